@@ -1,0 +1,13 @@
+"""The one exception family. Only the command line turns these into exit codes."""
+
+
+class ContextReportError(Exception):
+    """Something the user can act on. The message names the cause and the next move."""
+
+
+class InputError(ContextReportError, ValueError):
+    """A file or an argument cannot be used as given."""
+
+
+class UnavailableError(ContextReportError):
+    """This machine lacks something that was asked for: a sandbox, an extra, a vocabulary."""

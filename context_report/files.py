@@ -1,0 +1,83 @@
+"""Tolerant reads and atomic writes of our own files. A subject's files are read by `artifacts`."""
+
+import codecs
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any, NoReturn
+
+from context_report.errors import InputError
+
+MAX_OWN_FILE_BYTES = 64 * 1024 * 1024
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def read_text(path: Path) -> str:
+    """Read UTF-8 or UTF-16 text, with or without a byte order mark."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_OWN_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+    if len(data) > MAX_OWN_FILE_BYTES:
+        raise InputError(f"{path}: larger than the limit of {MAX_OWN_FILE_BYTES >> 20} MiB")
+    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return data.decode("utf-16" if utf16 else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8") from None
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise json.JSONDecodeError(f"{name} is not a JSON value", name, 0)
+
+
+def parse_json(text: str) -> Any:
+    """Parse strict JSON. Every failure, deep nesting included, is a `json.JSONDecodeError`."""
+    try:
+        return json.loads(text, parse_constant=_refuse_constant)
+    except json.JSONDecodeError:
+        raise
+    except RecursionError:
+        raise json.JSONDecodeError("nested too deeply", text, 0) from None
+    except ValueError:
+        raise json.JSONDecodeError("a number is too long", text, 0) from None
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return parse_json(read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}: not valid JSON at line {error.lineno}: {error.msg}") from None
+
+
+def encodable(text: str) -> str:
+    """Spell out the lone surrogates that stand for bytes which were not UTF-8, as in a file name."""
+    return _SURROGATE.sub(lambda match: f"\\x{ord(match[0]) & 0xFF:02x}", text)
+
+
+def dump_json(value: Any) -> str:
+    return json.dumps(value, indent=1, allow_nan=False) + "\n"
+
+
+def write_text(path: Path, text: str) -> None:
+    """Write a file so that a reader, or a crash, sees all of the old content or all of the new."""
+    try:
+        if path.exists() and not path.is_file():
+            path.write_text(text, encoding="utf-8")  # A device or a pipe cannot be replaced.
+            return
+        path = Path(os.path.realpath(path))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_name(f".{os.urandom(8).hex()}.partial")
+        try:
+            with partial.open("x", encoding="utf-8", newline="") as file:
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}") from None
