@@ -1,0 +1,17 @@
+"""The only place that starts foreign code: isolation, limits and clean-up."""
+
+from context_report.sandbox.bubblewrap import isolation_problem
+from context_report.sandbox.model import Command, Limits, Run, SandboxError
+from context_report.sandbox.session import Conversation, Sandbox
+from context_report.sandbox.trusted import run_trusted
+
+__all__ = [
+    "Command",
+    "Conversation",
+    "Limits",
+    "Run",
+    "Sandbox",
+    "SandboxError",
+    "isolation_problem",
+    "run_trusted",
+]

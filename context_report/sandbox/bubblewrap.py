@@ -1,0 +1,156 @@
+"""The bubblewrap command line: namespaces, and a file system that holds only what is named here."""
+
+import functools
+import glob
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from context_report.sandbox.environment import USER
+from context_report.sandbox.model import Limits, SandboxError
+from context_report.sandbox.toolchains import SYSTEM_TREES, Toolchains, within
+from context_report.sandbox.trusted import run_trusted
+
+ROOT = "/sandbox"
+SCRATCH = ("/tmp", "/dev/shm")
+SHARED = "/run/context-report/shared"
+CODE = "/run/context-report/code"
+
+_UID = 1000
+_ISOLATE = (
+    *("--unshare-all", "--die-with-parent", "--new-session", "--as-pid-1"),
+    *("--cap-drop", "ALL", "--hostname", "sandbox"),
+)
+# A read-only /proc matters for root, whose user id may write to /proc/sys with no capability at all.
+_KERNEL = ("--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev")
+_AS_USER = ("--unshare-user", "--uid", str(_UID), "--gid", str(_UID))
+# Best first: older and setuid builds lack some options, and root may have no user namespaces.
+_VARIANTS = (
+    ((*_AS_USER, "--disable-userns"), True),
+    (_AS_USER, True),
+    (_AS_USER, False),
+    ((), True),
+    ((), False),
+)
+_ETC = (
+    *("alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "ld-musl-*", "os-release", "mime.types"),
+    *("protocols", "services", "terminfo", "python3*", "perl", "java-*", "ssl/openssl.cnf"),
+    "crypto-policies",
+)
+_ETC_NETWORK = (
+    *("resolv.conf", "hosts", "ssl/certs", "ssl/cert.pem", "ca-certificates"),
+    *("pki/ca-trust", "pki/tls/certs", "pki/tls/cert.pem"),
+)
+_INSTALL = "Install it with `apt install bubblewrap`, `dnf install bubblewrap` or `pacman -S bubblewrap`."
+
+
+@functools.cache
+def _working_variant() -> tuple[tuple[str, ...], bool] | str:
+    """The start of a command line that works here and whether it can size a tmpfs, or why none does."""
+    if sys.platform != "linux":
+        return "isolation needs bubblewrap, which runs only on Linux. Use a Linux machine or container."
+    program = shutil.which("bwrap")
+    if program is None:
+        return f"bubblewrap (bwrap) is not on PATH. {_INSTALL}"
+    system = [word for tree in SYSTEM_TREES for word in ("--ro-bind-try", tree, tree)]
+    for options, sized in _VARIANTS:
+        start = (os.path.abspath(program), *_ISOLATE, *options)
+        tmpfs = _tmpfs("/tmp", 1 << 20 if sized else None)
+        trial = run_trusted([*start, *system, *_KERNEL, *tmpfs, "/bin/sh", "-c", "echo $$"], timeout=20)
+        if trial.exit_code == 0 and trial.stdout == "1\n":
+            return start, sized
+        if trial.stopped:
+            break
+    reason = trial.stderr.strip().partition("\n")[0] or "it gave no reason"
+    return (
+        f"bubblewrap is installed but cannot start a sandbox ({reason}). It needs unprivileged user "
+        "namespaces: allow them in the kernel's, AppArmor's or the container's settings."
+    )
+
+
+def isolation_problem() -> str | None:
+    """None if bubblewrap works here, else why not and what to do. It is tried once in a process."""
+    variant = _working_variant()
+    return variant if isinstance(variant, str) else None
+
+
+def private_folders() -> tuple[str, ...]:
+    """Folders that stay out of sight even where they lie in a tree that is shown."""
+    folders = ["/usr/src", "/usr/local/src", os.path.expanduser("~")]
+    if os.path.isdir(os.curdir) and os.stat(os.curdir).st_nlink:
+        folders.append(os.getcwd())
+    real = dict.fromkeys(os.path.realpath(folder) for folder in folders if os.path.isdir(folder))
+    return tuple(folder for folder in real if not _is_essential(folder))
+
+
+def _is_essential(folder: str) -> bool:
+    """Whether covering this folder would take the system's own programs away."""
+    if folder in ("/", "/usr", "/usr/local", "/usr/share", "/usr/local/bin", "/usr/local/lib"):
+        return True
+    trees = ("/usr/bin", "/usr/sbin", "/usr/lib", "/usr/lib64", "/usr/libexec", *SYSTEM_TREES[1:])
+    return any(within(folder, tree) for tree in trees)
+
+
+def command_line(
+    shared: Path, runner: Path, tools: Toolchains, masks: tuple[str, ...], limits: Limits, *, network: bool
+) -> list[str]:
+    """Everything before the program's name. `shared` is a host folder of ours, shown read-only."""
+    variant = _working_variant()
+    if isinstance(variant, str):
+        raise SandboxError(variant)
+    start, sized = variant
+    argv = [*start, *(["--share-net"] if network else []), *_KERNEL]
+    for folder in (ROOT, *SCRATCH):
+        argv += _tmpfs(folder, limits.disk_bytes if sized else None)
+    etc = [path for name in _ETC + (_ETC_NETWORK if network else ()) for path in glob.glob(f"/etc/{name}")]
+    argv += _host_view({*filter(os.path.exists, etc)}, tools, masks)
+    ids = (_UID, _UID) if "--uid" in start else (os.getuid(), os.getgid())
+    for name, text in _synthetic_etc(*ids).items():
+        if f"/etc/{name}" not in etc:
+            (shared / name).write_text(text, encoding="utf-8")
+            argv += ["--ro-bind", str(shared / name), f"/etc/{name}"]
+    argv += ["--ro-bind", str(shared), SHARED, "--ro-bind", str(runner), f"{CODE}/{runner.name}"]
+    return [*argv, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]
+
+
+def _tmpfs(folder: str, size: int | None) -> list[str]:
+    return [*(["--size", str(size)] if size else []), "--tmpfs", folder]
+
+
+def _synthetic_etc(uid: int, gid: int) -> dict[str, str]:
+    return {
+        "passwd": f"{USER}:x:{uid}:{gid}::{ROOT}/home:/bin/sh\n",
+        "group": f"{USER}:x:{gid}:\n",
+        "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
+        "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
+    }
+
+
+def _host_view(etc: set[str], tools: Toolchains, masks: tuple[str, ...]) -> Iterator[str]:
+    """Binds, links and covers, outermost first, leaving out each one that would change nothing."""
+    system = {tree for tree in SYSTEM_TREES if os.path.exists(tree)}
+    links = {tree: os.readlink(tree) for tree in system if os.path.islink(tree)} | tools.links
+    binds = (system | tools.binds) - links.keys() | etc
+    # A toolchain under /tmp gets a read-only mount around it, which wiping /tmp leaves alone.
+    islands = {"/".join(path.split("/")[:3]) for path in (*binds, *links) if path.startswith("/tmp/")}
+    shown: dict[str, bool] = {}
+    for path in sorted({*binds, *links, *masks, *islands}):
+        outer = os.path.dirname(path)
+        while outer != "/" and outer not in shown:
+            outer = os.path.dirname(outer)
+        visible = shown.get(outer, False)
+        if path in binds:
+            if not visible:
+                shown[path] = True
+                yield from ("--ro-bind-try", path, path)
+        elif path in links:
+            if not visible:
+                yield from ("--symlink", links[path], path)
+        elif visible or path in islands:
+            shown[path] = False
+            yield from ("--tmpfs", path)
+    for path, visible in shown.items():
+        if not visible:
+            yield from ("--remount-ro", path)

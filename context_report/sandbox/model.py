@@ -1,0 +1,63 @@
+"""What goes into a sandbox and what comes out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from context_report.errors import ContextReportError
+
+
+class SandboxError(ContextReportError):
+    """The sandbox itself failed. A command that misbehaves gives a `Run` instead."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Memory and processes are totals for all that runs at once; output is for each stream."""
+
+    memory_bytes: int = 2 << 30
+    processes: int = 256
+    output_bytes: int = 4 << 20
+    disk_bytes: int = 2 << 30
+
+
+@dataclass(frozen=True)
+class Command:
+    """One program to start. Paths are as the program sees them."""
+
+    argv: tuple[str, ...]
+    cwd: str
+    env: Mapping[str, str] = field(default_factory=dict)
+    """Added to the base environment."""
+    stdin: bytes = b""
+    timeout: float = 10
+    hide: tuple[str, ...] = ()
+    """Programs that are not to be found on the base PATH."""
+    path_first: str | None = None
+    """A folder put first on PATH. `hide` does not apply to it."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a command did."""
+
+    exit_code: int | None
+    """Negative for a signal, None if we stopped it."""
+    stdout: str
+    stderr: str
+    utf8: bool
+    """Whether stdout was valid UTF-8."""
+    elapsed_ms: float
+    """From spawn until it had exited and its output was closed, which is what an agent waits for."""
+    stopped: Literal["timeout", "output", "memory", "processes"] | None = None
+    held_output: bool = False
+    """It exited, but a descendant still held its output a second later."""
+    left_running: bool = False
+    """Descendants outlived it. They have been killed."""
+    read_stdin: bool = False
+
+
+def decode_output(stdout: bytes, stderr: bytes) -> tuple[str, str, bool]:
+    """The `stdout`, `stderr` and `utf8` of a run."""
+    text = stdout.decode(errors="replace")
+    return text, stderr.decode(errors="replace"), text.encode() == stdout

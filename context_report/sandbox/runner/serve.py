@@ -1,0 +1,143 @@
+"""Answer the host's requests, a JSON line each, until its end of the pipe closes."""
+
+import json
+import os
+import signal
+import sys
+from binascii import a2b_base64
+from contextlib import suppress
+from time import monotonic
+
+from . import processes
+from .job import HOLD_SECONDS, Job, pack
+from .loop import Loop
+from .programs import find
+from .tree import Tree
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+class Operations:
+    """Each public method is a request that the host can make."""
+
+    def __init__(self, loop: Loop) -> None:
+        self._loop = loop
+
+    def start(self, root: str, seed: str, scratch: list[str], limits: dict[str, int]) -> None:
+        processes.set_backstops(limits)
+        self._loop.limits = limits
+        self._loop.mounts = [root, *scratch] if scratch else []
+        self._tree = Tree(root, seed, scratch)
+        self._tree.reset()
+
+    def reset(self) -> bool:
+        self._require_idle()
+        return self._tree.reset()
+
+    def write(self, path: str, data: str, executable: bool) -> None:
+        self._tree.write(path, a2b_base64(data), executable)
+
+    def remove(self, path: str) -> None:
+        self._tree.remove(path)
+
+    def which(self, name: str, path: str) -> str | None:
+        return find(name, path) if os.path.isabs(name) or "/" not in name else None
+
+    def run(self, commands: "list[dict[str, Any]]") -> "tuple[list[dict[str, Any]], float]":
+        self._require_idle()
+        jobs = [Job(command, self._loop.limits["output_bytes"]) for command in commands]
+        self._loop.start(jobs)
+        self._loop.until(lambda: all(job.done for job in jobs))
+        wall_ms = (max(job.active for job in jobs) - jobs[0].started) * 1000
+        return [job.close() for job in self._loop.end()], wall_ms
+
+    def open(self, command: "dict[str, Any]") -> None:
+        self._require_idle()
+        self._loop.start([Job(command, self._loop.limits["output_bytes"], talks=True)])
+
+    def send(self, data: str) -> None:
+        job = self._loop.jobs[0]
+        if not job.done:
+            job.unsent += a2b_base64(data)
+            job.feed()
+
+    def read_line(self) -> tuple[str, float] | None:
+        job = self._loop.jobs[0]
+        deadline = job.started + job.timeout
+        self._loop.until(lambda: job.next_line() or not job.stdout_open, deadline)
+        line = job.next_line()
+        if line and line[1] <= deadline:
+            return pack(job.take(line[0])), (line[1] - job.started) * 1000
+        if job.stdout_open:
+            job.stop("timeout", monotonic())
+        return None
+
+    def finish(self) -> "dict[str, Any]":
+        job = self._loop.jobs[0]
+        self._loop.turn(0)
+        if not job.stdout_open or job.exit_code is not None:
+            # It is on its way out, and its exit code and last words say why.
+            self._loop.until(lambda: job.done, monotonic() + HOLD_SECONDS)
+        if job.exit_code is not None and not job.done:
+            job.expire(monotonic())
+        job.stop(None, monotonic())
+        return self._loop.end()[0].close()
+
+    def _require_idle(self) -> None:
+        if self._loop.jobs:
+            raise ValueError("a conversation is still open in this sandbox; finish it first")
+
+
+def _serve(loop: Loop) -> None:
+    operations = Operations(loop)
+    while True:
+        loop.until(lambda: loop.requests.endswith(b"\n"))
+        request = json.loads(loop.requests)
+        loop.requests.clear()
+        try:
+            reply = {"result": getattr(operations, request.pop("operation"))(**request)}
+        except (OSError, ValueError) as error:
+            reply = {"error": f"in the sandbox: {error}"}
+        unsent = memoryview(json.dumps(reply).encode() + b"\n")
+        while unsent:
+            unsent = unsent[os.write(1, unsent) :]
+
+
+def _fork_guardian() -> None:
+    """Return in a child. Without isolation a command can kill its parent, so ours stays to clean up."""
+    family = processes.Family(isolated=False)
+    runner = os.fork()
+    if not runner:
+        return
+    os.close(0)
+    os.close(1)
+    signal.signal(signal.SIGTERM, lambda *_: processes.kill(runner))
+    processes.prctl(processes.SET_PARENT_DEATH_SIGNAL, signal.SIGTERM)
+    os.waitpid(runner, 0)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    family.kill_all()
+    os._exit(0)
+
+
+def main(mode: str) -> None:
+    os.umask(0o022)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    # PID 1 gets only the signals that it has a handler for, and Python installs one for SIGINT.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if mode != "isolated":
+        _fork_guardian()
+    processes.prctl(processes.SET_DUMPABLE, 0)  # Closes ptrace and /proc/PID/fd to commands.
+    family = processes.Family(isolated=mode == "isolated")
+    loop = Loop(family)
+    try:
+        with suppress(EOFError, BrokenPipeError):
+            _serve(loop)
+    finally:
+        for job in loop.jobs:
+            job.stop(None, monotonic())
+        family.kill_all()
+    sys.stderr.flush()
+    os._exit(0)

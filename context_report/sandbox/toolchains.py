@@ -1,0 +1,198 @@
+"""Find the least of the host's files that keeps the programs on the user's PATH working."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+SYSTEM_TREES = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")
+
+_PROJECT_MARKS = (".git", ".hg", "pyproject.toml", "package.json", "Cargo.toml", "go.mod", "Gemfile")
+_PREFIX_PARTS = ("bin", "lib", "lib64", "libexec", "share")
+# What shows a folder to be an installation, and the parts that kind needs beyond the usual ones.
+_PREFIX_MARKS = {
+    "lib*/python3*/os.py": (),
+    "lib/pypy3*/os.py": (),
+    "lib/node_modules": (),
+    "lib/ruby": (),
+    "lib/perl5": (),
+    "lib/rustlib": (),
+    "lib/jvm.cfg": ("conf",),
+    "conda-meta": ("ssl",),
+    "pkg/tool": ("pkg", "src", "go.env", "VERSION"),
+    "Cellar": ("Cellar", "opt"),
+}
+_MANAGER_PARTS = ("shims", "bin", "lib", "libexec", "plugins", "versions", "installs", "version", "*env.d")
+_MAX_SINGLE_FILES = 200  # Each costs a mount, and bubblewrap takes a bounded number of arguments.
+_MAX_LINKS = 40
+
+
+def within(path: str, tree: str) -> bool:
+    return path == tree or path.startswith(tree.rstrip("/") + "/")
+
+
+class Toolchains:
+    """The PATH, variables, files and links that commands get, at the paths they have on the host."""
+
+    def __init__(self, path: str, home: str, masks: tuple[str, ...] = ()) -> None:
+        self.path: list[str] = []
+        self.env: dict[str, str] = {}
+        self.binds: set[str] = set()
+        self.links: dict[str, str] = {}
+        self._home = Path(os.path.realpath(home))
+        self._masks = masks
+        self._seen: set[tuple[str, Path]] = set()
+        for entry in dict.fromkeys(map(os.path.normpath, [*path.split(os.pathsep), "/usr/bin", "/bin"])):
+            if os.path.isabs(entry) and os.path.isdir(entry) and not self._holds_home(_real(entry)):
+                self.path.append(entry)
+                with suppress(OSError):
+                    self._add_folder(self._follow(Path(entry)))
+
+    def add_program(self, path: Path) -> None:
+        """Show an executable, with the installation that it belongs to."""
+        real = _real(path)
+        if not _is_program(real):
+            return
+        self._follow(path)
+        if self._is_system(real):
+            return
+        self._show(real)
+        if "node_modules" in real.parts:
+            self._show(Path(*real.parts[: real.parts.index("node_modules") + 1]))
+        elif real.parent.name == "bin":
+            self.add_prefix(real.parent.parent)
+
+    def add_prefix(self, prefix: Path) -> bool:
+        """Show the working parts of an installation. False if the folder is not one."""
+        prefix = self._follow(prefix)
+        if ("prefix", prefix) in self._seen or self._is_system(prefix):
+            return True
+        if self._holds_home(prefix) or prefix == _real(self._home / ".local"):
+            self._show_all(prefix, "lib*/python3*", "lib*/libpython3*", "lib/node_modules")
+            return False
+        if os.path.isfile(prefix / "pyvenv.cfg"):
+            self._seen.add(("prefix", prefix))
+            self._add_venv(prefix)
+            return True
+        kinds = [parts for mark, parts in _PREFIX_MARKS.items() if any(prefix.glob(mark))]
+        if not kinds and not (prefix.is_relative_to("/opt") and not self._in_project(prefix)):
+            return False
+        if _is_project(prefix):
+            return False
+        self._seen.add(("prefix", prefix))
+        self._show_all(prefix, *_PREFIX_PARTS, *(part for parts in kinds for part in parts))
+        return True
+
+    def _add_folder(self, folder: Path) -> None:
+        if ("folder", folder) in self._seen:
+            return
+        self._seen.add(("folder", folder))
+        with os.scandir(folder) as listing:
+            entries = sorted(listing, key=lambda entry: entry.name)
+        if not (
+            self._is_system(folder)
+            or (folder.name == "shims" and self._add_manager(folder.parent))
+            or (folder.name == "bin" and self.add_prefix(folder.parent))
+        ):
+            # Any folder can be put on PATH, so whatever else it holds stays out of sight.
+            others = [Path(entry.path) for entry in entries if not entry.is_symlink()]
+            programs = [path for path in others if _is_program(path)]
+            for path in [folder] if programs == others else programs[:_MAX_SINGLE_FILES]:
+                self._show(path)
+        for entry in entries:
+            if entry.is_symlink() and (folder != Path("/usr/bin") or "/" in os.readlink(entry)):
+                with suppress(OSError):
+                    self.add_program(Path(entry.path))
+        if folder == _real(self._home / ".local/bin") and any(folder.parent.glob("lib/python3*")):
+            self.env["PYTHONUSERBASE"] = str(folder.parent)
+        if any(entry.name == "rustup" for entry in entries):
+            rustup = Path(os.environ.get("RUSTUP_HOME") or self._home / ".rustup")
+            self._show_all(rustup, "toolchains", "settings.toml")
+            self.env["RUSTUP_HOME"] = str(rustup)
+
+    def _add_venv(self, venv: Path) -> None:
+        self._show_all(venv, "bin", "pyvenv.cfg", "lib*/python3*", "lib*/pypy3*")
+        self.add_program(venv / "bin/python")
+        for line in _lines(venv / "pyvenv.cfg"):
+            key, _, value = line.partition("=")
+            if key.strip() == "home" and os.path.isabs(value.strip()):
+                self.add_prefix(Path(value.strip()).parent)
+
+    def _add_manager(self, root: Path) -> bool:
+        """pyenv, rbenv, asdf and their kin, which would look for their versions under the new HOME."""
+        if self._holds_home(root) or not any(os.path.isdir(root / part) for part in ("versions", "installs")):
+            return False
+        self._show_all(root, *_MANAGER_PARTS)
+        name = root.name.lstrip(".").upper()
+        for variable in ("PYENV_ROOT", "RBENV_ROOT", "NODENV_ROOT", "ASDF_DATA_DIR", "MISE_DATA_DIR"):
+            if os.environ.get(variable) and _real(os.environ[variable]) == root:
+                name = variable.partition("_")[0]
+        if os.path.isdir(root / "versions"):
+            self.env[f"{name}_ROOT"] = str(root)
+        else:
+            self.env[f"{name}_DATA_DIR"] = str(root)
+            for line in _lines(self._home / ".tool-versions"):
+                if len(words := line.partition("#")[0].split()) > 1:
+                    self.env[f"{name}_{words[0].upper().replace('-', '_')}_VERSION"] = words[1]
+        for variable, value in os.environ.items():
+            if variable.startswith(f"{name}_") and variable.endswith("_VERSION"):
+                self.env[variable] = value
+        return True
+
+    def _show_all(self, folder: Path, *patterns: str) -> None:
+        for pattern in patterns:
+            for path in folder.glob(pattern):
+                self._show(path)
+
+    def _show(self, path: Path) -> None:
+        real = self._follow(path)
+        if os.path.exists(real) and not self._is_system(real) and not self._holds_home(real):
+            self.binds.add(str(real))
+
+    def _follow(self, path: Path) -> Path:
+        """Resolve a path, noting each link on the way so that it resolves alike inside."""
+        real, rest, hops = "/", str(path).split("/")[::-1], 0
+        while rest and hops < _MAX_LINKS:
+            step = os.path.normpath(os.path.join(real, rest.pop()))
+            try:
+                target = self.links.get(step) or os.readlink(step)
+            except OSError:
+                real = step
+                continue
+            self.links[step] = target
+            hops += 1
+            rest += target.split("/")[::-1]
+            if os.path.isabs(target):
+                real = "/"
+        return Path(real)
+
+    def _is_system(self, path: Path) -> bool:
+        name = str(path)
+        return any(within(name, tree) for tree in SYSTEM_TREES) and not any(
+            within(name, mask) for mask in self._masks
+        )
+
+    def _holds_home(self, path: Path) -> bool:
+        return self._home.is_relative_to(path) and not self._is_system(path)
+
+    def _in_project(self, path: Path) -> bool:
+        return any(map(_is_project, (path, *path.parents)))
+
+
+def _real(path: str | Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _is_program(path: Path) -> bool:
+    return os.path.isfile(path) and os.access(path, os.X_OK)
+
+
+def _is_project(folder: Path) -> bool:
+    """Homebrew is a git checkout too, but an installation all the same."""
+    marked = any(os.path.lexists(folder / mark) for mark in _PROJECT_MARKS)
+    return marked and not os.path.isdir(folder / "Cellar")
+
+
+def _lines(path: Path) -> Iterator[str]:
+    with suppress(OSError):
+        yield from path.read_text(encoding="utf-8", errors="surrogateescape").splitlines()

@@ -1,0 +1,49 @@
+"""Our own helper programs, such as git, which need the user's files and network."""
+
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from context_report.sandbox.model import Run, decode_output
+from context_report.sandbox.runner.programs import spawn_failure
+
+
+def run_trusted(
+    argv: Sequence[str],
+    *,
+    cwd: str | os.PathLike[str] | None = None,
+    timeout: float,
+    env: Mapping[str, str] | None = None,
+) -> Run:
+    """Run a program with no isolation, and with `env` added to our own environment.
+
+    It has no terminal and no stdin, so it cannot wait at a password prompt.
+    """
+    started = time.monotonic()
+    try:
+        process = subprocess.Popen(
+            argv,
+            cwd=cwd,
+            env={**os.environ, **(env or {})},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        )
+    except (OSError, ValueError) as error:
+        code, message = spawn_failure(str(getattr(error, "filename", None) or argv[0]), error)
+        return Run(code, "", message, utf8=True, elapsed_ms=0.0)
+    with process:
+        try:
+            output = decode_output(*process.communicate(timeout=timeout))
+            return Run(process.returncode, *output, (time.monotonic() - started) * 1000)
+        except subprocess.TimeoutExpired as late:
+            output = decode_output(late.stdout or b"", late.stderr or b"")
+            return Run(None, *output, (time.monotonic() - started) * 1000, stopped="timeout")
+        finally:
+            if process.returncode is None:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process.pid, signal.SIGKILL)
