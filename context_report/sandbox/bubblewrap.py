@@ -10,7 +10,7 @@ from pathlib import Path
 
 from context_report.sandbox.environment import USER
 from context_report.sandbox.model import Limits, SandboxError
-from context_report.sandbox.toolchains import SYSTEM_TREES, Toolchains, within
+from context_report.sandbox.toolchains import SYSTEM_TREES, Toolchains
 from context_report.sandbox.trusted import run_trusted
 
 ROOT = "/sandbox"
@@ -90,7 +90,7 @@ def _is_essential(folder: str) -> bool:
     if folder in ("/", "/usr", "/usr/local", "/usr/share", "/usr/local/bin", "/usr/local/lib"):
         return True
     trees = ("/usr/bin", "/usr/sbin", "/usr/lib", "/usr/lib64", "/usr/libexec", *SYSTEM_TREES[1:])
-    return any(within(folder, tree) for tree in trees)
+    return any(Path(folder).is_relative_to(tree) for tree in trees)
 
 
 def command_line(

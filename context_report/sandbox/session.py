@@ -101,7 +101,7 @@ class Sandbox:
     @functools.cached_property
     def _tools(self) -> Toolchains:
         tools = Toolchains(os.environ.get("PATH", os.defpath), os.path.expanduser("~"), self._masks)
-        tools.add_program(Path(sys.executable))
+        tools.add_program(sys.executable)
         tools.add_prefix(Path(sys.base_prefix))
         return tools
 

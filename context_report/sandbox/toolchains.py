@@ -1,5 +1,6 @@
 """Find the least of the host's files that keeps the programs on the user's PATH working."""
 
+import functools
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -7,6 +8,7 @@ from pathlib import Path
 
 SYSTEM_TREES = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")
 
+_SYSTEM_PREFIXES = tuple(f"{tree}/" for tree in SYSTEM_TREES)
 _PROJECT_MARKS = (".git", ".hg", "pyproject.toml", "package.json", "Cargo.toml", "go.mod", "Gemfile")
 _PREFIX_PARTS = ("bin", "lib", "lib64", "libexec", "share")
 # What shows a folder to be an installation, and the parts that kind needs beyond the usual ones.
@@ -27,10 +29,6 @@ _MAX_SINGLE_FILES = 200  # Each costs a mount, and bubblewrap takes a bounded nu
 _MAX_LINKS = 40
 
 
-def within(path: str, tree: str) -> bool:
-    return path == tree or path.startswith(tree.rstrip("/") + "/")
-
-
 class Toolchains:
     """The PATH, variables, files and links that commands get, at the paths they have on the host."""
 
@@ -40,7 +38,8 @@ class Toolchains:
         self.binds: set[str] = set()
         self.links: dict[str, str] = {}
         self._home = Path(os.path.realpath(home))
-        self._masks = masks
+        self._masks = tuple(f"{mask}/" for mask in masks)
+        self._read_link = functools.cache(_read_link)
         self._seen: set[tuple[str, Path]] = set()
         for entry in dict.fromkeys(map(os.path.normpath, [*path.split(os.pathsep), "/usr/bin", "/bin"])):
             if os.path.isabs(entry) and os.path.isdir(entry) and not self._holds_home(_real(entry)):
@@ -48,12 +47,11 @@ class Toolchains:
                 with suppress(OSError):
                     self._add_folder(self._follow(Path(entry)))
 
-    def add_program(self, path: Path) -> None:
+    def add_program(self, path: str | Path) -> None:
         """Show an executable, with the installation that it belongs to."""
-        real = _real(path)
-        if not _is_program(real):
+        if not _is_program(path):
             return
-        self._follow(path)
+        real = self._follow(path)
         if self._is_system(real):
             return
         self._show(real)
@@ -100,14 +98,14 @@ class Toolchains:
             for path in [folder] if programs == others else programs[:_MAX_SINGLE_FILES]:
                 self._show(path)
         for entry in entries:
-            if entry.is_symlink() and (folder != Path("/usr/bin") or "/" in os.readlink(entry)):
-                with suppress(OSError):
-                    self.add_program(Path(entry.path))
+            with suppress(OSError):
+                if entry.is_symlink():
+                    self.add_program(entry.path)
         if folder == _real(self._home / ".local/bin") and any(folder.parent.glob("lib/python3*")):
             self.env["PYTHONUSERBASE"] = str(folder.parent)
         if any(entry.name == "rustup" for entry in entries):
             rustup = Path(os.environ.get("RUSTUP_HOME") or self._home / ".rustup")
-            self._show_all(rustup, "toolchains", "settings.toml")
+            self._show_all(rustup, "toolchains", "settings.toml", "update-hashes", "downloads", "tmp")
             self.env["RUSTUP_HOME"] = str(rustup)
 
     def _add_venv(self, venv: Path) -> None:
@@ -149,14 +147,13 @@ class Toolchains:
         if os.path.exists(real) and not self._is_system(real) and not self._holds_home(real):
             self.binds.add(str(real))
 
-    def _follow(self, path: Path) -> Path:
+    def _follow(self, path: str | Path) -> Path:
         """Resolve a path, noting each link on the way so that it resolves alike inside."""
         real, rest, hops = "/", str(path).split("/")[::-1], 0
         while rest and hops < _MAX_LINKS:
-            step = os.path.normpath(os.path.join(real, rest.pop()))
-            try:
-                target = self.links.get(step) or os.readlink(step)
-            except OSError:
+            step = os.path.normpath(f"{real.rstrip('/')}/{rest.pop()}")
+            target = self._read_link(step)
+            if target is None:
                 real = step
                 continue
             self.links[step] = target
@@ -167,13 +164,12 @@ class Toolchains:
         return Path(real)
 
     def _is_system(self, path: Path) -> bool:
-        name = str(path)
-        return any(within(name, tree) for tree in SYSTEM_TREES) and not any(
-            within(name, mask) for mask in self._masks
-        )
+        name = f"{path}/"
+        return name.startswith(_SYSTEM_PREFIXES) and not name.startswith(self._masks)
 
     def _holds_home(self, path: Path) -> bool:
-        return self._home.is_relative_to(path) and not self._is_system(path)
+        """Such a folder is never shown whole, and nor is /tmp, which holds anyone's files."""
+        return (self._home.is_relative_to(path) or path == Path("/tmp")) and not self._is_system(path)
 
     def _in_project(self, path: Path) -> bool:
         return any(map(_is_project, (path, *path.parents)))
@@ -183,7 +179,14 @@ def _real(path: str | Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _is_program(path: Path) -> bool:
+def _read_link(path: str) -> str | None:
+    try:
+        return os.readlink(path)
+    except OSError:
+        return None
+
+
+def _is_program(path: str | Path) -> bool:
     return os.path.isfile(path) and os.access(path, os.X_OK)
 
 

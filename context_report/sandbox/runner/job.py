@@ -12,7 +12,7 @@ from time import monotonic
 from .processes import kill
 from .programs import locate, spawn_failure
 
-TYPE_CHECKING = False  # Importing typing would add a third to the runner's start-up.
+TYPE_CHECKING = False  # Importing typing would slow the start of every sandbox.
 if TYPE_CHECKING:
     from typing import Any
 

@@ -101,20 +101,24 @@ class Loop:
 
     def _watch(self, now: float) -> None:
         """Totals are checked here because rlimits hold for one process each, and some not for root."""
-        census = self._family.census()
+        reason = self._breach()
         self._next_watch = monotonic() + _WATCH_SECONDS
+        if reason:
+            for job in self.jobs:
+                job.left_running |= job.done and job.exit_code is not None and job.kill_group()
+                job.stop(reason, now)
+            self._family.kill_all()
+            self._has_children = False
+
+    def _breach(self) -> str | None:
+        if self._family.surely_exceeds(self.limits["processes"]):
+            return "processes"
+        census = self._family.census()
         if len(census) > self.limits["processes"]:
-            reason = "processes"
-        elif sum(size for _, size in census.values()) > self.limits["memory_bytes"] or self._overfull():
-            reason = "memory"
-        else:
-            return
-        for job in self.jobs:
-            job.stop(reason, now)
-        self._family.kill_all()
-        for job in self.jobs:
-            job.left_running |= job.exit_code is not None and any(s == job.pid for s, _ in census.values())
-        self._has_children = False
+            return "processes"
+        if sum(size for _, size in census.values()) > self.limits["memory_bytes"] or self._overfull():
+            return "memory"
+        return None
 
     def _overfull(self) -> bool:
         """An older bubblewrap cannot size a tmpfs, and what is written there is held in memory."""

@@ -70,6 +70,10 @@ class Family:
         self._strangers: set[int] = set()
         prctl(SET_CHILD_SUBREAPER, 1)
 
+    def surely_exceeds(self, count: int) -> bool:
+        """A runaway starves us of processor time, so this is asked before the slower census."""
+        return self._isolated and sum(map(str.isdigit, os.listdir("/proc"))) - 1 > count
+
     def census(self) -> dict[int, tuple[int, int]]:
         """The session and resident bytes of each descendant. Empty where there is no /proc."""
         if sys.platform != "linux":

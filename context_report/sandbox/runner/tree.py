@@ -95,6 +95,7 @@ class Tree:
     def _copy_seed(self, before: dict[str, Signature | None]) -> None:
         """Each path that is met is taken out of `before`, so what stays there was deleted by a command."""
         folders: list[tuple[str, int]] = []
+        unwanted: list[str] = []
         files: list[tuple[str, os.stat_result]] = []
         pending: list[tuple[str, os.stat_result | None, os.stat_result | None]]
         pending = [(self._root, None, look(self._root))]
@@ -114,11 +115,17 @@ class Tree:
             elif wanted and found and untouched and self._origins.get(path) == _signature(wanted):
                 self._left[path] = signature
             else:
+                if found and untouched and stat.S_ISDIR(found.st_mode):
+                    # A folder of ours that must go. Whether commands wrote in it is still to be seen.
+                    _open_folder(path, found)
+                    pending += [(f"{path}/{name}", None, status) for name, status in _list(path).items()]
                 if found:
-                    delete(path)
+                    unwanted.append(path)
                 if wanted and (stat.S_ISREG(mode) or stat.S_ISLNK(mode)):
                     files.append((path, wanted))
-        for path, wanted in files:  # After every deletion, since a command may have filled the disk.
+        for path in unwanted:  # Before anything is made, since a command may have filled the disk.
+            delete(path)
+        for path, wanted in files:
             self._copy(path, wanted)
         for path, mode in reversed(folders):
             os.chmod(path, stat.S_IMODE(mode))
