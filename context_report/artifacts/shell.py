@@ -1,0 +1,146 @@
+"""Reading a shell command line or script without running it: which calls it makes, on which words."""
+
+import functools
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tree_sitter import Node, Parser
+
+UNKNOWN = "\ue000"
+"""Stands in a word for text that is only known when the command runs."""
+
+MAX_SOURCE_CHARACTERS = 200_000
+
+_VARIABLE = re.compile(r"\$\{?(\w+)(?:\[0\])?(?:(:?[-=?])(.*?))?\}?", re.DOTALL)
+_OWN_FOLDER = re.compile(r"""dirname\s+(?:--\s+)?"?\$\{?(?:0|BASH_SOURCE)[^)]*\)"?((?:/\.\.)*)""")
+_LOOKUPS = {"which", "type", "hash", "test", "["}
+_BRANCHES = {"if_statement", "case_statement", "function_definition", "while_statement", "for_statement"}
+
+
+@dataclass(frozen=True)
+class Call:
+    """A simple command with its words expanded. `conditional` calls may never run."""
+
+    words: tuple[str, ...]
+    line: int
+    conditional: bool
+
+
+@dataclass
+class Reading:
+    calls: list[Call] = field(default_factory=list)
+    unset: set[str] = field(default_factory=set)
+    """Variables that are read but that neither the text nor the given environment sets."""
+    tested: set[str] = field(default_factory=set)
+    """Programs and files whose presence the text checks."""
+
+
+@functools.cache
+def _parser() -> "Parser":
+    import tree_sitter
+    import tree_sitter_bash
+
+    return tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
+
+
+def read_shell(source: str, variables: Mapping[str, str], project: str) -> Reading:
+    """Read `source` with `variables` set; `$0` among them lets a script find its own folder."""
+    reader = _Reader(dict(variables), project)
+    if len(source) <= MAX_SOURCE_CHARACTERS:
+        for node, conditional in _walk(_parser().parse(source.encode("utf-8", "replace")).root_node):
+            reader.visit(node, conditional)
+    reader.reading.unset -= set(reader.variables)
+    return reader.reading
+
+
+def _walk(root: "Node") -> Iterator[tuple["Node", bool]]:
+    pending = [(root, False)]
+    while pending:
+        node, conditional = pending.pop()
+        yield node, conditional
+        conditional = conditional or node.type in _BRANCHES
+        fallback = node.type == "list" and any(child.type == "||" for child in node.children)
+        children = [
+            (child, conditional or (fallback and index > 0)) for index, child in enumerate(node.named_children)
+        ]
+        pending += reversed(children)
+
+
+def _text(node: "Node | None") -> str:
+    return (node.text or b"").decode("utf-8", "replace") if node else ""
+
+
+@dataclass
+class _Reader:
+    variables: dict[str, str]
+    project: str
+    reading: Reading = field(default_factory=Reading)
+
+    def visit(self, node: "Node", conditional: bool) -> None:
+        if node.type == "variable_assignment":
+            name, value = _text(node.child_by_field_name("name")), node.child_by_field_name("value")
+            word = self.expand(value) if value else ""
+            settled = not conditional or self.variables.get(name, word) == word
+            self.variables[name] = word[:4096] if settled else UNKNOWN
+        elif node.type == "for_statement":
+            self.variables[_text(node.child_by_field_name("variable"))] = UNKNOWN
+        elif node.type in ("simple_expansion", "expansion"):
+            if (match := re.match(r"\$\{?(\w+)", _text(node))) and match[1] not in self.variables:
+                self.reading.unset.add(match[1])
+        elif node.type == "unary_expression" and node.named_children:
+            self.reading.tested.add(self.expand(node.named_children[-1]))
+        elif node.type == "command" and (program := node.child_by_field_name("name")):
+            parts = [*program.named_children, *node.children_by_field_name("argument")]
+            words = tuple(self.expand(part) for part in parts)
+            if words[:1] == ("read",):
+                self.variables.update(dict.fromkeys(words[1:], UNKNOWN))
+            if words[:2] in (("command", "-v"), ("command", "-V")) or (words and words[0] in _LOOKUPS):
+                self.reading.tested.update(words[1:])
+            elif words:
+                self.reading.calls.append(Call(words, node.start_point[0] + 1, conditional))
+
+    def expand(self, node: "Node") -> str:
+        text = _text(node)
+        match node.type:
+            case "word" | "number" | "string_content":
+                return re.sub(r"\\(.)" if node.type == "word" else r'\\(["$`\\])', r"\1", text)
+            case "raw_string":
+                return text[1:-1]
+            case "string" | "concatenation":
+                return "".join(self.expand(child) for child in node.named_children)
+            case "simple_expansion" | "expansion":
+                return self._variable(text)
+            case "command_substitution":
+                return self._substitution(text)
+        return UNKNOWN
+
+    def _variable(self, text: str) -> str:
+        # The grammar counts blanks ahead of an expansion in a string as part of it.
+        blanks, text = text[: len(text) - len(text.lstrip())], text.lstrip()
+        match = _VARIABLE.fullmatch(text)
+        if not match:
+            return UNKNOWN
+        name, operator, default = match.groups()
+        if name in self.variables:
+            return blanks + self.variables[name]
+        if operator and not operator.endswith("?"):
+            default = default.strip("\"'")
+            if "$" not in default:
+                return blanks + default
+            if default.startswith("$(") and default.endswith(")"):
+                return blanks + self._substitution(default)
+            if len(default) < 200 and default.startswith("$"):
+                return blanks + self._variable(default)
+        return UNKNOWN
+
+    def _substitution(self, text: str) -> str:
+        if "rev-parse --show-toplevel" in text:
+            return self.project
+        own = _OWN_FOLDER.search(text)
+        simple = own and text.count("dirname") == 1 and text.count("/") == own[1].count("/")
+        if own and simple and "0" in self.variables:
+            return self.variables["0"].rpartition("/")[0] + own[1]
+        return UNKNOWN

@@ -1,0 +1,111 @@
+"""The only way to a subject's files: bounded reads that never leave the root."""
+
+import os
+import posixpath
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from context_report.errors import InputError
+from context_report.statement.digests import Tree, is_within, scan
+
+MAX_READ_BYTES = 8 << 20
+
+Status = Literal["file", "folder", "missing", "outside", "special"]
+
+
+class TooLargeError(InputError):
+    """A file is over the limit on what we read as text. It is still hashed."""
+
+
+class Source:
+    """A subject and its surroundings. Paths are relative to `folder`: the subject, or its parent.
+
+    Whatever is read from outside the subject is remembered, so that the statement can bind it.
+    """
+
+    def __init__(self, subject: Path, root: Path | None = None) -> None:
+        subject = Path(os.path.abspath(subject))
+        self.name = subject.name
+        self.is_folder = subject.is_dir()
+        self.folder = Path(os.path.realpath(subject if self.is_folder else subject.parent))
+        self.subject = self.folder if self.is_folder else self.folder / subject.name
+        self.root = Path(os.path.realpath(root)) if root else self.folder
+        if root and not self.root.is_dir():
+            raise InputError(f"{root}: --root is not a folder")
+        if os.path.exists(subject) and not is_within(self.subject, self.root):
+            raise InputError(f"{subject}: lies or links outside {self.root}; pass a --root that holds it")
+        self.location = Path(os.path.relpath(subject, os.path.abspath(root))).as_posix() if root else None
+        """Where the subject sits in its project, if the user said what the project is."""
+        self.tree: Tree = scan(self.subject)
+        self.imports: dict[str, Tree] = {}
+
+    def real(self, path: str) -> Path:
+        return Path(os.path.realpath(self.folder / path))
+
+    def status(self, path: str) -> Status:
+        try:
+            real = self.real(path)
+            if not real.is_relative_to(self.root):
+                return "outside"
+            mode = real.stat().st_mode
+        except (OSError, ValueError):
+            return "missing"
+        if ".git" in real.relative_to(self.root).parts:
+            return "missing"
+        return "file" if stat.S_ISREG(mode) else "folder" if stat.S_ISDIR(mode) else "special"
+
+    def exists(self, path: str) -> bool:
+        return self.status(path) != "missing"
+
+    def is_executable(self, path: str) -> bool:
+        return bool(self.real(path).stat().st_mode & stat.S_IXUSR)
+
+    def names(self, folder: str) -> list[str]:
+        if self.status(folder) != "folder":
+            return []
+        try:
+            return sorted(name for name in os.listdir(self.real(folder)) if name != ".git")
+        except OSError as error:
+            raise InputError(f"{self.folder / folder}: cannot be read: {error.strerror}") from None
+
+    def walk(self, folder: str, depth: int = 8) -> Iterator[str]:
+        """Every name under `folder` that is not itself a folder. No folder is entered twice."""
+        seen: set[Path] = set()
+
+        def descend(current: str, left: int) -> Iterator[str]:
+            if self.real(current) in seen:
+                return
+            seen.add(self.real(current))
+            for name in self.names(current):
+                path = join(current, name)
+                if self.status(path) != "folder":
+                    yield path
+                elif left > 1 and name != "node_modules":
+                    yield from descend(path, left - 1)
+
+        return descend(folder, depth) if self.status(folder) == "folder" else iter(())
+
+    def read(self, path: str, *, head: int | None = None) -> bytes:
+        """The bytes of a path whose status is "file", or just the first `head` of them."""
+        self.bind(path)
+        try:
+            with self.real(path).open("rb") as file:
+                if head is None and os.fstat(file.fileno()).st_size > MAX_READ_BYTES:
+                    raise TooLargeError(f"larger than the {MAX_READ_BYTES >> 20} MiB that we read of a file")
+                return file.read(head or MAX_READ_BYTES)
+        except OSError as error:
+            raise InputError(f"{self.folder / path}: cannot be read: {error.strerror}") from None
+
+    def bind(self, path: str) -> None:
+        """Make the statement cover `path`, a file or folder within the root."""
+        real = self.real(path)
+        if real.is_relative_to(self.subject) or (not self.is_folder and real == self.real(self.name)):
+            return
+        if path not in self.imports:
+            self.imports[path] = scan(real)
+
+
+def join(*parts: str) -> str:
+    return posixpath.normpath(posixpath.join(*parts))

@@ -1,0 +1,1 @@
+"""Checking a statement that someone hands you."""

@@ -1,0 +1,1 @@
+"""The statement: rows, findings, digests and the schema."""

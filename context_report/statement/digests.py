@@ -1,0 +1,137 @@
+"""What binds a statement to its subject and a row to its inputs. `spec/` defines each hash."""
+
+import hashlib
+import json
+import os
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from context_report.errors import InputError
+
+TREE_DIGEST = "sha256-tree-v1"
+
+MAX_FILES = 200_000
+MAX_BYTES = 4 << 30
+MAX_DEPTH = 100
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One name in a subject. `sha256` is None where v0.1 counts no content."""
+
+    path: str
+    type: Literal["file", "executable", "link", "special"]
+    sha256: str | None = None
+    link: str = ""
+
+
+@dataclass(frozen=True)
+class Tree:
+    """A hashed file or folder. The entries of a folder are in the order that v0.1 hashes them."""
+
+    is_folder: bool
+    entries: tuple[Entry, ...]
+
+    def digests(self) -> dict[str, str]:
+        plain, full = hashlib.sha256(), hashlib.sha256()
+        for entry in self.entries:
+            name = entry.path if self.is_folder else ""
+            if entry.sha256:
+                plain.update(_bytes(f"{name}\0{entry.sha256}\n"))
+            content = entry.link if entry.type == "link" else entry.sha256 or ""
+            full.update(_bytes(f"{entry.type}\0{name}\0{content}\0"))
+        v01 = plain.hexdigest() if self.is_folder else str(self.entries[0].sha256)
+        return {"sha256": v01, TREE_DIGEST: full.hexdigest()}
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def is_within(path: str | Path, folder: str | Path) -> bool:
+    """Whether `path`, with every link resolved, is `folder` or lies in it."""
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
+
+
+def scan(subject: Path) -> Tree:
+    """Hash a file or folder. Nothing outside it is read, and pipes and devices are never opened."""
+    try:
+        status = subject.stat()
+        if stat.S_ISDIR(status.st_mode):
+            return Tree(True, tuple(_hash_folder(subject)))
+        if not stat.S_ISREG(status.st_mode):
+            raise InputError(f"{subject}: a pipe, socket or device, not a regular file or a folder")
+        _check_size(subject, status.st_size)
+        return Tree(False, (Entry(subject.name, _file_type(status), _hash_file(subject)),))
+    except FileNotFoundError as error:
+        raise InputError(f"{error.filename}: no such file or folder") from None
+    except OSError as error:
+        raise InputError(f"{error.filename or subject}: cannot be read: {error.strerror}") from None
+
+
+def _hash_folder(subject: Path) -> Iterator[Entry]:
+    # Sizes come first, so that a subject over a limit is refused before anything is hashed.
+    found: list[tuple[str, str, os.stat_result]] = []
+    total = 0
+    for name, item in _walk(subject, str(subject), "", 0):
+        status = item.stat(follow_symlinks=False)
+        found.append((name, item.path, status))
+        total += status.st_size
+        _check_size(subject, total)
+        if len(found) > MAX_FILES:
+            raise InputError(f"{subject}: holds more than the limit of {MAX_FILES:,} files")
+    linked: dict[str, str] = {}
+    for name, path, status in found:
+        if stat.S_ISREG(status.st_mode):
+            yield Entry(name, _file_type(status), _hash_file(path))
+        elif stat.S_ISLNK(status.st_mode):
+            target = os.path.realpath(path)
+            if target not in linked and is_within(target, subject) and os.path.isfile(target):
+                linked[target] = _hash_file(target)
+            yield Entry(name, "link", linked.get(target), os.readlink(path))
+        else:
+            yield Entry(name, "special")
+
+
+def _walk(subject: Path, folder: str, prefix: str, depth: int) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    if depth > MAX_DEPTH:
+        raise InputError(f"{subject}: folders are nested deeper than the limit of {MAX_DEPTH}")
+    with os.scandir(folder) as listing:
+        items = sorted(listing, key=lambda item: item.name)
+    for item in items:
+        if item.name == ".git":
+            continue
+        if item.is_dir(follow_symlinks=False):
+            yield from _walk(subject, item.path, f"{prefix}{item.name}/", depth + 1)
+        else:
+            yield prefix + item.name, item
+
+
+def _check_size(subject: Path, size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"{subject}: larger than the limit of {MAX_BYTES >> 30} GiB")
+
+
+def _file_type(status: os.stat_result) -> Literal["file", "executable"]:
+    return "executable" if status.st_mode & stat.S_IXUSR else "file"
+
+
+def _hash_file(path: str | Path) -> str:
+    digest = hashlib.sha256()
+    with open(path, "rb", buffering=0) as file:
+        while chunk := file.read(1 << 16):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+def json_digest(value: Any) -> str:
+    """The SHA-256 of a value in v0.1's canonical JSON."""
+    text = json.dumps(value, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def input_hash(subject: str, target: str, client_version: str | None, attribute: str, *inputs: Any) -> str:
+    return "sha256:" + json_digest([subject, target, client_version, attribute, *inputs])

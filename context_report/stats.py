@@ -1,0 +1,30 @@
+"""Pure statistics."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+
+def percentile(samples: Sequence[float], percent: int) -> float:
+    """The nearest-rank percentile: always one of the samples."""
+    if not samples:
+        raise ValueError("a percentile needs at least one sample")
+    rank = -(-percent * len(samples) // 100)
+    return sorted(samples)[max(rank, 1) - 1]
+
+
+def summarise(samples: Sequence[float], unit: str) -> dict[str, Any]:
+    """A v0.1 `measurement`. As that format asks, one sample has a standard deviation of 0."""
+    percentiles = {str(percent): percentile(samples, percent) for percent in (50, 95, 99)}
+    count = len(samples)
+    mean = math.fsum(samples) / count
+    variance = math.fsum((sample - mean) ** 2 for sample in samples) / max(count - 1, 1)
+    return {
+        "unit": unit,
+        "n": count,
+        "percentiles": percentiles,
+        "min": min(samples),
+        "max": max(samples),
+        "mean": round(mean, 6),
+        "stddev": round(math.sqrt(variance), 6),
+    }

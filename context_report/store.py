@@ -1,0 +1,131 @@
+"""The measurements store: plain JSON files under one folder. `spec/store.md` defines the layout."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from context_report.errors import InputError
+from context_report.files import dump_json, read_json, write_text
+from context_report.statement.schema import STATEMENT_TYPE
+
+FORMAT = "context-report-store"
+VERSION = 1
+
+_MARKER = "store.json"
+_INDEX = "catalog.json"
+_PLAIN_NAME = re.compile(r"[a-z0-9](?:[a-z0-9._-]{0,78}[a-z0-9])?")
+
+
+def slug(name: str) -> str:
+    """A file name that no other name shares, even on a disk that ignores case."""
+    if _PLAIN_NAME.fullmatch(name) and name != _INDEX:
+        return name
+    readable = re.sub(r"[^a-z0-9._-]+", "_", name.lower()).strip("._-")[:70]
+    return f"{readable}+{hashlib.sha256(name.encode('utf-8', 'surrogatepass')).hexdigest()[:8]}"
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A statement, its file relative to the store, and the catalog that it was measured in."""
+
+    file: str
+    catalog: str | None
+    statement: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Store:
+    path: Path
+
+    @classmethod
+    def open(cls, path: Path) -> "Store":
+        if not (path / _MARKER).is_file():
+            cause = f"it has no {_MARKER}" if path.exists() else "no such folder"
+            raise InputError(f"{path}: not a store ({cause}); `context-report catalog` makes one")
+        marker = read_json(path / _MARKER)
+        if not isinstance(marker, dict) or marker.get("format") != FORMAT:
+            raise InputError(f'{path / _MARKER}: its "format" is not "{FORMAT}"')
+        if marker.get("version") != VERSION:
+            raise InputError(
+                f"{path}: store format version {marker.get('version')!r}; this release reads "
+                f"version {VERSION}. Upgrade context-report."
+            )
+        return cls(path)
+
+    @classmethod
+    def create(cls, path: Path) -> "Store":
+        """Open the store at `path`, or start one if the folder is new or empty."""
+        in_use = path.exists() and (
+            not path.is_dir() or any(not name.startswith(".") for name in os.listdir(path))
+        )
+        if not in_use:
+            write_text(path / _MARKER, dump_json({"format": FORMAT, "version": VERSION}))
+        elif not (path / _MARKER).exists():
+            raise InputError(f"{path}: is in use and is not a store; name a new or empty folder")
+        return cls.open(path)
+
+    def write_statement(self, catalog: str, target: str, name: str, statement: Mapping[str, Any]) -> str:
+        file = f"catalogs/{slug(catalog)}/{slug(target)}/{slug(name)}.json"
+        write_text(self.path / file, dump_json(statement))
+        return file
+
+    def write_entries(self, catalog: str, entries: Sequence[Mapping[str, Any]], targets: Sequence[str]) -> int:
+        """Record a catalog's entries for `targets`, and return how many earlier ones are delisted.
+
+        A statement is never deleted: an entry that has left the catalog keeps its file and is marked.
+        """
+        from filelock import FileLock
+
+        index = self.path / "catalogs" / slug(catalog) / _INDEX
+        with FileLock(self.path / ".store.lock"):
+            earlier = _read_index(index)["entries"] if index.exists() else []
+            current = {(entry["name"], entry["target"]) for entry in entries}
+            left = [entry for entry in earlier if (entry["name"], entry["target"]) not in current]
+            delisted = [
+                {**entry, "status": "delisted", "reason": "No longer in the catalog; its statement is kept."}
+                for entry in left
+                if entry["target"] in targets and entry.get("statement")
+            ]
+            other_targets = [entry for entry in left if entry["target"] not in targets]
+            merged = sorted([*entries, *delisted, *other_targets], key=lambda e: (e["name"], e["target"]))
+            write_text(index, dump_json({"catalog": catalog, "entries": merged}))
+        return len(delisted)
+
+    def entries(self) -> Iterator[dict[str, Any]]:
+        """Every catalog entry, measured or not, with its catalog's name."""
+        for index in self._indexes().values():
+            for entry in index["entries"]:
+                yield {"catalog": index["catalog"], **entry}
+
+    def statements(self) -> Iterator[Stored]:
+        """Every statement in the store, wherever it was put, in the order of their paths."""
+        catalogs = {folder: index["catalog"] for folder, index in self._indexes().items()}
+        for path in sorted(self.path.rglob("*.json")):
+            if path.parent in catalogs and path.name == _INDEX:
+                continue
+            document = read_json(path)
+            if isinstance(document, dict) and document.get("_type") == STATEMENT_TYPE:
+                file = path.relative_to(self.path).as_posix()
+                yield Stored(file, catalogs.get(path.parent.parent), document)
+
+    def _indexes(self) -> dict[Path, dict[str, Any]]:
+        return {path.parent: _read_index(path) for path in sorted(self.path.glob(f"catalogs/*/{_INDEX}"))}
+
+
+def _read_index(path: Path) -> dict[str, Any]:
+    index = read_json(path)
+    if not (
+        isinstance(index, dict)
+        and isinstance(index.get("catalog"), str)
+        and isinstance(index.get("entries"), list)
+        and all(
+            isinstance(entry, dict) and all(isinstance(entry.get(key), str) for key in ("name", "target"))
+            for entry in index["entries"]
+        )
+    ):
+        raise InputError(f"{path}: not a catalog index; delete it and measure that catalog again")
+    return index
