@@ -6,6 +6,7 @@ The folders are read as token_accuracy.py reads them. Needs the `tokenizers` ext
 """
 
 import base64
+import itertools
 import json
 import random
 import string
@@ -37,8 +38,11 @@ def synthetic() -> Iterator[tuple[str, str]]:
     yield "encoded", rng.randbytes(20_000).hex()
     for alphabet in string.ascii_lowercase, string.ascii_uppercase, string.punctuation, " \t\n":
         yield "encoded", " ".join("".join(rng.choices(alphabet, k=rng.randint(1, 60))) for _ in range(300))
-    for unit in [*map(chr, range(128)), *"\xa0\u2014\u2026\u2500\u2501\u2550\u2588\u3000", "\r\n"]:
+    for unit in [*map(chr, range(128)), *"\xa0\u200b\u2014\u2026\u2500\u2501\u2550\u2588\u3000"]:
         yield "runs", "0".join(unit * length for length in [*range(1, 250, 7), *[256] * 40])
+    for alphabet in "-=_*+~#./\\<>|:", " \t\r\n", "abhxy":
+        for first, second in itertools.permutations(alphabet, 2):
+            yield "runs", "0".join((first + second) * length for length in [5, 12, 20, 40, *[128] * 20])
     emoji = [
         chr(code) for code in (*range(0x1F300, 0x1F650), *range(0x1F680, 0x1F6C6), *range(0x1F90C, 0x1FA00))
     ]

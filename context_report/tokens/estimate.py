@@ -37,8 +37,8 @@ _PIECE = re.compile(
     rf"|[{_BLANK}]"
 )
 
-# Rules and padding merge into long tokens, at a rate that depends on the character.
-_RUN = re.compile(r"([\x00-\x7f\xa0\u2014\u2026\u2500\u2501\u2550\u2588\u3000])\1{4,}")
+# Rules and padding merge into long tokens, at a rate that depends on the one or two characters repeated.
+_RUN = re.compile(r"([\x00-\x7f\xa0\u200b\u2014\u2026\u2500\u2501\u2550\u2588\u3000]{1,2}?)\1{4,}")
 _RUN_KEPT = 4
 _RUN_STEP = 8
 
@@ -76,7 +76,7 @@ def features(piece: str) -> list[str]:
     found: list[str] = []
     if _RUN.search(piece):
         for run in _RUN.finditer(piece):
-            found += [f"run {run[1]}"] * (len(run[0]) // _RUN_STEP)
+            found += [f"run {run[1]}", f"run of {len(run[1])}"] * (len(run[0]) // _RUN_STEP)
         piece = _RUN.sub(r"\1" * _RUN_KEPT, piece)
     shape = " ".join(map(character_class, piece[:2] + piece[-1]))
     found.append(f"shape {shape} {min(len(piece), _LONGEST_SHAPE)}")
