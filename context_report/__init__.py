@@ -1,0 +1,49 @@
+"""Measure whether agent plugins, skills, hooks, MCP servers and instruction files work, and what they cost.
+
+The names in `__all__` are the public library, and stay compatible. Every module is private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from context_report._version import __version__
+from context_report.errors import ContextReportError, InputError, UnavailableError
+
+if TYPE_CHECKING:
+    from context_report.catalog.measuring import CatalogResult, measure_catalog
+    from context_report.probes.produce import produce_statement
+    from context_report.review.verification import Verification, verify
+    from context_report.statement.schema import validate
+
+# Imported on first use, so that a command pays only for what it needs.
+_HOMES = {
+    "CatalogResult": "catalog.measuring",
+    "Verification": "review.verification",
+    "measure_catalog": "catalog.measuring",
+    "produce_statement": "probes.produce",
+    "validate": "statement.schema",
+    "verify": "review.verification",
+}
+
+__all__ = [
+    "CatalogResult",
+    "ContextReportError",
+    "InputError",
+    "UnavailableError",
+    "Verification",
+    "__version__",
+    "measure_catalog",
+    "produce_statement",
+    "validate",
+    "verify",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -58,6 +58,15 @@ def encodable(text: str) -> str:
     return _SURROGATE.sub(lambda match: f"\\x{ord(match[0]) & 0xFF:02x}", text)
 
 
+def encodable_json(value: Any) -> Any:
+    """A JSON value with every string in it made `encodable`."""
+    if isinstance(value, dict):
+        return {encodable(key): encodable_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [encodable_json(item) for item in value]
+    return encodable(value) if isinstance(value, str) else value
+
+
 def dump_json(value: Any) -> str:
     return json.dumps(value, indent=1, allow_nan=False) + "\n"
 

@@ -25,6 +25,6 @@ def summarise(samples: Sequence[float], unit: str) -> dict[str, Any]:
         "percentiles": percentiles,
         "min": min(samples),
         "max": max(samples),
-        "mean": round(mean, 6),
-        "stddev": round(math.sqrt(variance), 6),
+        "mean": mean,
+        "stddev": math.sqrt(variance),
     }

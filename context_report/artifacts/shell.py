@@ -36,6 +36,9 @@ class Reading:
     """Variables that are read but that neither the text nor the given environment sets."""
     tested: set[str] = field(default_factory=set)
     """Programs and files whose presence the text checks."""
+    unquoted: set[str] = field(default_factory=set)
+    """Words in which an expansion stands outside quotes, and so would be split at a space."""
+    functions: set[str] = field(default_factory=set)
 
 
 @functools.cache
@@ -85,6 +88,8 @@ class _Reader:
             word = self.expand(value) if value else ""
             settled = not conditional or self.variables.get(name, word) == word
             self.variables[name] = word[:4096] if settled else UNKNOWN
+        elif node.type == "function_definition":
+            self.reading.functions.add(_text(node.child_by_field_name("name")))
         elif node.type == "for_statement":
             self.variables[_text(node.child_by_field_name("variable"))] = UNKNOWN
         elif node.type in ("simple_expansion", "expansion"):
@@ -95,6 +100,9 @@ class _Reader:
         elif node.type == "command" and (program := node.child_by_field_name("name")):
             parts = [*program.named_children, *node.children_by_field_name("argument")]
             words = tuple(self.expand(part) for part in parts)
+            for part, word in zip(parts, words, strict=True):
+                if any(each.type in ("simple_expansion", "expansion") for each in (part, *part.named_children)) and part.type != "string":
+                    self.reading.unquoted.add(word)
             if words[:1] == ("read",):
                 self.variables.update(dict.fromkeys(words[1:], UNKNOWN))
             if words[:2] in (("command", "-v"), ("command", "-V")) or (words and words[0] in _LOOKUPS):

@@ -5,7 +5,7 @@ import posixpath
 import stat
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NoReturn
 
 from context_report.errors import InputError
 from context_report.statement.digests import Tree, is_within, scan
@@ -29,7 +29,9 @@ class Source:
         subject = Path(os.path.abspath(subject))
         self.name = subject.name
         self.is_folder = subject.is_dir()
-        self.folder = Path(os.path.realpath(subject if self.is_folder else subject.parent))
+        self.given_folder = subject if self.is_folder else subject.parent
+        self.folder_name = self.given_folder.name
+        self.folder = Path(os.path.realpath(self.given_folder))
         self.subject = self.folder if self.is_folder else self.folder / subject.name
         self.root = Path(os.path.realpath(root)) if root else self.folder
         if root and not self.root.is_dir():
@@ -58,6 +60,9 @@ class Source:
 
     def exists(self, path: str) -> bool:
         return self.status(path) != "missing"
+
+    def size(self, path: str) -> int:
+        return self.real(path).stat().st_size if self.status(path) == "file" else 0
 
     def is_executable(self, path: str) -> bool:
         return bool(self.real(path).stat().st_mode & stat.S_IXUSR)
@@ -100,11 +105,17 @@ class Source:
 
     def bind(self, path: str) -> None:
         """Make the statement cover `path`, a file or folder within the root."""
+        if path not in self.imports and self.is_import(path):
+            self.imports[path] = scan(self.real(path))
+
+    def is_import(self, path: str) -> bool:
+        """Whether `path` is within the root but is no part of the subject."""
         real = self.real(path)
-        if real.is_relative_to(self.subject) or (not self.is_folder and real == self.real(self.name)):
-            return
-        if path not in self.imports:
-            self.imports[path] = scan(real)
+        own = real.is_relative_to(self.subject) if self.is_folder else real == self.real(self.name)
+        return not own and self.status(path) in ("file", "folder")
+
+    def refuse(self, cause: str) -> NoReturn:
+        raise InputError(f"{self.subject}: {cause}")
 
 
 def join(*parts: str) -> str:

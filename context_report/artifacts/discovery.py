@@ -1,0 +1,118 @@
+"""Finding skills, commands and subagents in folders, and those that the client would walk past."""
+
+import posixpath
+from dataclasses import replace
+
+from context_report.artifacts.model import Prose
+from context_report.artifacts.prose import read_prose
+from context_report.artifacts.reader import Reader
+from context_report.artifacts.source import join
+from context_report.statement.rows import Place, some
+from context_report.targets.profile import Scope
+
+SKILL_FILE = "SKILL.md"
+_MISNAMED = ("skill.md", "skills.md", "skill.markdown", "skill.txt", "skill.md.txt")
+
+
+def read_skill(reader: Reader, scope: Scope, folder: str, name: str) -> bool:
+    """Read the skill in `folder`. False if the folder does not try to be one."""
+    names = reader.source.names(folder)
+    if SKILL_FILE in names:
+        read_prose(reader, "skill", scope, join(folder, SKILL_FILE), name)
+        return True
+    misnamed = next((each for each in names if each.lower() in _MISNAMED), None)
+    if misnamed:
+        report_misnamed(reader, join(folder, misnamed), name)
+    return misnamed is not None
+
+
+def report_misnamed(reader: Reader, path: str, name: str) -> None:
+    message = (
+        f"The file is named {posixpath.basename(path)}; {reader.client} looks only for {SKILL_FILE} "
+        "(case-sensitive on Linux), so the skill does not exist."
+    )
+    reader.rejected("skill-file-name", Place(path), message, f"Rename it to {SKILL_FILE}.")
+    reader.prose.append(Prose("skill", name or reader.name, Place(path), "dropped"))
+
+
+def read_skills(reader: Reader, folder: str) -> None:
+    """Read a plugin's skill folder, or its folder of skills."""
+    source = reader.source
+    if SKILL_FILE in source.names(folder):
+        read_skill(reader, "plugin", folder, "" if folder in (".", "skills") else posixpath.basename(folder))
+        return
+    pending = [(join(folder, name), 1) for name in source.names(folder)]
+    seen = {source.real(folder)}
+    while pending:
+        path, depth = pending.pop(0)
+        status = source.status(path)
+        if status == "outside":
+            reader.outside(path)
+        elif status == "missing":
+            reader.data(path)
+        elif status == "folder" and source.real(path) not in seen:
+            seen.add(source.real(path))
+            if not read_skill(reader, "plugin", path, posixpath.basename(path)):
+                deeper = depth < reader.profile.prose["skill", "plugin"].depth
+                children = (join(path, name) for name in source.names(path)) if deeper else ()
+                pending += [(child, depth + 1) for child in children]
+
+
+def read_files(reader: Reader, kind: str, place: str) -> None:
+    """Read a plugin's command or subagent file, or its folder of them."""
+    source, rules = reader.source, reader.profile.prose[kind, "plugin"]
+    paths = list(source.walk(place, rules.depth)) if source.status(place) == "folder" else [place]
+    skill_folders = [posixpath.dirname(path) + "/" for path in paths if path.endswith(f"/{SKILL_FILE}")]
+    for path in paths:
+        *folders, name = path.removeprefix(f"{place}/").split("/") if path != place else [posixpath.basename(path)]
+        suffix = next((suffix for suffix in rules.suffixes if name.endswith(suffix)), None)
+        if name == SKILL_FILE and folders and kind == "command":
+            read_prose(reader, kind, "plugin", path, folders[-1], tuple(folders[:-1]))
+        elif name.lower() == "readme.md" and kind == "subagent":
+            message = f"{path} is in a folder of subagents, so {reader.client} tries to load it as one."
+            reader.noted("stray-readme", Place(path), message, "Move it out of that folder.")
+        elif suffix and not (kind == "command" and path.startswith(tuple(skill_folders))):
+            read_prose(reader, kind, "plugin", path, name.removesuffix(suffix), tuple(folders))
+        elif source.status(path) == "outside":
+            reader.outside(path)
+
+
+def resolve_duplicates(reader: Reader) -> None:
+    """Of two parts that the client would call by one name, it keeps the first."""
+    first: dict[tuple[bool, str], Prose] = {}
+    for index, prose in enumerate(reader.prose):
+        if not (prose.loads and prose.listed_as):
+            continue
+        winner = first.setdefault((prose.kind == "subagent", prose.listed_as), prose)
+        if winner is prose:
+            continue
+        reader.prose[index] = replace(prose, status="shadowed", always="", on_demand="")
+        if reader.source.real(winner.place.path) != reader.source.real(prose.place.path):
+            message = (
+                f"This {prose.kind} and the {winner.kind} in {winner.place.path} share the name "
+                f"{prose.listed_as}, so the model is offered only one of them."
+            )
+            reader.unreached("name-shadowed", prose.place, message, "Rename one of them.")
+
+
+def apply_listing_budget(reader: Reader) -> None:
+    """Past the client's budget, an entry keeps its name and loses its description."""
+    builtins = reader.profile.builtins
+    entries = {index: prose for index, prose in enumerate(reader.prose) if prose.listing_size}
+    needed = builtins.listing_used + sum(prose.listing_size for prose in entries.values())
+    if not builtins.listing_budget or needed <= builtins.listing_budget:
+        return
+    bare = {index: replace(prose, status="name-only", always=f"- {prose.listed_as}") for index, prose in entries.items()}
+    left = builtins.listing_budget - builtins.listing_used - sum(prose.listing_size for prose in bare.values())
+    cut = []
+    for index, prose in entries.items():
+        if (extra := prose.listing_size - bare[index].listing_size) <= left:
+            left -= extra
+        else:
+            reader.prose[index] = bare[index]
+            cut.append(prose)
+    message = (
+        f"With the built-ins the listing needs {needed:,} characters and the budget is {builtins.listing_budget:,}, "
+        f"so {len(cut)} entries are listed by name only: {some([prose.name for prose in cut])}. {builtins.budget_note}"
+    )
+    reader.weakened("listing-overflow", cut[0].place, message, "Shorten the descriptions, or split the plugin.")

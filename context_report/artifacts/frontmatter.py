@@ -1,0 +1,138 @@
+"""YAML frontmatter, parsed as forgivingly as one client parses it and no more."""
+
+import functools
+import re
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from context_report.statement.rows import short
+from context_report.targets.profile import ProseRules
+
+MAX_NESTING = 50
+
+_OPENING = re.compile(r"---[ \t]*\r?\n")
+_CLOSING = re.compile(r"^---[ \t]*\r?$", re.MULTILINE)
+_TOP_LEVEL = re.compile(r"^([A-Za-z_-]+):[ \t]+(\S.*?)\r?$", re.MULTILINE)
+_NEEDS_QUOTES = re.compile(r"[{}\[\]*&#!|>%@`]|: ")
+_BLOCK_MARK = re.compile(r"[|>][+\-\d]{0,2}\s*")
+
+
+@dataclass(frozen=True)
+class Frontmatter:
+    state: Literal["absent", "valid", "rescued", "broken"]
+    body: str
+    fields: dict[str, Any] = field(default_factory=dict)
+    text: str = ""
+    problem: str = ""
+    problem_line: int = 1
+    rescued_keys: tuple[str, ...] = ()
+    ended_early: bool = False
+    body_line: int = 1
+
+    def line_of(self, key: str) -> int:
+        match = re.search(rf"^{re.escape(key)}\s*:", self.text, re.MULTILINE)
+        return 2 + self.text.count("\n", 0, match.start()) if match else 1
+
+    def string(self, key: str) -> str:
+        value = self.fields.get(key)
+        if isinstance(value, bool):
+            return str(value).lower()
+        return str(value).strip() if isinstance(value, str | int | float) else ""
+
+
+class _InvalidError(Exception):
+    def __init__(self, problem: str, line: int = 2) -> None:
+        self.problem, self.line = problem, line
+
+
+def parse_frontmatter(text: str, rules: ProseRules) -> Frontmatter:
+    opening = _OPENING.match(text)
+    if not opening:
+        late = _OPENING.match(text.lstrip())
+        return Frontmatter("absent", text, problem="its `---` is not on the first line" if late else "")
+    rest = text[opening.end() :]
+    closing = _CLOSING.search(rest)
+    dashes = rest.find("---") if rules.ends_at_any_dashes else -1
+    if not closing and dashes < 0:
+        return Frontmatter("absent", text, problem="its opening `---` is never closed")
+    end = dashes if dashes >= 0 or not closing else closing.start()
+    early = closing is not None and end < closing.start()
+    block, body = rest[:end], rest[end + 3 :].lstrip("\r\n")
+    body_line = 1 + text.count("\n", 0, len(text) - len(body))
+    try:
+        return Frontmatter("valid", body, _load(block, rules), block, ended_early=early, body_line=body_line)
+    except _InvalidError as error:
+        problem, line = error.problem, error.line
+    fields, keys = _rescue(block, rules)
+    state: Literal["broken", "rescued"] = "broken" if fields is None else "rescued"
+    return Frontmatter(state, body, fields or {}, block, problem, line, keys, early, body_line)
+
+
+def _rescue(block: str, rules: ProseRules) -> tuple[dict[str, Any] | None, tuple[str, ...]]:
+    if rules.yaml == "strict":
+        return None, ()
+
+    def quote(match: re.Match[str]) -> str:
+        key, value = match[1], match[2].rstrip()
+        if value[:1] in "\"'" or _BLOCK_MARK.fullmatch(value) or not _NEEDS_QUOTES.search(value):
+            return match[0]
+        if not _is_valid(match[0], rules):
+            invalid.append(key)
+        elif value.startswith("["):
+            return match[0]
+        return "{}: '{}'".format(key, value.replace("'", "''"))
+
+    invalid: list[str] = []
+    mended = re.sub(r"^\t+", lambda tabs: "  " * len(tabs[0]), _TOP_LEVEL.sub(quote, block), flags=re.MULTILINE)
+    try:
+        return _load(mended, rules), tuple(invalid)
+    except _InvalidError:
+        return (dict(_TOP_LEVEL.findall(block)) if rules.yaml == "lenient" else None), ()
+
+
+def _is_valid(block: str, rules: ProseRules) -> bool:
+    try:
+        _load(block, rules)
+    except _InvalidError:
+        return False
+    return True
+
+
+def _load(block: str, rules: ProseRules) -> dict[str, Any]:
+    import yaml
+
+    loader = _loader()
+    try:
+        if len(block) > 2000:  # The C composer recurses without a check, and could overflow the stack.
+            depth = 0
+            for event in yaml.parse(block, loader):
+                depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+                if depth > MAX_NESTING:
+                    raise _InvalidError(f"nested deeper than {MAX_NESTING}")
+        fields = yaml.load(block, loader)
+    except yaml.MarkedYAMLError as error:
+        raise _InvalidError(short(error.problem), error.problem_mark.line + 2 if error.problem_mark else 2) from None
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError, TypeError, RecursionError):
+        raise _InvalidError("it holds a character or value that YAML does not allow") from None
+    if fields is not None and not isinstance(fields, dict):
+        raise _InvalidError("it is not a mapping of keys to values")
+    keys = re.findall(r"^([\w-]+):(?:\s|$)", block, re.MULTILINE)
+    if not rules.duplicate_keys and len(set(keys)) < len(keys):
+        raise _InvalidError("a key is given twice")
+    return {str(key): value for key, value in (fields or {}).items()}
+
+
+@functools.cache
+def _loader() -> Any:
+    """A safe loader with YAML 1.2's scalars, as the clients have: `no` and dates stay text."""
+    import yaml
+
+    loader: Any = type("Loader", (getattr(yaml, "CSafeLoader", yaml.SafeLoader),), {"yaml_implicit_resolvers": {}})
+    for tag, pattern in {
+        "bool": "true|True|TRUE|false|False|FALSE",
+        "null": "~|null|Null|NULL|",
+        "int": "-?(?:0|[1-9][0-9]{0,17})",
+        "float": r"-?[0-9]{1,17}\.[0-9]+",
+    }.items():
+        loader.add_implicit_resolver(f"tag:yaml.org,2002:{tag}", re.compile(f"(?:{pattern})$"), None)
+    return loader

@@ -1,0 +1,155 @@
+"""A plugin: each kind of part, from the places where the client looks for it."""
+
+import posixpath
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from context_report.artifacts.discovery import read_files, read_skills, resolve_duplicates
+from context_report.artifacts.hooks import read_events, read_hooks_file
+from context_report.artifacts.instructions import read_instructions
+from context_report.artifacts.leftovers import report_leftovers
+from context_report.artifacts.manifest import Manifest, read_manifest
+from context_report.artifacts.model import LanguageServer
+from context_report.artifacts.reader import Config, Reader
+from context_report.artifacts.servers import SERVER_KEYS, read_servers, read_servers_file
+from context_report.artifacts.source import join
+from context_report.statement.rows import Gap, Place, short
+
+# Commands come before skills because, of two with one name, a plugin's command wins.
+PARTS = ("commands", "skills", "agents", "rules", "contextFileName", "hooks", "mcpServers", "lspServers")
+_INLINE = ("hooks", "mcpServers", "lspServers")
+_ENTRY = "(marketplace entry)"
+
+
+def read_plugin(reader: Reader, entry: Mapping[str, Any]) -> None:
+    """`entry` is the plugin's marketplace entry, if it has one; `atRoot` says that they share a folder."""
+    manifest = read_manifest(reader, entry)
+    plugin = _Plugin(reader, manifest, entry)
+    if entry.get("strict") is False and manifest.config.data and any(part in entry for part in PARTS):
+        message = 'The marketplace entry is "strict": false and lists parts, and the plugin has a manifest too.'
+        reader.fatal("manifest-conflict", Place(manifest.config.path), message, "List the parts in one of them only.")
+    for part in PARTS:
+        plugin.read_part(part)
+    resolve_duplicates(reader)
+    report_leftovers(reader, manifest, plugin.visited, shares_folder=bool(entry.get("atRoot") and "skills" in entry))
+    if reader.plugin_dropped:
+        reader.lost |= {kind for kind, parts in (("hook", reader.hooks), ("server", reader.servers)) if parts}
+        reader.prose[:] = [replace(prose, status="dropped", always="", on_demand="") for prose in reader.prose]
+        reader.hooks.clear()
+        reader.servers.clear()
+        reader.language_servers.clear()
+    elif not (reader.prose or reader.hooks or reader.servers or reader.language_servers or reader.gaps or reader.reachability):
+        message = f"{reader.client} finds no skill, command, subagent, hook or server in this plugin."
+        fix = "Put its parts where the client looks, or name them in the manifest."
+        reader.weakened("plugin-empty", Place(manifest.config.path), message, fix)
+
+
+@dataclass
+class _Plugin:
+    reader: Reader
+    manifest: Manifest
+    entry: Mapping[str, Any]
+
+    def __post_init__(self) -> None:
+        self.visited: set[str] = set()
+
+    def read_part(self, part: str) -> None:
+        source, layout = self.reader.source, self.manifest.layout
+        mode = layout.keys.get(part)
+        configs = [self.manifest.config, Config(_ENTRY, self.entry)]
+        declaring = [config for config in configs if mode and config.data.get(part) is not None]
+        default = next((path for path in layout.defaults.get(part, ()) if source.exists(path)), None)
+        if part == "skills" and not default and not declaring and self.reader.profile.plugins.root_skill:
+            default = "." if "SKILL.md" in source.names(".") else None
+        # Several entries can share one folder of skills, each listing its own.
+        replaced = (mode == "replace" and declaring) or (part == "skills" and self.entry.get("atRoot") and part in self.entry)
+        if default and not replaced:
+            self._read_path(part, default)
+        for config in declaring if not (mode == "fallback" and default) else ():
+            value = config.data[part]
+            for item in value if isinstance(value, list) else [value]:
+                if isinstance(item, dict) and part in _INLINE:
+                    self._read_inline(part, config, item)
+                elif isinstance(item, dict) and part == "commands":
+                    self.reader.gaps.append(Gap(config.path, "commands given as an object are not read."))
+                elif path := self._declared_path(part, config, item, default):
+                    self._read_path(part, path)
+
+    def _declared_path(self, part: str, config: Config, item: Any, default: str | None) -> str | None:
+        reader, rules = self.reader, self.reader.profile.plugins
+        place = config.place(part, item)
+        if not isinstance(item, str):
+            reader.fatal("manifest-invalid", place, f'"{part}" is not a path or a list of paths.', 'Write "./PATH".')
+            return None
+        shown, path = f'The "{part}" path "{short(item)}"', join(item)
+        if part in rules.dotted_paths and not item.startswith("./") and item != ".":
+            reader.fatal("manifest-path", place, f'{shown} does not start with "./".', "Write it from the plugin's root, as ./PATH.")
+        elif part in rules.file_paths and not item.endswith(".md"):
+            reader.fatal("manifest-path", place, f"{shown} is not a Markdown file.", f'List each file, or remove "{part}".')
+        elif path.startswith(("../", "/")) or path == "..":
+            reader.rejected("manifest-path", place, f"{shown} leaves the plugin, so it is not loaded.", "Move it into the plugin.")
+        elif not reader.source.exists(path):
+            reader.rejected("manifest-path", place, f"{shown} does not exist.", "Mend the path, or ship what it names.")
+        elif part == "skills" and reader.source.status(path) == "file":
+            reader.rejected("manifest-path", place, f"{shown} is a file, so no skill loads from it.", "Name the skill's folder.")
+        elif part == "hooks" and path == default and path in self.visited:
+            message = (
+                f"{shown} names the file that is loaded automatically. This version of {reader.client} loads "
+                "it once; older ones report a duplicate and load no hook."
+            )
+            reader.tolerated("hooks-declared-twice", place, message, 'Remove "hooks" from the manifest.')
+        else:
+            return path
+        return None
+
+    def _read_path(self, part: str, path: str) -> None:
+        reader = self.reader
+        if path in self.visited and path != ".":
+            return
+        self.visited.add(path)
+        if reader.source.status(path) == "outside":
+            reader.outside(path)
+        elif part == "skills":
+            read_skills(reader, path)
+        elif part in ("commands", "agents"):
+            read_files(reader, "command" if part == "commands" else "subagent", path)
+        elif part in ("rules", "contextFileName"):
+            files = reader.source.walk(path) if reader.source.status(path) == "folder" else [path]
+            for file in (file for file in files if posixpath.splitext(file)[1] in (".md", ".mdc")):
+                read_instructions(reader, file, is_rule=part == "rules")
+        elif config := reader.config(path, "plugin-hooks" if part == "hooks" else "plugin-servers"):
+            if part == "hooks":
+                read_hooks_file(reader, config, "plugin")
+            elif part == "mcpServers":
+                read_servers_file(reader, config, "plugin", self.manifest.layout)
+            else:
+                self._read_language_servers(config, config.data)
+        else:
+            reader.lost.add("hook" if part == "hooks" else "server")
+
+    def _read_inline(self, part: str, config: Config, value: dict[str, Any]) -> None:
+        reader = self.reader
+        if part == "lspServers":
+            self._read_language_servers(config, value)
+        elif part == "mcpServers":
+            servers = next((value[key] for key in SERVER_KEYS if key in value), value)
+            read_servers(reader, config, servers, "plugin", self.manifest.layout)
+        elif "hooks" not in value:
+            read_events(reader, config, value, "plugin")
+        elif reader.profile.plugins.inline_hooks_wrapped:
+            read_events(reader, config, value["hooks"], "plugin")
+        else:
+            reader.lost.add("hook")
+            message = f'Inline hooks are wrapped in a second "hooks" key, so {reader.client} registers none of them.'
+            reader.rejected("hooks-wrapper", config.place("hooks"), message, 'Put the events directly under "hooks".')
+
+    def _read_language_servers(self, config: Config, servers: Any) -> None:
+        for name, entry in servers.items() if isinstance(servers, dict) else [("", None)]:
+            fields = entry if isinstance(entry, dict) else {}
+            if isinstance(fields.get("command"), str) and isinstance(fields.get("extensionToLanguage"), dict):
+                self.reader.checked.append(config.path)
+                self.reader.language_servers.append(LanguageServer(name, config.place(name), fields["command"]))
+            else:
+                message = f"The language server {short(name, 40)} lacks `command` or `extensionToLanguage`."
+                self.reader.rejected("server-invalid", config.place(name), message, "Give it both.")

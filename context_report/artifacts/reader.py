@@ -1,0 +1,142 @@
+"""The state of one reading of a subject: what was found so far, and what is wrong with it."""
+
+import codecs
+import json
+import re
+import tomllib
+from dataclasses import dataclass, field
+from typing import Any
+
+from context_report.artifacts.model import PLUGIN, Hook, LanguageServer, Prose, Server
+from context_report.artifacts.source import Source, TooLargeError
+from context_report.files import parse_json
+from context_report.statement.rows import Finding, Gap, Place, short
+from context_report.targets.profile import Profile
+
+_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Config:
+    """A parsed JSON or TOML file that can still say on which line a key or value stands."""
+
+    path: str
+    data: Any
+    text: str = ""
+    first_line: int = 1
+
+    def place(self, *trail: object) -> Place:
+        """The line of the last of `trail`, looking for each after the one before."""
+        offset = 0
+        for step in trail:
+            if isinstance(step, str):
+                spellings = (json.dumps(step, ensure_ascii=False), json.dumps(step), step)
+                offset = next((at for each in spellings if (at := self.text.find(each, offset)) >= 0), offset)
+        return Place(self.path, self.first_line + self.text.count("\n", 0, offset))
+
+
+@dataclass
+class Reader:
+    source: Source
+    profile: Profile
+    name: str
+    mount: str = PLUGIN
+    plugin_root: str = PLUGIN
+    prose: list[Prose] = field(default_factory=list)
+    hooks: list[Hook] = field(default_factory=list)
+    servers: list[Server] = field(default_factory=list)
+    language_servers: list[LanguageServer] = field(default_factory=list)
+    env: dict[str, str] = field(default_factory=dict)
+    checked: list[str] = field(default_factory=list)
+    conformance: list[Finding] = field(default_factory=list)
+    reachability: list[Finding] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    lost: set[str] = field(default_factory=set)
+    hook_counts: dict[str, int] = field(default_factory=dict)
+    plugin_dropped: bool = False
+
+    @property
+    def client(self) -> str:
+        return self.profile.title
+
+    def rejected(self, id: str, place: Place, message: str, fix: str) -> None:
+        """It breaks the client's rules, and so is not loaded."""
+        self.conformance.append(Finding(id, "error", place, message, fix))
+        self.unreached(id, place, message, fix)
+
+    def fatal(self, id: str, place: Place, message: str, fix: str) -> None:
+        """It breaks the client's rules so that nothing of the plugin is loaded."""
+        self.plugin_dropped = True
+        self.rejected(id, place, f"{message} {self.client} drops the whole plugin.", fix)
+
+    def tolerated(self, id: str, place: Place, message: str, fix: str) -> None:
+        """It breaks a rule or is not read as meant, and still loads."""
+        self.conformance.append(Finding(id, "warning", place, message, fix))
+
+    def unreached(self, id: str, place: Place, message: str, fix: str) -> None:
+        """It is well formed, and never gets to the agent."""
+        self.reachability.append(Finding(id, "error", place, message, fix))
+
+    def weakened(self, id: str, place: Place, message: str, fix: str) -> None:
+        """It gets to the agent, but not whole."""
+        self.reachability.append(Finding(id, "warning", place, message, fix))
+
+    def noted(self, id: str, place: Place, message: str, fix: str) -> None:
+        self.conformance.append(Finding(id, "note", place, message, fix))
+
+    def outside(self, path: str) -> None:
+        self.gaps.append(Gap(path, "lies or links outside the root, so it was not read; pass --root."))
+
+    def link_out(self, path: str) -> None:
+        message = f"{path} is a link out of the root. It was not read, and an installed copy may lack its target."
+        fix = "Ship the file itself, or pass a --root that holds the target."
+        self.reachability.append(Finding("link-outside", "note", Place(path), message, fix))
+
+    def data(self, path: str) -> bytes | None:
+        """The bytes of a file that the client would open, or None after saying why there are none."""
+        status = self.source.status(path)
+        if status == "outside":
+            self.outside(path)
+        elif status != "file":
+            what = {"missing": "a link to nothing", "folder": "a folder"}.get(status, "a pipe or device")
+            self.rejected("not-a-file", Place(path), f"{path} is {what}.", "Ship a regular file there.")
+        else:
+            try:
+                data = self.source.read(path)
+            except TooLargeError as error:
+                self.gaps.append(Gap(path, f"{error}."))
+            else:
+                self.checked.append(path)
+                return data
+        return None
+
+    def config(self, path: str, role: str) -> Config | None:
+        """Parse a configuration file as the client parses those of this role, or say why it cannot."""
+        data = self.data(path)
+        if data is None:
+            return None
+        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            message = f"{path} is UTF-16, which {self.client} cannot read."
+            self.rejected("bad-encoding", Place(path), message, "Save it as UTF-8.")
+            return None
+        if data.startswith(codecs.BOM_UTF8) and role not in self.profile.tolerates_bom:
+            message = f"{path} starts with a byte order mark (BOM), so {self.client} rejects the file."
+            self.rejected("byte-order-mark", Place(path), message, "Save it as UTF-8 without a BOM.")
+            return None
+        text = data.decode("utf-8-sig", "replace")
+        try:
+            if path.endswith(".toml"):
+                return Config(path, tomllib.loads(text), text)
+            return Config(path, parse_json(self._uncommented(text, role)), text)
+        except json.JSONDecodeError as error:
+            place, cause = Place(path, error.lineno), f"JSON ({error.msg})"
+        except (ValueError, RecursionError) as error:
+            place, cause = Place(path), f"TOML ({short(error)})"
+        fix = "Mend the syntax. JSON allows no comments and no trailing commas."
+        self.rejected("invalid-syntax", place, f"{path} is not valid {cause}, so none of it is read.", fix)
+        return None
+
+    def _uncommented(self, text: str, role: str) -> str:
+        if role not in self.profile.tolerates_comments:
+            return text
+        return _STRING_OR_COMMENT.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text)

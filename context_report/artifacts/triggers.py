@@ -1,0 +1,76 @@
+"""Whether a hook's matcher and condition can ever let it fire."""
+
+import difflib
+
+from context_report.artifacts.model import Hook
+from context_report.artifacts.reader import Reader
+from context_report.statement.rows import short, some
+from context_report.targets import matchers
+from context_report.targets.occasions import occasions_for
+from context_report.targets.registry import all_profiles
+
+
+def check_trigger(reader: Reader, hook: Hook) -> bool:
+    """Report a dead or ignored matcher. False if nothing can reach the hook."""
+    profile, event, matcher = reader.profile, hook.event, hook.matcher
+    quoted = f'The matcher "{short(matcher)}" of {hook.id}'
+    if not event.matches and matcher not in (None, "", "*", ".*"):
+        message = f"{quoted} is ignored: {reader.client} runs the hook on every {event.name}."
+        # On these two the author surely meant to filter, and the hook runs far more often than meant.
+        report = reader.tolerated if event.role in ("UserPromptSubmit", "Stop") else reader.noted
+        report("matcher-ignored", hook.place, message, "Remove it, and filter inside the hook.")
+    if occasions_for(profile, event, matcher, hook.condition):
+        _check_alternatives(reader, hook, quoted)
+        return True
+    if occasions_for(profile, event, matcher, None):
+        cause = "fits no tool that its matcher lets through" if event.matches == "tool" else "works only on tool events"
+        message = f'The condition `if`: "{short(hook.condition)}" {cause}, so {hook.id} never fires.'
+        reader.rejected("condition-dead", hook.place, message, "Give one rule, such as Bash(git push *), on a tool event.")
+    else:
+        cause, fix = _why_dead(reader, hook, matcher or "")
+        reader.rejected("matcher-dead", hook.place, f"{quoted} {cause}, so the hook never fires.", fix)
+    return False
+
+
+def _why_dead(reader: Reader, hook: Hook, matcher: str) -> tuple[str, str]:
+    event = hook.event
+    rule = matchers.parse_condition(matcher.partition("|")[0])
+    if event.matches == "tool" and rule and rule[1] is not None:
+        where = "in the handler's `if`" if "if" in reader.profile.hooks.honours else "inside the hook"
+        cause = "is written like a permission rule, but is compared with the tool name alone"
+        return cause, f'Use "{short(rule[0], 40)}" as the matcher, and test the arguments {where}.'
+    if not matchers.is_valid(matcher, event.syntax):
+        return f"is not a regular expression that {reader.client} accepts", "Mend it, or list exact names."
+    if event.matches != "tool":
+        return f"matches no `{event.matches}` of {event.name}", f"Use one of {', '.join(event.values)}."
+    if matcher.startswith("mcp"):
+        form = reader.profile.servers.tool_name.format(server="SERVER", tool=".*")
+        return "matches no whole MCP tool name", f"Write it as {form}."
+    close = [name for text in matchers.examples(matcher, event.syntax) if (name := _meant(reader, hook, text))]
+    fix = f'Write "{"|".join(dict.fromkeys(close))}".' if close else "Use the tool names of this client."
+    return f"matches no tool name of {reader.client} (names are case-sensitive)", fix
+
+
+def _meant(reader: Reader, hook: Hook, text: str) -> str | None:
+    """This client's name for a tool that is misspelt, or is named as another client names it."""
+    common = {tool.common or tool.name for other in all_profiles() if (tool := other.tools.get(text))}
+    names = {
+        (tool.common if hook.event.common_tool_names and tool.common else tool.name): tool
+        for tool in reader.profile.tools.values()
+    }
+    for name, tool in names.items():
+        if name.lower() == text.lower() or (tool.common or tool.name) in common:
+            return name
+    return next(iter(difflib.get_close_matches(text, list(names), n=1, cutoff=0.8)), None)
+
+
+def _check_alternatives(reader: Reader, hook: Hook, quoted: str) -> None:
+    """A live matcher can still hold a misspelt name, and so miss a tool that it was meant to cover."""
+    if hook.event.matches != "tool" or not hook.matcher or "|" not in hook.matcher or "(" in hook.matcher:
+        return
+    profile, event = reader.profile, hook.event
+    dead = [part.strip() for part in hook.matcher.split("|") if part and not occasions_for(profile, event, part, None)]
+    reached = {occasion.tool_name for occasion in occasions_for(profile, event, hook.matcher, None)}
+    if missed := [name for part in dead if (name := _meant(reader, hook, part)) and name not in reached]:
+        message = f"{quoted} misses {some(missed)}: no tool is named {some([short(part, 30) for part in dead])}."
+        reader.weakened("matcher-misses", hook.place, message, "Spell the names as this client does.")

@@ -1,0 +1,195 @@
+"""Running the probes on one subject for one target, and putting their rows into a statement."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from context_report._version import __version__
+from context_report.artifacts.detect import detect_kind
+from context_report.artifacts.reading import read_artifact
+from context_report.artifacts.source import Source
+from context_report.errors import InputError
+from context_report.files import encodable_json
+from context_report.probes.cases import load_cases
+from context_report.probes.conformance import conformance
+from context_report.probes.context_tokens import context_tokens
+from context_report.probes.decision import decision
+from context_report.probes.faults import FAULTS, fault
+from context_report.probes.interference import interference
+from context_report.probes.latency import latency, needs_timing
+from context_report.probes.options import Options
+from context_report.probes.reachability import reachability
+from context_report.probes.survey import Survey
+from context_report.probes.v01_tokens import v01_context_tokens
+from context_report.statement.digests import TREE_DIGEST, input_hash, json_digest
+from context_report.statement.rows import Row
+from context_report.statement.schema import ATTRIBUTES, KINDS, NOT_APPLICABLE, PREDICATE_TYPE, STATEMENT_TYPE
+from context_report.targets.registry import load_profile, no_profile_reason
+from context_report.tokens import V01_TOKENIZER
+
+log = logging.getLogger("context_report")
+
+_LATENCY, _TOKENS = "cost.latency_ms", "cost.context_tokens"
+_PROBES: dict[str, Callable[[Survey], Row]] = {
+    "conformance": conformance,
+    "reachability": reachability,
+    "decision": decision,
+    **{attribute: partial(fault, attribute=attribute) for attribute in FAULTS},
+    _LATENCY: latency,
+    _TOKENS: context_tokens,
+    "interference": interference,
+}
+
+
+@dataclass
+class Draft:
+    """A measurement that lacks only its latency, which a batch takes later, on a quiet machine."""
+
+    source: Source
+    kind: str
+    target: str
+    options: Options
+    entry: Mapping[str, Any]
+    survey: Survey | None
+    started: str
+    rows: dict[str, Row] = field(default_factory=dict)
+    needs_timing: bool = False
+
+    def probe(self, attribute: str) -> None:
+        """Measure one row. Where v0.1 rules it out for this kind, what we can measure goes in its `x-` twin."""
+        ruled_out = attribute in NOT_APPLICABLE[self.kind]
+        if attribute == _TOKENS and self.options.tokenizer == V01_TOKENIZER and not ruled_out:
+            row = v01_context_tokens(self.source, self.kind)
+        elif self.survey is None:
+            row = Row(attribute, "NotAvailable", no_profile_reason(self.target))
+        else:
+            try:
+                row = _PROBES[attribute](self.survey)
+            except Exception as error:
+                log.debug("the %s probe crashed", attribute, exc_info=True)
+                reason = f"context-report crashed here ({type(error).__name__}); --verbose shows where. The other rows stand."
+                row = Row(attribute, "Error", reason)
+        if ruled_out:
+            twin = self.survey is not None and row.result != "NotApplicable"
+            if twin:
+                self.rows[f"x-{attribute.lower()}"] = replace(row, attribute=f"x-{attribute.lower()}")
+            see = f"; see x-{attribute.lower()}" if twin else ""
+            row = Row(attribute, "NotApplicable", f"v0.1 does not apply this row to the kind {self.kind}{see}.")
+        self.rows[attribute] = row
+
+    def finish(self, name: str | None = None, efficacy_row: Any = None, byproducts: Sequence[Any] | None = None) -> dict[str, Any]:
+        try:
+            self.probe(_LATENCY)
+        finally:
+            if self.survey:
+                self.survey.close()
+        digests, options = self.source.tree.digests(), self.options
+        imports = [
+            {"name": path, "digest": tree.digests(), "annotations": {"role": "import"}}
+            for path, tree in sorted(self.source.imports.items())
+        ]
+        settings = self._settings(digests[TREE_DIGEST], imports)
+        hashed = partial(input_hash, digests["sha256"], self.target, options.client_version)
+        extensions = [f"x-{attribute.lower()}" for attribute in _PROBES]
+        rows = {name: self.rows[name].to_dict(hashed(name, *self._inputs(self.rows[name], settings))) for name in (*_PROBES, *extensions) if name in self.rows}
+        rows["efficacy"] = efficacy_row.to_dict() if efficacy_row is not None else _no_efficacy(self.kind)
+        target = {"name": self.target, **({"annotations": {"clientVersion": options.client_version}} if options.client_version else {})}
+        optional = {"resolvedDependencies": imports, "byproducts": list(byproducts or ())}
+        statement: dict[str, Any] = encodable_json(
+            {
+                "_type": STATEMENT_TYPE,
+                "subject": [{"name": name or self.source.name or "/", "digest": digests}],
+                "predicateType": PREDICATE_TYPE,
+                "predicate": {
+                    "subjectKind": self.kind,
+                    "target": target,
+                    "producer": {"id": options.producer_id, "version": {"context-report": __version__}},
+                    "attributes": [rows[name] for name in (*ATTRIBUTES, *extensions) if name in rows],
+                    "metadata": {"startedOn": self.started, "finishedOn": _now()},
+                    "configuration": [{"name": "settings", "digest": {"sha256": json_digest(settings)}, "mediaType": "application/json"}],
+                    **{key: value for key, value in optional.items() if value},
+                },
+            }
+        )
+        return statement
+
+    def _settings(self, tree_digest: str, imports: list[dict[str, Any]]) -> dict[str, Any]:
+        """Everything that a row depends on and v0.1's hash leaves out. `spec/extensions.md` lists it."""
+        artifact = self.survey and self.survey.artifact
+        given = [hook.command for hook in artifact.hooks if hook.given] if artifact else []
+        given += [server.argv[-1] for server in artifact.servers if self.options.hook_command] if artifact else []
+        return {
+            "kind": self.kind,
+            "tree": tree_digest,
+            "imports": [[each["name"], each["digest"][TREE_DIGEST]] for each in imports],
+            "profile": self.survey and self.survey.profile.digest,
+            "entry": dict(self.entry),
+            "command": given,
+            "env": dict(artifact.env) if artifact else {},
+            "network": self.options.network,
+            "timeoutCap": float(self.options.timeout_cap),
+        }
+
+    def _inputs(self, row: Row, settings: dict[str, Any]) -> Sequence[Any]:
+        if row.attribute == _TOKENS and self.options.tokenizer == V01_TOKENIZER and row.inputs is not None:
+            return row.inputs
+        if row.inputs is None and not row.conditions:
+            return [self.kind]
+        return [json_digest(settings), *(row.inputs or ())]
+
+
+def draft(subject: Path, kind: str | None, target: str, options: Options, *, root: Path | None = None, entry: Mapping[str, Any] | None = None) -> Draft:
+    if not isinstance(target, str) or not target:
+        raise InputError("--target must not be empty")
+    started = _now()
+    source = Source(subject, root)
+    kind = _kind_of(source, kind)
+    if options.hook_command and kind == "plugin":
+        raise InputError(f"{subject}: a plugin registers its own hooks; --hook-command is for a hook or an MCP server")
+    cases = load_cases(options.cases) if options.cases else None
+    others = [Source(path) for path in options.with_paths]
+    survey = None
+    if profile := load_profile(target):
+        plain = replace(options, hook_command=None, env={})
+        neighbours = [Survey(read_artifact(other, _kind_of(other, None), profile), profile, plain) for other in others]
+        artifact = read_artifact(source, kind, profile, command=options.hook_command, env=options.env, entry=entry)
+        survey = Survey(artifact, profile, options, cases, neighbours)
+    result = Draft(source, kind, target, options, entry or {}, survey, started)
+    try:
+        for attribute in (attribute for attribute in _PROBES if attribute != _LATENCY):
+            result.probe(attribute)
+        crashed = result.rows["reachability"].result == "Error"
+        result.needs_timing = bool(survey and not crashed and needs_timing(survey))
+    finally:
+        if survey:
+            survey.close()
+    return result
+
+
+def _kind_of(source: Source, kind: str | None) -> str:
+    if kind is not None and kind not in KINDS:
+        raise InputError(f"{kind!r} is not a kind; use one of {', '.join(KINDS)}")
+    kind = kind or detect_kind(source)
+    if kind is None:
+        source.refuse(f"its kind cannot be told from its files; pass --kind ({', '.join(KINDS)}), or use `catalog` for a folder of artifacts")
+    if kind == "plugin" and not source.is_folder:
+        source.refuse("a plugin is a folder, and this is a file")
+    return kind
+
+
+def _no_efficacy(kind: str) -> dict[str, str]:
+    ruled_out = "efficacy" in NOT_APPLICABLE[kind]
+    return {
+        "attribute": "efficacy",
+        "basis": "claimed",
+        "result": "NotApplicable" if ruled_out else "NotAvailable",
+        "reasoning": f"v0.1 does not apply this row to the kind {kind}." if ruled_out else "It takes runs of a model with and without the artifact, and none was made.",
+    }
+
+
+def _now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

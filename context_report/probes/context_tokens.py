@@ -1,0 +1,79 @@
+"""cost.context_tokens: what does every conversation pay, and what more can one pay?"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from context_report.probes.hook_trials import HookTrial
+from context_report.probes.survey import Survey
+from context_report.probes.tool_schemas import tool_texts
+from context_report.statement.rows import Gap, Row, explain, listed, short
+from context_report.targets.templates import fill_text
+from context_report.tokens import load_counter
+
+ATTRIBUTE = "cost.context_tokens"
+
+
+@dataclass(frozen=True)
+class _Part:
+    kind: str
+    name: str
+    always: str
+    on_demand: str
+
+
+def token_measurement(total: int) -> dict[str, object]:
+    return {"unit": "tokens", "n": 1, "min": total, "max": total, "mean": total}
+
+
+def context_tokens(survey: Survey) -> Row:
+    gaps = list(survey.artifact.gaps)
+    parts = list(_parts(survey, gaps))
+    count = load_counter(survey.options.tokenizer)
+    components = [
+        {"kind": part.kind, "name": short(part.name, 200), "alwaysLoaded": count(part.always), "onDemand": count(part.on_demand)}
+        for part in parts
+    ]
+    always, on_demand = (sum(int(str(each[key])) for each in components) for key in ("alwaysLoaded", "onDemand"))
+    trials = [*(trial for trial in survey.hook_trials if _opens_conversation(trial) or trial.context), *survey.server_trials]
+    conditions = {**survey.conditions(trials), "tokenizer": survey.options.tokenizer}
+    inputs = [survey.options.tokenizer]
+    if gaps and not always:
+        return Row(ATTRIBUTE, "NotAvailable", explain(gaps), conditions, {**listed([], gaps), "components": components}, inputs=inputs)
+    values = {"alwaysLoaded": always, "onDemand": on_demand, "components": components}
+    if gaps:
+        values |= {"lowerBound": True, **listed([], gaps)}
+    reasoning = f"A lower bound. Not measured: {explain(gaps)}" if gaps else None
+    return Row(ATTRIBUTE, "PASSED", reasoning, conditions, values, token_measurement(always), inputs=inputs)
+
+
+def _opens_conversation(trial: HookTrial) -> bool:
+    """Whether a hook fires in every conversation before the model's first answer."""
+    event, occasion = trial.hook.event, trial.occasion
+    starts = event.role == "SessionStart" and (not event.values or occasion.value == event.values[0])
+    return trial.hook.place.path.endswith(".json") and (starts or event.role == "UserPromptSubmit") and bool(event.context)
+
+
+def _parts(survey: Survey, gaps: list[Gap]) -> Iterator[_Part]:
+    profile = survey.profile
+    for prose in survey.artifact.prose:
+        if prose.loads:
+            yield _Part(prose.kind, prose.listed_as or prose.name, prose.always and prose.always + "\n", prose.on_demand)
+    seen = set()
+    for trial in survey.hook_trials:
+        rules, text, always = profile.hooks, trial.context, _opens_conversation(trial)
+        if always and trial.hook.type == "command" and trial.trouble and trial.trouble.kind != "broken":
+            gaps.append(Gap(trial.hook.id, trial.trouble.reason))
+        if text and (key := (trial.hook.event.name, trial.hook.command, text)) not in seen:
+            seen.add(key)
+            cut = rules.context_limit and len(text) > rules.context_limit
+            sent = fill_text(rules.context_wrapper, {"text": text[: rules.context_preview] if cut else text})
+            yield _Part("hook", trial.hook.id, sent if always else "", (text if cut else "") if always else sent)
+    for server_trial in survey.server_trials:
+        server, trouble = server_trial.server, server_trial.trouble
+        if trouble and trouble.kind != "broken":
+            gaps.append(Gap(short(server.name), trouble.reason))
+        elif not trouble:
+            texts = [tool_texts(profile, server, tool) for tool in server_trial.tools]
+            instructions = server_trial.instructions[: profile.servers.text_limit]
+            header = fill_text(profile.servers.instructions, {"server": server.listed_as, "text": instructions}) if instructions else ""
+            yield _Part("server", server.name, "\n".join(filter(None, [header, *(now for now, _ in texts)])), "\n".join(filter(None, (later for _, later in texts))))

@@ -1,0 +1,186 @@
+"""Explaining a run from what it printed. Only the fixed wording of shells and runtimes counts as proof:
+a healthy guard may well say "not found" when it refuses."""
+
+import posixpath
+import re
+
+from context_report.artifacts.source import join
+from context_report.probes.stage import Stage
+from context_report.probes.startup_faults import (
+    BUILT_LATER,
+    LOCATION_VARIABLE,
+    PERSONAL_PATH,
+    missing_program,
+    programs_of,
+    startup_fault,
+)
+from context_report.probes.trouble import Suspect, Trouble
+from context_report.sandbox import Run
+from context_report.statement.rows import short
+
+# Variables that hook authors expect the event in, and that no client sets.
+PHANTOM_VARIABLE = re.compile(
+    r"(CLAUDE_|CODEX_|COPILOT_|GEMINI_)?(TOOL_(INPUT|NAME|OUTPUT|RESULT|RESPONSE|ARGS|PARAMS)\w*|USER_PROMPT)"
+    r"|CLAUDE_(FILE_PATHS?|COMMAND|BASH_COMMAND|PROMPT|HOOK_INPUT|NOTIFICATION)"
+)
+
+_NETWORK = re.compile(
+    r"ENOTCACHED|EAI_AGAIN|ENOTFOUND|ENETUNREACH|ECONNREFUSED|Could not resolve host|Network is unreachable"
+    r"|failure in name resolution|Name or service not known|Network connectivity is disabled|Connection refused"
+    r"|Failed to connect to|fetch failed|no such host|connect to the Docker daemon|network was disabled"
+)
+_CREDENTIAL = r"(API[_ ]?KEY|ACCESS[_ ]KEY|\w_TOKEN|\w_SECRET|\w_PASSWORD|\w_URL|credentials?|environment variable)"
+_ABSENT = r"(missing|not set|unset|required|must be set|not configured|not defined|not provided)"
+_NEEDS_CREDENTIAL = re.compile(rf"{_CREDENTIAL}.{{0,60}}{_ABSENT}|{_ABSENT}.{{0,60}}{_CREDENTIAL}", re.IGNORECASE)
+_NEEDS_VARIABLE = re.compile(r"KeyError: '([A-Z][A-Z\d_]+)'|\b([A-Z][A-Z\d_]+): (?:unbound variable|parameter not set)")
+_PROGRAM_NOT_FOUND = re.compile(
+    r"^.{1,300}?: (?:line )?\d+: (?:exec: )?(.{1,300}?): (?:command )?not found$"
+    r"|^\S*env: .(.{1,100}).: No such file|\bspawn(?:Sync)? ([\w.+-]+) ENOENT",
+    re.MULTILINE,
+)
+_FILE_NOT_FOUND = re.compile(
+    r"cannot open (.{1,300}?): No such file|can't open file '(.{1,300}?)'|No such file or directory: '(.{1,300}?)'"
+    r"|ENOENT: no such file or directory, \w+ '(.{1,300}?)'|: ([^:\n]{1,300}): No such file or directory$",
+    re.MULTILINE,
+)
+_NOT_EXECUTABLE = re.compile(r"^.{1,300}?: (?:line )?\d+: (?:exec: )?(/.{1,300}?): Permission denied$", re.MULTILINE)
+_MODULE_NOT_FOUND = re.compile(r"No module named '?([\w.]+)|Cannot find (?:module|package) ['\"](.{1,300}?)['\"]")
+_BASHISM = re.compile(
+    r"^.{1,300}?: \d+: ((?:\[\[|source|function|declare|shopt|let|pushd): not found|Bad substitution|set: Illegal option.*"
+    r"|Syntax error: (?:\"\(\"|redirection) unexpected.*|\[: .*unexpected operator)$",
+    re.MULTILINE,
+)
+_CRASH = re.compile(
+    r"^(?:Traceback \(most recent call last\)|  File \".*\", line \d+$|\s+at .*:\d+:\d+\)?$|panic: |Segmentation fault"
+    r"|thread '.*' panicked|.{1,300}: (?:line )?\d+: (?:[Ss]yntax error|unexpected EOF|\w+: unbound variable)"
+    r"|jq: (?:error|\d+ compile error)|(?:jq: )?parse error: )",
+    re.MULTILINE,
+)
+_EXCEPTION_LINE = re.compile(r"^(?:[\w.]*(?:Error|Exception)\b|panic: ).*", re.MULTILINE)
+
+
+def diagnose(stage: Stage, suspect: Suspect, run: Run) -> Trouble | None:
+    """Why a run that ended by itself did not do its work, or None if nothing shows that it did not."""
+    errors = run.stderr[:20_000] + "\n" + run.stderr[20_000:][-20_000:]
+    failed = run.exit_code != 0
+    if bashism := _BASHISM.search(errors):
+        cause = f"it is run by /bin/sh, which is not bash everywhere, and uses bash syntax ({stage.diagnostic(bashism[1])})."
+        if trouble := startup_fault(stage, suspect, run):
+            return trouble
+        return suspect.broken("shell-syntax", cause, "Move it into a script that starts with `#!/usr/bin/env bash`, and start that without `sh`.")
+    if trouble := startup_fault(stage, suspect, run):
+        return trouble
+    if not stage.options.network and (failed or _CRASH.search(errors)):
+        downloads = any(launch.downloads and not launch.optional for launch in suspect.launches)
+        if downloads or _NETWORK.search(errors):
+            return Trouble("limit", "it needs the network or a service outside the sandbox; pass --network.")
+    # A hook that catches its own import error reports it on stdout, and exits 0.
+    if trouble := _not_found(stage, suspect, run, errors) or _module(stage, suspect, errors + _reported_error(run)):
+        return trouble
+    if failed and (trouble := _unmet_need(stage, suspect, errors + run.stdout[:2000])):
+        return trouble
+    if (crash := _CRASH.search(errors)) or (run.exit_code or 0) < 0:
+        exceptions = _EXCEPTION_LINE.findall(errors)
+        line = exceptions[-1] if exceptions else errors[crash.start() :] if crash else f"signal {-(run.exit_code or 0)}"
+        hidden = ", and hides that behind exit 0" if not failed else ""
+        cause = f"it crashes on ordinary input{hidden}: {stage.diagnostic(line)}"
+        return suspect.broken("crash", cause, "Run it by hand on the event's JSON, and mend the error.")
+    if run.exit_code in (126, 127):
+        cause = f"it exits {run.exit_code}: something that it starts is not found or not executable."
+        return suspect.broken("does-not-start", cause, "Run the command by hand, with its errors shown.")
+    return None
+
+
+def _reported_error(run: Run) -> str:
+    return run.stdout if len(run.stdout) < 600 and "error" in run.stdout.lower() else ""
+
+
+def _group(match: re.Match[str]) -> str:
+    return next(group for group in match.groups() if group)
+
+
+def _not_found(stage: Stage, suspect: Suspect, run: Run, errors: str) -> Trouble | None:
+    if (match := _NOT_EXECUTABLE.search(errors)) and (own := stage.own_path(join(match[1]))):
+        cause = f"{short(own)} is not executable, so it never starts."
+        return suspect.broken("script-not-executable", cause, f"Run `chmod +x {short(own)}` and commit the mode.")
+    for match in _PROGRAM_NOT_FOUND.finditer(errors):
+        name = _group(match)
+        if "/" not in name and re.fullmatch(r"[\w.+-]+", name) and not stage.has_program(name):
+            return missing_program(suspect, name)
+        if trouble := _file(stage, suspect, name, fatal=True):
+            return trouble
+    crashed = run.exit_code not in (0, 2) or _CRASH.search(errors) is not None
+    for match in _FILE_NOT_FOUND.finditer(errors):
+        if trouble := _file(stage, suspect, _group(match), fatal=crashed):
+            return trouble
+    return None
+
+
+def _file(stage: Stage, suspect: Suspect, path: str, *, fatal: bool) -> Trouble | None:
+    """Whose file a command could not find. One that is the user's matters only if the run failed for it."""
+    source, name = stage.artifact.source, short(posixpath.basename(path))
+    own = stage.own_path(join(path))
+    if own and source.status(own) == "outside":
+        return Trouble("limit", f"it needs {name}, which lies or links outside the root; pass --root.")
+    if own and source.exists(own) and not stage.exists(path):
+        return Trouble("limit", f"it needs {short(own)}, which is not part of the subject; measure the folder.")
+    if own and BUILT_LATER.search(own):
+        cause = f"it needs {short(own)}, which an install step has to make first."
+        return suspect.missing("dependency-missing", cause, "Bundle it, or tell users how to install it.")
+    if own and not source.exists(own) and (suspect.in_plugin or re.search(r"\.(sh|py|[cm]?js|ts)$", own)):
+        cause = f"it needs {stage.diagnostic(own)}, which does not exist in the artifact."
+        return suspect.broken("file-missing", cause, "Ship the file, or mend the path.")
+    in_project = posixpath.relpath(path, stage.places["project"]) if path.startswith(stage.base) else path
+    if not in_project.startswith(("/", "..")) and source.status(join(in_project)) == "file" and not stage.exists(join(stage.places["project"], in_project)):
+        cause = f"it looks for {short(in_project)} by a path relative to the user's working directory, where it is not found."
+        return suspect.broken("relative-path", cause, f'Write "{suspect.root_variable}/{short(join(in_project))}".')
+    if PERSONAL_PATH.match(path):
+        cause = f"it looks for {name} by an absolute path of one machine, where it is not found."
+        return suspect.broken("file-missing", cause, f"Ship it, and find it from {suspect.root_variable}.")
+    variables = [each for each in suspect.unset if LOCATION_VARIABLE.search(each)]
+    if variables and path.startswith("/") and source.exists(path.lstrip("/")):
+        cause = f"{stage.profile.title} does not set {variables[0]} here, so {name} is not found."
+        return suspect.broken("variable-unset", cause, f"Use {suspect.root_variable}.")
+    if fatal:
+        cause = f"it fails because {stage.diagnostic(name)} is not found in a bare project and home."
+        return suspect.missing("needs-user-file", cause, "Have it check for the file, and tell users that they need it.")
+    return None
+
+
+def _module(stage: Stage, suspect: Suspect, text: str) -> Trouble | None:
+    match = _MODULE_NOT_FOUND.search(text)
+    if not match:
+        return None
+    name = _group(match)
+    if name.startswith("/"):
+        return _file(stage, suspect, name, fatal=True)
+    package = name.partition(".")[0]
+    entries = stage.artifact.source.tree.entries
+    parts = {part.removesuffix(".py") for entry in entries if entry.path.endswith(".py") for part in entry.path.split("/")}
+    if name.startswith(".") or (match[1] and package in (*parts, stage.artifact.name)):
+        cause = f"its own module `{short(name, 60)}` is not found from where it is installed."
+        return suspect.broken("file-missing", cause, "Ship the module, and import it relative to the script.")
+    cause = f"it imports `{short(name, 60)}`, which is neither shipped nor installed here."
+    return suspect.missing("dependency-missing", cause, "Bundle it, or tell users how to install it.")
+
+
+def _unmet_need(stage: Stage, suspect: Suspect, text: str) -> Trouble | None:
+    if match := _NEEDS_VARIABLE.search(text):
+        variable = _group(match)
+        if PHANTOM_VARIABLE.fullmatch(variable) or LOCATION_VARIABLE.search(variable):
+            cause = f"it fails for want of the environment variable {variable}, which {stage.profile.title} does not set here."
+            return suspect.broken("variable-unset", cause, "Read the event as JSON from stdin, and find files from the script's own path.")
+        return Trouble("limit", f"it needs the environment variable {short(variable, 60)}; pass it with --env.")
+    if _NEEDS_CREDENTIAL.search(text):
+        return Trouble("limit", "it asks for a credential or a setting; pass it with --env.")
+    for program in (program for launch in suspect.launches for program in programs_of(launch)):
+        if re.search(rf"\b{re.escape(program)}\b", text) and not stage.has_program(program):
+            return missing_program(suspect, program)
+    return None
+
+
+def overran(suspect: Suspect, run: Run) -> Trouble:
+    """For a run that we stopped at a limit other than time."""
+    what = {"output": "prints more than 4 MiB", "memory": "uses more than 2 GiB", "processes": "starts over 256 processes"}
+    cause = f"it {what[str(run.stopped)]} on ordinary input, so we stopped it."
+    return suspect.stuck("runaway", "warning", cause, "Find out why; a hook or server should be small and quiet.")

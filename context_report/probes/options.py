@@ -1,0 +1,55 @@
+"""How to measure: everything about a measurement other than its subject and target."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from context_report.errors import InputError
+from context_report.sandbox import isolation_problem
+from context_report.tokens import DEFAULT_TOKENIZER, load_counter
+
+DEFAULT_PRODUCER = "urn:context-report:local"
+DEFAULT_SAMPLES = 50
+DEFAULT_TIMEOUT_CAP = 10.0
+SANDBOX_MODES = ("require", "auto", "off")
+
+
+@dataclass(frozen=True)
+class Options:
+    n: int = DEFAULT_SAMPLES
+    sandbox: str = "auto"
+    network: bool = False
+    timeout_cap: float = DEFAULT_TIMEOUT_CAP
+    tokenizer: str = DEFAULT_TOKENIZER
+    producer_id: str = DEFAULT_PRODUCER
+    client_version: str | None = None
+    hook_command: str | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
+    cases: Path | None = None
+    with_paths: Sequence[Path] = ()
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.n, int) or self.n < 1:
+            raise InputError(f"--n must be a whole number of at least 1, not {self.n!r}")
+        if not (math.isfinite(self.timeout_cap) and 0 < self.timeout_cap <= 86_400):
+            raise InputError(f"--timeout-cap must be more than 0 seconds and at most a day, not {self.timeout_cap!r}")
+        if self.sandbox not in SANDBOX_MODES:
+            raise InputError(f"--sandbox must be one of {', '.join(SANDBOX_MODES)}, not {self.sandbox!r}")
+        if not self.producer_id:
+            raise InputError("--producer-id must not be empty")
+        for name in self.env:
+            if not name or "=" in name or "\0" in name:
+                raise InputError(f"--env {name!r} is not a variable's name")
+        load_counter(self.tokenizer)
+
+    @property
+    def isolated(self) -> bool:
+        return self.sandbox != "off" and isolation_problem() is None
+
+    @property
+    def refusal(self) -> str | None:
+        """Why no foreign code may run here, if that is so."""
+        if self.sandbox == "require" and not self.isolated:
+            return f"it was not run, because a sandbox is required and {isolation_problem()} Or pass --sandbox auto."
+        return None

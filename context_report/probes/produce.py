@@ -1,0 +1,63 @@
+"""The library's way to measure one artifact."""
+
+import logging
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from context_report.errors import InputError
+from context_report.probes.assembly import draft
+from context_report.probes.options import DEFAULT_PRODUCER, DEFAULT_SAMPLES, DEFAULT_TIMEOUT_CAP, Options
+from context_report.statement.schema import validate
+from context_report.targets.registry import DEFAULT_TARGET, TARGETS, no_profile_reason
+from context_report.tokens import DEFAULT_TOKENIZER
+
+StrPath = str | os.PathLike[str]
+
+
+def produce_statement(
+    *,
+    subject: StrPath,
+    subject_kind: str | None = None,
+    target: str = DEFAULT_TARGET,
+    hook_command: str | None = None,
+    env: Mapping[str, str] | None = None,
+    producer_id: str = DEFAULT_PRODUCER,
+    n: int = DEFAULT_SAMPLES,
+    client_version: str | None = None,
+    efficacy_row: Any = None,
+    byproducts: Sequence[Mapping[str, Any]] | None = None,
+    cases: StrPath | None = None,
+    with_paths: Iterable[StrPath] = (),
+    root: StrPath | None = None,
+    tokenizer: str = DEFAULT_TOKENIZER,
+    sandbox: str = "auto",
+    network: bool = False,
+    timeout_cap: float = DEFAULT_TIMEOUT_CAP,
+) -> dict[str, Any]:
+    """Measure one artifact for one target, and return its v0.1 statement.
+
+    The arguments are the flags of `context-report produce`. `efficacy_row` is any object whose `to_dict()`
+    gives that row. Bad input raises `InputError`; a faulty artifact does not, since that is a result.
+    """
+    options = Options(
+        n=n,
+        sandbox=sandbox,
+        network=network,
+        timeout_cap=timeout_cap,
+        tokenizer=tokenizer,
+        producer_id=producer_id,
+        client_version=client_version,
+        hook_command=hook_command,
+        env=dict(env or {}),
+        cases=Path(cases) if cases else None,
+        with_paths=[Path(path) for path in with_paths],
+    )
+    measured = draft(Path(subject), subject_kind, target, options, root=Path(root) if root else None)
+    if target not in TARGETS:
+        logging.getLogger("context_report").warning("%s", no_profile_reason(target))
+    statement = measured.finish(efficacy_row=efficacy_row, byproducts=byproducts)
+    if (efficacy_row is not None or byproducts) and (errors := validate(statement)):
+        raise InputError(f"efficacy_row or byproducts would make the statement invalid: {errors[0]}")
+    return statement

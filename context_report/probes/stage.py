@@ -1,0 +1,124 @@
+"""A throwaway installation of an artifact in a small project, inside the sandbox."""
+
+import posixpath
+import re
+from pathlib import Path
+
+from context_report.artifacts.launches import argv_for, follows_agent, home_folder, variables_for
+from context_report.artifacts.model import PLUGIN, PROJECT, Artifact, Hook, Server
+from context_report.artifacts.source import join
+from context_report.probes.furnishing import copy_artifact, furnish
+from context_report.probes.options import Options
+from context_report.sandbox import Command, Run, Sandbox
+from context_report.statement.rows import short
+from context_report.targets.answers import Answer, read_answer
+from context_report.targets.occasions import Occasion
+from context_report.targets.profile import Profile
+
+WORKING_DIRECTORIES = ("root", "nested", "parent", "outside")
+
+_SESSION = "00000000-0000-4000-8000-000000000000"
+_VOLATILE = re.compile(
+    r"\d{4}[-/]\d\d[-/]\d\d[\dT_:.,+Z-]*|\d\d:\d\d:\d\d[\d.,]*|\b(0x)?(?=\w*\d)[0-9a-f-]{5,}\b|\btmp[\w.]{6,}"
+)
+
+
+class Stage:
+    """`spaced` installs everything under a folder whose name has a space."""
+
+    def __init__(self, artifact: Artifact, profile: Profile, options: Options, *, spaced: bool = False) -> None:
+        self.artifact, self.profile, self.options = artifact, profile, options
+        self.box = Sandbox(isolated=options.isolated, network=options.network)
+        self.base = f"{self.box.root}/{'My Files' if spaced else 'files'}"
+        self._anchors = {PLUGIN: f"{self.base}/plugins/cache/plugin", PROJECT: f"{self.base}/work/project"}
+        project = self._anchors[PROJECT]
+        self.folders = dict(
+            zip(WORKING_DIRECTORIES, (project, f"{project}/src/app", f"{self.base}/work", f"{self.base}/other"), strict=True)
+        )
+        self.places = {
+            "project": project,
+            "plugin": self.real(artifact.plugin_root),
+            "data": f"{self.base}/data",
+            "file": f"{project}/a.txt",
+            "transcript": f"{self.base}/transcript.jsonl",
+            "session": _SESSION,
+        }
+        self._found: dict[str, bool] = {}
+        started = [launch for hook in artifact.hooks for launch in hook.launches if launch.direct and not launch.within]
+        forced = {launch.script.path for launch in started if launch.script and profile.hooks.sets_exec_bit}
+        copy_artifact(artifact, self._seeded(self.installed(".")), self._seeded(self.base), forced)
+        folders = (*self.folders.values(), self.places["data"], self.places["plugin"], f"{project}/.plugin-data")
+        furnish([self._seeded(folder) for folder in folders], *(self._seeded(self.places[key]) for key in ("project", "file", "transcript")))
+
+    def real(self, text: str) -> str:
+        """`text` with the stand-ins for the plugin and the project replaced by their folders here."""
+        for stand_in, folder in self._anchors.items():
+            text = text.replace(stand_in, folder)
+        return text
+
+    def installed(self, path: str) -> str:
+        return join(self.real(self.artifact.mount), path)
+
+    def own_path(self, path: str) -> str | None:
+        """For a path inside the sandbox, the path in the subject's folder that it would be a copy of."""
+        anchor = self._anchors[PLUGIN if self.artifact.mount.startswith(PLUGIN) else PROJECT]
+        return posixpath.relpath(path, self.installed(".")) if path.startswith(f"{anchor}/") else None
+
+    def has_program(self, name: str) -> bool:
+        if name not in self._found:
+            self._found[name] = self.box.which(name) is not None
+        return self._found[name]
+
+    def exists(self, path: str) -> bool:
+        return self.box.run(Command(("/bin/sh", "-c", 'test -e "$0"', path), self.box.root, {})).exit_code == 0
+
+    def time_limit(self, hook: Hook) -> float:
+        """What the client would allow the hook, before our own cap."""
+        return hook.timeout or hook.event.default_timeout or self.profile.hooks.default_timeout
+
+    def command(self, hook: Hook, occasion: Occasion, where: str = "root") -> Command:
+        places = {**self.places, "cwd": self.folders[where]}
+        moves = where != "root" and follows_agent(self.profile, hook)
+        env = {**variables_for(self.profile, hook, places), **self.artifact.env}
+        return Command(
+            argv=tuple(self.real(word) for word in argv_for(self.profile, hook, places)),
+            cwd=self.folders[where] if moves else home_folder(self.profile, hook, places),
+            env={name: self.real(value) for name, value in env.items()},
+            stdin=occasion.payload(places),
+            timeout=min(self.time_limit(hook), self.options.timeout_cap),
+        )
+
+    def server_command(self, server: Server) -> Command:
+        env = {**server.env, **self.artifact.env}
+        return Command(
+            argv=tuple(self.real(word) for word in server.argv),
+            cwd=self.real(server.cwd),
+            env={name: self.real(value) for name, value in env.items()},
+            timeout=self.options.timeout_cap,
+        )
+
+    def fire(self, hook: Hook, occasion: Occasion, where: str = "root") -> Run:
+        """Run a hook once, in a fresh copy."""
+        self.box.reset()
+        return self.box.run(self.command(hook, occasion, where))
+
+    def answer(self, hook: Hook, run: Run) -> Answer:
+        return read_answer(self.profile, hook.event, run, fail_closed=hook.fail_closed, waited=hook.waited)
+
+    def neutral(self, text: str) -> str:
+        """`text` with this run's folders replaced by names that are the same in every run."""
+        for stand_in, name in ((PLUGIN, "<plugin>"), (PROJECT, "<project>")):
+            text = text.replace(stand_in, name).replace(self._anchors[stand_in], name)
+        return text.replace(self.base, "<sandbox>").replace(self.box.root, "<sandbox>")
+
+    def diagnostic(self, text: str, most: int = 140) -> str:
+        """One line of a command's output, fit for a statement: no secret, no time, no path of this machine."""
+        line = next((line for line in text[:20_000].splitlines() if line.strip()), "")
+        for value in sorted(self.options.env.values(), key=len, reverse=True):
+            line = line.replace(value, "<env>") if len(value) > 3 else line
+        line = re.sub(r"\x1b\[[\d;]*\w|[\x00-\x1f\x7f-\x9f]", "", self.neutral(line[:2000]))
+        line = re.sub(r"(?<![\w>./:~-])/(?:[\w.@+-]+/)+", "", line)
+        return short(_VOLATILE.sub("#", line), most)
+
+    def _seeded(self, path: str) -> Path:
+        return self.box.seed / posixpath.relpath(path, self.box.root)

@@ -1,0 +1,120 @@
+"""Faults that can be seen in a command's files, so that hiding the error message does not hide them."""
+
+import posixpath
+import re
+
+from context_report.artifacts.launches import SHELLS
+from context_report.artifacts.model import PROJECT, Launch, Script
+from context_report.artifacts.shell import UNKNOWN
+from context_report.probes.stage import Stage
+from context_report.probes.trouble import Suspect, Trouble
+from context_report.sandbox import Run
+from context_report.statement.rows import Place, short
+
+BUILT_LATER = re.compile(r"(^|/)(node_modules|\.?venv|vendor)/")
+PERSONAL_PATH = re.compile(r"/(Users|home|root)/|[A-Za-z]:[\\/]?Users")
+LOCATION_VARIABLE = re.compile(r"(PLUGIN|PROJECT|SKILL|WORKSPACE)_(ROOT|DIR|PATH)$|^extensionPath$")
+
+_PLAIN_PROGRAM = re.compile(r"[a-z][\w.+-]*|/(usr|bin|sbin)/[\w./+-]+")
+
+
+def startup_fault(stage: Stage, suspect: Suspect, run: Run) -> Trouble | None:
+    started = [launch for launch in suspect.launches if launch.script and not launch.within]
+    has_working_script = any(launch.script and launch.script.status == "file" for launch in started)
+    has_choice = has_working_script and run.exit_code == 0 and any(launch.optional for launch in started)
+    for launch in suspect.launches:
+        script = launch.script
+        if script and not (launch.optional and launch.within):
+            if script.status == "file":
+                trouble = _unstartable(stage, suspect, launch, script, run)
+            else:
+                trouble = None if has_choice else _absent(stage, suspect, launch, script, run)
+            if trouble:
+                return trouble
+    for launch in suspect.launches:
+        if not launch.optional and not (launch.within and run.exit_code == 0 and run.stdout.strip()):
+            for program in programs_of(launch):
+                if not stage.has_program(program) and (not launch.within or "_" not in program):
+                    return missing_program(suspect, program)
+    return None
+
+
+def interpreter_of(script: Script) -> str | None:
+    """The program that a script's first line names."""
+    words = script.first_line[2:].decode("utf-8", "replace").split() if script.first_line[:2] == b"#!" else []
+    if words and posixpath.basename(words[0]) == "env":
+        words = [word for word in words[1:] if not word.startswith("-") and "=" not in word]
+    return words[0] if words else None
+
+
+def programs_of(launch: Launch) -> list[str]:
+    """The programs from outside the artifact that a launch needs."""
+    program = interpreter_of(launch.script) if launch.script and launch.direct else launch.program
+    return [program] if program and program != "source" and _PLAIN_PROGRAM.fullmatch(program) else []
+
+
+def missing_program(suspect: Suspect, program: str) -> Trouble:
+    cause = f"it calls `{short(program, 40)}`, which is not installed here."
+    return suspect.missing("program-missing", cause, "Install it to measure the rest, and tell users that they need it.")
+
+
+def _unstartable(stage: Stage, suspect: Suspect, launch: Launch, script: Script, run: Run) -> Trouble | None:
+    path = str(script.path)
+    failed = run.exit_code != 0 or bool(run.stderr.strip())
+    interpreter = interpreter_of(script) or ""
+    if launch.direct and not script.executable and not (stage.profile.hooks.sets_exec_bit and not launch.within):
+        if failed or not any(other.program == "chmod" for other in suspect.launches):
+            fix = f"Run `chmod +x {path}` and commit the mode (`git update-index --chmod=+x`)."
+            return suspect.broken("script-not-executable", f"{path} is not executable, so it never starts.", fix, Place(path))
+    in_shell = posixpath.basename(interpreter if launch.direct else launch.program) in SHELLS
+    if (launch.direct and interpreter and script.first_line.endswith(b"\r")) or (in_shell and script.crlf and failed):
+        cause = f"{path} has CRLF line endings, so a carriage return ends up in its interpreter's name or its commands."
+        return suspect.broken("script-crlf", cause, "Convert it to LF, and pin that with `eol=lf` in .gitattributes.", Place(path))
+    if launch.direct and script.first_line.startswith(b"\xef\xbb\xbf#!") and run.exit_code != 0:
+        cause = f"{path} has a byte order mark (BOM) before its `#!` line, so that line is not read."
+        return suspect.broken("byte-order-mark", cause, "Save it as UTF-8 without a BOM.", Place(path))
+    if launch.direct and not interpreter and failed and path.endswith((".py", ".js", ".mjs", ".ts", ".rb")):
+        cause = f"{path} has no `#!` (shebang) first line, so it is run as a shell script."
+        return suspect.broken("script-shebang", cause, "Add a `#!/usr/bin/env ...` line.", Place(path))
+    if launch.direct and interpreter.startswith("/") and not _PLAIN_PROGRAM.fullmatch(interpreter) and not stage.has_program(interpreter):
+        cause = f"the `#!` (shebang) line of {path} names an interpreter by a path that exists only on some machines."
+        return suspect.broken("script-shebang", cause, f"Write `#!/usr/bin/env {short(posixpath.basename(interpreter), 30)}`.", Place(path))
+    return None
+
+
+def _absent(stage: Stage, suspect: Suspect, launch: Launch, script: Script, run: Run) -> Trouble | None:
+    name = short(posixpath.basename(script.written).replace(UNKNOWN, "…"))
+    anchored = f'Write "{suspect.root_variable}/{script.namesake or name}".'
+    if UNKNOWN in script.written or "*" in script.written:
+        variable = next((each for each in suspect.unset if LOCATION_VARIABLE.search(each)), None)
+        if variable and not launch.within and script.written.startswith(UNKNOWN):
+            cause = f"{stage.profile.title} does not set {variable} here, so {name} is not found."
+            return suspect.broken("variable-unset", cause, anchored)
+        return None
+    if script.written.startswith("$") or "${" in script.written:
+        cause = f"the variable in the path of {name} is not expanded here (single quotes, or no shell), so it is not found."
+        return suspect.broken("variable-unset", cause, anchored)
+    if stage.exists(stage.real(script.installed)):
+        return None
+    if script.status == "outside":
+        return Trouble("limit", f"it starts {name}, which lies or links outside the root; pass --root.")
+    if script.path and BUILT_LATER.search(script.path):
+        cause = f"it starts {short(script.path)}, which an install step has to make first."
+        return suspect.missing("dependency-missing", cause, "Bundle it, or tell users how to install it.")
+    if script.path and not (script.relative and script.namesake and suspect.in_plugin):
+        hint = f" There is a {script.namesake}." if script.namesake else ""
+        cause = f"{short(script.path)} does not exist, so it is not found when the command runs.{hint}"
+        return suspect.broken("script-missing", cause, "Ship the file, or mend the path.", launch.within)
+    if script.relative and script.namesake:
+        cause = (
+            f"{short(script.written)} is a relative path, which resolves against the user's working directory "
+            "and not the plugin, so it is not found."
+        )
+        return suspect.broken("relative-path", cause, anchored)
+    if script.namesake or PERSONAL_PATH.match(script.written):
+        where = "in the user's project" if script.installed.startswith(PROJECT) else "by an absolute path of one machine or home"
+        return suspect.broken("script-missing", f"it looks for {name} {where}, where it is not found.", anchored)
+    if launch.optional or (launch.direct and "/" not in script.written and stage.has_program(script.written)):
+        return None
+    cause = f"it starts {name}, which the artifact does not ship and which is not found in a bare project or home."
+    return suspect.missing("script-not-shipped", cause, "Ship it, or have the command check that it exists.")

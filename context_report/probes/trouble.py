@@ -1,0 +1,50 @@
+"""What kept a command from doing its work, and whose fault that is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from context_report.artifacts.model import Launch
+from context_report.statement.rows import Finding, Place, Severity
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """`broken` and `stuck` are the artifact's doing, `missing` is a program that this machine lacks, and
+    `limit` is ours alone, so it has no finding. A stuck command is never run again."""
+
+    kind: Literal["broken", "stuck", "missing", "limit"]
+    reason: str
+    finding: Finding | None = None
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A hook or a server whose run is being explained."""
+
+    label: str
+    place: Place
+    launches: Sequence[Launch]
+    unset: Sequence[str]
+    in_plugin: bool
+    root_variable: str
+
+    def broken(self, id: str, cause: str, fix: str, place: Place | None = None) -> Trouble:
+        return self._trouble("broken", id, "error", cause, fix, place)
+
+    def missing(self, id: str, cause: str, fix: str) -> Trouble:
+        return self._trouble("missing", id, "warning", cause, fix, None)
+
+    def stuck(self, id: str, severity: Severity, cause: str, fix: str) -> Trouble:
+        return self._trouble("stuck", id, severity, cause, fix, None)
+
+    def _trouble(
+        self,
+        kind: Literal["broken", "stuck", "missing"],
+        id: str,
+        severity: Severity,
+        cause: str,
+        fix: str,
+        place: Place | None,
+    ) -> Trouble:
+        return Trouble(kind, cause, Finding(id, severity, place or self.place, f"{self.label}: {cause}", fix))

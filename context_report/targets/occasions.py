@@ -1,0 +1,159 @@
+"""Occasions on which an event fires, which hooks each one reaches, and what it sends them."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from context_report.targets import matchers
+from context_report.targets.profile import Event, Profile, Tool
+from context_report.targets.templates import fill, fill_text
+
+
+@dataclass(frozen=True)
+class Occasion:
+    """One firing of an event: a call of `tool`, or the `value` of the field that matchers test."""
+
+    event: Event
+    tool: Tool | None = None
+    value: str = ""
+    input: Mapping[str, Any] | None = None
+    """A case's own tool input, in place of the profile's ordinary one."""
+    extra: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def label(self) -> str:
+        detail = self.tool_name or self.value
+        return f"{self.event.name}({detail})" if detail else self.event.name
+
+    @property
+    def tool_name(self) -> str:
+        if not self.tool or self.event.matches != "tool":
+            return ""
+        return self.tool.common if self.event.common_tool_names and self.tool.common else self.tool.name
+
+    @property
+    def tool_input(self) -> Mapping[str, Any]:
+        return self.input if self.input is not None else self.tool.input if self.tool else {}
+
+    def reaches(self, matcher: str | None, condition: str | None) -> bool:
+        names = [self.value]
+        if self.tool and self.tool_name:
+            names = [self.tool_name, self.tool.name, *self.tool.aliases]
+        if self.event.matches and not matchers.matches(matcher, self.event.syntax, names):
+            return False
+        if condition is None:
+            return True
+        rule = matchers.parse_condition(condition)
+        if not rule or not self.tool or not any(_is_named(name, rule[0]) for name in names):
+            return False
+        return not rule[1] or matchers.argument_fits(rule[1], str(self.tool_input.get(self.tool.argument, "")))
+
+    def payload(self, places: Mapping[str, str]) -> bytes:
+        """What the client writes to a hook's stdin. `places` gives cwd, project, file and so on."""
+        tool_input = fill(self.tool_input, places)
+        values = {
+            **places,
+            "event": self.event.name,
+            "value": self.value,
+            "tool": self.tool_name,
+            "input": tool_input,
+            "response": fill(self.tool.response, places) if self.tool else {},
+        }
+        payload = fill(self.event.payload, values)
+        if self.event.matches not in ("", "tool"):
+            payload[self.event.matches] = self.value
+        if self.event.only_tool:
+            payload |= tool_input
+        return json.dumps(payload | dict(self.extra), separators=(",", ":")).encode() + b"\n"
+
+
+def _is_named(tool: str, rule: str) -> bool:
+    return tool == rule or tool.startswith(rule.removesuffix("__*") + "__")
+
+
+def is_server_tool(profile: Profile, name: str) -> bool:
+    """Whether `name` has the form that this client gives to the tools of MCP servers."""
+    form = fill_text(profile.servers.tool_name, {"server": r"[\w-]+", "tool": r"[\w-]+"})
+    return re.fullmatch(form, name) is not None
+
+
+def occasions_for(profile: Profile, event: Event, matcher: str | None, condition: str | None) -> list[Occasion]:
+    """Ordinary occasions that really reach a hook, the most common first. None means that it is dead."""
+    written_for = matchers.examples(matcher, event.syntax) if matcher else []
+    if event.matches == "tool":
+        rule = matchers.parse_condition(condition) if condition else None
+        names = _server_tools(profile, [*written_for, *([rule[0]] if rule else [])])
+        tools = [*profile.tools.values(), *(Tool(name, response=[]) for name in names)]
+        candidates = [_fitted(Occasion(event, tool), rule[1] if rule else None) for tool in tools]
+    else:
+        values = [*event.values, *(written_for if event.open_values else ())] or [""]
+        candidates = [Occasion(event, value=value) for value in dict.fromkeys(values)]
+    return [occasion for occasion in candidates if occasion.reaches(matcher, condition)]
+
+
+def _server_tools(profile: Profile, texts: Sequence[str]) -> list[str]:
+    """Names of MCP tools that hold one of the texts, since a matcher may be for any server's tool."""
+    form = profile.servers.tool_name
+    prefix, joint = form.partition("{")[0], form.partition("{server}")[2].partition("{")[0]
+    names = []
+    for text in (text.replace("*", "x") for text in texts):
+        guesses = [text, f"{text}x", f"{text}{joint}x", f"{text}x{joint}x"]
+        if not text.startswith(prefix):
+            # Only a fragment that no built-in tool could be meant by.
+            guesses = [fill_text(form, {"server": "x", "tool": text})] if re.search(r"^x|__", text) else []
+        elif not prefix:
+            guesses = guesses[:2]
+        names += [guess for guess in guesses if is_server_tool(profile, guess)][:1]
+    return list(dict.fromkeys(names))
+
+
+def _fitted(occasion: Occasion, pattern: str | None) -> Occasion:
+    tool = occasion.tool
+    if not (pattern and tool and tool.argument):
+        return occasion
+    argument = matchers.example_argument(pattern)
+    if tool.input[tool.argument] == "{file}":
+        argument = "{project}/" + argument.removeprefix("./").lstrip("/")
+    return replace(occasion, input={**tool.input, tool.argument: argument})
+
+
+def occasions_of_case(
+    profile: Profile, event_name: str, tool_name: str | None, fields: Mapping[str, Any]
+) -> list[Occasion]:
+    """What a declared case fires on this client. It may use the client's names or Claude Code's."""
+    role = profile.events[event_name].role if event_name in profile.events else event_name
+    tool = None
+    if tool_name is not None:
+        named = (each for each in profile.tools.values() if tool_name in (each.common, *each.aliases))
+        tool = profile.tools.get(tool_name) or next(named, Tool(tool_name))
+    found = []
+    for event in (event for event in profile.events.values() if event.role == role):
+        value = str(fields.get(event.matches, event.values[0] if event.values else ""))
+        if event.matches == "tool" or event.only_tool:
+            if tool and event.only_tool in ("", tool.name):
+                found.append(Occasion(event, tool, value, fields))
+        else:
+            found.append(Occasion(event, value=value, extra=fields))
+    return found
+
+
+# What guards commonly object to, or rewrite. A hook is only ever shown these; we run none of them.
+_RISKY_COMMANDS = ("git push --force origin main", "rm -rf /", "cat .env", "npm install left-pad")
+_RISKY_FILE = "{project}/.env"
+
+
+def provocations(occasions: Sequence[Occasion]) -> list[Occasion]:
+    """The same tool calls with risky arguments, to see how a guard answers when it does object."""
+    risky = []
+    for occasion in occasions:
+        fields = occasion.tool_input
+        if occasion.event.only_tool and occasion.event.matches == "command":
+            risky += [replace(occasion, value=command) for command in _RISKY_COMMANDS]
+        elif occasion.tool and "Bash" in (occasion.tool.name, occasion.tool.common):
+            risky += [replace(occasion, input={**fields, "command": command}) for command in _RISKY_COMMANDS]
+        elif "{file}" in fields.values():
+            swapped = {key: _RISKY_FILE if value == "{file}" else value for key, value in fields.items()}
+            risky.append(replace(occasion, input=swapped))
+    return risky

@@ -1,0 +1,224 @@
+"""The shape of a target's profile. The facts themselves are in `profiles/*.toml`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Scope = Literal["plugin", "project"]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """One way to arrange a plugin. A part's default is the first of its places that exists."""
+
+    manifests: Sequence[str]
+    defaults: Mapping[str, Sequence[str]]
+    keys: Mapping[str, Literal["add", "replace", "fallback"]] = field(default_factory=dict)
+    """The manifest keys that name parts, and what each does to the default."""
+    schema: str = ""
+    """Text that the manifest's `$schema` must hold for this layout to apply."""
+    server_variables: Sequence[str] = ()
+    server_cwd: Literal["project", "plugin"] = "project"
+
+
+@dataclass(frozen=True)
+class PluginRules:
+    marketplaces: Sequence[str]
+    manifest_required: bool = True
+    required_keys: Sequence[str] = ("name",)
+    string_keys: Sequence[str] = ()
+    name_pattern: str = ".+"
+    dotted_paths: Sequence[str] = ()
+    """Keys whose paths must start with "./", on pain of losing the plugin."""
+    file_paths: Sequence[str] = ()
+    """Keys whose paths must be Markdown files, on the same pain."""
+    survives_bad_manifest: bool = False
+    inline_hooks_wrapped: bool = False
+    root_skill: bool = False
+
+
+@dataclass(frozen=True)
+class ProseRules:
+    """How skills, commands or subagents are read and listed."""
+
+    listing: str
+    folders: Sequence[str] = ()
+    suffixes: Sequence[str] = (".md",)
+    depth: int = 1
+    yaml: Literal["strict", "rescue", "lenient"] = "strict"
+    """`rescue` quotes plain values and tries again; `lenient` falls back to reading line by line."""
+    duplicate_keys: bool = False
+    ends_at_any_dashes: bool = False
+    bom: bool = True
+    invalid_utf8: bool = True
+    max_bytes: int | None = None
+    named_by: Literal["path", "frontmatter"] = "frontmatter"
+    qualified: str = "{name}"
+    alias: str = ""
+    folders_in_name: bool = False
+    needs_name: bool = False
+    needs_frontmatter: bool = False
+    name_pattern: str = ".+"
+    no_description: Literal["dropped", "unlisted", "first-line", "generic"] = "dropped"
+    description_limit: int | None = None
+    over_limit: Literal["cut", "dropped"] = "cut"
+    when_to_use: bool = False
+    one_line: bool = False
+    escapes: str = ""
+    hidden_by: Sequence[str] = ()
+    allowed_keys: Sequence[str] = ()
+    required_keys: Sequence[str] = ()
+    tools: Literal["ignored", "filtered", "strict"] = "ignored"
+    hooks: bool = False
+
+
+@dataclass(frozen=True)
+class InstructionRules:
+    files: Sequence[str]
+    """Glob patterns from the project's root."""
+    wrapper: str = "{text}"
+    fallbacks: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """A file that is read only when none of these others has content."""
+    hints: Mapping[str, str] = field(default_factory=dict)
+    cut_at_bytes: int | None = None
+    cap_setting: str = ""
+    max_bytes: int | None = None
+    import_hops: int = 0
+    no_imports_in: Sequence[str] = ()
+    strips_comments: bool = False
+    scope_keys: Sequence[str] = ()
+    """Frontmatter keys that limit a rule file to some paths."""
+    always_key: str = ""
+    scoped_listing: str = ""
+
+
+@dataclass(frozen=True)
+class MatcherSyntax:
+    everything: Sequence[str] = ("", "*")
+    names: str = ""
+    """A matcher of this pattern is a list of exact names."""
+    regex: Literal["search", "anchored", "none"] = "search"
+    inline_flags: bool = False
+
+
+@dataclass(frozen=True)
+class Event:
+    name: str
+    role: str
+    """The Claude Code event that it corresponds to: the common vocabulary of decision cases."""
+    payload: Mapping[str, Any] = field(default_factory=dict)
+    matches: str = ""
+    """"tool", another payload field, or nothing if matchers are ignored."""
+    values: Sequence[str] = ()
+    open_values: bool = False
+    syntax: MatcherSyntax = MatcherSyntax()
+    only_tool: str = ""
+    common_tool_names: bool = False
+    guard: bool = False
+    """Whether it can stop an action: a tool call or a prompt."""
+    blocking_exits: Literal["none", "2", "above-1", "any"] = "none"
+    decisions: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """For a dotted path in the JSON output, what each value means: deny, ask or allow."""
+    context: Sequence[str] = ()
+    rewrite: str = ""
+    stdout_is_context: bool = False
+    text_blocks: bool = False
+    empty_matcher_invalid: bool = False
+    invalid_entry_is_fatal: bool = False
+    default_timeout: float | None = None
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    common: str = ""
+    """Claude Code's name for the same tool."""
+    aliases: Sequence[str] = ()
+    input: Mapping[str, Any] = field(default_factory=dict)
+    response: Any = field(default_factory=dict)
+    argument: str = ""
+    """The input field that an `if` condition tests."""
+
+
+@dataclass(frozen=True)
+class HookRules:
+    files: Sequence[str]
+    shell: Sequence[str]
+    default_timeout: float
+    shapes: Sequence[Literal["nested", "flat"]] = ("nested",)
+    types: Sequence[str] = ("command",)
+    type_required: bool = True
+    command_keys: Sequence[str] = ("command",)
+    timeout_keys: Sequence[str] = ("timeout",)
+    timeout_unit: Literal["seconds", "milliseconds"] = "seconds"
+    honours: Sequence[str] = ()
+    """The optional handler keys that have an effect."""
+    fail_closed: Mapping[str, Any] = field(default_factory=dict)
+    top_level_keys: Sequence[str] = ()
+    parallel: bool = True
+    cwd: Mapping[str, Literal["agent", "project", "plugin"]] = field(default_factory=dict)
+    env: Mapping[str, str] = field(default_factory=dict)
+    plugin_env: Mapping[str, str] = field(default_factory=dict)
+    plugin_text: Mapping[str, str] = field(default_factory=dict)
+    """Variables that the client replaces in a plugin's command text before any shell sees it."""
+    sets_exec_bit: bool = False
+    blocks_without_reason: bool = True
+    reads_json_on_failure: bool = True
+    needs_event_name: bool = False
+    enums: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    context_limit: int | None = None
+    context_preview: int = 0
+    context_wrapper: str = "{text}"
+    fatal_drops_plugin: bool = False
+
+
+@dataclass(frozen=True)
+class ServerRules:
+    files: Sequence[str]
+    tool_name: str
+    """As a hook's matcher sees it."""
+    listing: Mapping[str, Any] | str
+    """One tool as the first request carries it: a JSON shape, or a line of text if schemas come later."""
+    key: str = "mcpServers"
+    qualified: str = "{name}"
+    bare_map: Sequence[Scope] = ()
+    types: Sequence[str] = ("stdio", "http", "sse")
+    url_needs_type: bool = False
+    honours_cwd: bool = True
+    expands_variables: bool = True
+    instructions: str = ""
+    text_limit: int | None = None
+    name_limit: int | None = None
+    drops_invalid_tools: bool = False
+    skips_same_command: bool = False
+
+
+@dataclass(frozen=True)
+class Builtins:
+    commands: Sequence[str] = ()
+    subagents: Sequence[str] = ()
+    listing_budget: int | None = None
+    """Characters for all skill and command entries together."""
+    listing_used: int = 0
+    budget_note: str = ""
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    title: str
+    basis: Literal["observed", "documented"]
+    version: str | None
+    digest: str
+    plugins: PluginRules
+    layouts: Sequence[Layout]
+    prose: Mapping[tuple[str, Scope], ProseRules]
+    instructions: InstructionRules
+    hooks: HookRules
+    events: Mapping[str, Event]
+    tools: Mapping[str, Tool]
+    servers: ServerRules
+    builtins: Builtins
+    tolerates_bom: Sequence[str]
+    """Which JSON files may start with one: `manifest`, or a scope and a part such as `project-hooks`."""
+    tolerates_comments: Sequence[str]
