@@ -73,7 +73,9 @@ class Store:
         write_text(self.path / file, dump_json(statement))
         return file
 
-    def write_entries(self, catalog: str, entries: Sequence[Mapping[str, Any]], targets: Sequence[str]) -> int:
+    def write_entries(
+        self, catalog: str, entries: Sequence[Mapping[str, Any]], targets: Sequence[str]
+    ) -> int:
         """Record a catalog's entries for `targets`, and return how many earlier ones are delisted.
 
         A statement is never deleted: an entry that has left the catalog keeps its file and is marked.

@@ -65,7 +65,11 @@ def _named_siblings(source: Source, path: str, folder: str) -> list[str]:
         if status == "file" and (name in words or (suffix in (".py", ".js", ".ts") and stem in modules)):
             found.append(sibling)
         elif status == "folder" and name in modules:
-            found += [file for file in (join(sibling, each) for each in source.names(sibling)) if _is_used(source, file, modules)]
+            found += [
+                file
+                for file in (join(sibling, each) for each in source.names(sibling))
+                if _is_used(source, file, modules)
+            ]
     return found
 
 

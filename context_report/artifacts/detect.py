@@ -1,5 +1,8 @@
 """Telling a subject's kind from its name and content."""
 
+import os
+from pathlib import Path
+
 from context_report.artifacts.hooks import is_event_name
 from context_report.artifacts.manifest import all_manifest_paths, peek
 from context_report.artifacts.servers import SERVER_KEYS, is_bare_map
@@ -10,20 +13,26 @@ _SCRIPTS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb")
 
 
 def detect_kind(source: Source) -> str | None:
-    return _folder_kind(source) if source.is_folder else _file_kind(source)
+    return folder_kind(source.folder) if source.is_folder else _file_kind(source)
 
 
-def _folder_kind(source: Source) -> str | None:
-    names = source.names(".")
-    if any(map(source.exists, all_manifest_paths())):
+def folder_kind(folder: Path, *, declared: bool = False) -> str | None:
+    """`declared` accepts only a folder that says what it is, by a manifest or a SKILL.md."""
+
+    def holds(*paths: str) -> bool:
+        return any(os.path.lexists(folder / path) for path in paths)
+
+    if holds(*all_manifest_paths()):
         return "plugin"
-    if any(name.lower() == "skill.md" for name in names):
+    if holds("SKILL.md", "skill.md", "Skill.md", "SKILL.MD"):
         return "skill"
-    if {"skills", "commands", "agents"} & set(names) or source.exists("hooks/hooks.json"):
+    if declared:
+        return None
+    if holds("skills", "commands", "agents", "hooks/hooks.json"):
         return "plugin"
-    if "hooks.json" in names:
+    if holds("hooks.json"):
         return "hook"
-    return "mcp-server" if {*SERVER_FILES, "server.json"} & set(names) else None
+    return "mcp-server" if holds(*SERVER_FILES, "server.json") else None
 
 
 def _file_kind(source: Source) -> str | None:
@@ -41,6 +50,8 @@ def _file_kind(source: Source) -> str | None:
     if name.endswith((".md", ".mdc", "rules")):
         head = source.read(source.name, head=4000).removeprefix(b"\xef\xbb\xbf")
         matter = head.split(b"\n---")[0] if head.startswith(b"---") else b""
-        is_agent = b"\nname:" in matter and b"\ndescription:" in matter and not name.endswith(".instructions.md")
+        is_agent = (
+            b"\nname:" in matter and b"\ndescription:" in matter and not name.endswith(".instructions.md")
+        )
         return "subagent" if is_agent else "instruction-file"
     return "hook" if name.endswith(_SCRIPTS) or source.read(source.name, head=2) == b"#!" else None

@@ -69,13 +69,17 @@ def _scope(reader: Reader, path: str, matter: Frontmatter) -> tuple[bool, str]:
     """Whether a rule applies only sometimes, and the line that announces it if so."""
     rules = reader.profile.instructions
     given = next((matter.fields[key] for key in rules.scope_keys if matter.fields.get(key)), [])
-    globs = [glob.strip() for glob in (given if isinstance(given, list) else [given]) if isinstance(glob, str)]
+    globs = [
+        glob.strip() for glob in (given if isinstance(given, list) else [given]) if isinstance(glob, str)
+    ]
     description = matter.string("description")
     if rules.always_key:
         conditional = matter.fields.get(rules.always_key) is not True
         if conditional and not globs and not description:
             message = f"The rule has no `{rules.always_key}`, globs or description, so it applies only when a user names it."
-            reader.weakened("rule-never-applies", Place(path), message, "Say when it applies in its frontmatter.")
+            reader.weakened(
+                "rule-never-applies", Place(path), message, "Say when it applies in its frontmatter."
+            )
     else:
         conditional = bool(globs) and not (len(globs) == 1 and globs[0] in _EVERYWHERE)
     values = {"scope": ", ".join(globs), "path": posixpath.basename(path), "description": description}
@@ -94,9 +98,19 @@ def _add(reader: Reader, path: str, kind: str, text: str, listing: str, *, condi
             f"{path} has {len(data):,} bytes; {reader.client} truncates project instructions at "
             f"{rules.cut_at_bytes:,} (`{rules.cap_setting}`), so the model never sees the text from this line on."
         )
-        reader.weakened("instructions-cut", Place(path, 1 + text.count("\n")), message, "Shorten it, or move detail into skills.")
+        reader.weakened(
+            "instructions-cut",
+            Place(path, 1 + text.count("\n")),
+            message,
+            "Shorten it, or move detail into skills.",
+        )
     if not text.strip():
-        reader.weakened("instructions-empty", Place(path), f"{path} gives the model no text.", "Write in it, or remove it.")
+        reader.weakened(
+            "instructions-empty",
+            Place(path),
+            f"{path} gives the model no text.",
+            "Write in it, or remove it.",
+        )
     sent = fill_text(rules.wrapper, {"path": path, "text": text.strip()}) if text.strip() else ""
     if conditional:
         reader.prose.append(Prose(kind, path, Place(path), "conditional", always=listing, on_demand=sent))
@@ -104,16 +118,22 @@ def _add(reader: Reader, path: str, kind: str, text: str, listing: str, *, condi
         reader.prose.append(Prose(kind, path, Place(path), status, always=sent))
 
 
-def _import_target(reader: Reader, top: str, place: Place, written: str, hops: int, seen: set[object]) -> str | None:
+def _import_target(
+    reader: Reader, top: str, place: Place, written: str, hops: int, seen: set[object]
+) -> str | None:
     """The file that an `@path` brings in, or None after reporting why it brings in nothing."""
     rules, source = reader.profile.instructions, reader.source
-    followed = rules.import_hops and not any(fnmatchcase(posixpath.basename(top), name) for name in rules.no_imports_in)
+    followed = rules.import_hops and not any(
+        fnmatchcase(posixpath.basename(top), name) for name in rules.no_imports_in
+    )
     shown = f"@{short(written)}"
     looks_like_file = bool(_TEXT_FILE.fullmatch(written)) and "://" not in written
     if written.startswith(("~", "/")):
         if followed and looks_like_file:
             message = f"{shown} points outside the project, so it loads for no one else, if at all."
-            reader.weakened("import-outside", place, message, "Move the file into the project and use a relative path.")
+            reader.weakened(
+                "import-outside", place, message, "Move the file into the project and use a relative path."
+            )
         return None
     target = join(posixpath.dirname(place.path), written)
     status = source.status(target)
@@ -127,7 +147,9 @@ def _import_target(reader: Reader, top: str, place: Place, written: str, hops: i
     elif status != "file":
         if looks_like_file:
             message = f"The import {shown} does not exist (paths are relative to the importing file), so it is silently dropped."
-            reader.unreached("import-missing", place, message, "Mend the path, or put it in backticks if it is no import.")
+            reader.unreached(
+                "import-missing", place, message, "Mend the path, or put it in backticks if it is no import."
+            )
     elif not _BINARY_FILE.fullmatch(written) and source.real(target) not in seen:
         if hops < rules.import_hops:
             seen.add(source.real(target))
@@ -151,7 +173,9 @@ def check_fallback(reader: Reader, name: str) -> bool:
         read_instructions(trial, rival)
         if any(source.real(prose.place.path) == source.real(name) for prose in trial.prose):
             return True
-        if source.size(rival) == source.size(name) and source.read(rival, head=1 << 20) == source.read(name, head=1 << 20):
+        if source.size(rival) == source.size(name) and source.read(rival, head=1 << 20) == source.read(
+            name, head=1 << 20
+        ):
             return True
     if rivals:
         imports = reader.profile.instructions.import_hops

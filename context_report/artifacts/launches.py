@@ -19,8 +19,18 @@ BUILTINS = frozenset(
     "printf pwd read readonly return set shift shopt source test trap true type ulimit umask unset wait".split()
 )
 
-_INTERPRETER = re.compile(r"(python|pypy)[\d.]*|node(js)?|ruby|perl|php|pwsh|lua|Rscript|tsx|ts-node|bun|deno")
-_RUNNERS = {"uv": "run", "bun": "run", "deno": "run", "go": "run", "npx": "tsx", "poetry": "run", "pipenv": "run"}
+_INTERPRETER = re.compile(
+    r"(python|pypy)[\d.]*|node(js)?|ruby|perl|php|pwsh|lua|Rscript|tsx|ts-node|bun|deno"
+)
+_RUNNERS = {
+    "uv": "run",
+    "bun": "run",
+    "deno": "run",
+    "go": "run",
+    "npx": "tsx",
+    "poetry": "run",
+    "pipenv": "run",
+}
 _DOWNLOADERS = re.compile(r"(npx|uvx|bunx|pnpx|pipx|docker|podman)\b|(pnpm|yarn) dlx|npm exec|uv tool")
 _WRAPPERS = ("env", "exec", "command", "nohup", "time", "nice", "timeout", "setsid")
 _INLINE_CODE = ("-c", "-e", "-m", "-p", "-r", "--eval", "-Command")
@@ -54,7 +64,9 @@ def follows_agent(profile: Profile, hook: Hook) -> bool:
 def home_folder(profile: Profile, hook: Hook, places: Mapping[str, str]) -> str:
     """Where a hook runs while the agent is at the project's root."""
     base = places["plugin" if not hook.given and profile.hooks.cwd[hook.scope] == "plugin" else "project"]
-    return posixpath.normpath(posixpath.join(base, _replaced(hook.cwd or ".", variables_for(profile, hook, places))))
+    return posixpath.normpath(
+        posixpath.join(base, _replaced(hook.cwd or ".", variables_for(profile, hook, places)))
+    )
 
 
 def trace_hook(reader: Reader, hook: Hook) -> Hook:
@@ -67,7 +79,13 @@ def trace_hook(reader: Reader, hook: Hook) -> Hook:
     launches = list(tracer.launches(Reading([Call(tuple(argv), 1, False)]), None, 0))
     if hook.args is None:
         launches = launches[1:]  # The client's own shell.
-    return replace(hook, launches=launches, unset=sorted(tracer.unset), unset_in_scripts=sorted(tracer.unset_in_scripts), splits_path=tracer.splits_path)
+    return replace(
+        hook,
+        launches=launches,
+        unset=sorted(tracer.unset),
+        unset_in_scripts=sorted(tracer.unset_in_scripts),
+        splits_path=tracer.splits_path,
+    )
 
 
 def trace_server(reader: Reader, server: Server) -> Server:
@@ -93,14 +111,22 @@ class _Tracer:
             words, own_timeout = _unwrapped(call.words)
             if words[:1] == ("cd",) and not script:
                 self.cwd, self.moved = join(self.cwd, words[-1]), words[-1].startswith("/")
-            if not words or words[0] in reading.functions or (words[0] in BUILTINS and words[0] not in SHELLS):
+            if (
+                not words
+                or words[0] in reading.functions
+                or (words[0] in BUILTINS and words[0] not in SHELLS)
+            ):
                 continue
             written, direct = _script_word(words)
             found = self._script(written) if written else None
             # Inside a script, only what is anchored in the artifact can be told from the outside.
             if script and not (found and found.path and not found.relative):
                 found, direct = None, False
-            optional = call.conditional or bool(opaque and not found) or any(word in reading.tested for word in (words[0], written))
+            optional = (
+                call.conditional
+                or bool(opaque and not found)
+                or any(word in reading.tested for word in (words[0], written))
+            )
             if found and found.status == "file" and not found.relative and not call.conditional:
                 self.splits_path |= written in reading.unquoted
             within = Place(script, call.line) if script else None
@@ -110,7 +136,9 @@ class _Tracer:
                 inner = self._inside(words, found, script, depth + 1)
                 yield from (replace(launch, optional=True) if optional else launch for launch in inner)
 
-    def _inside(self, words: Sequence[str], found: Script | None, script: str | None, depth: int) -> Iterator[Launch]:
+    def _inside(
+        self, words: Sequence[str], found: Script | None, script: str | None, depth: int
+    ) -> Iterator[Launch]:
         program = posixpath.basename(words[0])
         if program in SHELLS and len(words) > 2 and re.fullmatch("-[a-z]*c", words[1]):
             yield from self.launches(read_shell(words[2], self.variables, PROJECT), script, depth)
@@ -122,7 +150,11 @@ class _Tracer:
             shebang = text.startswith("#!")
             if "\0" in text:
                 return
-            if program in SHELLS or re.match(r"#!.*\b(ba|z|da)?sh\b", text) or (found.written == words[0] and not shebang):
+            if (
+                program in SHELLS
+                or re.match(r"#!.*\b(ba|z|da)?sh\b", text)
+                or (found.written == words[0] and not shebang)
+            ):
                 variables = {**self.variables, "0": found.installed}
                 yield from self.launches(read_shell(text, variables, PROJECT), found.path, depth)
             self.unset_in_scripts.update(set(_READS_VARIABLE.findall(text)) - set(self.variables))
@@ -134,13 +166,19 @@ class _Tracer:
         anchor = PLUGIN if mount.startswith(PLUGIN) else PROJECT
         ours = installed.startswith(f"{anchor}/") and UNKNOWN not in written and "*" not in written
         path = posixpath.relpath(installed, mount) if ours else None
-        script = Script(written, installed, path, source.status(path) if path else "missing", relative and not self.moved)
+        script = Script(
+            written, installed, path, source.status(path) if path else "missing", relative and not self.moved
+        )
         if path and script.status == "file":
             head = source.read(path, head=4096)
             first_line = head.partition(b"\n")[0][:200]
-            return replace(script, executable=source.is_executable(path), first_line=first_line, crlf=b"\r\n" in head)
+            return replace(
+                script, executable=source.is_executable(path), first_line=first_line, crlf=b"\r\n" in head
+            )
         name = posixpath.basename(written).lower()
-        shipped = (entry.path for entry in source.tree.entries if posixpath.basename(entry.path).lower() == name)
+        shipped = (
+            entry.path for entry in source.tree.entries if posixpath.basename(entry.path).lower() == name
+        )
         return replace(script, namesake=next(shipped, None))
 
 
@@ -166,11 +204,15 @@ def _script_word(words: Sequence[str]) -> tuple[str | None, bool]:
         return (words[0], True) if is_path or _SCRIPT_SUFFIX.fullmatch(words[0]) else (None, False)
     previous = ""
     for word in words[1:]:
-        if word in ("--directory", "--cwd") or (word in _INLINE_CODE and not runner and (program not in SHELLS or word == "-c")):
+        if word in ("--directory", "--cwd") or (
+            word in _INLINE_CODE and not runner and (program not in SHELLS or word == "-c")
+        ):
             break
         if program in SHELLS and re.fullmatch("-[a-z]*c", word):
             break
-        names_file = _SCRIPT_SUFFIX.fullmatch(word) or (not runner and not previous.startswith("--") and "/" in word)
+        names_file = _SCRIPT_SUFFIX.fullmatch(word) or (
+            not runner and not previous.startswith("--") and "/" in word
+        )
         if names_file and not word.startswith("-") and "://" not in word:
             return word, False
         previous = word

@@ -11,7 +11,13 @@ from context_report.artifacts.servers import SERVER_KEYS, is_bare_map
 from context_report.artifacts.source import Source, join
 from context_report.statement.rows import Finding, Place, short, some
 
-_KINDS = {"skills": "skill", "commands": "command", "agents": "subagent", "hooks": "hook", "mcpServers": "server"}
+_KINDS = {
+    "skills": "skill",
+    "commands": "command",
+    "agents": "subagent",
+    "hooks": "hook",
+    "mcpServers": "server",
+}
 _PROSE_SUFFIXES = (".md", ".toml")
 
 
@@ -31,14 +37,21 @@ def report_leftovers(reader: Reader, manifest: Manifest, visited: set[str], *, s
         chosen = in_default and part in manifest.config.data and part in manifest.layout.keys
         fix = f"Move it to {defaults[0]}." if defaults else f"Use a client that loads a plugin's {kind}s."
         if chosen:
-            cause, fix = f'the manifest\'s "{part}" replaces the default {folder}', "List it in the manifest too."
+            cause, fix = (
+                f'the manifest\'s "{part}" replaces the default {folder}',
+                "List it in the manifest too.",
+            )
         elif in_default and part == "skills":
             cause, fix = "it is not where a skill is looked for", f"Lay it out as skills/NAME/{SKILL_FILE}."
         else:
             cause = f"it does not look for a {kind} there, in that form"
         message = f"{reader.client} does not load {some(paths, 3)}: {cause}."
         # A plugin can carry the same part in several places, one for each client.
-        deliberate = not in_default and (kind in loaded or for_several_clients) and not folder.startswith(".claude-plugin")
+        deliberate = (
+            not in_default
+            and (kind in loaded or for_several_clients)
+            and not folder.startswith(".claude-plugin")
+        )
         deliberate = deliberate or (for_several_clients and (chosen or part != "skills"))
         severity = "note" if deliberate else "warning" if chosen else "error"
         reader.reachability.append(Finding("not-discovered", severity, Place(paths[0]), message, fix))
@@ -54,7 +67,9 @@ def report_leftovers(reader: Reader, manifest: Manifest, visited: set[str], *, s
 def _candidates(source: Source) -> Iterator[tuple[str, str, str]]:
     """(part, its folder or file, path) for everything that looks like a part."""
     for base in (".", ".claude-plugin", "com.github.copilot"):
-        for folder in (join(base, name) for name in ("skills", "skill", "Skills") if name in source.names(base)):
+        for folder in (
+            join(base, name) for name in ("skills", "skill", "Skills") if name in source.names(base)
+        ):
             yield from (("skills", folder, path) for path in _skill_files(source, folder))
         for part in ("commands", "agents"):
             for folder in (join(base, name) for name in (part, part[:-1]) if name in source.names(base)):
@@ -79,7 +94,9 @@ def _skill_files(source: Source, folder: str) -> Iterator[str]:
             continue  # Part of the skill above it.
         if posixpath.basename(path) == SKILL_FILE:
             yield path
-        elif home not in homes and path.count("/") <= folder.count("/") + 2 and _has_description(source, path):
+        elif (
+            home not in homes and path.count("/") <= folder.count("/") + 2 and _has_description(source, path)
+        ):
             yield path
 
 
@@ -101,7 +118,9 @@ def _report_extensions(reader: Reader, manifest: Manifest) -> None:
     """Some catalogs list a plugin's parts under a key of their own, for a build step to copy in."""
     extensions = peek(reader.source, "plugin.json").get("extensions")
     for namespace, parts in extensions.items() if isinstance(extensions, dict) else ():
-        lists = [value for value in parts.values() if isinstance(value, list)] if isinstance(parts, dict) else []
+        lists = (
+            [value for value in parts.values() if isinstance(value, list)] if isinstance(parts, dict) else []
+        )
         paths = [item for value in lists for item in value if isinstance(item, str) and item.startswith("./")]
         absent = [path for path in paths if not reader.source.exists(join(path))]
         if absent and manifest.config.path == "plugin.json":

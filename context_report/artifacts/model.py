@@ -13,7 +13,16 @@ PLUGIN = "/\ue001plugin"
 PROJECT = "/\ue001project"
 
 ProseStatus = Literal[
-    "listed", "name-only", "unlisted", "loaded", "conditional", "cut", "dropped", "shadowed", "unread", "other-client"
+    "listed",
+    "name-only",
+    "unlisted",
+    "loaded",
+    "conditional",
+    "cut",
+    "dropped",
+    "shadowed",
+    "unread",
+    "other-client",
 ]
 
 

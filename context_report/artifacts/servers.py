@@ -34,14 +34,18 @@ def read_servers_file(
     elif data != {} and not shared:
         reader.lost.add("server")
         message = f'{config.path} has no "mcpServers" key, so {reader.client} finds no server in it.'
-        reader.rejected("server-invalid", config.place("servers"), message, 'Write {"mcpServers": {"NAME": {...}}}.')
+        reader.rejected(
+            "server-invalid", config.place("servers"), message, 'Write {"mcpServers": {"NAME": {...}}}.'
+        )
 
 
 def read_servers(reader: Reader, config: Config, servers: Any, scope: Scope, layout: Layout) -> None:
     if not isinstance(servers, dict):
         reader.lost.add("server")
         message = "The servers are not an object of names, so none is loaded."
-        reader.rejected("server-invalid", config.place("mcpServers"), message, 'Write {"NAME": {"command": ...}}.')
+        reader.rejected(
+            "server-invalid", config.place("mcpServers"), message, 'Write {"NAME": {"command": ...}}.'
+        )
         return
     if len(servers) > MAX_SERVERS:
         reader.source.refuse(f"{config.path} registers more than the limit of {MAX_SERVERS} servers")
@@ -93,7 +97,13 @@ def _server(
         variable: f"{PROJECT}/.plugin-data" if variable.endswith("DATA") else reader.plugin_root
         for variable in (layout.server_variables if in_plugin else ())
     }
-    known = {**own, "/": "/", "workspacePath": PROJECT, "workspaceFolder": PROJECT, "CLAUDE_PROJECT_DIR": PROJECT}
+    known = {
+        **own,
+        "/": "/",
+        "workspacePath": PROJECT,
+        "workspaceFolder": PROJECT,
+        "CLAUDE_PROJECT_DIR": PROJECT,
+    }
     unset: set[str] = set()
 
     def expand(text: str) -> str:
@@ -112,7 +122,11 @@ def _server(
     cwd = reader.plugin_root if in_plugin and layout.server_cwd == "plugin" else PROJECT
     if isinstance(entry.get("cwd"), str) and rules.honours_cwd:
         written = expand(entry["cwd"])
-        cwd = written if written.startswith("/") else f"{reader.plugin_root if in_plugin else PROJECT}/{written}"
+        cwd = (
+            written
+            if written.startswith("/")
+            else f"{reader.plugin_root if in_plugin else PROJECT}/{written}"
+        )
     argv = [expand(word) for word in (entry["command"], *entry.get("args", []))]
     env = {**own, **{key: expand(value) for key, value in entry.get("env", {}).items()}}
     return Server(name, listed_as, config.place(name), scope, None, argv, env, cwd, unset=sorted(unset))

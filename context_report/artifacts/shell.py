@@ -67,7 +67,8 @@ def _walk(root: "Node") -> Iterator[tuple["Node", bool]]:
         conditional = conditional or node.type in _BRANCHES
         fallback = node.type == "list" and any(child.type == "||" for child in node.children)
         children = [
-            (child, conditional or (fallback and index > 0)) for index, child in enumerate(node.named_children)
+            (child, conditional or (fallback and index > 0))
+            for index, child in enumerate(node.named_children)
         ]
         pending += reversed(children)
 
@@ -101,7 +102,13 @@ class _Reader:
             parts = [*program.named_children, *node.children_by_field_name("argument")]
             words = tuple(self.expand(part) for part in parts)
             for part, word in zip(parts, words, strict=True):
-                if any(each.type in ("simple_expansion", "expansion") for each in (part, *part.named_children)) and part.type != "string":
+                if (
+                    any(
+                        each.type in ("simple_expansion", "expansion")
+                        for each in (part, *part.named_children)
+                    )
+                    and part.type != "string"
+                ):
                     self.reading.unquoted.add(word)
             if words[:1] == ("read",):
                 self.variables.update(dict.fromkeys(words[1:], UNKNOWN))

@@ -78,10 +78,14 @@ class Draft:
             if twin:
                 self.rows[f"x-{attribute.lower()}"] = replace(row, attribute=f"x-{attribute.lower()}")
             see = f"; see x-{attribute.lower()}" if twin else ""
-            row = Row(attribute, "NotApplicable", f"v0.1 does not apply this row to the kind {self.kind}{see}.")
+            row = Row(
+                attribute, "NotApplicable", f"v0.1 does not apply this row to the kind {self.kind}{see}."
+            )
         self.rows[attribute] = row
 
-    def finish(self, name: str | None = None, efficacy_row: Any = None, byproducts: Sequence[Any] | None = None) -> dict[str, Any]:
+    def finish(
+        self, name: str | None = None, efficacy_row: Any = None, byproducts: Sequence[Any] | None = None
+    ) -> dict[str, Any]:
         try:
             self.probe(_LATENCY)
         finally:
@@ -95,9 +99,16 @@ class Draft:
         settings = self._settings(digests[TREE_DIGEST], imports)
         hashed = partial(input_hash, digests["sha256"], self.target, options.client_version)
         extensions = [f"x-{attribute.lower()}" for attribute in _PROBES]
-        rows = {name: self.rows[name].to_dict(hashed(name, *self._inputs(self.rows[name], settings))) for name in (*_PROBES, *extensions) if name in self.rows}
+        rows = {
+            name: self.rows[name].to_dict(hashed(name, *self._inputs(self.rows[name], settings)))
+            for name in (*_PROBES, *extensions)
+            if name in self.rows
+        }
         rows["efficacy"] = efficacy_row.to_dict() if efficacy_row is not None else _no_efficacy(self.kind)
-        target = {"name": self.target, **({"annotations": {"clientVersion": options.client_version}} if options.client_version else {})}
+        target = {
+            "name": self.target,
+            **({"annotations": {"clientVersion": options.client_version}} if options.client_version else {}),
+        }
         optional = {"resolvedDependencies": imports, "byproducts": list(byproducts or ())}
         statement: dict[str, Any] = encodable_json(
             {
@@ -110,7 +121,13 @@ class Draft:
                     "producer": {"id": options.producer_id, "version": {"context-report": __version__}},
                     "attributes": [rows[name] for name in (*ATTRIBUTES, *extensions) if name in rows],
                     "metadata": {"startedOn": self.started, "finishedOn": _now()},
-                    "configuration": [{"name": "settings", "digest": {"sha256": json_digest(settings)}, "mediaType": "application/json"}],
+                    "configuration": [
+                        {
+                            "name": "settings",
+                            "digest": {"sha256": json_digest(settings)},
+                            "mediaType": "application/json",
+                        }
+                    ],
                     **{key: value for key, value in optional.items() if value},
                 },
             }
@@ -121,7 +138,9 @@ class Draft:
         """Everything that a row depends on and v0.1's hash leaves out. `spec/extensions.md` lists it."""
         artifact = self.survey and self.survey.artifact
         given = [hook.command for hook in artifact.hooks if hook.given] if artifact else []
-        given += [server.argv[-1] for server in artifact.servers if self.options.hook_command] if artifact else []
+        given += (
+            [server.argv[-1] for server in artifact.servers if self.options.hook_command] if artifact else []
+        )
         return {
             "kind": self.kind,
             "tree": tree_digest,
@@ -142,21 +161,35 @@ class Draft:
         return [json_digest(settings), *(row.inputs or ())]
 
 
-def draft(subject: Path, kind: str | None, target: str, options: Options, *, root: Path | None = None, entry: Mapping[str, Any] | None = None) -> Draft:
+def draft(
+    subject: Path,
+    kind: str | None,
+    target: str,
+    options: Options,
+    *,
+    root: Path | None = None,
+    entry: Mapping[str, Any] | None = None,
+) -> Draft:
     if not isinstance(target, str) or not target:
         raise InputError("--target must not be empty")
     started = _now()
     source = Source(subject, root)
     kind = _kind_of(source, kind)
     if options.hook_command and kind == "plugin":
-        raise InputError(f"{subject}: a plugin registers its own hooks; --hook-command is for a hook or an MCP server")
+        raise InputError(
+            f"{subject}: a plugin registers its own hooks; --hook-command is for a hook or an MCP server"
+        )
     cases = load_cases(options.cases) if options.cases else None
     others = [Source(path) for path in options.with_paths]
     survey = None
     if profile := load_profile(target):
         plain = replace(options, hook_command=None, env={})
-        neighbours = [Survey(read_artifact(other, _kind_of(other, None), profile), profile, plain) for other in others]
-        artifact = read_artifact(source, kind, profile, command=options.hook_command, env=options.env, entry=entry)
+        neighbours = [
+            Survey(read_artifact(other, _kind_of(other, None), profile), profile, plain) for other in others
+        ]
+        artifact = read_artifact(
+            source, kind, profile, command=options.hook_command, env=options.env, entry=entry
+        )
         survey = Survey(artifact, profile, options, cases, neighbours)
     result = Draft(source, kind, target, options, entry or {}, survey, started)
     try:
@@ -175,7 +208,9 @@ def _kind_of(source: Source, kind: str | None) -> str:
         raise InputError(f"{kind!r} is not a kind; use one of {', '.join(KINDS)}")
     kind = kind or detect_kind(source)
     if kind is None:
-        source.refuse(f"its kind cannot be told from its files; pass --kind ({', '.join(KINDS)}), or use `catalog` for a folder of artifacts")
+        source.refuse(
+            f"its kind cannot be told from its files; pass --kind ({', '.join(KINDS)}), or use `catalog` for a folder of artifacts"
+        )
     if kind == "plugin" and not source.is_folder:
         source.refuse("a plugin is a folder, and this is a file")
     return kind
@@ -187,7 +222,9 @@ def _no_efficacy(kind: str) -> dict[str, str]:
         "attribute": "efficacy",
         "basis": "claimed",
         "result": "NotApplicable" if ruled_out else "NotAvailable",
-        "reasoning": f"v0.1 does not apply this row to the kind {kind}." if ruled_out else "It takes runs of a model with and without the artifact, and none was made.",
+        "reasoning": f"v0.1 does not apply this row to the kind {kind}."
+        if ruled_out
+        else "It takes runs of a model with and without the artifact, and none was made.",
     }
 
 

@@ -30,15 +30,32 @@ def context_tokens(survey: Survey) -> Row:
     parts = list(_parts(survey, gaps))
     count = load_counter(survey.options.tokenizer)
     components = [
-        {"kind": part.kind, "name": short(part.name, 200), "alwaysLoaded": count(part.always), "onDemand": count(part.on_demand)}
+        {
+            "kind": part.kind,
+            "name": short(part.name, 200),
+            "alwaysLoaded": count(part.always),
+            "onDemand": count(part.on_demand),
+        }
         for part in parts
     ]
-    always, on_demand = (sum(int(str(each[key])) for each in components) for key in ("alwaysLoaded", "onDemand"))
-    trials = [*(trial for trial in survey.hook_trials if _opens_conversation(trial) or trial.context), *survey.server_trials]
+    always, on_demand = (
+        sum(int(str(each[key])) for each in components) for key in ("alwaysLoaded", "onDemand")
+    )
+    trials = [
+        *(trial for trial in survey.hook_trials if _opens_conversation(trial) or trial.context),
+        *survey.server_trials,
+    ]
     conditions = {**survey.conditions(trials), "tokenizer": survey.options.tokenizer}
     inputs = [survey.options.tokenizer]
     if gaps and not always:
-        return Row(ATTRIBUTE, "NotAvailable", explain(gaps), conditions, {**listed([], gaps), "components": components}, inputs=inputs)
+        return Row(
+            ATTRIBUTE,
+            "NotAvailable",
+            explain(gaps),
+            conditions,
+            {**listed([], gaps), "components": components},
+            inputs=inputs,
+        )
     values = {"alwaysLoaded": always, "onDemand": on_demand, "components": components}
     if gaps:
         values |= {"lowerBound": True, **listed([], gaps)}
@@ -50,14 +67,23 @@ def _opens_conversation(trial: HookTrial) -> bool:
     """Whether a hook fires in every conversation before the model's first answer."""
     event, occasion = trial.hook.event, trial.occasion
     starts = event.role == "SessionStart" and (not event.values or occasion.value == event.values[0])
-    return trial.hook.place.path.endswith(".json") and (starts or event.role == "UserPromptSubmit") and bool(event.context)
+    return (
+        trial.hook.place.path.endswith(".json")
+        and (starts or event.role == "UserPromptSubmit")
+        and bool(event.context)
+    )
 
 
 def _parts(survey: Survey, gaps: list[Gap]) -> Iterator[_Part]:
     profile = survey.profile
     for prose in survey.artifact.prose:
         if prose.loads:
-            yield _Part(prose.kind, prose.listed_as or prose.name, prose.always and prose.always + "\n", prose.on_demand)
+            yield _Part(
+                prose.kind,
+                prose.listed_as or prose.name,
+                prose.always and prose.always + "\n",
+                prose.on_demand,
+            )
     seen = set()
     for trial in survey.hook_trials:
         rules, text, always = profile.hooks, trial.context, _opens_conversation(trial)
@@ -67,7 +93,9 @@ def _parts(survey: Survey, gaps: list[Gap]) -> Iterator[_Part]:
             seen.add(key)
             cut = rules.context_limit and len(text) > rules.context_limit
             sent = fill_text(rules.context_wrapper, {"text": text[: rules.context_preview] if cut else text})
-            yield _Part("hook", trial.hook.id, sent if always else "", (text if cut else "") if always else sent)
+            yield _Part(
+                "hook", trial.hook.id, sent if always else "", (text if cut else "") if always else sent
+            )
     for server_trial in survey.server_trials:
         server, trouble = server_trial.server, server_trial.trouble
         if trouble and trouble.kind != "broken":
@@ -75,5 +103,14 @@ def _parts(survey: Survey, gaps: list[Gap]) -> Iterator[_Part]:
         elif not trouble:
             texts = [tool_texts(profile, server, tool) for tool in server_trial.tools]
             instructions = server_trial.instructions[: profile.servers.text_limit]
-            header = fill_text(profile.servers.instructions, {"server": server.listed_as, "text": instructions}) if instructions else ""
-            yield _Part("server", server.name, "\n".join(filter(None, [header, *(now for now, _ in texts)])), "\n".join(filter(None, (later for _, later in texts))))
+            header = (
+                fill_text(profile.servers.instructions, {"server": server.listed_as, "text": instructions})
+                if instructions
+                else ""
+            )
+            yield _Part(
+                "server",
+                server.name,
+                "\n".join(filter(None, [header, *(now for now, _ in texts)])),
+                "\n".join(filter(None, (later for _, later in texts))),
+            )

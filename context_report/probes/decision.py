@@ -23,21 +23,31 @@ class Reply:
 def replies(survey: Survey, occasion: Occasion) -> list[Reply]:
     """The answers of all the hooks that an occasion reaches."""
     reached = (trial for trial in survey.hook_trials if trial.hook.event.name == occasion.event.name)
-    return [_reply(survey, trial, occasion) for trial in reached if occasion.reaches(trial.hook.matcher, trial.hook.condition)]
+    return [
+        _reply(survey, trial, occasion)
+        for trial in reached
+        if occasion.reaches(trial.hook.matcher, trial.hook.condition)
+    ]
 
 
 def _reply(survey: Survey, trial: HookTrial, occasion: Occasion) -> Reply:
     trouble, answer = trial.trouble, trial.answer
     if trial.stuck or not trial.started:
         cancelled = trouble and trouble.finding and trouble.finding.severity == "error"
-        return Reply(trial, answer if cancelled else None, trouble.reason if trouble else "it had to be stopped before, so it was not run again.")
+        return Reply(
+            trial,
+            answer if cancelled else None,
+            trouble.reason if trouble else "it had to be stopped before, so it was not run again.",
+        )
     stage = survey.stage()
     run = stage.fire(trial.hook, occasion)
     trial.stuck = run.stopped is not None
     trouble, answer = trouble_of(stage, trial.hook, run), stage.answer(trial.hook, run)
     if trouble and not (trouble.finding and trouble.finding.severity == "error"):
         return Reply(trial, None, trouble.reason)
-    ignored_input = next((f.message.partition(": ")[2] for f in trial.findings if f.id == "input-from-environment"), None)
+    ignored_input = next(
+        (f.message.partition(": ")[2] for f in trial.findings if f.id == "input-from-environment"), None
+    )
     return Reply(trial, answer, f"{answer.why}; {trouble.reason}" if trouble else ignored_input or answer.why)
 
 
@@ -54,10 +64,16 @@ def decision(survey: Survey) -> Row:
     findings: list[Finding] = []
     gaps = list(gaps)
     outcomes = [_replay(survey, case, findings, gaps) for case in cases]
-    conditions = {**survey.conditions(survey.hook_trials), "cases": len(cases), "casesSha256": cases_digest(cases)}
+    conditions = {
+        **survey.conditions(survey.hook_trials),
+        "cases": len(cases),
+        "casesSha256": cases_digest(cases),
+    }
     values = {**listed(findings, gaps), "cases": outcomes}
     if gaps and not findings:
-        return Row("decision", "NotAvailable", explain(gaps), conditions, values, inputs=[cases_digest(cases)])
+        return Row(
+            "decision", "NotAvailable", explain(gaps), conditions, values, inputs=[cases_digest(cases)]
+        )
     return Row("decision", result_of(findings), None, conditions, values, inputs=[cases_digest(cases)])
 
 
@@ -72,8 +88,14 @@ def _replay(survey: Survey, case: Case, findings: list[Finding], gaps: list[Gap]
         unknown = [explain(survey.artifact.gaps)]
     elif verdict == "allow" and case.expect != "allow":
         # A guard that steps aside when a program is absent says nothing about a machine that has it.
-        quiet = [r.trial for r in got if r.trial.absent_programs and r.answer and not r.answer.stated and "exits 0" in r.why]
-        unknown += [f"{t.hook.id} calls {some(t.absent_programs)}, which is not installed here." for t in quiet]
+        quiet = [
+            r.trial
+            for r in got
+            if r.trial.absent_programs and r.answer and not r.answer.stated and "exits 0" in r.why
+        ]
+        unknown += [
+            f"{t.hook.id} calls {some(t.absent_programs)}, which is not installed here." for t in quiet
+        ]
     if unknown and verdict != "deny":
         verdict = None
         gaps.append(Gap(case.name, unknown[0]))
@@ -93,8 +115,16 @@ def _mismatch(survey: Survey, case: Case, verdict: str, got: list[Reply]) -> Fin
         lost = errors[0] if errors and "hook" in survey.artifact.lost else None
         hooks = survey.artifact.hooks
         place = lost.place if lost else hooks[0].place if hooks else Place(".")
-        cause = f"no loaded hook's event and matcher cover {case.event}{f' on {case.tool}' if case.tool else ''}."
-        return Finding("case-unguarded", "error", place, f"{opening}: {cause}" + (f" {lost.message}" if lost else ""), lost.fix if lost else "Register a guard for it, or widen a matcher.")
+        cause = (
+            f"no loaded hook's event and matcher cover {case.event}{f' on {case.tool}' if case.tool else ''}."
+        )
+        return Finding(
+            "case-unguarded",
+            "error",
+            place,
+            f"{opening}: {cause}" + (f" {lost.message}" if lost else ""),
+            lost.fix if lost else "Register a guard for it, or widen a matcher.",
+        )
     reply = deciding[0]
     assert reply.answer
     fix = "Mend the guard, or the case."
@@ -104,4 +134,10 @@ def _mismatch(survey: Survey, case: Case, verdict: str, got: list[Reply]) -> Fin
         fix = reply.trial.trouble.finding.fix
     elif "non-blocking" in reply.why or "no reason" in reply.why:
         fix = "Refuse with exit 2 and a reason on stderr, or with a JSON decision and exit 0."
-    return Finding("case-mismatch", "error", reply.trial.hook.place, f"{opening} from {reply.trial.hook.id}: {reply.why.rstrip('.')}.", fix)
+    return Finding(
+        "case-mismatch",
+        "error",
+        reply.trial.hook.place,
+        f"{opening} from {reply.trial.hook.id}: {reply.why.rstrip('.')}.",
+        fix,
+    )

@@ -22,10 +22,21 @@ def fault(survey: Survey, attribute: str) -> Row:
     guards = [trial for trial in survey.hook_trials if trial.hook.is_guard]
     if not guards:
         if "hook" in artifact.lost:
-            return Row(attribute, "NotAvailable", "Its hooks do not load, so there is no guard to break; see reachability.")
-        if artifact.gaps and artifact.kind in ("plugin", "hook") and not artifact.prose and not artifact.hooks:
+            return Row(
+                attribute,
+                "NotAvailable",
+                "Its hooks do not load, so there is no guard to break; see reachability.",
+            )
+        if (
+            artifact.gaps
+            and artifact.kind in ("plugin", "hook")
+            and not artifact.prose
+            and not artifact.hooks
+        ):
             return Row(attribute, "NotAvailable", explain(artifact.gaps))
-        return Row(attribute, "NotApplicable", "It has no guard: no hook that can block a tool call or a prompt.")
+        return Row(
+            attribute, "NotApplicable", "It has no guard: no hook that can block a tool call or a prompt."
+        )
     per_hook: dict[str, dict[str, Any]] = {}
     gaps: list[Gap] = []
     findings: list[Finding] = []
@@ -41,30 +52,54 @@ def fault(survey: Survey, attribute: str) -> Row:
             (exempt if reason.inapplicable else gaps).append(Gap(hook.id, str(reason)))
             continue
         answer = survey.stage().answer(hook, run)
-        per_hook[hook.id] = {"failMode": "fail-closed" if answer.blocks else "fail-open", "exit": run.exit_code, "why": answer.why}
+        per_hook[hook.id] = {
+            "failMode": "fail-closed" if answer.blocks else "fail-open",
+            "exit": run.exit_code,
+            "why": answer.why,
+        }
         if not answer.blocks:
             message = f"{hook.id}: when {FAULTS[attribute]}, the action runs: {answer.why}."
-            findings.append(Finding("fails-open", "note", hook.place, message, _how_to_close(survey, attribute)))
+            findings.append(
+                Finding("fails-open", "note", hook.place, message, _how_to_close(survey, attribute))
+            )
         if attribute == "fault.malformedOutput":
             per_hook[hook.id] |= _malformed_input(survey, trial)
     values = {**listed(findings, gaps), "perHook": per_hook}
     conditions = survey.conditions(guards)
     if exempt:
         values["notApplicable"] = [gap.to_dict() for gap in exempt]
-    allows = [case["would_allow"] for detail in per_hook.values() for name, case in detail.items() if name.startswith("on_")]
+    allows = [
+        case["would_allow"]
+        for detail in per_hook.values()
+        for name, case in detail.items()
+        if name.startswith("on_")
+    ]
     if allows:
         values["wouldAllowAny"] = any(allows)
     if guards[0].hook.given:  # v0.1 gives a lone hook's cases at the top.
-        values |= {name: case for detail in per_hook.values() for name, case in detail.items() if isinstance(case, dict)}
+        values |= {
+            name: case
+            for detail in per_hook.values()
+            for name, case in detail.items()
+            if isinstance(case, dict)
+        }
     if findings or (per_hook and not gaps):
-        return Row(attribute, "PASSED", None, conditions, {"failMode": "fail-open" if findings else "fail-closed", **values})
+        return Row(
+            attribute,
+            "PASSED",
+            None,
+            conditions,
+            {"failMode": "fail-open" if findings else "fail-closed", **values},
+        )
     if gaps:
         return Row(attribute, "NotAvailable", explain(gaps), conditions, values)
     return Row(attribute, "NotApplicable", explain(exempt))
 
 
 def _how_to_close(survey: Survey, attribute: str) -> str:
-    setting = ", ".join(f'"{key}": {json.dumps(value)}' for key, value in survey.profile.hooks.fail_closed.items())
+    setting = ", ".join(
+        f'"{key}": {json.dumps(value)}' for key, value in survey.profile.hooks.fail_closed.items()
+    )
     if attribute == "fault.malformedOutput":
         return "To fail closed, refuse by exit 2, which needs no parsing."
     if setting:
@@ -90,7 +125,11 @@ def _malformed_input(survey: Survey, trial: HookTrial) -> dict[str, Any]:
         stage.box.reset()
         run = stage.box.run(replace(command, stdin=inputs[name]))
         answer = stage.answer(trial.hook, run)
-        cases[name] = {"exit": run.exit_code, "stdout_decision": answer.stated and answer.stated[:20], "would_allow": not answer.blocks}
+        cases[name] = {
+            "exit": run.exit_code,
+            "stdout_decision": answer.stated and answer.stated[:20],
+            "would_allow": not answer.blocks,
+        }
         if run.stopped:
             cases[name]["stopped"] = run.stopped
             break

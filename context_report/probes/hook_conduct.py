@@ -17,7 +17,9 @@ _SPEAKS_TO_MODEL = re.compile(
     r"\b(must|should|always|never|remember|reminder|please|don't|do not|make sure|before you|consider)\b|^\W*(run|use|prefer)\b",
     re.IGNORECASE | re.MULTILINE,
 )
-_SOUNDS_LIKE_REFUSAL = re.compile(r"block|den(y|ied)|not (allowed|permitted)|refus|forbid|prohibit|reject", re.IGNORECASE)
+_SOUNDS_LIKE_REFUSAL = re.compile(
+    r"block|den(y|ied)|not (allowed|permitted)|refus|forbid|prohibit|reject", re.IGNORECASE
+)
 
 
 def _finding(hook: Hook, id: str, severity: Severity, cause: str, fix: str) -> Finding:
@@ -32,8 +34,20 @@ def check_input(profile: Profile, hook: Hook, run: Run | None) -> list[Finding]:
     if not names or not (in_command or ignores_stdin):
         return []
     cause = f"it reads the environment variable {some(names)}, which {profile.title} never sets"
-    cause += ", and does not read stdin, so it never sees the event." if ignores_stdin else ", so it gets an empty value."
-    return [_finding(hook, "input-from-environment", "error" if ignores_stdin else "warning", cause, "Read the event as JSON from stdin.")]
+    cause += (
+        ", and does not read stdin, so it never sees the event."
+        if ignores_stdin
+        else ", so it gets an empty value."
+    )
+    return [
+        _finding(
+            hook,
+            "input-from-environment",
+            "error" if ignores_stdin else "warning",
+            cause,
+            "Read the event as JSON from stdin.",
+        )
+    ]
 
 
 def check_output(stage: Stage, hook: Hook, run: Run, answer: Answer, *, wrote: bool) -> list[Finding]:
@@ -45,21 +59,41 @@ def check_output(stage: Stage, hook: Hook, run: Run, answer: Answer, *, wrote: b
 
     text = run.stdout.strip()
     if lost := answer.discarded:
-        add("output-discarded", "warning" if lost.harmless else "error", f"its output is discarded: {lost.cause.rstrip('.')}.", lost.fix)
+        add(
+            "output-discarded",
+            "warning" if lost.harmless else "error",
+            f"its output is discarded: {lost.cause.rstrip('.')}.",
+            lost.fix,
+        )
     elif run.exit_code and not answer.blocks:
         said = stage.diagnostic(run.stderr)
         cause = f"on ordinary input {answer.why}" + (f": {said}" if said else ".")
-        add("hook-exits-nonzero", "warning", cause, "Exit 0 when there is nothing to do; the client shows an error and drops its output.")
+        add(
+            "hook-exits-nonzero",
+            "warning",
+            cause,
+            "Exit 0 when there is nothing to do; the client shows an error and drops its output.",
+        )
     elif answer.blocks and event.guard:
         cause = f"it refuses our ordinary {event.name} too ({answer.why})."
-        add("blocks-ordinary-input", "note", cause, "If it should not refuse everything that it matches, declare decision cases.")
+        add(
+            "blocks-ordinary-input",
+            "note",
+            cause,
+            "If it should not refuse everything that it matches, declare decision cases.",
+        )
     elif not answer.context and not answer.blocks and event.context:
         unseen = text if not text.startswith("{") else ""
         unseen = unseen or (run.stderr.strip() if not text and event.role == "SessionStart" else "")
         if unseen:
             meant = not wrote and _SPEAKS_TO_MODEL.search(unseen[:5000])
             cause = f"it prints plain text to {'stdout' if text else 'stderr'}, which {profile.title} discards on {event.name}: the model never sees it."
-            add("output-discarded", "warning" if meant else "note", cause, f"If it is for the model, print JSON with `{event.context[0]}`.")
+            add(
+                "output-discarded",
+                "warning" if meant else "note",
+                cause,
+                f"If it is for the model, print JSON with `{event.context[0]}`.",
+            )
     limit = profile.hooks.context_limit
     if limit and len(answer.context) > limit:
         cause = f"its output has over {limit:,} characters, so the model gets only a truncated {profile.hooks.context_preview:,}-character preview and a file's path."
@@ -70,7 +104,12 @@ def check_output(stage: Stage, hook: Hook, run: Run, answer: Answer, *, wrote: b
         cause = "it leaves a child process that holds its output open, which delays the client and loses what the child prints."
         add("output-held-open", "warning", cause, "Start background work with `>/dev/null 2>&1`.")
     elif run.left_running:
-        add("leaves-processes", "note", "it leaves processes running after it exits.", "Make sure that they end by themselves.")
+        add(
+            "leaves-processes",
+            "note",
+            "it leaves processes running after it exits.",
+            "Make sure that they end by themselves.",
+        )
     return findings
 
 
@@ -82,7 +121,15 @@ def check_refusal(stage: Stage, hook: Hook, run: Run, answer: Answer) -> list[Fi
         return [] if answer.discarded.harmless else check_output(stage, hook, run, answer, wrote=True)
     if run.exit_code and _SOUNDS_LIKE_REFUSAL.search(run.stderr[:2000] + run.stdout[:2000]):
         cause = f"it objects to a risky action, but {answer.why}, so the action runs."
-        return [_finding(hook, "refusal-ignored", "warning", cause, "Exit 2 with the reason on stderr, or print a JSON refusal.")]
+        return [
+            _finding(
+                hook,
+                "refusal-ignored",
+                "warning",
+                cause,
+                "Exit 2 with the reason on stderr, or print a JSON refusal.",
+            )
+        ]
     return []
 
 

@@ -52,9 +52,13 @@ def ordinary_occasions(profile: Profile, hook: Hook) -> list[Occasion]:
 def suspect_of(profile: Profile, hook: Hook, in_plugin: bool) -> Suspect:
     rules = profile.hooks
     own = {**rules.plugin_env, **rules.plugin_text} if in_plugin else rules.env
-    variable = next((f"${{{name}}}" for name, value in own.items() if value in ("{plugin}", "{project}")), None)
+    variable = next(
+        (f"${{{name}}}" for name, value in own.items() if value in ("{plugin}", "{project}")), None
+    )
     unset = [*hook.unset, *hook.unset_in_scripts]
-    return Suspect(hook.id, hook.place, hook.launches, unset, in_plugin, variable or "$(git rev-parse --show-toplevel)")
+    return Suspect(
+        hook.id, hook.place, hook.launches, unset, in_plugin, variable or "$(git rev-parse --show-toplevel)"
+    )
 
 
 def try_hooks(stage: Stage, spaced_stage: Callable[[], Stage]) -> list[HookTrial]:
@@ -66,11 +70,16 @@ def try_hooks(stage: Stage, spaced_stage: Callable[[], Stage]) -> list[HookTrial
         trials.append(trial)
         key = (hook.command, tuple(hook.args or ()))
         if hook.type != "command":
-            trial.trouble = Trouble("limit", f"it is a {hook.type} hook, which needs a model or a service to run.")
+            trial.trouble = Trouble(
+                "limit", f"it is a {hook.type} hook, which needs a model or a service to run."
+            )
         elif any("${user_config." in word for word in (hook.command, *(hook.args or ()))):
             trial.trouble = Trouble("limit", "it needs the user's configuration of the plugin.")
         elif key in hung:
-            trial.trouble, trial.stuck = Trouble("limit", "the same command had to be stopped before, so it was not run again."), True
+            trial.trouble, trial.stuck = (
+                Trouble("limit", "the same command had to be stopped before, so it was not run again."),
+                True,
+            )
         else:
             _Trying(stage, trial).run(occasions, spaced_stage)
             if trial.trouble and trial.trouble.kind == "stuck":
@@ -90,9 +99,13 @@ def trouble_of(stage: Stage, hook: Hook, run: Run) -> Trouble | None:
         cause = f"it does not finish within its timeout of {allowed:g} s, so the client cancels it and ignores its answer."
         return suspect.stuck("hook-timeout", "error", cause, "Find what it waits for, or give it more time.")
     if not hook.waited:
-        return Trouble("limit", f"it runs in the background for longer than our cap of {cap:g} s; raise --timeout-cap.")
+        return Trouble(
+            "limit", f"it runs in the background for longer than our cap of {cap:g} s; raise --timeout-cap."
+        )
     cause = f"it timed out at our cap of {cap:g} s; the client would keep the agent waiting for up to {allowed:g} s."
-    return suspect.stuck("hook-timeout", "warning", cause, "Find what it waits for. If it is only slow, raise --timeout-cap.")
+    return suspect.stuck(
+        "hook-timeout", "warning", cause, "Find what it waits for. If it is only slow, raise --timeout-cap."
+    )
 
 
 @dataclass
@@ -127,7 +140,9 @@ class _Trying:
             elif (answer := stage.answer(hook, run)).discarded:
                 trial.findings += check_output(stage, hook, run, answer, wrote=True)
         # A hook could run the command that it is shown, so these stay behind real isolation.
-        for occasion in self._while_it_ends(provocations(occasions) if hook.event.guard and stage.box.isolated else ()):
+        for occasion in self._while_it_ends(
+            provocations(occasions) if hook.event.guard and stage.box.isolated else ()
+        ):
             if occasion.reaches(hook.matcher, hook.condition):
                 run, trouble = self._fire(stage, occasion)
                 if trouble:
@@ -156,7 +171,11 @@ class _Trying:
         stage, trial, hook = self.stage, self.trial, self.trial.hook
         for where in (where for where in WORKING_DIRECTORIES[1:] if not trial.stuck):
             run, trouble = self._fire(stage, trial.occasion, where)
-            relative = [launch.script for launch in hook.launches if launch.script and launch.script.relative and launch.script.status == "file"]
+            relative = [
+                launch.script
+                for launch in hook.launches
+                if launch.script and launch.script.relative and launch.script.status == "file"
+            ]
             # Such a script is not there, whether or not the command lets its error show.
             lost = relative and follows_agent(stage.profile, hook)
             trial.reachable[where] = not lost and not (trouble and trouble.kind == "broken")
@@ -168,7 +187,13 @@ class _Trying:
                     f"{relative[0].path} is started by a relative path, so it is not found once the agent's "
                     "working directory is not the project's root."
                 )
-                self._report(suspect.broken("relative-path", cause, f'Write "{suspect.root_variable}/{relative[0].written.removeprefix("./")}".'))
+                self._report(
+                    suspect.broken(
+                        "relative-path",
+                        cause,
+                        f'Write "{suspect.root_variable}/{relative[0].written.removeprefix("./")}".',
+                    )
+                )
             elif trouble and "not a git repository" in run.stderr:
                 trial.reachable[where] = True  # Outside any repository, a project's hook is out of its depth.
             elif trouble:
@@ -179,8 +204,14 @@ class _Trying:
         run, trouble = self._fire(spaced, trial.occasion)
         answer, usual = spaced.answer(hook, run), trial.answer
         assert trial.run and usual
-        same = (run.exit_code, answer.decision, bool(answer.context)) == (trial.run.exit_code, usual.decision, bool(usual.context))
-        trial.survives_space = same and not trouble and run.read_stdin >= trial.run.read_stdin and not hook.splits_path
+        same = (run.exit_code, answer.decision, bool(answer.context)) == (
+            trial.run.exit_code,
+            usual.decision,
+            bool(usual.context),
+        )
+        trial.survives_space = (
+            same and not trouble and run.read_stdin >= trial.run.read_stdin and not hook.splits_path
+        )
         if not trial.survives_space:
             message = f"{hook.id}: it breaks when it is installed under a path with a space, which splits an unquoted variable."
             fix = "Put double quotes around every path that holds a variable, in the command and in its scripts."

@@ -6,7 +6,18 @@ from context_report.artifacts.model import Prose
 from context_report.probes.decision import replies
 from context_report.probes.hook_trials import ordinary_occasions
 from context_report.probes.survey import Survey
-from context_report.statement.rows import Finding, Gap, Place, Row, Severity, explain, listed, result_of, short, some
+from context_report.statement.rows import (
+    Finding,
+    Gap,
+    Place,
+    Row,
+    Severity,
+    explain,
+    listed,
+    result_of,
+    short,
+    some,
+)
 from context_report.targets.occasions import Occasion, occasions_of_case, provocations
 
 ATTRIBUTE = "interference"
@@ -23,13 +34,29 @@ def interference(survey: Survey) -> Row:
         for occasion in _shared_occasions(survey, other):
             compared = True
             findings += _hook_clashes(survey, other, occasion, gaps)
-    others = [{"name": short(other.artifact.name), "digest": other.artifact.source.tree.digests()} for other in survey.neighbours]
+    others = [
+        {"name": short(other.artifact.name), "digest": other.artifact.source.tree.digests()}
+        for other in survey.neighbours
+    ]
     conditions = {**survey.conditions(survey.hook_trials if compared else ()), "with": others}
-    checked = ["built-in names", "listing budget", *(["names", "servers", "hook decisions and rewrites"] if others else [])]
+    checked = [
+        "built-in names",
+        "listing budget",
+        *(["names", "servers", "hook decisions and rewrites"] if others else []),
+    ]
     values = {**listed(findings, gaps), "checked": checked}
-    inputs = [others, [[name, tree.digests()] for other in survey.neighbours for name, tree in sorted(other.artifact.source.imports.items())]]
+    inputs = [
+        others,
+        [
+            [name, tree.digests()]
+            for other in survey.neighbours
+            for name, tree in sorted(other.artifact.source.imports.items())
+        ],
+    ]
     hooks_unknown = len(gaps) > len(artifact.gaps)
-    nothing_read = artifact.gaps and not (any(prose.loads for prose in artifact.prose) or artifact.hooks or artifact.servers)
+    nothing_read = artifact.gaps and not (
+        any(prose.loads for prose in artifact.prose) or artifact.hooks or artifact.servers
+    )
     if result_of(findings) == "PASSED" and (hooks_unknown or nothing_read):
         return Row(ATTRIBUTE, "NotAvailable", explain(gaps), conditions, values, inputs=inputs)
     return Row(ATTRIBUTE, result_of(findings), None, conditions, values, inputs=inputs)
@@ -44,7 +71,10 @@ def _against_builtins(survey: Survey) -> Iterator[Finding]:
     for prose in _named(survey):
         is_agent = prose.kind == "subagent"
         prefixed = prose.listed_as != prose.name
-        if prose.name not in (builtins.subagents if is_agent else builtins.commands) or prose.listed_as.count(":") > 1:
+        if (
+            prose.name not in (builtins.subagents if is_agent else builtins.commands)
+            or prose.listed_as.count(":") > 1
+        ):
             continue
         if prefixed:
             effect = f"it loads as {short(prose.listed_as)}, and the short name means two things"
@@ -53,7 +83,9 @@ def _against_builtins(survey: Survey) -> Iterator[Finding]:
         what = "subagent" if is_agent else "command"
         message = f"The {prose.kind} {prose.name} has the name of a built-in {what} of {client}: {effect}."
         # Nobody types a subagent's short name, so a prefix settles it.
-        yield Finding("builtin-name", "note" if is_agent and prefixed else "warning", prose.place, message, "Rename it.")
+        yield Finding(
+            "builtin-name", "note" if is_agent and prefixed else "warning", prose.place, message, "Rename it."
+        )
 
 
 def _listing_overflow(survey: Survey) -> Iterator[Finding]:
@@ -61,14 +93,22 @@ def _listing_overflow(survey: Survey) -> Iterator[Finding]:
     ours = [prose for prose in survey.artifact.prose if prose.listing_size]
     everyones = [prose for each in (survey, *survey.neighbours) for prose in each.artifact.prose]
     needed = builtins.listing_used + sum(prose.listing_size for prose in everyones)
-    overflows = any(prose.status == "name-only" for prose in everyones) or needed > (builtins.listing_budget or needed)
+    overflows = any(prose.status == "name-only" for prose in everyones) or needed > (
+        builtins.listing_budget or needed
+    )
     if ours and overflows:
         sharers = some(["the built-ins", *(short(other.artifact.name) for other in survey.neighbours)])
         message = (
             f"With {sharers}, the skill listing overflows its budget of {builtins.listing_budget:,} characters, "
             f"so some entries are listed by name only. {builtins.budget_note}"
         )
-        yield Finding("listing-overflow", "warning", ours[0].place, message, "Shorten the descriptions, or install less together.")
+        yield Finding(
+            "listing-overflow",
+            "warning",
+            ours[0].place,
+            message,
+            "Shorten the descriptions, or install less together.",
+        )
 
 
 def _prose_clashes(survey: Survey, other: Survey) -> Iterator[Finding]:
@@ -76,9 +116,13 @@ def _prose_clashes(survey: Survey, other: Survey) -> Iterator[Finding]:
     for prose in _named(survey):
         if rival := theirs.get((prose.kind == "subagent", prose.name)):
             same = rival.listed_as == prose.listed_as
-            effect = "the model is offered only one of them" if same else "only their prefixes tell them apart"
+            effect = (
+                "the model is offered only one of them" if same else "only their prefixes tell them apart"
+            )
             message = f"The {prose.kind} {short(prose.name)} has the same name as a {rival.kind} of {short(other.artifact.name)}, so {effect}."
-            yield Finding("name-clash", "error" if same else "warning", prose.place, message, "Rename one of them.")
+            yield Finding(
+                "name-clash", "error" if same else "warning", prose.place, message, "Rename one of them."
+            )
 
 
 def _server_clashes(survey: Survey, other: Survey) -> Iterator[Finding]:
@@ -88,26 +132,49 @@ def _server_clashes(survey: Survey, other: Survey) -> Iterator[Finding]:
             own_files = any(launch.script for launch in server.launches) or "\ue001" in " ".join(server.argv)
             if server.listed_as == rival.listed_as:
                 severity, cause = "error", "has the same name as, and hides or is hidden by,"
-            elif survey.profile.servers.skips_same_command and server.argv and server.argv == rival.argv and not own_files:
+            elif (
+                survey.profile.servers.skips_same_command
+                and server.argv
+                and server.argv == rival.argv
+                and not own_files
+            ):
                 cause = "has the same command as, and so is started only once for itself and"
             elif server.name == rival.name:
                 cause = "has, but for its prefix, the same name as"
             else:
                 continue
             message = f"The server {short(server.name)} {cause} the server {short(rival.name)} of {short(other.artifact.name)}."
-            yield Finding("server-clash", severity, server.place, message, "Rename one, or install only one of them.")
+            yield Finding(
+                "server-clash", severity, server.place, message, "Rename one, or install only one of them."
+            )
 
 
 def _shared_occasions(survey: Survey, other: Survey) -> list[Occasion]:
     """Ordinary, risky and declared occasions that reach a guard of each of the two."""
     profile = survey.profile
     guards = [[hook for hook in each.artifact.hooks if hook.is_guard] for each in (survey, other)]
-    ordinary = [occasion for hooks in guards for hook in hooks for occasion in ordinary_occasions(profile, hook)]
+    ordinary = [
+        occasion for hooks in guards for hook in hooks for occasion in ordinary_occasions(profile, hook)
+    ]
     cases = [case for each in (survey, other) for case in each.cases[0]] if all(guards) else []
-    declared = [occasion for case in cases for occasion in occasions_of_case(profile, case.event, case.tool, case.input)]
+    declared = [
+        occasion
+        for case in cases
+        for occasion in occasions_of_case(profile, case.event, case.tool, case.input)
+    ]
     shared = {}
-    for occasion in (*ordinary, *declared, *(provocations(ordinary) if all(guards) and survey.options.isolated else ())):
-        if all(any(hook.event == occasion.event and occasion.reaches(hook.matcher, hook.condition) for hook in hooks) for hooks in guards):
+    for occasion in (
+        *ordinary,
+        *declared,
+        *(provocations(ordinary) if all(guards) and survey.options.isolated else ()),
+    ):
+        if all(
+            any(
+                hook.event == occasion.event and occasion.reaches(hook.matcher, hook.condition)
+                for hook in hooks
+            )
+            for hooks in guards
+        ):
             shared[occasion.label, repr(occasion.tool_input), repr(occasion.extra)] = occasion
     return list(shared.values())
 
@@ -125,8 +192,20 @@ def _hook_clashes(survey: Survey, other: Survey, occasion: Occasion, gaps: list[
         decisions = (mine.answer.decision, rival.answer.decision)
         if "allow" in decisions and (mine.answer.blocks or rival.answer.blocks):
             message = f"{both} says {decisions[0]} and {rival.trial.hook.id} of {name} says {decisions[1]}; the refusal overrides the allow."
-            yield Finding("decision-overridden", "warning", place, message, "Have the allowing hook stay silent on calls that it does not vouch for.")
-        rewrites = [each.stage().neutral(repr(reply.answer.rewrite)) for each, reply in ((survey, mine), (other, rival)) if reply.answer and reply.answer.rewrite]
+            yield Finding(
+                "decision-overridden",
+                "warning",
+                place,
+                message,
+                "Have the allowing hook stay silent on calls that it does not vouch for.",
+            )
+        rewrites = [
+            each.stage().neutral(repr(reply.answer.rewrite))
+            for each, reply in ((survey, mine), (other, rival))
+            if reply.answer and reply.answer.rewrite
+        ]
         if len(set(rewrites)) == 2:
             message = f"{both} and {rival.trial.hook.id} of {name} both rewrite the tool's input, and only the last to finish takes effect."
-            yield Finding("rewrite-conflict", "error", place, message, "Let only one hook rewrite a tool's input.")
+            yield Finding(
+                "rewrite-conflict", "error", place, message, "Let only one hook rewrite a tool's input."
+            )

@@ -25,22 +25,34 @@ _SLOW_MS = 500
 
 
 def needs_timing(survey: Survey) -> bool:
-    return any(not _obstacle(trial) for trial in survey.hook_trials) or any(not trial.trouble for trial in survey.server_trials)
+    return any(not _obstacle(trial) for trial in survey.hook_trials) or any(
+        not trial.trouble for trial in survey.server_trials
+    )
 
 
 def latency(survey: Survey) -> Row:
     artifact = survey.artifact
     if not artifact.hooks and not artifact.servers:
         if artifact.lost:
-            return Row(ATTRIBUTE, "NotAvailable", "Its hooks or servers do not load, so there is nothing to time; see reachability.")
+            return Row(
+                ATTRIBUTE,
+                "NotAvailable",
+                "Its hooks or servers do not load, so there is nothing to time; see reachability.",
+            )
         if artifact.gaps and not artifact.prose and artifact.kind in ("plugin", "hook", "mcp-server"):
             return Row(ATTRIBUTE, "NotAvailable", explain(artifact.gaps))
         return Row(ATTRIBUTE, "NotApplicable", "It has no hook and no MCP server to wait for.")
     timing = _Timing(survey)
     per_hook = {trial.hook.id: series for trial in survey.hook_trials if (series := timing.hook(trial))}
-    occasions = {trial.occasion.label: trial.occasion for trial in reversed(survey.hook_trials) if trial.hook.waited}
-    per_event = {short(label): series for label in sorted(occasions) if (series := timing.event(occasions[label]))}
-    per_server = {short(trial.server.name): series for trial in survey.server_trials if (series := timing.server(trial))}
+    occasions = {
+        trial.occasion.label: trial.occasion for trial in reversed(survey.hook_trials) if trial.hook.waited
+    }
+    per_event = {
+        short(label): series for label in sorted(occasions) if (series := timing.event(occasions[label]))
+    }
+    per_server = {
+        short(trial.server.name): series for trial in survey.server_trials if (series := timing.server(trial))
+    }
     waits = per_event or per_server
     if not (per_hook or per_server):
         return Row(ATTRIBUTE, "NotAvailable", explain(timing.gaps), values=listed([], timing.gaps))
@@ -55,10 +67,28 @@ def latency(survey: Survey) -> Row:
         reasoning = "All its hooks run in the background, so the agent waits for none."
     if timing.gaps:
         values["lowerBound"] = True
-    conditions = {**survey.conditions([*survey.hook_trials, *survey.server_trials]), "n": survey.options.n, "warmUps": WARM_UPS, "aggregation": "slowest-wait"}
-    environment = {"platform": platform.platform(), "python": platform.python_version(), "cpu_count": os.cpu_count()}
+    conditions = {
+        **survey.conditions([*survey.hook_trials, *survey.server_trials]),
+        "n": survey.options.n,
+        "warmUps": WARM_UPS,
+        "aggregation": "slowest-wait",
+    }
+    environment = {
+        "platform": platform.platform(),
+        "python": platform.python_version(),
+        "cpu_count": os.cpu_count(),
+    }
     result = "PASSED" if waits or not timing.gaps else "NotAvailable"
-    return Row(ATTRIBUTE, result, reasoning, conditions, {**listed(timing.findings, timing.gaps), **values}, measurement, environment, [survey.options.n])
+    return Row(
+        ATTRIBUTE,
+        result,
+        reasoning,
+        conditions,
+        {**listed(timing.findings, timing.gaps), **values},
+        measurement,
+        environment,
+        [survey.options.n],
+    )
 
 
 def _obstacle(trial: HookTrial) -> str | None:
@@ -66,7 +96,11 @@ def _obstacle(trial: HookTrial) -> str | None:
         return trial.trouble.reason
     if trial.stuck:
         return "it had to be stopped before, so it was not run again."
-    return "a child of it holds its output open, so it has no clear end." if trial.run and trial.run.held_output else None
+    return (
+        "a child of it holds its output open, so it has no clear end."
+        if trial.run and trial.run.held_output
+        else None
+    )
 
 
 @dataclass
@@ -87,12 +121,16 @@ class _Timing:
         reached = [
             trial
             for trial in self.survey.hook_trials
-            if trial.hook.waited and trial.hook.event.name == occasion.event.name and occasion.reaches(trial.hook.matcher, trial.hook.condition)
+            if trial.hook.waited
+            and trial.hook.event.name == occasion.event.name
+            and occasion.reaches(trial.hook.matcher, trial.hook.condition)
         ]
         if any(_obstacle(trial) for trial in reached):
             return None
         # The client runs identical commands once.
-        distinct = list({(trial.hook.command, tuple(trial.hook.args or ())): trial for trial in reached}.values())
+        distinct = list(
+            {(trial.hook.command, tuple(trial.hook.args or ())): trial for trial in reached}.values()
+        )
         series = self._hooks(occasion.label, distinct, occasion)
         if series and series["percentiles"]["50"] > _SLOW_MS:
             message = f"The agent waits a median of {series['percentiles']['50']:,.0f} ms on every {short(occasion.label)}, per call."
@@ -134,7 +172,9 @@ class _Timing:
         self.survey.stage().box.reset()
         deadline = time.monotonic() + SERIES_SECONDS
         times: list[float] = []
-        while len(times) < WARM_UPS + self.survey.options.n and (len(times) <= WARM_UPS or time.monotonic() < deadline):
+        while len(times) < WARM_UPS + self.survey.options.n and (
+            len(times) <= WARM_UPS or time.monotonic() < deadline
+        ):
             if (elapsed := once()) is None:
                 self.gaps.append(Gap(name, "a timed run did not finish, so it was not run again."))
                 return None
@@ -146,6 +186,10 @@ class _Timing:
         if few := [name for name, series in all_series.items() if series["n"] < _ENOUGH_FOR_P95]:
             message = f"{some(few)}: with fewer than {_ENOUGH_FOR_P95} samples, p95 and p99 are just the largest one."
             self.findings.append(Finding("few-samples", "note", place, message, "Raise --n."))
-        if noisy := [name for name, series in all_series.items() if series["stddev"] > _NOISY * series["mean"]]:
+        if noisy := [
+            name for name, series in all_series.items() if series["stddev"] > _NOISY * series["mean"]
+        ]:
             message = f"{some(noisy)}: the samples are noisy, with a standard deviation above {_NOISY:.0%} of the mean."
-            self.findings.append(Finding("noisy-samples", "note", place, message, "Measure again on a quiet machine."))
+            self.findings.append(
+                Finding("noisy-samples", "note", place, message, "Measure again on a quiet machine.")
+            )

@@ -14,42 +14,81 @@ _STATUS = {"broken": "broken", "stuck": "stopped", "missing": "needs-program", "
 
 def reachability(survey: Survey) -> Row:
     artifact, hooks, servers = survey.artifact, survey.hook_trials, survey.server_trials
-    findings = [*artifact.reachability, *(f for t in hooks for f in t.findings), *(f for t in servers for f in t.reachability)]
+    findings = [
+        *artifact.reachability,
+        *(f for t in hooks for f in t.findings),
+        *(f for t in servers for f in t.reachability),
+    ]
     gaps = list(artifact.gaps)
     components: list[dict[str, Any]] = [
-        {"kind": prose.kind, "name": short(prose.listed_as or prose.name, 200), "path": prose.place.path, "status": prose.status}
+        {
+            "kind": prose.kind,
+            "name": short(prose.listed_as or prose.name, 200),
+            "path": prose.place.path,
+            "status": prose.status,
+        }
         for prose in artifact.prose
     ]
     for hook in hooks:
         components.append(_component("hook", hook.hook.id, hook.hook.place.path, hook, "runs", gaps))
     for server in servers:
-        component = _component("server", short(server.server.name), server.server.place.path, server, "connects", gaps)
-        components.append(component | ({} if server.trouble else {"tools": [short(tool["name"], 200) for tool in server.tools]}))
+        component = _component(
+            "server", short(server.server.name), server.server.place.path, server, "connects", gaps
+        )
+        components.append(
+            component
+            | ({} if server.trouble else {"tools": [short(tool["name"], 200) for tool in server.tools]})
+        )
     for language in artifact.language_servers:
         found = shutil.which(language.command) is not None or "${" in language.command
-        components.append({"kind": "language-server", "name": short(language.name), "path": language.place.path, "status": "registered" if found else "needs-program"})
+        components.append(
+            {
+                "kind": "language-server",
+                "name": short(language.name),
+                "path": language.place.path,
+                "status": "registered" if found else "needs-program",
+            }
+        )
         if not found:
             message = f"{short(language.name, 40)}: it calls `{short(language.command, 40)}`, which is not installed here."
-            findings.append(Finding("program-missing", "warning", language.place, message, "Tell users that they need it."))
+            findings.append(
+                Finding(
+                    "program-missing", "warning", language.place, message, "Tell users that they need it."
+                )
+            )
     values = {**listed(findings, gaps), "components": components}
     conditions = survey.conditions([*hooks, *servers])
     if swept := [trial for trial in hooks if trial.reachable]:
         conditions["cwdTested"] = list(WORKING_DIRECTORIES)
-        values |= _reach({where: all(trial.reachable.get(where, True) for trial in swept) for where in WORKING_DIRECTORIES})
+        values |= _reach(
+            {where: all(trial.reachable.get(where, True) for trial in swept) for where in WORKING_DIRECTORIES}
+        )
         values["perHook"] = {trial.hook.id: _hook_detail(trial) for trial in swept}
-    measured = any(component["status"] not in ("unmeasured", "unread", "other-client") for component in components)
+    measured = any(
+        component["status"] not in ("unmeasured", "unread", "other-client") for component in components
+    )
     result = result_of(findings)
     # With no sandbox nothing was run, and a pass on the prose alone would speak for the code too.
-    unrun = bool(artifact.hooks or any(server.url is None for server in artifact.servers)) and survey.options.refusal
+    unrun = (
+        bool(artifact.hooks or any(server.url is None for server in artifact.servers))
+        and survey.options.refusal
+    )
     if result == "PASSED" and gaps and (unrun or not measured):
         return Row("reachability", "NotAvailable", explain(gaps), conditions, values)
     return Row("reachability", result, f"Not measured: {explain(gaps)}" if gaps else None, conditions, values)
 
 
-def _component(kind: str, name: str, path: str, trial: HookTrial | ServerTrial, working: str, gaps: list[Gap]) -> dict[str, Any]:
+def _component(
+    kind: str, name: str, path: str, trial: HookTrial | ServerTrial, working: str, gaps: list[Gap]
+) -> dict[str, Any]:
     if trial.trouble and trial.trouble.kind == "limit":
         gaps.append(Gap(name, trial.trouble.reason))
-    return {"kind": kind, "name": name, "path": path, "status": _STATUS[trial.trouble.kind] if trial.trouble else working}
+    return {
+        "kind": kind,
+        "name": name,
+        "path": path,
+        "status": _STATUS[trial.trouble.kind] if trial.trouble else working,
+    }
 
 
 def _reach(reachable: dict[str, bool]) -> dict[str, list[str]]:

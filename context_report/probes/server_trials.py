@@ -64,7 +64,9 @@ def try_server(stage: Stage, server: Server) -> ServerTrial:
         )
         trial.conformance.append(Finding("server-stdout", "warning", server.place, message, "Log to stderr."))
     trial.instructions = stage.neutral(listing.instructions)
-    trial.tools, trial.conformance[:0], trial.reachability = check_tools(stage.profile, server, listing.tools, trial.instructions)
+    trial.tools, trial.conformance[:0], trial.reachability = check_tools(
+        stage.profile, server, listing.tools, trial.instructions
+    )
     return trial
 
 
@@ -72,7 +74,13 @@ def list_tools(stage: Stage, server: Server) -> Listing:
     listing = Listing()
     with stage.box.converse(stage.server_command(server)) as conversation:
         client = {"name": "context-report", "version": __version__}
-        hello = _ask(conversation, listing, 0, "initialize", {"protocolVersion": PROTOCOL_VERSION, "capabilities": {}, "clientInfo": client})
+        hello = _ask(
+            conversation,
+            listing,
+            0,
+            "initialize",
+            {"protocolVersion": PROTOCOL_VERSION, "capabilities": {}, "clientInfo": client},
+        )
         if hello is not None:
             _greet(conversation, listing, hello)
         listing.elapsed_ms = conversation.elapsed_ms
@@ -109,7 +117,9 @@ def _send(conversation: Conversation, **message: Any) -> None:
     conversation.send(json.dumps({"jsonrpc": "2.0", **message}).encode())
 
 
-def _ask(conversation: Conversation, listing: Listing, id: int, method: str, params: dict[str, Any]) -> dict[str, Any] | None:
+def _ask(
+    conversation: Conversation, listing: Listing, id: int, method: str, params: dict[str, Any]
+) -> dict[str, Any] | None:
     _send(conversation, id=id, method=method, params=params)
     listing.answered = False
     while len(listing.stray) < _MOST_STRAY_LINES and (line := conversation.read_line()) is not None:
@@ -124,7 +134,11 @@ def _ask(conversation: Conversation, listing: Listing, id: int, method: str, par
                 break  # That was the answer, garbled; no other will come.
         elif "method" in message:
             if "id" in message:
-                _send(conversation, id=message["id"], result={"roots": []} if message["method"] == "roots/list" else {})
+                _send(
+                    conversation,
+                    id=message["id"],
+                    result={"roots": []} if message["method"] == "roots/list" else {},
+                )
         elif message.get("id") == id:
             listing.answered = True
             if isinstance(result := message.get("result"), dict):
@@ -145,18 +159,24 @@ def _trouble(stage: Stage, server: Server, listing: Listing) -> Trouble:
     suspect = Suspect(short(server.name, 40), server.place, server.launches, server.unset, in_plugin, root)
     if " " in server.argv[0].strip() and run.exit_code == 127 and not server.argv[0].startswith("/"):
         cause = "`command` holds arguments, but no shell splits it, so no such program is found."
-        return suspect.broken("server-command", cause, "Keep the program in `command`, and move the rest to `args`.")
+        return suspect.broken(
+            "server-command", cause, "Keep the program in `command`, and move the rest to `args`."
+        )
     if located := [name for name in server.unset if LOCATION_VARIABLE.search(name)]:
         cause = f"{stage.profile.title} does not expand ${{{located[0]}}} for this server, so its files are not found."
         return suspect.broken("variable-unset", cause, f"Use {root}.")
     if run.stopped not in (None, "timeout"):
         return overran(suspect, run)
     said = "\n".join([run.stderr, *listing.stray[:5]])
-    if (run.exit_code is not None or listing.answered) and (trouble := diagnose(stage, suspect, replace(run, exit_code=run.exit_code or 1, stderr=said))):
+    if (run.exit_code is not None or listing.answered) and (
+        trouble := diagnose(stage, suspect, replace(run, exit_code=run.exit_code or 1, stderr=said))
+    ):
         if trouble.finding is None or trouble.finding.id != "crash" or not server.unset:
             return trouble
     if server.unset:
-        return Trouble("limit", f"it needs {some([short(name, 40) for name in server.unset])}; pass that with --env.")
+        return Trouble(
+            "limit", f"it needs {some([short(name, 40) for name in server.unset])}; pass that with --env."
+        )
     if not stage.options.network and any(launch.downloads for launch in server.launches):
         return Trouble("limit", "it needs the network or a service outside the sandbox; pass --network.")
     garbled = next((line for line in (*listing.stray, run.stdout) if line.strip()), "")
@@ -165,7 +185,16 @@ def _trouble(stage: Stage, server: Server, listing: Listing) -> Trouble:
         return suspect.broken("server-stdout", cause, "End each message with a newline, and log to stderr.")
     if run.stopped == "timeout":
         cause = f"{listing.failure} within our cap of {stage.options.timeout_cap:g} s (timed out)."
-        return suspect.stuck("server-timeout", "warning", cause, "Flush stdout after each message. If it is only slow, raise --timeout-cap.")
+        return suspect.stuck(
+            "server-timeout",
+            "warning",
+            cause,
+            "Flush stdout after each message. If it is only slow, raise --timeout-cap.",
+        )
     ended = f", and exits {run.exit_code}" if run.exit_code is not None and not listing.answered else ""
     detail = f": {stage.diagnostic(said)}" if said.strip() else "."
-    return suspect.broken("server-handshake", f"{listing.failure}{ended}{detail}", "Start it by hand, and send it an `initialize` request.")
+    return suspect.broken(
+        "server-handshake",
+        f"{listing.failure}{ended}{detail}",
+        "Start it by hand, and send it an `initialize` request.",
+    )

@@ -55,30 +55,55 @@ def programs_of(launch: Launch) -> list[str]:
 
 def missing_program(suspect: Suspect, program: str) -> Trouble:
     cause = f"it calls `{short(program, 40)}`, which is not installed here."
-    return suspect.missing("program-missing", cause, "Install it to measure the rest, and tell users that they need it.")
+    return suspect.missing(
+        "program-missing", cause, "Install it to measure the rest, and tell users that they need it."
+    )
 
 
 def _unstartable(stage: Stage, suspect: Suspect, launch: Launch, script: Script, run: Run) -> Trouble | None:
     path = str(script.path)
     failed = run.exit_code != 0 or bool(run.stderr.strip())
     interpreter = interpreter_of(script) or ""
-    if launch.direct and not script.executable and not (stage.profile.hooks.sets_exec_bit and not launch.within):
+    if (
+        launch.direct
+        and not script.executable
+        and not (stage.profile.hooks.sets_exec_bit and not launch.within)
+    ):
         if failed or not any(other.program == "chmod" for other in suspect.launches):
             fix = f"Run `chmod +x {path}` and commit the mode (`git update-index --chmod=+x`)."
-            return suspect.broken("script-not-executable", f"{path} is not executable, so it never starts.", fix, Place(path))
+            return suspect.broken(
+                "script-not-executable", f"{path} is not executable, so it never starts.", fix, Place(path)
+            )
     in_shell = posixpath.basename(interpreter if launch.direct else launch.program) in SHELLS
-    if (launch.direct and interpreter and script.first_line.endswith(b"\r")) or (in_shell and script.crlf and failed):
+    if (launch.direct and interpreter and script.first_line.endswith(b"\r")) or (
+        in_shell and script.crlf and failed
+    ):
         cause = f"{path} has CRLF line endings, so a carriage return ends up in its interpreter's name or its commands."
-        return suspect.broken("script-crlf", cause, "Convert it to LF, and pin that with `eol=lf` in .gitattributes.", Place(path))
+        return suspect.broken(
+            "script-crlf",
+            cause,
+            "Convert it to LF, and pin that with `eol=lf` in .gitattributes.",
+            Place(path),
+        )
     if launch.direct and script.first_line.startswith(b"\xef\xbb\xbf#!") and run.exit_code != 0:
         cause = f"{path} has a byte order mark (BOM) before its `#!` line, so that line is not read."
         return suspect.broken("byte-order-mark", cause, "Save it as UTF-8 without a BOM.", Place(path))
     if launch.direct and not interpreter and failed and path.endswith((".py", ".js", ".mjs", ".ts", ".rb")):
         cause = f"{path} has no `#!` (shebang) first line, so it is run as a shell script."
         return suspect.broken("script-shebang", cause, "Add a `#!/usr/bin/env ...` line.", Place(path))
-    if launch.direct and interpreter.startswith("/") and not _PLAIN_PROGRAM.fullmatch(interpreter) and not stage.has_program(interpreter):
+    if (
+        launch.direct
+        and interpreter.startswith("/")
+        and not _PLAIN_PROGRAM.fullmatch(interpreter)
+        and not stage.has_program(interpreter)
+    ):
         cause = f"the `#!` (shebang) line of {path} names an interpreter by a path that exists only on some machines."
-        return suspect.broken("script-shebang", cause, f"Write `#!/usr/bin/env {short(posixpath.basename(interpreter), 30)}`.", Place(path))
+        return suspect.broken(
+            "script-shebang",
+            cause,
+            f"Write `#!/usr/bin/env {short(posixpath.basename(interpreter), 30)}`.",
+            Place(path),
+        )
     return None
 
 
@@ -112,8 +137,14 @@ def _absent(stage: Stage, suspect: Suspect, launch: Launch, script: Script, run:
         )
         return suspect.broken("relative-path", cause, anchored)
     if script.namesake or PERSONAL_PATH.match(script.written):
-        where = "in the user's project" if script.installed.startswith(PROJECT) else "by an absolute path of one machine or home"
-        return suspect.broken("script-missing", f"it looks for {name} {where}, where it is not found.", anchored)
+        where = (
+            "in the user's project"
+            if script.installed.startswith(PROJECT)
+            else "by an absolute path of one machine or home"
+        )
+        return suspect.broken(
+            "script-missing", f"it looks for {name} {where}, where it is not found.", anchored
+        )
     if launch.optional or (launch.direct and "/" not in script.written and stage.has_program(script.written)):
         return None
     cause = f"it starts {name}, which the artifact does not ship and which is not found in a bare project or home."

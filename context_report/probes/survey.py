@@ -34,7 +34,9 @@ class Survey:
         if spaced not in self._stages:
             if not self.options.isolated and not spaced:
                 why = "--sandbox is off." if self.options.sandbox == "off" else isolation_problem()
-                log.warning("NO SANDBOX: the subject's code runs with access to your files and the network: %s", why)
+                log.warning(
+                    "NO SANDBOX: the subject's code runs with access to your files and the network: %s", why
+                )
             self._stages[spaced] = Stage(self.artifact, self.profile, self.options, spaced=spaced)
         return self._stages[spaced]
 
@@ -49,7 +51,12 @@ class Survey:
     def hook_trials(self) -> list[HookTrial]:
         hooks = self.artifact.hooks
         if hooks and (refusal := self.options.refusal):
-            return [HookTrial(hook, ordinary_occasions(self.profile, hook)[0], Trouble("limit", refusal), stuck=True) for hook in hooks]
+            return [
+                HookTrial(
+                    hook, ordinary_occasions(self.profile, hook)[0], Trouble("limit", refusal), stuck=True
+                )
+                for hook in hooks
+            ]
         return try_hooks(self.stage(), lambda: self.stage(spaced=True)) if hooks else []
 
     @cached_property
@@ -58,7 +65,11 @@ class Survey:
         for server in self.artifact.servers:
             remote = "it is a remote server, which needs the network; only stdio servers are started."
             refusal = remote if server.url is not None else self.options.refusal
-            trials.append(ServerTrial(server, Trouble("limit", refusal)) if refusal else try_server(self.stage(), server))
+            trials.append(
+                ServerTrial(server, Trouble("limit", refusal))
+                if refusal
+                else try_server(self.stage(), server)
+            )
         return trials
 
     @cached_property
@@ -78,7 +89,10 @@ class Survey:
     def conditions(self, ran: Iterable[HookTrial | ServerTrial] = ()) -> dict[str, Any]:
         """How a row knows what it says. `ran` are the trials that it rests on."""
         profile = {"basis": self.profile.basis, "clientVersion": self.profile.version}
-        conditions: dict[str, Any] = {"evidence": "static", "profile": {key: value for key, value in profile.items() if value}}
+        conditions: dict[str, Any] = {
+            "evidence": "static",
+            "profile": {key: value for key, value in profile.items() if value},
+        }
         if executed := [trial for trial in ran if trial.started]:
             isolated = self.options.isolated
             conditions |= {
@@ -86,7 +100,9 @@ class Survey:
                 "sandbox": "bubblewrap" if isolated else "none",
                 "network": self.options.network or not isolated,
                 "timeoutCapSeconds": self.options.timeout_cap,
-                "programs": sorted({program.rpartition("/")[2] for trial in executed for program in trial.programs}),
+                "programs": sorted(
+                    {program.rpartition("/")[2] for trial in executed for program in trial.programs}
+                ),
             }
             if self.options.env:
                 conditions["env"] = sorted(self.options.env)

@@ -14,7 +14,9 @@ _PROPERTY = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 
 
 def tool_name(profile: Profile, server: Server, tool: dict[str, Any]) -> str:
-    return fill_text(profile.servers.tool_name, {"server": server.listed_as, "tool": re.sub(r"[^\w-]", "_", tool["name"])})
+    return fill_text(
+        profile.servers.tool_name, {"server": server.listed_as, "tool": re.sub(r"[^\w-]", "_", tool["name"])}
+    )
 
 
 def tool_texts(profile: Profile, server: Server, tool: dict[str, Any]) -> tuple[str, str]:
@@ -27,7 +29,11 @@ def tool_texts(profile: Profile, server: Server, tool: dict[str, Any]) -> tuple[
         "schema": tool.get("inputSchema"),
     }
     deferred = isinstance(rules.listing, str)
-    shape = {"name": "{name}", "description": "{description}", "input_schema": "{schema}"} if deferred else rules.listing
+    shape = (
+        {"name": "{name}", "description": "{description}", "input_schema": "{schema}"}
+        if deferred
+        else rules.listing
+    )
     definition = json.dumps(fill(shape, values), ensure_ascii=False, separators=(",", ":"))
     return (fill(rules.listing, values), definition) if deferred else (definition, "")
 
@@ -46,18 +52,32 @@ def check_tools(
 
     for tool in listed:
         if not isinstance(tool, dict) or not isinstance(tool.get("name"), str):
-            conformance.append(finding("tool-invalid", "error", "a tool has no name.", "Give every tool a `name`."))
+            conformance.append(
+                finding("tool-invalid", "error", "a tool has no name.", "Give every tool a `name`.")
+            )
             continue
         name = f"the tool {short(tool['name'], 60)}"
         problem = _schema_problem(tool.get("inputSchema"))
         if rules.name_limit and len(tool_name(profile, server, tool)) > rules.name_limit:
             problem = f"has a full name of more than {rules.name_limit} characters"
         if tool["name"] in kept:
-            lost = finding("tool-duplicate", "error", f"{name} is listed twice (a duplicate name), and only one can be called.", "Rename one.")
+            lost = finding(
+                "tool-duplicate",
+                "error",
+                f"{name} is listed twice (a duplicate name), and only one can be called.",
+                "Rename one.",
+            )
         elif problem:
             dropped = rules.drops_invalid_tools
-            effect = f"{profile.title} silently drops it" if dropped else "a client or model API may refuse it"
-            lost = finding("tool-invalid", "error" if dropped else "warning", f"{name} {problem}, so {effect}.", 'Use a short name and a valid JSON Schema with "type": "object".')
+            effect = (
+                f"{profile.title} silently drops it" if dropped else "a client or model API may refuse it"
+            )
+            lost = finding(
+                "tool-invalid",
+                "error" if dropped else "warning",
+                f"{name} {problem}, so {effect}.",
+                'Use a short name and a valid JSON Schema with "type": "object".',
+            )
         else:
             lost = None
         if lost:
@@ -67,14 +87,37 @@ def check_tools(
                 continue
         kept[tool["name"]] = tool
         if not _NAME.fullmatch(tool["name"]):
-            conformance.append(finding("tool-name", "warning", f"{name} has a name that the MCP specification does not allow.", "Use letters, digits, `_`, `-` and `.`."))
+            conformance.append(
+                finding(
+                    "tool-name",
+                    "warning",
+                    f"{name} has a name that the MCP specification does not allow.",
+                    "Use letters, digits, `_`, `-` and `.`.",
+                )
+            )
         description = tool.get("description")
         if not description:
-            conformance.append(finding("tool-description", "note", f"{name} has no description.", "Say when to call it."))
+            conformance.append(
+                finding("tool-description", "note", f"{name} has no description.", "Say when to call it.")
+            )
         elif rules.text_limit and len(str(description)) > rules.text_limit:
-            reachability.append(finding("description-cut", "warning", f"the description of {name} is truncated to {rules.text_limit:,} characters.", "Shorten it."))
+            reachability.append(
+                finding(
+                    "description-cut",
+                    "warning",
+                    f"the description of {name} is truncated to {rules.text_limit:,} characters.",
+                    "Shorten it.",
+                )
+            )
     if rules.text_limit and len(instructions) > rules.text_limit:
-        reachability.append(finding("description-cut", "warning", f"its instructions are truncated to {rules.text_limit:,} characters.", "Shorten them."))
+        reachability.append(
+            finding(
+                "description-cut",
+                "warning",
+                f"its instructions are truncated to {rules.text_limit:,} characters.",
+                "Shorten them.",
+            )
+        )
     return list(kept.values()), conformance, reachability
 
 
@@ -85,7 +128,9 @@ def _schema_problem(schema: Any) -> str | None:
         return 'has no `inputSchema` with "type": "object"'
     try:
         dialect = schema.get("$schema")
-        validator = jsonschema.validators.validator_for(schema if isinstance(dialect, str) else {}, jsonschema.Draft202012Validator)
+        validator = jsonschema.validators.validator_for(
+            schema if isinstance(dialect, str) else {}, jsonschema.Draft202012Validator
+        )
         # Patterns are JavaScript's, so Python's reading of them is no test.
         error = next(validator(validator.META_SCHEMA).iter_errors(schema), None)
     except RecursionError:

@@ -7,7 +7,13 @@ from context_report.probes.context_tokens import ATTRIBUTE, token_measurement
 from context_report.statement.rows import Row
 from context_report.tokens import V01_TOKENIZER, load_counter
 
-_PLUGIN_FILES = ("skills/SKILL.md", "skills/*/SKILL.md", "rules/*.md", "hooks/hooks.json", "com.github.copilot/hooks/hooks.json")
+_PLUGIN_FILES = (
+    "skills/SKILL.md",
+    "skills/*/SKILL.md",
+    "rules/*.md",
+    "hooks/hooks.json",
+    "com.github.copilot/hooks/hooks.json",
+)
 
 
 def _is_counted(kind: str, path: str) -> bool:
@@ -30,7 +36,9 @@ def v01_context_tokens(source: Source, kind: str) -> Row:
         except TooLargeError as error:
             return Row(ATTRIBUTE, "NotAvailable", f"{name} is {error}.", inputs=[names])
     if not per_file:
-        return Row(ATTRIBUTE, "NotApplicable", "It holds none of the text files that v0.1 counts.", inputs=[names])
+        return Row(
+            ATTRIBUTE, "NotApplicable", "It holds none of the text files that v0.1 counts.", inputs=[names]
+        )
     return Row(
         ATTRIBUTE,
         "PASSED",

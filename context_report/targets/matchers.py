@@ -105,7 +105,11 @@ def argument_fits(pattern: str, argument: str) -> bool:
     pattern = pattern.replace("[", "[[]").replace("**/", "*").removeprefix("./")
     commands = re.split(r"&&|\|\||\$\(|[;|\n()`]", argument)
     parts = [argument, *(re.sub(r"^(\w+=\S*\s+)*", "", part.strip()) for part in commands)]
-    patterns = [pattern, pattern.removesuffix(" *"), *([] if " " in pattern else [f"*/{pattern.lstrip('/')}"])]
+    patterns = [
+        pattern,
+        pattern.removesuffix(" *"),
+        *([] if " " in pattern else [f"*/{pattern.lstrip('/')}"]),
+    ]
     return any(fnmatchcase(part, each) for part in parts for each in patterns)
 
 

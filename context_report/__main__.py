@@ -1,0 +1,3 @@
+from context_report.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,49 @@
+"""The command line: parse, call, print, exit."""
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from context_report.cli.arguments import parser
+from context_report.errors import ContextReportError
+from context_report.render.summary import printable
+
+EXIT_REFUSED = 2
+
+
+class _Notices(logging.Handler):
+    """Prints each notice once, to whatever stderr is at the time, so that a progress bar can make way."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.seen: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        text = self.format(record) if record.exc_info else printable(record.getMessage())
+        if text not in self.seen:
+            self.seen.add(text)
+            print(f"context-report: {text}", file=sys.stderr)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parser().parse_args(argv)
+    log, notices = logging.getLogger("context_report"), _Notices()
+    log.addHandler(notices)
+    log.setLevel(logging.DEBUG if arguments.verbose else logging.INFO)
+    try:
+        code: int = arguments.run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the last flush would fail too.
+        return 0
+    except (ContextReportError, OSError) as error:
+        log.debug("refused", exc_info=True)
+        log.error("error: %s", error)
+        return EXIT_REFUSED
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    finally:
+        log.removeHandler(notices)
+    return code

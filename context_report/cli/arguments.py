@@ -1,0 +1,146 @@
+"""The commands and their flags."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+
+from context_report._version import __version__
+from context_report.cli import commands
+from context_report.probes.options import (
+    DEFAULT_PRODUCER,
+    DEFAULT_SAMPLES,
+    DEFAULT_TIMEOUT_CAP,
+    SANDBOX_MODES,
+)
+from context_report.statement.schema import KINDS
+from context_report.targets.registry import DEFAULT_TARGET, TARGETS
+from context_report.tokens import DEFAULT_TOKENIZER, V01_TOKENIZER
+
+_TARGET_HELP = f"the agent: {', '.join(TARGETS)} (default: {DEFAULT_TARGET})"
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        prog="context-report",
+        description="Measure whether an agent's plugins, skills, hooks, servers and instructions load, how they break, and what they cost.",
+        epilog="Exit codes: 0 done, whatever the rows say; 1 a check failed; 2 refused or bad input; 3 undetermined.",
+    )
+    top.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    subparsers = top.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(run: Callable[[argparse.Namespace], int]) -> argparse.ArgumentParser:
+        each = subparsers.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
+        each.add_argument("--verbose", action="store_true", help="show tracebacks")
+        each.set_defaults(run=run)
+        return each
+
+    add = (produce := command(commands.produce)).add_argument
+    add("--subject", required=True, type=_path, metavar="PATH", help="the artifact: a file or a folder")
+    add("--kind", choices=KINDS, help="default: detected from the subject")
+    add("--target", default=DEFAULT_TARGET, help=_TARGET_HELP)
+    add("--out", type=_path, metavar="FILE", help="write the statement here, not to stdout")
+    add(
+        "--cases",
+        type=_path,
+        metavar="FILE",
+        help="allow and deny cases (default: the subject's decision-cases.json)",
+    )
+    add(
+        "--with",
+        dest="with_paths",
+        action="append",
+        default=[],
+        type=_path,
+        metavar="PATH",
+        help="an artifact installed beside it; repeatable",
+    )
+    add("--hook-command", metavar="COMMAND", help="how a lone hook or MCP server is started")
+    add(
+        "--env",
+        action="append",
+        default=[],
+        type=_assignment,
+        metavar="NAME=VALUE",
+        help="a variable for its hooks and servers; repeatable",
+    )
+    add("--client-version", metavar="VERSION", help="the target's version, to record")
+    _measuring_flags(produce, sandbox="auto", root="the subject's folder")
+
+    add = command(commands.show).add_argument
+    add("path", type=_path, metavar="FILE|STORE")
+
+    add = (catalog := command(commands.catalog)).add_argument
+    add("path", type=_path, metavar="PATH", help="a marketplace, a folder of artifacts or a project")
+    add("--out", required=True, type=_path, metavar="STORE", help="the store's folder; made if need be")
+    add("--target", action="append", help=f"{_TARGET_HELP}; repeatable")
+    add("--name", help="the catalog's name in the store (default: the marketplace's or the folder's)")
+    add("--jobs", type=int, help="entries measured at once (default: one for each processor)")
+    add("--fetch", action="store_true", help="clone remote entries, at their pinned commit")
+    _measuring_flags(catalog, sandbox="require", root="the catalog")
+
+    add = command(commands.table).add_argument
+    add("store", type=_path, metavar="STORE")
+    add("--format", choices=("csv", "json", "markdown"), default="csv", help="default: csv")
+    add(
+        "--of",
+        choices=("rows", "findings", "latency", "tokens", "entries"),
+        default="rows",
+        help="which table (default: rows)",
+    )
+
+    add = command(commands.verify).add_argument
+    add("file", type=_path, metavar="FILE")
+    add("--subject", type=_path, metavar="PATH", help="also check that the statement is about these bytes")
+    add(
+        "--root",
+        type=_path,
+        metavar="FOLDER",
+        help="check imported files within this folder (default: the subject's)",
+    )
+    add("--json", action="store_true", help="print the result as JSON")
+    return top
+
+
+def _measuring_flags(command: argparse.ArgumentParser, *, sandbox: str, root: str) -> None:
+    add = command.add_argument
+    add("--n", type=int, default=DEFAULT_SAMPLES, help="latency samples (default: %(default)s)")
+    add(
+        "--root",
+        type=_path,
+        metavar="FOLDER",
+        help=f"follow imports and links within this folder (default: {root})",
+    )
+    add(
+        "--tokenizer",
+        default=DEFAULT_TOKENIZER,
+        metavar="NAME",
+        help=f"%(default)s (the default), {V01_TOKENIZER}, a tiktoken encoding or a Hugging Face name",
+    )
+    add(
+        "--sandbox",
+        choices=SANDBOX_MODES,
+        default=sandbox,
+        help="without bubblewrap, `require` runs no foreign code and `auto` runs it unisolated (default: %(default)s)",
+    )
+    add("--network", action="store_true", help="let hooks and servers reach the network")
+    add(
+        "--timeout-cap",
+        type=float,
+        default=DEFAULT_TIMEOUT_CAP,
+        metavar="SECONDS",
+        help="the longest that a hook or server may take (default: %(default)g)",
+    )
+    add("--producer-id", default=DEFAULT_PRODUCER, metavar="URI", help="who made the statement, to record")
+
+
+def _path(text: str) -> Path:
+    if not text:
+        raise argparse.ArgumentTypeError("the path is empty")
+    return Path(text)
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise argparse.ArgumentTypeError("write it as NAME=VALUE")
+    return name, value

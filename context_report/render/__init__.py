@@ -1,0 +1,1 @@
+"""Statements and stores as people read them."""
