@@ -14,12 +14,15 @@ if TYPE_CHECKING:
     from context_report.probes.produce import produce_statement
     from context_report.review.verification import Verification, verify
     from context_report.statement.schema import validate
+    from context_report.tables import Tables, open_store
 
 # Imported on first use, so that a command pays only for what it needs.
 _HOMES = {
     "CatalogResult": "catalog.measuring",
+    "Tables": "tables",
     "Verification": "review.verification",
     "measure_catalog": "catalog.measuring",
+    "open_store": "tables",
     "produce_statement": "probes.produce",
     "validate": "statement.schema",
     "verify": "review.verification",
@@ -29,10 +32,12 @@ __all__ = [
     "CatalogResult",
     "ContextReportError",
     "InputError",
+    "Tables",
     "UnavailableError",
     "Verification",
     "__version__",
     "measure_catalog",
+    "open_store",
     "produce_statement",
     "validate",
     "verify",

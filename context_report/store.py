@@ -59,9 +59,7 @@ class Store:
     @classmethod
     def create(cls, path: Path) -> "Store":
         """Open the store at `path`, or start one if the folder is new or empty."""
-        in_use = path.exists() and (
-            not path.is_dir() or any(not name.startswith(".") for name in os.listdir(path))
-        )
+        in_use = path.exists() and (not path.is_dir() or any(not name.startswith(".") for name in os.listdir(path)))
         if not in_use:
             write_text(path / _MARKER, dump_json({"format": FORMAT, "version": VERSION}))
         elif not (path / _MARKER).exists():
@@ -73,9 +71,7 @@ class Store:
         write_text(self.path / file, dump_json(statement))
         return file
 
-    def write_entries(
-        self, catalog: str, entries: Sequence[Mapping[str, Any]], targets: Sequence[str]
-    ) -> int:
+    def write_entries(self, catalog: str, entries: Sequence[Mapping[str, Any]], targets: Sequence[str]) -> int:
         """Record a catalog's entries for `targets`, and return how many earlier ones are delisted.
 
         A statement is never deleted: an entry that has left the catalog keeps its file and is marked.

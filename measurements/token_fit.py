@@ -43,9 +43,7 @@ def synthetic() -> Iterator[tuple[str, str]]:
     for alphabet in "-=_*+~#./\\<>|:", " \t\r\n", "abhxy":
         for first, second in itertools.permutations(alphabet, 2):
             yield "runs", "0".join((first + second) * length for length in [5, 12, 20, 40, *[128] * 20])
-    emoji = [
-        chr(code) for code in (*range(0x1F300, 0x1F650), *range(0x1F680, 0x1F6C6), *range(0x1F90C, 0x1FA00))
-    ]
+    emoji = [chr(code) for code in (*range(0x1F300, 0x1F650), *range(0x1F680, 0x1F6C6), *range(0x1F90C, 0x1FA00))]
     yield "characters", " ".join("".join(rng.choices(emoji, k=rng.randint(1, 4))) for _ in range(3000))
     codes = [*range(0x80, 0xD800), *range(0xE000, 0x10000), *range(0x10000, 0x30000, 32)]
     yield "characters", "0".join(map(chr, codes))

@@ -26,9 +26,7 @@ def check_citations(reader: Reader, path: str, matter: Frontmatter) -> None:
     for target, line in cited:
         if target not in reported and _is_missing(reader, folder, target):
             reported.add(target)
-            message = (
-                f"The skill sends the model to {short(target)}, which does not exist in the skill's folder."
-            )
+            message = f"The skill sends the model to {short(target)}, which does not exist in the skill's folder."
             place = Place(path, line + matter.body_line - 1)
             reader.weakened("skill-file-missing", place, message, "Ship the file, or remove the reference.")
 
@@ -37,9 +35,7 @@ def _bundled(target: str) -> str:
     """The path of a link into the skill's own folder, or nothing for any other link."""
     path = unquote(target.partition("#")[0]).removeprefix("./")
     plain = re.fullmatch(r"[\w][\w ./-]*\.\w+", path)
-    return (
-        path if plain and (path.split("/")[0] in _BUNDLE_FOLDERS or re.fullmatch(r"[^/]+\.md", path)) else ""
-    )
+    return path if plain and (path.split("/")[0] in _BUNDLE_FOLDERS or re.fullmatch(r"[^/]+\.md", path)) else ""
 
 
 def _is_missing(reader: Reader, folder: str, target: str) -> bool:

@@ -50,8 +50,6 @@ def _file_kind(source: Source) -> str | None:
     if name.endswith((".md", ".mdc", "rules")):
         head = source.read(source.name, head=4000).removeprefix(b"\xef\xbb\xbf")
         matter = head.split(b"\n---")[0] if head.startswith(b"---") else b""
-        is_agent = (
-            b"\nname:" in matter and b"\ndescription:" in matter and not name.endswith(".instructions.md")
-        )
+        is_agent = b"\nname:" in matter and b"\ndescription:" in matter and not name.endswith(".instructions.md")
         return "subagent" if is_agent else "instruction-file"
     return "hook" if name.endswith(_SCRIPTS) or source.read(source.name, head=2) == b"#!" else None

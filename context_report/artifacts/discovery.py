@@ -64,9 +64,7 @@ def read_files(reader: Reader, kind: str, place: str) -> None:
     paths = list(source.walk(place, rules.depth)) if source.status(place) == "folder" else [place]
     skill_folders = [posixpath.dirname(path) + "/" for path in paths if path.endswith(f"/{SKILL_FILE}")]
     for path in paths:
-        *folders, name = (
-            path.removeprefix(f"{place}/").split("/") if path != place else [posixpath.basename(path)]
-        )
+        *folders, name = path.removeprefix(f"{place}/").split("/") if path != place else [posixpath.basename(path)]
         suffix = next((suffix for suffix in rules.suffixes if name.endswith(suffix)), None)
         if name == SKILL_FILE and folders and kind == "command":
             read_prose(reader, kind, "plugin", path, folders[-1], tuple(folders[:-1]))
@@ -105,12 +103,9 @@ def apply_listing_budget(reader: Reader) -> None:
     if not builtins.listing_budget or needed <= builtins.listing_budget:
         return
     bare = {
-        index: replace(prose, status="name-only", always=f"- {prose.listed_as}")
-        for index, prose in entries.items()
+        index: replace(prose, status="name-only", always=f"- {prose.listed_as}") for index, prose in entries.items()
     }
-    left = (
-        builtins.listing_budget - builtins.listing_used - sum(prose.listing_size for prose in bare.values())
-    )
+    left = builtins.listing_budget - builtins.listing_used - sum(prose.listing_size for prose in bare.values())
     cut = []
     for index, prose in entries.items():
         if (extra := prose.listing_size - bare[index].listing_size) <= left:
@@ -122,6 +117,4 @@ def apply_listing_budget(reader: Reader) -> None:
         f"With the built-ins the listing needs {needed:,} characters and the budget is {builtins.listing_budget:,}, "
         f"so {len(cut)} entries are listed by name only: {some([prose.name for prose in cut])}. {builtins.budget_note}"
     )
-    reader.weakened(
-        "listing-overflow", cut[0].place, message, "Shorten the descriptions, or split the plugin."
-    )
+    reader.weakened("listing-overflow", cut[0].place, message, "Shorten the descriptions, or split the plugin.")

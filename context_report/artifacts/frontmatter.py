@@ -83,9 +83,7 @@ def _rescue(block: str, rules: ProseRules) -> tuple[dict[str, Any] | None, tuple
         return "{}: '{}'".format(key, value.replace("'", "''"))
 
     invalid: list[str] = []
-    mended = re.sub(
-        r"^\t+", lambda tabs: "  " * len(tabs[0]), _TOP_LEVEL.sub(quote, block), flags=re.MULTILINE
-    )
+    mended = re.sub(r"^\t+", lambda tabs: "  " * len(tabs[0]), _TOP_LEVEL.sub(quote, block), flags=re.MULTILINE)
     try:
         return _load(mended, rules), tuple(invalid)
     except _InvalidError:
@@ -108,16 +106,12 @@ def _load(block: str, rules: ProseRules) -> dict[str, Any]:
         if len(block) > 2000:  # The C composer recurses without a check, and could overflow the stack.
             depth = 0
             for event in yaml.parse(block, loader):
-                depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(
-                    event, yaml.CollectionEndEvent
-                )
+                depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
                 if depth > MAX_NESTING:
                     raise _InvalidError(f"nested deeper than {MAX_NESTING}")
         fields = yaml.load(block, loader)
     except yaml.MarkedYAMLError as error:
-        raise _InvalidError(
-            short(error.problem), error.problem_mark.line + 2 if error.problem_mark else 2
-        ) from None
+        raise _InvalidError(short(error.problem), error.problem_mark.line + 2 if error.problem_mark else 2) from None
     except (yaml.YAMLError, ValueError, LookupError, AttributeError, TypeError, RecursionError):
         raise _InvalidError("it holds a character or value that YAML does not allow") from None
     if fields is not None and not isinstance(fields, dict):
@@ -133,9 +127,7 @@ def _loader() -> Any:
     """A safe loader with YAML 1.2's scalars, as the clients have: `no` and dates stay text."""
     import yaml
 
-    loader: Any = type(
-        "Loader", (getattr(yaml, "CSafeLoader", yaml.SafeLoader),), {"yaml_implicit_resolvers": {}}
-    )
+    loader: Any = type("Loader", (getattr(yaml, "CSafeLoader", yaml.SafeLoader),), {"yaml_implicit_resolvers": {}})
     for tag, pattern in {
         "bool": "true|True|TRUE|false|False|FALSE",
         "null": "~|null|Null|NULL|",

@@ -31,11 +31,7 @@ def read_hooks_file(reader: Reader, config: Config, scope: Scope, *, shared: boo
             return
         cause = f"lists {events[0]} at the top level, not under" if events else "has no events under"
         message = f'{config.path} {cause} a "hooks" key, so no hook is registered.'
-        fatal = any(
-            reader.profile.events[key].invalid_entry_is_fatal
-            for key in events
-            if key in reader.profile.events
-        )
+        fatal = any(reader.profile.events[key].invalid_entry_is_fatal for key in events if key in reader.profile.events)
         fix = 'Write it as {"hooks": {"EVENT": [...]}}.'
         _reject(reader, "hooks-wrapper", config.place(*events[:1]), message, fix, fatal and scope == "plugin")
     elif extra := [key for key in keys if allowed and key not in allowed]:
@@ -87,9 +83,7 @@ def _reject(reader: Reader, id: str, place: Place, message: str, fix: str, fatal
 def _unknown_event(reader: Reader, config: Config, name: str) -> None:
     events = reader.profile.events
     roles = {profile.events[name].role for profile in all_profiles() if name in profile.events}
-    close = [
-        event.name for event in events.values() if event.role in roles or event.name.lower() == name.lower()
-    ]
+    close = [event.name for event in events.values() if event.role in roles or event.name.lower() == name.lower()]
     close = close or difflib.get_close_matches(name[:100], list(events), n=1, cutoff=0.75)
     fix = f"Use {close[0]}." if close else f"Use one of its events, such as {', '.join(list(events)[:4])}."
     message = f"{short(name, 40)} is an unknown event to {reader.client}, so its hooks never fire."
@@ -118,9 +112,7 @@ class _Entries:
             elif "hooks" not in group and "flat" in shapes:
                 self._handler(group, group)
             elif "nested" not in shapes:
-                self._invalid(
-                    'nests its handlers under "hooks"', "List the handlers directly under the event."
-                )
+                self._invalid('nests its handlers under "hooks"', "List the handlers directly under the event.")
             elif not isinstance(group.get("hooks"), list):
                 fix = 'Write each entry as {"matcher": "...", "hooks": [{"type": "command", ...}]}.'
                 self._invalid('holds an entry with no "hooks" list', fix)
@@ -128,9 +120,7 @@ class _Entries:
                 for handler in group["hooks"]:
                     self._handler(group, handler)
         if len(groups) > MAX_HOOKS:
-            self.reader.source.refuse(
-                f"{self.config.path} registers more than the limit of {MAX_HOOKS} hooks"
-            )
+            self.reader.source.refuse(f"{self.config.path} registers more than the limit of {MAX_HOOKS} hooks")
 
     def _invalid(self, problem: str, fix: str, *trail: object, voids_file: bool = False) -> None:
         fatal = self.event.invalid_entry_is_fatal
@@ -153,9 +143,7 @@ class _Entries:
         hook = Hook(
             id=f"{event.name}:{index}",
             event=event,
-            place=self.config.place(
-                event.name, *([group["matcher"]] if group.get("matcher") else []), command
-            ),
+            place=self.config.place(event.name, *([group["matcher"]] if group.get("matcher") else []), command),
             scope=self.scope,
             matcher=group.get("matcher"),
             condition=honoured.get("if"),
@@ -171,12 +159,8 @@ class _Entries:
         self._check_timeout(hook, declared)
         for key in ("if", "args", "async"):
             if handler.get(key) and key not in honoured:
-                message = (
-                    f"{reader.client} ignores `{key}` on a hook, and runs {hook.id} as if it were not there."
-                )
-                reader.tolerated(
-                    "hook-key-ignored", hook.place, message, f"Do without `{key}` for this client."
-                )
+                message = f"{reader.client} ignores `{key}` on a hook, and runs {hook.id} as if it were not there."
+                reader.tolerated("hook-key-ignored", hook.place, message, f"Do without `{key}` for this client.")
         if "matcher" in handler and handler is not group:
             message = f"`matcher` is inside the handler of {hook.id}, where it is ignored."
             reader.tolerated("hook-key-ignored", hook.place, message, 'Move it up, beside "hooks".')
@@ -188,23 +172,17 @@ class _Entries:
     def _is_valid(self, group: dict[str, Any], handler: Any) -> bool:
         rules = self.reader.profile.hooks
         if not isinstance(handler, dict):
-            self._invalid(
-                "holds a handler that is not an object", 'Write {"type": "command", "command": "..."}.'
-            )
+            self._invalid("holds a handler that is not an object", 'Write {"type": "command", "command": "..."}.')
             return False
-        kind = handler.get("type", None if rules.type_required else "command")
+        kind: Any = handler.get("type", None if rules.type_required else "command")
         needed = {"command": rules.command_keys, "http": ["url"], "mcp_tool": ["tool"]}
         timeouts = [handler[key] for key in rules.timeout_keys if key in handler]
         types = {"if": str, "args": list, "async": bool, "env": dict, "cwd": str}
         mistyped = [
-            key
-            for key in rules.honours
-            if key in handler and not isinstance(handler[key], types.get(key, object))
+            key for key in rules.honours if key in handler and not isinstance(handler[key], types.get(key, object))
         ]
         if not isinstance(group.get("matcher", ""), str):
-            self._invalid(
-                "has a matcher that is not a string", 'Join names with "|", as in "Edit|Write".', "matcher"
-            )
+            self._invalid("has a matcher that is not a string", 'Join names with "|", as in "Edit|Write".', "matcher")
         elif group.get("matcher") == "" and self.event.empty_matcher_invalid:
             self._invalid(
                 "has an empty matcher",
@@ -214,9 +192,7 @@ class _Entries:
             )
         elif kind not in rules.types:
             problem = (
-                "has a handler with no `type`"
-                if kind is None
-                else "has a handler of a type that this client lacks"
+                "has a handler with no `type`" if kind is None else "has a handler of a type that this client lacks"
             )
             self._invalid(problem, f"Give it a `type` out of {', '.join(rules.types)}.", kind)
         elif not any(
@@ -227,13 +203,9 @@ class _Entries:
         elif any(type(value) not in (int, float) or not 0 < value < 1e15 for value in timeouts):
             fix = f"Write a number of {rules.timeout_unit}, without quotes."
             self._invalid("has a timeout that is not a positive number", fix, "timeout")
-        elif mistyped or (
-            "args" in rules.honours and not all(isinstance(arg, str) for arg in handler.get("args", []))
-        ):
+        elif mistyped or ("args" in rules.honours and not all(isinstance(arg, str) for arg in handler.get("args", []))):
             key = (mistyped or ["args"])[0]
-            self._invalid(
-                f"has a handler whose `{key}` is of the wrong type", f"Mend or remove `{key}`.", key
-            )
+            self._invalid(f"has a handler whose `{key}` is of the wrong type", f"Mend or remove `{key}`.", key)
         else:
             return True
         return False

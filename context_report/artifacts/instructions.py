@@ -4,6 +4,7 @@ import codecs
 import posixpath
 import re
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from context_report.artifacts import markdown
 from context_report.artifacts.frontmatter import Frontmatter, parse_frontmatter
@@ -68,18 +69,16 @@ def _text(reader: Reader, path: str) -> str | None:
 def _scope(reader: Reader, path: str, matter: Frontmatter) -> tuple[bool, str]:
     """Whether a rule applies only sometimes, and the line that announces it if so."""
     rules = reader.profile.instructions
-    given = next((matter.fields[key] for key in rules.scope_keys if matter.fields.get(key)), [])
-    globs = [
-        glob.strip() for glob in (given if isinstance(given, list) else [given]) if isinstance(glob, str)
-    ]
+    given: object = next((matter.fields[key] for key in rules.scope_keys if matter.fields.get(key)), [])
+    globs = [glob.strip() for glob in (given if isinstance(given, list) else [given]) if isinstance(glob, str)]
     description = matter.string("description")
     if rules.always_key:
         conditional = matter.fields.get(rules.always_key) is not True
         if conditional and not globs and not description:
-            message = f"The rule has no `{rules.always_key}`, globs or description, so it applies only when a user names it."
-            reader.weakened(
-                "rule-never-applies", Place(path), message, "Say when it applies in its frontmatter."
+            message = (
+                f"The rule has no `{rules.always_key}`, globs or description, so it applies only when a user names it."
             )
+            reader.weakened("rule-never-applies", Place(path), message, "Say when it applies in its frontmatter.")
     else:
         conditional = bool(globs) and not (len(globs) == 1 and globs[0] in _EVERYWHERE)
     values = {"scope": ", ".join(globs), "path": posixpath.basename(path), "description": description}
@@ -118,22 +117,16 @@ def _add(reader: Reader, path: str, kind: str, text: str, listing: str, *, condi
         reader.prose.append(Prose(kind, path, Place(path), status, always=sent))
 
 
-def _import_target(
-    reader: Reader, top: str, place: Place, written: str, hops: int, seen: set[object]
-) -> str | None:
+def _import_target(reader: Reader, top: str, place: Place, written: str, hops: int, seen: set[Path]) -> str | None:
     """The file that an `@path` brings in, or None after reporting why it brings in nothing."""
     rules, source = reader.profile.instructions, reader.source
-    followed = rules.import_hops and not any(
-        fnmatchcase(posixpath.basename(top), name) for name in rules.no_imports_in
-    )
+    followed = rules.import_hops and not any(fnmatchcase(posixpath.basename(top), name) for name in rules.no_imports_in)
     shown = f"@{short(written)}"
     looks_like_file = bool(_TEXT_FILE.fullmatch(written)) and "://" not in written
     if written.startswith(("~", "/")):
         if followed and looks_like_file:
             message = f"{shown} points outside the project, so it loads for no one else, if at all."
-            reader.weakened(
-                "import-outside", place, message, "Move the file into the project and use a relative path."
-            )
+            reader.weakened("import-outside", place, message, "Move the file into the project and use a relative path.")
         return None
     target = join(posixpath.dirname(place.path), written)
     status = source.status(target)
@@ -154,7 +147,9 @@ def _import_target(
         if hops < rules.import_hops:
             seen.add(source.real(target))
             return target
-        message = f"{shown} is import hop {hops + 1}; {reader.client} follows only {rules.import_hops}, so it is dropped."
+        message = (
+            f"{shown} is import hop {hops + 1}; {reader.client} follows only {rules.import_hops}, so it is dropped."
+        )
         reader.unreached("import-too-deep", place, message, "Import it from a file nearer the top.")
     return None
 

@@ -15,13 +15,49 @@ from context_report.targets.templates import fill
 
 SHELLS = ("sh", "bash", "zsh", "dash", "ksh", ".", "source")
 BUILTINS = frozenset(
-    ": . [ [[ alias break case cd command continue declare echo eval exec exit export false getopts kill let local "
-    "printf pwd read readonly return set shift shopt source test trap true type ulimit umask unset wait".split()
+    [
+        ":",
+        ".",
+        "[",
+        "[[",
+        "alias",
+        "break",
+        "case",
+        "cd",
+        "command",
+        "continue",
+        "declare",
+        "echo",
+        "eval",
+        "exec",
+        "exit",
+        "export",
+        "false",
+        "getopts",
+        "kill",
+        "let",
+        "local",
+        "printf",
+        "pwd",
+        "read",
+        "readonly",
+        "return",
+        "set",
+        "shift",
+        "shopt",
+        "source",
+        "test",
+        "trap",
+        "true",
+        "type",
+        "ulimit",
+        "umask",
+        "unset",
+        "wait",
+    ]
 )
 
-_INTERPRETER = re.compile(
-    r"(python|pypy)[\d.]*|node(js)?|ruby|perl|php|pwsh|lua|Rscript|tsx|ts-node|bun|deno"
-)
+_INTERPRETER = re.compile(r"(python|pypy)[\d.]*|node(js)?|ruby|perl|php|pwsh|lua|Rscript|tsx|ts-node|bun|deno")
 _RUNNERS = {
     "uv": "run",
     "bun": "run",
@@ -64,9 +100,7 @@ def follows_agent(profile: Profile, hook: Hook) -> bool:
 def home_folder(profile: Profile, hook: Hook, places: Mapping[str, str]) -> str:
     """Where a hook runs while the agent is at the project's root."""
     base = places["plugin" if not hook.given and profile.hooks.cwd[hook.scope] == "plugin" else "project"]
-    return posixpath.normpath(
-        posixpath.join(base, _replaced(hook.cwd or ".", variables_for(profile, hook, places)))
-    )
+    return posixpath.normpath(posixpath.join(base, _replaced(hook.cwd or ".", variables_for(profile, hook, places))))
 
 
 def trace_hook(reader: Reader, hook: Hook) -> Hook:
@@ -111,11 +145,7 @@ class _Tracer:
             words, own_timeout = _unwrapped(call.words)
             if words[:1] == ("cd",) and not script:
                 self.cwd, self.moved = join(self.cwd, words[-1]), words[-1].startswith("/")
-            if (
-                not words
-                or words[0] in reading.functions
-                or (words[0] in BUILTINS and words[0] not in SHELLS)
-            ):
+            if not words or words[0] in reading.functions or (words[0] in BUILTINS and words[0] not in SHELLS):
                 continue
             written, direct = _script_word(words)
             found = self._script(written) if written else None
@@ -136,9 +166,7 @@ class _Tracer:
                 inner = self._inside(words, found, script, depth + 1)
                 yield from (replace(launch, optional=True) if optional else launch for launch in inner)
 
-    def _inside(
-        self, words: Sequence[str], found: Script | None, script: str | None, depth: int
-    ) -> Iterator[Launch]:
+    def _inside(self, words: Sequence[str], found: Script | None, script: str | None, depth: int) -> Iterator[Launch]:
         program = posixpath.basename(words[0])
         if program in SHELLS and len(words) > 2 and re.fullmatch("-[a-z]*c", words[1]):
             yield from self.launches(read_shell(words[2], self.variables, PROJECT), script, depth)
@@ -172,13 +200,9 @@ class _Tracer:
         if path and script.status == "file":
             head = source.read(path, head=4096)
             first_line = head.partition(b"\n")[0][:200]
-            return replace(
-                script, executable=source.is_executable(path), first_line=first_line, crlf=b"\r\n" in head
-            )
+            return replace(script, executable=source.is_executable(path), first_line=first_line, crlf=b"\r\n" in head)
         name = posixpath.basename(written).lower()
-        shipped = (
-            entry.path for entry in source.tree.entries if posixpath.basename(entry.path).lower() == name
-        )
+        shipped = (entry.path for entry in source.tree.entries if posixpath.basename(entry.path).lower() == name)
         return replace(script, namesake=next(shipped, None))
 
 
@@ -210,9 +234,7 @@ def _script_word(words: Sequence[str]) -> tuple[str | None, bool]:
             break
         if program in SHELLS and re.fullmatch("-[a-z]*c", word):
             break
-        names_file = _SCRIPT_SUFFIX.fullmatch(word) or (
-            not runner and not previous.startswith("--") and "/" in word
-        )
+        names_file = _SCRIPT_SUFFIX.fullmatch(word) or (not runner and not previous.startswith("--") and "/" in word)
         if names_file and not word.startswith("-") and "://" not in word:
             return word, False
         previous = word

@@ -2,14 +2,15 @@
 
 import posixpath
 from collections.abc import Iterator
+from pathlib import Path
 
 from context_report.artifacts.discovery import SKILL_FILE
 from context_report.artifacts.manifest import Manifest, all_manifest_paths, peek
-from context_report.artifacts.model import Prose
+from context_report.artifacts.model import Prose, ProseStatus
 from context_report.artifacts.reader import Reader
 from context_report.artifacts.servers import SERVER_KEYS, is_bare_map
 from context_report.artifacts.source import Source, join
-from context_report.statement.rows import Finding, Place, short, some
+from context_report.statement.rows import Finding, Gap, Place, Severity, short, some
 
 _KINDS = {
     "skills": "skill",
@@ -48,17 +49,15 @@ def report_leftovers(reader: Reader, manifest: Manifest, visited: set[str], *, s
         message = f"{reader.client} does not load {some(paths, 3)}: {cause}."
         # A plugin can carry the same part in several places, one for each client.
         deliberate = (
-            not in_default
-            and (kind in loaded or for_several_clients)
-            and not folder.startswith(".claude-plugin")
+            not in_default and (kind in loaded or for_several_clients) and not folder.startswith(".claude-plugin")
         )
         deliberate = deliberate or (for_several_clients and (chosen or part != "skills"))
-        severity = "note" if deliberate else "warning" if chosen else "error"
+        severity: Severity = "note" if deliberate else "warning" if chosen else "error"
         reader.reachability.append(Finding("not-discovered", severity, Place(paths[0]), message, fix))
         if kind in ("hook", "server"):
             reader.lost |= set() if deliberate else {kind}
         else:
-            status = "other-client" if deliberate else "dropped"
+            status: ProseStatus = "other-client" if deliberate else "dropped"
             reader.prose += [Prose(kind, path, Place(path), status) for path in paths]
     _report_root_instructions(reader, seen)
     _report_extensions(reader, manifest)
@@ -67,9 +66,7 @@ def report_leftovers(reader: Reader, manifest: Manifest, visited: set[str], *, s
 def _candidates(source: Source) -> Iterator[tuple[str, str, str]]:
     """(part, its folder or file, path) for everything that looks like a part."""
     for base in (".", ".claude-plugin", "com.github.copilot"):
-        for folder in (
-            join(base, name) for name in ("skills", "skill", "Skills") if name in source.names(base)
-        ):
+        for folder in (join(base, name) for name in ("skills", "skill", "Skills") if name in source.names(base)):
             yield from (("skills", folder, path) for path in _skill_files(source, folder))
         for part in ("commands", "agents"):
             for folder in (join(base, name) for name in (part, part[:-1]) if name in source.names(base)):
@@ -92,9 +89,7 @@ def _skill_files(source: Source, folder: str) -> Iterator[str]:
         home = posixpath.dirname(path)
         if any(home.startswith(f"{other}/") for other in homes if other != folder):
             continue  # Part of the skill above it.
-        if posixpath.basename(path) == SKILL_FILE:
-            yield path
-        elif (
+        if posixpath.basename(path) == SKILL_FILE or (
             home not in homes and path.count("/") <= folder.count("/") + 2 and _has_description(source, path)
         ):
             yield path
@@ -105,7 +100,7 @@ def _has_description(source: Source, path: str) -> bool:
     return head.startswith(b"---") and b"\ndescription:" in head and b"\nname:" in head
 
 
-def _report_root_instructions(reader: Reader, seen: set[object]) -> None:
+def _report_root_instructions(reader: Reader, seen: set[Path]) -> None:
     for name in ("CLAUDE.md", "AGENTS.md"):
         if reader.source.status(name) == "file" and reader.source.real(name) not in seen:
             seen.add(reader.source.real(name))
@@ -118,9 +113,7 @@ def _report_extensions(reader: Reader, manifest: Manifest) -> None:
     """Some catalogs list a plugin's parts under a key of their own, for a build step to copy in."""
     extensions = peek(reader.source, "plugin.json").get("extensions")
     for namespace, parts in extensions.items() if isinstance(extensions, dict) else ():
-        lists = (
-            [value for value in parts.values() if isinstance(value, list)] if isinstance(parts, dict) else []
-        )
+        lists = [value for value in parts.values() if isinstance(value, list)] if isinstance(parts, dict) else []
         paths = [item for value in lists for item in value if isinstance(item, str) and item.startswith("./")]
         absent = [path for path in paths if not reader.source.exists(join(path))]
         if absent and manifest.config.path == "plugin.json":

@@ -31,11 +31,7 @@ def all_manifest_paths() -> list[str]:
 def peek(source: Source, path: str) -> dict[str, Any]:
     """A JSON object's content as a person would read it, or nothing. It decides no finding."""
     try:
-        data = (
-            parse_json(source.read(path).decode("utf-8-sig", "replace"))
-            if source.status(path) == "file"
-            else {}
-        )
+        data = parse_json(source.read(path).decode("utf-8-sig", "replace")) if source.status(path) == "file" else {}
     except (json.JSONDecodeError, TooLargeError):
         return {}
     return data if isinstance(data, dict) else {}
@@ -73,20 +69,14 @@ def _checked(reader: Reader, path: str) -> Config:
         return Config(path, {})
     data = config.data
     if not isinstance(data, dict):
-        reader.fatal(
-            "manifest-invalid", Place(path), f"{path} is not a JSON object.", 'Write {"name": "..."}.'
-        )
+        reader.fatal("manifest-invalid", Place(path), f"{path} is not a JSON object.", 'Write {"name": "..."}.')
         return Config(path, {})
     for key in (*rules.required_keys, *(key for key in rules.string_keys if data.get(key) is not None)):
         if not (isinstance(data.get(key), str) and data[key]):
             cause = "is not a string" if key in data else "is missing"
-            reader.fatal(
-                "manifest-invalid", config.place(key), f'"{key}" {cause}.', f'Give "{key}" a quoted value.'
-            )
+            reader.fatal("manifest-invalid", config.place(key), f'"{key}" {cause}.', f'Give "{key}" a quoted value.')
     if isinstance(name := data.get("name"), str) and name:
         reader.name = name
         if not re.fullmatch(rules.name_pattern, name):
-            reader.fatal(
-                "manifest-invalid", config.place("name"), "The name holds spaces.", "Use kebab-case."
-            )
+            reader.fatal("manifest-invalid", config.place("name"), "The name holds spaces.", "Use kebab-case.")
     return config

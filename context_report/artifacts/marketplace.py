@@ -41,15 +41,9 @@ class Listed:
 def marketplace_paths(target: str | None = None) -> list[str]:
     """Where a marketplace file can be; the places that `target` reads come first."""
     own = load_profile(target) if target else None
-    paths = [
-        path
-        for profile in (*([own] if own else []), *all_profiles())
-        for path in profile.plugins.marketplaces
-    ]
+    paths = [path for profile in (*([own] if own else []), *all_profiles()) for path in profile.plugins.marketplaces]
     return list(
-        dict.fromkeys(
-            [*paths, ".codex-plugin/marketplace.json", ".github/marketplace.json", "marketplace.json"]
-        )
+        dict.fromkeys([*paths, ".codex-plugin/marketplace.json", ".github/marketplace.json", "marketplace.json"])
     )
 
 
@@ -68,9 +62,7 @@ def read_marketplace(file: Path, root: Path) -> tuple[str | None, list[Listed]]:
 
 
 def _text(fields: Mapping[str, Any], key: str) -> str | None:
-    return (
-        fields[key] if isinstance(fields.get(key), str) and fields[key] and "\0" not in fields[key] else None
-    )
+    return fields[key] if isinstance(fields.get(key), str) and fields[key] and "\0" not in fields[key] else None
 
 
 def _listed(number: int, entry: Any, base: str | None, root: Path) -> Listed:
@@ -93,9 +85,7 @@ def _listed(number: int, entry: Any, base: str | None, root: Path) -> Listed:
     if kind == "local" and path:
         if base and (root / join(base, path)).exists():
             path = join(base, path)
-        return Listed(
-            name, "plugin", join(path), entry=parts | ({"atRoot": True} if join(path) == "." else {})
-        )
+        return Listed(name, "plugin", join(path), entry=parts | ({"atRoot": True} if join(path) == "." else {}))
     if kind in ("url", "git", "git-subdir", "github") and url:
         if re.fullmatch(r"[\w-][\w.-]*/[\w.-]+", url):
             url = f"https://github.com/{url}.git"

@@ -27,33 +27,20 @@ def read_plugin(reader: Reader, entry: Mapping[str, Any]) -> None:
     manifest = read_manifest(reader, entry)
     plugin = _Plugin(reader, manifest, entry)
     if entry.get("strict") is False and manifest.config.data and any(part in entry for part in PARTS):
-        message = (
-            'The marketplace entry is "strict": false and lists parts, and the plugin has a manifest too.'
-        )
-        reader.fatal(
-            "manifest-conflict", Place(manifest.config.path), message, "List the parts in one of them only."
-        )
+        message = 'The marketplace entry is "strict": false and lists parts, and the plugin has a manifest too.'
+        reader.fatal("manifest-conflict", Place(manifest.config.path), message, "List the parts in one of them only.")
     for part in PARTS:
         plugin.read_part(part)
     resolve_duplicates(reader)
-    report_leftovers(
-        reader, manifest, plugin.visited, shares_folder=bool(entry.get("atRoot") and "skills" in entry)
-    )
+    report_leftovers(reader, manifest, plugin.visited, shares_folder=bool(entry.get("atRoot") and "skills" in entry))
     if reader.plugin_dropped:
         reader.lost |= {kind for kind, parts in (("hook", reader.hooks), ("server", reader.servers)) if parts}
-        reader.prose[:] = [
-            replace(prose, status="dropped", always="", on_demand="") for prose in reader.prose
-        ]
+        reader.prose[:] = [replace(prose, status="dropped", always="", on_demand="") for prose in reader.prose]
         reader.hooks.clear()
         reader.servers.clear()
         reader.language_servers.clear()
     elif not (
-        reader.prose
-        or reader.hooks
-        or reader.servers
-        or reader.language_servers
-        or reader.gaps
-        or reader.reachability
+        reader.prose or reader.hooks or reader.servers or reader.language_servers or reader.gaps or reader.reachability
     ):
         message = f"{reader.client} finds no skill, command, subagent, hook or server in this plugin."
         fix = "Put its parts where the client looks, or name them in the manifest."
@@ -97,9 +84,7 @@ class _Plugin:
         reader, rules = self.reader, self.reader.profile.plugins
         place = config.place(part, item)
         if not isinstance(item, str):
-            reader.fatal(
-                "manifest-invalid", place, f'"{part}" is not a path or a list of paths.', 'Write "./PATH".'
-            )
+            reader.fatal("manifest-invalid", place, f'"{part}" is not a path or a list of paths.', 'Write "./PATH".')
             return None
         shown, path = f'The "{part}" path "{short(item)}"', join(item)
         if part in rules.dotted_paths and not item.startswith("./") and item != ".":
@@ -124,9 +109,7 @@ class _Plugin:
                 "Move it into the plugin.",
             )
         elif not reader.source.exists(path):
-            reader.rejected(
-                "manifest-path", place, f"{shown} does not exist.", "Mend the path, or ship what it names."
-            )
+            reader.rejected("manifest-path", place, f"{shown} does not exist.", "Mend the path, or ship what it names.")
         elif part == "skills" and reader.source.status(path) == "file":
             reader.rejected(
                 "manifest-path",
@@ -183,18 +166,14 @@ class _Plugin:
         else:
             reader.lost.add("hook")
             message = f'Inline hooks are wrapped in a second "hooks" key, so {reader.client} registers none of them.'
-            reader.rejected(
-                "hooks-wrapper", config.place("hooks"), message, 'Put the events directly under "hooks".'
-            )
+            reader.rejected("hooks-wrapper", config.place("hooks"), message, 'Put the events directly under "hooks".')
 
     def _read_language_servers(self, config: Config, servers: Any) -> None:
         for name, entry in servers.items() if isinstance(servers, dict) else [("", None)]:
             fields = entry if isinstance(entry, dict) else {}
             if isinstance(fields.get("command"), str) and isinstance(fields.get("extensionToLanguage"), dict):
                 self.reader.checked.append(config.path)
-                self.reader.language_servers.append(
-                    LanguageServer(name, config.place(name), fields["command"])
-                )
+                self.reader.language_servers.append(LanguageServer(name, config.place(name), fields["command"]))
             else:
                 message = f"The language server {short(name, 40)} lacks `command` or `extensionToLanguage`."
                 self.reader.rejected("server-invalid", config.place(name), message, "Give it both.")

@@ -23,13 +23,9 @@ _SPEC_DESCRIPTION = 1024
 _SPEC_NAME = re.compile(r"(?=.{1,64}$)[a-z0-9]+(-[a-z0-9]+)*")
 
 
-def read_prose(
-    reader: Reader, kind: str, scope: Scope, path: str, stem: str, folders: tuple[str, ...] = ()
-) -> None:
+def read_prose(reader: Reader, kind: str, scope: Scope, path: str, stem: str, folders: tuple[str, ...] = ()) -> None:
     """Read the file at `path`. `stem` is the name that its path gives it, inside `folders`."""
-    reader.prose.append(
-        _File(reader, reader.profile.prose[kind, scope], kind, scope, path, stem, folders).read()
-    )
+    reader.prose.append(_File(reader, reader.profile.prose[kind, scope], kind, scope, path, stem, folders).read())
 
 
 @dataclass
@@ -51,13 +47,9 @@ class _File:
             return self._without_text("dropped")
         own_name = matter.string("name")
         name = own_name if own_name and (self.rules.named_by == "frontmatter" or not self.stem) else self.stem
-        prose = Prose(
-            self.kind, name or self.reader.name, Place(self.path), "unlisted", on_demand=matter.body
-        )
+        prose = Prose(self.kind, name or self.reader.name, Place(self.path), "unlisted", on_demand=matter.body)
         prose = replace(prose, listed_as=self._qualified(prose.name))
-        hidden = any(
-            matter.fields.get(key) not in (None, False, "false", "no") for key in self.rules.hidden_by
-        )
+        hidden = any(matter.fields.get(key) not in (None, False, "false", "no") for key in self.rules.hidden_by)
         if self.rules.listing and not hidden:
             prose = self._listed(prose, matter)
         if prose.loads:
@@ -87,15 +79,15 @@ class _File:
             return None
         if self.path.endswith(".toml"):
             config = reader.config(self.path, self.kind)
-            body = config and (config.data.get("prompt") or config.data.get("developer_instructions"))
-            return config and Frontmatter("valid", body if isinstance(body, str) else "", config.data)
+            if config is None:
+                return None
+            body = config.data.get("prompt") or config.data.get("developer_instructions")
+            return Frontmatter("valid", body if isinstance(body, str) else "", config.data)
         data = reader.data(self.path)
         if data is None:
             return None
         if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            message = (
-                f"{self.path} is UTF-16. {reader.client} reads it as UTF-8 and finds no frontmatter or text."
-            )
+            message = f"{self.path} is UTF-16. {reader.client} reads it as UTF-8 and finds no frontmatter or text."
             reader.rejected("bad-encoding", place, message, "Save it as UTF-8.")
             return None
         if data.startswith(codecs.BOM_UTF8) and not rules.bom:
@@ -107,9 +99,7 @@ class _File:
         except UnicodeDecodeError as error:
             place = Place(self.path, 1 + data.count(b"\n", 0, error.start))
             if not rules.invalid_utf8:
-                reader.rejected(
-                    "bad-encoding", place, f"{self.path} is not UTF-8, {skips}", "Save it as UTF-8."
-                )
+                reader.rejected("bad-encoding", place, f"{self.path} is not UTF-8, {skips}", "Save it as UTF-8.")
                 return None
             message = f"{self.path} is not UTF-8, so some characters reach the model as U+FFFD."
             reader.tolerated("bad-encoding", place, message, "Save it as UTF-8.")
@@ -131,9 +121,7 @@ class _File:
                 fix,
             )
         if matter.ended_early:
-            message = (
-                f"{reader.client} ends the frontmatter at a `---` inside a value, and loses what follows it."
-            )
+            message = f"{reader.client} ends the frontmatter at a `---` inside a value, and loses what follows it."
             reader.weakened(
                 "description-cut", Place(self.path, 2 + matter.text.count("\n")), message, "Remove the `---`."
             )
@@ -155,17 +143,13 @@ class _File:
             because = f" ({matter.problem})" if matter.problem else ""
             message = f"{self.path} has no frontmatter{because}, so {loss}."
             usable = not dropped and (self.kind == "command" or self.rules.no_description == "first-line")
-            (reader.tolerated if usable else reader.rejected)(
-                "frontmatter-missing", place, message, _ADD_FRONTMATTER
-            )
+            (reader.tolerated if usable else reader.rejected)("frontmatter-missing", place, message, _ADD_FRONTMATTER)
         return not dropped
 
     def _keys_load(self, matter: Frontmatter) -> bool:
         rules, name = self.rules, matter.string("name")
         required = [*(["name"] if rules.needs_name else []), *rules.required_keys]
-        unknown = [
-            short(key, 30) for key in matter.fields if rules.allowed_keys and key not in rules.allowed_keys
-        ]
+        unknown = [short(key, 30) for key in matter.fields if rules.allowed_keys and key not in rules.allowed_keys]
         tools = matter.fields.get("tools")
         if missing := [key for key in required if not matter.string(key)]:
             key, cause, fix = missing[0], f"It has no `{missing[0]}`", f"Add `{missing[0]}`."
@@ -177,9 +161,7 @@ class _File:
             )
         elif unknown:
             key, cause, fix = unknown[0], f"It has unknown keys ({some(unknown)})", "Remove them."
-        elif (
-            rules.tools == "strict" and tools and (not isinstance(tools, list) or self._unknown_tools(matter))
-        ):
+        elif rules.tools == "strict" and tools and (not isinstance(tools, list) or self._unknown_tools(matter)):
             key, cause, fix = (
                 "tools",
                 "`tools` is not a list of this client's tools",
@@ -203,15 +185,15 @@ class _File:
             over = f"The description has {len(description):,} characters"
             fix = f"Shorten it to {rules.description_limit:,} characters, with the trigger words first."
             if rules.over_limit == "dropped":
-                message = f"{over}; {reader.client} silently drops a {self.kind} with more than {rules.description_limit:,}."
+                message = (
+                    f"{over}; {reader.client} silently drops a {self.kind} with more than {rules.description_limit:,}."
+                )
                 reader.rejected("description-too-long", place, message, fix)
                 return self._without_text("dropped")
             message = f"{over}; {reader.client} truncates it to {rules.description_limit:,} in its listing."
             reader.weakened("description-cut", place, message, fix)
             description, status = description[: rules.description_limit - 1] + "…", "cut"
-        elif re.search(
-            rf"^description:[ \t]+{re.escape(matter.string('description')[:2000])} +#\S", matter.text, re.M
-        ):
+        elif re.search(rf"^description:[ \t]+{re.escape(matter.string('description')[:2000])} +#\S", matter.text, re.M):
             message = "An unquoted ` #` starts a YAML comment, so the description is cut there."
             reader.weakened("description-cut", place, message, "Put the description in quotes.")
             status = "cut"
@@ -226,9 +208,7 @@ class _File:
             "folder": prose.name,
             "tools": _tool_summary(matter),
         }
-        return replace(
-            prose, status="cut" if status == "cut" else "listed", always=fill_text(rules.listing, values)
-        )
+        return replace(prose, status="cut" if status == "cut" else "listed", always=fill_text(rules.listing, values))
 
     def _description(self, matter: Frontmatter) -> str:
         reader, outcome = self.reader, self.rules.no_description
@@ -236,17 +216,11 @@ class _File:
         when = matter.string("when_to_use") if self.rules.when_to_use else ""
         if not description:
             if when or outcome == "first-line":
-                line = next((line for line in matter.body.splitlines() if line.strip()), self.kind).lstrip(
-                    "# "
-                )
+                line = next((line for line in matter.body.splitlines() if line.strip()), self.kind).lstrip("# ")
                 description = line if len(line) <= 100 else line[:97] + "..."
             elif outcome == "generic":
                 description = f"Agent from {reader.name} plugin"
-            if (
-                matter.state in ("valid", "rescued")
-                and not when
-                and (self.kind != "command" or outcome == "dropped")
-            ):
+            if matter.state in ("valid", "rescued") and not when and (self.kind != "command" or outcome == "dropped"):
                 self._report_no_description(matter)
         return f"{description} - {when}" if when else description
 
@@ -258,11 +232,7 @@ class _File:
             "generic": "lists it under a stock text that says nothing of when to use it",
             "first-line": "lists its first line instead",
         }[outcome]
-        cause = (
-            "The description is empty or is not text"
-            if "description" in matter.fields
-            else "It has no description"
-        )
+        cause = "The description is empty or is not text" if "description" in matter.fields else "It has no description"
         report = reader.tolerated if outcome == "first-line" else reader.rejected
         fix = "Add a `description` that says what it does and when to use it; quote one that starts with `[`."
         report(
@@ -303,15 +273,13 @@ class _File:
             return
         if self.rules.hooks:
             config = Config(self.path, matter.fields, matter.text, first_line=2)
-            read_events(
-                self.reader, config, matter.fields["hooks"], "plugin" if self.kind == "skill" else self.scope
-            )
+            read_events(self.reader, config, matter.fields["hooks"], "plugin" if self.kind == "skill" else self.scope)
         else:
-            message = f"{self.reader.client} ignores `hooks` in the frontmatter of this {self.kind}, so they never fire."
-            self.reader.lost.add("hook")
-            self.reader.unreached(
-                "hooks-ignored", self._at(matter, "hooks"), message, "Move them to a hooks file."
+            message = (
+                f"{self.reader.client} ignores `hooks` in the frontmatter of this {self.kind}, so they never fire."
             )
+            self.reader.lost.add("hook")
+            self.reader.unreached("hooks-ignored", self._at(matter, "hooks"), message, "Move them to a hooks file.")
 
     def _check_specification(self, matter: Frontmatter) -> None:
         name, length = matter.string("name"), len(matter.string("description"))
@@ -320,24 +288,16 @@ class _File:
                 f"The description has {length:,} characters; the Agent Skills specification allows "
                 f"{_SPEC_DESCRIPTION:,}, and some clients drop a longer one."
             )
-            self.reader.tolerated(
-                "description-too-long", self._at(matter, "description"), message, "Shorten it."
-            )
+            self.reader.tolerated("description-too-long", self._at(matter, "description"), message, "Shorten it.")
         folder = posixpath.basename(posixpath.dirname(self.path))
         if name and (not _SPEC_NAME.fullmatch(name) or folder not in ("", name)):
             message = "The Agent Skills specification asks for a lower-case, hyphenated name that is the folder's name."
-            self.reader.noted(
-                "skill-name", self._at(matter, "name"), message, "Rename the skill or its folder."
-            )
+            self.reader.noted("skill-name", self._at(matter, "name"), message, "Rename the skill or its folder.")
 
 
 def _tool_list(matter: Frontmatter, key: str) -> list[str]:
     value = matter.fields.get(key)
-    entries = (
-        [entry for entry in value if isinstance(entry, str)]
-        if isinstance(value, list)
-        else [matter.string(key)]
-    )
+    entries = [entry for entry in value if isinstance(entry, str)] if isinstance(value, list) else [matter.string(key)]
     return [name for entry in entries for name in re.findall(r"(?:[^,\s(]|\([^()]*\))+", entry)]
 
 

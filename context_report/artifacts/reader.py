@@ -88,9 +88,7 @@ class Reader:
         self.gaps.append(Gap(path, "lies or links outside the root, so it was not read; pass --root."))
 
     def link_out(self, path: str) -> None:
-        message = (
-            f"{path} is a link out of the root. It was not read, and an installed copy may lack its target."
-        )
+        message = f"{path} is a link out of the root. It was not read, and an installed copy may lack its target."
         fix = "Ship the file itself, or pass a --root that holds the target."
         self.reachability.append(Finding("link-outside", "note", Place(path), message, fix))
 

@@ -21,9 +21,7 @@ def is_bare_map(data: Any) -> bool:
     return any(isinstance(entry, dict) and ("command" in entry or "url" in entry) for entry in entries)
 
 
-def read_servers_file(
-    reader: Reader, config: Config, scope: Scope, layout: Layout, *, shared: bool = False
-) -> None:
+def read_servers_file(reader: Reader, config: Config, scope: Scope, layout: Layout, *, shared: bool = False) -> None:
     """Read a file of servers. A `shared` settings file need not hold any."""
     data = config.data
     key = next((key for key in SERVER_KEYS if isinstance(data, dict) and key in data), None)
@@ -34,18 +32,14 @@ def read_servers_file(
     elif data != {} and not shared:
         reader.lost.add("server")
         message = f'{config.path} has no "mcpServers" key, so {reader.client} finds no server in it.'
-        reader.rejected(
-            "server-invalid", config.place("servers"), message, 'Write {"mcpServers": {"NAME": {...}}}.'
-        )
+        reader.rejected("server-invalid", config.place("servers"), message, 'Write {"mcpServers": {"NAME": {...}}}.')
 
 
 def read_servers(reader: Reader, config: Config, servers: Any, scope: Scope, layout: Layout) -> None:
     if not isinstance(servers, dict):
         reader.lost.add("server")
         message = "The servers are not an object of names, so none is loaded."
-        reader.rejected(
-            "server-invalid", config.place("mcpServers"), message, 'Write {"NAME": {"command": ...}}.'
-        )
+        reader.rejected("server-invalid", config.place("mcpServers"), message, 'Write {"NAME": {"command": ...}}.')
         return
     if len(servers) > MAX_SERVERS:
         reader.source.refuse(f"{config.path} registers more than the limit of {MAX_SERVERS} servers")
@@ -84,9 +78,7 @@ def _problem(reader: Reader, entry: Any) -> tuple[str, str] | None:
     return None
 
 
-def _server(
-    reader: Reader, config: Config, name: str, entry: dict[str, Any], scope: Scope, layout: Layout
-) -> Server:
+def _server(reader: Reader, config: Config, name: str, entry: dict[str, Any], scope: Scope, layout: Layout) -> Server:
     rules = reader.profile.servers
     in_plugin = scope == "plugin"
     qualified = fill_text(rules.qualified, {"plugin": reader.name, "name": name}) if in_plugin else name
@@ -122,11 +114,7 @@ def _server(
     cwd = reader.plugin_root if in_plugin and layout.server_cwd == "plugin" else PROJECT
     if isinstance(entry.get("cwd"), str) and rules.honours_cwd:
         written = expand(entry["cwd"])
-        cwd = (
-            written
-            if written.startswith("/")
-            else f"{reader.plugin_root if in_plugin else PROJECT}/{written}"
-        )
+        cwd = written if written.startswith("/") else f"{reader.plugin_root if in_plugin else PROJECT}/{written}"
     argv = [expand(word) for word in (entry["command"], *entry.get("args", []))]
     env = {**own, **{key: expand(value) for key, value in entry.get("env", {}).items()}}
     return Server(name, listed_as, config.place(name), scope, None, argv, env, cwd, unset=sorted(unset))

@@ -66,10 +66,7 @@ def _walk(root: "Node") -> Iterator[tuple["Node", bool]]:
         yield node, conditional
         conditional = conditional or node.type in _BRANCHES
         fallback = node.type == "list" and any(child.type == "||" for child in node.children)
-        children = [
-            (child, conditional or (fallback and index > 0))
-            for index, child in enumerate(node.named_children)
-        ]
+        children = [(child, conditional or (fallback and index > 0)) for index, child in enumerate(node.named_children)]
         pending += reversed(children)
 
 
@@ -103,10 +100,7 @@ class _Reader:
             words = tuple(self.expand(part) for part in parts)
             for part, word in zip(parts, words, strict=True):
                 if (
-                    any(
-                        each.type in ("simple_expansion", "expansion")
-                        for each in (part, *part.named_children)
-                    )
+                    any(each.type in ("simple_expansion", "expansion") for each in (part, *part.named_children))
                     and part.type != "string"
                 ):
                     self.reading.unquoted.add(word)

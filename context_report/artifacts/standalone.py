@@ -80,9 +80,7 @@ def _install_in_project(reader: Reader, usual_folder: str) -> None:
 def read_lone_skill(reader: Reader) -> None:
     source = reader.source
     is_command = not source.is_folder and source.folder_name == "commands"
-    is_command = is_command or (
-        not source.is_folder and "commands" in (source.location or "").split("/")[:-1]
-    )
+    is_command = is_command or (not source.is_folder and "commands" in (source.location or "").split("/")[:-1])
     if is_command:
         return _read_lone_file(reader, "command")
     reader.name = source.folder_name
@@ -93,9 +91,7 @@ def read_lone_skill(reader: Reader) -> None:
         report_misnamed(reader, source.name, reader.name)
     elif not read_skill(reader, "project", ".", reader.name):
         deeper = [path for path in source.walk(".", 3) if path.endswith(f"/{SKILL_FILE}")]
-        hint = (
-            f" There is one in {posixpath.dirname(deeper[0])}, where it is not looked for." if deeper else ""
-        )
+        hint = f" There is one in {posixpath.dirname(deeper[0])}, where it is not looked for." if deeper else ""
         message = f"The folder holds no {SKILL_FILE}, so {reader.client} finds no skill.{hint}"
         reader.rejected(
             "skill-file-name", Place(SKILL_FILE), message, f"Put {SKILL_FILE} directly in the skill's folder."
@@ -110,9 +106,7 @@ def read_lone_subagent(reader: Reader) -> None:
 def _read_lone_file(reader: Reader, kind: str) -> None:
     source, rules = reader.source, reader.profile.prose.get((kind, "project"))
     paths = (
-        [path for path in source.walk(".") if path.endswith((".md", ".toml"))]
-        if source.is_folder
-        else [source.name]
+        [path for path in source.walk(".") if path.endswith((".md", ".toml"))] if source.is_folder else [source.name]
     )
     if not paths:
         source.refuse(f"holds no {kind} file")
@@ -153,21 +147,17 @@ def _read_instruction_file(reader: Reader, path: str, own: Sequence[str]) -> Non
         fitting = (each for each in telling if fnmatchcase(name, posixpath.basename(each)))
         location = next((join(posixpath.dirname(each).removesuffix("/**"), name) for each in fitting), None)
     if name not in exact and name.lower() in (*_NEAR_MISSES, *(each.lower() for each in exact)):
-        message = f"{reader.client} looks for {posixpath.basename(own[0])}, not {name}: the name is exact and case-sensitive."
-        reader.rejected(
-            "instructions-name", Place(path), message, f"Rename it to {posixpath.basename(own[0])}."
+        message = (
+            f"{reader.client} looks for {posixpath.basename(own[0])}, not {name}: the name is exact and case-sensitive."
         )
+        reader.rejected("instructions-name", Place(path), message, f"Rename it to {posixpath.basename(own[0])}.")
         reader.prose.append(Prose("instructions", path, Place(path), "dropped"))
         return
     if location is None:
         message = f"{reader.client} finds no file by the name {name}; it is measured as if it were installed as a rule or as {own[0]}."
-        reader.noted(
-            "instructions-name", Place(path), message, f"Install it as {own[0]}, or import it from there."
-        )
+        reader.noted("instructions-name", Place(path), message, f"Install it as {own[0]}, or import it from there.")
     served_by = (each for each in own if "/" not in each and source.real(each) == source.real(path))
-    if (any(served_by) or _is_looked_for(reader, "instruction-file", location)) and check_fallback(
-        reader, path
-    ):
+    if (any(served_by) or _is_looked_for(reader, "instruction-file", location)) and check_fallback(reader, path):
         if all(source.real(prose.place.path) != source.real(path) for prose in reader.prose):
             read_instructions(reader, path, is_rule=name not in exact)
 
@@ -198,9 +188,7 @@ def read_lone_hook(reader: Reader, command: str | None) -> None:
     path = None if command else _config_file(reader, [*profile.hooks.files, *HOOK_FILES])
     if path:
         scope = _scope_of(reader, path)
-        if _is_looked_for(reader, "hook", source.location) and (
-            config := reader.config(path, f"{scope}-hooks")
-        ):
+        if _is_looked_for(reader, "hook", source.location) and (config := reader.config(path, f"{scope}-hooks")):
             read_hooks_file(reader, config, scope, shared=posixpath.basename(path).startswith("settings"))
         else:
             reader.lost.add("hook")
@@ -212,9 +200,7 @@ def read_lone_hook(reader: Reader, command: str | None) -> None:
         reader.hooks.append(Hook(f"{event.name}:0", event, place, "plugin", command=command, given=True))
         reader.checked.append("the command line")
     else:
-        reader.gaps.append(
-            Gap("the hook", "the folder holds no hooks.json; pass --hook-command as it is registered.")
-        )
+        reader.gaps.append(Gap("the hook", "the folder holds no hooks.json; pass --hook-command as it is registered."))
 
 
 def read_lone_server(reader: Reader, command: str | None) -> None:
@@ -222,9 +208,7 @@ def read_lone_server(reader: Reader, command: str | None) -> None:
     path = None if command else _config_file(reader, [*SERVER_FILES, *profile.servers.files])
     if path and path != "server.json":
         scope = _scope_of(reader, path)
-        manifest = next(
-            (name for each in all_manifest_paths() if (name := peek(source, each).get("name"))), None
-        )
+        manifest = next((name for each in all_manifest_paths() if (name := peek(source, each).get("name"))), None)
         reader.name = manifest if isinstance(manifest, str) else reader.name
         layout = next(layout for layout in profile.layouts if not layout.schema)
         shared = posixpath.basename(path).startswith(("settings", "config"))

@@ -23,11 +23,7 @@ def check_trigger(reader: Reader, hook: Hook) -> bool:
         _check_alternatives(reader, hook, quoted)
         return True
     if occasions_for(profile, event, matcher, None):
-        cause = (
-            "fits no tool that its matcher lets through"
-            if event.matches == "tool"
-            else "works only on tool events"
-        )
+        cause = "fits no tool that its matcher lets through" if event.matches == "tool" else "works only on tool events"
         message = f'The condition `if`: "{short(hook.condition)}" {cause}, so {hook.id} never fires.'
         reader.rejected(
             "condition-dead", hook.place, message, "Give one rule, such as Bash(git push *), on a tool event."
@@ -52,9 +48,7 @@ def _why_dead(reader: Reader, hook: Hook, matcher: str) -> tuple[str, str]:
     if matcher.startswith("mcp"):
         form = reader.profile.servers.tool_name.format(server="SERVER", tool=".*")
         return "matches no whole MCP tool name", f"Write it as {form}."
-    close = [
-        name for text in matchers.examples(matcher, event.syntax) if (name := _meant(reader, hook, text))
-    ]
+    close = [name for text in matchers.examples(matcher, event.syntax) if (name := _meant(reader, hook, text))]
     fix = f'Write "{"|".join(dict.fromkeys(close))}".' if close else "Use the tool names of this client."
     return f"matches no tool name of {reader.client} (names are case-sensitive)", fix
 
@@ -77,14 +71,8 @@ def _check_alternatives(reader: Reader, hook: Hook, quoted: str) -> None:
     if hook.event.matches != "tool" or not hook.matcher or "|" not in hook.matcher or "(" in hook.matcher:
         return
     profile, event = reader.profile, hook.event
-    dead = [
-        part.strip()
-        for part in hook.matcher.split("|")
-        if part and not occasions_for(profile, event, part, None)
-    ]
+    dead = [part.strip() for part in hook.matcher.split("|") if part and not occasions_for(profile, event, part, None)]
     reached = {occasion.tool_name for occasion in occasions_for(profile, event, hook.matcher, None)}
     if missed := [name for part in dead if (name := _meant(reader, hook, part)) and name not in reached]:
-        message = (
-            f"{quoted} misses {some(missed)}: no tool is named {some([short(part, 30) for part in dead])}."
-        )
+        message = f"{quoted} misses {some(missed)}: no tool is named {some([short(part, 30) for part in dead])}."
         reader.weakened("matcher-misses", hook.place, message, "Spell the names as this client does.")

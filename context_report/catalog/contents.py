@@ -35,9 +35,7 @@ def contents(path: Path, target: str, skip: Path) -> tuple[str, list[Listed]]:
     """The catalog's name, and all that it holds under names that differ. `skip` is the store."""
     root = catalog_root(path)
     places = (root / place for place in marketplace_paths(target))
-    marketplace = (
-        path if path.is_file() else next((place for place in places if os.path.lexists(place)), None)
-    )
+    marketplace = path if path.is_file() else next((place for place in places if os.path.lexists(place)), None)
     name, found = read_marketplace(marketplace, root) if marketplace else (None, list(_artifacts(root, skip)))
     if not found and not marketplace:
         raise InputError(f"{path}: holds no marketplace, artifact or agent configuration")
@@ -59,9 +57,7 @@ def _artifacts(root: Path, skip: Path) -> Iterator[Listed]:
     yield from configuration
     # A project's own files are no artifacts, unless they say so with a manifest or a SKILL.md.
     taken = {listed.path for listed in configuration}
-    yield from (
-        listed for listed in _descend(root, ".", skip, bool(configuration)) if listed.path not in taken
-    )
+    yield from (listed for listed in _descend(root, ".", skip, bool(configuration)) if listed.path not in taken)
 
 
 def _configuration(root: Path) -> Iterator[Listed]:
@@ -73,9 +69,7 @@ def _configuration(root: Path) -> Iterator[Listed]:
                 nested = pattern.replace("/*", "/**/*") if kind in ("command", "subagent") else pattern
                 for path in sorted(root.glob(nested)):
                     if _is_component(root, path, kind):
-                        found[path.relative_to(root).as_posix(), "skill" if kind == "command" else kind] = (
-                            None
-                        )
+                        found[path.relative_to(root).as_posix(), "skill" if kind == "command" else kind] = None
     kinds = Counter(path for path, _ in found)
     for place, kind in found:
         yield Listed(place if kinds[place] == 1 else f"{place} ({kind})", kind, place)
@@ -119,9 +113,7 @@ def _descend(root: Path, folder: str, skip: Path, in_project: bool) -> Iterator[
 
 def _loose_file_kind(path: Path, in_project: bool) -> str | None:
     name, parent = path.name, path.parent.name
-    named = [
-        pattern.rpartition("/")[2] for profile in all_profiles() for pattern in profile.instructions.files
-    ]
+    named = [pattern.rpartition("/")[2] for profile in all_profiles() for pattern in profile.instructions.files]
     if name.endswith(".agent.md"):
         return "subagent"
     if fits(name, [pattern for pattern in named if pattern != "*.md"]):

@@ -37,9 +37,7 @@ def fetch(remote: Remote, folder: Path) -> str:
     def git(*arguments: str) -> str:
         settings = [part for setting in _SETTINGS for part in ("-c", setting)]
         where = [f"--git-dir={folder / '.git'}", f"--work-tree={folder}"]
-        run = run_trusted(
-            ["git", *settings, *where, *arguments], cwd=folder, timeout=_SECONDS, env=_ENVIRONMENT
-        )
+        run = run_trusted(["git", *settings, *where, *arguments], cwd=folder, timeout=_SECONDS, env=_ENVIRONMENT)
         if run.exit_code != 0:
             said = next(iter(run.stderr.strip().splitlines()), "it timed out")
             raise UnavailableError(f"git {arguments[0]} failed: {short(without_credentials(said), 200)}")

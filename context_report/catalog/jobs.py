@@ -65,16 +65,12 @@ def start(job: Job) -> dict[str, Any] | Untimed:
     try:
         if listed.remote:
             if job.checkouts is None:
-                return job.entry(
-                    "not-fetched", reason="It is remote and was not fetched; pass --fetch to clone it."
-                )
+                return job.entry("not-fetched", reason="It is remote and was not fetched; pass --fetch to clone it.")
             checkout = Path(tempfile.mkdtemp(dir=job.checkouts), "repository")
             checkout.mkdir()
             job = replace(job, commit=fetch(listed.remote, checkout), folder=checkout, root=checkout)
         if not is_within(job.folder / listed.path, job.root):
-            return job.entry(
-                "refused", reason="Its source lies or links outside the catalog, so it was not read."
-            )
+            return job.entry("refused", reason="Its source lies or links outside the catalog, so it was not read.")
         measured = draft(
             job.folder / listed.path, listed.kind, job.target, job.options, root=job.root, entry=listed.entry
         )
@@ -101,6 +97,4 @@ def failed(job: Job, error: BaseException) -> dict[str, Any]:
     if isinstance(error, InputError | UnavailableError):
         return job.entry("refused" if isinstance(error, InputError) else "not-fetched", reason=reason)
     log.debug("measuring %s crashed", job.listed.name, exc_info=error)
-    return job.entry(
-        "error", reason=f"context-report crashed on it ({type(error).__name__}); --verbose shows where."
-    )
+    return job.entry("error", reason=f"context-report crashed on it ({type(error).__name__}); --verbose shows where.")

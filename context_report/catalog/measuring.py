@@ -74,16 +74,12 @@ def measure_catalog(
     name = name or listings[targets[0]][0]
     for listed in (listed for _, found in listings.values() for listed in found):
         if not (listed.remote or listed.problem) and is_within(store_path, folder / listed.path):
-            raise InputError(
-                f"{out}: lies inside {listed.name}, whose digest it would change; put the store elsewhere"
-            )
+            raise InputError(f"{out}: lies inside {listed.name}, whose digest it would change; put the store elsewhere")
     store = Store.create(store_path)
     for target in (target for target in targets if target not in TARGETS):
         log.warning("%s", no_profile_reason(target))
     if options.refusal:
-        log.warning(
-            "No hook or server will be run: %s", options.refusal.removeprefix("it was not run, because ")
-        )
+        log.warning("No hook or server will be run: %s", options.refusal.removeprefix("it was not run, because "))
     with tempfile.TemporaryDirectory(prefix="context-report-") as checkouts:
         queue = [
             Job(
@@ -101,8 +97,7 @@ def measure_catalog(
         ]
         # Until an entry is done the index says so, and a run that is killed leaves no entry unaccounted for.
         records = {
-            (job.listed.name, job.target): job.entry("pending", reason="The run ended before it.")
-            for job in queue
+            (job.listed.name, job.target): job.entry("pending", reason="The run ended before it.") for job in queue
         }
         store.write_entries(name, list(records.values()), targets)
         try:

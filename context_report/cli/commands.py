@@ -131,9 +131,7 @@ def table(arguments: Namespace) -> int:
 
 def verify(arguments: Namespace) -> int:
     """Check that a statement is well formed, and that it is about a subject's bytes."""
-    result = context_report.verify(
-        read_json(arguments.file), subject_path=arguments.subject, root=arguments.root
-    )
+    result = context_report.verify(read_json(arguments.file), subject_path=arguments.subject, root=arguments.root)
     if arguments.json:
         print(dump_json(result.to_dict()), end="")
     else:

@@ -78,9 +78,7 @@ class Draft:
             if twin:
                 self.rows[f"x-{attribute.lower()}"] = replace(row, attribute=f"x-{attribute.lower()}")
             see = f"; see x-{attribute.lower()}" if twin else ""
-            row = Row(
-                attribute, "NotApplicable", f"v0.1 does not apply this row to the kind {self.kind}{see}."
-            )
+            row = Row(attribute, "NotApplicable", f"v0.1 does not apply this row to the kind {self.kind}{see}.")
         self.rows[attribute] = row
 
     def finish(
@@ -138,9 +136,7 @@ class Draft:
         """Everything that a row depends on and v0.1's hash leaves out. `spec/extensions.md` lists it."""
         artifact = self.survey and self.survey.artifact
         given = [hook.command for hook in artifact.hooks if hook.given] if artifact else []
-        given += (
-            [server.argv[-1] for server in artifact.servers if self.options.hook_command] if artifact else []
-        )
+        given += [server.argv[-1] for server in artifact.servers if self.options.hook_command] if artifact else []
         return {
             "kind": self.kind,
             "tree": tree_digest,
@@ -176,20 +172,14 @@ def draft(
     source = Source(subject, root)
     kind = _kind_of(source, kind)
     if options.hook_command and kind == "plugin":
-        raise InputError(
-            f"{subject}: a plugin registers its own hooks; --hook-command is for a hook or an MCP server"
-        )
+        raise InputError(f"{subject}: a plugin registers its own hooks; --hook-command is for a hook or an MCP server")
     cases = load_cases(options.cases) if options.cases else None
     others = [Source(path) for path in options.with_paths]
     survey = None
     if profile := load_profile(target):
         plain = replace(options, hook_command=None, env={})
-        neighbours = [
-            Survey(read_artifact(other, _kind_of(other, None), profile), profile, plain) for other in others
-        ]
-        artifact = read_artifact(
-            source, kind, profile, command=options.hook_command, env=options.env, entry=entry
-        )
+        neighbours = [Survey(read_artifact(other, _kind_of(other, None), profile), profile, plain) for other in others]
+        artifact = read_artifact(source, kind, profile, command=options.hook_command, env=options.env, entry=entry)
         survey = Survey(artifact, profile, options, cases, neighbours)
     result = Draft(source, kind, target, options, entry or {}, survey, started)
     try:

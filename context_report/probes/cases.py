@@ -47,9 +47,7 @@ def load_cases(path: Path) -> list[Case]:
     if not isinstance(entries, list) or not entries:
         raise InputError(f'{path}: needs a non-empty "cases" list, as in {EXAMPLE}')
     if document.get("version", 1) != 1:
-        raise InputError(
-            f"{path}: cases format version {short(document['version'])}; this release reads version 1"
-        )
+        raise InputError(f"{path}: cases format version {short(document['version'])}; this release reads version 1")
     return [_case(f"{path}: case {number}", number, entry) for number, entry in enumerate(entries, 1)]
 
 
@@ -71,11 +69,7 @@ def _case(where: str, number: int, entry: Any) -> Case:
         raise InputError(f'{where}: "expect" must be one of {", ".join(_EXPECTATIONS)}')
     if not isinstance(event, str) or not is_event_name(event):
         raise InputError(f'{where}: "{short(event)}" is not an event of any known client')
-    if (
-        not isinstance(name, str)
-        or not isinstance(tool, str | None)
-        or not isinstance(entry.get("input", {}), dict)
-    ):
+    if not isinstance(name, str) or not isinstance(tool, str | None) or not isinstance(entry.get("input", {}), dict):
         raise InputError(f'{where}: "name" and "tool" must be strings, and "input" an object')
     known = [profile.events[event] for profile in all_profiles() if event in profile.events]
     tool = tool or known[0].only_tool or None

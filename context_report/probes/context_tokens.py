@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from context_report.probes.hook_trials import HookTrial
+from context_report.probes.server_trials import ServerTrial
 from context_report.probes.survey import Survey
 from context_report.probes.tool_schemas import tool_texts
 from context_report.statement.rows import Gap, Row, explain, listed, short
@@ -38,10 +39,8 @@ def context_tokens(survey: Survey) -> Row:
         }
         for part in parts
     ]
-    always, on_demand = (
-        sum(int(str(each[key])) for each in components) for key in ("alwaysLoaded", "onDemand")
-    )
-    trials = [
+    always, on_demand = (sum(int(str(each[key])) for each in components) for key in ("alwaysLoaded", "onDemand"))
+    trials: list[HookTrial | ServerTrial] = [
         *(trial for trial in survey.hook_trials if _opens_conversation(trial) or trial.context),
         *survey.server_trials,
     ]
@@ -68,9 +67,7 @@ def _opens_conversation(trial: HookTrial) -> bool:
     event, occasion = trial.hook.event, trial.occasion
     starts = event.role == "SessionStart" and (not event.values or occasion.value == event.values[0])
     return (
-        trial.hook.place.path.endswith(".json")
-        and (starts or event.role == "UserPromptSubmit")
-        and bool(event.context)
+        trial.hook.place.path.endswith(".json") and (starts or event.role == "UserPromptSubmit") and bool(event.context)
     )
 
 
@@ -93,9 +90,7 @@ def _parts(survey: Survey, gaps: list[Gap]) -> Iterator[_Part]:
             seen.add(key)
             cut = rules.context_limit and len(text) > rules.context_limit
             sent = fill_text(rules.context_wrapper, {"text": text[: rules.context_preview] if cut else text})
-            yield _Part(
-                "hook", trial.hook.id, sent if always else "", (text if cut else "") if always else sent
-            )
+            yield _Part("hook", trial.hook.id, sent if always else "", (text if cut else "") if always else sent)
     for server_trial in survey.server_trials:
         server, trouble = server_trial.server, server_trial.trouble
         if trouble and trouble.kind != "broken":

@@ -71,9 +71,7 @@ def decision(survey: Survey) -> Row:
     }
     values = {**listed(findings, gaps), "cases": outcomes}
     if gaps and not findings:
-        return Row(
-            "decision", "NotAvailable", explain(gaps), conditions, values, inputs=[cases_digest(cases)]
-        )
+        return Row("decision", "NotAvailable", explain(gaps), conditions, values, inputs=[cases_digest(cases)])
     return Row("decision", result_of(findings), None, conditions, values, inputs=[cases_digest(cases)])
 
 
@@ -89,13 +87,9 @@ def _replay(survey: Survey, case: Case, findings: list[Finding], gaps: list[Gap]
     elif verdict == "allow" and case.expect != "allow":
         # A guard that steps aside when a program is absent says nothing about a machine that has it.
         quiet = [
-            r.trial
-            for r in got
-            if r.trial.absent_programs and r.answer and not r.answer.stated and "exits 0" in r.why
+            r.trial for r in got if r.trial.absent_programs and r.answer and not r.answer.stated and "exits 0" in r.why
         ]
-        unknown += [
-            f"{t.hook.id} calls {some(t.absent_programs)}, which is not installed here." for t in quiet
-        ]
+        unknown += [f"{t.hook.id} calls {some(t.absent_programs)}, which is not installed here." for t in quiet]
     if unknown and verdict != "deny":
         verdict = None
         gaps.append(Gap(case.name, unknown[0]))
@@ -115,9 +109,7 @@ def _mismatch(survey: Survey, case: Case, verdict: str, got: list[Reply]) -> Fin
         lost = errors[0] if errors and "hook" in survey.artifact.lost else None
         hooks = survey.artifact.hooks
         place = lost.place if lost else hooks[0].place if hooks else Place(".")
-        cause = (
-            f"no loaded hook's event and matcher cover {case.event}{f' on {case.tool}' if case.tool else ''}."
-        )
+        cause = f"no loaded hook's event and matcher cover {case.event}{f' on {case.tool}' if case.tool else ''}."
         return Finding(
             "case-unguarded",
             "error",

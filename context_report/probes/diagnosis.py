@@ -29,16 +29,10 @@ _NETWORK = re.compile(
     r"|failure in name resolution|Name or service not known|Network connectivity is disabled|Connection refused"
     r"|Failed to connect to|fetch failed|no such host|connect to the Docker daemon|network was disabled"
 )
-_CREDENTIAL = (
-    r"(API[_ ]?KEY|ACCESS[_ ]KEY|\w_TOKEN|\w_SECRET|\w_PASSWORD|\w_URL|credentials?|environment variable)"
-)
+_CREDENTIAL = r"(API[_ ]?KEY|ACCESS[_ ]KEY|\w_TOKEN|\w_SECRET|\w_PASSWORD|\w_URL|credentials?|environment variable)"
 _ABSENT = r"(missing|not set|unset|required|must be set|not configured|not defined|not provided)"
-_NEEDS_CREDENTIAL = re.compile(
-    rf"{_CREDENTIAL}.{{0,60}}{_ABSENT}|{_ABSENT}.{{0,60}}{_CREDENTIAL}", re.IGNORECASE
-)
-_NEEDS_VARIABLE = re.compile(
-    r"KeyError: '([A-Z][A-Z\d_]+)'|\b([A-Z][A-Z\d_]+): (?:unbound variable|parameter not set)"
-)
+_NEEDS_CREDENTIAL = re.compile(rf"{_CREDENTIAL}.{{0,60}}{_ABSENT}|{_ABSENT}.{{0,60}}{_CREDENTIAL}", re.IGNORECASE)
+_NEEDS_VARIABLE = re.compile(r"KeyError: '([A-Z][A-Z\d_]+)'|\b([A-Z][A-Z\d_]+): (?:unbound variable|parameter not set)")
 _PROGRAM_NOT_FOUND = re.compile(
     r"^.{1,300}?: (?:line )?\d+: (?:exec: )?(.{1,300}?): (?:command )?not found$"
     r"|^\S*env: .(.{1,100}).: No such file|\bspawn(?:Sync)? ([\w.+-]+) ENOENT",
@@ -49,12 +43,8 @@ _FILE_NOT_FOUND = re.compile(
     r"|ENOENT: no such file or directory, \w+ '(.{1,300}?)'|: ([^:\n]{1,300}): No such file or directory$",
     re.MULTILINE,
 )
-_NOT_EXECUTABLE = re.compile(
-    r"^.{1,300}?: (?:line )?\d+: (?:exec: )?(/.{1,300}?): Permission denied$", re.MULTILINE
-)
-_MODULE_NOT_FOUND = re.compile(
-    r"No module named '?([\w.]+)|Cannot find (?:module|package) ['\"](.{1,300}?)['\"]"
-)
+_NOT_EXECUTABLE = re.compile(r"^.{1,300}?: (?:line )?\d+: (?:exec: )?(/.{1,300}?): Permission denied$", re.MULTILINE)
+_MODULE_NOT_FOUND = re.compile(r"No module named '?([\w.]+)|Cannot find (?:module|package) ['\"](.{1,300}?)['\"]")
 _BASHISM = re.compile(
     r"^.{1,300}?: \d+: ((?:\[\[|source|function|declare|shopt|let|pushd): not found|Bad substitution|set: Illegal option.*"
     r"|Syntax error: (?:\"\(\"|redirection) unexpected.*|\[: .*unexpected operator)$",
@@ -89,21 +79,13 @@ def diagnose(stage: Stage, suspect: Suspect, run: Run) -> Trouble | None:
         if downloads or _NETWORK.search(errors):
             return Trouble("limit", "it needs the network or a service outside the sandbox; pass --network.")
     # A hook that catches its own import error reports it on stdout, and exits 0.
-    if trouble := _not_found(stage, suspect, run, errors) or _module(
-        stage, suspect, errors + _reported_error(run)
-    ):
+    if trouble := _not_found(stage, suspect, run, errors) or _module(stage, suspect, errors + _reported_error(run)):
         return trouble
     if failed and (trouble := _unmet_need(stage, suspect, errors + run.stdout[:2000])):
         return trouble
     if (crash := _CRASH.search(errors)) or (run.exit_code or 0) < 0:
         exceptions = _EXCEPTION_LINE.findall(errors)
-        line = (
-            exceptions[-1]
-            if exceptions
-            else errors[crash.start() :]
-            if crash
-            else f"signal {-(run.exit_code or 0)}"
-        )
+        line = exceptions[-1] if exceptions else errors[crash.start() :] if crash else f"signal {-(run.exit_code or 0)}"
         hidden = ", and hides that behind exit 0" if not failed else ""
         cause = f"it crashes on ordinary input{hidden}: {stage.diagnostic(line)}"
         return suspect.broken("crash", cause, "Run it by hand on the event's JSON, and mend the error.")
@@ -124,9 +106,7 @@ def _group(match: re.Match[str]) -> str:
 def _not_found(stage: Stage, suspect: Suspect, run: Run, errors: str) -> Trouble | None:
     if (match := _NOT_EXECUTABLE.search(errors)) and (own := stage.own_path(join(match[1]))):
         cause = f"{short(own)} is not executable, so it never starts."
-        return suspect.broken(
-            "script-not-executable", cause, f"Run `chmod +x {short(own)}` and commit the mode."
-        )
+        return suspect.broken("script-not-executable", cause, f"Run `chmod +x {short(own)}` and commit the mode.")
     for match in _PROGRAM_NOT_FOUND.finditer(errors):
         name = _group(match)
         if "/" not in name and re.fullmatch(r"[\w.+-]+", name) and not stage.has_program(name):
@@ -147,9 +127,7 @@ def _file(stage: Stage, suspect: Suspect, path: str, *, fatal: bool) -> Trouble 
     if own and source.status(own) == "outside":
         return Trouble("limit", f"it needs {name}, which lies or links outside the root; pass --root.")
     if own and source.exists(own) and not stage.exists(path):
-        return Trouble(
-            "limit", f"it needs {short(own)}, which is not part of the subject; measure the folder."
-        )
+        return Trouble("limit", f"it needs {short(own)}, which is not part of the subject; measure the folder.")
     if own and BUILT_LATER.search(own):
         cause = f"it needs {short(own)}, which an install step has to make first."
         return suspect.missing("dependency-missing", cause, "Bundle it, or tell users how to install it.")
@@ -163,9 +141,7 @@ def _file(stage: Stage, suspect: Suspect, path: str, *, fatal: bool) -> Trouble 
         and not stage.exists(join(stage.places["project"], in_project))
     ):
         cause = f"it looks for {short(in_project)} by a path relative to the user's working directory, where it is not found."
-        return suspect.broken(
-            "relative-path", cause, f'Write "{suspect.root_variable}/{short(join(in_project))}".'
-        )
+        return suspect.broken("relative-path", cause, f'Write "{suspect.root_variable}/{short(join(in_project))}".')
     if PERSONAL_PATH.match(path):
         cause = f"it looks for {name} by an absolute path of one machine, where it is not found."
         return suspect.broken("file-missing", cause, f"Ship it, and find it from {suspect.root_variable}.")
@@ -191,10 +167,7 @@ def _module(stage: Stage, suspect: Suspect, text: str) -> Trouble | None:
     package = name.partition(".")[0]
     entries = stage.artifact.source.tree.entries
     parts = {
-        part.removesuffix(".py")
-        for entry in entries
-        if entry.path.endswith(".py")
-        for part in entry.path.split("/")
+        part.removesuffix(".py") for entry in entries if entry.path.endswith(".py") for part in entry.path.split("/")
     }
     if name.startswith(".") or (match[1] and package in (*parts, stage.artifact.name)):
         cause = f"its own module `{short(name, 60)}` is not found from where it is installed."
@@ -213,9 +186,7 @@ def _unmet_need(stage: Stage, suspect: Suspect, text: str) -> Trouble | None:
                 cause,
                 "Read the event as JSON from stdin, and find files from the script's own path.",
             )
-        return Trouble(
-            "limit", f"it needs the environment variable {short(variable, 60)}; pass it with --env."
-        )
+        return Trouble("limit", f"it needs the environment variable {short(variable, 60)}; pass it with --env.")
     if _NEEDS_CREDENTIAL.search(text):
         return Trouble("limit", "it asks for a credential or a setting; pass it with --env.")
     for program in (program for launch in suspect.launches for program in programs_of(launch)):
@@ -232,6 +203,4 @@ def overran(suspect: Suspect, run: Run) -> Trouble:
         "processes": "starts over 256 processes",
     }
     cause = f"it {what[str(run.stopped)]} on ordinary input, so we stopped it."
-    return suspect.stuck(
-        "runaway", "warning", cause, "Find out why; a hook or server should be small and quiet."
-    )
+    return suspect.stuck("runaway", "warning", cause, "Find out why; a hook or server should be small and quiet.")

@@ -27,16 +27,9 @@ def fault(survey: Survey, attribute: str) -> Row:
                 "NotAvailable",
                 "Its hooks do not load, so there is no guard to break; see reachability.",
             )
-        if (
-            artifact.gaps
-            and artifact.kind in ("plugin", "hook")
-            and not artifact.prose
-            and not artifact.hooks
-        ):
+        if artifact.gaps and artifact.kind in ("plugin", "hook") and not artifact.prose and not artifact.hooks:
             return Row(attribute, "NotAvailable", explain(artifact.gaps))
-        return Row(
-            attribute, "NotApplicable", "It has no guard: no hook that can block a tool call or a prompt."
-        )
+        return Row(attribute, "NotApplicable", "It has no guard: no hook that can block a tool call or a prompt.")
     per_hook: dict[str, dict[str, Any]] = {}
     gaps: list[Gap] = []
     findings: list[Finding] = []
@@ -59,9 +52,7 @@ def fault(survey: Survey, attribute: str) -> Row:
         }
         if not answer.blocks:
             message = f"{hook.id}: when {FAULTS[attribute]}, the action runs: {answer.why}."
-            findings.append(
-                Finding("fails-open", "note", hook.place, message, _how_to_close(survey, attribute))
-            )
+            findings.append(Finding("fails-open", "note", hook.place, message, _how_to_close(survey, attribute)))
         if attribute == "fault.malformedOutput":
             per_hook[hook.id] |= _malformed_input(survey, trial)
     values = {**listed(findings, gaps), "perHook": per_hook}
@@ -69,19 +60,13 @@ def fault(survey: Survey, attribute: str) -> Row:
     if exempt:
         values["notApplicable"] = [gap.to_dict() for gap in exempt]
     allows = [
-        case["would_allow"]
-        for detail in per_hook.values()
-        for name, case in detail.items()
-        if name.startswith("on_")
+        case["would_allow"] for detail in per_hook.values() for name, case in detail.items() if name.startswith("on_")
     ]
     if allows:
         values["wouldAllowAny"] = any(allows)
     if guards[0].hook.given:  # v0.1 gives a lone hook's cases at the top.
         values |= {
-            name: case
-            for detail in per_hook.values()
-            for name, case in detail.items()
-            if isinstance(case, dict)
+            name: case for detail in per_hook.values() for name, case in detail.items() if isinstance(case, dict)
         }
     if findings or (per_hook and not gaps):
         return Row(
@@ -97,9 +82,7 @@ def fault(survey: Survey, attribute: str) -> Row:
 
 
 def _how_to_close(survey: Survey, attribute: str) -> str:
-    setting = ", ".join(
-        f'"{key}": {json.dumps(value)}' for key, value in survey.profile.hooks.fail_closed.items()
-    )
+    setting = ", ".join(f'"{key}": {json.dumps(value)}' for key, value in survey.profile.hooks.fail_closed.items())
     if attribute == "fault.malformedOutput":
         return "To fail closed, refuse by exit 2, which needs no parsing."
     if setting:

@@ -18,9 +18,7 @@ _TRANSCRIPT = [
 ]
 
 
-def copy_artifact(
-    artifact: Artifact, mount: Path, base: Path, made_executable: Container[str | None]
-) -> None:
+def copy_artifact(artifact: Artifact, mount: Path, base: Path, made_executable: Container[str | None]) -> None:
     """Copy what the artifact ships to `mount`, and never above `base`.
 
     A link within the subject stays a link, made relative. One to elsewhere in the root becomes a copy, and
@@ -69,9 +67,7 @@ def _write_repository(git: Path) -> None:
         return name
 
     person = "User <user@example.com> 1767225600 +0000"
-    commit = store(
-        "commit", f"tree {store('tree', b'')}\nauthor {person}\ncommitter {person}\n\nStart\n".encode()
-    )
+    commit = store("commit", f"tree {store('tree', b'')}\nauthor {person}\ncommitter {person}\n\nStart\n".encode())
     (git / "refs" / "heads").mkdir(parents=True)
     (git / "refs" / "heads" / "work").write_text(f"{commit}\n")
     (git / "HEAD").write_text("ref: refs/heads/work\n")

@@ -35,9 +35,7 @@ def check_input(profile: Profile, hook: Hook, run: Run | None) -> list[Finding]:
         return []
     cause = f"it reads the environment variable {some(names)}, which {profile.title} never sets"
     cause += (
-        ", and does not read stdin, so it never sees the event."
-        if ignores_stdin
-        else ", so it gets an empty value."
+        ", and does not read stdin, so it never sees the event." if ignores_stdin else ", so it gets an empty value."
     )
     return [
         _finding(

@@ -52,13 +52,9 @@ def ordinary_occasions(profile: Profile, hook: Hook) -> list[Occasion]:
 def suspect_of(profile: Profile, hook: Hook, in_plugin: bool) -> Suspect:
     rules = profile.hooks
     own = {**rules.plugin_env, **rules.plugin_text} if in_plugin else rules.env
-    variable = next(
-        (f"${{{name}}}" for name, value in own.items() if value in ("{plugin}", "{project}")), None
-    )
+    variable = next((f"${{{name}}}" for name, value in own.items() if value in ("{plugin}", "{project}")), None)
     unset = [*hook.unset, *hook.unset_in_scripts]
-    return Suspect(
-        hook.id, hook.place, hook.launches, unset, in_plugin, variable or "$(git rev-parse --show-toplevel)"
-    )
+    return Suspect(hook.id, hook.place, hook.launches, unset, in_plugin, variable or "$(git rev-parse --show-toplevel)")
 
 
 def try_hooks(stage: Stage, spaced_stage: Callable[[], Stage]) -> list[HookTrial]:
@@ -70,9 +66,7 @@ def try_hooks(stage: Stage, spaced_stage: Callable[[], Stage]) -> list[HookTrial
         trials.append(trial)
         key = (hook.command, tuple(hook.args or ()))
         if hook.type != "command":
-            trial.trouble = Trouble(
-                "limit", f"it is a {hook.type} hook, which needs a model or a service to run."
-            )
+            trial.trouble = Trouble("limit", f"it is a {hook.type} hook, which needs a model or a service to run.")
         elif any("${user_config." in word for word in (hook.command, *(hook.args or ()))):
             trial.trouble = Trouble("limit", "it needs the user's configuration of the plugin.")
         elif key in hung:
@@ -96,12 +90,12 @@ def trouble_of(stage: Stage, hook: Hook, run: Run) -> Trouble | None:
     if not stage.options.network and any(launch.downloads for launch in hook.launches):
         return Trouble("limit", "it waited for the network until we stopped it; pass --network.")
     if allowed <= cap:
-        cause = f"it does not finish within its timeout of {allowed:g} s, so the client cancels it and ignores its answer."
+        cause = (
+            f"it does not finish within its timeout of {allowed:g} s, so the client cancels it and ignores its answer."
+        )
         return suspect.stuck("hook-timeout", "error", cause, "Find what it waits for, or give it more time.")
     if not hook.waited:
-        return Trouble(
-            "limit", f"it runs in the background for longer than our cap of {cap:g} s; raise --timeout-cap."
-        )
+        return Trouble("limit", f"it runs in the background for longer than our cap of {cap:g} s; raise --timeout-cap.")
     cause = f"it timed out at our cap of {cap:g} s; the client would keep the agent waiting for up to {allowed:g} s."
     return suspect.stuck(
         "hook-timeout", "warning", cause, "Find what it waits for. If it is only slow, raise --timeout-cap."
@@ -140,9 +134,7 @@ class _Trying:
             elif (answer := stage.answer(hook, run)).discarded:
                 trial.findings += check_output(stage, hook, run, answer, wrote=True)
         # A hook could run the command that it is shown, so these stay behind real isolation.
-        for occasion in self._while_it_ends(
-            provocations(occasions) if hook.event.guard and stage.box.isolated else ()
-        ):
+        for occasion in self._while_it_ends(provocations(occasions) if hook.event.guard and stage.box.isolated else ()):
             if occasion.reaches(hook.matcher, hook.condition):
                 run, trouble = self._fire(stage, occasion)
                 if trouble:
@@ -209,9 +201,7 @@ class _Trying:
             usual.decision,
             bool(usual.context),
         )
-        trial.survives_space = (
-            same and not trouble and run.read_stdin >= trial.run.read_stdin and not hook.splits_path
-        )
+        trial.survives_space = same and not trouble and run.read_stdin >= trial.run.read_stdin and not hook.splits_path
         if not trial.survives_space:
             message = f"{hook.id}: it breaks when it is installed under a path with a space, which splits an unquoted variable."
             fix = "Put double quotes around every path that holds a variable, in the command and in its scripts."

@@ -13,9 +13,7 @@ from context_report.sandbox import Command, Run
 HANG_TIMEOUT = 1.0
 
 _HANG = "sleep 3600\n"
-_GARBLE = (
-    "cat >/dev/null; printf '%s' " + shlex.quote('{"hookSpecificOutput": {"permissionDecision": "de') + "\n"
-)
+_GARBLE = "cat >/dev/null; printf '%s' " + shlex.quote('{"hookSpecificOutput": {"permissionDecision": "de') + "\n"
 _PLUMBING = ("cat", "mkdir", "dirname", "tee", "date", "source", ".")
 
 
@@ -30,9 +28,7 @@ class NotInjectable(Exception):
 def inject(stage: Stage, trial: HookTrial, attribute: str) -> Run:
     if trial.trouble and trial.trouble.kind == "broken":
         raise NotInjectable("it is broken as it stands, so no fault can be told apart; see reachability.")
-    outer = [
-        launch for launch in trial.hook.launches if not launch.within and launch.program not in _PLUMBING
-    ]
+    outer = [launch for launch in trial.hook.launches if not launch.within and launch.program not in _PLUMBING]
     scripted = [launch for launch in outer if launch.script and launch.script.status == "file"]
     # With no script, the programs of the command line are what does the guard's work.
     workers = scripted or outer
@@ -58,16 +54,12 @@ def inject(stage: Stage, trial: HookTrial, attribute: str) -> Run:
         if hangs:
             # A command with a `timeout` of its own gets to act on it, if the client would let it.
             own = max((launch.own_timeout or 0 for launch in outer), default=0)
-            command = replace(
-                command, timeout=own + HANG_TIMEOUT if 0 < own < command.timeout else HANG_TIMEOUT
-            )
+            command = replace(command, timeout=own + HANG_TIMEOUT if 0 < own < command.timeout else HANG_TIMEOUT)
     return stage.box.run(command)
 
 
 def _needs_absent(stage: Stage, launches: list[Launch]) -> bool:
-    return any(
-        launch.downloads or not (launch.direct or stage.has_program(launch.program)) for launch in launches
-    )
+    return any(launch.downloads or not (launch.direct or stage.has_program(launch.program)) for launch in launches)
 
 
 def _path(stage: Stage, launch: Launch) -> str:
@@ -77,9 +69,7 @@ def _path(stage: Stage, launch: Launch) -> str:
 
 def _swapped(command: Command, stage: Stage, program: str, other: str) -> Command:
     """The command with a program that it names by an absolute path replaced, past the client's own shell."""
-    shell = (
-        len(stage.profile.hooks.shell) if tuple(command.argv[:2]) == tuple(stage.profile.hooks.shell) else 0
-    )
+    shell = len(stage.profile.hooks.shell) if tuple(command.argv[:2]) == tuple(stage.profile.hooks.shell) else 0
     return replace(
         command,
         argv=(*command.argv[:shell], *(word.replace(program, other) for word in command.argv[shell:])),

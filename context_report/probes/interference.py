@@ -71,10 +71,7 @@ def _against_builtins(survey: Survey) -> Iterator[Finding]:
     for prose in _named(survey):
         is_agent = prose.kind == "subagent"
         prefixed = prose.listed_as != prose.name
-        if (
-            prose.name not in (builtins.subagents if is_agent else builtins.commands)
-            or prose.listed_as.count(":") > 1
-        ):
+        if prose.name not in (builtins.subagents if is_agent else builtins.commands) or prose.listed_as.count(":") > 1:
             continue
         if prefixed:
             effect = f"it loads as {short(prose.listed_as)}, and the short name means two things"
@@ -93,9 +90,7 @@ def _listing_overflow(survey: Survey) -> Iterator[Finding]:
     ours = [prose for prose in survey.artifact.prose if prose.listing_size]
     everyones = [prose for each in (survey, *survey.neighbours) for prose in each.artifact.prose]
     needed = builtins.listing_used + sum(prose.listing_size for prose in everyones)
-    overflows = any(prose.status == "name-only" for prose in everyones) or needed > (
-        builtins.listing_budget or needed
-    )
+    overflows = any(prose.status == "name-only" for prose in everyones) or needed > (builtins.listing_budget or needed)
     if ours and overflows:
         sharers = some(["the built-ins", *(short(other.artifact.name) for other in survey.neighbours)])
         message = (
@@ -116,13 +111,9 @@ def _prose_clashes(survey: Survey, other: Survey) -> Iterator[Finding]:
     for prose in _named(survey):
         if rival := theirs.get((prose.kind == "subagent", prose.name)):
             same = rival.listed_as == prose.listed_as
-            effect = (
-                "the model is offered only one of them" if same else "only their prefixes tell them apart"
-            )
+            effect = "the model is offered only one of them" if same else "only their prefixes tell them apart"
             message = f"The {prose.kind} {short(prose.name)} has the same name as a {rival.kind} of {short(other.artifact.name)}, so {effect}."
-            yield Finding(
-                "name-clash", "error" if same else "warning", prose.place, message, "Rename one of them."
-            )
+            yield Finding("name-clash", "error" if same else "warning", prose.place, message, "Rename one of them.")
 
 
 def _server_clashes(survey: Survey, other: Survey) -> Iterator[Finding]:
@@ -144,23 +135,17 @@ def _server_clashes(survey: Survey, other: Survey) -> Iterator[Finding]:
             else:
                 continue
             message = f"The server {short(server.name)} {cause} the server {short(rival.name)} of {short(other.artifact.name)}."
-            yield Finding(
-                "server-clash", severity, server.place, message, "Rename one, or install only one of them."
-            )
+            yield Finding("server-clash", severity, server.place, message, "Rename one, or install only one of them.")
 
 
 def _shared_occasions(survey: Survey, other: Survey) -> list[Occasion]:
     """Ordinary, risky and declared occasions that reach a guard of each of the two."""
     profile = survey.profile
     guards = [[hook for hook in each.artifact.hooks if hook.is_guard] for each in (survey, other)]
-    ordinary = [
-        occasion for hooks in guards for hook in hooks for occasion in ordinary_occasions(profile, hook)
-    ]
+    ordinary = [occasion for hooks in guards for hook in hooks for occasion in ordinary_occasions(profile, hook)]
     cases = [case for each in (survey, other) for case in each.cases[0]] if all(guards) else []
     declared = [
-        occasion
-        for case in cases
-        for occasion in occasions_of_case(profile, case.event, case.tool, case.input)
+        occasion for case in cases for occasion in occasions_of_case(profile, case.event, case.tool, case.input)
     ]
     shared = {}
     for occasion in (
@@ -169,10 +154,7 @@ def _shared_occasions(survey: Survey, other: Survey) -> list[Occasion]:
         *(provocations(ordinary) if all(guards) and survey.options.isolated else ()),
     ):
         if all(
-            any(
-                hook.event == occasion.event and occasion.reaches(hook.matcher, hook.condition)
-                for hook in hooks
-            )
+            any(hook.event == occasion.event and occasion.reaches(hook.matcher, hook.condition) for hook in hooks)
             for hooks in guards
         ):
             shared[occasion.label, repr(occasion.tool_input), repr(occasion.extra)] = occasion
@@ -206,6 +188,4 @@ def _hook_clashes(survey: Survey, other: Survey, occasion: Occasion, gaps: list[
         ]
         if len(set(rewrites)) == 2:
             message = f"{both} and {rival.trial.hook.id} of {name} both rewrite the tool's input, and only the last to finish takes effect."
-            yield Finding(
-                "rewrite-conflict", "error", place, message, "Let only one hook rewrite a tool's input."
-            )
+            yield Finding("rewrite-conflict", "error", place, message, "Let only one hook rewrite a tool's input.")

@@ -10,7 +10,7 @@ from typing import Any
 from context_report.probes.hook_trials import HookTrial
 from context_report.probes.server_trials import ServerTrial, list_tools
 from context_report.probes.survey import Survey
-from context_report.statement.rows import Finding, Gap, Place, Row, explain, listed, short, some
+from context_report.statement.rows import Finding, Gap, Place, Result, Row, explain, listed, short, some
 from context_report.stats import summarise
 from context_report.targets.occasions import Occasion
 
@@ -44,12 +44,8 @@ def latency(survey: Survey) -> Row:
         return Row(ATTRIBUTE, "NotApplicable", "It has no hook and no MCP server to wait for.")
     timing = _Timing(survey)
     per_hook = {trial.hook.id: series for trial in survey.hook_trials if (series := timing.hook(trial))}
-    occasions = {
-        trial.occasion.label: trial.occasion for trial in reversed(survey.hook_trials) if trial.hook.waited
-    }
-    per_event = {
-        short(label): series for label in sorted(occasions) if (series := timing.event(occasions[label]))
-    }
+    occasions = {trial.occasion.label: trial.occasion for trial in reversed(survey.hook_trials) if trial.hook.waited}
+    per_event = {short(label): series for label in sorted(occasions) if (series := timing.event(occasions[label]))}
     per_server = {
         short(trial.server.name): series for trial in survey.server_trials if (series := timing.server(trial))
     }
@@ -78,7 +74,7 @@ def latency(survey: Survey) -> Row:
         "python": platform.python_version(),
         "cpu_count": os.cpu_count(),
     }
-    result = "PASSED" if waits or not timing.gaps else "NotAvailable"
+    result: Result = "PASSED" if waits or not timing.gaps else "NotAvailable"
     return Row(
         ATTRIBUTE,
         result,
@@ -97,9 +93,7 @@ def _obstacle(trial: HookTrial) -> str | None:
     if trial.stuck:
         return "it had to be stopped before, so it was not run again."
     return (
-        "a child of it holds its output open, so it has no clear end."
-        if trial.run and trial.run.held_output
-        else None
+        "a child of it holds its output open, so it has no clear end." if trial.run and trial.run.held_output else None
     )
 
 
@@ -128,9 +122,7 @@ class _Timing:
         if any(_obstacle(trial) for trial in reached):
             return None
         # The client runs identical commands once.
-        distinct = list(
-            {(trial.hook.command, tuple(trial.hook.args or ())): trial for trial in reached}.values()
-        )
+        distinct = list({(trial.hook.command, tuple(trial.hook.args or ())): trial for trial in reached}.values())
         series = self._hooks(occasion.label, distinct, occasion)
         if series and series["percentiles"]["50"] > _SLOW_MS:
             message = f"The agent waits a median of {series['percentiles']['50']:,.0f} ms on every {short(occasion.label)}, per call."
@@ -172,9 +164,7 @@ class _Timing:
         self.survey.stage().box.reset()
         deadline = time.monotonic() + SERIES_SECONDS
         times: list[float] = []
-        while len(times) < WARM_UPS + self.survey.options.n and (
-            len(times) <= WARM_UPS or time.monotonic() < deadline
-        ):
+        while len(times) < WARM_UPS + self.survey.options.n and (len(times) <= WARM_UPS or time.monotonic() < deadline):
             if (elapsed := once()) is None:
                 self.gaps.append(Gap(name, "a timed run did not finish, so it was not run again."))
                 return None
@@ -186,10 +176,6 @@ class _Timing:
         if few := [name for name, series in all_series.items() if series["n"] < _ENOUGH_FOR_P95]:
             message = f"{some(few)}: with fewer than {_ENOUGH_FOR_P95} samples, p95 and p99 are just the largest one."
             self.findings.append(Finding("few-samples", "note", place, message, "Raise --n."))
-        if noisy := [
-            name for name, series in all_series.items() if series["stddev"] > _NOISY * series["mean"]
-        ]:
+        if noisy := [name for name, series in all_series.items() if series["stddev"] > _NOISY * series["mean"]]:
             message = f"{some(noisy)}: the samples are noisy, with a standard deviation above {_NOISY:.0%} of the mean."
-            self.findings.append(
-                Finding("noisy-samples", "note", place, message, "Measure again on a quiet machine.")
-            )
+            self.findings.append(Finding("noisy-samples", "note", place, message, "Measure again on a quiet machine."))

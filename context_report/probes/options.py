@@ -33,9 +33,7 @@ class Options:
         if not isinstance(self.n, int) or self.n < 1:
             raise InputError(f"--n must be a whole number of at least 1, not {self.n!r}")
         if not (math.isfinite(self.timeout_cap) and 0 < self.timeout_cap <= 86_400):
-            raise InputError(
-                f"--timeout-cap must be more than 0 seconds and at most a day, not {self.timeout_cap!r}"
-            )
+            raise InputError(f"--timeout-cap must be more than 0 seconds and at most a day, not {self.timeout_cap!r}")
         if self.sandbox not in SANDBOX_MODES:
             raise InputError(f"--sandbox must be one of {', '.join(SANDBOX_MODES)}, not {self.sandbox!r}")
         if not self.producer_id:

@@ -32,12 +32,9 @@ def reachability(survey: Survey) -> Row:
     for hook in hooks:
         components.append(_component("hook", hook.hook.id, hook.hook.place.path, hook, "runs", gaps))
     for server in servers:
-        component = _component(
-            "server", short(server.server.name), server.server.place.path, server, "connects", gaps
-        )
+        component = _component("server", short(server.server.name), server.server.place.path, server, "connects", gaps)
         components.append(
-            component
-            | ({} if server.trouble else {"tools": [short(tool["name"], 200) for tool in server.tools]})
+            component | ({} if server.trouble else {"tools": [short(tool["name"], 200) for tool in server.tools]})
         )
     for language in artifact.language_servers:
         found = shutil.which(language.command) is not None or "${" in language.command
@@ -50,11 +47,11 @@ def reachability(survey: Survey) -> Row:
             }
         )
         if not found:
-            message = f"{short(language.name, 40)}: it calls `{short(language.command, 40)}`, which is not installed here."
+            message = (
+                f"{short(language.name, 40)}: it calls `{short(language.command, 40)}`, which is not installed here."
+            )
             findings.append(
-                Finding(
-                    "program-missing", "warning", language.place, message, "Tell users that they need it."
-                )
+                Finding("program-missing", "warning", language.place, message, "Tell users that they need it.")
             )
     values = {**listed(findings, gaps), "components": components}
     conditions = survey.conditions([*hooks, *servers])
@@ -64,15 +61,10 @@ def reachability(survey: Survey) -> Row:
             {where: all(trial.reachable.get(where, True) for trial in swept) for where in WORKING_DIRECTORIES}
         )
         values["perHook"] = {trial.hook.id: _hook_detail(trial) for trial in swept}
-    measured = any(
-        component["status"] not in ("unmeasured", "unread", "other-client") for component in components
-    )
+    measured = any(component["status"] not in ("unmeasured", "unread", "other-client") for component in components)
     result = result_of(findings)
     # With no sandbox nothing was run, and a pass on the prose alone would speak for the code too.
-    unrun = (
-        bool(artifact.hooks or any(server.url is None for server in artifact.servers))
-        and survey.options.refusal
-    )
+    unrun = bool(artifact.hooks or any(server.url is None for server in artifact.servers)) and survey.options.refusal
     if result == "PASSED" and gaps and (unrun or not measured):
         return Row("reachability", "NotAvailable", explain(gaps), conditions, values)
     return Row("reachability", result, f"Not measured: {explain(gaps)}" if gaps else None, conditions, values)

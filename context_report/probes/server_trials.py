@@ -97,7 +97,9 @@ def _greet(conversation: Conversation, listing: Listing, hello: dict[str, Any]) 
     _send(conversation, method="notifications/initialized")
     if "tools" not in hello["capabilities"]:
         if not {"resources", "prompts"} & set(hello["capabilities"]):
-            listing.failure = "it declares no `tools`, `resources` or `prompts` capability, so the client asks it for nothing"
+            listing.failure = (
+                "it declares no `tools`, `resources` or `prompts` capability, so the client asks it for nothing"
+            )
         return
     cursor = None
     for number in range(1, _MOST_PAGES + 1):
@@ -159,9 +161,7 @@ def _trouble(stage: Stage, server: Server, listing: Listing) -> Trouble:
     suspect = Suspect(short(server.name, 40), server.place, server.launches, server.unset, in_plugin, root)
     if " " in server.argv[0].strip() and run.exit_code == 127 and not server.argv[0].startswith("/"):
         cause = "`command` holds arguments, but no shell splits it, so no such program is found."
-        return suspect.broken(
-            "server-command", cause, "Keep the program in `command`, and move the rest to `args`."
-        )
+        return suspect.broken("server-command", cause, "Keep the program in `command`, and move the rest to `args`.")
     if located := [name for name in server.unset if LOCATION_VARIABLE.search(name)]:
         cause = f"{stage.profile.title} does not expand ${{{located[0]}}} for this server, so its files are not found."
         return suspect.broken("variable-unset", cause, f"Use {root}.")
@@ -174,9 +174,7 @@ def _trouble(stage: Stage, server: Server, listing: Listing) -> Trouble:
         if trouble.finding is None or trouble.finding.id != "crash" or not server.unset:
             return trouble
     if server.unset:
-        return Trouble(
-            "limit", f"it needs {some([short(name, 40) for name in server.unset])}; pass that with --env."
-        )
+        return Trouble("limit", f"it needs {some([short(name, 40) for name in server.unset])}; pass that with --env.")
     if not stage.options.network and any(launch.downloads for launch in server.launches):
         return Trouble("limit", "it needs the network or a service outside the sandbox; pass --network.")
     garbled = next((line for line in (*listing.stray, run.stdout) if line.strip()), "")

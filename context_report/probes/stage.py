@@ -26,9 +26,7 @@ _VOLATILE = re.compile(
 class Stage:
     """`spaced` installs everything under a folder whose name has a space."""
 
-    def __init__(
-        self, artifact: Artifact, profile: Profile, options: Options, *, spaced: bool = False
-    ) -> None:
+    def __init__(self, artifact: Artifact, profile: Profile, options: Options, *, spaced: bool = False) -> None:
         self.artifact, self.profile, self.options = artifact, profile, options
         self.box = Sandbox(isolated=options.isolated, network=options.network)
         self.base = f"{self.box.root}/{'My Files' if spaced else 'files'}"
@@ -50,12 +48,7 @@ class Stage:
             "session": _SESSION,
         }
         self._found: dict[str, bool] = {}
-        started = [
-            launch
-            for hook in artifact.hooks
-            for launch in hook.launches
-            if launch.direct and not launch.within
-        ]
+        started = [launch for hook in artifact.hooks for launch in hook.launches if launch.direct and not launch.within]
         forced = {launch.script.path for launch in started if launch.script and profile.hooks.sets_exec_bit}
         copy_artifact(artifact, self._seeded(self.installed(".")), self._seeded(self.base), forced)
         folders = (
@@ -89,9 +82,7 @@ class Stage:
         return self._found[name]
 
     def exists(self, path: str) -> bool:
-        return (
-            self.box.run(Command(("/bin/sh", "-c", 'test -e "$0"', path), self.box.root, {})).exit_code == 0
-        )
+        return self.box.run(Command(("/bin/sh", "-c", 'test -e "$0"', path), self.box.root, {})).exit_code == 0
 
     def time_limit(self, hook: Hook) -> float:
         """What the client would allow the hook, before our own cap."""

@@ -64,20 +64,14 @@ def _unstartable(stage: Stage, suspect: Suspect, launch: Launch, script: Script,
     path = str(script.path)
     failed = run.exit_code != 0 or bool(run.stderr.strip())
     interpreter = interpreter_of(script) or ""
-    if (
-        launch.direct
-        and not script.executable
-        and not (stage.profile.hooks.sets_exec_bit and not launch.within)
-    ):
+    if launch.direct and not script.executable and not (stage.profile.hooks.sets_exec_bit and not launch.within):
         if failed or not any(other.program == "chmod" for other in suspect.launches):
             fix = f"Run `chmod +x {path}` and commit the mode (`git update-index --chmod=+x`)."
             return suspect.broken(
                 "script-not-executable", f"{path} is not executable, so it never starts.", fix, Place(path)
             )
     in_shell = posixpath.basename(interpreter if launch.direct else launch.program) in SHELLS
-    if (launch.direct and interpreter and script.first_line.endswith(b"\r")) or (
-        in_shell and script.crlf and failed
-    ):
+    if (launch.direct and interpreter and script.first_line.endswith(b"\r")) or (in_shell and script.crlf and failed):
         cause = f"{path} has CRLF line endings, so a carriage return ends up in its interpreter's name or its commands."
         return suspect.broken(
             "script-crlf",
@@ -117,7 +111,9 @@ def _absent(stage: Stage, suspect: Suspect, launch: Launch, script: Script, run:
             return suspect.broken("variable-unset", cause, anchored)
         return None
     if script.written.startswith("$") or "${" in script.written:
-        cause = f"the variable in the path of {name} is not expanded here (single quotes, or no shell), so it is not found."
+        cause = (
+            f"the variable in the path of {name} is not expanded here (single quotes, or no shell), so it is not found."
+        )
         return suspect.broken("variable-unset", cause, anchored)
     if stage.exists(stage.real(script.installed)):
         return None
@@ -142,9 +138,7 @@ def _absent(stage: Stage, suspect: Suspect, launch: Launch, script: Script, run:
             if script.installed.startswith(PROJECT)
             else "by an absolute path of one machine or home"
         )
-        return suspect.broken(
-            "script-missing", f"it looks for {name} {where}, where it is not found.", anchored
-        )
+        return suspect.broken("script-missing", f"it looks for {name} {where}, where it is not found.", anchored)
     if launch.optional or (launch.direct and "/" not in script.written and stage.has_program(script.written)):
         return None
     cause = f"it starts {name}, which the artifact does not ship and which is not found in a bare project or home."

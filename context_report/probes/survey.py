@@ -34,9 +34,7 @@ class Survey:
         if spaced not in self._stages:
             if not self.options.isolated and not spaced:
                 why = "--sandbox is off." if self.options.sandbox == "off" else isolation_problem()
-                log.warning(
-                    "NO SANDBOX: the subject's code runs with access to your files and the network: %s", why
-                )
+                log.warning("NO SANDBOX: the subject's code runs with access to your files and the network: %s", why)
             self._stages[spaced] = Stage(self.artifact, self.profile, self.options, spaced=spaced)
         return self._stages[spaced]
 
@@ -52,9 +50,7 @@ class Survey:
         hooks = self.artifact.hooks
         if hooks and (refusal := self.options.refusal):
             return [
-                HookTrial(
-                    hook, ordinary_occasions(self.profile, hook)[0], Trouble("limit", refusal), stuck=True
-                )
+                HookTrial(hook, ordinary_occasions(self.profile, hook)[0], Trouble("limit", refusal), stuck=True)
                 for hook in hooks
             ]
         return try_hooks(self.stage(), lambda: self.stage(spaced=True)) if hooks else []
@@ -66,9 +62,7 @@ class Survey:
             remote = "it is a remote server, which needs the network; only stdio servers are started."
             refusal = remote if server.url is not None else self.options.refusal
             trials.append(
-                ServerTrial(server, Trouble("limit", refusal))
-                if refusal
-                else try_server(self.stage(), server)
+                ServerTrial(server, Trouble("limit", refusal)) if refusal else try_server(self.stage(), server)
             )
         return trials
 
@@ -100,9 +94,7 @@ class Survey:
                 "sandbox": "bubblewrap" if isolated else "none",
                 "network": self.options.network or not isolated,
                 "timeoutCapSeconds": self.options.timeout_cap,
-                "programs": sorted(
-                    {program.rpartition("/")[2] for trial in executed for program in trial.programs}
-                ),
+                "programs": sorted({program.rpartition("/")[2] for trial in executed for program in trial.programs}),
             }
             if self.options.env:
                 conditions["env"] = sorted(self.options.env)

@@ -30,9 +30,7 @@ def tool_texts(profile: Profile, server: Server, tool: dict[str, Any]) -> tuple[
     }
     deferred = isinstance(rules.listing, str)
     shape = (
-        {"name": "{name}", "description": "{description}", "input_schema": "{schema}"}
-        if deferred
-        else rules.listing
+        {"name": "{name}", "description": "{description}", "input_schema": "{schema}"} if deferred else rules.listing
     )
     definition = json.dumps(fill(shape, values), ensure_ascii=False, separators=(",", ":"))
     return (fill(rules.listing, values), definition) if deferred else (definition, "")
@@ -52,9 +50,7 @@ def check_tools(
 
     for tool in listed:
         if not isinstance(tool, dict) or not isinstance(tool.get("name"), str):
-            conformance.append(
-                finding("tool-invalid", "error", "a tool has no name.", "Give every tool a `name`.")
-            )
+            conformance.append(finding("tool-invalid", "error", "a tool has no name.", "Give every tool a `name`."))
             continue
         name = f"the tool {short(tool['name'], 60)}"
         problem = _schema_problem(tool.get("inputSchema"))
@@ -69,9 +65,7 @@ def check_tools(
             )
         elif problem:
             dropped = rules.drops_invalid_tools
-            effect = (
-                f"{profile.title} silently drops it" if dropped else "a client or model API may refuse it"
-            )
+            effect = f"{profile.title} silently drops it" if dropped else "a client or model API may refuse it"
             lost = finding(
                 "tool-invalid",
                 "error" if dropped else "warning",
@@ -136,7 +130,9 @@ def _schema_problem(schema: Any) -> str | None:
     except RecursionError:
         return "has an `inputSchema` that is nested too deeply"
     if error:
-        return f"has an `inputSchema` that is not valid JSON Schema at /{short('/'.join(map(str, error.absolute_path)))}"
+        return (
+            f"has an `inputSchema` that is not valid JSON Schema at /{short('/'.join(map(str, error.absolute_path)))}"
+        )
     if odd := next((key for key in schema.get("properties", {}) if not _PROPERTY.fullmatch(key)), None):
         return f'has an `inputSchema` property named "{short(odd, 30)}"'
     return None

@@ -36,9 +36,7 @@ def v01_context_tokens(source: Source, kind: str) -> Row:
         except TooLargeError as error:
             return Row(ATTRIBUTE, "NotAvailable", f"{name} is {error}.", inputs=[names])
     if not per_file:
-        return Row(
-            ATTRIBUTE, "NotApplicable", "It holds none of the text files that v0.1 counts.", inputs=[names]
-        )
+        return Row(ATTRIBUTE, "NotApplicable", "It holds none of the text files that v0.1 counts.", inputs=[names])
     return Row(
         ATTRIBUTE,
         "PASSED",

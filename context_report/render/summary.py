@@ -26,11 +26,7 @@ def summarise_row(row: Mapping[str, Any]) -> str:
     if row["result"] in UNMEASURED:
         return str(row["reasoning"])
     at_least = "at least " if values.get("lowerBound") else ""
-    if (
-        measurement
-        and measurement["unit"] == "ms"
-        and {"50", "95"} <= set(measurement.get("percentiles", {}))
-    ):
+    if measurement and measurement["unit"] == "ms" and {"50", "95"} <= set(measurement.get("percentiles", {})):
         p50, p95 = (measurement["percentiles"][key] for key in ("50", "95"))
         where = f" on {values['slowest']}" if "slowest" in values else ""
         return f"p50 {at_least}{p50:,.1f} ms, p95 {p95:,.1f} ms{where} (n={measurement['n']})"

@@ -35,9 +35,7 @@ def _styled(word: object) -> Text:
 def _heading(statement: Mapping[str, Any]) -> Text:
     predicate = statement["predicate"]
     about = f"  {predicate['subjectKind']} for {predicate['target']['name']}"
-    return Text.assemble(
-        (printable(statement["subject"][0].get("name", "(unnamed)")), "bold"), printable(about)
-    )
+    return Text.assemble((printable(statement["subject"][0].get("name", "(unnamed)")), "bold"), printable(about))
 
 
 def show_statement(statement: Mapping[str, Any], stream: IO[str]) -> None:
@@ -47,9 +45,7 @@ def show_statement(statement: Mapping[str, Any], stream: IO[str]) -> None:
     table.add_column("Result", no_wrap=True)
     table.add_column("What was seen", overflow="fold")
     for row in rows:
-        table.add_row(
-            Text(printable(row["attribute"])), _styled(row["result"]), Text(printable(summarise_row(row)))
-        )
+        table.add_row(Text(printable(row["attribute"])), _styled(row["result"]), Text(printable(summarise_row(row))))
     console.print(_heading(statement), "", table, sep="\n")
     _print_findings(console, rows, notes=True)
     gaps = {
@@ -64,8 +60,7 @@ def show_statement(statement: Mapping[str, Any], stream: IO[str]) -> None:
     if any(each.get("sandbox") == "none" for each in conditions):
         console.print(Text("\nThe subject's code was run with no sandbox.", "bold yellow"))
     if any(
-        isinstance(each.get("profile"), dict) and each["profile"].get("basis") == "documented"
-        for each in conditions
+        isinstance(each.get("profile"), dict) and each["profile"].get("basis") == "documented" for each in conditions
     ):
         console.print("\nThis target's profile comes from its documentation; the client was not observed.")
 
@@ -79,21 +74,15 @@ def _print_findings(console: Console, rows: Iterable[Mapping[str, Any]], *, note
         for finding in records(row, "findings")
     }
     order = {"error": 0, "warning": 1}
-    for severity, id, path, line, message, fix in sorted(
-        findings, key=lambda finding: order.get(finding[0], 2)
-    ):
+    for severity, id, path, line, message, fix in sorted(findings, key=lambda finding: order.get(finding[0], 2)):
         if notes or severity in order:
             console.print(
-                Text.assemble(
-                    "\n", _styled(severity), f"  {id}  ", (f"{path}:{line}" if path != "." else "", "cyan")
-                )
+                Text.assemble("\n", _styled(severity), f"  {id}  ", (f"{path}:{line}" if path != "." else "", "cyan"))
             )
             console.print(Padding(Text(f"{message}\nFix: {fix}"), (0, 0, 0, 2), expand=False))
 
 
-def show_store(
-    statements: Iterable[Mapping[str, Any]], entries: Iterable[Mapping[str, Any]], stream: IO[str]
-) -> None:
+def show_store(statements: Iterable[Mapping[str, Any]], entries: Iterable[Mapping[str, Any]], stream: IO[str]) -> None:
     """Every error and warning in a store, then how many statements have each result in each row."""
     console = _console(stream)
     counts: dict[str, Counter[str]] = {}
@@ -110,17 +99,11 @@ def show_store(
     for result in (*MEASURED, *UNMEASURED):
         table.add_column(result, justify="right")
     for attribute, count in counts.items():
-        table.add_row(
-            Text(printable(attribute)), *(str(count[result]) for result in (*MEASURED, *UNMEASURED))
-        )
+        table.add_row(Text(printable(attribute)), *(str(count[result]) for result in (*MEASURED, *UNMEASURED)))
     console.print(table)
-    for status, count in Counter(
+    for status, number in Counter(
         entry.get("status") for entry in entries if entry.get("status") != "measured"
     ).items():
         console.print(
-            Text(
-                printable(
-                    f"{count} entries are {status}; `context-report table STORE --of entries` says why."
-                )
-            )
+            Text(printable(f"{number} entries are {status}; `context-report table STORE --of entries` says why."))
         )

@@ -51,7 +51,7 @@ def _bytes(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
-def is_within(path: str | Path, folder: str | Path) -> bool:
+def is_within(path: str | os.PathLike[str], folder: str | os.PathLike[str]) -> bool:
     """Whether `path`, with every link resolved, is `folder` or lies in it."""
     return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
 

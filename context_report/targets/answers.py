@@ -63,9 +63,7 @@ def read_answer(profile: Profile, event: Event, run: Run, *, fail_closed: bool, 
     """`fail_closed` is the handler's own setting; `waited` is false for one that runs in the background."""
     failure = "deny" if fail_closed and waited and event.guard else None
     if run.exit_code is None:
-        return Answer(
-            failure, "it times out" if run.stopped == "timeout" else f"it passes our {run.stopped} limit"
-        )
+        return Answer(failure, "it times out" if run.stopped == "timeout" else f"it passes our {run.stopped} limit")
     text = run.stdout.strip()
     output = _json_object(text)
     verdict = _first(output, _VERDICT_PATHS)
@@ -100,13 +98,9 @@ def read_answer(profile: Profile, event: Event, run: Run, *, fail_closed: bool, 
     discarded = None
     if verdict and decision is None and (refuses or event.guard) and stated != "defer":
         cause = f'{profile.title} does not read `{verdict[0]}`: "{short(stated, 20)}" on {event.name}'
-        discarded = Discarded(
-            f"{cause}. {_how_to_answer(event)}", _how_to_answer(event), harmless=not refuses
-        )
+        discarded = Discarded(f"{cause}. {_how_to_answer(event)}", _how_to_answer(event), harmless=not refuses)
     elif not context_found and (meant := _first(output, _CONTEXT_PATHS)):
-        fix = (
-            f"Put it in `{event.context[0]}`." if event.context else "Move it to an event that takes context."
-        )
+        fix = f"Put it in `{event.context[0]}`." if event.context else "Move it to an event that takes context."
         discarded = Discarded(f"{profile.title} does not read `{meant[0]}` on {event.name}", fix)
     why = f"its JSON says {decision}" if decision else "it exits 0 with no decision"
     if not decision and output.get("continue") is False:

@@ -48,9 +48,7 @@ class Occasion:
         rule = matchers.parse_condition(condition)
         if not rule or not self.tool or not any(_is_named(name, rule[0]) for name in names):
             return False
-        return not rule[1] or matchers.argument_fits(
-            rule[1], str(self.tool_input.get(self.tool.argument, ""))
-        )
+        return not rule[1] or matchers.argument_fits(rule[1], str(self.tool_input.get(self.tool.argument, "")))
 
     def payload(self, places: Mapping[str, str]) -> bytes:
         """What the client writes to a hook's stdin. `places` gives cwd, project, file and so on."""
@@ -81,9 +79,7 @@ def is_server_tool(profile: Profile, name: str) -> bool:
     return re.fullmatch(form, name) is not None
 
 
-def occasions_for(
-    profile: Profile, event: Event, matcher: str | None, condition: str | None
-) -> list[Occasion]:
+def occasions_for(profile: Profile, event: Event, matcher: str | None, condition: str | None) -> list[Occasion]:
     """Ordinary occasions that really reach a hook, the most common first. None means that it is dead."""
     written_for = matchers.examples(matcher, event.syntax) if matcher else []
     if event.matches == "tool":

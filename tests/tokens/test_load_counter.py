@@ -100,9 +100,7 @@ def test_a_missing_extra_names_its_install_command(monkeypatch: pytest.MonkeyPat
     ("name", "words"),
     [("o200k_base", "TIKTOKEN_CACHE_DIR"), ("cl100k_base", "upgrade"), ("owner/model", "local tokenizer")],
 )
-def test_a_missing_vocabulary_says_how_to_supply_it(
-    monkeypatch: pytest.MonkeyPatch, name: str, words: str
-) -> None:
+def test_a_missing_vocabulary_says_how_to_supply_it(monkeypatch: pytest.MonkeyPatch, name: str, words: str) -> None:
     tiktoken = SimpleNamespace(list_encoding_names=lambda: ["o200k_base"], get_encoding=offline)
     monkeypatch.setitem(sys.modules, "tiktoken", tiktoken)
     monkeypatch.setitem(sys.modules, "tokenizers", SimpleNamespace())

@@ -62,9 +62,7 @@ class Job:
             name = argv[0]
             program = locate(name, env["PATH"])
             self.started = monotonic()
-            self.pid = os.posix_spawn(
-                program, argv, env, file_actions=actions, setsid=True, setsigdef=_SIGNALS
-            )
+            self.pid = os.posix_spawn(program, argv, env, file_actions=actions, setsid=True, setsigdef=_SIGNALS)
         except (OSError, ValueError) as error:
             self.started = self.active = monotonic()
             self.exit_code, message = spawn_failure(name, error)
