@@ -1,0 +1,74 @@
+import json
+import os
+import re
+
+import pytest
+from hypothesis import settings
+
+from context_report import produce_statement, validate
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+_CREDENTIAL = re.compile(r"^(ANTHROPIC|CLAUDE|OPENAI|CODEX|COPILOT|GEMINI|GOOGLE|CURSOR)|(API_KEY|_TOKEN)$")
+
+
+@pytest.fixture(autouse=True)
+def no_credentials(monkeypatch):
+    """No test may see a model's key or a client's settings."""
+    for name in list(os.environ):
+        if _CREDENTIAL.search(name):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def tree(tmp_path):
+    """Write files and return their folder. A dict or list is JSON; text that starts with `#!` is executable."""
+
+    def write(files, name="subject"):
+        folder = tmp_path / name
+        folder.mkdir(parents=True, exist_ok=True)
+        for path, content in files.items():
+            file = folder / path
+            file.parent.mkdir(parents=True, exist_ok=True)
+            if isinstance(content, dict | list):
+                content = json.dumps(content, indent=2)
+            data = content.encode() if isinstance(content, str) else content
+            file.write_bytes(data)
+            file.chmod(0o755 if data.startswith(b"#!") else 0o644)
+        return folder
+
+    return write
+
+
+class Report:
+    """A statement that is valid and has no Error row, by attribute."""
+
+    def __init__(self, statement):
+        assert validate(statement) == []
+        self.statement = statement
+        self.rows = {row["attribute"]: row for row in statement["predicate"]["attributes"]}
+        assert [name for name, row in self.rows.items() if row["result"] == "Error"] == []
+
+    def __getitem__(self, attribute):
+        return self.rows[attribute]
+
+    def result(self, attribute):
+        return self.rows[attribute]["result"]
+
+    def values(self, attribute):
+        return self.rows[attribute]["values"]
+
+    def findings(self, *attributes):
+        rows = [self.rows[name] for name in attributes or self.rows]
+        return [finding for row in rows for finding in row.get("values", {}).get("findings", [])]
+
+    def alarms(self, *attributes):
+        """{id: severity} of the errors and warnings, in the rows named or in all."""
+        ordered = sorted(self.findings(*attributes), key=lambda finding: finding["severity"], reverse=True)
+        return {finding["id"]: finding["severity"] for finding in ordered if finding["severity"] != "note"}
+
+
+@pytest.fixture
+def measure():
+    return lambda subject, **options: Report(produce_statement(subject=subject, **{"n": 1, **options}))
