@@ -1,0 +1,67 @@
+"""A table as text, one line for each row. Text from a statement stays text in every format."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import pandas as pd
+
+from context_report.errors import InputError
+from context_report.render.summary import printable
+
+_Lines = Sequence[Sequence[Any]]
+
+_FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+# Markup, and what GitHub turns into a link or a mention. An underscore inside a word is neither.
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~$@#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.IGNORECASE)
+
+
+def format_table(frame: pd.DataFrame, format: str) -> str:
+    """`frame` as `csv`, `json` or `markdown`. A missing value is an empty cell, or null."""
+    if format not in _WRITERS:
+        raise InputError(f"{format!r} is not a table format; use one of {', '.join(_WRITERS)}")
+    columns = [column.astype(object).where(column.notna(), None).tolist() for _, column in frame.items()]
+    return _WRITERS[format]([str(name) for name in frame.columns], list(zip(*columns, strict=True)))
+
+
+def _cell(value: object, escape: Callable[[str], str]) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int | float):
+        return str(value).removesuffix(".0")
+    return escape(printable(value).replace("\u2028", r"\u2028").replace("\u2029", r"\u2029"))
+
+
+def _defuse_formula(text: str) -> str:
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def _escape_markup(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", text)
+
+
+def _csv(names: list[str], lines: _Lines) -> str:
+    out = io.StringIO()
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerows([_cell(value, _defuse_formula) for value in line] for line in (names, *lines))
+    return out.getvalue()
+
+
+def _json(names: list[str], lines: _Lines) -> str:
+    objects = ",\n".join(json.dumps(dict(zip(names, line, strict=True)), allow_nan=False) for line in lines)
+    return f"[\n{objects}\n]\n" if lines else "[]\n"
+
+
+def _markdown(names: list[str], lines: _Lines) -> str:
+    return "".join(
+        f"| {' | '.join(_cell(value, _escape_markup) for value in line)} |\n"
+        for line in (names, ["---"] * len(names), *lines)
+    )
+
+
+_WRITERS = {"csv": _csv, "json": _json, "markdown": _markdown}
