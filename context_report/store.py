@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from context_report.errors import InputError
-from context_report.files import dump_json, read_json, write_text
+from context_report.files import dump_json, encodable, read_json, write_text
 from context_report.statement.schema import STATEMENT_TYPE
 
 FORMAT = "context-report-store"
@@ -22,10 +22,11 @@ _PLAIN_NAME = re.compile(r"[a-z0-9](?:[a-z0-9._-]{0,78}[a-z0-9])?")
 
 def slug(name: str) -> str:
     """A file name that no other name shares, even on a disk that ignores case."""
-    if _PLAIN_NAME.fullmatch(name) and name != _INDEX:
+    name = encodable(name)
+    if _PLAIN_NAME.fullmatch(name) and not name.endswith(".json") and name != "catalog":
         return name
     readable = re.sub(r"[^a-z0-9._-]+", "_", name.lower()).strip("._-")[:70]
-    return f"{readable}+{hashlib.sha256(name.encode('utf-8', 'surrogatepass')).hexdigest()[:8]}"
+    return f"{readable}+{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
 
 @dataclass(frozen=True)
@@ -67,31 +68,33 @@ class Store:
         return cls.open(path)
 
     def write_statement(self, catalog: str, target: str, name: str, statement: Mapping[str, Any]) -> str:
-        file = f"catalogs/{slug(catalog)}/{slug(target)}/{slug(name)}.json"
+        file = _statement_file(catalog, target, name)
         write_text(self.path / file, dump_json(statement))
         return file
 
     def write_entries(self, catalog: str, entries: Sequence[Mapping[str, Any]], targets: Sequence[str]) -> int:
         """Record a catalog's entries for `targets`, and return how many earlier ones are delisted.
 
-        A statement is never deleted: an entry that has left the catalog keeps its file and is marked.
+        A statement is never deleted. An entry that has none from this run names the earlier one, if any.
         """
         from filelock import FileLock
 
         index = self.path / "catalogs" / slug(catalog) / _INDEX
         with FileLock(self.path / ".store.lock"):
             earlier = _read_index(index)["entries"] if index.exists() else []
-            current = {(entry["name"], entry["target"]) for entry in entries}
-            left = [entry for entry in earlier if (entry["name"], entry["target"]) not in current]
-            delisted = [
-                {**entry, "status": "delisted", "reason": "No longer in the catalog; its statement is kept."}
-                for entry in left
-                if entry["target"] in targets and entry.get("statement")
-            ]
-            other_targets = [entry for entry in left if entry["target"] not in targets]
-            merged = sorted([*entries, *delisted, *other_targets], key=lambda e: (e["name"], e["target"]))
-            write_text(index, dump_json({"catalog": catalog, "entries": merged}))
-        return len(delisted)
+            merged = {(entry["name"], entry["target"]): entry for entry in earlier}
+            current = {(entry["name"], entry["target"]): dict(entry) for entry in entries}
+            gone = {key: entry for key, entry in merged.items() if key not in current and key[1] in targets}
+            for key, entry in gone.items():
+                kept = {field: value for field, value in entry.items() if field != "statement"}
+                current[key] = kept | {"status": "delisted", "reason": "It is no longer in the catalog."}
+            for (name, target), entry in current.items():
+                file = _statement_file(catalog, target, name)
+                if "statement" not in entry and (self.path / file).exists():
+                    entry["earlierStatement"] = file
+            merged |= current
+            write_text(index, dump_json({"catalog": catalog, "entries": [merged[key] for key in sorted(merged)]}))
+        return len(gone)
 
     def entries(self) -> Iterator[dict[str, Any]]:
         """Every catalog entry, measured or not, with its catalog's name."""
@@ -103,7 +106,7 @@ class Store:
         """Every statement in the store, wherever it was put, in the order of their paths."""
         catalogs = {folder: index["catalog"] for folder, index in self._indexes().items()}
         for path in sorted(self.path.rglob("*.json")):
-            if path.parent in catalogs and path.name == _INDEX:
+            if (path.parent in catalogs and path.name == _INDEX) or not path.is_file():
                 continue
             document = read_json(path)
             if isinstance(document, dict) and document.get("_type") == STATEMENT_TYPE:
@@ -112,6 +115,10 @@ class Store:
 
     def _indexes(self) -> dict[Path, dict[str, Any]]:
         return {path.parent: _read_index(path) for path in sorted(self.path.glob(f"catalogs/*/{_INDEX}"))}
+
+
+def _statement_file(catalog: str, target: str, name: str) -> str:
+    return f"catalogs/{slug(catalog)}/{slug(target)}/{slug(name)}.json"
 
 
 def _read_index(path: Path) -> dict[str, Any]:

@@ -1,11 +1,14 @@
+import base64
 import json
 import os
 import re
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from context_report import produce_statement, validate
+from context_report.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -72,3 +75,48 @@ class Report:
 @pytest.fixture
 def measure():
     return lambda subject, **options: Report(produce_statement(subject=subject, **{"n": 1, **options}))
+
+
+@pytest.fixture
+def vectors():
+    return lambda name: json.loads((Path(__file__).parent / "vectors" / f"{name}.json").read_text(encoding="utf-8"))
+
+
+@pytest.fixture
+def vector_subject(tree):
+    """Build the inline tree of a vector, and return the path of its subject."""
+
+    def build(case, name):
+        files = {
+            path: base64.b64decode(content["base64"]) if isinstance(content, dict) else content
+            for path, content in case["files"].items()
+        }
+        folder = tree(files, name)
+        for path in case.get("emptyDirs", ()):
+            (folder / path).mkdir(parents=True)
+        for path in case.get("executable", ()):
+            (folder / path).chmod(0o755)
+        for path, target in case.get("symlinks", {}).items():
+            (folder / path).symlink_to(target)
+        return folder / case["subject"]
+
+    return build
+
+
+@pytest.fixture
+def examples():
+    return Path(__file__).parent.parent / "examples"
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command, and return its exit code, stdout and stderr."""
+
+    def run(*arguments):
+        try:
+            code = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            code = stop.code
+        return code, *capsys.readouterr()
+
+    return run

@@ -1,13 +1,16 @@
 """Measuring a whole catalog: first everything but latency, in parallel; then latency, one at a time."""
 
 import logging
+import multiprocessing
 import os
+import sys
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
+from multiprocessing.context import BaseContext
 from pathlib import Path
 from typing import Any
 
@@ -109,9 +112,7 @@ def measure_catalog(
             delisted = store.write_entries(name, list(records.values()), targets)
     if delisted:
         log.warning(
-            "The store keeps %d earlier statements of %s that it no longer lists; they are marked delisted.",
-            delisted,
-            name,
+            "%d earlier entries of %s are gone; they are marked delisted, their statements kept.", delisted, name
         )
     return CatalogResult(Path(out), name, list(records.values()))
 
@@ -127,12 +128,17 @@ def _records(queue: Sequence[Job], workers: int) -> Iterator[tuple[Job, dict[str
         yield each.job, finish(each)
 
 
+def worker_context() -> BaseContext:
+    """Linux forks, so that a caller's script needs no `if __name__ == "__main__"` on any Python."""
+    return multiprocessing.get_context("fork" if sys.platform == "linux" else None)
+
+
 def _started(queue: Sequence[Job], workers: int) -> Iterator[tuple[Job, dict[str, Any] | Untimed]]:
     if workers == 1 or len(queue) < 2:
         yield from ((job, start(job)) for job in queue)
         return
     orphans = []
-    pool = ProcessPoolExecutor(min(workers, len(queue)))
+    pool = ProcessPoolExecutor(min(workers, len(queue)), worker_context())
     try:
         futures = {pool.submit(start, job): job for job in queue}
         for future in as_completed(futures):
@@ -143,7 +149,7 @@ def _started(queue: Sequence[Job], workers: int) -> Iterator[tuple[Job, dict[str
     finally:
         pool.shutdown(cancel_futures=True)
     for job in orphans:  # A worker died and took the pool with it; alone, only the guilty job will.
-        with ProcessPoolExecutor(1) as alone:
+        with ProcessPoolExecutor(1, worker_context()) as alone:
             try:
                 yield job, alone.submit(start, job).result()
             except BrokenProcessPool as error:

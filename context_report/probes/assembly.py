@@ -78,7 +78,9 @@ class Draft:
             if twin:
                 self.rows[f"x-{attribute.lower()}"] = replace(row, attribute=f"x-{attribute.lower()}")
             see = f"; see x-{attribute.lower()}" if twin else ""
-            row = Row(attribute, "NotApplicable", f"v0.1 does not apply this row to the kind {self.kind}{see}.")
+            reason = f"v0.1 does not apply this row to the kind {self.kind}{see}."
+            # For tokens v0.1 hashes the list of candidate files, which is empty.
+            row = Row(attribute, "NotApplicable", reason, inputs=[[]] if attribute == _TOKENS else None)
         self.rows[attribute] = row
 
     def finish(
@@ -152,8 +154,8 @@ class Draft:
     def _inputs(self, row: Row, settings: dict[str, Any]) -> Sequence[Any]:
         if row.attribute == _TOKENS and self.options.tokenizer == V01_TOKENIZER and row.inputs is not None:
             return row.inputs
-        if row.inputs is None and not row.conditions:
-            return [self.kind]
+        if not row.conditions:
+            return row.inputs or [self.kind]
         return [json_digest(settings), *(row.inputs or ())]
 
 

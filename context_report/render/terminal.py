@@ -1,12 +1,12 @@
 """A statement, or a whole store, for a terminal. All that comes from a statement is printed as plain text."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import IO, Any
 
 from rich import box
 from rich.console import Console
-from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -79,7 +79,10 @@ def _print_findings(console: Console, rows: Iterable[Mapping[str, Any]], *, note
             console.print(
                 Text.assemble("\n", _styled(severity), f"  {id}  ", (f"{path}:{line}" if path != "." else "", "cyan"))
             )
-            console.print(Padding(Text(f"{message}\nFix: {fix}"), (0, 0, 0, 2), expand=False))
+            for text in (message, f"Fix: {fix}"):
+                # Only a terminal needs the wrapping; in a pipe, a message on one line can be searched for.
+                lines = textwrap.wrap(text, max(console.width - 2, 20)) if console.is_terminal else [text]
+                console.print(Text("\n".join(f"  {line}" for line in lines)), soft_wrap=True)
 
 
 def show_store(statements: Iterable[Mapping[str, Any]], entries: Iterable[Mapping[str, Any]], stream: IO[str]) -> None:

@@ -1,0 +1,34 @@
+import os
+
+import pytest
+
+from context_report import InputError
+from context_report.files import read_json, write_text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_our_own_files_are_read_however_they_were_saved(tmp_path, encoding):
+    (tmp_path / "a.json").write_bytes('{\r\n"a": "é"}'.encode(encoding))
+    assert read_json(tmp_path / "a.json") == {"a": "é"}
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [(b"{\n,}", "line 2"), (b"[" * 100_000, "nested too deeply"), (b"NaN", "NaN"), (b'"\xe9"', "not UTF-8")],
+    ids=["syntax", "depth", "nan", "latin-1"],
+)
+def test_a_bad_file_is_named_with_its_cause(tmp_path, data, cause):
+    (tmp_path / "a.json").write_bytes(data)
+    with pytest.raises(InputError, match=rf"a\.json: .*{cause}"):
+        read_json(tmp_path / "a.json")
+
+
+def test_a_failed_write_leaves_the_old_content_and_no_litter(tmp_path, monkeypatch):
+    def full_disk(_):
+        raise OSError(28, "No space left on device")
+
+    write_text(tmp_path / "a", "old")
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(InputError, match="No space"):
+        write_text(tmp_path / "a", "new")
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a", "old")]
