@@ -22,7 +22,7 @@ _TARGET_HELP = f"the agent: {', '.join(TARGETS)} (default: {DEFAULT_TARGET})"
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(
         prog="context-report",
-        description="Measure whether an agent's plugins, skills, hooks, servers and instructions load, how they break, and what they cost.",
+        description="Measure whether an agent's artifacts load, how they break, and what they cost.",
         epilog="Exit codes: 0 done, whatever the rows say; 1 a check failed; 2 refused or bad input; 3 undetermined.",
     )
     top.add_argument("--version", action="version", version=f"%(prog)s {__version__}")

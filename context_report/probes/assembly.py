@@ -71,7 +71,7 @@ class Draft:
                 row = _PROBES[attribute](self.survey)
             except Exception as error:
                 log.debug("the %s probe crashed", attribute, exc_info=True)
-                reason = f"context-report crashed here ({type(error).__name__}); --verbose shows where. The other rows stand."
+                reason = f"context-report crashed here ({type(error).__name__}); --verbose shows where."
                 row = Row(attribute, "Error", reason)
         if ruled_out:
             twin = self.survey is not None and row.result != "NotApplicable"
@@ -201,7 +201,8 @@ def _kind_of(source: Source, kind: str | None) -> str:
     kind = kind or detect_kind(source)
     if kind is None:
         source.refuse(
-            f"its kind cannot be told from its files; pass --kind ({', '.join(KINDS)}), or use `catalog` for a folder of artifacts"
+            f"its kind cannot be told from its files; pass --kind ({', '.join(KINDS)}), "
+            "or use `catalog` for a folder of artifacts"
         )
     if kind == "plugin" and not source.is_folder:
         source.refuse("a plugin is a folder, and this is a file")

@@ -9,7 +9,7 @@ def conformance(survey: Survey) -> Row:
     findings = [*artifact.conformance, *(finding for trial in servers for finding in trial.conformance)]
     gaps = [
         *artifact.gaps,
-        *(Gap(f"the tools of {trial.server.name}", trial.trouble.reason) for trial in servers if trial.trouble),
+        *(Gap(trial.server.name, trial.trouble.reason) for trial in servers if trial.trouble),
     ]
     checked = [
         *artifact.checked,

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
-from context_report.artifacts.model import Prose
+from context_report.artifacts.model import PLUGIN, Prose
 from context_report.probes.decision import replies
 from context_report.probes.hook_trials import ordinary_occasions
 from context_report.probes.survey import Survey
 from context_report.statement.rows import (
     Finding,
     Gap,
-    Place,
     Row,
     Severity,
     explain,
@@ -112,7 +111,10 @@ def _prose_clashes(survey: Survey, other: Survey) -> Iterator[Finding]:
         if rival := theirs.get((prose.kind == "subagent", prose.name)):
             same = rival.listed_as == prose.listed_as
             effect = "the model is offered only one of them" if same else "only their prefixes tell them apart"
-            message = f"The {prose.kind} {short(prose.name)} has the same name as a {rival.kind} of {short(other.artifact.name)}, so {effect}."
+            message = (
+                f"The {prose.kind} {short(prose.name)} has the same name as a {rival.kind} of "
+                f"{short(other.artifact.name)}, so {effect}."
+            )
             yield Finding("name-clash", "error" if same else "warning", prose.place, message, "Rename one of them.")
 
 
@@ -120,21 +122,24 @@ def _server_clashes(survey: Survey, other: Survey) -> Iterator[Finding]:
     for server in survey.artifact.servers:
         for rival in other.artifact.servers:
             severity: Severity = "warning"
-            own_files = any(launch.script for launch in server.launches) or "\ue001" in " ".join(server.argv)
+            own_files = any(launch.script for launch in server.launches) or PLUGIN in " ".join(server.argv)
             if server.listed_as == rival.listed_as:
-                severity, cause = "error", "has the same name as, and hides or is hidden by,"
+                severity, cause = "error", "the same name, so one hides the other"
             elif (
                 survey.profile.servers.skips_same_command
                 and server.argv
                 and server.argv == rival.argv
                 and not own_files
             ):
-                cause = "has the same command as, and so is started only once for itself and"
+                cause = "the same command, so the client silently skips the later one"
             elif server.name == rival.name:
-                cause = "has, but for its prefix, the same name as"
+                cause = "the same name, and only their prefixes tell them apart"
             else:
                 continue
-            message = f"The server {short(server.name)} {cause} the server {short(rival.name)} of {short(other.artifact.name)}."
+            message = (
+                f"The server {short(server.name)} and the server {short(rival.name)} of "
+                f"{short(other.artifact.name)} have {cause}."
+            )
             yield Finding("server-clash", severity, server.place, message, "Rename one, or install only one of them.")
 
 
@@ -169,11 +174,11 @@ def _hook_clashes(survey: Survey, other: Survey, occasion: Occasion, gaps: list[
     for mine, rival in ((mine, rival) for mine in ours for rival in theirs):
         if not (mine.answer and rival.answer):
             continue
-        place: Place = mine.trial.hook.place
-        both = f"On the same {label}, {mine.trial.hook.id}"
+        place = mine.trial.hook.place
+        both = f"On the same {label}, {mine.trial.hook.id} and {rival.trial.hook.id} of {name}"
         decisions = (mine.answer.decision, rival.answer.decision)
         if "allow" in decisions and (mine.answer.blocks or rival.answer.blocks):
-            message = f"{both} says {decisions[0]} and {rival.trial.hook.id} of {name} says {decisions[1]}; the refusal overrides the allow."
+            message = f"{both} say {decisions[0]} and {decisions[1]}; the refusal overrides the allow."
             yield Finding(
                 "decision-overridden",
                 "warning",
@@ -187,5 +192,5 @@ def _hook_clashes(survey: Survey, other: Survey, occasion: Occasion, gaps: list[
             if reply.answer and reply.answer.rewrite
         ]
         if len(set(rewrites)) == 2:
-            message = f"{both} and {rival.trial.hook.id} of {name} both rewrite the tool's input, and only the last to finish takes effect."
+            message = f"{both} both rewrite the tool's input, and only the last to finish takes effect."
             yield Finding("rewrite-conflict", "error", place, message, "Let only one hook rewrite a tool's input.")

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from context_report.probes.hook_trials import HookTrial
-from context_report.probes.server_trials import ServerTrial, list_tools
+from context_report.probes.mcp_listing import list_tools
+from context_report.probes.server_trials import ServerTrial
 from context_report.probes.survey import Survey
 from context_report.statement.rows import Finding, Gap, Place, Result, Row, explain, listed, short, some
 from context_report.stats import summarise
@@ -124,8 +125,8 @@ class _Timing:
         # The client runs identical commands once.
         distinct = list({(trial.hook.command, tuple(trial.hook.args or ())): trial for trial in reached}.values())
         series = self._hooks(occasion.label, distinct, occasion)
-        if series and series["percentiles"]["50"] > _SLOW_MS:
-            message = f"The agent waits a median of {series['percentiles']['50']:,.0f} ms on every {short(occasion.label)}, per call."
+        if series and (median := series["percentiles"]["50"]) > _SLOW_MS:
+            message = f"The agent waits a median of {median:,.0f} ms on every call of {short(occasion.label)}."
             fix = "Do less at start-up, narrow the matcher, or run it in the background."
             self.findings.append(Finding("slow-hook", "note", reached[0].hook.place, message, fix))
         return series and {"hooks": [trial.hook.id for trial in reached], **series}

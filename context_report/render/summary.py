@@ -35,8 +35,8 @@ def summarise_row(row: Mapping[str, Any]) -> str:
     if measurement and "mean" in measurement:
         return f"{measurement['mean']:,} {measurement['unit']}"
     if "failMode" in values:
-        bad_input = {True: "; lets malformed input through", False: "; refuses malformed input"}
-        return f"{values['failMode']}{bad_input.get(values.get('wouldAllowAny') is True, '') if 'wouldAllowAny' in values else ''}"
+        bad_input = {"True": "; lets malformed input through", "False": "; refuses malformed input"}
+        return f"{values['failMode']}{bad_input.get(str(values.get('wouldAllowAny')), '')}"
     if estimate := row.get("estimate"):
         interval = estimate["confidenceInterval"]
         return f"{estimate['pointEstimate']:+.2f} ({interval['lowerBound']:+.2f} to {interval['upperBound']:+.2f})"
