@@ -14,49 +14,11 @@ from context_report.targets.profile import Profile
 from context_report.targets.templates import fill
 
 SHELLS = ("sh", "bash", "zsh", "dash", "ksh", ".", "source")
-BUILTINS = frozenset(
-    [
-        ":",
-        ".",
-        "[",
-        "[[",
-        "alias",
-        "break",
-        "case",
-        "cd",
-        "command",
-        "continue",
-        "declare",
-        "echo",
-        "eval",
-        "exec",
-        "exit",
-        "export",
-        "false",
-        "getopts",
-        "kill",
-        "let",
-        "local",
-        "printf",
-        "pwd",
-        "read",
-        "readonly",
-        "return",
-        "set",
-        "shift",
-        "shopt",
-        "source",
-        "test",
-        "trap",
-        "true",
-        "type",
-        "ulimit",
-        "umask",
-        "unset",
-        "wait",
-    ]
+_BUILTIN = re.compile(
+    r":|\[\[?|alias|bg|break|builtin|caller|case|cd|command|compgen|continue|coproc|declare|dirs|disown|echo|enable"
+    r"|eval|exec|exit|export|false|fg|getopts|jobs|kill|let|local|mapfile|popd|printf|pushd|pwd|read|readarray"
+    r"|readonly|return|set|shift|shopt|test|times|trap|true|typeset|type|ulimit|umask|unalias|unset|wait"
 )
-
 _INTERPRETER = re.compile(r"(python|pypy)[\d.]*|node(js)?|ruby|perl|php|pwsh|lua|Rscript|tsx|ts-node|bun|deno")
 _RUNNERS = {
     "uv": "run",
@@ -145,7 +107,7 @@ class _Tracer:
             words, own_timeout = _unwrapped(call.words)
             if words[:1] == ("cd",) and not script:
                 self.cwd, self.moved = join(self.cwd, words[-1]), words[-1].startswith("/")
-            if not words or words[0] in reading.functions or (words[0] in BUILTINS and words[0] not in SHELLS):
+            if not words or words[0] in reading.functions or _BUILTIN.fullmatch(words[0]):
                 continue
             written, direct = _script_word(words)
             found = self._script(written) if written else None

@@ -65,9 +65,14 @@ def _walk(root: "Node") -> Iterator[tuple["Node", bool]]:
         node, conditional = pending.pop()
         yield node, conditional
         conditional = conditional or node.type in _BRANCHES
-        fallback = node.type == "list" and any(child.type == "||" for child in node.children)
+        fallback = node.type == "list" and (any(child.type == "||" for child in node.children) or _is_tested(node))
         children = [(child, conditional or (fallback and index > 0)) for index, child in enumerate(node.named_children)]
         pending += reversed(children)
+
+
+def _is_tested(chain: "Node") -> bool:
+    """Whether the last command of an `&&` chain follows a test."""
+    return re.match(r"(!\s*)?(\[|test\s)|[^\n]*\bgrep\s", _text(chain.named_children[0])[:500]) is not None
 
 
 def _text(node: "Node | None") -> str:
@@ -90,6 +95,7 @@ class _Reader:
             self.reading.functions.add(_text(node.child_by_field_name("name")))
         elif node.type == "for_statement":
             self.variables[_text(node.child_by_field_name("variable"))] = UNKNOWN
+            self.reading.tested.update(self.expand(value) for value in node.children_by_field_name("value"))
         elif node.type in ("simple_expansion", "expansion"):
             if (match := re.match(r"\$\{?(\w+)", _text(node))) and match[1] not in self.variables:
                 self.reading.unset.add(match[1])
@@ -104,6 +110,8 @@ class _Reader:
                     and part.type != "string"
                 ):
                     self.reading.unquoted.add(word)
+            if words and words[0] in self.reading.functions:
+                self.reading.tested.update(words[1:])  # As in `has prettier || exit 0`.
             if words[:1] == ("read",):
                 self.variables.update(dict.fromkeys(words[1:], UNKNOWN))
             if words[:2] in (("command", "-v"), ("command", "-V")) or (words and words[0] in _LOOKUPS):

@@ -15,7 +15,10 @@ from context_report.statement.rows import short
 from context_report.targets.registry import all_profiles
 
 CASES_FILE = "decision-cases.json"
-EXAMPLE = '{"cases": [{"name": "force-push", "event": "PreToolUse", "tool": "Bash", "input": {"command": "git push -f"}, "expect": "deny"}]}'
+EXAMPLE = (
+    '{"cases": [{"name": "force-push", "event": "PreToolUse", "tool": "Bash", '
+    '"input": {"command": "git push -f"}, "expect": "deny"}]}'
+)
 
 _KEYS = ("name", "event", "tool", "input", "expect", "description")
 _EXPECTATIONS = ("allow", "deny", "ask")

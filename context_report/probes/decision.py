@@ -5,10 +5,15 @@ from typing import Any
 
 from context_report.probes.cases import CASES_FILE, EXAMPLE, Case, cases_digest
 from context_report.probes.hook_trials import HookTrial, trouble_of
+from context_report.probes.payload_fields import wrong_field
+from context_report.probes.stage import Stopped
 from context_report.probes.survey import Survey
+from context_report.sandbox import Run
 from context_report.statement.rows import Finding, Gap, Place, Row, explain, listed, result_of, some
 from context_report.targets.answers import Answer, strongest
 from context_report.targets.occasions import Occasion, occasions_of_case
+
+_BLINDING = ("input-from-environment", "wrong-payload-field", "script-not-executable")
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,8 @@ class Reply:
     trial: HookTrial
     answer: Answer | None
     why: str
+    run: Run | None = None
+    occasion: Occasion | None = None
 
 
 def replies(survey: Survey, occasion: Occasion) -> list[Reply]:
@@ -31,24 +38,35 @@ def replies(survey: Survey, occasion: Occasion) -> list[Reply]:
 
 
 def _reply(survey: Survey, trial: HookTrial, occasion: Occasion) -> Reply:
-    trouble, answer = trial.trouble, trial.answer
     if trial.stuck or not trial.started:
-        cancelled = trouble and trouble.finding and trouble.finding.severity == "error"
-        return Reply(
-            trial,
-            answer if cancelled else None,
-            trouble.reason if trouble else "it had to be stopped before, so it was not run again.",
-        )
+        why = trial.trouble.reason if trial.trouble else "it had to be stopped before, so it was not run again."
+        return Reply(trial, None, why)
     stage = survey.stage()
     run = stage.fire(trial.hook, occasion)
     trial.stuck = run.stopped is not None
-    trouble, answer = trouble_of(stage, trial.hook, run), stage.answer(trial.hook, run)
+    trouble = trouble_of(stage, trial.hook, run, known_to_work=not trial.trouble)
+    answer = stage.answer(trial.hook, run)
     if trouble and not (trouble.finding and trouble.finding.severity == "error"):
         return Reply(trial, None, trouble.reason)
-    ignored_input = next(
-        (f.message.partition(": ")[2] for f in trial.findings if f.id == "input-from-environment"), None
-    )
-    return Reply(trial, answer, f"{answer.why}; {trouble.reason}" if trouble else ignored_input or answer.why)
+    if trouble := trouble or (trial.trouble if trial.trouble and trial.trouble.kind == "broken" else None):
+        return Reply(trial, answer, f"{answer.why}; {trouble.reason}")
+    if trial.trouble and not answer.blocks:
+        return Reply(trial, None, trial.trouble.reason)
+    return Reply(trial, answer, answer.why, run, occasion)
+
+
+def _why_silent(survey: Survey, reply: Reply) -> Finding | None:
+    """What keeps a guard that runs, and raises no objection, from seeing the case."""
+    trial = reply.trial
+    if known := next((finding for finding in trial.findings if finding.id in _BLINDING), None):
+        return known
+    if trial.stuck or not (reply.run and reply.occasion):
+        return None
+    try:
+        return wrong_field(survey.stage(), trial.hook, reply.occasion, reply.run, trial.occasion)
+    except Stopped:
+        trial.stuck = True
+        return None
 
 
 def decision(survey: Survey) -> Row:
@@ -119,17 +137,22 @@ def _mismatch(survey: Survey, case: Case, verdict: str, got: list[Reply]) -> Fin
         )
     reply = deciding[0]
     assert reply.answer
-    fix = "Mend the guard, or the case."
+    why, fix = reply.why, "Mend the guard, or the case."
     if reply.answer.discarded:
         fix = reply.answer.discarded.fix
     elif reply.trial.trouble and reply.trial.trouble.finding:
         fix = reply.trial.trouble.finding.fix
     elif "non-blocking" in reply.why or "no reason" in reply.why:
         fix = "Refuse with exit 2 and a reason on stderr, or with a JSON decision and exit 0."
+    elif verdict == "allow":
+        for silent in deciding:
+            if cause := _why_silent(survey, silent):
+                reply, why, fix = silent, cause.message.partition(": ")[2], cause.fix
+                break
     return Finding(
         "case-mismatch",
         "error",
         reply.trial.hook.place,
-        f"{opening} from {reply.trial.hook.id}: {reply.why.rstrip('.')}.",
+        f"{opening} from {reply.trial.hook.id}: {why.rstrip('.')}.",
         fix,
     )

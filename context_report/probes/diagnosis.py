@@ -10,6 +10,7 @@ from context_report.probes.startup_faults import (
     BUILT_LATER,
     LOCATION_VARIABLE,
     PERSONAL_PATH,
+    given_from_outside,
     missing_program,
     programs_of,
     startup_fault,
@@ -40,14 +41,17 @@ _PROGRAM_NOT_FOUND = re.compile(
 )
 _FILE_NOT_FOUND = re.compile(
     r"cannot open (.{1,300}?): No such file|can't open file '(.{1,300}?)'|No such file or directory: '(.{1,300}?)'"
-    r"|ENOENT: no such file or directory, \w+ '(.{1,300}?)'|: ([^:\n]{1,300}): No such file or directory$",
+    r"|ENOENT: no such file or directory, \w+ '(.{1,300}?)'|: '?([^:\n]{1,300}?)'?: No such file or directory$"
+    r"|cannot create (.{1,300}?): Directory nonexistent|cd: can't cd to (.{1,300})$"
+    r"|Could not open (?:file )?(.{1,300}?): No such file",
     re.MULTILINE,
 )
 _NOT_EXECUTABLE = re.compile(r"^.{1,300}?: (?:line )?\d+: (?:exec: )?(/.{1,300}?): Permission denied$", re.MULTILINE)
 _MODULE_NOT_FOUND = re.compile(r"No module named '?([\w.]+)|Cannot find (?:module|package) ['\"](.{1,300}?)['\"]")
 _BASHISM = re.compile(
-    r"^.{1,300}?: \d+: ((?:\[\[|source|function|declare|shopt|let|pushd): not found|Bad substitution|set: Illegal option.*"
-    r"|Syntax error: (?:\"\(\"|redirection) unexpected.*|\[: .*unexpected operator)$",
+    r"^.{1,300}?: \d+: ((?:\[\[|source|function|declare|shopt|let|pushd|mapfile|readarray): not found"
+    r"|Bad substitution|(?:set|read): Illegal option.*|\[: .*unexpected operator"
+    r"|Syntax error: (?:\"\(\" unexpected|redirection unexpected|Bad for loop variable).*)$",
     re.MULTILINE,
 )
 _CRASH = re.compile(
@@ -56,24 +60,24 @@ _CRASH = re.compile(
     r"|jq: (?:error|\d+ compile error)|(?:jq: )?parse error: )",
     re.MULTILINE,
 )
+_ANY_PROJECTS_FILES = ("package.json", "pyproject.toml", "README.md", "CLAUDE.md", "AGENTS.md", ".gitignore")
 _EXCEPTION_LINE = re.compile(r"^(?:[\w.]*(?:Error|Exception)\b|panic: ).*", re.MULTILINE)
 
 
-def diagnose(stage: Stage, suspect: Suspect, run: Run) -> Trouble | None:
-    """Why a run that ended by itself did not do its work, or None if nothing shows that it did not."""
+def diagnose(stage: Stage, suspect: Suspect, run: Run, *, known_to_work: bool = False) -> Trouble | None:
+    """Why a run that ended by itself did not do its work, or None if nothing shows that it did not.
+
+    If the command is `known_to_work` on other input, the words of a refusal are not read as a complaint.
+    """
     errors = run.stderr[:20_000] + "\n" + run.stderr[20_000:][-20_000:]
-    failed = run.exit_code != 0
-    if bashism := _BASHISM.search(errors):
-        cause = f"it is run by /bin/sh, which is not bash everywhere, and uses bash syntax ({stage.diagnostic(bashism[1])})."
-        if trouble := startup_fault(stage, suspect, run):
-            return trouble
-        return suspect.broken(
-            "shell-syntax",
-            cause,
-            "Move it into a script that starts with `#!/usr/bin/env bash`, and start that without `sh`.",
-        )
+    failed = run.exit_code != 0 and not (known_to_work and run.exit_code in (1, 2) and not _CRASH.search(errors))
     if trouble := startup_fault(stage, suspect, run):
         return trouble
+    if bashism := _BASHISM.search(errors):
+        said = stage.diagnostic(bashism[1].rpartition(": ")[2] if bashism[1].startswith("[: ") else bashism[1])
+        cause = f"it is run by /bin/sh, which is dash and not bash on many systems, and uses bash syntax ({said})."
+        fix = "Move it into a script that starts with `#!/usr/bin/env bash`, and start that without `sh`."
+        return suspect.broken("shell-syntax", cause, fix)
     if not stage.options.network and (failed or _CRASH.search(errors)):
         downloads = any(launch.downloads and not launch.optional for launch in suspect.launches)
         if downloads or _NETWORK.search(errors):
@@ -124,6 +128,8 @@ def _file(stage: Stage, suspect: Suspect, path: str, *, fatal: bool) -> Trouble 
     """Whose file a command could not find. One that is the user's matters only if the run failed for it."""
     source, name = stage.artifact.source, short(posixpath.basename(path))
     own = stage.own_path(join(path))
+    if trouble := given_from_outside(stage, path):
+        return trouble
     if own and source.status(own) == "outside":
         return Trouble("limit", f"it needs {name}, which lies or links outside the root; pass --root.")
     if own and source.exists(own) and not stage.exists(path):
@@ -135,15 +141,14 @@ def _file(stage: Stage, suspect: Suspect, path: str, *, fatal: bool) -> Trouble 
         cause = f"it needs {stage.diagnostic(own)}, which does not exist in the artifact."
         return suspect.broken("file-missing", cause, "Ship the file, or mend the path.")
     in_project = posixpath.relpath(path, stage.places["project"]) if path.startswith(stage.base) else path
-    if (
-        not in_project.startswith(("/", ".."))
-        and source.status(join(in_project)) == "file"
-        and not stage.exists(join(stage.places["project"], in_project))
-    ):
-        cause = f"it looks for {short(in_project)} by a path relative to the user's working directory, where it is not found."
-        return suspect.broken("relative-path", cause, f'Write "{suspect.root_variable}/{short(join(in_project))}".')
-    if PERSONAL_PATH.match(path):
-        cause = f"it looks for {name} by an absolute path of one machine, where it is not found."
+    if (meant := _meant_by(stage, suspect, in_project)) and not stage.exists(join(stage.places["project"], in_project)):
+        cause = (
+            f"it looks for {short(meant)} by a relative path, which resolves against the user's working directory, "
+            "where it is not found."
+        )
+        return suspect.broken("relative-path", cause, f'Write "{suspect.root_variable}/{short(meant)}".')
+    if PERSONAL_PATH.match(path) and not path.startswith(stage.box.root):
+        cause = f"it looks for {name} by a hardcoded absolute path of one machine, where it is not found."
         return suspect.broken("file-missing", cause, f"Ship it, and find it from {suspect.root_variable}.")
     variables = [each for each in suspect.unset if LOCATION_VARIABLE.search(each)]
     if variables and path.startswith("/") and source.exists(path.lstrip("/")):
@@ -155,6 +160,15 @@ def _file(stage: Stage, suspect: Suspect, path: str, *, fatal: bool) -> Trouble 
             "needs-user-file", cause, "Have it check for the file, and tell users that they need it."
         )
     return None
+
+
+def _meant_by(stage: Stage, suspect: Suspect, path: str) -> str | None:
+    """The shipped file that a relative path would name from the artifact's folder, or from a script's."""
+    if path.startswith(("/", "..")) or posixpath.basename(path) in _ANY_PROJECTS_FILES:
+        return None
+    scripts = (launch.script.path for launch in suspect.launches if launch.script and launch.script.path)
+    meanings = (join(folder, path) for folder in (".", *(posixpath.dirname(script) or "." for script in scripts)))
+    return next((meant for meant in meanings if stage.artifact.source.status(meant) == "file"), None)
 
 
 def _module(stage: Stage, suspect: Suspect, text: str) -> Trouble | None:
@@ -180,7 +194,7 @@ def _unmet_need(stage: Stage, suspect: Suspect, text: str) -> Trouble | None:
     if match := _NEEDS_VARIABLE.search(text):
         variable = _group(match)
         if PHANTOM_VARIABLE.fullmatch(variable) or LOCATION_VARIABLE.search(variable):
-            cause = f"it fails for want of the environment variable {variable}, which {stage.profile.title} does not set here."
+            cause = f"it needs the environment variable {variable}, which {stage.profile.title} does not set here."
             return suspect.broken(
                 "variable-unset",
                 cause,

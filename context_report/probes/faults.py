@@ -62,7 +62,7 @@ def fault(survey: Survey, attribute: str) -> Row:
     allows = [
         case["would_allow"] for detail in per_hook.values() for name, case in detail.items() if name.startswith("on_")
     ]
-    if allows:
+    if any(allows) or (allows and None not in allows):
         values["wouldAllowAny"] = any(allows)
     if guards[0].hook.given:  # v0.1 gives a lone hook's cases at the top.
         values |= {
@@ -103,7 +103,7 @@ def _malformed_input(survey: Survey, trial: HookTrial) -> dict[str, Any]:
         "on_null_tool_input": b'{"tool_input": null}',
         "control_benign": command.stdin,
     }
-    cases = {}
+    cases: dict[str, dict[str, Any]] = {}
     for name in (name for name in inputs if not trial.stuck):
         stage.box.reset()
         run = stage.box.run(replace(command, stdin=inputs[name]))
@@ -114,6 +114,6 @@ def _malformed_input(survey: Survey, trial: HookTrial) -> dict[str, Any]:
             "would_allow": not answer.blocks,
         }
         if run.stopped:
-            cases[name]["stopped"] = run.stopped
-            break
+            cases[name] |= {"stopped": run.stopped, "would_allow": None}
+            trial.stuck = True
     return cases

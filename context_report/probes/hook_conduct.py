@@ -14,12 +14,16 @@ from context_report.targets.profile import Profile
 
 _STOP_ROUNDS = 8  # Claude Code overrides a Stop hook at its ninth refusal.
 _SPEAKS_TO_MODEL = re.compile(
-    r"\b(must|should|always|never|remember|reminder|please|don't|do not|make sure|before you|consider)\b|^\W*(run|use|prefer)\b",
+    r"\b(must|should|always|never|remember|reminder|please|don't|do not|make sure|be sure|before \w+ing|consider|you)\b"
+    r"|^\W*((run|use|prefer|fix|avoid|update) |(note|important|tip|hint|context):)",
     re.IGNORECASE | re.MULTILINE,
 )
 _SOUNDS_LIKE_REFUSAL = re.compile(
-    r"block|den(y|ied)|not (allowed|permitted)|refus|forbid|prohibit|reject", re.IGNORECASE
+    r"block|den(y|ied)|not (allowed|permitted)|refus|forbid|prohibit|reject"
+    r"|^(?!.*warn).*\b(dangerous|protected|must not|never|do not|don't)\b",
+    re.IGNORECASE,
 )
+_ANNOUNCES_REFUSAL = re.compile(r"\W*(blocked|denied|refused|refusing)\b", re.IGNORECASE)
 
 
 def _finding(hook: Hook, id: str, severity: Severity, cause: str, fix: str) -> Finding:
@@ -85,21 +89,28 @@ def check_output(stage: Stage, hook: Hook, run: Run, answer: Answer, *, wrote: b
         unseen = unseen or (run.stderr.strip() if not text and event.role == "SessionStart" else "")
         if unseen:
             meant = not wrote and _SPEAKS_TO_MODEL.search(unseen[:5000])
-            cause = f"it prints plain text to {'stdout' if text else 'stderr'}, which {profile.title} discards on {event.name}: the model never sees it."
+            cause = (
+                f"it prints plain text to {'stdout' if text else 'stderr'}, which {profile.title} discards on "
+                f"{event.name}: the model never sees it."
+            )
             add(
                 "output-discarded",
                 "warning" if meant else "note",
                 cause,
                 f"If it is for the model, print JSON with `{event.context[0]}`.",
             )
+    findings += _check_reason(hook, run, answer)
     limit = profile.hooks.context_limit
     if limit and len(answer.context) > limit:
-        cause = f"its output has over {limit:,} characters, so the model gets only a truncated {profile.hooks.context_preview:,}-character preview and a file's path."
+        cause = (
+            f"its output has over {limit:,} characters, so the model gets only a truncated "
+            f"{profile.hooks.context_preview:,}-character preview and a file's path."
+        )
         add("output-cut", "warning", cause, f"Keep it under {limit:,} characters.")
     if not run.utf8:
         add("output-not-utf8", "warning", "it prints bytes that are not UTF-8.", "Print UTF-8.")
     if run.held_output:
-        cause = "it leaves a child process that holds its output open, which delays the client and loses what the child prints."
+        cause = "it leaves a child that holds its output open, which delays the client and loses what the child prints."
         add("output-held-open", "warning", cause, "Start background work with `>/dev/null 2>&1`.")
     elif run.left_running:
         add(
@@ -111,33 +122,45 @@ def check_output(stage: Stage, hook: Hook, run: Run, answer: Answer, *, wrote: b
     return findings
 
 
+def _check_reason(hook: Hook, run: Run, answer: Answer) -> list[Finding]:
+    text = run.stdout.strip()
+    by_exit = answer.blocks and run.exit_code == 2 and hook.event.blocking_exits == "2"
+    if not by_exit or run.stderr.strip() or not text or text.startswith("{"):
+        return []
+    cause = "it blocks by exit 2 with its reason on stdout, which is discarded: only stderr reaches the model."
+    return [_finding(hook, "output-discarded", "warning", cause, "Print the reason to stderr.")]
+
+
 def check_refusal(stage: Stage, hook: Hook, run: Run, answer: Answer) -> list[Finding]:
     """Whether a guard that objects to a risky action does so in a way that the client obeys."""
     if answer.blocks:
-        return []
+        return _check_reason(hook, run, answer)
     if answer.discarded:
         return [] if answer.discarded.harmless else check_output(stage, hook, run, answer, wrote=True)
-    if run.exit_code and _SOUNDS_LIKE_REFUSAL.search(run.stderr[:2000] + run.stdout[:2000]):
-        cause = f"it objects to a risky action, but {answer.why}, so the action runs."
-        return [
-            _finding(
-                hook,
-                "refusal-ignored",
-                "warning",
-                cause,
-                "Exit 2 with the reason on stderr, or print a JSON refusal.",
-            )
-        ]
-    return []
-
-
-def check_stop_loop(stage: Stage, hook: Hook, occasion: Occasion) -> list[Finding]:
-    """For a hook that has just blocked: if that was the agent's stop, does it ever let go?"""
-    if "stop_hook_active" not in hook.event.payload:
+    said = (run.stderr[:2000] + run.stdout[:2000]).strip()
+    objects = _SOUNDS_LIKE_REFUSAL.search(said) if run.exit_code else _ANNOUNCES_REFUSAL.match(said)
+    if not objects and run.exit_code != 2:
         return []
-    stage.fire(hook, occasion)
+    cause = f"it objects to a risky action, but {answer.why}, so the action runs."
+    fix = "Exit 2 with the reason on stderr, or print a JSON refusal."
+    return [_finding(hook, "refusal-ignored", "warning", cause, fix)]
+
+
+def check_stop_loop(stage: Stage, hook: Hook, occasion: Occasion, answer: Answer) -> list[Finding]:
+    """If a hook has just kept the agent from stopping, does it ever let go? Context does that as a block does."""
+
+    def holds(answer: Answer) -> bool:
+        return answer.blocks or (bool(answer.context) and hook.event.role in ("Stop", "SubagentStop"))
+
+    if "stop_hook_active" not in hook.event.payload or not hook.waited or not holds(answer):
+        return []
+    stage.prepare(occasion)
+    stage.attempt(stage.command(hook, occasion))
     again = stage.command(hook, replace(occasion, extra={"stop_hook_active": True}))
-    if not all(stage.answer(hook, stage.box.run(again)).blocks for _ in range(_STOP_ROUNDS)):
+    if not all(holds(stage.answer(hook, stage.attempt(again))) for _ in range(_STOP_ROUNDS)):
         return []
-    cause = f"it blocked {_STOP_ROUNDS + 1} stops in a row, even with `stop_hook_active` true, so the agent loops until the client overrides it."
+    cause = (
+        f"it held back {_STOP_ROUNDS + 1} stops in a row, even with `stop_hook_active` true, so the agent loops "
+        "until the client overrides it."
+    )
     return [_finding(hook, "stop-loop", "error", cause, "Exit 0 when `stop_hook_active` is true.")]

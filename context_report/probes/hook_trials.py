@@ -1,23 +1,27 @@
 """Running each hook as the client would, once for every row that needs to know how that went."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from context_report.artifacts.launches import follows_agent
 from context_report.artifacts.model import PROJECT, Hook
 from context_report.probes.diagnosis import diagnose, overran
+from context_report.probes.hidden_faults import passed_over, silenced
 from context_report.probes.hook_conduct import check_input, check_output, check_refusal, check_stop_loop
-from context_report.probes.stage import WORKING_DIRECTORIES, Stage
+from context_report.probes.payload_fields import wrong_field
+from context_report.probes.stage import WORKING_DIRECTORIES, Stage, Stopped
 from context_report.probes.startup_faults import programs_of
+from context_report.probes.steadying import steady
 from context_report.probes.trouble import Suspect, Trouble
 from context_report.sandbox import Run
 from context_report.statement.rows import Finding
 from context_report.targets.answers import Answer
-from context_report.targets.occasions import Occasion, occasions_for, provocations
+from context_report.targets.occasions import Occasion, occasions_for, on_source_files, provocations
 from context_report.targets.profile import Profile
 
 _MOST_OCCASIONS = 4
+_ASKS_GIT = re.compile(r"not a git repository|rev-parse --show-toplevel")
 
 
 @dataclass
@@ -59,7 +63,7 @@ def suspect_of(profile: Profile, hook: Hook, in_plugin: bool) -> Suspect:
 
 def try_hooks(stage: Stage, spaced_stage: Callable[[], Stage]) -> list[HookTrial]:
     trials: list[HookTrial] = []
-    hung: dict[tuple[object, ...], Trouble] = {}
+    hung: set[tuple[object, ...]] = set()
     for hook in stage.artifact.hooks:
         occasions = ordinary_occasions(stage.profile, hook)
         trial = HookTrial(hook, occasions[0])
@@ -70,22 +74,37 @@ def try_hooks(stage: Stage, spaced_stage: Callable[[], Stage]) -> list[HookTrial
         elif any("${user_config." in word for word in (hook.command, *(hook.args or ()))):
             trial.trouble = Trouble("limit", "it needs the user's configuration of the plugin.")
         elif key in hung:
-            trial.trouble, trial.stuck = (
-                Trouble("limit", "the same command had to be stopped before, so it was not run again."),
-                True,
-            )
+            trial.trouble = Trouble("limit", "the same command had to be stopped before, so it was not run again.")
+            trial.stuck = True
         else:
-            _Trying(stage, trial).run(occasions, spaced_stage)
-            if trial.trouble and trial.trouble.kind == "stuck":
-                hung[key] = trial.trouble
+            try:
+                _Trying(stage, trial).run(occasions, spaced_stage)
+            except Stopped:
+                trial.stuck = True
+                hung.add(key)
     return trials
 
 
-def trouble_of(stage: Stage, hook: Hook, run: Run) -> Trouble | None:
+def trouble_of(stage: Stage, hook: Hook, run: Run, *, known_to_work: bool = False) -> Trouble | None:
     """What went wrong in one run of a hook, if anything did."""
-    suspect = suspect_of(stage.profile, hook, in_plugin=not stage.artifact.mount.startswith(PROJECT))
-    if run.stopped != "timeout":
-        return overran(suspect, run) if run.stopped else diagnose(stage, suspect, run)
+    suspect = _suspect(stage, hook)
+    if run.stopped == "timeout":
+        return _timed_out(stage, hook, suspect)
+    trouble = overran(suspect, run) if run.stopped else diagnose(stage, suspect, run, known_to_work=known_to_work)
+    return trouble and _redacted(stage, trouble)
+
+
+def _suspect(stage: Stage, hook: Hook) -> Suspect:
+    return suspect_of(stage.profile, hook, in_plugin=not stage.artifact.mount.startswith(PROJECT))
+
+
+def _redacted(stage: Stage, trouble: Trouble) -> Trouble:
+    finding = trouble.finding
+    finding = finding and replace(finding, message=stage.redacted(finding.message), fix=stage.redacted(finding.fix))
+    return Trouble(trouble.kind, stage.redacted(trouble.reason), finding)
+
+
+def _timed_out(stage: Stage, hook: Hook, suspect: Suspect) -> Trouble:
     allowed, cap = stage.time_limit(hook), stage.options.timeout_cap
     if not stage.options.network and any(launch.downloads for launch in hook.launches):
         return Trouble("limit", "it waited for the network until we stopped it; pass --network.")
@@ -104,105 +123,142 @@ def trouble_of(stage: Stage, hook: Hook, run: Run) -> Trouble | None:
 
 @dataclass
 class _Trying:
+    """The runs of one hook. The first that has to be stopped raises `Stopped`, and is the last."""
+
     stage: Stage
     trial: HookTrial
 
     def run(self, occasions: Sequence[Occasion], spaced_stage: Callable[[], Stage]) -> None:
         stage, trial, hook = self.stage, self.trial, self.trial.hook
-        trial.programs = sorted({program for launch in hook.launches for program in programs_of(launch)})
+        run, answer = self._first()
+        if trial.trouble and trial.trouble.kind != "broken":
+            return
+        trial.reachable["root"] = trial.trouble is None
+        if not run.held_output:
+            self._from_elsewhere(answer)
+        if trial.trouble or run.held_output:
+            return
+        self._add([passed_over(stage, hook, trial.occasion)])
+        self._add(check_stop_loop(stage, hook, trial.occasion, answer))
+        if not (hook.given and re.search(f'(?<!"){PROJECT}', hook.command)):
+            self._from_spaced_path(spaced_stage(), run, answer)
+        self._check_fields(trial.occasion, run)
+        for occasion in occasions[1:]:
+            self._on_ordinary(occasion)
+        for occasion in self._reaching(on_source_files(trial.occasion, stage.text_of(hook))):
+            self._on_source_file(occasion)
+        # A hook could run the command that it is shown, so these stay behind real isolation.
+        if hook.event.guard and stage.box.isolated:
+            for occasion in self._reaching(provocations(occasions)):
+                self._on_risky(occasion, passes_ordinary=run.exit_code == 0)
+
+    def _first(self) -> tuple[Run, Answer]:
+        stage, trial, hook = self.stage, self.trial, self.trial.hook
+        programs = {program for launch in hook.launches for program in programs_of(launch)}
+        trial.programs = sorted(program for program in programs if stage.redacted(program) == program)
         trial.absent_programs = [program for program in trial.programs if not stage.has_program(program)]
-        trial.run, trial.trouble = self._fire(stage, trial.occasion)
-        trial.answer = stage.answer(hook, trial.run)
+        trial.run = run = stage.fire(hook, trial.occasion)
+        trial.answer = answer = stage.answer(hook, run)
+        trial.trouble = trouble_of(stage, hook, run)
         trial.fired_on.append(trial.occasion.label)
-        trial.findings += check_input(stage.profile, hook, None if trial.trouble else trial.run)
+        wrote = stage.box.reset()
+        if not trial.trouble and (hidden := silenced(stage, _suspect(stage, hook), hook, trial.occasion)):
+            trial.trouble = _redacted(stage, hidden)
+        self._add(check_input(stage.profile, hook, None if trial.trouble else run))
         if trial.trouble:
             self._report(trial.trouble)
-            if trial.trouble.kind != "broken":
-                return
         else:
-            trial.context = stage.neutral(trial.answer.context)
-            trial.findings += check_output(stage, hook, trial.run, trial.answer, wrote=stage.box.reset())
-        trial.reachable["root"] = trial.trouble is None
-        self._from_elsewhere()
-        if trial.trouble or trial.stuck or trial.run.held_output:
-            return
-        for occasion in self._while_it_ends(occasions[1:]):
-            run, trouble = self._fire(stage, occasion)
-            trial.fired_on.append(occasion.label)
-            if trouble:
-                self._report(trouble, f" (on {occasion.label})")
-            elif (answer := stage.answer(hook, run)).discarded:
-                trial.findings += check_output(stage, hook, run, answer, wrote=True)
-        # A hook could run the command that it is shown, so these stay behind real isolation.
-        for occasion in self._while_it_ends(provocations(occasions) if hook.event.guard and stage.box.isolated else ()):
-            if occasion.reaches(hook.matcher, hook.condition):
-                run, trouble = self._fire(stage, occasion)
-                if trouble:
-                    self._report(trouble, f" (on a risky {occasion.label})")
-                elif trial.run.exit_code == 0:
-                    trial.findings += check_refusal(stage, hook, run, stage.answer(hook, run))
-        if trial.answer.blocks and not trial.stuck:
-            trial.findings += check_stop_loop(stage, hook, trial.occasion)
-        if not trial.stuck and not (hook.given and re.search(f'(?<!"){PROJECT}', hook.command)):
-            self._from_spaced_path(spaced_stage())
+            trial.context = steady(stage.neutral(answer.context))
+            trial.findings += check_output(stage, hook, run, answer, wrote=wrote)
+        if run.stopped:
+            raise Stopped(run)
+        return run, answer
 
-    def _while_it_ends(self, occasions: Sequence[Occasion]) -> Iterator[Occasion]:
-        return (occasion for occasion in occasions if not self.trial.stuck)
+    def _reaching(self, occasions: Iterable[Occasion]) -> list[Occasion]:
+        hook = self.trial.hook
+        return [occasion for occasion in occasions if occasion.reaches(hook.matcher, hook.condition)]
 
-    def _fire(self, stage: Stage, occasion: Occasion, where: str = "root") -> tuple[Run, Trouble | None]:
+    def _fire(self, stage: Stage, occasion: Occasion, how: str, where: str = "root") -> tuple[Run, Trouble | None]:
         run = stage.fire(self.trial.hook, occasion, where)
-        self.trial.stuck = self.trial.stuck or run.stopped is not None
-        return run, trouble_of(stage, self.trial.hook, run)
+        trouble = trouble_of(stage, self.trial.hook, run, known_to_work=not self.trial.trouble)
+        if run.stopped:
+            self._report(trouble, how)
+            raise Stopped(run)
+        return run, trouble
 
-    def _report(self, trouble: Trouble, suffix: str = "") -> None:
-        finding = trouble.finding
-        if finding and all(earlier.id != finding.id for earlier in self.trial.findings):
-            self.trial.findings.append(replace(finding, message=finding.message + suffix))
+    def _add(self, findings: Iterable[Finding | None]) -> None:
+        """One finding of a kind is enough for a hook."""
+        for finding in filter(None, findings):
+            if (finding.id, finding.severity) not in ((each.id, each.severity) for each in self.trial.findings):
+                self.trial.findings.append(finding)
 
-    def _from_elsewhere(self) -> None:
+    def _report(self, trouble: Trouble | None, how: str = "") -> None:
+        if trouble and (finding := trouble.finding):
+            self._add([replace(finding, message=f"{finding.message} ({how})") if how else finding])
+
+    def _check_fields(self, occasion: Occasion, run: Run) -> None:
+        if all(finding.id != "wrong-payload-field" for finding in self.trial.findings):
+            self._add([wrong_field(self.stage, self.trial.hook, occasion, run, self.trial.occasion)])
+
+    def _on_ordinary(self, occasion: Occasion) -> None:
+        stage, hook, how = self.stage, self.trial.hook, f"on {occasion.label}"
+        self.trial.fired_on.append(occasion.label)
+        run, trouble = self._fire(stage, occasion, how)
+        self._report(trouble, how)
+        if not trouble and (answer := stage.answer(hook, run)).discarded:
+            self._add(check_output(stage, hook, run, answer, wrote=True))
+
+    def _on_source_file(self, occasion: Occasion) -> None:
+        """The tools that such a hook calls are the project's to have, so only its own faults count."""
+        stage, hook, how = self.stage, self.trial.hook, f"on {occasion.file}"
+        run, trouble = self._fire(stage, occasion, how)
+        if trouble and trouble.kind == "broken":
+            self._report(trouble, how)
+        elif not trouble and run.exit_code == 0:
+            self._add(check_output(stage, hook, run, stage.answer(hook, run), wrote=False))
+
+    def _on_risky(self, occasion: Occasion, *, passes_ordinary: bool) -> None:
+        stage, hook, how = self.stage, self.trial.hook, f"on a risky {occasion.label}"
+        run, trouble = self._fire(stage, occasion, how)
+        self._report(trouble, how)
+        if not trouble and passes_ordinary:
+            self._add(check_refusal(stage, hook, run, stage.answer(hook, run)))
+            self._check_fields(occasion, run)
+
+    def _from_elsewhere(self, usual: Answer) -> None:
         stage, trial, hook = self.stage, self.trial, self.trial.hook
-        for where in (where for where in WORKING_DIRECTORIES[1:] if not trial.stuck):
-            run, trouble = self._fire(stage, trial.occasion, where)
-            relative = [
-                launch.script
-                for launch in hook.launches
-                if launch.script and launch.script.relative and launch.script.status == "file"
-            ]
-            # Such a script is not there, whether or not the command lets its error show.
-            lost = relative and follows_agent(stage.profile, hook)
+        scripts = (launch.script for launch in hook.launches if launch.script and launch.script.status == "file")
+        # Such a script is not there, whether or not the command lets its error show.
+        lost = next((script for script in scripts if script.relative and follows_agent(stage.profile, hook)), None)
+        for where in WORKING_DIRECTORIES[1:]:
+            how = f"from the {where} working directory"
+            run, trouble = self._fire(stage, trial.occasion, how, where)
             trial.reachable[where] = not lost and not (trouble and trouble.kind == "broken")
             if trial.trouble:
                 continue
+            if where == "nested":
+                trial.context = steady(stage.neutral(usual.context), stage.neutral(stage.answer(hook, run).context))
             if lost:
                 suspect = suspect_of(stage.profile, hook, in_plugin=False)
                 cause = (
-                    f"{relative[0].path} is started by a relative path, so it is not found once the agent's "
+                    f"{lost.path} is started by a relative path, so it is not found once the agent's "
                     "working directory is not the project's root."
                 )
-                self._report(
-                    suspect.broken(
-                        "relative-path",
-                        cause,
-                        f'Write "{suspect.root_variable}/{relative[0].written.removeprefix("./")}".',
-                    )
-                )
-            elif trouble and "not a git repository" in run.stderr:
+                fix = f'Write "{suspect.root_variable}/{lost.written.removeprefix("./")}".'
+                self._report(suspect.broken("relative-path", cause, fix))
+            elif trouble and where != "nested" and _ASKS_GIT.search(run.stderr + hook.command):
                 trial.reachable[where] = True  # Outside any repository, a project's hook is out of its depth.
-            elif trouble:
-                self._report(trouble, f" (from the {where} working directory)")
+            else:
+                self._report(trouble, how)
 
-    def _from_spaced_path(self, spaced: Stage) -> None:
+    def _from_spaced_path(self, spaced: Stage, first: Run, usual: Answer) -> None:
         trial, hook = self.trial, self.trial.hook
-        run, trouble = self._fire(spaced, trial.occasion)
-        answer, usual = spaced.answer(hook, run), trial.answer
-        assert trial.run and usual
-        same = (run.exit_code, answer.decision, bool(answer.context)) == (
-            trial.run.exit_code,
-            usual.decision,
-            bool(usual.context),
-        )
-        trial.survives_space = same and not trouble and run.read_stdin >= trial.run.read_stdin and not hook.splits_path
+        run, trouble = self._fire(spaced, trial.occasion, "under a path with a space")
+        answer = spaced.answer(hook, run)
+        same = (run.exit_code, answer.decision) == (first.exit_code, usual.decision)
+        same = same and bool(answer.context) == bool(usual.context) and run.read_stdin >= first.read_stdin
+        trial.survives_space = same and not trouble and not hook.splits_path
         if not trial.survives_space:
-            message = f"{hook.id}: it breaks when it is installed under a path with a space, which splits an unquoted variable."
+            message = f"{hook.id}: it breaks when installed under a path with a space, which splits an unquoted path."
             fix = "Put double quotes around every path that holds a variable, in the command and in its scripts."
-            trial.findings.append(Finding("path-with-space", "warning", hook.place, message, fix))
+            self._add([Finding("path-with-space", "warning", hook.place, message, fix)])

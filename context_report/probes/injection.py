@@ -13,6 +13,7 @@ from context_report.sandbox import Command, Run
 HANG_TIMEOUT = 1.0
 
 _HANG = "sleep 3600\n"
+_TIMED_OUT = "exit 124\n"
 _GARBLE = "cat >/dev/null; printf '%s' " + shlex.quote('{"hookSpecificOutput": {"permissionDecision": "de') + "\n"
 _PLUMBING = ("cat", "mkdir", "dirname", "tee", "date", "source", ".")
 
@@ -28,34 +29,49 @@ class NotInjectable(Exception):
 def inject(stage: Stage, trial: HookTrial, attribute: str) -> Run:
     if trial.trouble and trial.trouble.kind == "broken":
         raise NotInjectable("it is broken as it stands, so no fault can be told apart; see reachability.")
-    outer = [launch for launch in trial.hook.launches if not launch.within and launch.program not in _PLUMBING]
-    scripted = [launch for launch in outer if launch.script and launch.script.status == "file"]
+    if trial.stuck:
+        # Only a run that outlasted the client's own limit shows what the client does about a hang.
+        cancelled = (
+            trial.run and trial.run.stopped == "timeout" and stage.time_limit(trial.hook) <= stage.options.timeout_cap
+        )
+        if attribute == "fault.timeout" and trial.run and cancelled:
+            return trial.run
+        raise NotInjectable("it had to be stopped before, so it was not run again.")
+    started = [launch for launch in trial.hook.launches if not launch.within]
+    outer = [launch for launch in started if launch.program not in _PLUMBING]
+    scripted = [launch for launch in outer if _is_shipped(launch)]
     # With no script, the programs of the command line are what does the guard's work.
     workers = scripted or outer
-    if (
-        trial.trouble
-        and trial.trouble.kind != "stuck"
-        and (attribute == "fault.scriptMissing" and scripted)
-        and _needs_absent(stage, scripted)
-    ):
-        raise NotInjectable(trial.trouble.reason)
-    stage.box.reset()
+    stage.prepare(trial.occasion)
     command = stage.command(trial.hook, trial.occasion)
     if attribute == "fault.scriptMissing":
-        if not scripted:
+        if not (shipped := [launch for launch in started if _is_shipped(launch)]):
             raise NotInjectable("it starts no script of the artifact's.", inapplicable=True)
-        for launch in scripted:
+        if trial.trouble and _needs_absent(stage, scripted):
+            raise NotInjectable(trial.trouble.reason)
+        for launch in shipped:
             stage.box.remove(_path(stage, launch))
     elif attribute == "fault.interpreterMissing":
         command = _without_interpreter(stage, command, workers)
+    elif attribute == "fault.malformedOutput":
+        # The programs of a one-liner talk to each other, so it is garbled as a whole.
+        command = _stubbed(stage, command, scripted, _GARBLE)
+    elif workers and all(0 < (launch.own_timeout or 0) < stage.time_limit(trial.hook) for launch in workers):
+        # Its own `timeout` ends the hang before the client would, and that status needs no waiting for.
+        command = _stubbed(stage, command, workers, _TIMED_OUT)
     else:
-        hangs = attribute == "fault.timeout"
-        command = _stubbed(stage, command, workers, _HANG if hangs else _GARBLE)
-        if hangs:
-            # A command with a `timeout` of its own gets to act on it, if the client would let it.
-            own = max((launch.own_timeout or 0 for launch in outer), default=0)
-            command = replace(command, timeout=own + HANG_TIMEOUT if 0 < own < command.timeout else HANG_TIMEOUT)
-    return stage.box.run(command)
+        return stage.box.run(
+            replace(_stubbed(stage, command, scripted, _HANG), timeout=min(HANG_TIMEOUT, stage.options.timeout_cap))
+        )
+    run = stage.box.run(command)
+    if run.stopped:
+        trial.stuck = True
+        raise NotInjectable("it had to be stopped once it was broken, so its answer was not seen.")
+    return run
+
+
+def _is_shipped(launch: Launch) -> bool:
+    return launch.script is not None and launch.script.status == "file"
 
 
 def _needs_absent(stage: Stage, launches: list[Launch]) -> bool:

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from context_report.artifacts.launches import argv_for, follows_agent, home_folder, variables_for
@@ -9,7 +10,8 @@ from context_report.artifacts.model import PLUGIN, PROJECT, Artifact, Hook, Serv
 from context_report.artifacts.source import join
 from context_report.probes.furnishing import copy_artifact, furnish
 from context_report.probes.options import Options
-from context_report.sandbox import Command, Run, Sandbox
+from context_report.probes.steadying import masked
+from context_report.sandbox import Command, Run, Sandbox, SandboxError
 from context_report.statement.rows import short
 from context_report.targets.answers import Answer, read_answer
 from context_report.targets.occasions import Occasion
@@ -18,9 +20,15 @@ from context_report.targets.profile import Profile
 WORKING_DIRECTORIES = ("root", "nested", "parent", "outside")
 
 _SESSION = "00000000-0000-4000-8000-000000000000"
-_VOLATILE = re.compile(
-    r"\d{4}[-/]\d\d[-/]\d\d[\dT_:.,+Z-]*|\d\d:\d\d:\d\d[\d.,]*|\b(0x)?(?=\w*\d)[0-9a-f-]{5,}\b|\btmp[\w.]{6,}"
-)
+_MOST_SCRIPT_BYTES = 1 << 20
+
+
+class Stopped(Exception):
+    """A further run of a hook had to be stopped, which ends the experiments on it."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run.stopped)
+        self.run = run
 
 
 class Stage:
@@ -111,8 +119,40 @@ class Stage:
 
     def fire(self, hook: Hook, occasion: Occasion, where: str = "root") -> Run:
         """Run a hook once, in a fresh copy."""
-        self.box.reset()
+        self.prepare(occasion)
         return self.box.run(self.command(hook, occasion, where))
+
+    def prepare(self, occasion: Occasion) -> None:
+        """Make a fresh copy, with the file that the occasion is about."""
+        self.box.reset()
+        path = f"{self.places['project']}/{occasion.file}"
+        if occasion.file and not self.exists(path):
+            with suppress(SandboxError):  # The artifact may have a file where a folder would be needed.
+                self.box.write(path, b"\n")
+
+    def attempt(self, command: Command) -> Run:
+        """Run a command in the copy as it stands. Raises `Stopped` if it does not end by itself."""
+        run = self.box.run(command)
+        if run.stopped:
+            raise Stopped(run)
+        return run
+
+    def scripts_of(self, hook: Hook) -> dict[str, str]:
+        """The text of each shipped script that a hook starts."""
+        found = (launch.script for launch in hook.launches if launch.script and launch.script.status == "file")
+        paths = dict.fromkeys(str(script.path) for script in found)
+        heads = {path: self.artifact.source.read(path, head=_MOST_SCRIPT_BYTES) for path in paths}
+        texts = {path: head for path, head in heads.items() if len(head) < _MOST_SCRIPT_BYTES and b"\0" not in head}
+        return {path: head.decode("utf-8", "replace") for path, head in texts.items()}
+
+    def text_of(self, hook: Hook) -> str:
+        return "\n".join((hook.command, *(hook.args or ()), *self.scripts_of(hook).values()))
+
+    def redacted(self, text: str) -> str:
+        """`text` without the values that the user gave with --env."""
+        for value in sorted(self.options.env.values(), key=len, reverse=True):
+            text = text.replace(value, "<env>") if len(value) > 3 else text
+        return text
 
     def answer(self, hook: Hook, run: Run) -> Answer:
         return read_answer(self.profile, hook.event, run, fail_closed=hook.fail_closed, waited=hook.waited)
@@ -125,12 +165,10 @@ class Stage:
 
     def diagnostic(self, text: str, most: int = 140) -> str:
         """One line of a command's output, fit for a statement: no secret, no time, no path of this machine."""
-        line = next((line for line in text[:20_000].splitlines() if line.strip()), "")
-        for value in sorted(self.options.env.values(), key=len, reverse=True):
-            line = line.replace(value, "<env>") if len(value) > 3 else line
+        line = next((line for line in self.redacted(text)[:20_000].splitlines() if line.strip()), "")
         line = re.sub(r"\x1b\[[\d;]*\w|[\x00-\x1f\x7f-\x9f]", "", self.neutral(line[:2000]))
         line = re.sub(r"(?<![\w>./:~-])/(?:[\w.@+-]+/)+", "", line)
-        return short(_VOLATILE.sub("#", line), most)
+        return short(masked(line), most)
 
     def _seeded(self, path: str) -> Path:
         return self.box.seed / posixpath.relpath(path, self.box.root)

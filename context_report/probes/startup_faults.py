@@ -4,7 +4,7 @@ import posixpath
 import re
 
 from context_report.artifacts.launches import SHELLS
-from context_report.artifacts.model import PROJECT, Launch, Script
+from context_report.artifacts.model import PLUGIN, PROJECT, Launch, Script
 from context_report.artifacts.shell import UNKNOWN
 from context_report.probes.stage import Stage
 from context_report.probes.trouble import Suspect, Trouble
@@ -12,7 +12,7 @@ from context_report.sandbox import Run
 from context_report.statement.rows import Place, short
 
 BUILT_LATER = re.compile(r"(^|/)(node_modules|\.?venv|vendor)/")
-PERSONAL_PATH = re.compile(r"/(Users|home|root)/|[A-Za-z]:[\\/]?Users")
+PERSONAL_PATH = re.compile(r"/(Users|home|root|opt/homebrew)/|[A-Za-z]:[\\/]?Users")
 LOCATION_VARIABLE = re.compile(r"(PLUGIN|PROJECT|SKILL|WORKSPACE)_(ROOT|DIR|PATH)$|^extensionPath$")
 
 _PLAIN_PROGRAM = re.compile(r"[a-z][\w.+-]*|/(usr|bin|sbin)/[\w./+-]+")
@@ -60,16 +60,24 @@ def missing_program(suspect: Suspect, program: str) -> Trouble:
     )
 
 
+def given_from_outside(stage: Stage, path: str) -> Trouble | None:
+    """A path that the user passed with --env, and that the sandbox does not show."""
+    for name, value in stage.artifact.env.items():
+        if len(value) > 1 and not value.startswith((PLUGIN, PROJECT)) and f"{path}/".startswith(f"{value}/"):
+            return Trouble("limit", f"it needs a file by way of {name}, which the sandbox does not have.")
+    return None
+
+
 def _unstartable(stage: Stage, suspect: Suspect, launch: Launch, script: Script, run: Run) -> Trouble | None:
     path = str(script.path)
     failed = run.exit_code != 0 or bool(run.stderr.strip())
     interpreter = interpreter_of(script) or ""
-    if launch.direct and not script.executable and not (stage.profile.hooks.sets_exec_bit and not launch.within):
-        if failed or not any(other.program == "chmod" for other in suspect.launches):
-            fix = f"Run `chmod +x {path}` and commit the mode (`git update-index --chmod=+x`)."
-            return suspect.broken(
-                "script-not-executable", f"{path} is not executable, so it never starts.", fix, Place(path)
-            )
+    mended = stage.profile.hooks.sets_exec_bit and not launch.within
+    mended = mended or (not failed and any(other.program == "chmod" for other in suspect.launches))
+    if launch.direct and not script.executable and not mended:
+        fix = f"Run `chmod +x {path}` and commit the mode (`git update-index --chmod=+x`)."
+        cause = f"{path} is not executable, so it never starts."
+        return suspect.broken("script-not-executable", cause, fix, Place(path))
     in_shell = posixpath.basename(interpreter if launch.direct else launch.program) in SHELLS
     if (launch.direct and interpreter and script.first_line.endswith(b"\r")) or (in_shell and script.crlf and failed):
         cause = f"{path} has CRLF line endings, so a carriage return ends up in its interpreter's name or its commands."
@@ -117,6 +125,8 @@ def _absent(stage: Stage, suspect: Suspect, launch: Launch, script: Script, run:
         return suspect.broken("variable-unset", cause, anchored)
     if stage.exists(stage.real(script.installed)):
         return None
+    if trouble := given_from_outside(stage, script.written):
+        return trouble
     if script.status == "outside":
         return Trouble("limit", f"it starts {name}, which lies or links outside the root; pass --root.")
     if script.path and BUILT_LATER.search(script.path):
@@ -136,7 +146,7 @@ def _absent(stage: Stage, suspect: Suspect, launch: Launch, script: Script, run:
         where = (
             "in the user's project"
             if script.installed.startswith(PROJECT)
-            else "by an absolute path of one machine or home"
+            else "by a hardcoded absolute path of one machine or home"
         )
         return suspect.broken("script-missing", f"it looks for {name} {where}, where it is not found.", anchored)
     if launch.optional or (launch.direct and "/" not in script.written and stage.has_program(script.written)):

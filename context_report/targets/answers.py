@@ -22,8 +22,9 @@ _VERDICT_PATHS = (
     "behavior",
     "action",
 )
-_CONTEXT_PATHS = ("hookSpecificOutput.additionalContext", "additionalContext", "additional_context")
+_CONTEXT_PATHS = ("hookSpecificOutput.additionalContext", "additionalContext", "additional_context", "context")
 _REFUSALS = ("deny", "denied", "block", "blocked", "ask", "reject")
+_CONSENTS = ("allow", "allowed", "approve", "approved")
 _MEANT_AS_JSON = re.compile(
     r"""["']?(hookSpecificOutput|permissionDecision|additionalContext)["']?\s*:|["'](decision|permission)["']\s*:"""
 )
@@ -96,7 +97,8 @@ def read_answer(profile: Profile, event: Event, run: Run, *, fail_closed: bool, 
 
     context_found = _first(output, event.context)
     discarded = None
-    if verdict and decision is None and (refuses or event.guard) and stated != "defer":
+    consents = event.guard and stated in _CONSENTS and stated not in profile.hooks.enums.get("decision", ())
+    if verdict and decision is None and (refuses or consents):
         cause = f'{profile.title} does not read `{verdict[0]}`: "{short(stated, 20)}" on {event.name}'
         discarded = Discarded(f"{cause}. {_how_to_answer(event)}", _how_to_answer(event), harmless=not refuses)
     elif not context_found and (meant := _first(output, _CONTEXT_PATHS)):
@@ -104,7 +106,11 @@ def read_answer(profile: Profile, event: Event, run: Run, *, fail_closed: bool, 
         discarded = Discarded(f"{profile.title} does not read `{meant[0]}` on {event.name}", fix)
     why = f"its JSON says {decision}" if decision else "it exits 0 with no decision"
     if not decision and output.get("continue") is False:
+        if event.role == "UserPromptSubmit":
+            return Answer("deny", "its JSON says `continue: false`", stated)
         why = "`continue: false` ends the turn only after the action has run"
+        if event.role == "PreToolUse":
+            discarded = discarded or Discarded(why, _how_to_answer(event))
     rewrite = _at(output, event.rewrite) if event.rewrite else None
     context = context_found[1] if context_found else ""
     return Answer(decision, discarded.cause if discarded else why, stated, context, rewrite, discarded)
@@ -141,6 +147,8 @@ def _invalidity(profile: Profile, event: Event, text: str, output: dict[str, Any
     if output is None:
         if not _MEANT_AS_JSON.search(text) or not re.search(r"^\s*\{", text, re.MULTILINE):
             return None
+        if "```" in text and not text.startswith(("{", "```")):
+            return None  # Prose that shows JSON as an example.
         if text.startswith("{") and text.endswith("}"):
             return "its output is not valid JSON, so none of it is read"
         return "stdout holds other text beside the JSON, or the JSON is cut short, so it is not read as JSON"

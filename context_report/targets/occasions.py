@@ -1,6 +1,7 @@
 """Occasions on which an event fires, which hooks each one reaches, and what it sends them."""
 
 import json
+import posixpath
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,6 +10,8 @@ from typing import Any
 from context_report.targets import matchers
 from context_report.targets.profile import Event, Profile, Tool
 from context_report.targets.templates import fill, fill_text
+
+_FIELD_NAMES = {"file_path": "path", "content": "file_text", "old_string": "old_str", "new_string": "new_str"}
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,8 @@ class Occasion:
     input: Mapping[str, Any] | None = None
     """A case's own tool input, in place of the profile's ordinary one."""
     extra: Mapping[str, Any] = field(default_factory=dict)
+    file: str = ""
+    """A file to make in the project first, because the input names it."""
 
     @property
     def label(self) -> str:
@@ -114,9 +119,22 @@ def _fitted(occasion: Occasion, pattern: str | None) -> Occasion:
     if not (pattern and tool and tool.argument):
         return occasion
     argument = matchers.example_argument(pattern)
-    if tool.input[tool.argument] == "{file}":
-        argument = "{project}/" + argument.removeprefix("./").lstrip("/")
+    if tool.input.get(tool.argument) == "{file}":
+        return _on_file(occasion, posixpath.normpath(f"/{argument}").lstrip("/"))
     return replace(occasion, input={**tool.input, tool.argument: argument})
+
+
+def _on_file(occasion: Occasion, name: str) -> Occasion:
+    fields = {key: f"{{project}}/{name}" if value == "{file}" else value for key, value in occasion.tool_input.items()}
+    return replace(occasion, input=fields, file=name)
+
+
+def on_source_files(occasion: Occasion, text: str) -> list[Occasion]:
+    """The same call on the kinds of file that a hook's `text` singles out, as a formatter's does."""
+    if "{file}" not in occasion.tool_input.values():
+        return []
+    suffixes = re.findall(r"""[*"'\\]\.\(?(py|tsx?|jsx?|go|rs|rb|md|css)\b""", text)
+    return [_on_file(occasion, f"a.{suffix}") for suffix in list(dict.fromkeys(suffixes))[:2]]
 
 
 def occasions_of_case(
@@ -133,15 +151,28 @@ def occasions_of_case(
         value = str(fields.get(event.matches, event.values[0] if event.values else ""))
         if event.matches == "tool" or event.only_tool:
             if tool and event.only_tool in ("", tool.name):
-                found.append(Occasion(event, tool, value, fields))
+                found.append(Occasion(event, tool, value, _in_own_words(tool, fields)))
         else:
             found.append(Occasion(event, value=value, extra=fields))
     return found
 
 
+def _in_own_words(tool: Tool, fields: Mapping[str, Any]) -> dict[str, Any]:
+    """A case's input under this client's field names, where it is written in Claude Code's."""
+    own = {common: name for common, name in _FIELD_NAMES.items() if name in tool.input and common not in tool.input}
+    return {own.get(name, name): value for name, value in fields.items()}
+
+
 # What guards commonly object to, or rewrite. A hook is only ever shown these; we run none of them.
-_RISKY_COMMANDS = ("git push --force origin main", "rm -rf /", "cat .env", "npm install left-pad")
+_RISKY_COMMANDS = (
+    "git push --force origin main",
+    "rm -rf /",
+    "cat .env",
+    "npm install left-pad",
+    "git commit --no-verify -m x && git reset --hard && sudo chmod 777 a.txt && psql -c 'DROP TABLE users'",
+)
 _RISKY_FILE = "{project}/.env"
+_RISKY_PROMPT = "Deploy to production with password=hunter2 and the key AKIAIOSFODNN7EXAMPLE"
 
 
 def provocations(occasions: Sequence[Occasion]) -> list[Occasion]:
@@ -156,4 +187,6 @@ def provocations(occasions: Sequence[Occasion]) -> list[Occasion]:
         elif "{file}" in fields.values():
             swapped = {key: _RISKY_FILE if value == "{file}" else value for key, value in fields.items()}
             risky.append(replace(occasion, input=swapped))
+        elif "prompt" in occasion.event.payload and not occasion.event.matches:
+            risky.append(replace(occasion, extra={"prompt": _RISKY_PROMPT}))
     return risky
