@@ -12,6 +12,9 @@ from context_report.errors import ContextReportError, InputError, UnavailableErr
 if TYPE_CHECKING:
     from context_report.catalog.measuring import CatalogResult, measure_catalog
     from context_report.probes.produce import produce_statement
+    from context_report.render.figures.latency import plot_latency
+    from context_report.render.figures.status import plot_status
+    from context_report.render.figures.tokens import plot_tokens
     from context_report.review.verification import Verification, verify
     from context_report.statement.schema import validate
     from context_report.tables import Tables, open_store
@@ -23,6 +26,9 @@ _HOMES = {
     "Verification": "review.verification",
     "measure_catalog": "catalog.measuring",
     "open_store": "tables",
+    "plot_latency": "render.figures.latency",
+    "plot_status": "render.figures.status",
+    "plot_tokens": "render.figures.tokens",
     "produce_statement": "probes.produce",
     "validate": "statement.schema",
     "verify": "review.verification",
@@ -38,6 +44,9 @@ __all__ = [
     "__version__",
     "measure_catalog",
     "open_store",
+    "plot_latency",
+    "plot_status",
+    "plot_tokens",
     "produce_statement",
     "validate",
     "verify",

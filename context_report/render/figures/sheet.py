@@ -1,0 +1,260 @@
+"""What the figures share: a page laid out in inches, safe labels, and files that never vary."""
+
+import io
+import math
+import os
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import pandas as pd
+from matplotlib import style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ft2font import FT2Font
+from matplotlib.lines import Line2D
+from matplotlib.patches import Rectangle
+
+from context_report.errors import InputError
+from context_report.render.summary import printable
+from context_report.tables import Tables
+
+Line = dict[str, Any]
+Mark = Mapping[str, Any]
+Destination = str | os.PathLike[str] | None
+
+# Okabe and Ito's palette, which stays distinct under the common colour-vision deficiencies.
+BLUE, SKY, GREEN, ORANGE, RED, PURPLE = "#0072B2", "#56B4E9", "#009E73", "#E69F00", "#D55E00", "#CC79A7"
+INK, GREY, FAINT, STRIPE = "#1A1A1A", "#666666", "#CCCCCC", "#F2F2F2"
+
+MARGIN = 0.2
+MIN_WIDTH = 7.0
+
+_FONT = "DejaVu Sans"  # It ships with matplotlib, so every machine has it.
+_NOTE_POINTS = 8
+_NOTE_HEIGHT = 0.155
+_TITLE_HEIGHT = 0.5
+_LEGEND_HEIGHT = 0.19
+_MAX_PIXELS = 6000
+_BOLD = 1.15
+"""How much wider bold text is."""
+_STYLE = {
+    "font.family": _FONT,
+    "font.size": 8,
+    "text.color": INK,
+    "axes.edgecolor": GREY,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "svg.hashsalt": "context-report",
+}
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Our settings in place of the user's, so that a store gives the same picture everywhere."""
+    with style.context(["default", _STYLE]):
+        yield
+
+
+class Sheet(Figure):
+    """A figure that a notebook shows without pyplot."""
+
+    def _repr_png_(self) -> bytes:
+        return self.encode("png", 110)
+
+    def encode(self, format: str, dpi: float) -> bytes:
+        out = io.BytesIO()
+        dpi = min(dpi, _MAX_PIXELS / max(self.get_size_inches()))
+        with house_style():
+            self.savefig(out, format=format, dpi=dpi, metadata={"Date": None} if format == "svg" else None)
+        return out.getvalue()
+
+
+class Page:
+    """A title and a legend above a body of a given size, and a caption below it."""
+
+    def __init__(
+        self, title: str, legend: Mapping[str, Mark], notes: Sequence[str], width: float, height: float
+    ) -> None:
+        self._width = max(width + 2 * MARGIN, MIN_WIDTH)
+        room = self._width - 2 * MARGIN
+        caption = textwrap.wrap(" ".join(filter(None, notes)), int(room / text_width("e", _NOTE_POINTS) * 1.1))
+        widest = max((text_width(name, _NOTE_POINTS) for name in legend), default=0) + 0.35
+        legend_lines = math.ceil(len(legend) / max(int(room / widest), 1))
+        self._top = _TITLE_HEIGHT + legend_lines * _LEGEND_HEIGHT + 0.1
+        self._height = self._top + height + 0.15 + len(caption) * _NOTE_HEIGHT + MARGIN
+        self.figure = Sheet(figsize=(self._width, self._height))
+        self.figure.text(*self._at(MARGIN, MARGIN), title, size=12, weight="bold", va="top")
+        self.figure.text(
+            *self._at(MARGIN, self._top + height + 0.15),
+            "\n".join(caption),
+            size=_NOTE_POINTS,
+            color=GREY,
+            va="top",
+            linespacing=1.35,
+        )
+        if legend:
+            self.figure.legend(
+                [Line2D([], [], **{"linestyle": "", "markersize": 6, **mark}) for mark in legend.values()],
+                list(legend),
+                loc="upper left",
+                bbox_to_anchor=self._at(MARGIN, _TITLE_HEIGHT),
+                ncols=math.ceil(len(legend) / legend_lines),
+                frameon=False,
+                borderpad=0,
+                borderaxespad=0,
+                handlelength=1.2,
+                handletextpad=0.5,
+                columnspacing=1.4,
+            )
+
+    def axes(self, left: float, top: float, width: float, height: float) -> Axes:
+        """New axes, placed in inches from the body's top left corner."""
+        x, y = self._at(MARGIN + left, self._top + top + height)
+        return self.figure.add_axes((x, y, width / self._width, height / self._height))
+
+    def finish(self, out: Destination) -> Figure:
+        """The figure, once it is written to `out` with `.svg` and `.png` added."""
+        for format in ("svg", "png") if out is not None else ():
+            path = Path(f"{os.fspath(out or '')}.{format}")
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(self.figure.encode(format, 200))
+            except OSError as error:
+                raise InputError(f"{path}: cannot be written: {error.strerror}") from None
+        return self.figure
+
+    def _at(self, left: float, top: float) -> tuple[float, float]:
+        return left / self._width, 1 - top / self._height
+
+
+def blank(title: str, message: str, notes: Sequence[str]) -> Page:
+    page = Page(title, {}, notes, 0, 0.3)
+    axes = page.axes(0, 0, MIN_WIDTH - 2 * MARGIN, 0.3)
+    axes.set_axis_off()
+    axes.text(0, 0.5, message, size=10, va="center")
+    return page
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A line of a long list: a labelled item, or with no item, a group's heading."""
+
+    text: str
+    item: Any = None
+
+
+def flow(groups: Mapping[str, Sequence[Slot]], panels: int) -> list[list[Slot]]:
+    """Groups poured into at most `panels` even columns. A heading repeats where its group carries on."""
+    total = sum(len(slots) + 1 for slots in groups.values())
+    depth = math.ceil(total / panels) + (2 if panels > 1 else 0)
+    columns: list[list[Slot]] = [[]]
+    for heading, slots in groups.items():
+        for index, slot in enumerate(slots):
+            if len(columns[-1]) + (1 if index else 2) > depth:
+                columns.append([])
+            if not index or not columns[-1]:
+                columns[-1].append(Slot(f"{heading}, cont." if index else heading))
+            columns[-1].append(slot)
+    return columns
+
+
+def write_slots(axes: Axes, slots: Sequence[Slot], indent: float, points: float) -> None:
+    """Label each line of `axes`, starting `indent` inches to its left, and stripe every other line."""
+    width = axes.bbox.width / axes.figure.dpi
+    left = -indent / width
+    across = axes.get_yaxis_transform()
+    axes.set_ylim(len(slots) - 0.5, -0.5)
+    axes.set_yticks([])
+    for y, slot in enumerate(slots):
+        heading = slot.item is None
+        if heading or y % 2 == 0:
+            shade = "#D9DEE3" if heading else STRIPE
+            band = Rectangle((left, y - 0.5), 1 - left, 1, color=shade, linewidth=0)
+            band.set(transform=across, clip_on=False, zorder=2.5 if heading else 0)
+            axes.add_artist(band)
+        size = min(points, points * (indent + width - 0.1) / (text_width(slot.text, points) * _BOLD or 1))
+        look: Mark = {"weight": "bold", "size": size} if heading else {"size": points}
+        axes.text(left * 0.98, y, slot.text, transform=across, va="center_baseline", **look)
+
+
+def current(tables: Tables, frame: pd.DataFrame) -> tuple[list[Line], str]:
+    """A table's lines, with None for what is missing, less those of delisted entries; and a note of them."""
+    entries = tables.entries()
+    delisted = entries["file"][entries["status"].isin(["delisted"])]
+    frame = frame[~frame["file"].isin(delisted)]
+    columns = [column.astype(object).where(column.notna(), None).tolist() for _, column in frame.items()]
+    lines = [dict(zip(frame.columns, line, strict=True)) for line in zip(*columns, strict=True)]
+    return lines, f"Left out: {counted(len(delisted), 'delisted statement')}." if len(delisted) else ""
+
+
+def by_catalog(lines: Sequence[Line]) -> dict[str | None, list[Line]]:
+    groups: dict[str | None, list[Line]] = {}
+    for line in sorted(lines, key=lambda line: (line["catalog"] is None, line["catalog"] or "")):
+        groups.setdefault(line["catalog"], []).append(line)
+    return groups
+
+
+def shared(lines: Sequence[Line], column: str) -> bool:
+    return len({line[column] for line in lines}) == 1
+
+
+def heading(lines: Sequence[Line], taken: Mapping[str, object]) -> str:
+    """The name of a catalog's group, with the target if it has only one, and unlike any that is `taken`."""
+    text = label(lines[0]["catalog"] or "no catalog", 36)
+    if shared(lines, "target"):
+        text += f" · {label(lines[0]['target'], 14)}"
+    return f"{text} #{len(taken) + 1}" if text in taken else text
+
+
+def label(text: str, most: int) -> str:
+    """Foreign text as a label: one line, cut in the middle, in glyphs that we have, and never mathtext."""
+    if len(text) > 4 * most:
+        text = text[: 2 * most] + text[-2 * most :]
+    text = "".join(char if char in _advances() else ascii(char)[1:-1] for char in printable(text))
+    if len(text) > most:
+        tail = most // 3
+        text = f"{text[: most - 1 - tail]}…{text[-tail:]}"
+    return text.replace("$", r"\$")
+
+
+@cache
+def _advances() -> dict[str, float]:
+    """Each character that the font has, and its width in ems."""
+    font = FT2Font(str(Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")))
+    font.set_size(100, 72)
+    return {chr(code): font.load_char(code).linearHoriAdvance / 65536 / 100 for code in font.get_charmap()}
+
+
+def text_width(text: str, points: float) -> float:
+    """How many inches a label takes."""
+    return sum(_advances().get(char, 1) for char in text) * points / 72
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def tally(counts: Mapping[str, int]) -> str:
+    """Counts as a phrase; each key is a template for `{n}`, with `{s}` for a plural."""
+    return "; ".join(text.format(n=f"{n:,}", s="s" * (n != 1)) for text, n in counts.items() if n)
+
+
+def decades(values: Sequence[float]) -> list[float]:
+    """The powers of ten that enclose the positive `values`: at least two."""
+    powers = [math.log10(value) for value in values if value > 0] or [1]
+    low = math.floor(min(powers))
+    return [10.0**power for power in range(low, max(math.ceil(max(powers)), low + 1) + 1)]
+
+
+def compact(value: float) -> str:
+    for size, suffix in ((1e6, "M"), (1e3, "k")):
+        if value >= size:
+            return f"{value / size:g}{suffix}"
+    return f"{value:g}"
