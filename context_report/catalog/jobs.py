@@ -1,6 +1,7 @@
 """One catalog entry for one target. A job never raises: whatever goes wrong becomes the entry's status."""
 
 import logging
+import shutil
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -85,6 +86,9 @@ def finish(untimed: Untimed) -> dict[str, Any]:
         statement = untimed.draft.finish(name=job.listed.name)
     except Exception as error:
         return failed(job, error)
+    finally:
+        if job.commit:
+            shutil.rmtree(job.folder, ignore_errors=True)  # Hundreds of checkouts would fill a disk.
     return job.entry(
         "measured", statement=job.store.write_statement(job.catalog, job.target, job.listed.name, statement)
     )

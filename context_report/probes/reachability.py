@@ -55,6 +55,8 @@ def reachability(survey: Survey) -> Row:
             )
     values = {**listed(findings, gaps), "components": components}
     conditions = survey.conditions([*hooks, *servers])
+    if languages := {short(language.command.rpartition("/")[2]) for language in artifact.language_servers}:
+        conditions["programs"] = sorted({*conditions.get("programs", ()), *languages})
     if swept := [trial for trial in hooks if trial.reachable]:
         conditions["cwdTested"] = list(WORKING_DIRECTORIES)
         values |= _reach(

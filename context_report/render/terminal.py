@@ -48,14 +48,12 @@ def show_statement(statement: Mapping[str, Any], stream: IO[str]) -> None:
         table.add_row(Text(printable(row["attribute"])), _styled(row["result"]), Text(printable(summarise_row(row))))
     console.print(_heading(statement), "", table, sep="\n")
     _print_findings(console, rows, notes=True)
-    gaps = {
-        (str(gap.get("part")), str(gap.get("reason"))): None
-        for row in rows
-        if row["result"] in MEASURED
-        for gap in records(row, "unmeasured")
-    }
-    for part, reason in gaps:
-        console.print(Text.assemble("\n", ("not measured", "dim"), printable(f"  {part}: {reason}")))
+    gaps: dict[str, dict[str, None]] = {}
+    for gap in (gap for row in rows if row["result"] in MEASURED for gap in records(row, "unmeasured")):
+        gaps.setdefault(printable(gap.get("reason")), {})[printable(gap.get("part"))] = None
+    for reason, parts in gaps.items():
+        console.print(Text.assemble("\n", ("not measured", "dim"), f"  {', '.join(parts)}"), soft_wrap=True)
+        _print_indented(console, reason)
     conditions = [row.get("conditions", {}) for row in rows]
     if any(each.get("sandbox") == "none" for each in conditions):
         console.print(Text("\nThe subject's code was run with no sandbox.", "bold yellow"))
@@ -66,23 +64,25 @@ def show_statement(statement: Mapping[str, Any], stream: IO[str]) -> None:
 
 
 def _print_findings(console: Console, rows: Iterable[Mapping[str, Any]], *, notes: bool) -> None:
-    """Each finding once, though several rows may carry it; the worst first."""
-    keys = ("severity", "id", "path", "line", "message", "fix")
-    findings = {
-        tuple(printable(finding.get(key, "")) for key in keys): None
-        for row in rows
-        for finding in records(row, "findings")
-    }
+    """The worst first. Findings of one id at one place go together, and none is said twice."""
+    groups: dict[tuple[str, ...], list[dict[str, Any]]] = {}
+    for finding in (finding for row in rows for finding in records(row, "findings")):
+        key = tuple(printable(finding.get(field, "")) for field in ("severity", "id", "path", "line"))
+        groups.setdefault(key, []).append(finding)
     order = {"error": 0, "warning": 1}
-    for severity, id, path, line, message, fix in sorted(findings, key=lambda finding: order.get(finding[0], 2)):
+    for (severity, id, path, line), findings in sorted(groups.items(), key=lambda group: order.get(group[0][0], 2)):
         if notes or severity in order:
-            console.print(
-                Text.assemble("\n", _styled(severity), f"  {id}  ", (f"{path}:{line}" if path != "." else "", "cyan"))
-            )
-            for text in (message, f"Fix: {fix}"):
-                # Only a terminal needs the wrapping; in a pipe, a message on one line can be searched for.
-                lines = textwrap.wrap(text, max(console.width - 2, 20)) if console.is_terminal else [text]
-                console.print(Text("\n".join(f"  {line}" for line in lines)), soft_wrap=True)
+            place = f"  {path}:{line}" if path != "." else ""
+            console.print(Text.assemble("\n", _styled(severity), f"  {id}", (place, "cyan")), soft_wrap=True)
+            messages = [printable(finding.get("message", "")) for finding in findings]
+            for text in dict.fromkeys([*messages, *(f"Fix: {printable(each.get('fix', ''))}" for each in findings)]):
+                _print_indented(console, text)
+
+
+def _print_indented(console: Console, text: str) -> None:
+    # Only a terminal needs the wrapping; in a pipe, a message on one line can be searched for.
+    lines = textwrap.wrap(text, max(console.width - 2, 20)) if console.is_terminal else [text]
+    console.print(Text("\n".join(f"  {line}" for line in lines)), soft_wrap=True)
 
 
 def show_store(statements: Iterable[Mapping[str, Any]], entries: Iterable[Mapping[str, Any]], stream: IO[str]) -> None:

@@ -1,0 +1,68 @@
+"""The manual's commands run, its links lead somewhere, and it lists every finding."""
+
+import ast
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = sorted({*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("spec/*.md"), *ROOT.glob("*/README.md")})
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture
+def checkout(examples, tmp_path, monkeypatch):
+    shutil.copytree(examples, tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.usefixtures("checkout")
+def test_the_commands_of_the_manual_run(cli):
+    lines = [line for block in blocks("docs/usage.md", "sh") for line in block.splitlines()]
+    assert len(lines) > 5
+    assert [cli(*shlex.split(line)[1:])[0] for line in lines] == [0] * len(lines)
+
+
+@pytest.mark.usefixtures("checkout")
+def test_the_library_example_runs(capsys):
+    (example,) = blocks("docs/usage.md", "python")
+    exec(example, {})
+    assert "conformance" in capsys.readouterr().out
+
+
+@pytest.mark.usefixtures("checkout")
+def test_the_report_in_the_readme_is_the_real_one(cli):
+    def words(text):
+        return re.sub(r"[\d.]+ ms|─+", "", " ".join(text.split()))
+
+    (transcript,) = blocks("README.md", "console")
+    command, _, shown = transcript.partition("\n")
+    assert cli(*shlex.split(command)[2:])[0] == 0
+    printed = words(cli("show", shlex.split(command)[-1])[1])
+    assert [part for part in shown.split("...\n") if words(part) not in printed] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_to_files(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_finding_id_is_documented_and_no_other():
+    reporters = re.compile(
+        r"Finding|_?finding|add|report|_reject|rejected|fatal|tolerated|unreached|weakened|noted|broken|missing|stuck"
+    )
+    used = set()
+    for file in (ROOT / "context_report").rglob("*.py"):
+        for call in (node for node in ast.walk(ast.parse(file.read_text())) if isinstance(node, ast.Call)):
+            names = re.findall(r"\w+", ast.unparse(call.func))
+            literals = [each.value for each in call.args[:2] if isinstance(each, ast.Constant)]
+            if names and reporters.fullmatch(names[-1].rstrip()) and len(call.args) > 2 and literals:
+                used.add(literals[0])
+    assert used == set(re.findall(r"^\| `([a-z0-9-]+)` \|", (ROOT / "docs/findings.md").read_text(), re.MULTILINE))
