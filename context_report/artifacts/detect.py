@@ -1,14 +1,16 @@
 """Telling a subject's kind from its name and content."""
 
 import os
+import posixpath
 from pathlib import Path
 
 from context_report.artifacts.hooks import is_event_name
 from context_report.artifacts.manifest import all_manifest_paths, peek
 from context_report.artifacts.servers import SERVER_KEYS, is_bare_map
 from context_report.artifacts.source import Source
-from context_report.artifacts.standalone import SERVER_FILES
+from context_report.artifacts.standalone import SERVER_FILES, everyones_patterns, fits
 
+_TOML_KINDS = {b"developer_instructions": "subagent", b"mcp_servers": "mcp-server", b"mcpServers": "mcp-server"}
 _SCRIPTS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb")
 
 
@@ -35,21 +37,32 @@ def folder_kind(folder: Path, *, declared: bool = False) -> str | None:
     return "mcp-server" if holds(*SERVER_FILES, "server.json") else None
 
 
+def _is_named_instructions(name: str) -> bool:
+    forms = [posixpath.basename(pattern) for pattern in everyones_patterns("instruction-file")]
+    return fits(name, [form for form in forms if form != "*.md"])
+
+
 def _file_kind(source: Source) -> str | None:
     name = source.name.lower()
     if name == "skill.md" or (source.folder_name == "commands" and name.endswith((".md", ".toml"))):
         return "skill"
     if name.endswith(".json"):
         data = peek(source, source.name)
-        if "hooks" in data or name.startswith(("hooks", "settings")) or any(map(is_event_name, data)):
-            return "hook"
         servers = any(key in data for key in SERVER_KEYS) or is_bare_map(data)
+        named = name.startswith(("hooks", "settings")) and not servers
+        if named or "hooks" in data or any(map(is_event_name, data)):
+            return "hook"
         return "mcp-server" if servers or name in (*SERVER_FILES, "server.json") else None
-    if name.endswith(".agent.md") or (source.folder_name == "agents" and name != "agents.md"):
+    if source.status(source.name) != "file":
+        return None
+    if name.endswith(".toml"):
+        text = source.read(source.name, head=1 << 16)
+        return next((kind for key, kind in _TOML_KINDS.items() if key in text), None)
+    if name.endswith(".agent.md") or (source.folder_name == "agents" and not _is_named_instructions(source.name)):
         return "subagent"
     if name.endswith((".md", ".mdc", "rules")):
         head = source.read(source.name, head=4000).removeprefix(b"\xef\xbb\xbf")
         matter = head.split(b"\n---")[0] if head.startswith(b"---") else b""
-        is_agent = b"\nname:" in matter and b"\ndescription:" in matter and not name.endswith(".instructions.md")
+        is_agent = b"\nname:" in matter and b"\ndescription:" in matter and not _is_named_instructions(source.name)
         return "subagent" if is_agent else "instruction-file"
     return "hook" if name.endswith(_SCRIPTS) or source.read(source.name, head=2) == b"#!" else None

@@ -7,7 +7,7 @@ from context_report.artifacts.model import Prose
 from context_report.artifacts.prose import read_prose
 from context_report.artifacts.reader import Reader
 from context_report.artifacts.source import join
-from context_report.statement.rows import Place, some
+from context_report.statement.rows import Place
 from context_report.targets.profile import Scope
 
 SKILL_FILE = "SKILL.md"
@@ -35,11 +35,13 @@ def report_misnamed(reader: Reader, path: str, name: str) -> None:
     reader.prose.append(Prose("skill", name or reader.name, Place(path), "dropped"))
 
 
-def read_skills(reader: Reader, folder: str) -> None:
-    """Read a plugin's skill folder, or its folder of skills."""
+def read_skills(reader: Reader, scope: Scope, folder: str) -> None:
+    """Read a skill's folder, or a folder of skills."""
     source = reader.source
-    if SKILL_FILE in source.names(folder):
-        read_skill(reader, "plugin", folder, "" if folder in (".", "skills") else posixpath.basename(folder))
+    if source.status(folder) == "outside":
+        reader.outside(folder)
+    if SKILL_FILE in source.names(folder) and scope == "plugin":
+        read_skill(reader, scope, folder, "" if folder in (".", "skills") else posixpath.basename(folder))
         return
     pending = [(join(folder, name), 1) for name in source.names(folder)]
     seen = {source.real(folder)}
@@ -48,12 +50,12 @@ def read_skills(reader: Reader, folder: str) -> None:
         status = source.status(path)
         if status == "outside":
             reader.outside(path)
-        elif status == "missing":
+        elif status == "missing" and depth == 1:
             reader.data(path)
         elif status == "folder" and source.real(path) not in seen:
             seen.add(source.real(path))
-            if not read_skill(reader, "plugin", path, posixpath.basename(path)):
-                deeper = depth < reader.profile.prose["skill", "plugin"].depth
+            if not read_skill(reader, scope, path, posixpath.basename(path)):
+                deeper = depth < reader.profile.prose["skill", scope].depth
                 children = (join(path, name) for name in source.names(path)) if deeper else ()
                 pending += [(child, depth + 1) for child in children]
 
@@ -93,28 +95,3 @@ def resolve_duplicates(reader: Reader) -> None:
                 f"{prose.listed_as}, so the model is offered only one of them."
             )
             reader.unreached("name-shadowed", prose.place, message, "Rename one of them.")
-
-
-def apply_listing_budget(reader: Reader) -> None:
-    """Past the client's budget, an entry keeps its name and loses its description."""
-    builtins = reader.profile.builtins
-    entries = {index: prose for index, prose in enumerate(reader.prose) if prose.listing_size}
-    needed = builtins.listing_used + sum(prose.listing_size for prose in entries.values())
-    if not builtins.listing_budget or needed <= builtins.listing_budget:
-        return
-    bare = {
-        index: replace(prose, status="name-only", always=f"- {prose.listed_as}") for index, prose in entries.items()
-    }
-    left = builtins.listing_budget - builtins.listing_used - sum(prose.listing_size for prose in bare.values())
-    cut = []
-    for index, prose in entries.items():
-        if (extra := prose.listing_size - bare[index].listing_size) <= left:
-            left -= extra
-        else:
-            reader.prose[index] = bare[index]
-            cut.append(prose)
-    message = (
-        f"With the built-ins the listing needs {needed:,} characters and the budget is {builtins.listing_budget:,}, "
-        f"so {len(cut)} entries are listed by name only: {some([prose.name for prose in cut])}. {builtins.budget_note}"
-    )
-    reader.weakened("listing-overflow", cut[0].place, message, "Shorten the descriptions, or split the plugin.")

@@ -9,8 +9,10 @@ from context_report.statement.rows import short
 from context_report.targets.profile import ProseRules
 
 MAX_NESTING = 50
+MAX_CHARACTERS = 100_000
 
 _OPENING = re.compile(r"---[ \t]*\r?\n")
+_LATE_OPENING = re.compile(r"(?:\s|<!--.*?-->|```(?:ya?ml|markdown|md)\b)++---[ \t]*\r?\n", re.DOTALL)
 _CLOSING = re.compile(r"^---[ \t]*\r?$", re.MULTILINE)
 _TOP_LEVEL = re.compile(r"^([A-Za-z_-]+):[ \t]+(\S.*?)\r?$", re.MULTILINE)
 _NEEDS_QUOTES = re.compile(r"[{}\[\]*&#!|>%@`]|: ")
@@ -19,7 +21,7 @@ _BLOCK_MARK = re.compile(r"[|>][+\-\d]{0,2}\s*")
 
 @dataclass(frozen=True)
 class Frontmatter:
-    state: Literal["absent", "valid", "rescued", "broken"]
+    state: Literal["absent", "valid", "rescued", "broken", "too-long"]
     body: str
     fields: dict[str, Any] = field(default_factory=dict)
     text: str = ""
@@ -48,7 +50,7 @@ class _InvalidError(Exception):
 def parse_frontmatter(text: str, rules: ProseRules) -> Frontmatter:
     opening = _OPENING.match(text)
     if not opening:
-        late = _OPENING.match(text.lstrip())
+        late = _LATE_OPENING.match(text[:2000])
         return Frontmatter("absent", text, problem="its `---` is not on the first line" if late else "")
     rest = text[opening.end() :]
     closing = _CLOSING.search(rest)
@@ -59,6 +61,8 @@ def parse_frontmatter(text: str, rules: ProseRules) -> Frontmatter:
     early = closing is not None and end < closing.start()
     block, body = rest[:end], rest[end + 3 :].lstrip("\r\n")
     body_line = 1 + text.count("\n", 0, len(text) - len(body))
+    if len(block) > MAX_CHARACTERS:
+        return Frontmatter("too-long", body, body_line=body_line)
     try:
         return Frontmatter("valid", body, _load(block, rules), block, ended_early=early, body_line=body_line)
     except _InvalidError as error:
@@ -111,7 +115,8 @@ def _load(block: str, rules: ProseRules) -> dict[str, Any]:
                     raise _InvalidError(f"nested deeper than {MAX_NESTING}")
         fields = yaml.load(block, loader)
     except yaml.MarkedYAMLError as error:
-        raise _InvalidError(short(error.problem), error.problem_mark.line + 2 if error.problem_mark else 2) from None
+        problem = re.sub(r"(tag|alias|found) '.{2,}", r"\1", error.problem or "")  # The rest is the subject's text.
+        raise _InvalidError(short(problem), error.problem_mark.line + 2 if error.problem_mark else 2) from None
     except (yaml.YAMLError, ValueError, LookupError, AttributeError, TypeError, RecursionError):
         raise _InvalidError("it holds a character or value that YAML does not allow") from None
     if fields is not None and not isinstance(fields, dict):
@@ -119,7 +124,7 @@ def _load(block: str, rules: ProseRules) -> dict[str, Any]:
     keys = re.findall(r"^([\w-]+):(?:\s|$)", block, re.MULTILINE)
     if not rules.duplicate_keys and len(set(keys)) < len(keys):
         raise _InvalidError("a key is given twice")
-    return {str(key): value for key, value in (fields or {}).items()}
+    return {key: value for key, value in (fields or {}).items() if isinstance(key, str)}
 
 
 @functools.cache
@@ -127,7 +132,9 @@ def _loader() -> Any:
     """A safe loader with YAML 1.2's scalars, as the clients have: `no` and dates stay text."""
     import yaml
 
-    loader: Any = type("Loader", (getattr(yaml, "CSafeLoader", yaml.SafeLoader),), {"yaml_implicit_resolvers": {}})
+    # Merge keys copy what an alias only shares, so a few lines of them could fill the memory.
+    overrides = {"yaml_implicit_resolvers": {}, "flatten_mapping": lambda self, node: None}
+    loader: Any = type("Loader", (getattr(yaml, "CSafeLoader", yaml.SafeLoader),), overrides)
     for tag, pattern in {
         "bool": "true|True|TRUE|false|False|FALSE",
         "null": "~|null|Null|NULL|",

@@ -1,6 +1,7 @@
 """Hook registrations, read as the client reads them."""
 
 import difflib
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,9 @@ from context_report.targets.registry import all_profiles
 
 MAX_HOOKS = 500
 
+_LONGEST_MATCHER = 4000
+_TIMEOUT_SPELLINGS = ("timeoutSec", "timeoutMs", "timeout_ms", "timeoutSeconds", "timeout_seconds")
+_MATCHER_SPELLINGS = ("matchers", "match", "tools", "toolName", "tool_name", "pattern")
 _LONGEST_SENSIBLE_SECONDS = 1000
 _SHORTEST_SENSIBLE_SECONDS = 0.6
 
@@ -27,7 +31,7 @@ def read_hooks_file(reader: Reader, config: Config, scope: Scope, *, shared: boo
     keys = list(data) if isinstance(data, dict) else []
     if "hooks" not in keys:
         events = [key for key in keys if is_event_name(key)]
-        if shared and not events and isinstance(data, dict):
+        if shared and not events and isinstance(data, dict) and not {"hook", "hooks"} & set(map(str.lower, keys)):
             return
         cause = f"lists {events[0]} at the top level, not under" if events else "has no events under"
         message = f'{config.path} {cause} a "hooks" key, so no hook is registered.'
@@ -44,6 +48,10 @@ def read_hooks_file(reader: Reader, config: Config, scope: Scope, *, shared: boo
             f"Keep only {' and '.join(allowed)}.",
             False,
         )
+    elif shared and (switch := reader.profile.hooks.off_switch) and data.get(switch) is True:
+        reader.lost.add("hook")
+        message = f'"{switch}" is true, so {reader.client} runs none of these hooks.'
+        reader.unreached("hooks-ignored", config.place(switch), message, f'Remove "{switch}".')
     else:
         read_events(reader, config, data["hooks"], scope)
 
@@ -63,13 +71,14 @@ def read_events(reader: Reader, config: Config, events: Any, scope: Scope) -> No
         return
     before = len(reader.hooks)
     voided = False
+    reader.limit(config.path, events, "events")
     for name, groups in events.items():
         if event := reader.profile.events.get(name):
             entries = _Entries(reader, config, event, scope, in_plugin)
             entries.read(groups)
             voided = voided or entries.voids_file
-        else:
-            _unknown_event(reader, config, str(name))
+        elif isinstance(groups, dict) or (isinstance(groups, list) and any(isinstance(each, dict) for each in groups)):
+            _unknown_event(reader, config, str(name), events)
     if voided:
         del reader.hooks[before:]
 
@@ -80,13 +89,19 @@ def _reject(reader: Reader, id: str, place: Place, message: str, fix: str, fatal
     report(id, place, message, fix)
 
 
-def _unknown_event(reader: Reader, config: Config, name: str) -> None:
+def _unknown_event(reader: Reader, config: Config, name: str, registered: Container[str]) -> None:
     events = reader.profile.events
     roles = {profile.events[name].role for profile in all_profiles() if name in profile.events}
     close = [event.name for event in events.values() if event.role in roles or event.name.lower() == name.lower()]
+    if any(each in registered and each.lower() != name.lower() for each in close):
+        message = f"{name} is another client's event. {reader.client} passes over it, and has its own in this file."
+        reader.noted("unknown-event", config.place(name), message, "Keep the two in step.")
+        return
+    close = sorted(close, key=lambda each: each.lower() != name.lower())
     close = close or difflib.get_close_matches(name[:100], list(events), n=1, cutoff=0.75)
     fix = f"Use {close[0]}." if close else f"Use one of its events, such as {', '.join(list(events)[:4])}."
-    message = f"{short(name, 40)} is an unknown event to {reader.client}, so its hooks never fire."
+    case = " (names are case-sensitive)" if close and close[0].lower() == name.lower() else ""
+    message = f"{short(name, 40)} is an unknown event to {reader.client}{case}, so its hooks never fire."
     _reject(reader, "unknown-event", config.place(name), message, fix, False)
 
 
@@ -106,7 +121,9 @@ class _Entries:
         if not isinstance(groups, list):
             self._invalid("is not a list", "Put its entries in [ ].")
             return
-        for group in groups[:MAX_HOOKS]:
+        if len(groups) > MAX_HOOKS:
+            self.reader.source.refuse(f"{self.config.path} registers more than the limit of {MAX_HOOKS} hooks")
+        for group in groups:
             if not isinstance(group, dict):
                 self._invalid("holds an entry that is not an object", "Write each entry as an object.")
             elif "hooks" not in group and "flat" in shapes:
@@ -119,8 +136,6 @@ class _Entries:
             else:
                 for handler in group["hooks"]:
                     self._handler(group, handler)
-        if len(groups) > MAX_HOOKS:
-            self.reader.source.refuse(f"{self.config.path} registers more than the limit of {MAX_HOOKS} hooks")
 
     def _invalid(self, problem: str, fix: str, *trail: object, voids_file: bool = False) -> None:
         fatal = self.event.invalid_entry_is_fatal
@@ -157,17 +172,27 @@ class _Entries:
             cwd=honoured.get("cwd"),
         )
         self._check_timeout(hook, declared)
-        for key in ("if", "args", "async"):
-            if handler.get(key) and key not in honoured:
-                message = f"{reader.client} ignores `{key}` on a hook, and runs {hook.id} as if it were not there."
-                reader.tolerated("hook-key-ignored", hook.place, message, f"Do without `{key}` for this client.")
-        if "matcher" in handler and handler is not group:
-            message = f"`matcher` is inside the handler of {hook.id}, where it is ignored."
-            reader.tolerated("hook-key-ignored", hook.place, message, 'Move it up, beside "hooks".')
+        self._check_ignored_keys(hook, group, handler)
         if check_trigger(reader, hook):
             reader.hooks.append(hook)
         else:
             reader.lost.add("hook")
+
+    def _check_ignored_keys(self, hook: Hook, group: dict[str, Any], handler: dict[str, Any]) -> None:
+        reader, rules = self.reader, self.reader.profile.hooks
+        fixes = {key: "Do without it for this client." for key in ("if", "args", "async") if key not in rules.honours}
+        if hook.timeout is None:
+            fixes |= dict.fromkeys(_TIMEOUT_SPELLINGS, f"Write `{rules.timeout_keys[0]}`, in {rules.timeout_unit}.")
+        ignored = {key: fix for key, fix in fixes.items() if handler.get(key)}
+        if handler is not group:
+            ignored |= {key: "Move it into the handler." for key in ("if", "async", "timeout") if group.get(key)}
+            if handler.get("matcher") and handler["matcher"] != hook.matcher:
+                ignored["matcher"] = 'Move it up, beside "hooks".'
+        if hook.matcher is None and self.event.matches:
+            ignored |= {key: "Write `matcher`, as one string." for key in _MATCHER_SPELLINGS if group.get(key)}
+        for key, fix in ignored.items():
+            message = f"{reader.client} ignores `{key}` where it stands, and runs {hook.id} as if it were not there."
+            reader.tolerated("hook-key-ignored", hook.place, message, fix)
 
     def _is_valid(self, group: dict[str, Any], handler: Any) -> bool:
         rules = self.reader.profile.hooks
@@ -181,6 +206,12 @@ class _Entries:
         mistyped = [
             key for key in rules.honours if key in handler and not isinstance(handler[key], types.get(key, object))
         ]
+        if any(
+            isinstance(text, str) and len(text) > _LONGEST_MATCHER for text in (group.get("matcher"), handler.get("if"))
+        ):
+            self.reader.source.refuse(
+                f"{self.config.path} has a matcher over the limit of {_LONGEST_MATCHER:,} characters"
+            )
         if not isinstance(group.get("matcher", ""), str):
             self._invalid("has a matcher that is not a string", 'Join names with "|", as in "Edit|Write".', "matcher")
         elif group.get("matcher") == "" and self.event.empty_matcher_invalid:
@@ -202,7 +233,7 @@ class _Entries:
             self._invalid(f"has a {kind} handler with no `{key}` string", f"Give it a `{key}`.")
         elif any(type(value) not in (int, float) or not 0 < value < 1e15 for value in timeouts):
             fix = f"Write a number of {rules.timeout_unit}, without quotes."
-            self._invalid("has a timeout that is not a positive number", fix, "timeout")
+            self._invalid("has a timeout that is not a positive number (a string is not accepted)", fix, "timeout")
         elif mistyped or ("args" in rules.honours and not all(isinstance(arg, str) for arg in handler.get("args", []))):
             key = (mistyped or ["args"])[0]
             self._invalid(f"has a handler whose `{key}` is of the wrong type", f"Mend or remove `{key}`.", key)
@@ -216,7 +247,10 @@ class _Entries:
             return
         if reader.profile.hooks.timeout_unit == "milliseconds":
             if seconds <= _SHORTEST_SENSIBLE_SECONDS:
-                message = f"{reader.client} reads the timeout {declared:g} in milliseconds, not in seconds, so {hook.id} is cut off almost at once."
+                message = (
+                    f"{reader.client} reads the timeout {declared:g} in milliseconds, not in seconds, "
+                    f"so {hook.id} is cut off almost at once."
+                )
                 reader.tolerated("timeout-unit", hook.place, message, f"Write {declared * 1000:g}.")
         elif seconds >= _LONGEST_SENSIBLE_SECONDS and seconds % 500 == 0 and hook.waited:
             message = (

@@ -10,22 +10,27 @@ from context_report.artifacts import markdown
 from context_report.artifacts.frontmatter import Frontmatter, parse_frontmatter
 from context_report.artifacts.model import Prose, ProseStatus
 from context_report.artifacts.reader import Reader
-from context_report.artifacts.source import join
+from context_report.artifacts.source import Source, join
 from context_report.statement.rows import Place, short
 from context_report.targets.profile import ProseRules
 from context_report.targets.templates import fill_text
 
 _TEXT_FILE = re.compile(r".+\.(md|mdx|mdc|markdown|txt|rst|json|ya?ml|toml)", re.IGNORECASE)
+_ANY_FILE = re.compile(r"[^*<{]+\.[A-Za-z]{1,5}")
 _BINARY_FILE = re.compile(r".+\.(png|jpe?g|gif|webp|pdf|zip|ico|svg)", re.IGNORECASE)
 _EVERYWHERE = ("**", "**/*", "*")
+_SCOPE_KEYS = ("paths", "path", "globs", "glob", "applyto", "appliesto")
 _RULE_SYNTAX = ProseRules("", yaml="lenient", duplicate_keys=True)
 
 
-def read_instructions(reader: Reader, path: str, *, is_rule: bool = False) -> None:
-    """Read one instruction file and all that it imports. A rule's frontmatter says when it applies."""
-    seen = {reader.source.real(path)}
+def read_instructions(reader: Reader, path: str, *, is_rule: bool = False, nested: bool = False) -> None:
+    """Read one instruction file and all that it imports.
+
+    A rule's frontmatter says when it applies, and a `nested` file applies only to work in its folder.
+    """
+    seen = {reader.source.real(each) for each in (path, *(prose.place.path for prose in reader.prose if prose.loads))}
     pending = [(path, 0)]
-    conditional = False
+    conditional = nested
     while pending:
         current, hops = pending.pop(0)
         text = _text(reader, current)
@@ -39,7 +44,9 @@ def read_instructions(reader: Reader, path: str, *, is_rule: bool = False) -> No
         else:
             body = text
         _add(reader, current, "import" if hops else "instructions", body, listing, conditional=conditional)
-        for written, line in markdown.imports(text):
+        imports = markdown.imports(text)
+        reader.limit(current, [written for written in imports if "." in written or "/" in written], "imports")
+        for written, line in imports.items():
             target = _import_target(reader, path, Place(current, line), written, hops, seen)
             if target:
                 pending.append((target, hops + 1))
@@ -61,6 +68,9 @@ def _text(reader: Reader, path: str) -> str | None:
         if text.count("\ufffd") > data.count("\ufffd".encode()):
             message = f"{path} is not UTF-8, so some characters reach the model as U+FFFD."
             reader.tolerated("bad-encoding", place, message, "Save it as UTF-8.")
+        if re.fullmatch(r"[\w./-]{1,200}\.md", text) and reader.source.exists(join(posixpath.dirname(path), text)):
+            message = f"{path} holds only a file's name, as a symbolic link does when it is checked out as text."
+            reader.unreached("link-as-text", place, message, "Make it a link again, or an import.")
         return text
     reader.prose.append(Prose("instructions", path, place, status))
     return None
@@ -73,7 +83,7 @@ def _scope(reader: Reader, path: str, matter: Frontmatter) -> tuple[bool, str]:
     globs = [glob.strip() for glob in (given if isinstance(given, list) else [given]) if isinstance(glob, str)]
     description = matter.string("description")
     if rules.always_key:
-        conditional = matter.fields.get(rules.always_key) is not True
+        conditional = matter.string(rules.always_key) != "true"
         if conditional and not globs and not description:
             message = (
                 f"The rule has no `{rules.always_key}`, globs or description, so it applies only when a user names it."
@@ -81,6 +91,11 @@ def _scope(reader: Reader, path: str, matter: Frontmatter) -> tuple[bool, str]:
             reader.weakened("rule-never-applies", Place(path), message, "Say when it applies in its frontmatter.")
     else:
         conditional = bool(globs) and not (len(globs) == 1 and globs[0] in _EVERYWHERE)
+    foreign = [key for key in matter.fields if key.lower().replace("_", "").replace("-", "") in _SCOPE_KEYS]
+    if rules.scope_keys and not any(key in matter.fields for key in (*rules.scope_keys, rules.always_key)) and foreign:
+        message = f"{reader.client} ignores `{short(foreign[0], 30)}`, so the rule is not limited to those files."
+        place = Place(path, matter.line_of(foreign[0]))
+        reader.tolerated("frontmatter-key-ignored", place, message, f"Write `{rules.scope_keys[0]}`.")
     values = {"scope": ", ".join(globs), "path": posixpath.basename(path), "description": description}
     return conditional, fill_text(rules.scoped_listing, values) if conditional else ""
 
@@ -91,10 +106,12 @@ def _add(reader: Reader, path: str, kind: str, text: str, listing: str, *, condi
     if rules.strips_comments:
         text = markdown.without_comments(text)
     data = text.encode()
-    if rules.cut_at_bytes and len(data) > rules.cut_at_bytes:
-        text, status = data[: rules.cut_at_bytes].decode(errors="ignore"), "cut"
+    above = _bytes_above(reader, path) if rules.cut_at_bytes else 0
+    if rules.cut_at_bytes and above + len(data) > rules.cut_at_bytes:
+        text, status = data[: max(rules.cut_at_bytes - above, 0)].decode(errors="ignore"), "cut"
+        shared = f", after {above:,} in the folders above it" if above else ""
         message = (
-            f"{path} has {len(data):,} bytes; {reader.client} truncates project instructions at "
+            f"{path} has {len(data):,} bytes{shared}; {reader.client} truncates project instructions at "
             f"{rules.cut_at_bytes:,} (`{rules.cap_setting}`), so the model never sees the text from this line on."
         )
         reader.weakened(
@@ -103,7 +120,7 @@ def _add(reader: Reader, path: str, kind: str, text: str, listing: str, *, condi
             message,
             "Shorten it, or move detail into skills.",
         )
-    if not text.strip():
+    elif not text.strip():
         reader.weakened(
             "instructions-empty",
             Place(path),
@@ -117,12 +134,35 @@ def _add(reader: Reader, path: str, kind: str, text: str, listing: str, *, condi
         reader.prose.append(Prose(kind, path, Place(path), status, always=sent))
 
 
+def _bytes_above(reader: Reader, path: str) -> int:
+    """What the files of the same name in the folders above, as far as the root, take of a shared cap."""
+    source, name, total = reader.source, posixpath.basename(path), 0
+    folder = posixpath.dirname(path) or "."
+    while source.real(folder) != source.root and source.status(folder := join(folder, "..")) == "folder":
+        if size := source.size(join(folder, name)):
+            source.bind(join(folder, name))
+            total += size
+    return total
+
+
+def _is_file_name(source: Source, folder: str, written: str) -> bool:
+    """Whether an `@word` was meant as a file, and is no user, scoped package or address."""
+    if "://" in written or "@" in written:
+        return False
+    if written.lower().endswith((".md", ".mdc", ".mdx")) or "/" not in written:
+        return bool(_TEXT_FILE.fullmatch(written))
+    top = written.partition("/")[0]
+    if top in ("", "~"):
+        return bool(_TEXT_FILE.fullmatch(written))
+    return bool(_ANY_FILE.fullmatch(written)) and source.exists(join(folder, top))
+
+
 def _import_target(reader: Reader, top: str, place: Place, written: str, hops: int, seen: set[Path]) -> str | None:
     """The file that an `@path` brings in, or None after reporting why it brings in nothing."""
     rules, source = reader.profile.instructions, reader.source
     followed = rules.import_hops and not any(fnmatchcase(posixpath.basename(top), name) for name in rules.no_imports_in)
     shown = f"@{short(written)}"
-    looks_like_file = bool(_TEXT_FILE.fullmatch(written)) and "://" not in written
+    looks_like_file = _is_file_name(source, posixpath.dirname(place.path), written)
     if written.startswith(("~", "/")):
         if followed and looks_like_file:
             message = f"{shown} points outside the project, so it loads for no one else, if at all."
@@ -137,9 +177,22 @@ def _import_target(reader: Reader, top: str, place: Place, written: str, hops: i
     elif status == "outside":
         if looks_like_file:
             reader.outside(target)
+        # With no root given, a file in a client's own folder is taken to import from the project around it.
+        tucked = not (source.location or source.is_folder) and (
+            source.folder_name.startswith(".") or top not in rules.files
+        )
+        if looks_like_file and not tucked:
+            message = f"{shown} points outside the project, so {reader.client} silently drops it."
+            fix = "Move the file into the project, or pass the project's folder as --root."
+            reader.weakened("import-outside", place, message, fix)
+    elif status == "folder":
+        return None
     elif status != "file":
         if looks_like_file:
-            message = f"The import {shown} does not exist (paths are relative to the importing file), so it is silently dropped."
+            message = (
+                f"The import {shown} does not exist (paths are relative to the importing file, and case-sensitive), "
+                "so it is silently dropped."
+            )
             reader.unreached(
                 "import-missing", place, message, "Mend the path, or put it in backticks if it is no import."
             )
@@ -152,30 +205,3 @@ def _import_target(reader: Reader, top: str, place: Place, written: str, hops: i
         )
         reader.unreached("import-too-deep", place, message, "Import it from a file nearer the top.")
     return None
-
-
-def check_fallback(reader: Reader, name: str) -> bool:
-    """Whether the client reads `name` although a file that outranks it sits beside it."""
-    source = reader.source
-    rivals = [
-        rival
-        for rival in reader.profile.instructions.fallbacks.get(name, ())
-        if source.status(rival) == "file" and source.size(rival)
-    ]
-    for rival in rivals:
-        source.bind(rival)
-        trial = Reader(source, reader.profile, reader.name)
-        read_instructions(trial, rival)
-        if any(source.real(prose.place.path) == source.real(name) for prose in trial.prose):
-            return True
-        if source.size(rival) == source.size(name) and source.read(rival, head=1 << 20) == source.read(
-            name, head=1 << 20
-        ):
-            return True
-    if rivals:
-        imports = reader.profile.instructions.import_hops
-        fix = f"Add a line `@{name}` to {rivals[0]}." if imports else f"Merge them, or remove {rivals[0]}."
-        message = f"{rivals[0]} sits beside {name} and does not import it, so {reader.client} reads only {rivals[0]}."
-        reader.unreached("instructions-shadowed", Place(name), message, fix)
-        reader.prose.append(Prose("instructions", name, Place(name), "shadowed"))
-    return not rivals

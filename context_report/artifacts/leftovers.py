@@ -2,9 +2,10 @@
 
 import posixpath
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from context_report.artifacts.discovery import SKILL_FILE
+from context_report.artifacts.hooks import is_event_name
 from context_report.artifacts.manifest import Manifest, all_manifest_paths, peek
 from context_report.artifacts.model import Prose, ProseStatus
 from context_report.artifacts.reader import Reader
@@ -19,6 +20,7 @@ _KINDS = {
     "hooks": "hook",
     "mcpServers": "server",
 }
+_HOOK_FILES = ("hooks.json", "hooks/hooks.json", "hooks/hook.json", "hook/hooks.json", "hooks/settings.json")
 _PROSE_SUFFIXES = (".md", ".toml")
 
 
@@ -35,15 +37,23 @@ def report_leftovers(reader: Reader, manifest: Manifest, visited: set[str], *, s
     for (part, folder), paths in left.items():
         kind, defaults = _KINDS[part], manifest.layout.defaults.get(part, ())
         in_default = folder in defaults
-        chosen = in_default and part in manifest.config.data and part in manifest.layout.keys
+        chosen = in_default and part in manifest.config.data and manifest.layout.keys.get(part) == "replace"
+        chosen = chosen and folder not in visited
         fix = f"Move it to {defaults[0]}." if defaults else f"Use a client that loads a plugin's {kind}s."
         if chosen:
             cause, fix = (
                 f'the manifest\'s "{part}" replaces the default {folder}',
                 "List it in the manifest too.",
             )
+        elif in_default and part == "skills" and source.exists(join(folder, SKILL_FILE)):
+            cause, fix = f"{folder}/{SKILL_FILE} makes the whole folder one skill", "Give that file its own folder."
         elif in_default and part == "skills":
-            cause, fix = "it is not where a skill is looked for", f"Lay it out as skills/NAME/{SKILL_FILE}."
+            cause, fix = (
+                f"it is nested too deep, or is not a {SKILL_FILE} in a folder of its own",
+                f"Lay it out as skills/NAME/{SKILL_FILE}.",
+            )
+        elif folder.startswith(".claude-plugin/"):
+            cause = "only the manifest belongs inside .claude-plugin/; parts go in the plugin's root"
         else:
             cause = f"it does not look for a {kind} there, in that form"
         message = f"{reader.client} does not load {some(paths, 3)}: {cause}."
@@ -65,16 +75,18 @@ def report_leftovers(reader: Reader, manifest: Manifest, visited: set[str], *, s
 
 def _candidates(source: Source) -> Iterator[tuple[str, str, str]]:
     """(part, its folder or file, path) for everything that looks like a part."""
+    if source.status(SKILL_FILE) == "file":
+        yield "skills", ".", SKILL_FILE
     for base in (".", ".claude-plugin", "com.github.copilot"):
         for folder in (join(base, name) for name in ("skills", "skill", "Skills") if name in source.names(base)):
-            yield from (("skills", folder, path) for path in _skill_files(source, folder))
+            yield from (("skills", folder, path) for path in skill_files(source, folder))
         for part in ("commands", "agents"):
             for folder in (join(base, name) for name in (part, part[:-1]) if name in source.names(base)):
                 files = [path for path in source.walk(folder) if path.endswith(_PROSE_SUFFIXES)]
                 if not any(path.endswith(SKILL_FILE) for path in files):
                     yield from ((part, folder, path) for path in files if "readme" not in path.lower())
-        for path in (join(base, name) for name in ("hooks.json", "hooks/hooks.json", "hooks/hook.json")):
-            if peek(source, path).get("hooks"):
+        for path in (join(base, name) for name in _HOOK_FILES):
+            if any(key == "hooks" or is_event_name(key) for key, value in peek(source, path).items() if value):
                 yield "hooks", path, path
         for path in (join(base, name) for name in (".mcp.json", "mcp.json")):
             data = peek(source, path)
@@ -82,22 +94,23 @@ def _candidates(source: Source) -> Iterator[tuple[str, str, str]]:
                 yield "mcpServers", path, path
 
 
-def _skill_files(source: Source, folder: str) -> Iterator[str]:
+def skill_files(source: Source, folder: str) -> Iterator[str]:
+    """Every file under `folder` that was meant as a skill, whether or not a client would find it."""
     files = [path for path in source.walk(folder, 6) if path.endswith(".md")]
-    homes = [posixpath.dirname(path) for path in files if posixpath.basename(path).lower() == "skill.md"]
+    homes = {posixpath.dirname(path) for path in files if posixpath.basename(path).lower() == "skill.md"}
     for path in files:
         home = posixpath.dirname(path)
-        if any(home.startswith(f"{other}/") for other in homes if other != folder):
+        if any(str(above) in homes for above in PurePosixPath(home).parents if str(above) != folder):
             continue  # Part of the skill above it.
         if posixpath.basename(path) == SKILL_FILE or (
-            home not in homes and path.count("/") <= folder.count("/") + 2 and _has_description(source, path)
+            home not in homes and folder in (home, posixpath.dirname(home)) and _has_description(source, path)
         ):
             yield path
 
 
 def _has_description(source: Source, path: str) -> bool:
     head = source.read(path, head=2000) if source.status(path) == "file" else b""
-    return head.startswith(b"---") and b"\ndescription:" in head and b"\nname:" in head
+    return head.startswith(b"---") and b"\ndescription:" in head.partition(b"\n---")[0]
 
 
 def _report_root_instructions(reader: Reader, seen: set[Path]) -> None:
@@ -115,6 +128,7 @@ def _report_extensions(reader: Reader, manifest: Manifest) -> None:
     for namespace, parts in extensions.items() if isinstance(extensions, dict) else ():
         lists = [value for value in parts.values() if isinstance(value, list)] if isinstance(parts, dict) else []
         paths = [item for value in lists for item in value if isinstance(item, str) and item.startswith("./")]
+        reader.limit("plugin.json", paths, "parts")
         absent = [path for path in paths if not reader.source.exists(join(path))]
         if absent and manifest.config.path == "plugin.json":
             reason = (

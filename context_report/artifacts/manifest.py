@@ -13,6 +13,10 @@ from context_report.statement.rows import Place
 from context_report.targets.profile import Layout
 from context_report.targets.registry import all_profiles
 
+_NAME = re.compile(r'"name"\s*:\s*"([\w.-]+)"')
+_LONGEST_NAME = 1000
+_MISPLACED = (".claude-plugin/manifest.json", "claude-plugin/plugin.json", ".claude/plugin.json")
+
 
 @dataclass(frozen=True)
 class Manifest:
@@ -37,26 +41,49 @@ def peek(source: Source, path: str) -> dict[str, Any]:
     return data if isinstance(data, dict) else {}
 
 
+def declared_name(source: Source) -> str | None:
+    """The name in any client's manifest, even one that does not parse."""
+    for path in (path for path in all_manifest_paths() if source.status(path) == "file"):
+        name = peek(source, path).get("name")
+        if isinstance(name, str) and name:
+            return name[:_LONGEST_NAME]
+        match = _NAME.search(source.read(path, head=4096).decode("utf-8", "replace"))
+        return match[1] if match else "plugin"
+    return None
+
+
 def read_manifest(reader: Reader, entry: Mapping[str, Any]) -> Manifest:
     """`entry` is the plugin's entry in a marketplace, which can stand in for a manifest."""
     source, profile = reader.source, reader.profile
     present = [path for path in all_manifest_paths() if source.exists(path)]
+    # An installed plugin's folder is named by the client, so the subject's own folder name is the last resort.
+    reader.name = entry.get("name") or declared_name(source) or reader.name
     for layout in profile.layouts:
         for path in (path for path in layout.manifests if path in present):
-            if not layout.schema or layout.schema in str(peek(source, path).get("$schema")):
+            if not layout.schema or _has_schema(source, path, layout):
                 foreign = path.startswith(".claude-plugin/") and layout.manifests[0] != path
                 return Manifest(layout, _checked(reader, path), native=not foreign)
     layout = next(layout for layout in profile.layouts if not layout.schema)
     wanted = layout.manifests[0]
     root_skill = profile.plugins.root_skill and source.exists("SKILL.md")
     instead = f" ({present[0]} is not a manifest that it reads)" if present else ""
+    misplaced = [path for path in ("plugin.json", *_MISPLACED) if source.exists(path)]
     if profile.plugins.manifest_required and not root_skill and not (entry and profile.plugins.marketplaces):
         message = f"There is no {wanted}{instead}."
         reader.fatal("manifest-missing", Place(present[0] if present else wanted), message, f"Add {wanted}.")
-    elif "plugin.json" in present and "$schema" not in peek(source, "plugin.json"):
-        message = f"{reader.client} ignores plugin.json at the root: it loads only the default folders, under the folder's name."
-        reader.tolerated("manifest-misplaced", Place("plugin.json"), message, f"Move it to {wanted}.")
+    elif misplaced and not any(_has_schema(source, misplaced[0], each) for each in _schema_layouts()):
+        message = f"{reader.client} reads {wanted}, not {misplaced[0]}, so it loads only the default folders."
+        reader.tolerated("manifest-misplaced", Place(misplaced[0]), message, f"Move it to {wanted}.")
     return Manifest(layout, Config(wanted, {}), native=not present)
+
+
+def _schema_layouts() -> list[Layout]:
+    return [layout for profile in all_profiles() for layout in profile.layouts if layout.schema]
+
+
+def _has_schema(source: Source, path: str, layout: Layout) -> bool:
+    schema = peek(source, path).get("$schema")
+    return isinstance(schema, str) and layout.schema in schema
 
 
 def _checked(reader: Reader, path: str) -> Config:
@@ -76,6 +103,8 @@ def _checked(reader: Reader, path: str) -> Config:
             cause = "is not a string" if key in data else "is missing"
             reader.fatal("manifest-invalid", config.place(key), f'"{key}" {cause}.', f'Give "{key}" a quoted value.')
     if isinstance(name := data.get("name"), str) and name:
+        if len(name) > _LONGEST_NAME:
+            reader.source.refuse(f"{path} has a name longer than the limit of {_LONGEST_NAME:,} characters")
         reader.name = name
         if not re.fullmatch(rules.name_pattern, name):
             reader.fatal("manifest-invalid", config.place("name"), "The name holds spaces.", "Use kebab-case.")

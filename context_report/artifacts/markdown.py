@@ -7,9 +7,14 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
-    from markdown_it.token import Token
 
-_IMPORT = re.compile(r"(?:^|\s)@((?:\\ |[^\s\\])+)")
+# Past these sizes a full parse can take minutes, so the text is read line by line.
+_MOST_PARSED_CHARACTERS = 150_000
+_LONGEST_PARSED_LINE = 5_000
+
+_IMPORT = re.compile(r"(?:^|\s)@((?:\\ |[^\s\\])++)")
+_FENCE = re.compile(r"\s*+(?:[-*>] )?(`{3,}+|~{3,}+)([^`]*)")
+_CODE_SPAN = re.compile(r"`[^`]*+`")
 
 
 @functools.cache
@@ -19,33 +24,55 @@ def _parser() -> "MarkdownIt":
     return MarkdownIt("commonmark").enable("table").disable("escape")
 
 
-def _inline(text: str, *, tables: bool) -> Iterator[tuple["Token", int]]:
+def _is_parsed(text: str) -> bool:
+    return len(text) <= _MOST_PARSED_CHARACTERS and max(map(len, text.split("\n"))) <= _LONGEST_PARSED_LINE
+
+
+def unfenced_lines(text: str) -> Iterator[tuple[str, int]]:
+    """Each line outside fenced code, with its number."""
+    fence = ""
+    for number, line in enumerate(text.split("\n"), 1):
+        mark = _FENCE.fullmatch(line) if "```" in line or "~~~" in line else None
+        if not fence and mark:
+            fence = mark[1]
+        elif not fence:
+            yield line, number
+        elif mark and mark[1].startswith(fence) and not mark[2].strip():
+            fence = ""
+
+
+def without_code_spans(line: str) -> str:
+    return _CODE_SPAN.sub("``", line)
+
+
+def _texts(text: str) -> Iterator[tuple[str, int]]:
+    """The runs of text outside code, comments and tables, each with its line."""
+    if not _is_parsed(text):
+        yield from ((without_code_spans(line), number) for line, number in unfenced_lines(text) if "@" in line)
+        return
     in_table = False
     for block in _parser().parse(text):
         in_table = block.type == "table_open" or (in_table and block.type != "table_close")
         line = block.map[0] + 1 if block.map else 1
-        for token in block.children or () if tables or not in_table else ():
+        for token in () if in_table else block.children or ():
             line += token.type in ("softbreak", "hardbreak")
-            yield token, line
+            if token.type == "text":
+                yield token.content, line
 
 
-def imports(text: str) -> Iterator[tuple[str, int]]:
-    """Each `@path` outside code, comments and tables, with its line."""
-    for token, line in _inline(text, tables=False) if "@" in text else ():
-        for match in _IMPORT.finditer(token.content) if token.type == "text" else ():
-            if path := match[1].replace("\\ ", " ").partition("#")[0].rstrip(".,"):
-                yield path, line
-
-
-def links(text: str) -> Iterator[tuple[str, int]]:
-    for token, line in _inline(text, tables=True):
-        if token.type == "link_open":
-            yield str(token.attrs["href"]), line
+def imports(text: str) -> dict[str, int]:
+    """Each `@path`, with the first line that has it."""
+    found: dict[str, int] = {}
+    for run, line in _texts(text) if "@" in text else ():
+        for written in _IMPORT.findall(run):
+            if path := written.replace("\\ ", " ").partition("#")[0].rstrip(".,:;!?)"):
+                found.setdefault(path, line)
+    return found
 
 
 def without_comments(text: str) -> str:
     """The text less its HTML comment blocks. Comments in code stay."""
-    if "<!--" not in text:
+    if "<!--" not in text or not _is_parsed(text):
         return text
     lines = text.split("\n")
     for block in reversed(_parser().parse(text)):

@@ -28,7 +28,7 @@ ProseStatus = Literal[
 
 @dataclass(frozen=True)
 class Prose:
-    """A skill, command, subagent or instruction file, and the text that the model gets of it."""
+    """A skill, command, workflow, subagent or instruction file, and the text that the model gets of it."""
 
     kind: str
     name: str
@@ -41,7 +41,7 @@ class Prose:
     @property
     def listing_size(self) -> int:
         """The characters that it takes of the client's budget for skills and commands."""
-        return len(self.always) + 1 if self.always and self.kind in ("skill", "command") else 0
+        return len(self.always) + 1 if self.always and self.kind in ("skill", "command", "workflow") else 0
 
     @property
     def loads(self) -> bool:

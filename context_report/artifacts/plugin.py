@@ -14,11 +14,13 @@ from context_report.artifacts.model import LanguageServer
 from context_report.artifacts.reader import Config, Reader
 from context_report.artifacts.servers import SERVER_KEYS, read_servers, read_servers_file
 from context_report.artifacts.source import join
+from context_report.artifacts.workflows import read_workflows
 from context_report.statement.rows import Gap, Place, short
 
-# Commands come before skills because, of two with one name, a plugin's command wins.
-PARTS = ("commands", "skills", "agents", "rules", "contextFileName", "hooks", "mcpServers", "lspServers")
+# Of two parts with one name, that of the earlier kind is the one listed.
+_PROSE_PARTS = ("workflows", "commands", "skills", "agents", "rules", "contextFileName", "outputStyles")
 _INLINE = ("hooks", "mcpServers", "lspServers")
+PARTS = (*_PROSE_PARTS, *_INLINE)
 _ENTRY = "(marketplace entry)"
 
 
@@ -29,22 +31,43 @@ def read_plugin(reader: Reader, entry: Mapping[str, Any]) -> None:
     if entry.get("strict") is False and manifest.config.data and any(part in entry for part in PARTS):
         message = 'The marketplace entry is "strict": false and lists parts, and the plugin has a manifest too.'
         reader.fatal("manifest-conflict", Place(manifest.config.path), message, "List the parts in one of them only.")
+    unrecognised = reader.plugin_dropped and not reader.source.exists(manifest.config.path)
+    verdict = len(reader.conformance), len(reader.reachability)
     for part in PARTS:
         plugin.read_part(part)
     resolve_duplicates(reader)
-    report_leftovers(reader, manifest, plugin.visited, shares_folder=bool(entry.get("atRoot") and "skills" in entry))
+    if unrecognised:
+        # Its parts were written for another client, so what this one would say of them is beside the point.
+        del reader.conformance[verdict[0] :], reader.reachability[verdict[1] :]
     if reader.plugin_dropped:
-        reader.lost |= {kind for kind, parts in (("hook", reader.hooks), ("server", reader.servers)) if parts}
-        reader.prose[:] = [replace(prose, status="dropped", always="", on_demand="") for prose in reader.prose]
-        reader.hooks.clear()
-        reader.servers.clear()
-        reader.language_servers.clear()
-    elif not (
-        reader.prose or reader.hooks or reader.servers or reader.language_servers or reader.gaps or reader.reachability
-    ):
-        message = f"{reader.client} finds no skill, command, subagent, hook or server in this plugin."
-        fix = "Put its parts where the client looks, or name them in the manifest."
-        reader.weakened("plugin-empty", Place(manifest.config.path), message, fix)
+        _drop_all(reader)
+        return
+    report_leftovers(reader, manifest, plugin.visited, shares_folder=bool(entry.get("atRoot") and "skills" in entry))
+    _check_not_empty(reader, manifest, entry)
+
+
+def _drop_all(reader: Reader) -> None:
+    reader.lost |= {kind for kind, parts in (("hook", reader.hooks), ("server", reader.servers)) if parts}
+    reader.prose[:] = [replace(prose, status="dropped", always="", on_demand="") for prose in reader.prose]
+    reader.hooks.clear()
+    reader.servers.clear()
+    reader.language_servers.clear()
+
+
+def _check_not_empty(reader: Reader, manifest: Manifest, entry: Mapping[str, Any]) -> None:
+    if any(prose.status != "other-client" for prose in reader.prose) or reader.hooks or reader.servers:
+        return
+    if reader.language_servers or reader.gaps or any(finding.severity != "note" for finding in reader.reachability):
+        return
+    declared = {**entry, **manifest.config.data}
+    if others := [
+        part for part in reader.profile.plugins.other_parts if declared.get(part) or reader.source.exists(part)
+    ]:
+        reader.checked += [part for part in others if reader.source.exists(part)]
+        return
+    message = f"{reader.client} finds no skill, command, subagent, hook or server in this plugin."
+    fix = "Put its parts where the client looks, or name them in the manifest."
+    reader.weakened("plugin-empty", Place(manifest.config.path), message, fix)
 
 
 @dataclass
@@ -72,13 +95,31 @@ class _Plugin:
             self._read_path(part, default)
         for config in declaring if not (mode == "fallback" and default) else ():
             value = config.data[part]
-            for item in value if isinstance(value, list) else [value]:
+            items = value if isinstance(value, list) else [value]
+            self.reader.limit(config.path, items, part)
+            for item in items:
                 if isinstance(item, dict) and part in _INLINE:
                     self._read_inline(part, config, item)
                 elif isinstance(item, dict) and part == "commands":
-                    self.reader.gaps.append(Gap(config.path, "commands given as an object are not read."))
+                    self._pass_over_commands(config, item)
                 elif path := self._declared_path(part, config, item, default):
                     self._read_path(part, path)
+        if mode == "fallback" and default:
+            self._check_outranked(part, declaring, default)
+
+    def _pass_over_commands(self, config: Config, commands: dict[str, Any]) -> None:
+        self.reader.gaps.append(Gap(config.path, "commands given as an object are not read."))
+        sources = [each.get("source") for each in commands.values() if isinstance(each, dict)]
+        self.visited |= {join(path) for path in sources if isinstance(path, str) and self.reader.source.exists(path)}
+
+    def _check_outranked(self, part: str, declaring: list[Config], default: str) -> None:
+        loaded = {server.name for server in self.reader.servers}
+        for config in declaring:
+            value = config.data[part]
+            inline = value if isinstance(value, dict) else {}
+            if set(inline) - loaded or (isinstance(value, str) and join(value) != default):
+                message = f'{self.reader.client} reads {default} and then ignores "{part}" in the manifest.'
+                self.reader.weakened("not-discovered", config.place(part), message, f"Merge them into {default}.")
 
     def _declared_path(self, part: str, config: Config, item: Any, default: str | None) -> str | None:
         reader, rules = self.reader, self.reader.profile.plugins
@@ -94,13 +135,9 @@ class _Plugin:
                 f'{shown} does not start with "./".',
                 "Write it from the plugin's root, as ./PATH.",
             )
-        elif part in rules.file_paths and not item.endswith(".md"):
-            reader.fatal(
-                "manifest-path",
-                place,
-                f"{shown} is not a Markdown file.",
-                f'List each file, or remove "{part}".',
-            )
+        elif not item.endswith(suffix := rules.path_suffixes.get(part, "")):
+            message = f"{shown} is not a {suffix} file; a folder is not accepted there."
+            reader.fatal("manifest-path", place, message, f'Name each file, or remove "{part}".')
         elif path.startswith(("../", "/")) or path == "..":
             reader.rejected(
                 "manifest-path",
@@ -117,25 +154,27 @@ class _Plugin:
                 f"{shown} is a file, so no skill loads from it.",
                 "Name the skill's folder.",
             )
-        elif part == "hooks" and path == default and path in self.visited:
+        elif part == "hooks" and path == default and self.manifest.layout.keys[part] == "add":
             message = (
                 f"{shown} names the file that is loaded automatically. This version of {reader.client} loads "
                 "it once; older ones report a duplicate and load no hook."
             )
-            reader.tolerated("hooks-declared-twice", place, message, 'Remove "hooks" from the manifest.')
+            reader.tolerated("hooks-declared-twice", place, message, f"Remove {path} from the manifest.")
         else:
             return path
         return None
 
     def _read_path(self, part: str, path: str) -> None:
         reader = self.reader
-        if path in self.visited and path != ".":
+        if (path in self.visited and path != ".") or part == "outputStyles":
             return
         self.visited.add(path)
         if reader.source.status(path) == "outside":
             reader.outside(path)
         elif part == "skills":
-            read_skills(reader, path)
+            read_skills(reader, "plugin", path)
+        elif part == "workflows":
+            read_workflows(reader, path)
         elif part in ("commands", "agents"):
             read_files(reader, "command" if part == "commands" else "subagent", path)
         elif part in ("rules", "contextFileName"):
@@ -149,7 +188,7 @@ class _Plugin:
                 read_servers_file(reader, config, "plugin", self.manifest.layout)
             else:
                 self._read_language_servers(config, config.data)
-        else:
+        elif part != "lspServers":
             reader.lost.add("hook" if part == "hooks" else "server")
 
     def _read_inline(self, part: str, config: Config, value: dict[str, Any]) -> None:
@@ -169,6 +208,7 @@ class _Plugin:
             reader.rejected("hooks-wrapper", config.place("hooks"), message, 'Put the events directly under "hooks".')
 
     def _read_language_servers(self, config: Config, servers: Any) -> None:
+        self.reader.limit(config.path, servers if isinstance(servers, dict) else (), "language servers")
         for name, entry in servers.items() if isinstance(servers, dict) else [("", None)]:
             fields = entry if isinstance(entry, dict) else {}
             if isinstance(fields.get("command"), str) and isinstance(fields.get("extensionToLanguage"), dict):

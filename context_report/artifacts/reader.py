@@ -4,6 +4,7 @@ import codecs
 import json
 import re
 import tomllib
+from collections.abc import Sized
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +14,9 @@ from context_report.files import parse_json
 from context_report.statement.rows import Finding, Gap, Place, short
 from context_report.targets.profile import Profile
 
+MAX_ENTRIES = 1000
+
+_SEARCHED_CHARACTERS = 1 << 18
 _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
 
 
@@ -31,7 +35,8 @@ class Config:
         for step in trail:
             if isinstance(step, str):
                 spellings = (json.dumps(step, ensure_ascii=False), json.dumps(step), step)
-                offset = next((at for each in spellings if (at := self.text.find(each, offset)) >= 0), offset)
+                found = [self.text.find(each, offset, _SEARCHED_CHARACTERS) for each in spellings]
+                offset = next((at for at in found if at >= 0), offset)
         return Place(self.path, self.first_line + self.text.count("\n", 0, offset))
 
 
@@ -84,10 +89,23 @@ class Reader:
     def noted(self, id: str, place: Place, message: str, fix: str) -> None:
         self.conformance.append(Finding(id, "note", place, message, fix))
 
+    def degraded(self, id: str, place: Place, message: str, fix: str) -> None:
+        """It breaks the client's rules, and only a remnant of it gets to the agent."""
+        self.conformance.append(Finding(id, "error", place, message, fix))
+        self.weakened(id, place, message, fix)
+
+    def limit(self, path: str, entries: Sized, what: str) -> None:
+        if len(entries) > MAX_ENTRIES:
+            self.source.refuse(f"{path} holds more than the limit of {MAX_ENTRIES:,} {what}")
+
     def outside(self, path: str) -> None:
         self.gaps.append(Gap(path, "lies or links outside the root, so it was not read; pass --root."))
 
-    def link_out(self, path: str) -> None:
+    def link_out(self, path: str, target: str) -> None:
+        if target.startswith("/") and any(f"{gap.part}/".startswith(f"{path}/") for gap in self.gaps):
+            message = f"{path} is a link to an absolute path, so it leads nowhere on other machines."
+            self.weakened("link-outside", Place(path), message, "Ship the file itself, or use a relative link.")
+            return
         message = f"{path} is a link out of the root. It was not read, and an installed copy may lack its target."
         fix = "Ship the file itself, or pass a --root that holds the target."
         self.reachability.append(Finding("link-outside", "note", Place(path), message, fix))
@@ -131,8 +149,11 @@ class Reader:
         except json.JSONDecodeError as error:
             place, cause = Place(path, error.lineno), f"JSON ({error.msg})"
         except (ValueError, RecursionError) as error:
-            place, cause = Place(path), f"TOML ({short(error)})"
-        fix = "Mend the syntax. JSON allows no comments and no trailing commas."
+            place, cause = (
+                Place(path),
+                f"TOML ({short(error) if isinstance(error, ValueError) else 'nested too deeply'})",
+            )
+        fix = "Mend the syntax." + ("" if path.endswith(".toml") else " JSON allows no comments or trailing commas.")
         self.rejected("invalid-syntax", place, f"{path} is not valid {cause}, so none of it is read.", fix)
         return None
 

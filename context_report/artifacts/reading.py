@@ -4,10 +4,12 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from context_report.artifacts import standalone
 from context_report.artifacts.bundle import files_to_ship, infer_mount
-from context_report.artifacts.discovery import apply_listing_budget
 from context_report.artifacts.launches import trace_hook, trace_server
+from context_report.artifacts.listing import apply_listing_budget
+from context_report.artifacts.lone_configs import read_lone_hook, read_lone_server
+from context_report.artifacts.lone_instructions import read_lone_instructions
+from context_report.artifacts.lone_prose import read_lone_skill, read_lone_subagent
 from context_report.artifacts.model import PLUGIN, PROJECT, Artifact, Hook, Launch, Server
 from context_report.artifacts.plugin import read_plugin
 from context_report.artifacts.reader import Reader
@@ -37,24 +39,23 @@ def read_artifact(
         case "plugin":
             read_plugin(reader, entry)
         case "skill":
-            standalone.read_lone_skill(reader)
+            read_lone_skill(reader)
         case "subagent":
-            standalone.read_lone_subagent(reader)
+            read_lone_subagent(reader)
         case "instruction-file":
-            standalone.read_lone_instructions(reader)
+            read_lone_instructions(reader)
         case "hook":
-            standalone.read_lone_hook(reader, command)
+            read_lone_hook(reader, command)
         case "mcp-server":
-            standalone.read_lone_server(reader, command)
+            read_lone_server(reader, command)
     apply_listing_budget(reader)
     hooks, servers, launches = _trace(reader)
-    placed = source.location is not None and source.location.startswith(".") and source.location != "."
-    if kind in ("hook", "mcp-server") and not placed and (mount := infer_mount(source, launches)):
+    if kind in ("hook", "mcp-server") and not source.is_placed and (mount := infer_mount(source, launches)):
         reader.mount = mount
         hooks, servers, launches = _trace(reader)
     for item in source.tree.entries:
         if item.type == "link" and source.status(item.path) == "outside":
-            reader.link_out(item.path)
+            reader.link_out(item.path, item.link)
     return Artifact(
         kind=kind,
         name=reader.name,

@@ -13,7 +13,8 @@ from context_report.targets.templates import fill_text
 MAX_SERVERS = 100
 SERVER_KEYS = ("mcpServers", "mcp_servers")
 
-_VARIABLE = re.compile(r"\$\{([\w.:/]+?)(?::-([^}]*))?\}")
+_NEAR_KEY = re.compile(r"(mcp[-_]?)?servers?", re.IGNORECASE)
+_VARIABLE = re.compile(r"\$\{([\w.:/]{1,200}?)(?::-([^}]{0,1000}))?\}")
 
 
 def is_bare_map(data: Any) -> bool:
@@ -24,15 +25,17 @@ def is_bare_map(data: Any) -> bool:
 def read_servers_file(reader: Reader, config: Config, scope: Scope, layout: Layout, *, shared: bool = False) -> None:
     """Read a file of servers. A `shared` settings file need not hold any."""
     data = config.data
-    key = next((key for key in SERVER_KEYS if isinstance(data, dict) and key in data), None)
-    if key:
+    wanted = reader.profile.servers.key if config.path.endswith(".toml") else SERVER_KEYS[0]
+    keys = list(data) if isinstance(data, dict) else []
+    if key := next((key for key in (wanted, reader.profile.servers.key) if key in keys), None):
         read_servers(reader, config, data[key], scope, layout)
     elif is_bare_map(data) and scope in reader.profile.servers.bare_map:
         read_servers(reader, config, data, scope, layout)
-    elif data != {} and not shared:
+    elif (near := [key for key in keys if _NEAR_KEY.fullmatch(key)]) or (data != {} and not shared):
         reader.lost.add("server")
-        message = f'{config.path} has no "mcpServers" key, so {reader.client} finds no server in it.'
-        reader.rejected("server-invalid", config.place("servers"), message, 'Write {"mcpServers": {"NAME": {...}}}.')
+        instead = f' (it has "{near[0]}")' if near else ""
+        message = f'{config.path} has no top-level "{wanted}" key{instead}, so {reader.client} finds no server in it.'
+        reader.rejected("server-invalid", config.place(*near[:1]), message, f'Put the servers under "{wanted}".')
 
 
 def read_servers(reader: Reader, config: Config, servers: Any, scope: Scope, layout: Layout) -> None:

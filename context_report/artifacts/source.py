@@ -12,6 +12,8 @@ from context_report.statement.digests import Tree, is_within, scan
 
 MAX_READ_BYTES = 8 << 20
 
+_LONGEST_PATH = 4096
+
 Status = Literal["file", "folder", "missing", "outside", "special"]
 
 
@@ -38,21 +40,35 @@ class Source:
             raise InputError(f"{root}: --root is not a folder")
         if os.path.exists(subject) and not is_within(self.subject, self.root):
             raise InputError(f"{subject}: lies or links outside {self.root}; pass a --root that holds it")
-        self.location = Path(os.path.relpath(subject, os.path.abspath(root))).as_posix() if root else None
+        self.location = self._location(subject, Path(os.path.abspath(root))) if root else None
         """Where the subject sits in its project, if the user said what the project is."""
         self.tree: Tree = scan(self.subject)
         self.imports: dict[str, Tree] = {}
+
+    def _location(self, subject: Path, root: Path) -> str:
+        """Links inside the project are kept, as the client sees them. Those that lead to it are resolved."""
+        for path, top in ((subject, root), (subject, self.root)):
+            if path.is_relative_to(top):
+                return path.relative_to(top).as_posix()
+        return Path(os.path.relpath(self.subject, self.root)).as_posix()
+
+    @property
+    def is_placed(self) -> bool:
+        """Whether the subject is known to sit in a client's own folder of a project, such as `.claude`."""
+        return self.location is not None and self.location.startswith(".") and self.location != "."
 
     def real(self, path: str) -> Path:
         return Path(os.path.realpath(self.folder / path))
 
     def status(self, path: str) -> Status:
+        if len(path) > _LONGEST_PATH:
+            return "missing"
         try:
             real = self.real(path)
             if not real.is_relative_to(self.root):
                 return "outside"
             mode = real.stat().st_mode
-        except (OSError, ValueError):
+        except (OSError, ValueError, RecursionError):
             return "missing"
         if ".git" in real.relative_to(self.root).parts:
             return "missing"

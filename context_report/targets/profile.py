@@ -30,8 +30,10 @@ class PluginRules:
     name_pattern: str = ".+"
     dotted_paths: Sequence[str] = ()
     """Keys whose paths must start with "./", on pain of losing the plugin."""
-    file_paths: Sequence[str] = ()
-    """Keys whose paths must be Markdown files, on the same pain."""
+    path_suffixes: Mapping[str, str] = field(default_factory=dict)
+    """How the paths under a key must end, on the same pain."""
+    other_parts: Sequence[str] = ()
+    """Files, folders and manifest keys that the client uses and we do not measure."""
     survives_bad_manifest: bool = False
     inline_hooks_wrapped: bool = False
     root_skill: bool = False
@@ -58,6 +60,8 @@ class ProseRules:
     folders_in_name: bool = False
     needs_name: bool = False
     needs_frontmatter: bool = False
+    broken_is_dropped: bool = False
+    """Frontmatter is optional, but must parse if it is there."""
     name_pattern: str = ".+"
     no_description: Literal["dropped", "unlisted", "first-line", "generic"] = "dropped"
     description_limit: int | None = None
@@ -65,7 +69,14 @@ class ProseRules:
     when_to_use: bool = False
     one_line: bool = False
     escapes: str = ""
+    unescaped_tags: Sequence[str] = ()
     hidden_by: Sequence[str] = ()
+    known_keys: Sequence[str] = ()
+    """Keys that have an effect, so that a misspelling of one can be told."""
+    mistaken_keys: Mapping[str, str] = field(default_factory=dict)
+    """Keys that belong to another kind of file, each with the key that is meant."""
+    string_keys: Sequence[str] = ()
+    model_pattern: str = ""
     allowed_keys: Sequence[str] = ()
     required_keys: Sequence[str] = ()
     tools: Literal["ignored", "filtered", "strict"] = "ignored"
@@ -155,6 +166,8 @@ class HookRules:
     """The optional handler keys that have an effect."""
     fail_closed: Mapping[str, Any] = field(default_factory=dict)
     top_level_keys: Sequence[str] = ()
+    off_switch: str = ""
+    """The key of a settings file that turns every hook off."""
     parallel: bool = True
     cwd: Mapping[str, Literal["agent", "project", "plugin"]] = field(default_factory=dict)
     env: Mapping[str, str] = field(default_factory=dict)

@@ -1,0 +1,64 @@
+"""The entry that tells the model of a skill, command or subagent, and the budget that entries share."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from context_report.artifacts.model import Prose
+from context_report.artifacts.reader import Reader
+from context_report.statement.rows import Place, some
+from context_report.targets.profile import ProseRules
+from context_report.targets.templates import fill_text
+
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
+
+
+def list_prose(
+    reader: Reader, rules: ProseRules, prose: Prose, description: str, place: Place, values: Mapping[str, str]
+) -> Prose:
+    """`prose` with its entry. `place` is that of the description, and `values` fill the entry's other blanks."""
+    limit, prose = rules.description_limit, replace(prose, status="listed")
+    if rules.one_line:
+        description = " ".join(filter(None, map(str.strip, description.split("\n"))))
+    if limit and len(description) > limit:
+        over = f"The description has {len(description):,} characters"
+        fix = f"Shorten it to {limit:,} characters, with the trigger words first."
+        if rules.over_limit == "dropped":
+            message = f"{over}; {reader.client} silently drops a {prose.kind} with more than {limit:,}."
+            reader.rejected("description-too-long", place, message, fix)
+            return Prose(prose.kind, prose.name, prose.place, "dropped")
+        message = f"{over}; {reader.client} truncates it to {limit:,} in its listing."
+        reader.weakened("description-cut", place, message, fix)
+        description, prose = description[: limit - 1] + "…", replace(prose, status="cut")
+    blanks = {"name": prose.listed_as, "folder": prose.name, "description": _escaped(description, rules), **values}
+    return replace(prose, always=fill_text(rules.listing, blanks))
+
+
+def _escaped(text: str, rules: ProseRules) -> str:
+    spared = "".join(f"(?!</?{tag}>)" for tag in rules.unescaped_tags)
+    return re.sub(f"{spared}[{rules.escapes}]", lambda match: _ENTITIES[match[0]], text) if rules.escapes else text
+
+
+def apply_listing_budget(reader: Reader) -> None:
+    """Past the client's budget, an entry keeps its name and loses its description."""
+    builtins = reader.profile.builtins
+    entries = {index: prose for index, prose in enumerate(reader.prose) if prose.listing_size}
+    needed = builtins.listing_used + sum(prose.listing_size for prose in entries.values())
+    if not builtins.listing_budget or needed <= builtins.listing_budget:
+        return
+    bare = {
+        index: replace(prose, status="name-only", always=f"- {prose.listed_as}") for index, prose in entries.items()
+    }
+    left = builtins.listing_budget - builtins.listing_used - sum(prose.listing_size for prose in bare.values())
+    cut = []
+    for index, prose in entries.items():
+        if (extra := prose.listing_size - bare[index].listing_size) <= left:
+            left -= extra
+        else:
+            reader.prose[index] = bare[index]
+            cut.append(prose)
+    message = (
+        f"With the built-ins the listing needs {needed:,} characters and the budget is {builtins.listing_budget:,}, "
+        f"so {len(cut)} entries are listed by name only: {some([prose.name for prose in cut])}. {builtins.budget_note}"
+    )
+    reader.weakened("listing-overflow", cut[0].place, message, "Shorten the descriptions, or split the plugin.")
