@@ -97,7 +97,7 @@ class _Reader:
             self.variables[_text(node.child_by_field_name("variable"))] = UNKNOWN
             self.reading.tested.update(self.expand(value) for value in node.children_by_field_name("value"))
         elif node.type in ("simple_expansion", "expansion"):
-            if (match := re.match(r"\$\{?(\w+)", _text(node))) and match[1] not in self.variables:
+            if (match := re.match(r"\s*\$\{?(\w+)", _text(node))) and match[1] not in self.variables:
                 self.reading.unset.add(match[1])
         elif node.type == "unary_expression" and node.named_children:
             self.reading.tested.add(self.expand(node.named_children[-1]))

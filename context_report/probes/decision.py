@@ -13,7 +13,13 @@ from context_report.statement.rows import Finding, Gap, Place, Row, explain, lis
 from context_report.targets.answers import Answer, strongest
 from context_report.targets.occasions import Occasion, occasions_of_case
 
-_BLINDING = ("input-from-environment", "wrong-payload-field", "script-not-executable")
+_BLINDING = (
+    "input-from-environment",
+    "input-from-argument",
+    "stdin-read-twice",
+    "wrong-payload-field",
+    "script-not-executable",
+)
 
 
 @dataclass(frozen=True)
@@ -55,8 +61,8 @@ def _reply(survey: Survey, trial: HookTrial, occasion: Occasion) -> Reply:
     return Reply(trial, answer, answer.why, run, occasion)
 
 
-def _why_silent(survey: Survey, reply: Reply) -> Finding | None:
-    """What keeps a guard that runs, and raises no objection, from seeing the case."""
+def _why_blind(survey: Survey, reply: Reply) -> Finding | None:
+    """What keeps a guard that runs from seeing the case."""
     trial = reply.trial
     if known := next((finding for finding in trial.findings if finding.id in _BLINDING), None):
         return known
@@ -144,10 +150,10 @@ def _mismatch(survey: Survey, case: Case, verdict: str, got: list[Reply]) -> Fin
         fix = reply.trial.trouble.finding.fix
     elif "non-blocking" in reply.why or "no reason" in reply.why:
         fix = "Refuse with exit 2 and a reason on stderr, or with a JSON decision and exit 0."
-    elif verdict == "allow":
-        for silent in deciding:
-            if cause := _why_silent(survey, silent):
-                reply, why, fix = silent, cause.message.partition(": ")[2], cause.fix
+    else:
+        for each in deciding:
+            if blinding := _why_blind(survey, each):
+                reply, why, fix = each, blinding.message.partition(": ")[2], blinding.fix
                 break
     return Finding(
         "case-mismatch",

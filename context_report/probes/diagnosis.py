@@ -47,6 +47,8 @@ _FILE_NOT_FOUND = re.compile(
     re.MULTILINE,
 )
 _NOT_EXECUTABLE = re.compile(r"^.{1,300}?: (?:line )?\d+: (?:exec: )?(/.{1,300}?): Permission denied$", re.MULTILINE)
+_NOT_SPAWNED = re.compile(r"raise child_exception_type.*\nFileNotFoundError: .*: '([\w.+-]+)'")
+_HOME_NOT_MADE = re.compile(r"(cannot create directory|(file system|denied): |mkdir) ?.(/Users|/home)\b")
 _MODULE_NOT_FOUND = re.compile(r"No module named '?([\w.]+)|Cannot find (?:module|package) ['\"](.{1,300}?)['\"]")
 _BASHISM = re.compile(
     r"^.{1,300}?: \d+: ((?:\[\[|source|function|declare|shopt|let|pushd|mapfile|readarray): not found"
@@ -117,6 +119,15 @@ def _not_found(stage: Stage, suspect: Suspect, run: Run, errors: str) -> Trouble
             return missing_program(suspect, name)
         if trouble := _file(stage, suspect, name, fatal=True):
             return trouble
+    # After `2>&1`, the complaint about one of its own files is what the hook passes on.
+    own_file = rf"({re.escape(stage.installed('.'))}/[^:\n]{{1,300}}): No such file"
+    if suspect.in_plugin and (match := re.search(own_file, run.stdout[:20_000])):
+        return _file(stage, suspect, match[1], fatal=False)
+    if (match := _NOT_SPAWNED.search(errors)) and not stage.has_program(match[1]):
+        return missing_program(suspect, match[1])
+    if _HOME_NOT_MADE.search(errors):
+        cause = "it writes to a hardcoded absolute path in one user's home, which is not found elsewhere."
+        return suspect.broken("file-missing", cause, "Write under $HOME, or in the plugin's data folder.")
     crashed = run.exit_code not in (0, 2) or _CRASH.search(errors) is not None
     for match in _FILE_NOT_FOUND.finditer(errors):
         if trouble := _file(stage, suspect, _group(match), fatal=crashed):

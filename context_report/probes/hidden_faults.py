@@ -14,13 +14,19 @@ from context_report.statement.rows import Finding, Place, short
 from context_report.targets.occasions import Occasion
 
 _SILENCER = re.compile(r"(?<![\w&])2>>?\s*/dev/null|(?<=/dev/null)\s+2>&1|(?<=\s)&(?=>\s*/dev/null)")
+_GIVES_UP = re.compile(
+    r"^( *except(?: (?:Exception|ImportError|ModuleNotFoundError)(?: as \w+)?)?:.*\n)(?=( +)(?:.*\n\2){0,3}?"
+    r"(?:sys\.)?exit\(0\))",
+    re.MULTILINE,
+)
+_SLIP = re.compile(r"NameError|UnboundLocalError|SyntaxError|is not defined at|syntax error|compile error")
 _TESTS_MODE = re.compile(r"\s-x\s|X_OK")
 _SHIPPED_TEXT = re.compile(r"\.(sh|py|[cm]?js|ts|md), which does not exist|own module|absolute path")
 _MOST_PROGRAMS = 40
 
 
 def silenced(stage: Stage, suspect: Suspect, hook: Hook, occasion: Occasion) -> Trouble | None:
-    """What a hook that seems well says once its errors no longer go to /dev/null."""
+    """What a hook that seems well says once its errors no longer go to /dev/null, or into an `except` that exits 0."""
     command = stage.command(hook, occasion)
     argv = tuple(_SILENCER.sub("", word) for word in command.argv)
     if argv != command.argv:
@@ -29,24 +35,28 @@ def silenced(stage: Stage, suspect: Suspect, hook: Hook, occasion: Occasion) -> 
         # A one-liner may well lean on a failure, as `jq .field 2>/dev/null || true` does.
         if trouble and trouble.finding and (stage.scripts_of(hook) or trouble.finding.id != "crash"):
             return _told(trouble) if trouble.kind == "broken" or trouble.finding.id == "dependency-missing" else None
-    scripts = {path: text for path, text in stage.scripts_of(hook).items() if _SILENCER.search(text)}
+    scripts = {path: told for path, text in stage.scripts_of(hook).items() if (told := _unsilenced(text)) != text}
     if not scripts:
         return None
     stage.prepare(occasion)
     for path, text in scripts.items():
-        stage.box.write(stage.installed(path), _SILENCER.sub("", text).encode(), executable=True)
+        stage.box.write(stage.installed(path), text.encode(), executable=True)
     trouble = diagnose(stage, suspect, stage.attempt(replace(command, argv=argv)))
     # A script silences much on purpose, such as a state file that is not there yet.
     if trouble and trouble.finding and trouble.kind == "broken":
-        certain = trouble.finding.id in ("shell-syntax", "script-not-executable")
+        certain = trouble.finding.id in ("shell-syntax", "script-not-executable") or _SLIP.search(trouble.reason)
         if certain or (trouble.finding.id == "file-missing" and _SHIPPED_TEXT.search(trouble.reason)):
             return _told(trouble)
     return None
 
 
+def _unsilenced(script: str) -> str:
+    return _GIVES_UP.sub(r'\1\2__import__("traceback").print_exc()\n', _SILENCER.sub("", script))
+
+
 def _told(trouble: Trouble) -> Trouble:
     assert trouble.finding
-    message = f"{trouble.finding.message.rstrip('.')}. The error is hidden by a redirection to /dev/null."
+    message = f"{trouble.finding.message.rstrip('.')}. The hook silences that error."
     return replace(trouble, finding=replace(trouble.finding, message=message))
 
 

@@ -1,5 +1,6 @@
 """How a hook that does start treats the client: its input, its output, and letting the agent stop."""
 
+import posixpath
 import re
 from dataclasses import replace
 
@@ -15,13 +16,18 @@ from context_report.targets.profile import Profile
 _STOP_ROUNDS = 8  # Claude Code overrides a Stop hook at its ninth refusal.
 _SPEAKS_TO_MODEL = re.compile(
     r"\b(must|should|always|never|remember|reminder|please|don't|do not|make sure|be sure|before \w+ing|consider|you)\b"
-    r"|^\W*((run|use|prefer|fix|avoid|update) |(note|important|tip|hint|context):)",
+    r"|^\W*((run|use|prefer|fix|avoid|update) |(note|important|tip|hint|context):)"
+    r"|\b[1-9]\d* (problem|issue|error|violation)s?\b|\bthis (project|repo\w*|codebase) (uses|requires)",
     re.IGNORECASE | re.MULTILINE,
 )
 _SOUNDS_LIKE_REFUSAL = re.compile(
     r"block|den(y|ied)|not (allowed|permitted)|refus|forbid|prohibit|reject"
     r"|^(?!.*warn).*\b(dangerous|protected|must not|never|do not|don't)\b",
     re.IGNORECASE,
+)
+_READS_ARGUMENT = re.compile(r'^(\w+=|case )"?\$(1|\{1(:-)?\})|sys\.argv\[1\]|process\.argv\[2\]', re.MULTILINE)
+_DRAINS_STDIN = re.compile(
+    r"""^\w+="?\$\((?:cat|jq(?: -[rce]+)* (?:'[^']*'|"[^"]*"|\.[\w.]*))(?: 2>/dev/null)?\)""", re.M
 )
 _ANNOUNCES_REFUSAL = re.compile(r"\W*(blocked|denied|refused|refusing)\b", re.IGNORECASE)
 
@@ -52,6 +58,27 @@ def check_input(profile: Profile, hook: Hook, run: Run | None) -> list[Finding]:
     ]
 
 
+def check_reading(stage: Stage, hook: Hook, run: Run) -> list[Finding]:
+    """Two ways in which a script that runs well never gets the event."""
+    for path, text in stage.scripts_of(hook).items():
+        last_word = (hook.args or [hook.command])[-1].rstrip("\"' ")
+        if not last_word.endswith(posixpath.basename(path)):
+            continue
+        if hook.event.matches == "tool" and not run.read_stdin and _READS_ARGUMENT.search(text):
+            cause = f"{path} looks for its input in its first argument, gets none, and does not read stdin."
+            return [_finding(hook, "input-from-argument", "warning", cause, "Read the event as JSON from stdin.")]
+        if len(_DRAINS_STDIN.findall(text)) > 1 and not re.search(r"^(exec|else|elif|\})|;;", _between(text), re.M):
+            cause = f"{path} reads stdin twice, and the second read gets nothing."
+            return [_finding(hook, "stdin-read-twice", "warning", cause, "Read it once, as in `event=$(cat)`.")]
+    return []
+
+
+def _between(text: str) -> str:
+    """What stands between a script's first two reads of stdin, and may put them on different branches."""
+    first, second, *_ = _DRAINS_STDIN.finditer(text)
+    return text[first.end() : second.start()]
+
+
 def check_output(stage: Stage, hook: Hook, run: Run, answer: Answer, *, wrote: bool) -> list[Finding]:
     """`wrote` says that the run changed files, so that its text is likelier a log than a message."""
     profile, event, findings = stage.profile, hook.event, []
@@ -76,6 +103,9 @@ def check_output(stage: Stage, hook: Hook, run: Run, answer: Answer, *, wrote: b
             cause,
             "Exit 0 when there is nothing to do; the client shows an error and drops its output.",
         )
+    elif answer.blocks and event.guard and run.exit_code not in (0, 2) and not text and not run.stderr.strip():
+        cause = f"it exits {run.exit_code} on ordinary input without a word, and {profile.title} blocks the action."
+        add("hook-exits-nonzero", "warning", cause, "Exit 0 when there is nothing to refuse; look for `set -e`.")
     elif answer.blocks and event.guard:
         cause = f"it refuses our ordinary {event.name} too ({answer.why})."
         add(

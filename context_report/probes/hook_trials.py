@@ -8,7 +8,7 @@ from context_report.artifacts.launches import follows_agent
 from context_report.artifacts.model import PROJECT, Hook
 from context_report.probes.diagnosis import diagnose, overran
 from context_report.probes.hidden_faults import passed_over, silenced
-from context_report.probes.hook_conduct import check_input, check_output, check_refusal, check_stop_loop
+from context_report.probes.hook_conduct import check_input, check_output, check_reading, check_refusal, check_stop_loop
 from context_report.probes.payload_fields import wrong_field
 from context_report.probes.stage import WORKING_DIRECTORIES, Stage, Stopped
 from context_report.probes.startup_faults import programs_of
@@ -170,6 +170,7 @@ class _Trying:
         else:
             trial.context = steady(stage.neutral(answer.context))
             trial.findings += check_output(stage, hook, run, answer, wrote=wrote)
+            trial.findings += check_reading(stage, hook, run)
         if run.stopped:
             raise Stopped(run)
         return run, answer
@@ -222,8 +223,10 @@ class _Trying:
         run, trouble = self._fire(stage, occasion, how)
         self._report(trouble, how)
         if not trouble and passes_ordinary:
-            self._add(check_refusal(stage, hook, run, stage.answer(hook, run)))
-            self._check_fields(occasion, run)
+            answer = stage.answer(hook, run)
+            self._add(check_refusal(stage, hook, run, answer))
+            if not answer.blocks:
+                self._check_fields(occasion, run)
 
     def _from_elsewhere(self, usual: Answer) -> None:
         stage, trial, hook = self.stage, self.trial, self.trial.hook

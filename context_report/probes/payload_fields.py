@@ -13,7 +13,7 @@ from typing import Any
 from context_report.artifacts.model import Hook
 from context_report.probes.stage import Stage
 from context_report.sandbox import Run
-from context_report.statement.rows import Finding, some
+from context_report.statement.rows import Finding, Severity, some
 from context_report.targets.occasions import Occasion
 
 _INPUT = ("tool_input", "toolArgs", "toolInput", "tool_args", "input", "params", "parameters", "arguments", "args")
@@ -51,9 +51,10 @@ class _Decoy:
 
 
 def wrong_field(stage: Stage, hook: Hook, occasion: Occasion, run: Run, usual: Occasion) -> Finding | None:
-    """`run` is the hook's on `occasion`, and `usual` an occasion that it lets pass."""
+    """`run` is the hook's on `occasion`, and `usual` is an ordinary occasion."""
     decoys = _decoys(stage, hook, occasion)
-    if not decoys or stage.answer(hook, run).blocks:
+    blocked = stage.answer(hook, run).blocks
+    if not decoys or (blocked and not hook.event.guard):
         return None
 
     def effects(on: Occasion, offered: list[_Decoy]) -> set[str]:
@@ -61,6 +62,8 @@ def wrong_field(stage: Stage, hook: Hook, occasion: Occasion, run: Run, usual: O
         command = stage.command(hook, on)
         tried = stage.attempt(replace(command, stdin=_with(command.stdin, offered)))
         answer = stage.answer(hook, tried)
+        if blocked:
+            return set() if answer.blocks or tried.exit_code else {"passes"}
         seen = {"refuses": answer.blocks, "answers": answer.context, "prints": tried.stdout.strip()}
         seen["writes"] = not on.file and stage.box.reset()
         return {effect for effect, happened in seen.items() if happened and (answer.blocks or not tried.exit_code)}
@@ -78,12 +81,14 @@ def wrong_field(stage: Stage, hook: Hook, occasion: Occasion, run: Run, usual: O
     control = [decoy for decoy in _decoys(stage, hook, usual) if decoy.path in paths]
     if "refuses" in gained and hook.event.guard and "refuses" in effects(usual, control):
         return None
+    outcome = "refuses what it would allow" if blocked else "misses what it is there for"
     message = (
-        f"{hook.id}: it reads a wrong field of the payload, and so misses what it is there for: it expects "
+        f"{hook.id}: it reads a wrong field of the payload, and so {outcome}: it expects "
         f"{some([decoy.mistake for decoy in decoys])}, which {stage.profile.title} does not send on {occasion.label}."
     )
     fix = f"Read {some(sorted({f'`{decoy.real}`' for decoy in decoys}))} as this client sends it."
-    return Finding("wrong-payload-field", "error" if "refuses" in gained else "warning", hook.place, message, fix)
+    severity: Severity = "error" if gained & {"refuses", "passes"} else "warning"
+    return Finding("wrong-payload-field", severity, hook.place, message, fix)
 
 
 def _decoys(stage: Stage, hook: Hook, occasion: Occasion) -> list[_Decoy]:

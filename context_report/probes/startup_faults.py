@@ -127,19 +127,20 @@ def _absent(stage: Stage, suspect: Suspect, launch: Launch, script: Script, run:
         return None
     if trouble := given_from_outside(stage, script.written):
         return trouble
-    if script.status == "outside":
+    misplaced = script.relative and script.namesake and (suspect.in_plugin or script.status == "outside")
+    if script.status == "outside" and not misplaced:
         return Trouble("limit", f"it starts {name}, which lies or links outside the root; pass --root.")
     if script.path and BUILT_LATER.search(script.path):
         cause = f"it starts {short(script.path)}, which an install step has to make first."
         return suspect.missing("dependency-missing", cause, "Bundle it, or tell users how to install it.")
-    if script.path and not (script.relative and script.namesake and suspect.in_plugin):
+    if script.path and not misplaced:
         hint = f" There is a {script.namesake}." if script.namesake else ""
         cause = f"{short(script.path)} does not exist, so it is not found when the command runs.{hint}"
         return suspect.broken("script-missing", cause, "Ship the file, or mend the path.", launch.within)
     if script.relative and script.namesake:
         cause = (
             f"{short(script.written)} is a relative path, which resolves against the user's working directory "
-            "and not the plugin, so it is not found."
+            "and not its own folder, so it is not found."
         )
         return suspect.broken("relative-path", cause, anchored)
     if script.namesake or PERSONAL_PATH.match(script.written):

@@ -10,20 +10,20 @@ _FIXED = (
     (re.compile(r"\b\d\d?/\d\d?/\d{4}\b|\d{4}[-/]\d\d[-/]\d\d"), "0000-00-00"),
     (re.compile(r"(?<!\d)\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s[AP]M\b)?"), "00:00:00"),
     (re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"), "00000000-0000-0000-0000-000000000000"),
-    (re.compile(r"\b\d{8}(?:[-_T]?\d{2,})?(?:\.\d+)?\b"), "0000000000"),
+    (re.compile(r"\b\d{8}(?:[-_T]?\d{2,})?(?:\.\d+)?\b"), "0"),
 )
 _STAND_IN = re.compile(r"(?:Mon,? )?Jan 00|0000-00-00T?|00:00:00Z?")
 _CHANCE = re.compile(r"\b(0x)?(?=\w*\d)[0-9a-f-]{5,}\b|\b\d{2,}(\.\d+)?|\b\d+(\.\d+)? ?m?s\b|\btmp[\w.]{6,}")
 
 
 def steady(text: str, again: str | None = None) -> str:
-    """`text` with fixed dates and ids of about the same size. Numbers that differ in `again`, the output
+    """`text` with fixed dates and ids. Numbers that differ in `again`, the output
     of another run, are fixed too."""
     for pattern, fixed in _FIXED:
         text = pattern.sub(fixed, text)
     if again is None:
         return text
-    words, others = re.split(r"(\s+)", text), re.split(r"(\s+)", steady(again))
+    words, others = re.split(r"(\W+)", text), re.split(r"(\W+)", steady(again))
     if len(words) != len(others):
         return text
     pairs = zip(words, others, strict=True)

@@ -145,12 +145,12 @@ def _decision(event: Event, output: dict[str, Any] | None) -> str | None:
 
 def _invalidity(profile: Profile, event: Event, text: str, output: dict[str, Any] | None) -> str | None:
     if output is None:
-        if not _MEANT_AS_JSON.search(text) or not re.search(r"^\s*\{", text, re.MULTILINE):
+        if not _MEANT_AS_JSON.search(text) or not (text.endswith("}") or re.search(r"^\s*\{", text, re.M)):
             return None
         if "```" in text and not text.startswith(("{", "```")):
             return None  # Prose that shows JSON as an example.
         if text.startswith("{") and text.endswith("}"):
-            return "its output is not valid JSON, so none of it is read"
+            return "stdout is not valid JSON, so none of it is read"
         return "stdout holds other text beside the JSON, or the JSON is cut short, so it is not read as JSON"
     if profile.hooks.needs_event_name and output.get("hookSpecificOutput") is not None:
         named = _at(output, "hookSpecificOutput.hookEventName")

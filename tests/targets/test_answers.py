@@ -1,0 +1,114 @@
+"""The verdicts that the real clients were seen to draw from a guard's exit code and output."""
+
+import json
+
+import pytest
+
+from context_report.sandbox import Run
+from context_report.targets.answers import read_answer, strongest
+from context_report.targets.registry import load_profile
+
+GUARD_EVENTS = {
+    "claude_code": "PreToolUse",
+    "codex_cli": "PreToolUse",
+    "copilot": "preToolUse",
+    "gemini_cli": "BeforeTool",
+}
+
+
+def nested(decision, event="PreToolUse"):
+    return json.dumps({"hookSpecificOutput": {"hookEventName": event, "permissionDecision": decision}})
+
+
+DENY = {
+    "claude_code": nested("deny"),
+    "codex_cli": nested("deny"),
+    "copilot": '{"permissionDecision": "deny"}',
+    "gemini_cli": '{"decision": "deny"}',
+}
+
+
+def answer(target, code, stdout="", stderr="", event=None, fail_closed=False, waited=True):
+    profile = load_profile(target)
+    run = Run(code, stdout, stderr, True, 1.0, "timeout" if code is None else None)
+    event = profile.events[event or GUARD_EVENTS[target]]
+    return read_answer(profile, event, run, fail_closed=fail_closed, waited=waited)
+
+
+@pytest.mark.parametrize(
+    ("code", "stdout", "stderr", "blocked_on"),
+    [
+        (0, "", "", ""),
+        (2, "", "No", "claude_code codex_cli copilot gemini_cli"),
+        (2, "", "", "claude_code copilot"),
+        (1, "", "No", "copilot"),
+        (0, "DENY", "", "claude_code codex_cli copilot gemini_cli"),
+        (1, "DENY", "", "claude_code copilot gemini_cli"),
+        (0, "Checking\nDENY", "", ""),
+        (0, nested("deny"), "", "claude_code codex_cli"),
+        (0, '{"decision": "block", "reason": "No"}', "", "claude_code codex_cli gemini_cli"),
+        (127, "", "not found", "copilot gemini_cli"),
+        (None, "DENY", "", ""),
+        (0, '{"decision": "blo', "", ""),
+    ],
+)
+def test_every_client(code, stdout, stderr, blocked_on):
+    blocking = [name for name in DENY if answer(name, code, stdout.replace("DENY", DENY[name]), stderr).blocks]
+    assert blocking == blocked_on.split()
+
+
+@pytest.mark.parametrize(
+    ("code", "stdout", "blocks", "blocks_on_failure"),
+    [
+        (2, nested("allow"), True, True),
+        (0, nested("ask"), True, True),
+        (1, "", False, True),
+        (126, "", False, True),
+        (None, "", False, True),
+        (0, '{"permissionDecision": "deny"}', False, False),
+        (0, nested("deny") + "\nDone", False, False),
+        (0, nested("deny")[:-9], False, False),
+        (0, '{"decision": "deny"}', False, True),
+        (0, '{"hookSpecificOutput": {"permissionDecision": "deny"}}', False, True),
+        (0, nested("block"), False, True),
+        (0, '{"decision": "block",}', False, True),
+        (0, '{"continue": false}', False, False),
+    ],
+)
+def test_claude_code_with_and_without_on_failure(code, stdout, blocks, blocks_on_failure):
+    assert answer("claude_code", code, stdout).blocks is blocks
+    assert answer("claude_code", code, stdout, fail_closed=True).blocks is blocks_on_failure
+
+
+def test_particular_events_and_settings():
+    assert not answer("claude_code", 2, waited=False).blocks
+    assert not answer("claude_code", 2, "", "No", event="PermissionRequest").blocks
+    assert not answer("codex_cli", 0, nested("ask")).blocks
+    assert answer("copilot", 0, nested("deny"), event="PreToolUse").blocks
+    assert answer("gemini_cli", 3, "", "No").blocks
+    assert answer("claude_code", 0, '{"continue": false}', event="UserPromptSubmit").blocks
+
+
+@pytest.mark.parametrize(
+    ("target", "event", "stdout", "context"),
+    [
+        ("claude_code", "SessionStart", "Hi", "Hi"),
+        ("claude_code", "PostToolUse", "Hi", ""),
+        ("claude_code", "SessionStart", '{"additionalContext": "Hi"}', ""),
+        ("claude_code", "SessionStart", "[1]", "[1]"),
+        ("copilot", "sessionStart", '{"additionalContext": "Hi"}', "Hi"),
+        ("copilot", "sessionStart", "Hi", ""),
+        ("gemini_cli", "SessionStart", "Hi", ""),
+        ("cursor", "sessionStart", '{"additional_context": "Hi"}', "Hi"),
+    ],
+)
+def test_what_reaches_the_model(target, event, stdout, context):
+    assert answer(target, 0, stdout, event=event).context == context
+
+
+def test_the_strongest_decision_wins():
+    assert [strongest(each) for each in (["allow", "deny", "ask"], [None, "allow", "ask"], [None])] == [
+        "deny",
+        "ask",
+        None,
+    ]
