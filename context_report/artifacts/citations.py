@@ -29,7 +29,7 @@ def check_citations(reader: Reader, path: str, matter: Frontmatter) -> None:
             cited.setdefault(target, line)
     for target, line in cited.items():
         if not reader.source.exists(target):
-            message = f"The skill sends the model to {short(target)}, which does not exist."
+            message = f"The skill sends the model to {short(target)}, which does not exist (names are case-sensitive)."
             place = Place(path, line + matter.body_line - 1)
             reader.weakened("skill-file-missing", place, message, "Ship the file, or mend the reference.")
 

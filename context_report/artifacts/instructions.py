@@ -45,7 +45,7 @@ def read_instructions(reader: Reader, path: str, *, is_rule: bool = False, neste
             body = text
         _add(reader, current, "import" if hops else "instructions", body, listing, conditional=conditional)
         imports = markdown.imports(text)
-        reader.limit(current, [written for written in imports if "." in written or "/" in written], "imports")
+        reader.limit(current, imports, "imports and mentions")
         for written, line in imports.items():
             target = _import_target(reader, path, Place(current, line), written, hops, seen)
             if target:

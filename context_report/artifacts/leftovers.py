@@ -97,13 +97,13 @@ def _candidates(source: Source) -> Iterator[tuple[str, str, str]]:
 def skill_files(source: Source, folder: str) -> Iterator[str]:
     """Every file under `folder` that was meant as a skill, whether or not a client would find it."""
     files = [path for path in source.walk(folder, 6) if path.endswith(".md")]
-    homes = {posixpath.dirname(path) for path in files if posixpath.basename(path).lower() == "skill.md"}
+    homes = {posixpath.dirname(path) or "." for path in files if posixpath.basename(path).lower() == "skill.md"}
     for path in files:
-        home = posixpath.dirname(path)
+        home = posixpath.dirname(path) or "."
         if any(str(above) in homes for above in PurePosixPath(home).parents if str(above) != folder):
             continue  # Part of the skill above it.
         if posixpath.basename(path) == SKILL_FILE or (
-            home not in homes and folder in (home, posixpath.dirname(home)) and _has_description(source, path)
+            home not in homes and folder in (home, posixpath.dirname(home) or ".") and _has_description(source, path)
         ):
             yield path
 

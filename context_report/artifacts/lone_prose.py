@@ -31,6 +31,8 @@ def read_lone_skill(reader: Reader) -> None:
         return
     reader.name = source.folder_name
     install_in_project(reader, f"{rules.folders[0]}/{reader.name}")
+    if source.is_folder and source.name == "skills" and not source.exists(SKILL_FILE) and _read_folders(reader, ["."]):
+        return
     main = SKILL_FILE if source.is_folder else source.name
     if not is_looked_for(reader, "skill", source.location, main) or _is_too_deep(reader):
         return
@@ -62,22 +64,29 @@ def _report_unseen_skill(reader: Reader, path: str, folder: str) -> None:
 
 def _read_project_skills(reader: Reader) -> bool:
     """Read the subject as a project that holds folders of skills. False if it is none."""
-    source, usual = reader.source, reader.profile.prose["skill", "project"].folders
-    own = [folder for folder in (*usual, "skills") if source.exists(folder)]
-    own = [folder for folder in own if folder in usual] or own
-    for folder in own:
-        read_skills(reader, "project", folder)
-    seen = {source.real(prose.place.path) for prose in reader.prose}
-    for folder in own:
-        for path in (path for path in skill_files(source, folder) if source.real(path) not in seen):
-            _report_unseen_skill(reader, path, folder)
-    for folder in () if own else (join(top, name) for top in client_folders() for name in ("skills", "skill")):
+    source = reader.source
+    for folders in (reader.profile.prose["skill", "project"].folders, ["skills"]):
+        if _read_folders(reader, [folder for folder in folders if source.exists(folder)]):
+            return True
+    for folder in (join(top, name) for top in client_folders() for name in ("skills", "skill")):
         for path in skill_files(source, folder):
             is_looked_for(reader, "skill", f"{folder}/{posixpath.basename(posixpath.dirname(path))}", path)
+    return bool(reader.prose)
+
+
+def _read_folders(reader: Reader, folders: list[str]) -> bool:
+    """Read folders of skills. False if nothing in them was meant as a skill."""
+    source, usual = reader.source, reader.profile.prose["skill", "project"].folders[0]
+    for folder in folders:
+        read_skills(reader, "project", folder)
+    seen = {source.real(prose.place.path) for prose in reader.prose}
+    for folder in folders:
+        for path in (path for path in skill_files(source, folder) if source.real(path) not in seen):
+            _report_unseen_skill(reader, path, usual if folder == "." else folder)
     resolve_duplicates(reader)
-    if reader.prose:
-        install_in_project(reader, ".")
-    return bool(reader.prose or reader.gaps)
+    if found := bool(reader.prose or reader.gaps):
+        install_in_project(reader, usual if folders == ["."] else ".")
+    return found
 
 
 def read_lone_subagent(reader: Reader) -> None:

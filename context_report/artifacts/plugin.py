@@ -26,6 +26,8 @@ _ENTRY = "(marketplace entry)"
 
 def read_plugin(reader: Reader, entry: Mapping[str, Any]) -> None:
     """`entry` is the plugin's marketplace entry, if it has one; `atRoot` says that they share a folder."""
+    if not reader.source.is_folder:
+        reader.source.refuse("a plugin is a folder; pass the one that holds its manifest and parts")
     manifest = read_manifest(reader, entry)
     plugin = _Plugin(reader, manifest, entry)
     if entry.get("strict") is False and manifest.config.data and any(part in entry for part in PARTS):
@@ -122,7 +124,7 @@ class _Plugin:
                 self.reader.weakened("not-discovered", config.place(part), message, f"Merge them into {default}.")
 
     def _declared_path(self, part: str, config: Config, item: Any, default: str | None) -> str | None:
-        reader, rules = self.reader, self.reader.profile.plugins
+        reader, rules, layout = self.reader, self.reader.profile.plugins, self.manifest.layout
         place = config.place(part, item)
         if not isinstance(item, str):
             reader.fatal("manifest-invalid", place, f'"{part}" is not a path or a list of paths.', 'Write "./PATH".')
@@ -145,6 +147,9 @@ class _Plugin:
                 f"{shown} leaves the plugin, so it is not loaded.",
                 "Move it into the plugin.",
             )
+        elif not reader.source.exists(path) and part in _PROSE_PARTS and path in layout.defaults.get(part, ()):
+            message = f"{shown} does not exist: the plugin ships no {part}."
+            reader.tolerated("manifest-path", place, message, f'Ship them, or remove "{part}".')
         elif not reader.source.exists(path):
             reader.rejected("manifest-path", place, f"{shown} does not exist.", "Mend the path, or ship what it names.")
         elif part == "skills" and reader.source.status(path) == "file":
@@ -154,7 +159,7 @@ class _Plugin:
                 f"{shown} is a file, so no skill loads from it.",
                 "Name the skill's folder.",
             )
-        elif part == "hooks" and path == default and self.manifest.layout.keys[part] == "add":
+        elif part == "hooks" and path == default and layout.keys[part] == "add":
             message = (
                 f"{shown} names the file that is loaded automatically. This version of {reader.client} loads "
                 "it once; older ones report a duplicate and load no hook."

@@ -40,7 +40,7 @@ class _File:
         if matter is None:
             return self._without_text("unread" if len(self.reader.gaps) > gaps else "dropped")
         keys = Keys(self.reader, self.rules, self.kind, self.path, matter)
-        if not (self._frontmatter_loads(matter) and keys.load()):
+        if not (self._frontmatter_loads(matter) and keys.load() and self._converts(matter)):
             return self._without_text("dropped")
         own_name = matter.string("name")
         name = own_name if own_name and (self.rules.named_by == "frontmatter" or not self.stem) else self.stem
@@ -61,7 +61,7 @@ class _File:
         return Prose(self.kind, self.stem or self.reader.name, Place(self.path), status)
 
     def _qualified(self, name: str) -> str:
-        inside = ":".join((*self.folders, name)) if self.rules.folders_in_name else name
+        inside = self.rules.folder_separator.join((*self.folders, name)) if self.rules.folders_in_name else name
         return fill_text(self.rules.qualified, {"plugin": self.reader.name, "name": inside})
 
     def _at(self, matter: Frontmatter, key: str) -> Place:
@@ -146,6 +146,18 @@ class _File:
             message = f"{self.path} has no frontmatter{because}, so {loss}."
             report("frontmatter-missing", place, message, _ADD_FRONTMATTER)
         return not dropped
+
+    def _converts(self, matter: Frontmatter) -> bool:
+        rules, name = self.rules, self.rules.folder_separator.join((*self.folders, self.stem))
+        values = {"name": name, "description": matter.string("description"), "body": matter.body.strip()}
+        size = len(fill_text(rules.converted, values).encode(errors="replace"))
+        causes = [f"holds {what}" for what, pattern in rules.unconvertible.items() if re.search(pattern, matter.body)]
+        if rules.max_converted_bytes and size > rules.max_converted_bytes:
+            causes.append(f"would come to {size:,} bytes, over the limit of {rules.max_converted_bytes:,}")
+        if causes:
+            message = f"{self.reader.client} turns a {self.kind} into a skill, and skips this one: it {causes[0]}."
+            self.reader.unreached("command-not-converted", Place(self.path), message, "Ship it as a skill.")
+        return not causes
 
     def _listed(self, prose: Prose, matter: Frontmatter) -> Prose:
         reader, rules = self.reader, self.rules

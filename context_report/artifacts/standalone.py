@@ -13,6 +13,8 @@ from context_report.targets.registry import all_profiles
 
 SERVER_FILES = (".mcp.json", "mcp.json", "mcp-config.json")
 
+_PLURALS = {"instruction-file": "instructions", "mcp-server": "MCP servers"}
+
 
 def project_patterns(profile: Profile, kind: str) -> Sequence[str]:
     """Where in a project the client looks for this kind of component."""
@@ -53,7 +55,9 @@ def is_looked_for(reader: Reader, kind: str, location: str | None, path: str) ->
     hint = reader.profile.instructions.hints.get(location, "")
     near = max(own, key=lambda pattern: len(posixpath.commonprefix([pattern, location]).partition("/")[1]), default="")
     fix = f"Move, link or import it to {near}. {hint}".strip() if own else "Use a client that has them."
-    report_undiscovered(reader, kind, path, f"{reader.client} does not read a {kind} from {location}.", fix)
+    report_undiscovered(
+        reader, kind, path, f"{reader.client} does not look for {_PLURALS.get(kind, kind + 's')} at {location}.", fix
+    )
     return False
 
 

@@ -58,6 +58,7 @@ class ProseRules:
     qualified: str = "{name}"
     alias: str = ""
     folders_in_name: bool = False
+    folder_separator: str = ":"
     needs_name: bool = False
     needs_frontmatter: bool = False
     broken_is_dropped: bool = False
@@ -77,6 +78,11 @@ class ProseRules:
     """Keys that belong to another kind of file, each with the key that is meant."""
     string_keys: Sequence[str] = ()
     model_pattern: str = ""
+    converted: str = ""
+    """The file that the client makes of this one when it installs it."""
+    max_converted_bytes: int | None = None
+    unconvertible: Mapping[str, str] = field(default_factory=dict)
+    """Patterns in the body that stop the conversion, each under the words that describe it."""
     allowed_keys: Sequence[str] = ()
     required_keys: Sequence[str] = ()
     tools: Literal["ignored", "filtered", "strict"] = "ignored"

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from context_report.errors import InputError
 from context_report.targets.registry import TARGETS
 
 CLAUDE = ".claude-plugin/plugin.json"
@@ -215,3 +216,37 @@ def test_rows_do_not_depend_on_the_folder(tree, measure, target, manifest):
     files = {CLAUDE: manifest, "skills/notes/SKILL.md": SKILL, "agents/critic.md": "No frontmatter."}
     first, second = (measure(tree(files, name), target=target).rows for name in ("a/one", "commands/.claude/two x"))
     assert json.dumps(first) == json.dumps(second)
+
+
+def test_workflow_hides_a_command_of_its_name(read):
+    files = {"commands/a.md": COMMAND, "workflows/b.js": "export const meta = {name: 'a', description: 'D'}"}
+    assert read(plugin(files=files)).statuses == {"workflows/b.js": "listed", "commands/a.md": "shadowed"}
+
+
+@pytest.mark.parametrize(
+    ("broken", "fixed", "cause"),
+    [
+        ("Fix $ARGUMENTS", "Fix $HOME", "$ARGUMENTS"),
+        ("Fix {{issue}}", "Fix {{ it", "placeholder"),
+        ("Status: !`git status`", "Run `git status`!", "shell command"),
+        ("Read @a.md", "Write to a@example.com", "starts with @"),
+        ("x" * 3821, "x" * 3820, "4,001 bytes"),
+    ],
+    ids=["arguments", "braces", "shell", "mention", "size"],
+)
+def test_codex_converts_only_plain_short_commands(twins, broken, fixed, cause):
+    files = (
+        plugin("codex_cli", {"commands/fixit.md": f"---\ndescription: D\n---\n{body}"}) for body in (broken, fixed)
+    )
+    twins(*files, "error command-not-converted", cause, "plugin", "codex_cli")
+
+
+def test_naming_a_default_folder_that_is_absent_loses_nothing(read):
+    reading = read(plugin("codex_cli", {"commands/git/ship.md": COMMAND}, skills="./skills/"), target="codex_cli")
+    assert reading.alarms == {"manifest-path": "warning"}
+    assert [prose.listed_as for prose in reading.artifact.prose] == ["kit:source-command-git-ship"]
+
+
+def test_manifest_is_no_plugin(read):
+    with pytest.raises(InputError, match="a plugin is a folder"):
+        read(plugin(), subject=CLAUDE)

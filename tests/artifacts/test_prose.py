@@ -202,3 +202,9 @@ def test_frontmatter_hooks_fire_for_a_skill_and_not_for_a_plugins_subagent(twins
 )
 def test_findings_quote_no_prose(read, target, matter):
     assert "SECRET" not in read({"SKILL.md": document(matter, "SECRET")}, "skill", target).text
+
+
+@pytest.mark.parametrize("rooted", [False, True])
+def test_folder_of_skills(twins, rooted):
+    broken, fixed = ({f".claude/skills/{path}": GOOD} for path in ("notes.md", "notes/SKILL.md"))
+    twins(broken, fixed, "error not-discovered", "SKILL.md", "skill", "claude_code", ".claude/skills", rooted=rooted)
