@@ -9,7 +9,7 @@ from typing import Any
 from context_report.artifacts.reader import Config, Reader
 from context_report.artifacts.source import Source, TooLargeError
 from context_report.files import parse_json
-from context_report.statement.rows import Place
+from context_report.statement.rows import Place, short, some
 from context_report.targets.profile import Layout
 from context_report.targets.registry import all_profiles
 
@@ -102,6 +102,15 @@ def _checked(reader: Reader, path: str) -> Config:
         if not (isinstance(data.get(key), str) and data[key]):
             cause = "is not a string" if key in data else "is missing"
             reader.fatal("manifest-invalid", config.place(key), f'"{key}" {cause}.', f'Give "{key}" a quoted value.')
+    for key, needed in rules.entry_keys.items():
+        entries = data[key] if isinstance(data.get(key), dict) else {}
+        reader.limit(path, entries, f"entries under {key}")
+        for label, entry in entries.items():
+            if lacking := [
+                each for each in needed if not (isinstance(entry, dict) and isinstance(entry.get(each), str))
+            ]:
+                message = f'The "{key}" entry {short(label, 40)} lacks {some(lacking)}.'
+                reader.fatal("manifest-invalid", config.place(key, label), message, f"Give it {some(needed)}.")
     if isinstance(name := data.get("name"), str) and name:
         if len(name) > _LONGEST_NAME:
             reader.source.refuse(f"{path} has a name longer than the limit of {_LONGEST_NAME:,} characters")

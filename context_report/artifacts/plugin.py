@@ -130,7 +130,9 @@ class _Plugin:
             reader.fatal("manifest-invalid", place, f'"{part}" is not a path or a list of paths.', 'Write "./PATH".')
             return None
         shown, path = f'The "{part}" path "{short(item)}"', join(item)
-        if part in rules.dotted_paths and not item.startswith("./") and item != ".":
+        if part == "mcpServers" and item.endswith(tuple(rules.server_bundles)):
+            reader.gaps.append(Gap(short(item), "a server in a bundle is not unpacked."))
+        elif part in rules.dotted_paths and not item.startswith("./") and item != ".":
             reader.fatal(
                 "manifest-path",
                 place,
@@ -198,11 +200,8 @@ class _Plugin:
 
     def _read_inline(self, part: str, config: Config, value: dict[str, Any]) -> None:
         reader = self.reader
-        if part == "lspServers":
-            self._read_language_servers(config, value)
-        elif part == "mcpServers":
-            servers = next((value[key] for key in SERVER_KEYS if key in value), value)
-            read_servers(reader, config, servers, "plugin", self.manifest.layout)
+        if part != "hooks":
+            self._read_inline_servers(part, config, value)
         elif "hooks" not in value:
             read_events(reader, config, value, "plugin")
         elif reader.profile.plugins.inline_hooks_wrapped:
@@ -211,6 +210,18 @@ class _Plugin:
             reader.lost.add("hook")
             message = f'Inline hooks are wrapped in a second "hooks" key, so {reader.client} registers none of them.'
             reader.rejected("hooks-wrapper", config.place("hooks"), message, 'Put the events directly under "hooks".')
+
+    def _read_inline_servers(self, part: str, config: Config, value: dict[str, Any]) -> None:
+        reader, before = self.reader, len(self.reader.reachability)
+        strict = reader.profile.plugins.inline_servers_fatal and config is self.manifest.config
+        if part == "lspServers":
+            self._read_language_servers(config, value)
+        else:
+            servers = value if strict else next((value[key] for key in SERVER_KEYS if key in value), value)
+            read_servers(reader, config, servers, "plugin", self.manifest.layout)
+        if strict and len(reader.reachability) > before:
+            message = f'"{part}" in the manifest is not a map from names to valid servers.'
+            reader.fatal("manifest-invalid", config.place(part), message, f'Mend them, directly under "{part}".')
 
     def _read_language_servers(self, config: Config, servers: Any) -> None:
         self.reader.limit(config.path, servers if isinstance(servers, dict) else (), "language servers")

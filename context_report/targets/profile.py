@@ -32,6 +32,12 @@ class PluginRules:
     """Keys whose paths must start with "./", on pain of losing the plugin."""
     path_suffixes: Mapping[str, str] = field(default_factory=dict)
     """How the paths under a key must end, on the same pain."""
+    server_bundles: Sequence[str] = ()
+    """Endings of the archives that a manifest may name in place of a file of servers."""
+    inline_servers_fatal: bool = False
+    """An invalid server in the manifest itself makes the whole manifest invalid."""
+    entry_keys: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For a manifest key that holds named entries, the strings that each entry must have."""
     other_parts: Sequence[str] = ()
     """Files, folders and manifest keys that the client uses and we do not measure."""
     survives_bad_manifest: bool = False

@@ -29,6 +29,7 @@ PLUGIN = {
         "commands": {"a": {"source": "./a.md"}},
         "rules": "./a.md",
         "mcpServers": SERVERS,
+        "userConfig": {"a": {"type": "string", "title": "A", "description": "A"}},
         "lspServers": {"a": {"command": "a", "extensionToLanguage": {}}},
     },
     "hooks": {"hooks": {**EVENTS, "preToolUse": [HANDLER]}},

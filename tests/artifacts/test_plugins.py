@@ -62,6 +62,14 @@ def test_manifest_with_a_byte_order_mark(read, target, rejected):
         ({"mcpServers": ".mcp.json"}, {"mcpServers": "./.mcp.json"}, "error manifest-path", "whole plugin"),
         ({"hooks": "./hooks/hooks.json"}, {}, "warning hooks-declared-twice", "duplicate"),
         ({"hooks": {"hooks": EVENTS}}, {"hooks": EVENTS}, "error hooks-wrapper", "second"),
+        ({"mcpServers": SERVERS}, SERVERS, "error manifest-invalid", "whole plugin"),
+        ({"lspServers": {"go": {"command": "gopls"}}}, {}, "error manifest-invalid", "whole plugin"),
+        (
+            {"userConfig": {"key": {"type": "string"}}},
+            {"userConfig": {"key": {"type": "string", "title": "Key", "description": "Yours."}}},
+            "error manifest-invalid",
+            "lacks title, description",
+        ),
         ({"commands": []}, {"commands": "./commands"}, "warning not-discovered", "replaces the default"),
     ],
 )
@@ -250,3 +258,8 @@ def test_naming_a_default_folder_that_is_absent_loses_nothing(read):
 def test_manifest_is_no_plugin(read):
     with pytest.raises(InputError, match="a plugin is a folder"):
         read(plugin(), subject=CLAUDE)
+
+
+def test_server_bundle_is_a_gap(read):
+    reading = read(plugin(mcpServers="./db.mcpb"))
+    assert ([gap.part for gap in reading.artifact.gaps], reading.alarms) == (["./db.mcpb"], {})

@@ -190,9 +190,10 @@ def test_copilot_drops_a_command_with_invalid_yaml(twins):
     twins(*files, "error frontmatter-invalid", "skips the command", "plugin", "copilot")
 
 
-def test_frontmatter_hooks_fire_for_a_skill_and_not_for_a_plugins_subagent(twins):
+@pytest.mark.parametrize("path", ["agents/a.md", "commands/a.md"])
+def test_in_a_plugin_only_a_skills_frontmatter_hooks_fire(twins, path):
     text = document("description: D\nhooks:\n  Stop:\n    - hooks:\n        - {type: command, command: 'true'}")
-    twins({"agents/a.md": text}, {"skills/notes/SKILL.md": text}, "error hooks-ignored", "never fire")
+    twins({path: text}, {"skills/notes/SKILL.md": text}, "error hooks-ignored", "never fire")
 
 
 @pytest.mark.parametrize("target", TARGETS)
