@@ -2,17 +2,23 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from context_report.artifacts.model import PLUGIN, PROJECT, Launch
 from context_report.artifacts.source import Source, join
+from context_report.targets.registry import all_profiles
 
 _MOST_HELPERS = 200
 
 
-def infer_mount(source: Source, launches: Iterable[Launch]) -> str | None:
+def infer_mount(source: Source, launches: Sequence[Launch]) -> str | None:
     """The folder under which a command expects the subject's files, as `.github/hooks/NAME` for one."""
-    for script in (launch.script for launch in launches if launch.script and launch.script.status != "file"):
+    scripts = [launch.script for launch in launches if launch.script]
+    if not any(script.status == "file" or script.installed.startswith(PLUGIN) for script in scripts):
+        usual = {posixpath.dirname(path) for profile in all_profiles() for path in profile.hooks.files}
+        if folder := next((each for each in sorted(usual) if source.given_folder.match(each or "/")), None):
+            return join(PROJECT, folder)
+    for script in (script for script in scripts if script.status != "file"):
         if not script.installed.startswith((f"{PLUGIN}/", f"{PROJECT}/")):
             continue
         parts = script.installed.split("/")

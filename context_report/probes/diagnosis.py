@@ -4,6 +4,7 @@ a healthy guard may well say "not found" when it refuses."""
 import posixpath
 import re
 
+from context_report.artifacts.model import PROJECT
 from context_report.artifacts.source import join
 from context_report.probes.stage import Stage
 from context_report.probes.startup_faults import (
@@ -139,6 +140,7 @@ def _file(stage: Stage, suspect: Suspect, path: str, *, fatal: bool) -> Trouble 
     """Whose file a command could not find. One that is the user's matters only if the run failed for it."""
     source, name = stage.artifact.source, short(posixpath.basename(path))
     own = stage.own_path(join(path))
+    unseen = not path.startswith("/") and stage.artifact.mount != PROJECT and not suspect.in_plugin
     if trouble := given_from_outside(stage, path):
         return trouble
     if own and source.status(own) == "outside":
@@ -165,6 +167,8 @@ def _file(stage: Stage, suspect: Suspect, path: str, *, fatal: bool) -> Trouble 
     if variables and path.startswith("/") and source.exists(path.lstrip("/")):
         cause = f"{stage.profile.title} does not set {variables[0]} here, so {name} is not found."
         return suspect.broken("variable-unset", cause, f"Use {suspect.root_variable}.")
+    if fatal and unseen and source.status(stage.own_path(join(stage.places["project"], path)) or ".") == "outside":
+        return Trouble("limit", f"it needs {name}, which lies outside the root; pass --root.")
     if fatal:
         cause = f"it fails because {stage.diagnostic(name)} is not found in a bare project and home."
         return suspect.missing(

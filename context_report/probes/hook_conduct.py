@@ -27,7 +27,7 @@ _SOUNDS_LIKE_REFUSAL = re.compile(
 )
 _READS_ARGUMENT = re.compile(r'^(\w+=|case )"?\$(1|\{1(:-)?\})|sys\.argv\[1\]|process\.argv\[2\]', re.MULTILINE)
 _DRAINS_STDIN = re.compile(
-    r"""^\w+="?\$\((?:cat|jq(?: -[rce]+)* (?:'[^']*'|"[^"]*"|\.[\w.]*))(?: 2>/dev/null)?\)""", re.M
+    r"""(?:^|; )\w+="?\$\((?:cat|jq(?: -[rce]+)* (?:'[^']*'|"[^"]*"|\.[\w.]*))(?: 2>/dev/null)?\)""", re.M
 )
 _ANNOUNCES_REFUSAL = re.compile(r"\W*(blocked|denied|refused|refusing)\b", re.IGNORECASE)
 
@@ -58,8 +58,13 @@ def check_input(profile: Profile, hook: Hook, run: Run | None) -> list[Finding]:
     ]
 
 
-def check_reading(stage: Stage, hook: Hook, run: Run) -> list[Finding]:
-    """Two ways in which a script that runs well never gets the event."""
+def check_reading(stage: Stage, hook: Hook, occasion: Occasion, run: Run) -> list[Finding]:
+    """Ways in which a hook that runs well never gets what it looks for."""
+    tool, whole = occasion.tool, stage.text_of(hook)
+    edits_by_patch = tool and tool.common == "Edit" and list(tool.input) == ["command"]
+    if edits_by_patch and "file_path" in whole and not re.search(r"""[."']command\b|[Pp]atch""", whole):
+        cause = f"it reads the field `file_path`, but {occasion.tool_name} sends only a patch, in `command`."
+        return [_finding(hook, "wrong-payload-field", "warning", cause, "Take the paths from the patch's headers.")]
     for path, text in stage.scripts_of(hook).items():
         last_word = (hook.args or [hook.command])[-1].rstrip("\"' ")
         if not last_word.endswith(posixpath.basename(path)):

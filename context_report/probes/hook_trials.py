@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from context_report.artifacts.launches import follows_agent
 from context_report.artifacts.model import PROJECT, Hook
+from context_report.probes.cases import shipped_cases
 from context_report.probes.diagnosis import diagnose, overran
 from context_report.probes.hidden_faults import passed_over, silenced
 from context_report.probes.hook_conduct import check_input, check_output, check_reading, check_refusal, check_stop_loop
@@ -21,6 +22,8 @@ from context_report.targets.occasions import Occasion, occasions_for, on_source_
 from context_report.targets.profile import Profile
 
 _MOST_OCCASIONS = 4
+_LIKELY_ROLES = ("PreToolUse", "PostToolUse", "UserPromptSubmit", "SessionStart", "Stop")
+_MISPLACED = re.compile(r"^crash .*(KeyError|TypeError|AttributeError)|^output-discarded .*hookEventName` is \"")
 _ASKS_GIT = re.compile(r"not a git repository|rev-parse --show-toplevel")
 
 
@@ -79,10 +82,35 @@ def try_hooks(stage: Stage, spaced_stage: Callable[[], Stage]) -> list[HookTrial
         else:
             try:
                 _Trying(stage, trial).run(occasions, spaced_stage)
+                if hook.given:
+                    trials[-1] = _placed(stage, trial, spaced_stage)
             except Stopped:
                 trial.stuck = True
                 hung.add(key)
     return trials
+
+
+def _placed(stage: Stage, trial: HookTrial, spaced_stage: Callable[[], Stage]) -> HookTrial:
+    """A bare command says nothing of its event. If it fails as a shell guard, find one that it was written for."""
+    if not any(_MISPLACED.search(f"{finding.id} {finding.message}") for finding in trial.findings):
+        return trial
+    hook, profile = trial.hook, stage.profile
+    # Declared cases say that it is a guard.
+    roles = (hook.event.role,) if stage.options.cases or shipped_cases(stage.artifact.source) else _LIKELY_ROLES
+    for role in roles:
+        event = next((event for event in profile.events.values() if event.role == role), None)
+        for occasion in occasions_for(profile, event, None, None)[:2] if event else ():
+            moved = replace(hook, id=f"{occasion.event.name}:0", event=occasion.event)
+            stage.prepare(occasion)
+            run = stage.attempt(stage.command(moved, occasion))
+            if not trouble_of(stage, moved, run) and not stage.answer(moved, run).discarded:
+                other = HookTrial(moved, occasion)
+                try:
+                    _Trying(stage, other).run([occasion], spaced_stage)
+                except Stopped:
+                    other.stuck = True
+                return other
+    return trial
 
 
 def trouble_of(stage: Stage, hook: Hook, run: Run, *, known_to_work: bool = False) -> Trouble | None:
@@ -170,7 +198,7 @@ class _Trying:
         else:
             trial.context = steady(stage.neutral(answer.context))
             trial.findings += check_output(stage, hook, run, answer, wrote=wrote)
-            trial.findings += check_reading(stage, hook, run)
+            trial.findings += check_reading(stage, hook, trial.occasion, run)
         if run.stopped:
             raise Stopped(run)
         return run, answer
@@ -251,6 +279,11 @@ class _Trying:
                 self._report(suspect.broken("relative-path", cause, fix))
             elif trouble and where != "nested" and _ASKS_GIT.search(run.stderr + hook.command):
                 trial.reachable[where] = True  # Outside any repository, a project's hook is out of its depth.
+            elif trouble and trouble.finding and trouble.finding.id == "needs-user-file":
+                trial.reachable[where] = False
+                suspect = _suspect(stage, hook)
+                cause = "it opens a file by a relative path, which is not found once the working directory changes."
+                self._report(suspect.broken("relative-path", cause, "Start the path at the project's root."), how)
             else:
                 self._report(trouble, how)
 

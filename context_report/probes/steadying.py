@@ -12,6 +12,7 @@ _FIXED = (
     (re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"), "00000000-0000-0000-0000-000000000000"),
     (re.compile(r"\b\d{8}(?:[-_T]?\d{2,})?(?:\.\d+)?\b"), "0"),
 )
+_NUMBERED = re.compile(r"\b[^\W\d]*\d\w*")
 _STAND_IN = re.compile(r"(?:Mon,? )?Jan 00|0000-00-00T?|00:00:00Z?")
 _CHANCE = re.compile(r"\b(0x)?(?=\w*\d)[0-9a-f-]{5,}\b|\b\d{2,}(\.\d+)?|\b\d+(\.\d+)? ?m?s\b|\btmp[\w.]{6,}")
 
@@ -23,11 +24,11 @@ def steady(text: str, again: str | None = None) -> str:
         text = pattern.sub(fixed, text)
     if again is None:
         return text
-    words, others = re.split(r"(\W+)", text), re.split(r"(\W+)", steady(again))
-    if len(words) != len(others):
+    others = _NUMBERED.findall(steady(again))
+    if len(others) != len(_NUMBERED.findall(text)):
         return text
-    pairs = zip(words, others, strict=True)
-    return "".join("0" if word != other and re.search(r"\d", word + other) else word for word, other in pairs)
+    other = iter(others)
+    return _NUMBERED.sub(lambda match: match[0] if match[0] == next(other) else "0", text)
 
 
 def masked(line: str) -> str:

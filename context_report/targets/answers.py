@@ -109,7 +109,7 @@ def read_answer(profile: Profile, event: Event, run: Run, *, fail_closed: bool, 
         if event.role == "UserPromptSubmit":
             return Answer("deny", "its JSON says `continue: false`", stated)
         why = "`continue: false` ends the turn only after the action has run"
-        if event.role == "PreToolUse":
+        if "hookSpecificOutput.permissionDecision" in event.decisions:
             discarded = discarded or Discarded(why, _how_to_answer(event))
     rewrite = _at(output, event.rewrite) if event.rewrite else None
     context = context_found[1] if context_found else ""

@@ -13,7 +13,8 @@ CLIENTS = {
     "claude_code": (".claude/settings.json", "PreToolUse", "Bash", ".tool_input.command", NESTED),
     "codex_cli": (".codex/hooks.json", "PreToolUse", "Bash", ".tool_input.command", NESTED),
     "copilot": (".github/hooks/a.json", "preToolUse", "bash", ".toolArgs.command", {"permissionDecision": "deny"}),
-    "gemini_cli": (".gemini/settings.json", "BeforeTool", "run_shell_command", ".tool_input.command", {"decision": "deny"}),
+    "gemini_cli": (".gemini/settings.json", "BeforeTool", "run_shell_command", ".tool_input.command",
+                   {"decision": "deny"}),
     "cursor": (".cursor/hooks.json", "beforeShellExecution", None, ".command", {"permission": "deny"}),
 }  # fmt: skip
 

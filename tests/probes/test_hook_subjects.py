@@ -45,6 +45,41 @@ def test_a_single_script_with_its_helper_and_cases(tree, measure):
     assert report.result("decision") == "PASSED"
 
 
+@pytest.mark.parametrize(
+    ("read", "fired_on", "alarms"),
+    [
+        ("['tool_input']['file_path']", "PreToolUse(Write)", {}),
+        ("['tool_response']", "PostToolUse(Bash)", {}),
+        ("['prompt']", "UserPromptSubmit", {}),
+        ("['toolInput']", "PreToolUse(Bash)", {"crash": "error"}),
+    ],
+)
+def test_a_single_script_is_given_an_event_that_it_was_written_for(tree, measure, read, fired_on, alarms):
+    script = f"#!/usr/bin/env python3\nimport json, sys\njson.load(sys.stdin){read}\n"
+    report = measure(tree({"hook.py": script}) / "hook.py", subject_kind="hook")
+    assert report.alarms() == alarms
+    assert [hook["firedOn"] for hook in report.values("reachability")["perHook"].values()] == [[fired_on]]
+
+
+def test_a_script_beyond_the_settings_folder_needs_a_root(tree, measure):
+    folder = tree({".claude/settings.json": settings('"$CLAUDE_PROJECT_DIR"/bin/guard.sh'), "bin/guard.sh": GUARD})
+    subject = folder / ".claude/settings.json"
+    assert "pass --root" in measure(subject, subject_kind="hook")["reachability"]["reasoning"]
+    assert measure(subject, subject_kind="hook", root=folder).result("reachability") == "PASSED"
+
+
+def test_a_project_file_by_a_relative_path(tree, measure):
+    folder = tree({".claude/settings.json": settings("cat docs/a.md >/dev/null"), "docs/a.md": "A"})
+    assert measure(folder, subject_kind="hook").alarms() == {"relative-path": "error"}
+
+
+def test_codex_sends_no_file_path(tree, measure):
+    hooks = settings('test "$(cat | grep -o file_path)" != .env')
+    hooks["hooks"]["PreToolUse"][0]["matcher"] = "Edit|Write"
+    report = measure(tree({".codex/hooks.json": hooks}), subject_kind="hook", target="codex_cli")
+    assert report.alarms() == {"wrong-payload-field": "warning"}
+
+
 def test_a_command_and_variables_with_paths_into_the_subject(tree, measure, tmp_path):
     folder = tree({"guard.sh": '#!/bin/sh\n. "$RULES"\n', "rules.sh": GUARD, "decision-cases.json": CASES})
     env = {"RULES": str(folder / "rules.sh"), "KEY": "sesame-street"}
