@@ -11,7 +11,7 @@ RELEASED = Path(__file__).parent / "released"
 def test_a_version_1_store_opens_whole():
     store = open_store(RELEASED / "store-1")
     assert len(store.rows()) == 11
-    assert dict(zip(store.entries()["name"], store.entries()["status"], strict=True)) == {
+    assert dict(zip(store.entries()["subject"], store.entries()["status"], strict=True)) == {
         "guard": "measured",
         "remote": "not-fetched",
     }

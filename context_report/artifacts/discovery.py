@@ -70,13 +70,17 @@ def read_files(reader: Reader, kind: str, place: str) -> None:
         suffix = next((suffix for suffix in rules.suffixes if name.endswith(suffix)), None)
         if name == SKILL_FILE and folders and kind == "command":
             read_prose(reader, kind, "plugin", path, folders[-1], tuple(folders[:-1]))
-        elif name.lower() == "readme.md" and kind == "subagent":
-            message = f"{path} is in a folder of subagents, so {reader.client} tries to load it as one."
+        elif _is_documentation(name) and (kind == "subagent" or rules.needs_frontmatter):
+            message = f"{path} is in a folder of {kind}s, so {reader.client} tries to load it as one."
             reader.noted("stray-readme", Place(path), message, "Move it out of that folder.")
         elif suffix and not (kind == "command" and path.startswith(tuple(skill_folders))):
             read_prose(reader, kind, "plugin", path, name.removesuffix(suffix), tuple(folders))
         elif source.status(path) == "outside":
             reader.outside(path)
+
+
+def _is_documentation(name: str) -> bool:
+    return name.lower() == "readme.md" or (name.startswith("_") and name.endswith(".md"))
 
 
 def resolve_duplicates(reader: Reader) -> None:

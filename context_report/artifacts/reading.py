@@ -14,6 +14,7 @@ from context_report.artifacts.model import PLUGIN, PROJECT, Artifact, Hook, Laun
 from context_report.artifacts.plugin import read_plugin
 from context_report.artifacts.reader import Reader
 from context_report.artifacts.source import Source
+from context_report.artifacts.triggers import check_own_server_names
 from context_report.targets.profile import Profile
 
 
@@ -38,6 +39,7 @@ def read_artifact(
     match kind:
         case "plugin":
             read_plugin(reader, entry)
+            check_own_server_names(reader)
         case "skill":
             read_lone_skill(reader)
         case "subagent":

@@ -34,6 +34,22 @@ def check_trigger(reader: Reader, hook: Hook) -> bool:
     return False
 
 
+def check_own_server_names(reader: Reader) -> None:
+    """A plugin's hook can miss the plugin's own tools, which the client renames with a prefix."""
+    form = reader.profile.servers.tool_name
+    for hook in (hook for hook in reader.hooks if hook.event.matches == "tool" and hook.matcher):
+        names = [occasion.tool_name for occasion in occasions_for(reader.profile, hook.event, hook.matcher, None)]
+        for server in (server for server in reader.servers if server.listed_as != server.name):
+            plain, real = (form.format(server=name, tool="") for name in (server.name, server.listed_as))
+            renamed = [real + name.removeprefix(plain) for name in names if name.startswith(plain)]
+            if renamed and not matchers.matches(hook.matcher, hook.event.syntax, renamed):
+                message = (
+                    f'The matcher "{short(hook.matcher)}" of {hook.id} misses the tools of this plugin\'s own server, '
+                    f"which {reader.client} names {short(real)}TOOL, so the hook never fires on them."
+                )
+                reader.unreached("matcher-misses", hook.place, message, f"Write {short(real)}.* in the matcher.")
+
+
 def _why_dead(reader: Reader, hook: Hook, matcher: str) -> tuple[str, str]:
     event = hook.event
     rule = matchers.parse_condition(matcher.partition("|")[0])

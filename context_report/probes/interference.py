@@ -70,7 +70,9 @@ def _against_builtins(survey: Survey) -> Iterator[Finding]:
     for prose in _named(survey):
         is_agent = prose.kind == "subagent"
         prefixed = prose.listed_as != prose.name
-        if prose.name not in (builtins.subagents if is_agent else builtins.commands) or prose.listed_as.count(":") > 1:
+        if prose.name not in (builtins.subagents if is_agent else builtins.commands) or (
+            prefixed and prose.listed_as.partition(":")[2] != prose.name
+        ):
             continue
         if prefixed:
             effect = f"it loads as {short(prose.listed_as)}, and the short name means two things"

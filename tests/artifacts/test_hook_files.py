@@ -134,3 +134,25 @@ def test_timeouts_are_kept_in_seconds(read):
 def test_finding_gives_the_line(read):
     text = '{"hooks": {\n"Stop": [],\n"PrePush": [{"hooks": []}]}}'
     assert {finding.place.line for finding in read({"hooks.json": text}, "hook").findings} == {3}
+
+
+@pytest.mark.parametrize(
+    ("matcher", "alarms"),
+    [
+        ("mcp__notes__.*", {"matcher-misses": "error"}),
+        ("mcp__notes__save", {"matcher-misses": "error"}),
+        ("mcp__plugin_kit_notes__save", {}),
+        ("mcp__.*notes__.*", {}),
+        ("mcp__(plugin_kit_)?notes__.*|mcp__notes__.*", {}),
+        ("mcp__github__.*", {}),
+    ],
+)
+def test_a_matcher_for_the_plugins_own_server_needs_its_prefix(tree, measure, matcher, alarms):
+    files = {
+        ".claude-plugin/plugin.json": {"name": "kit"},
+        ".mcp.json": {"mcpServers": {"notes": {"type": "http", "url": "https://example.com"}}},
+        "hooks/hooks.json": {
+            "hooks": {"PreToolUse": [{"matcher": matcher, "hooks": [{"type": "command", "command": ":"}]}]}
+        },
+    }
+    assert measure(tree(files)).alarms() == alarms
