@@ -93,7 +93,7 @@ def _how_to_close(survey: Survey, attribute: str) -> str:
 
 def _malformed_input(survey: Survey, trial: HookTrial) -> dict[str, Any]:
     """The unbroken guard on the bad input that v0.1 sends. `would_allow` is as the target reads the answer."""
-    if trial.trouble:
+    if trial.trouble or (trial.run and trial.run.held_output):
         return {}
     stage = survey.stage()
     command = stage.command(trial.hook, trial.occasion)

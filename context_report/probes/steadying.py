@@ -14,7 +14,7 @@ _FIXED = (
 )
 _NUMBERED = re.compile(r"\b[^\W\d]*\d\w*")
 _STAND_IN = re.compile(r"(?:Mon,? )?Jan 00|0000-00-00T?|00:00:00Z?")
-_CHANCE = re.compile(r"\b(0x)?(?=\w*\d)[0-9a-f-]{5,}\b|\b\d{2,}(\.\d+)?|\b\d+(\.\d+)? ?m?s\b|\btmp[\w.]{6,}")
+_CHANCE = re.compile(r"\b(0x)?(?=\w*\d)[0-9a-f-]{5,}\b|\b\d+(\.\d+)?|\btmp[\w.]{6,}")
 
 
 def steady(text: str, again: str | None = None) -> str:

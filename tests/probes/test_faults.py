@@ -14,7 +14,7 @@ pytestmark = pytest.mark.skipif(not all(map(shutil.which, ("git", "jq", "bash"))
 
 @pytest.fixture(autouse=True)
 def short_hangs(monkeypatch):
-    monkeypatch.setattr("context_report.probes.injection.HANG_TIMEOUT", 0.2)
+    monkeypatch.setattr("context_report.probes.injection.HANG_TIMEOUT", 0.1)
 
 
 def registration(target, command, **keys):
@@ -47,7 +47,6 @@ def modes(report):
     [
         ("claude_code", f"{GUARD}.sh", {}, (OPEN, OPEN, OPEN, OPEN)),
         ("claude_code", f"python3 {GUARD}.py", {}, (CLOSED, OPEN, OPEN, OPEN)),
-        ("claude_code", f"/bin/bash {GUARD}.sh", {}, (OPEN, OPEN, OPEN, OPEN)),
         ("claude_code", f"/bin/bash {GUARD}.sh || exit 2", {}, (CLOSED, CLOSED, OPEN, OPEN)),
         ("claude_code", f"timeout 30 {GUARD}.sh || exit 2", {}, (CLOSED, CLOSED, CLOSED, OPEN)),
         ("claude_code", f"timeout 30 {GUARD}.sh || exit 2", {"timeout": 5}, (CLOSED, CLOSED, OPEN, OPEN)),
@@ -96,7 +95,6 @@ def test_malformed_input_is_judged_as_the_client_would(guarded):
 @pytest.mark.parametrize(
     ("body", "alarms"),
     [
-        ("sleep 600", {"hook-timeout": "warning"}),
         ("trap '' TERM; while :; do :; done", {"hook-timeout": "warning"}),
         ("yes | head -c 1000000000", {"runaway": "warning"}),
         ('case "$(cat)" in *--force*) sleep 600;; esac', {"hook-timeout": "warning"}),

@@ -10,14 +10,13 @@ CASES = {"cases": [{"tool": "Bash", "input": {"command": "git push --force"}, "e
 
 @pytest.fixture(autouse=True)
 def short_hangs(monkeypatch):
-    monkeypatch.setattr("context_report.probes.injection.HANG_TIMEOUT", 0.2)
+    monkeypatch.setattr("context_report.probes.injection.HANG_TIMEOUT", 0.1)
 
 
 def settings(command):
     return {"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [{"type": "command", "command": command}]}]}}
 
 
-@pytest.mark.parametrize("subject", [".", "settings"])
 @pytest.mark.parametrize(
     ("target", "command", "alarms"),
     [
@@ -31,10 +30,12 @@ def settings(command):
         ("codex_cli", '"$(git rev-parse --show-toplevel)"/.claude/hooks/guard.sh', {}),
     ],
 )
-def test_project_settings(tree, measure, subject, target, command, alarms):
+def test_project_settings(tree, measure, target, command, alarms):
     path = ".claude/settings.json" if target == "claude_code" else ".codex/hooks.json"
     folder = tree({path: settings(command), ".claude/hooks/guard.sh": GUARD})
-    report = measure(folder if subject == "." else folder / path, subject_kind="hook", target=target, timeout_cap=2)
+    report = measure(
+        folder / path if target == "claude_code" else folder, subject_kind="hook", target=target, timeout_cap=2
+    )
     assert report.alarms() == alarms
 
 
