@@ -103,7 +103,8 @@ class Store:
                 yield {"catalog": index["catalog"], **entry}
 
     def statements(self) -> Iterator[Stored]:
-        """Every statement in the store, wherever it was put, in the order of their paths."""
+        """Every current statement in the store, wherever it was put, in the order of their paths."""
+        outdated = {str(entry.get("earlierStatement")) for entry in self.entries() if entry.get("status") != "pending"}
         catalogs = {folder: index["catalog"] for folder, index in self._indexes().items()}
         for path in sorted(self.path.rglob("*.json")):
             if (path.parent in catalogs and path.name == _INDEX) or not path.is_file():
@@ -111,7 +112,8 @@ class Store:
             document = read_json(path)
             if isinstance(document, dict) and document.get("_type") == STATEMENT_TYPE:
                 file = path.relative_to(self.path).as_posix()
-                yield Stored(file, catalogs.get(path.parent.parent), document)
+                if file not in outdated:
+                    yield Stored(file, catalogs.get(path.parent.parent), document)
 
     def _indexes(self) -> dict[Path, dict[str, Any]]:
         return {path.parent: _read_index(path) for path in sorted(self.path.glob(f"catalogs/*/{_INDEX}"))}

@@ -28,7 +28,7 @@ def folder_kind(folder: Path, *, declared: bool = False) -> str | None:
         return "plugin"
     if holds("SKILL.md", "skill.md", "Skill.md", "SKILL.MD"):
         return "skill"
-    if declared:
+    if declared or is_project(folder):
         return None
     if holds("skills", "commands", "agents", "hooks/hooks.json"):
         return "plugin"
@@ -37,7 +37,13 @@ def folder_kind(folder: Path, *, declared: bool = False) -> str | None:
     return "mcp-server" if holds(*SERVER_FILES, "server.json") else None
 
 
-def _is_named_instructions(name: str) -> bool:
+def is_project(folder: Path) -> bool:
+    """Whether a client's own folder in it, such as `.claude`, holds components: many subjects, not one."""
+    patterns = (pattern for kind in ("skill", "command", "subagent", "hook") for pattern in everyones_patterns(kind))
+    return any(any(folder.glob(pattern)) for pattern in set(patterns))
+
+
+def is_named_instructions(name: str) -> bool:
     forms = [posixpath.basename(pattern) for pattern in everyones_patterns("instruction-file")]
     return fits(name, [form for form in forms if form != "*.md"])
 
@@ -58,11 +64,11 @@ def _file_kind(source: Source) -> str | None:
     if name.endswith(".toml"):
         text = source.read(source.name, head=1 << 16)
         return next((kind for key, kind in _TOML_KINDS.items() if key in text), None)
-    if name.endswith(".agent.md") or (source.folder_name == "agents" and not _is_named_instructions(source.name)):
+    if name.endswith(".agent.md") or (source.folder_name == "agents" and not is_named_instructions(source.name)):
         return "subagent"
     if name.endswith((".md", ".mdc", "rules")):
         head = source.read(source.name, head=4000).removeprefix(b"\xef\xbb\xbf")
         matter = head.split(b"\n---")[0] if head.startswith(b"---") else b""
-        is_agent = b"\nname:" in matter and b"\ndescription:" in matter and not _is_named_instructions(source.name)
+        is_agent = b"\nname:" in matter and b"\ndescription:" in matter and not is_named_instructions(source.name)
         return "subagent" if is_agent else "instruction-file"
     return "hook" if name.endswith(_SCRIPTS) or source.read(source.name, head=2) == b"#!" else None

@@ -177,13 +177,10 @@ def _import_target(reader: Reader, top: str, place: Place, written: str, hops: i
     elif status == "outside":
         if looks_like_file:
             reader.outside(target)
-        # With no root given, a file in a client's own folder is taken to import from the project around it.
-        tucked = not (source.location or source.is_folder) and (
-            source.folder_name.startswith(".") or top not in rules.files
-        )
-        if looks_like_file and not tucked:
+        # With no root given, the project may well reach further than the folder that we may read.
+        if looks_like_file and source.location is not None:
             message = f"{shown} points outside the project, so {reader.client} silently drops it."
-            fix = "Move the file into the project, or pass the project's folder as --root."
+            fix = "Move the file into the project."
             reader.weakened("import-outside", place, message, fix)
     elif status == "folder":
         return None

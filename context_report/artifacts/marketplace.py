@@ -1,7 +1,7 @@
 """A marketplace file, as entries that each say where their plugin is."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -36,6 +36,10 @@ class Listed:
     problem: str | None = None
     elsewhere: bool = False
     """It is somewhere that we cannot fetch from, which `problem` names."""
+    project: str = "."
+    """The project in the catalog whose configuration it is part of."""
+    rivals: Sequence[str] = ()
+    """Other parts of that project that may go by the same name."""
 
 
 def marketplace_paths(target: str | None = None) -> list[str]:

@@ -42,7 +42,7 @@ class Source:
             raise InputError(f"{subject}: lies or links outside {self.root}; pass a --root that holds it")
         self.location = self._location(subject, Path(os.path.abspath(root))) if root else None
         """Where the subject sits in its project, if the user said what the project is."""
-        self.tree: Tree = scan(self.subject)
+        self.tree: Tree = scan(self.subject, self.root)
         self.imports: dict[str, Tree] = {}
 
     def _location(self, subject: Path, root: Path) -> str:

@@ -1,24 +1,27 @@
-"""What a catalog holds: a marketplace's entries, a project's agent configuration, or a folder's artifacts."""
+"""What a catalog holds: a marketplace's entries, or else every artifact in its folder."""
 
+import logging
 import os
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from context_report.artifacts.detect import folder_kind
+from context_report.artifacts.detect import detect_kind, folder_kind, is_named_instructions, is_project
 from context_report.artifacts.marketplace import Listed, marketplace_paths, read_marketplace
-from context_report.artifacts.servers import SERVER_KEYS
-from context_report.artifacts.source import join
-from context_report.artifacts.standalone import SERVER_FILES, fits, project_patterns
+from context_report.artifacts.source import Source, join
+from context_report.catalog.projects import configuration
 from context_report.errors import InputError
-from context_report.files import read_text
 from context_report.statement.digests import is_within
-from context_report.targets.registry import all_profiles
+from context_report.statement.rows import some
 
-_MOST_DEPTH = 6
+log = logging.getLogger("context_report")
+
+MAX_DEPTH = 20
+
 _SKIPPED = ("node_modules", "__pycache__")
 _PART_FOLDERS = ("skills", "commands", "agents", "hooks")
+_KIND_OF_FOLDER = {"agents": "subagent", "commands": "skill", "rules": "instruction-file"}
+_DOCUMENTATION = ("readme", "license", "changelog", "contributing", "security", "code_of_conduct")
 
 
 def catalog_root(path: Path) -> Path:
@@ -36,90 +39,102 @@ def contents(path: Path, target: str, skip: Path) -> tuple[str, list[Listed]]:
     root = catalog_root(path)
     places = (root / place for place in marketplace_paths(target))
     marketplace = path if path.is_file() else next((place for place in places if os.path.lexists(place)), None)
-    name, found = read_marketplace(marketplace, root) if marketplace else (None, list(_artifacts(root, skip)))
+    name, found = read_marketplace(marketplace, root) if marketplace else (None, _Search(root, target, skip).run())
     if not found and not marketplace:
         raise InputError(f"{path}: holds no marketplace, artifact or agent configuration")
-    seen: Counter[str] = Counter()
-    distinct = []
+    distinct: dict[str, Listed] = {}
     for listed in found:
-        seen[listed.name] += 1
-        distinct.append(
-            listed if seen[listed.name] == 1 else replace(listed, name=f"{listed.name} ({seen[listed.name]})")
-        )
-    return name or root.name or "catalog", distinct
+        free, number = listed.name, 1
+        while free in distinct:
+            number += 1
+            free = f"{listed.name} ({number})"
+        distinct[free] = replace(listed, name=free)
+    return name or root.name or "catalog", list(distinct.values())
 
 
-def _artifacts(root: Path, skip: Path) -> Iterator[Listed]:
-    if kind := folder_kind(root, declared=True):
-        yield Listed(root.name, kind)
-        return
-    configuration = list(_configuration(root))
-    yield from configuration
-    # A project's own files are no artifacts, unless they say so with a manifest or a SKILL.md.
-    taken = {listed.path for listed in configuration}
-    yield from (listed for listed in _descend(root, ".", skip, bool(configuration)) if listed.path not in taken)
+@dataclass
+class _Search:
+    root: Path
+    target: str
+    skip: Path
+    passed_over: list[str] = field(default_factory=list)
 
+    def run(self) -> list[Listed]:
+        configured = list(configuration(self.root, ".", self.target))
+        if kind := folder_kind(self.root, declared=True):
+            # Its parts belong to it, but it can be a project too, and can hold other plugins.
+            nested = [listed for listed in self._descend(".", True) if listed.kind == "plugin"]
+            return [Listed(self.root.name, kind), *(each for each in configured if each.path != ".mcp.json"), *nested]
+        taken = {listed.path for listed in configured}
+        found = [*configured, *(listed for listed in self._descend(".", bool(configured)) if listed.path not in taken)]
+        if self.passed_over:
+            log.warning("%s: nothing marks these as artifacts; measure any with `produce`.", some(self.passed_over))
+        return found
 
-def _configuration(root: Path) -> Iterator[Listed]:
-    """What any of the known clients would load from this folder as a project."""
-    found: dict[tuple[str, str], None] = {}
-    for profile in all_profiles():
-        for kind in ("instruction-file", "skill", "command", "subagent", "hook", "mcp-server"):
-            for pattern in project_patterns(profile, kind):
-                nested = pattern.replace("/*", "/**/*") if kind in ("command", "subagent") else pattern
-                for path in sorted(root.glob(nested)):
-                    if _is_component(root, path, kind):
-                        found[path.relative_to(root).as_posix(), "skill" if kind == "command" else kind] = None
-    kinds = Counter(path for path, _ in found)
-    for place, kind in found:
-        yield Listed(place if kinds[place] == 1 else f"{place} ({kind})", kind, place)
-
-
-def _is_component(root: Path, path: Path, kind: str) -> bool:
-    if kind == "skill":
-        return path.is_dir() or path.is_symlink()
-    if kind in ("command", "subagent"):
-        return path.suffix in (".md", ".toml") and path.name.lower() != "readme.md" and not path.is_dir()
-    if not path.name.startswith(("settings", "config")) or not (is_within(path, root) and path.is_file()):
-        return not path.is_dir()
-    try:
-        text = read_text(path)
-    except InputError:
-        return kind == "hook"
-    return any(key in text for key in (SERVER_KEYS if kind == "mcp-server" else ['"hooks"']))
-
-
-def _descend(root: Path, folder: str, skip: Path, in_project: bool) -> Iterator[Listed]:
-    try:
-        names = sorted(os.listdir(root / folder))
-    except OSError as error:
-        yield Listed(folder, None, folder, problem=f"The folder cannot be read: {error.strerror}.")
-        return
-    for name in names:
-        place = join(folder, name)
-        path = root / place
-        if name.startswith(".") or name in _SKIPPED or os.path.realpath(path) == os.path.realpath(skip):
-            continue
-        if not path.is_dir():
-            if kind := _loose_file_kind(path, in_project):
+    def _descend(self, folder: str, in_project: bool) -> Iterator[Listed]:
+        """Among a project's own files it takes more than a folder's name to count as an artifact."""
+        try:
+            names = sorted(os.listdir(self.root / folder))
+        except OSError as error:
+            yield Listed(folder, None, folder, problem=f"The folder cannot be read: {error.strerror}.")
+            return
+        for name in names:
+            place = join(folder, name)
+            path = self.root / place
+            if (name.startswith(".") and name != ".mcp.json") or name in _SKIPPED or is_within(path, self.skip):
+                continue
+            if not path.is_dir():
+                if kind := self._file_kind(place, in_project):
+                    yield Listed(place, kind, place)
+            elif not is_within(path, self.root):
+                yield Listed(place, None, place, problem="It is a link out of the catalog, so it was not read.")
+            elif name not in _PART_FOLDERS and (
+                kind := folder_kind(path, declared=in_project and not _has_parts(path))
+            ):
                 yield Listed(place, kind, place)
-        elif not is_within(path, root):
-            yield Listed(place, None, place, problem="It is a link out of the catalog, so it was not read.")
-        elif name not in _PART_FOLDERS and (kind := folder_kind(path, declared=in_project)):
-            yield Listed(place, kind, place)
-        elif place.count("/") < _MOST_DEPTH and not path.is_symlink():
-            yield from _descend(root, place, skip, in_project)
+            elif place.count("/") >= MAX_DEPTH:
+                yield Listed(place, None, place, problem=f"It is more than {MAX_DEPTH} folders deep.")
+            elif not path.is_symlink():
+                configured = list(configuration(self.root, place, self.target)) if is_project(path) else []
+                taken = {listed.path for listed in configured}
+                yield from configured
+                below = self._descend(place, in_project or bool(configured))
+                yield from (listed for listed in below if listed.path not in taken)
 
-
-def _loose_file_kind(path: Path, in_project: bool) -> str | None:
-    name, parent = path.name, path.parent.name
-    named = [pattern.rpartition("/")[2] for profile in all_profiles() for pattern in profile.instructions.files]
-    if name.endswith(".agent.md"):
-        return "subagent"
-    if fits(name, [pattern for pattern in named if pattern != "*.md"]):
-        return "instruction-file"
-    if in_project or name.lower() == "readme.md":
+    def _file_kind(self, place: str, in_project: bool) -> str | None:
+        path = self.root / place
+        if is_named_instructions(path.name):
+            return "instruction-file"
+        if path.stem.lower() in _DOCUMENTATION or path.suffix not in (".md", ".json", ".sh", ".py", ".js"):
+            return None
+        folders = (self.root.name, *place.split("/")[:-1])
+        home = next((_KIND_OF_FOLDER[name] for name in reversed(folders) if name in _KIND_OF_FOLDER), None)
+        if path.suffix == ".md" and home and (not in_project or _has_frontmatter(path, self.root)):
+            return home
+        try:
+            detected = detect_kind(Source(path, self.root)) if path.suffix in (".md", ".json") else "hook"
+        except InputError:
+            return home if path.suffix == ".md" else None
+        if detected == "subagent" and (not in_project or path.name.endswith(".agent.md")):
+            return detected
+        if path.suffix == ".json" and not (in_project and path.name not in ("hooks.json", ".mcp.json")):
+            return detected
+        self.passed_over += [place] if detected and not in_project else []
         return None
-    if name.endswith(".md") and parent in ("agents", "commands", "rules"):
-        return {"agents": "subagent", "commands": "skill", "rules": "instruction-file"}[parent]
-    return "hook" if name == "hooks.json" else "mcp-server" if name in SERVER_FILES else None
+
+
+def _has_frontmatter(path: Path, root: Path) -> bool:
+    try:
+        if not (path.is_file() and is_within(path, root)):
+            return False
+        with path.open("rb") as file:
+            return b"---" in file.read(6)
+    except OSError:
+        return False
+
+
+def _has_parts(folder: Path) -> bool:
+    """Whether a folder with no manifest holds something that only an artifact would."""
+    markdown = (path for part in ("commands", "agents") for path in folder.glob(f"{part}/*.md"))
+    marks = ("skills/*/SKILL.md", "hooks/hooks.json", "hooks.json", ".mcp.json")
+    return any(any(folder.glob(mark)) for mark in marks) or any(_has_frontmatter(path, folder) for path in markdown)

@@ -72,9 +72,9 @@ def start(job: Job) -> dict[str, Any] | Untimed:
             job = replace(job, commit=fetch(listed.remote, checkout), folder=checkout, root=checkout)
         if not is_within(job.folder / listed.path, job.root):
             return job.entry("refused", reason="Its source lies or links outside the catalog, so it was not read.")
-        measured = draft(
-            job.folder / listed.path, listed.kind, job.target, job.options, root=job.root, entry=listed.entry
-        )
+        options = replace(job.options, with_paths=[job.folder / path for path in listed.rivals])
+        root = job.root if listed.project == "." else job.folder / listed.project
+        measured = draft(job.folder / listed.path, listed.kind, job.target, options, root=root, entry=listed.entry)
     except Exception as error:
         return failed(job, error)
     return Untimed(job, measured) if measured.needs_timing else finish(Untimed(job, measured))

@@ -5,6 +5,8 @@ import multiprocessing
 import os
 import sys
 import tempfile
+import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
@@ -133,12 +135,23 @@ def worker_context() -> BaseContext:
     return multiprocessing.get_context("fork" if sys.platform == "linux" else None)
 
 
+def _end_with(parent: int) -> None:
+    """A pool's workers would otherwise wait for ever once their parent is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 def _started(queue: Sequence[Job], workers: int) -> Iterator[tuple[Job, dict[str, Any] | Untimed]]:
     if workers == 1 or len(queue) < 2:
         yield from ((job, start(job)) for job in queue)
         return
     orphans = []
-    pool = ProcessPoolExecutor(min(workers, len(queue)), worker_context())
+    pool = ProcessPoolExecutor(min(workers, len(queue)), worker_context(), _end_with, (os.getpid(),))
     try:
         futures = {pool.submit(start, job): job for job in queue}
         for future in as_completed(futures):
@@ -149,7 +162,7 @@ def _started(queue: Sequence[Job], workers: int) -> Iterator[tuple[Job, dict[str
     finally:
         pool.shutdown(cancel_futures=True)
     for job in orphans:  # A worker died and took the pool with it; alone, only the guilty job will.
-        with ProcessPoolExecutor(1, worker_context()) as alone:
+        with ProcessPoolExecutor(1, worker_context(), _end_with, (os.getpid(),)) as alone:
             try:
                 yield job, alone.submit(start, job).result()
             except BrokenProcessPool as error:

@@ -32,6 +32,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     log, notices = logging.getLogger("context_report"), _Notices()
     log.addHandler(notices)
     log.setLevel(logging.DEBUG if arguments.verbose else logging.INFO)
+    # Unwind on SIGTERM as on Ctrl-C, so that sandboxes are removed and the store is left in order.
+    usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         code: int = arguments.run(arguments)
         sys.stdout.flush()
@@ -45,5 +47,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     finally:
+        signal.signal(signal.SIGTERM, usual)
         log.removeHandler(notices)
     return code

@@ -42,6 +42,10 @@ def produce(arguments: Namespace) -> int:
         with_paths=arguments.with_paths,
         **_measuring(arguments),
     )
+    folder = arguments.subject if arguments.subject.is_dir() else arguments.subject.parent
+    imports = [folder / each["name"] for each in statement["predicate"].get("resolvedDependencies", ())]
+    if out and any(path and is_within(out, path) for path in (*imports, arguments.cases, *arguments.with_paths)):
+        raise InputError(f"{out}: --out would write over, or into, something that the measurement reads")
     if out:
         write_text(out, dump_json(statement))
     else:

@@ -202,7 +202,7 @@ def _kind_of(source: Source, kind: str | None) -> str:
     if kind is None:
         source.refuse(
             f"its kind cannot be told from its files; pass --kind ({', '.join(KINDS)}), "
-            "or use `catalog` for a folder of artifacts"
+            "or use `catalog` for a project or a folder of artifacts"
         )
     if kind == "plugin" and not source.is_folder:
         source.refuse("a plugin is a folder, and this is a file")

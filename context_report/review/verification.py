@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from context_report.errors import InputError
-from context_report.statement.digests import is_within, scan
+from context_report.statement.digests import TREE_DIGEST, Tree, is_within, scan
 from context_report.statement.rows import UNMEASURED
 from context_report.statement.schema import validate
 
@@ -65,8 +65,17 @@ def verify(
     matches = None
     if subject_path is not None:
         subject = Path(subject_path)
-        differences = _compare("the subject", stmt["subject"][0]["digest"], subject)
         folder = subject if subject.is_dir() else subject.parent
+        if root and not is_within(folder, root):
+            raise InputError(f"{subject}: lies outside --root {root}")
+        stated, tree = stmt["subject"][0]["digest"], scan(subject, Path(root) if root else None)
+        leaves = any(
+            each.type == "link" and not is_within(subject / each.path, root or folder) for each in tree.entries
+        )
+        differences = _compare("the subject", stated, tree)
+        if differences and leaves and stated.get(TREE_DIGEST) == tree.digests()[TREE_DIGEST]:
+            differences = []
+            unchecked.append("the subject: its sha256 covers links that lead outside the root; pass --root")
         for dependency in stmt["predicate"].get("resolvedDependencies", []):
             if dependency.get("annotations", {}).get("role") != "import":
                 continue
@@ -75,10 +84,10 @@ def verify(
                 unchecked.append(f"{name}: lies outside the root, so it was not read; pass --root")
                 continue
             try:
-                differences += _compare(name, dependency.get("digest", {}), folder / name)
+                differences += _compare(name, dependency.get("digest", {}), scan(folder / name))
             except InputError as error:
                 differences.append(str(error))
-        matches = not differences
+        matches = False if differences else None if unchecked else True
     return Verification(
         errors,
         matches,
@@ -91,8 +100,8 @@ def verify(
     )
 
 
-def _compare(what: str, stated: dict[str, str], path: Path) -> list[str]:
-    actual = scan(path).digests()
+def _compare(what: str, stated: dict[str, str], tree: Tree) -> list[str]:
+    actual = tree.digests()
     if "sha256" not in stated:
         return [f"{what}: the statement gives no sha256 digest"]
     if stated["sha256"] != actual["sha256"]:

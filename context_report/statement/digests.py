@@ -56,12 +56,12 @@ def is_within(path: str | os.PathLike[str], folder: str | os.PathLike[str]) -> b
     return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
 
 
-def scan(subject: Path) -> Tree:
-    """Hash a file or folder. Nothing outside it is read, and pipes and devices are never opened."""
+def scan(subject: Path, root: Path | None = None) -> Tree:
+    """Hash a file or folder. Links are read only within it or `root`, and pipes and devices never."""
     try:
         status = subject.stat()
         if stat.S_ISDIR(status.st_mode):
-            return Tree(True, tuple(_hash_folder(subject)))
+            return Tree(True, tuple(_hash_folder(subject, root or subject)))
         if not stat.S_ISREG(status.st_mode):
             raise InputError(f"{subject}: a pipe, socket or device, not a regular file or a folder")
         _check_size(subject, status.st_size)
@@ -72,7 +72,7 @@ def scan(subject: Path) -> Tree:
         raise InputError(f"{error.filename or subject}: cannot be read: {error.strerror}") from None
 
 
-def _hash_folder(subject: Path) -> Iterator[Entry]:
+def _hash_folder(subject: Path, root: Path) -> Iterator[Entry]:
     # Sizes come first, so that a subject over a limit is refused before anything is hashed.
     found: list[tuple[str, str, os.stat_result]] = []
     total = 0
@@ -89,7 +89,8 @@ def _hash_folder(subject: Path) -> Iterator[Entry]:
             yield Entry(name, _file_type(status), _hash_file(path))
         elif stat.S_ISLNK(status.st_mode):
             target = os.path.realpath(path)
-            if target not in linked and is_within(target, subject) and os.path.isfile(target):
+            if target not in linked and is_within(target, root) and os.path.isfile(target):
+                _check_size(subject, total := total + os.path.getsize(target))
                 linked[target] = _hash_file(target)
             yield Entry(name, "link", linked.get(target), os.readlink(path))
         else:

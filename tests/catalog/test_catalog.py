@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from context_report import InputError, measure_catalog, verify
+from context_report import InputError, measure_catalog, open_store, verify
 from context_report.catalog import jobs, measuring
 from context_report.probes import assembly
 from context_report.store import Store
@@ -137,6 +137,7 @@ def test_a_second_run_keeps_what_left_the_catalog_and_marks_it(tree, run, tmp_pa
     kept, left = store.entries()
     assert (kept["status"], left["status"]) == ("measured", "delisted")
     assert (store.path / left["earlierStatement"]).is_file()
+    assert set(open_store(store.path).rows()["subject"]) == {"a"}
 
 
 def test_an_interrupted_run_accounts_for_what_it_did_not_reach(tree, run, tmp_path):
@@ -201,3 +202,39 @@ def test_fetch_measures_the_pinned_commit_and_not_the_newest(tree, run, tmp_path
     assert not verify(statement, subject_path=repository / "inner").ok
     git("checkout", pinned)
     assert verify(statement, subject_path=repository / "inner").ok
+
+
+def test_a_file_at_the_root_hides_nothing_below_it(tree, run):
+    files = {
+        "CLAUDE.md": "Be brief.",
+        "bare/skills/tidy/SKILL.md": SKILL,
+        "agents/team/helper.md": SKILL,
+        "server/.mcp.json": {"mcpServers": {}},
+        "app/.claude/commands/ship.md": "Ship it.",
+    }
+    assert set(run(tree(files))) == {
+        "CLAUDE.md",
+        "bare",
+        "agents/team/helper.md",
+        "server",
+        "app/.claude/commands/ship.md",
+    }
+    assert set(run(tree({**plugin("."), **plugin("plugins/other")}, "outer"))) == {"outer", "plugins/other"}
+
+
+def test_loose_files_are_measured_or_named(tree, run, caplog):
+    files = {"commands/git/ship.md": "Ship it.", "helper.md": SKILL, "log.json": HOOKS, "guard.sh": "exit 0"}
+    assert set(run(tree(files))) == {"commands/git/ship.md", "helper.md", "log.json"}
+    assert "guard.sh" in caplog.text
+
+
+def test_a_numbered_name_never_takes_another_entrys_place(tree, run):
+    entries = [{"name": name, "source": "./kit"} for name in ("a", "a", "a (2)")]
+    assert len(run(tree({**marketplace(*entries), **plugin("kit")}))) == 3
+
+
+def test_a_projects_parts_that_share_a_name_clash(tree, run, tmp_path):
+    places = (".claude/skills/tidy/SKILL.md", ".claude/commands/tidy.md", ".agents/skills/tidy/SKILL.md")
+    run(tree(dict.fromkeys(places, SKILL)))
+    clashes = open_store(tmp_path / "store").findings().query("id == 'name-clash'")
+    assert sorted(clashes["subject"]) == [".claude/commands/tidy.md", ".claude/skills/tidy"]

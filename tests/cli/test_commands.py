@@ -68,6 +68,8 @@ def test_from_a_catalog_to_a_table(cli, examples, tmp_path):
         (["produce", "--subject", "skill", "--with", "gone"], "gone: no such file"),
         (["produce", "--subject", "skill", "--env", "A"], "NAME=VALUE"),
         (["produce", "--subject", "skill", "--out", "text.txt/s.json"], "cannot be written"),
+        (["produce", "--subject", "app/CLAUDE.md", "--out", "app/style.md"], "write over"),
+        (["produce", "--subject", "app"], "use `catalog`"),
         (["verify", "text.txt"], "text.txt: not valid JSON"),
         (["show", "list.json"], "not a valid statement"),
         (["table", "skill"], "not a store"),
@@ -75,6 +77,7 @@ def test_from_a_catalog_to_a_table(cli, examples, tmp_path):
     ],
 )
 def test_bad_input_exits_2_with_the_cause(cli, tree, monkeypatch, arguments, cause):
-    monkeypatch.chdir(tree({"skill/SKILL.md": "Do it.", "text.txt": "words", "list.json": "[]"}))
+    project = {"app/CLAUDE.md": "@style.md", "app/style.md": "x", "app/.mcp.json": {}, "app/.claude/agents/a.md": "x"}
+    monkeypatch.chdir(tree({**project, "skill/SKILL.md": "Do it.", "text.txt": "words", "list.json": "[]"}))
     code, out, err = cli(*arguments)
     assert (code, out, cause in err, "Traceback" in err) == (2, "", True, False)

@@ -47,3 +47,13 @@ def test_an_import_outside_the_root_is_unchecked_until_the_root_holds_it(tree):
     narrow = verify(statement, subject_path=folder / "app/CLAUDE.md")
     assert (narrow.ok, narrow.differences, len(narrow.unchecked)) == (False, [], 1)
     assert verify(statement, subject_path=folder / "app/CLAUDE.md", root=folder).ok
+
+
+def test_a_link_within_the_root_counts_as_its_content_as_in_v01(tree):
+    folder = tree({"linked/SKILL.md": "Do it.", "copied/SKILL.md": "Do it.", "copied/a": "text", "shared": "text"})
+    (folder / "linked/a").symlink_to("../shared")
+    linked, copied = (produce_statement(subject=folder / name, root=folder) for name in ("linked", "copied"))
+    assert linked["subject"][0]["digest"]["sha256"] == copied["subject"][0]["digest"]["sha256"]
+    assert verify(linked, subject_path=folder / "linked", root=folder).ok
+    narrow = verify(linked, subject_path=folder / "linked")
+    assert (narrow.ok, narrow.subject_digest_matches, narrow.differences) == (False, None, [])
