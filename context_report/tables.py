@@ -121,9 +121,7 @@ class Tables:
         )
         return _frame(lines, _ENTRY_COLUMNS)
 
-    def _table(
-        self, columns: Mapping[str, str], lines_of: Callable[[list[_Line]], Iterable[_Line]]
-    ) -> pd.DataFrame:
+    def _table(self, columns: Mapping[str, str], lines_of: Callable[[list[_Line]], Iterable[_Line]]) -> pd.DataFrame:
         lines: list[_Line] = []
         for stored in self._statements:
             identity = _identity(stored)
@@ -209,9 +207,7 @@ def _latency_lines(rows: list[_Line]) -> Iterator[_Line]:
         lines.append({"scope": "subject", **_timing(_object(row, "measurement"))})
     # Only the reachability row says whether a part that was not timed is a hook or a server.
     components = _records(_object(_find(rows, "reachability"), "values"), "components")
-    scopes = {
-        _text(each.get("name")): each["kind"] for each in components if each.get("kind") in ("hook", "server")
-    }
+    scopes = {_text(each.get("name")): each["kind"] for each in components if each.get("kind") in ("hook", "server")}
     for gap in _gaps(values):
         name = _text(gap.get("part", gap.get("hook_id")))
         scope = "hook" if "hook_id" in gap else scopes.get(name)
@@ -252,8 +248,7 @@ def _token_line(rows: list[_Line]) -> _Line:
 def _find(rows: list[_Line], attribute: str) -> _Line:
     """A row, or the `x-` row that holds its measurement where v0.1 rules the row out for the kind."""
     row, twin = (
-        next((each for each in rows if each["attribute"] == name), {})
-        for name in (attribute, f"x-{attribute.lower()}")
+        next((each for each in rows if each["attribute"] == name), {}) for name in (attribute, f"x-{attribute.lower()}")
     )
     return (twin or row) if row.get("result", "NotApplicable") == "NotApplicable" else row
 

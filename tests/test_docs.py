@@ -65,4 +65,6 @@ def test_every_finding_id_is_documented_and_no_other():
             literals = [each.value for each in call.args[:2] if isinstance(each, ast.Constant)]
             if names and reporters.fullmatch(names[-1].rstrip()) and len(call.args) > 2 and literals:
                 used.add(literals[0])
-    assert used - {"error", "warning", "note"} == set(re.findall(r"^\| `([a-z0-9-]+)` \|", (ROOT / "docs/findings.md").read_text(), re.MULTILINE))
+    assert used - {"error", "warning", "note"} == set(
+        re.findall(r"^\| `([a-z0-9-]+)` \|", (ROOT / "docs/findings.md").read_text(), re.MULTILINE)
+    )

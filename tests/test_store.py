@@ -29,7 +29,7 @@ def test_a_later_format_is_refused_with_the_next_move(tree):
 def test_statements_are_found_wherever_they_are_put(tmp_path, vectors):
     store = Store.create(tmp_path / "store")
     statement = vectors("statements-valid")["cases"][0]["statement"]
-    store.write_statement("shop", "copilot", "catalog", statement)
-    store.write_entries("shop", [{"name": "catalog", "target": "copilot"}], ["copilot"])
+    file = store.write_statement("shop", "copilot", "catalog", statement)
+    store.write_entries("shop", [{"name": "catalog", "target": "copilot", "statement": file}], ["copilot"])
     (store.path / "loose.json").write_text(json.dumps(statement))
     assert [(each.catalog, each.statement) for each in store.statements()] == [("shop", statement), (None, statement)]

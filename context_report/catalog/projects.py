@@ -25,11 +25,11 @@ def configuration(root: Path, place: str, target: str) -> Iterator[Listed]:
     for kind in _KINDS:
         for pattern in dict.fromkeys(everyones_patterns(kind)):
             nested = pattern.replace("/*", "/**/*") if kind in ("command", "subagent") else pattern
-            for path in sorted(project.glob(nested)):
-                if _is_component(project, path, kind):
-                    found[path.relative_to(project).as_posix(), kind] = None
+            for match in sorted(project.glob(nested)):
+                if _is_component(project, match, kind):
+                    found[match.relative_to(project).as_posix(), kind] = None
     kinds = Counter(path for path, _ in found)
-    names = {path: name for path, kind in found if (name := _called(project, path, kind, target))}
+    names = {path: called for path, kind in found if (called := _called(project, path, kind, target))}
     for path, kind in found:
         namesakes = [other for other, name in names.items() if name == names.get(path)]
         rivals = [join(place, other) for other in namesakes if not (project / other).samefile(project / path)]

@@ -71,7 +71,7 @@ def _case(where: str, number: int, entry: Any) -> Case:
     if entry.get("expect") not in _EXPECTATIONS:
         raise InputError(f'{where}: "expect" must be one of {", ".join(_EXPECTATIONS)}')
     if not isinstance(event, str) or not is_event_name(event):
-        raise InputError(f'{where}: "{short(event)}" is not an event of any known client')
+        raise InputError(f"{where}: {str(event)[:80]!r} is not an event of any known client (names are exact)")
     if not isinstance(name, str) or not isinstance(tool, str | None) or not isinstance(entry.get("input", {}), dict):
         raise InputError(f'{where}: "name" and "tool" must be strings, and "input" an object')
     known = [profile.events[event] for profile in all_profiles() if event in profile.events]

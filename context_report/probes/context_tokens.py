@@ -7,6 +7,7 @@ from context_report.probes.hook_trials import HookTrial
 from context_report.probes.server_trials import ServerTrial
 from context_report.probes.survey import Survey
 from context_report.probes.tool_schemas import tool_texts
+from context_report.probes.trouble import NEEDS_NETWORK
 from context_report.statement.rows import Gap, Row, explain, listed, short
 from context_report.targets.templates import fill_text
 from context_report.tokens import load_counter
@@ -86,6 +87,8 @@ def _parts(survey: Survey, gaps: list[Gap]) -> Iterator[_Part]:
         rules, text, always = profile.hooks, trial.context, _opens_conversation(trial)
         if always and trial.hook.type == "command" and trial.trouble and trial.trouble.kind != "broken":
             gaps.append(Gap(trial.hook.id, trial.trouble.reason))
+        elif always and trial.went_without_network:
+            gaps.append(Gap(trial.hook.id, NEEDS_NETWORK))
         if text and (key := (trial.hook.event.name, trial.hook.command, text)) not in seen:
             seen.add(key)
             cut = rules.context_limit and len(text) > rules.context_limit

@@ -8,6 +8,7 @@ from context_report.probes.hook_trials import HookTrial, trouble_of
 from context_report.probes.payload_fields import wrong_field
 from context_report.probes.stage import Stopped
 from context_report.probes.survey import Survey
+from context_report.probes.trouble import NEEDS_NETWORK
 from context_report.sandbox import Run
 from context_report.statement.rows import Finding, Gap, Place, Row, explain, listed, result_of, some
 from context_report.targets.answers import Answer, strongest
@@ -114,11 +115,13 @@ def _replay(survey: Survey, case: Case, findings: list[Finding], gaps: list[Gap]
             r.trial for r in got if r.trial.absent_programs and r.answer and not r.answer.stated and "exits 0" in r.why
         ]
         unknown += [f"{t.hook.id} calls {some(t.absent_programs)}, which is not installed here." for t in quiet]
-    if unknown and verdict != "deny":
-        verdict = None
-        gaps.append(Gap(case.name, unknown[0]))
     # Where a guard asks, the action does not run unless the user says so.
-    elif verdict != case.expect and (verdict, case.expect) != ("ask", "deny"):
+    as_declared = verdict == case.expect or (verdict, case.expect) == ("ask", "deny")
+    offline = [f"{r.trial.hook.id}: {NEEDS_NETWORK}" for r in got if r.run and r.run.sought_network and not as_declared]
+    if offline or (unknown and verdict != "deny"):
+        verdict = None
+        gaps.append(Gap(case.name, (offline or unknown)[0]))
+    elif not as_declared:
         findings.append(_mismatch(survey, case, str(verdict), got))
     hooks = {reply.trial.hook.id: reply.answer and (reply.answer.decision or "none") for reply in got}
     return {"name": case.name, "expected": case.expect, "got": verdict, "hooks": hooks}

@@ -16,7 +16,7 @@ from context_report.probes.startup_faults import (
     programs_of,
     startup_fault,
 )
-from context_report.probes.trouble import Suspect, Trouble
+from context_report.probes.trouble import NEEDS_NETWORK, Suspect, Trouble
 from context_report.sandbox import Run
 from context_report.statement.rows import short
 
@@ -83,8 +83,8 @@ def diagnose(stage: Stage, suspect: Suspect, run: Run, *, known_to_work: bool = 
         return suspect.broken("shell-syntax", cause, fix)
     if not stage.options.network and (failed or _CRASH.search(errors)):
         downloads = any(launch.downloads and not launch.optional for launch in suspect.launches)
-        if downloads or _NETWORK.search(errors):
-            return Trouble("limit", "it needs the network or a service outside the sandbox; pass --network.")
+        if downloads or run.sought_network or _NETWORK.search(errors):
+            return Trouble("limit", NEEDS_NETWORK)
     # A hook that catches its own import error reports it on stdout, and exits 0.
     if trouble := _not_found(stage, suspect, run, errors) or _module(stage, suspect, errors + _reported_error(run)):
         return trouble

@@ -14,7 +14,7 @@ from context_report.probes.payload_fields import wrong_field
 from context_report.probes.stage import WORKING_DIRECTORIES, Stage, Stopped
 from context_report.probes.startup_faults import programs_of
 from context_report.probes.steadying import steady
-from context_report.probes.trouble import Suspect, Trouble
+from context_report.probes.trouble import NEEDS_NETWORK, Suspect, Trouble
 from context_report.sandbox import Run
 from context_report.statement.rows import Finding
 from context_report.targets.answers import Answer
@@ -49,6 +49,11 @@ class HookTrial:
     @property
     def started(self) -> bool:
         return self.run is not None
+
+    @property
+    def went_without_network(self) -> bool:
+        """It coped with having no network, so its time and its output may not be the usual ones."""
+        return self.run is not None and self.run.sought_network and not self.trouble
 
 
 def ordinary_occasions(profile: Profile, hook: Hook) -> list[Occasion]:
@@ -116,6 +121,8 @@ def _placed(stage: Stage, trial: HookTrial, spaced_stage: Callable[[], Stage]) -
 def trouble_of(stage: Stage, hook: Hook, run: Run, *, known_to_work: bool = False) -> Trouble | None:
     """What went wrong in one run of a hook, if anything did."""
     suspect = _suspect(stage, hook)
+    if run.stopped == "timeout" and run.sought_network:
+        return Trouble("limit", NEEDS_NETWORK)
     if run.stopped == "timeout":
         return _timed_out(stage, hook, suspect)
     trouble = overran(suspect, run) if run.stopped else diagnose(stage, suspect, run, known_to_work=known_to_work)

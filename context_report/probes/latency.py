@@ -11,6 +11,7 @@ from context_report.probes.hook_trials import HookTrial
 from context_report.probes.mcp_listing import list_tools
 from context_report.probes.server_trials import ServerTrial
 from context_report.probes.survey import Survey
+from context_report.probes.trouble import NEEDS_NETWORK
 from context_report.statement.rows import Finding, Gap, Place, Result, Row, explain, listed, short, some
 from context_report.stats import summarise
 from context_report.targets.occasions import Occasion
@@ -91,6 +92,8 @@ def latency(survey: Survey) -> Row:
 def _obstacle(trial: HookTrial) -> str | None:
     if trial.trouble:
         return trial.trouble.reason
+    if trial.went_without_network:
+        return NEEDS_NETWORK
     if trial.stuck:
         return "it had to be stopped before, so it was not run again."
     return (

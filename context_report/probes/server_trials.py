@@ -9,7 +9,7 @@ from context_report.probes.mcp_listing import Listing, list_tools
 from context_report.probes.stage import Stage
 from context_report.probes.startup_faults import LOCATION_VARIABLE, programs_of
 from context_report.probes.tool_schemas import check_tools
-from context_report.probes.trouble import Suspect, Trouble
+from context_report.probes.trouble import NEEDS_NETWORK, Suspect, Trouble
 from context_report.statement.rows import Finding, short, some
 
 
@@ -71,7 +71,7 @@ def _trouble(stage: Stage, server: Server, listing: Listing) -> Trouble:
     if server.unset:
         return Trouble("limit", f"it needs {some([short(name, 40) for name in server.unset])}; pass that with --env.")
     if not stage.options.network and any(launch.downloads for launch in server.launches):
-        return Trouble("limit", "it needs the network or a service outside the sandbox; pass --network.")
+        return Trouble("limit", NEEDS_NETWORK)
     garbled = next((line for line in (*listing.stray, run.stdout) if line.strip()), "")
     if garbled and not listing.answered and run.exit_code is None:
         cause = f"{listing.failure}: its stdout is not JSON-RPC, a message to a line ({stage.diagnostic(garbled, 60)})."

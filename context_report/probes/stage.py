@@ -166,9 +166,17 @@ class Stage:
     def diagnostic(self, text: str, most: int = 140) -> str:
         """One line of a command's output, fit for a statement: no secret, no time, no path of this machine."""
         line = next((line for line in self.redacted(text)[:20_000].splitlines() if line.strip()), "")
+        if len(line) > 20 and (page := self._page_with(line.strip()[:200])):
+            return f"a line of {short(page)}"
         line = re.sub(r"\x1b\[[\d;]*\w|[\x00-\x1f\x7f-\x9f]", "", self.neutral(line[:2000]))
         line = re.sub(r"(?<![\w>./:~-])/(?:[\w.@+-]+/)+", "", line)
         return short(masked(line), most)
+
+    def _page_with(self, text: str) -> str | None:
+        """The artifact's prose file that holds `text`. A statement never quotes one."""
+        source, wanted = self.artifact.source, text.encode("utf-8", "replace")
+        pages = (entry.path for entry in source.tree.entries if entry.sha256 and entry.path.endswith((".md", ".txt")))
+        return next((page for page in pages if wanted in source.read(page, head=_MOST_SCRIPT_BYTES)), None)
 
     def _seeded(self, path: str) -> Path:
         return self.box.seed / posixpath.relpath(path, self.box.root)

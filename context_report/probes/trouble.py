@@ -7,6 +7,8 @@ from typing import Literal
 from context_report.artifacts.model import Launch
 from context_report.statement.rows import Finding, Place, Severity
 
+NEEDS_NETWORK = "it needs the network or a service outside the sandbox; pass --network."
+
 
 @dataclass(frozen=True)
 class Trouble:

@@ -55,6 +55,8 @@ class Run:
     left_running: bool = False
     """Descendants outlived it. They have been killed."""
     read_stdin: bool = False
+    sought_network: bool = False
+    """It, or one that ran with it, tried to connect or to look up a name in a sandbox with no network."""
 
 
 def decode_output(stdout: bytes, stderr: bytes) -> tuple[str, str, bool]:

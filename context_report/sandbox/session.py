@@ -148,6 +148,7 @@ class Sandbox:
             "seed": f"{self._shared_inside}/seed",
             "scratch": bubblewrap.SCRATCH if self.isolated else (),
             "limits": asdict(self.limits),
+            "cut_off": self.isolated and not self.network,
         }
         try:
             channel.ask(settings, _DISK_PATIENCE)

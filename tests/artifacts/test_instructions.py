@@ -52,10 +52,15 @@ def test_import_cycle_loads_each_file_once(read):
     assert sorted(reading.artifact.source.imports) == ["a.md", "b.md"]
 
 
-@pytest.mark.parametrize("path", ["../shared.md", "~/shared.md", "/home/ann/shared.md"])
+@pytest.mark.parametrize("path", ["~/shared.md", "/home/ann/shared.md"])
 def test_import_from_outside(read, path):
     reading = read({"app/CLAUDE.md": f"@{path}", "shared.md": "Text."}, KIND, subject="app/CLAUDE.md")
     assert (reading.alarms, list(reading.statuses)) == ({"import-outside": "warning"}, ["CLAUDE.md"])
+
+
+def test_import_beyond_the_default_root_is_our_limit(read):
+    reading = read({"app/CLAUDE.md": "@../shared.md", "shared.md": "Text."}, KIND, subject="app/CLAUDE.md")
+    assert (reading.alarms, [gap.part for gap in reading.artifact.gaps]) == ({}, ["../shared.md"])
 
 
 def test_root_lets_an_import_be_followed(read):

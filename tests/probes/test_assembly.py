@@ -88,3 +88,13 @@ def test_a_file_name_that_is_not_utf8_gives_a_statement_that_is(tree, measure):
 def test_bad_arguments_are_refused(examples, arguments, cause):
     with pytest.raises(InputError, match=cause):
         produce_statement(subject=examples / "push-guard", **arguments)
+
+
+def test_a_failing_hook_does_not_get_its_prose_into_the_statement(tree, measure):
+    handler = {"type": "command", "command": 'cat "$CLAUDE_PLUGIN_ROOT/rules.md" >&2; exit 1'}
+    files = {
+        "hooks/hooks.json": {"hooks": {"Stop": [{"hooks": [handler]}]}},
+        "rules.md": "Our unpublished way of working.",
+    }
+    report = measure(tree(files))
+    assert (report.alarms(), "unpublished" in str(report.statement)) == ({"hook-exits-nonzero": "warning"}, False)

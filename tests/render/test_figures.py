@@ -31,7 +31,7 @@ def statement(name, *, kind="plugin", always=10, on_demand=100, samples=(5, 9), 
     }
 
 
-def opened(path, statements, catalog="anthropics/claude-plugins-official", status="measured"):
+def opened(path, statements, catalog="anthropics/claude-plugins-official"):
     store = Store.create(path / "store")
     folder = store.path / store.write_statement(catalog, "claude_code", "0", statements[0])
     entries = []
@@ -39,7 +39,7 @@ def opened(path, statements, catalog="anthropics/claude-plugins-official", statu
         file = folder.with_name(f"{index}.json")
         file.write_text(json.dumps(each))
         name = file.relative_to(store.path).as_posix()
-        entries.append({"name": str(index), "target": "claude_code", "status": status, "statement": name})
+        entries.append({"name": str(index), "target": "claude_code", "status": "measured", "statement": name})
     store.write_entries(catalog, entries, ["claude_code"])
     return open_store(store.path)
 
@@ -104,7 +104,9 @@ def test_figures_stay_legible(tmp_path, plot, count):
 
 @each_plot
 def test_delisted_statements_are_counted_and_not_drawn(tmp_path, plot):
-    figure = plot(opened(tmp_path, [statement("gone")], status="delisted"))
+    opened(tmp_path, [statement("gone")], catalog="shop")
+    Store.open(tmp_path / "store").write_entries("shop", [], ["claude_code"])
+    figure = plot(open_store(tmp_path / "store"))
     assert "1 delisted statement" in caption(figure)
     assert not any("gone" in text for text in labels(figure))
 

@@ -185,10 +185,9 @@ def write_slots(axes: Axes, slots: Sequence[Slot], indent: float, points: float)
 
 
 def current(tables: Tables, frame: pd.DataFrame) -> tuple[list[Line], str]:
-    """A table's lines, with None for what is missing, less those of delisted entries; and a note of them."""
+    """A table's lines, with None for what is missing, and a note of the delisted entries that it lacks."""
     entries = tables.entries()
-    delisted = entries["file"][entries["status"].isin(["delisted"])]
-    frame = frame[~frame["file"].isin(delisted)]
+    delisted = entries[entries["status"].isin(["delisted"])]
     columns = [column.astype(object).where(column.notna(), None).tolist() for _, column in frame.items()]
     lines = [dict(zip(frame.columns, line, strict=True)) for line in zip(*columns, strict=True)]
     return lines, f"Left out: {counted(len(delisted), 'delisted statement')}." if len(delisted) else ""

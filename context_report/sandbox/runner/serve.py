@@ -11,6 +11,7 @@ from time import monotonic
 from . import processes
 from .job import HOLD_SECONDS, Job, pack
 from .loop import Loop
+from .network import failed_attempts
 from .programs import find
 from .tree import Tree
 
@@ -25,7 +26,8 @@ class Operations:
     def __init__(self, loop: Loop) -> None:
         self._loop = loop
 
-    def start(self, root: str, seed: str, scratch: list[str], limits: dict[str, int]) -> None:
+    def start(self, root: str, seed: str, scratch: list[str], limits: dict[str, int], cut_off: bool) -> None:
+        self._cut_off = cut_off
         processes.set_backstops(limits)
         self._loop.limits = limits
         self._loop.mounts = [root, *scratch] if scratch else []
@@ -48,10 +50,12 @@ class Operations:
     def run(self, commands: "list[dict[str, Any]]") -> "tuple[list[dict[str, Any]], float]":
         self._require_idle()
         jobs = [Job(command, self._loop.limits["output_bytes"]) for command in commands]
+        attempts = failed_attempts()
         self._loop.start(jobs)
         self._loop.until(lambda: all(job.done for job in jobs))
         wall_ms = (max(job.active for job in jobs) - jobs[0].started) * 1000
-        return [job.close() for job in self._loop.end()], wall_ms
+        sought = self._cut_off and failed_attempts() > attempts
+        return [{**job.close(), "sought_network": sought} for job in self._loop.end()], wall_ms
 
     def open(self, command: "dict[str, Any]") -> None:
         self._require_idle()
