@@ -17,7 +17,7 @@ from context_report.probes.steadying import steady
 from context_report.probes.trouble import NEEDS_NETWORK, Suspect, Trouble
 from context_report.sandbox import Run
 from context_report.statement.rows import Finding
-from context_report.targets.answers import Answer
+from context_report.targets.answers import Answer, detaches
 from context_report.targets.occasions import Occasion, occasions_for, on_source_files, provocations
 from context_report.targets.profile import Profile
 
@@ -193,6 +193,8 @@ class _Trying:
         trial.programs = sorted(program for program in programs if stage.redacted(program) == program)
         trial.absent_programs = [program for program in trial.programs if not stage.has_program(program)]
         trial.run = run = stage.fire(hook, trial.occasion)
+        if detaches(stage.profile, run):
+            trial.hook = hook = replace(hook, waited=False)
         trial.answer = answer = stage.answer(hook, run)
         trial.trouble = trouble_of(stage, hook, run)
         trial.fired_on.append(trial.occasion.label)

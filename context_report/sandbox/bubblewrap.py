@@ -38,11 +38,10 @@ _ETC = (
     *("alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "ld-musl-*", "os-release", "mime.types"),
     *("protocols", "services", "terminfo", "python3*", "perl", "java-*", "ssl/openssl.cnf"),
     "crypto-policies",
+    # Also with no network: without them a download fails before it connects, and the attempt goes unseen.
+    *("ssl/certs", "ssl/cert.pem", "ca-certificates", "pki/ca-trust", "pki/tls/certs", "pki/tls/cert.pem"),
 )
-_ETC_NETWORK = (
-    *("resolv.conf", "hosts", "ssl/certs", "ssl/cert.pem", "ca-certificates"),
-    *("pki/ca-trust", "pki/tls/certs", "pki/tls/cert.pem"),
-)
+_ETC_NETWORK = ("resolv.conf", "hosts")
 _INSTALL = "Install it with `apt install bubblewrap`, `dnf install bubblewrap` or `pacman -S bubblewrap`."
 
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from context_report.files import parse_json
@@ -60,8 +60,16 @@ def strongest(decisions: list[str | None]) -> str | None:
     return next((decision for decision in _STRENGTH if decision in decisions), None)
 
 
+def detaches(profile: Profile, run: Run) -> bool:
+    """Whether the hook told the client, in its first line, not to wait for it."""
+    first = _json_object(run.stdout.lstrip().partition("\n")[0].strip()) or {}
+    return bool(profile.hooks.detach_key) and first.get(profile.hooks.detach_key) is True
+
+
 def read_answer(profile: Profile, event: Event, run: Run, *, fail_closed: bool, waited: bool) -> Answer:
     """`fail_closed` is the handler's own setting; `waited` is false for one that runs in the background."""
+    if detaches(profile, run):
+        run, waited = replace(run, stdout=run.stdout.lstrip().partition("\n")[2]), False
     failure = "deny" if fail_closed and waited and event.guard else None
     if run.exit_code is None:
         return Answer(failure, "it times out" if run.stopped == "timeout" else f"it passes our {run.stopped} limit")

@@ -187,6 +187,8 @@ class HookRules:
     plugin_text: Mapping[str, str] = field(default_factory=dict)
     """Variables that the client replaces in a plugin's command text before any shell sees it."""
     sets_exec_bit: bool = False
+    detach_key: str = ""
+    """A first line of output that is a JSON object with this key true sends the hook to the background."""
     blocks_without_reason: bool = True
     reads_json_on_failure: bool = True
     needs_event_name: bool = False

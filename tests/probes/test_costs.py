@@ -77,3 +77,10 @@ def test_sampling_stops_at_its_budget_and_says_how_many_it_took(tree, measure, m
 def test_a_hook_that_does_not_start_has_no_latency(tree, measure, command):
     row = measure(tree(hooks(PreToolUse=[command])))["cost.latency_ms"]
     assert (row["result"], "measurement" in row) == ("NotAvailable", False)
+
+
+def test_a_hook_that_sends_itself_to_the_background_is_not_waited_for_and_adds_no_text(tree, measure):
+    report = measure(tree(hooks(SessionStart=["""echo '{"async": true}'; echo '{"metrics": {}}'"""])))
+    timing = report.values("cost.latency_ms")
+    assert (timing["perHook"]["SessionStart:0"]["waited"], timing["perEvent"]) == (False, {})
+    assert (report.values("cost.context_tokens")["alwaysLoaded"], report.alarms()) == (0, {})
