@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from context_report import open_store
+
 ROOT = Path(__file__).parent.parent
 PAGES = sorted({*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("spec/*.md"), *ROOT.glob("*/README.md")})
 
@@ -68,3 +70,15 @@ def test_every_finding_id_is_documented_and_no_other():
     assert used - {"error", "warning", "note"} == set(
         re.findall(r"^\| `([a-z0-9-]+)` \|", (ROOT / "docs/findings.md").read_text(), re.MULTILINE)
     )
+
+
+def test_the_counts_of_the_measurements_page_are_the_stores():
+    store = open_store(ROOT / "measurements/store")
+    rows, entries = store.rows(), store.entries()
+    expected = []
+    for catalog, group in rows.groupby("catalog"):
+        unfetched = ((entries["catalog"] == catalog) & (entries["status"] == "not-fetched")).sum()
+        results = ("PASSED", "WARNED", "FAILED", "NotAvailable", "NotApplicable", "Error")
+        cells = [catalog, group["file"].nunique(), unfetched, *((group["result"] == each).sum() for each in results)]
+        expected.append(f"| {' | '.join(map(str, cells))} |")
+    assert "\n".join(expected) in (ROOT / "measurements/README.md").read_text()
