@@ -9,6 +9,7 @@ from pathlib import Path
 from context_report.artifacts.detect import detect_kind, folder_kind, is_named_instructions, is_project
 from context_report.artifacts.marketplace import Listed, marketplace_paths, read_marketplace
 from context_report.artifacts.source import Source, join
+from context_report.artifacts.standalone import everyones_patterns
 from context_report.catalog.projects import configuration
 from context_report.errors import InputError
 from context_report.statement.digests import is_within
@@ -78,6 +79,7 @@ class _Search:
         except OSError as error:
             yield Listed(folder, None, folder, problem=f"The folder cannot be read: {error.strerror}.")
             return
+        in_project = in_project or not set(names).isdisjoint(everyones_patterns("instruction-file"))
         for name in names:
             place = join(folder, name)
             path = self.root / place
