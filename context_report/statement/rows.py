@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 Result = Literal["PASSED", "WARNED", "FAILED", "NotAvailable", "Error", "NotApplicable"]
 Severity = Literal["error", "warning", "note"]
-Evidence = Literal["static", "executed"]
 
 MEASURED = ("PASSED", "WARNED", "FAILED")
 UNMEASURED = ("NotAvailable", "Error", "NotApplicable")
