@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from context_report.errors import InputError
 
+UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 MAX_OWN_FILE_BYTES = 64 * 1024 * 1024
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -23,7 +24,7 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
     if len(data) > MAX_OWN_FILE_BYTES:
         raise InputError(f"{path}: larger than the limit of {MAX_OWN_FILE_BYTES >> 20} MiB")
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    utf16 = data.startswith(UTF16_MARKS)
     try:
         return data.decode("utf-16" if utf16 else "utf-8-sig")
     except UnicodeDecodeError as error:

@@ -104,8 +104,10 @@ class Store:
 
     def statements(self) -> Iterator[Stored]:
         """Every current statement in the store, wherever it was put, in the order of their paths."""
-        outdated = {str(entry.get("earlierStatement")) for entry in self.entries() if entry.get("status") != "pending"}
-        catalogs = {folder: index["catalog"] for folder, index in self._indexes().items()}
+        indexes = self._indexes()
+        catalogs = {folder: index["catalog"] for folder, index in indexes.items()}
+        entries = (entry for index in indexes.values() for entry in index["entries"])
+        outdated = {str(entry.get("earlierStatement")) for entry in entries if entry.get("status") != "pending"}
         for path in sorted(self.path.rglob("*.json")):
             if (path.parent in catalogs and path.name == _INDEX) or not path.is_file():
                 continue

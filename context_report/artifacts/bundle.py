@@ -36,7 +36,7 @@ def files_to_ship(source: Source, launches: Sequence[Launch]) -> list[str]:
     shipped = ["." if source.is_folder else source.name]
     links = [entry.path for entry in source.tree.entries if entry.type == "link"]
     shipped += [path for path in links if source.is_import(path)]
-    scripts = [launch.script.path for launch in launches if launch.script and launch.script.status == "file"]
+    scripts = [launch.shipped_script.path for launch in launches if launch.shipped_script]
     pending = [path for path in scripts if path and (not source.is_folder or path.startswith("../"))]
     pending += [] if source.is_folder else [source.name]
     seen: set[str] = set()

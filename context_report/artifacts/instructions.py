@@ -1,6 +1,5 @@
 """Instruction files and rules, with what they import."""
 
-import codecs
 import posixpath
 import re
 from fnmatch import fnmatchcase
@@ -11,6 +10,7 @@ from context_report.artifacts.frontmatter import Frontmatter, parse_frontmatter
 from context_report.artifacts.model import Prose, ProseStatus
 from context_report.artifacts.reader import Reader
 from context_report.artifacts.source import Source, join
+from context_report.files import UTF16_MARKS
 from context_report.statement.rows import Place, short
 from context_report.targets.profile import ProseRules
 from context_report.targets.templates import fill_text
@@ -60,7 +60,7 @@ def _text(reader: Reader, path: str) -> str | None:
         reader.rejected("file-too-large", place, message, "Shorten it.")
     elif (data := reader.data(path)) is None:
         status = "unread"
-    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    elif data.startswith(UTF16_MARKS):
         message = f"{path} is UTF-16. {reader.client} reads it as UTF-8, so the model gets garbage."
         reader.rejected("bad-encoding", place, message, "Save it as UTF-8.")
     else:

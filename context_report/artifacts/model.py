@@ -6,6 +6,7 @@ from typing import Literal
 
 from context_report.artifacts.source import Source, Status
 from context_report.statement.rows import Finding, Gap, Place
+from context_report.targets.occasions import Occasion
 from context_report.targets.profile import Event, Scope
 
 # Where things will be installed is not known yet, so commands are read against these stand-ins.
@@ -78,6 +79,11 @@ class Launch:
     downloads: bool = False
     own_timeout: float | None = None
 
+    @property
+    def shipped_script(self) -> Script | None:
+        """Its script, if that is a file of the artifact's."""
+        return self.script if self.script and self.script.status == "file" else None
+
 
 @dataclass(frozen=True)
 class Hook:
@@ -109,6 +115,13 @@ class Hook:
     @property
     def is_guard(self) -> bool:
         return self.event.guard and self.waited
+
+    @property
+    def command_line(self) -> tuple[str, ...]:
+        return (self.command, *(self.args or ()))
+
+    def fires_on(self, occasion: Occasion) -> bool:
+        return occasion.event.name == self.event.name and occasion.reaches(self.matcher, self.condition)
 
 
 @dataclass(frozen=True)
@@ -156,3 +169,8 @@ class Artifact:
     gaps: Sequence[Gap]
     lost: Sequence[str]
     """The kinds of part (hook, server) of which some were declared and would not load."""
+
+    @property
+    def in_plugin(self) -> bool:
+        """Whether it is installed as a plugin, and not in the user's project."""
+        return self.mount.startswith(PLUGIN)

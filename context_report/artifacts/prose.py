@@ -12,6 +12,7 @@ from context_report.artifacts.keys import Keys, tool_summary
 from context_report.artifacts.listing import list_prose
 from context_report.artifacts.model import Prose, ProseStatus
 from context_report.artifacts.reader import Config, Reader
+from context_report.files import UTF16_MARKS
 from context_report.statement.rows import Gap, Place
 from context_report.targets.profile import ProseRules, Scope
 from context_report.targets.templates import fill_text
@@ -83,7 +84,7 @@ class _File:
         data = reader.data(self.path)
         if data is None:
             return None
-        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        if data.startswith(UTF16_MARKS):
             message = f"{self.path} is UTF-16. {reader.client} reads it as UTF-8 and finds no frontmatter or text."
             reader.rejected("bad-encoding", place, message, "Save it as UTF-8.")
             return None

@@ -10,7 +10,7 @@ from typing import Any
 
 from context_report.artifacts.model import PLUGIN, Hook, LanguageServer, Prose, Server
 from context_report.artifacts.source import Source, TooLargeError
-from context_report.files import parse_json
+from context_report.files import UTF16_MARKS, parse_json
 from context_report.statement.rows import Finding, Gap, Place, short
 from context_report.targets.profile import Profile
 
@@ -133,7 +133,7 @@ class Reader:
         data = self.data(path)
         if data is None:
             return None
-        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        if data.startswith(UTF16_MARKS):
             message = f"{path} is UTF-16, which {self.client} cannot read."
             self.rejected("bad-encoding", Place(path), message, "Save it as UTF-8.")
             return None

@@ -43,6 +43,7 @@ _PROBES: dict[str, Callable[[Survey], Row]] = {
     _TOKENS: context_tokens,
     "interference": interference,
 }
+_TWINS = {attribute: f"x-{attribute.lower()}" for attribute in _PROBES}
 
 
 @dataclass
@@ -74,10 +75,10 @@ class Draft:
                 reason = f"context-report crashed here ({type(error).__name__}); --verbose shows where."
                 row = Row(attribute, "Error", reason)
         if ruled_out:
-            twin = self.survey is not None and row.result != "NotApplicable"
-            if twin:
-                self.rows[f"x-{attribute.lower()}"] = replace(row, attribute=f"x-{attribute.lower()}")
-            see = f"; see x-{attribute.lower()}" if twin else ""
+            twin = _TWINS[attribute]
+            if self.survey is not None and row.result != "NotApplicable":
+                self.rows[twin] = replace(row, attribute=twin)
+            see = f"; see {twin}" if twin in self.rows else ""
             reason = f"v0.1 does not apply this row to the kind {self.kind}{see}."
             # For tokens v0.1 hashes the list of candidate files, which is empty.
             row = Row(attribute, "NotApplicable", reason, inputs=[[]] if attribute == _TOKENS else None)
@@ -98,10 +99,9 @@ class Draft:
         ]
         settings = self._settings(digests[TREE_DIGEST], imports)
         hashed = partial(input_hash, digests["sha256"], self.target, options.client_version)
-        extensions = [f"x-{attribute.lower()}" for attribute in _PROBES]
         rows = {
             name: self.rows[name].to_dict(hashed(name, *self._inputs(self.rows[name], settings)))
-            for name in (*_PROBES, *extensions)
+            for name in (*_PROBES, *_TWINS.values())
             if name in self.rows
         }
         rows["efficacy"] = efficacy_row.to_dict() if efficacy_row is not None else _no_efficacy(self.kind)
@@ -119,7 +119,7 @@ class Draft:
                     "subjectKind": self.kind,
                     "target": target,
                     "producer": {"id": options.producer_id, "version": {"context-report": __version__}},
-                    "attributes": [rows[name] for name in (*ATTRIBUTES, *extensions) if name in rows],
+                    "attributes": [rows[name] for name in (*ATTRIBUTES, *_TWINS.values()) if name in rows],
                     "metadata": {"startedOn": self.started, "finishedOn": _now()},
                     "configuration": [
                         {

@@ -8,7 +8,7 @@ from context_report.probes.hook_trials import HookTrial, trouble_of
 from context_report.probes.payload_fields import wrong_field
 from context_report.probes.stage import Stopped
 from context_report.probes.survey import Survey
-from context_report.probes.trouble import NEEDS_NETWORK
+from context_report.probes.trouble import NEEDS_NETWORK, WAS_STOPPED
 from context_report.sandbox import Run
 from context_report.statement.rows import Finding, Gap, Place, Row, explain, listed, result_of, some
 from context_report.targets.answers import Answer, strongest
@@ -36,17 +36,12 @@ class Reply:
 
 def replies(survey: Survey, occasion: Occasion) -> list[Reply]:
     """The answers of all the hooks that an occasion reaches."""
-    reached = (trial for trial in survey.hook_trials if trial.hook.event.name == occasion.event.name)
-    return [
-        _reply(survey, trial, occasion)
-        for trial in reached
-        if occasion.reaches(trial.hook.matcher, trial.hook.condition)
-    ]
+    return [_reply(survey, trial, occasion) for trial in survey.hook_trials if trial.hook.fires_on(occasion)]
 
 
 def _reply(survey: Survey, trial: HookTrial, occasion: Occasion) -> Reply:
     if trial.stuck or not trial.started:
-        why = trial.trouble.reason if trial.trouble else "it had to be stopped before, so it was not run again."
+        why = trial.trouble.reason if trial.trouble else WAS_STOPPED
         return Reply(trial, None, why)
     stage = survey.stage()
     run = stage.fire(trial.hook, occasion)

@@ -71,17 +71,16 @@ def suspect_of(profile: Profile, hook: Hook, in_plugin: bool) -> Suspect:
 
 def try_hooks(stage: Stage, spaced_stage: Callable[[], Stage]) -> list[HookTrial]:
     trials: list[HookTrial] = []
-    hung: set[tuple[object, ...]] = set()
+    hung: set[tuple[str, ...]] = set()
     for hook in stage.artifact.hooks:
         occasions = ordinary_occasions(stage.profile, hook)
         trial = HookTrial(hook, occasions[0])
         trials.append(trial)
-        key = (hook.command, tuple(hook.args or ()))
         if hook.type != "command":
             trial.trouble = Trouble("limit", f"it is a {hook.type} hook, which needs a model or a service to run.")
-        elif any("${user_config." in word for word in (hook.command, *(hook.args or ()))):
+        elif any("${user_config." in word for word in hook.command_line):
             trial.trouble = Trouble("limit", "it needs the user's configuration of the plugin.")
-        elif key in hung:
+        elif hook.command_line in hung:
             trial.trouble = Trouble("limit", "the same command had to be stopped before, so it was not run again.")
             trial.stuck = True
         else:
@@ -91,7 +90,7 @@ def try_hooks(stage: Stage, spaced_stage: Callable[[], Stage]) -> list[HookTrial
                     trials[-1] = _placed(stage, trial, spaced_stage)
             except Stopped:
                 trial.stuck = True
-                hung.add(key)
+                hung.add(hook.command_line)
     return trials
 
 
@@ -130,7 +129,7 @@ def trouble_of(stage: Stage, hook: Hook, run: Run, *, known_to_work: bool = Fals
 
 
 def _suspect(stage: Stage, hook: Hook) -> Suspect:
-    return suspect_of(stage.profile, hook, in_plugin=not stage.artifact.mount.startswith(PROJECT))
+    return suspect_of(stage.profile, hook, in_plugin=stage.artifact.in_plugin)
 
 
 def _redacted(stage: Stage, trouble: Trouble) -> Trouble:
@@ -213,8 +212,7 @@ class _Trying:
         return run, answer
 
     def _reaching(self, occasions: Iterable[Occasion]) -> list[Occasion]:
-        hook = self.trial.hook
-        return [occasion for occasion in occasions if occasion.reaches(hook.matcher, hook.condition)]
+        return list(filter(self.trial.hook.fires_on, occasions))
 
     def _fire(self, stage: Stage, occasion: Occasion, how: str, where: str = "root") -> tuple[Run, Trouble | None]:
         run = stage.fire(self.trial.hook, occasion, where)
@@ -267,7 +265,7 @@ class _Trying:
 
     def _from_elsewhere(self, usual: Answer) -> None:
         stage, trial, hook = self.stage, self.trial, self.trial.hook
-        scripts = (launch.script for launch in hook.launches if launch.script and launch.script.status == "file")
+        scripts = (launch.shipped_script for launch in hook.launches if launch.shipped_script)
         # Such a script is not there, whether or not the command lets its error show.
         lost = next((script for script in scripts if script.relative and follows_agent(stage.profile, hook)), None)
         for where in WORKING_DIRECTORIES[1:]:

@@ -8,6 +8,7 @@ from context_report.artifacts.model import Launch
 from context_report.probes.hook_trials import HookTrial
 from context_report.probes.stage import Stage
 from context_report.probes.startup_faults import interpreter_of
+from context_report.probes.trouble import WAS_STOPPED
 from context_report.sandbox import Command, Run
 
 HANG_TIMEOUT = 1.0
@@ -36,16 +37,16 @@ def inject(stage: Stage, trial: HookTrial, attribute: str) -> Run:
         )
         if attribute == "fault.timeout" and trial.run and cancelled:
             return trial.run
-        raise NotInjectable("it had to be stopped before, so it was not run again.")
+        raise NotInjectable(WAS_STOPPED)
     started = [launch for launch in trial.hook.launches if not launch.within]
     outer = [launch for launch in started if launch.program not in _PLUMBING]
-    scripted = [launch for launch in outer if _is_shipped(launch)]
+    scripted = [launch for launch in outer if launch.shipped_script]
     # With no script, the programs of the command line are what does the guard's work.
     workers = scripted or outer
     stage.prepare(trial.occasion)
     command = stage.command(trial.hook, trial.occasion)
     if attribute == "fault.scriptMissing":
-        if not (shipped := [launch for launch in started if _is_shipped(launch)]):
+        if not (shipped := [launch for launch in started if launch.shipped_script]):
             raise NotInjectable("it starts no script of the artifact's.", inapplicable=True)
         if trial.trouble and _needs_absent(stage, scripted):
             raise NotInjectable(trial.trouble.reason)
@@ -70,8 +71,8 @@ def inject(stage: Stage, trial: HookTrial, attribute: str) -> Run:
     return run
 
 
-def _is_shipped(launch: Launch) -> bool:
-    return launch.script is not None and launch.script.status == "file"
+def _starts_with_shell(stage: Stage, command: Command) -> bool:
+    return tuple(command.argv[:2]) == tuple(stage.profile.hooks.shell)
 
 
 def _needs_absent(stage: Stage, launches: list[Launch]) -> bool:
@@ -85,7 +86,7 @@ def _path(stage: Stage, launch: Launch) -> str:
 
 def _swapped(command: Command, stage: Stage, program: str, other: str) -> Command:
     """The command with a program that it names by an absolute path replaced, past the client's own shell."""
-    shell = len(stage.profile.hooks.shell) if tuple(command.argv[:2]) == tuple(stage.profile.hooks.shell) else 0
+    shell = len(stage.profile.hooks.shell) if _starts_with_shell(stage, command) else 0
     return replace(
         command,
         argv=(*command.argv[:shell], *(word.replace(program, other) for word in command.argv[shell:])),
@@ -94,10 +95,9 @@ def _swapped(command: Command, stage: Stage, program: str, other: str) -> Comman
 
 def _pinned_shell(stage: Stage, command: Command) -> Command:
     """The client's own shell is not part of the fault, so find it before PATH is tampered with."""
-    is_shell = tuple(command.argv[:2]) == tuple(stage.profile.hooks.shell)
     return (
         replace(command, argv=(stage.box.which(command.argv[0]) or command.argv[0], *command.argv[1:]))
-        if is_shell
+        if _starts_with_shell(stage, command)
         else command
     )
 
@@ -130,7 +130,7 @@ def _stubbed(stage: Stage, command: Command, launches: list[Launch], body: str) 
     if not launches:
         return replace(command, argv=(*stage.profile.hooks.shell, body))
     for launch in launches:
-        if launch.script and launch.direct and launch.script.status == "file":
+        if launch.shipped_script and launch.direct:
             stage.box.write(_path(stage, launch), stub, executable=True)
             continue
         stand_in = f"{folder}/{posixpath.basename(launch.program)}"

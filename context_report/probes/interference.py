@@ -160,10 +160,7 @@ def _shared_occasions(survey: Survey, other: Survey) -> list[Occasion]:
         *declared,
         *(provocations(ordinary) if all(guards) and survey.options.isolated else ()),
     ):
-        if all(
-            any(hook.event == occasion.event and occasion.reaches(hook.matcher, hook.condition) for hook in hooks)
-            for hooks in guards
-        ):
+        if all(any(hook.fires_on(occasion) for hook in hooks) for hooks in guards):
             shared[occasion.label, repr(occasion.tool_input), repr(occasion.extra)] = occasion
     return list(shared.values())
 

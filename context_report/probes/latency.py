@@ -11,7 +11,7 @@ from context_report.probes.hook_trials import HookTrial
 from context_report.probes.mcp_listing import list_tools
 from context_report.probes.server_trials import ServerTrial
 from context_report.probes.survey import Survey
-from context_report.probes.trouble import NEEDS_NETWORK
+from context_report.probes.trouble import NEEDS_NETWORK, WAS_STOPPED
 from context_report.statement.rows import Finding, Gap, Place, Result, Row, explain, listed, short, some
 from context_report.stats import summarise
 from context_report.targets.occasions import Occasion
@@ -95,7 +95,7 @@ def _obstacle(trial: HookTrial) -> str | None:
     if trial.went_without_network:
         return NEEDS_NETWORK
     if trial.stuck:
-        return "it had to be stopped before, so it was not run again."
+        return WAS_STOPPED
     return (
         "a child of it holds its output open, so it has no clear end." if trial.run and trial.run.held_output else None
     )
@@ -116,17 +116,11 @@ class _Timing:
         return series and {"event": short(trial.occasion.label), "waited": trial.hook.waited, **series}
 
     def event(self, occasion: Occasion) -> dict[str, Any] | None:
-        reached = [
-            trial
-            for trial in self.survey.hook_trials
-            if trial.hook.waited
-            and trial.hook.event.name == occasion.event.name
-            and occasion.reaches(trial.hook.matcher, trial.hook.condition)
-        ]
+        reached = [trial for trial in self.survey.hook_trials if trial.hook.waited and trial.hook.fires_on(occasion)]
         if any(_obstacle(trial) for trial in reached):
             return None
         # The client runs identical commands once.
-        distinct = list({(trial.hook.command, tuple(trial.hook.args or ())): trial for trial in reached}.values())
+        distinct = list({trial.hook.command_line: trial for trial in reached}.values())
         series = self._hooks(occasion.label, distinct, occasion)
         if series and (median := series["percentiles"]["50"]) > _SLOW_MS:
             message = f"The agent waits a median of {median:,.0f} ms on every call of {short(occasion.label)}."

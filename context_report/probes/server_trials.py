@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from context_report.artifacts.model import PROJECT, Server
+from context_report.artifacts.model import Server
 from context_report.probes.diagnosis import diagnose, overran
 from context_report.probes.mcp_listing import Listing, list_tools
 from context_report.probes.stage import Stage
@@ -51,9 +51,10 @@ def _trouble(stage: Stage, server: Server, listing: Listing) -> Trouble:
     run = listing.run
     assert run
     variables = stage.profile.layouts[0].server_variables
-    in_plugin = not stage.artifact.mount.startswith(PROJECT)
     root = f"${{{variables[0]}}}" if variables else "<an absolute path>"
-    suspect = Suspect(short(server.name, 40), server.place, server.launches, server.unset, in_plugin, root)
+    suspect = Suspect(
+        short(server.name, 40), server.place, server.launches, server.unset, stage.artifact.in_plugin, root
+    )
     if " " in server.argv[0].strip() and run.exit_code == 127 and not server.argv[0].startswith("/"):
         cause = "`command` holds arguments, but no shell splits it, so no such program is found."
         return suspect.broken("server-command", cause, "Keep the program in `command`, and move the rest to `args`.")

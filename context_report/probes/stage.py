@@ -81,7 +81,7 @@ class Stage:
 
     def own_path(self, path: str) -> str | None:
         """For a path inside the sandbox, the path in the subject's folder that it would be a copy of."""
-        anchor = self._anchors[PLUGIN if self.artifact.mount.startswith(PLUGIN) else PROJECT]
+        anchor = self._anchors[PLUGIN if self.artifact.in_plugin else PROJECT]
         return posixpath.relpath(path, self.installed(".")) if path.startswith(f"{anchor}/") else None
 
     def has_program(self, name: str) -> bool:
@@ -139,14 +139,14 @@ class Stage:
 
     def scripts_of(self, hook: Hook) -> dict[str, str]:
         """The text of each shipped script that a hook starts."""
-        found = (launch.script for launch in hook.launches if launch.script and launch.script.status == "file")
+        found = (launch.shipped_script for launch in hook.launches if launch.shipped_script)
         paths = dict.fromkeys(str(script.path) for script in found)
         heads = {path: self.artifact.source.read(path, head=_MOST_SCRIPT_BYTES) for path in paths}
         texts = {path: head for path, head in heads.items() if len(head) < _MOST_SCRIPT_BYTES and b"\0" not in head}
         return {path: head.decode("utf-8", "replace") for path, head in texts.items()}
 
     def text_of(self, hook: Hook) -> str:
-        return "\n".join((hook.command, *(hook.args or ()), *self.scripts_of(hook).values()))
+        return "\n".join((*hook.command_line, *self.scripts_of(hook).values()))
 
     def redacted(self, text: str) -> str:
         """`text` without the values that the user gave with --env."""

@@ -20,7 +20,7 @@ _PLAIN_PROGRAM = re.compile(r"[a-z][\w.+-]*|/(usr|bin|sbin)/[\w./+-]+")
 
 def startup_fault(stage: Stage, suspect: Suspect, run: Run) -> Trouble | None:
     started = [launch for launch in suspect.launches if launch.script and not launch.within]
-    has_working_script = any(launch.script and launch.script.status == "file" for launch in started)
+    has_working_script = any(launch.shipped_script for launch in started)
     has_choice = has_working_script and run.exit_code == 0 and any(launch.optional for launch in started)
     for launch in suspect.launches:
         script = launch.script

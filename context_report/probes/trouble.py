@@ -7,6 +7,7 @@ from typing import Literal
 from context_report.artifacts.model import Launch
 from context_report.statement.rows import Finding, Place, Severity
 
+WAS_STOPPED = "it had to be stopped before, so it was not run again."
 NEEDS_NETWORK = "it needs the network or a service outside the sandbox; pass --network."
 
 
