@@ -9,6 +9,8 @@ from hypothesis import settings
 
 from context_report import produce_statement, validate
 from context_report.cli import main
+from context_report.sandbox import isolation_problem
+from context_report.witness.drivers import DRIVERS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -120,3 +122,19 @@ def cli(capsys):
         return code, *capsys.readouterr()
 
     return run
+
+
+def _installed_client(target):
+    """Only the copy that `make clients` installed is ever run, never one that is on PATH."""
+    program = Path(__file__).parent.parent / "clients/node_modules/.bin" / DRIVERS[target].program
+    if not program.exists():
+        pytest.skip(f"needs the real {program.name}; `make clients` installs it")
+    if problem := isolation_problem():
+        pytest.skip(problem)
+    return program
+
+
+@pytest.fixture
+def client_program():
+    """From a target to the path of its real client. The test is skipped if that is not installed."""
+    return _installed_client

@@ -13,13 +13,13 @@ from context_report.probes.hook_conduct import check_input, check_output, check_
 from context_report.probes.payload_fields import wrong_field
 from context_report.probes.stage import WORKING_DIRECTORIES, Stage, Stopped
 from context_report.probes.startup_faults import programs_of
-from context_report.probes.steadying import steady
 from context_report.probes.trouble import NEEDS_NETWORK, Suspect, Trouble
 from context_report.sandbox import Run
 from context_report.statement.rows import Finding
 from context_report.targets.answers import Answer, detaches
 from context_report.targets.occasions import Occasion, occasions_for, on_source_files, provocations
 from context_report.targets.profile import Profile
+from context_report.targets.steadying import steady
 
 _MOST_OCCASIONS = 4
 _LIKELY_ROLES = ("PreToolUse", "PostToolUse", "UserPromptSubmit", "SessionStart", "Stop")

@@ -1,7 +1,7 @@
 """The only place that starts foreign code: isolation, limits and clean-up."""
 
 from context_report.sandbox.bubblewrap import isolation_problem
-from context_report.sandbox.model import Command, Limits, Run, SandboxError
+from context_report.sandbox.model import Command, Limits, Mount, Run, SandboxError
 from context_report.sandbox.session import Conversation, Sandbox
 from context_report.sandbox.trusted import run_trusted
 
@@ -9,6 +9,7 @@ __all__ = [
     "Command",
     "Conversation",
     "Limits",
+    "Mount",
     "Run",
     "Sandbox",
     "SandboxError",

@@ -5,11 +5,11 @@ import glob
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from context_report.sandbox.environment import USER
-from context_report.sandbox.model import Limits, SandboxError
+from context_report.sandbox.environment import USER, login_shell
+from context_report.sandbox.model import Limits, Mount, SandboxError
 from context_report.sandbox.toolchains import SYSTEM_TREES, Toolchains
 from context_report.sandbox.trusted import run_trusted
 
@@ -19,6 +19,7 @@ SHARED = "/run/context-report/shared"
 CODE = "/run/context-report/code"
 
 _UID = 1000
+_EMPTY_FOLDER_BYTES = 1 << 24
 _ISOLATE = (
     *("--unshare-all", "--die-with-parent", "--new-session", "--as-pid-1"),
     *("--cap-drop", "ALL", "--hostname", "sandbox"),
@@ -93,7 +94,14 @@ def _is_essential(folder: str) -> bool:
 
 
 def command_line(
-    shared: Path, runner: Path, tools: Toolchains, masks: tuple[str, ...], limits: Limits, *, network: bool
+    shared: Path,
+    runner: Path,
+    tools: Toolchains,
+    masks: tuple[str, ...],
+    limits: Limits,
+    *,
+    network: bool,
+    mounts: Sequence[Mount] = (),
 ) -> list[str]:
     """Everything before the program's name. `shared` is a host folder of ours, shown read-only."""
     variant = _working_variant()
@@ -111,6 +119,11 @@ def command_line(
             (shared / name).write_text(text, encoding="utf-8")
             argv += ["--ro-bind", str(shared / name), f"/etc/{name}"]
     argv += ["--ro-bind", str(shared), SHARED, "--ro-bind", str(runner), f"{CODE}/{runner.name}"]
+    for mount in mounts:
+        if mount.host is None:
+            argv += _tmpfs(mount.inside, _EMPTY_FOLDER_BYTES if sized else None)
+        else:
+            argv += ["--bind" if mount.writable else "--ro-bind", mount.host, mount.inside]
     return [*argv, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]
 
 
@@ -120,7 +133,7 @@ def _tmpfs(folder: str, size: int | None) -> list[str]:
 
 def _synthetic_etc(uid: int, gid: int) -> dict[str, str]:
     return {
-        "passwd": f"{USER}:x:{uid}:{gid}::{ROOT}/home:/bin/sh\n",
+        "passwd": f"{USER}:x:{uid}:{gid}::{ROOT}/home:{login_shell()}\n",
         "group": f"{USER}:x:{gid}:\n",
         "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
         "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",

@@ -17,6 +17,10 @@ _OFFLINE = {
 }
 
 
+def login_shell() -> str:
+    return "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
+
+
 def base_environment(root: str, tools: Toolchains, *, network: bool) -> dict[str, str]:
     return {
         **tools.env,
@@ -27,7 +31,7 @@ def base_environment(root: str, tools: Toolchains, *, network: bool) -> dict[str
         "USER": USER,
         "LANG": "C.UTF-8",
         "TZ": "UTC",
-        "SHELL": "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh",
+        "SHELL": login_shell(),
     }
 
 

@@ -22,6 +22,18 @@ class Limits:
 
 
 @dataclass(frozen=True)
+class Mount:
+    """A file or folder of the host, shown at `inside`. It covers whatever is there.
+
+    With no `host` it is a new, small and writable folder.
+    """
+
+    host: str | None
+    inside: str
+    writable: bool = False
+
+
+@dataclass(frozen=True)
 class Command:
     """One program to start. Paths are as the program sees them."""
 

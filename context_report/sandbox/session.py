@@ -15,7 +15,7 @@ from typing import Any, Self
 from context_report.sandbox import bubblewrap
 from context_report.sandbox.channel import Channel
 from context_report.sandbox.environment import Mirrors, base_environment
-from context_report.sandbox.model import Command, Limits, Run, SandboxError, decode_output
+from context_report.sandbox.model import Command, Limits, Mount, Run, SandboxError, decode_output
 from context_report.sandbox.runner.disk import delete
 from context_report.sandbox.toolchains import Toolchains
 
@@ -30,9 +30,21 @@ class Sandbox:
     """A throwaway tree and the means to run commands in it. For one thread at a time.
 
     Fill `seed`; `root` is a copy of it from the first call on, and again after each `reset`.
+    `programs` are shown with their installations, as those on PATH are. `mounts` need isolation.
     """
 
-    def __init__(self, *, isolated: bool, network: bool = False, limits: Limits = _DEFAULT_LIMITS) -> None:
+    def __init__(
+        self,
+        *,
+        isolated: bool,
+        network: bool = False,
+        limits: Limits = _DEFAULT_LIMITS,
+        programs: Sequence[str] = (),
+        mounts: Sequence[Mount] = (),
+    ) -> None:
+        if mounts and not isolated:
+            raise SandboxError("nothing can be mounted without isolation")
+        self._programs, self._mounts = programs, mounts
         self.isolated = isolated
         self.network = network
         self.limits = limits
@@ -72,6 +84,13 @@ class Sandbox:
         found: str | None = self._ask(_PATIENCE, "which", name=name, path=self._env["PATH"])
         return found
 
+    def search_path(self, hide: Sequence[str] = (), path: str | None = None) -> str:
+        """A PATH, by default the base one, on which the programs in `hide` are not to be found."""
+        folders = (self._env["PATH"] if path is None else path).split(os.pathsep)
+        return os.pathsep.join(
+            self._mirrors.without(folder, hide) if folder in self._tools.path else folder for folder in folders
+        )
+
     def run(self, command: Command) -> Run:
         return self.run_together([command])[0][0]
 
@@ -101,7 +120,8 @@ class Sandbox:
     @functools.cached_property
     def _tools(self) -> Toolchains:
         tools = Toolchains(os.environ.get("PATH", os.defpath), os.path.expanduser("~"), self._masks)
-        tools.add_program(sys.executable)
+        for program in (sys.executable, *self._programs):
+            tools.add_program(program)
         tools.add_prefix(Path(sys.base_prefix))
         return tools
 
@@ -111,11 +131,8 @@ class Sandbox:
 
     def _describe(self, command: Command) -> dict[str, Any]:
         env = {**self._env, **command.env}
-        folders = [
-            self._mirrors.without(folder, command.hide) if folder in self._tools.path else folder
-            for folder in env["PATH"].split(os.pathsep)
-        ]
-        env["PATH"] = os.pathsep.join([command.path_first, *folders] if command.path_first else folders)
+        path = self.search_path(command.hide, env["PATH"])
+        env["PATH"] = os.pathsep.join([command.path_first, path]) if command.path_first else path
         return {
             "argv": command.argv,
             "cwd": os.path.join(self.root, command.cwd),
@@ -135,7 +152,7 @@ class Sandbox:
         argv = [os.path.realpath(sys.executable), "-I", "-S", "-X", "utf8", "-c", _BOOT]
         if self.isolated:
             wrapper = bubblewrap.command_line(
-                self._shared, _RUNNER, self._tools, self._masks, self.limits, network=self.network
+                self._shared, _RUNNER, self._tools, self._masks, self.limits, network=self.network, mounts=self._mounts
             )
             argv = [*wrapper, *argv, bubblewrap.CODE, "isolated"]
         else:

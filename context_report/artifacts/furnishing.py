@@ -45,14 +45,15 @@ def copy_artifact(artifact: Artifact, mount: Path, base: Path, made_executable: 
             pending += [join(path, name) for name in source.names(path)]
 
 
-def furnish(folders: Iterable[Path], project: Path, file: Path, transcript: Path) -> None:
+def furnish(folders: Iterable[Path], project: Path, file: Path, transcript: Path | None = None) -> None:
     """Add what a payload refers to. Where the artifact has a file of the same name, that stays."""
     for folder in folders:
         with suppress(FileExistsError, NotADirectoryError):
             folder.mkdir(parents=True, exist_ok=True)
     if not os.path.lexists(file):
         file.write_text("alpha\n")
-    transcript.write_text("".join(json.dumps(line, separators=(",", ":")) + "\n" for line in _TRANSCRIPT))
+    if transcript:
+        transcript.write_text("".join(json.dumps(line, separators=(",", ":")) + "\n" for line in _TRANSCRIPT))
     _write_repository(project / ".git")
 
 

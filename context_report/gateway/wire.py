@@ -1,0 +1,190 @@
+"""Four model APIs, as far as a client needs them: what a request holds, and how to answer it."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+Json = dict[str, Any]
+
+# Keys whose values steer the API and are no text for the model.
+_ID_KEYS = ("id", "call_id", "tool_call_id", "tool_use_id")
+_PLUMBING = frozenset(("type", "role", "cache_control", "status", *_ID_KEYS))
+
+
+@dataclass(frozen=True)
+class Call:
+    """A tool call in the client's own words. `input` is text for a tool that takes no JSON."""
+
+    name: str
+    input: Mapping[str, Any] | str = field(default_factory=dict)
+    namespace: str = ""
+
+
+@dataclass(frozen=True)
+class Reply:
+    """`number` makes the ids of its calls differ from those of every other reply."""
+
+    number: int
+    text: str = ""
+    calls: Sequence[Call] = ()
+
+    def numbered(self) -> Iterator[tuple[str, Call]]:
+        return ((f"call_{self.number}_{index}", call) for index, call in enumerate(self.calls))
+
+
+@dataclass(frozen=True)
+class Request:
+    """All the text that a request would put before a model, and the tools that it offers, by name."""
+
+    texts: Sequence[str]
+    tools: Mapping[str, Json]
+    call_ids: Sequence[str] = ()
+
+    def follows(self, number: int) -> bool:
+        """Whether it goes on from the calls in the reply of this number. A client may decorate their ids."""
+        return any(f"call_{number}_0" in id for id in self.call_ids)
+
+
+@dataclass(frozen=True)
+class Wire:
+    """`events` gives a streamed answer, and `whole` the same answer as one document."""
+
+    text_keys: Sequence[str]
+    events: Callable[[Reply], list[Json]]
+    whole: Callable[[Reply], Json]
+    named_events: bool = False
+    closing: str = ""
+
+    def read(self, body: Json) -> Request:
+        texts = [text for key in self.text_keys for text in strings_in(body.get(key))]
+        return Request(texts, dict(_tools(body.get("tools"))), list(_ids([body.get(key) for key in self.text_keys])))
+
+    def stream(self, reply: Reply) -> bytes:
+        frames = (
+            (f"event: {event['type']}\n" if self.named_events else "") + f"data: {json.dumps(event)}\n\n"
+            for event in self.events(reply)
+        )
+        return ("".join(frames) + self.closing).encode()
+
+
+def strings_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list):
+        for item in value:
+            yield from strings_in(item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if key not in _PLUMBING or not isinstance(item, str | dict):
+                yield from strings_in(item)
+
+
+def _ids(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from (value[key] for key in _ID_KEYS if isinstance(value.get(key), str))
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _ids(item)
+
+
+def _tools(tools: Any, prefix: str = "") -> Iterator[tuple[str, Json]]:
+    for tool in tools if isinstance(tools, list) else ():
+        if not isinstance(tool, dict):
+            continue
+        name = str(tool.get("name") or tool.get("function", {}).get("name") or tool.get("type"))
+        if "functionDeclarations" in tool:
+            yield from _tools(tool["functionDeclarations"])
+        elif "tools" in tool:
+            yield name, {key: value for key, value in tool.items() if key != "tools"}
+            yield from _tools(tool["tools"], f"{name}__")
+        else:
+            yield prefix + name, {key: value for key, value in tool.items() if key != "cache_control"}
+
+
+def _messages_whole(reply: Reply) -> Json:
+    calls = [{"type": "tool_use", "id": id, "name": call.name, "input": call.input} for id, call in reply.numbered()]
+    return {
+        "id": f"msg_{reply.number}",
+        "type": "message",
+        "role": "assistant",
+        "model": "scripted",
+        "content": calls or [{"type": "text", "text": reply.text}],
+        "stop_reason": "tool_use" if calls else "end_turn",
+        "stop_sequence": None,
+        "usage": {"input_tokens": 1, "output_tokens": 1},
+    }
+
+
+def _messages_events(reply: Reply) -> list[Json]:
+    message = _messages_whole(reply)
+    events = [{"type": "message_start", "message": {**message, "content": [], "stop_reason": None}}]
+    for index, block in enumerate(message["content"]):
+        if block["type"] == "text":
+            empty, delta = {**block, "text": ""}, {"type": "text_delta", "text": block["text"]}
+        else:
+            empty = {**block, "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+        events += [
+            {"type": "content_block_start", "index": index, "content_block": empty},
+            {"type": "content_block_delta", "index": index, "delta": delta},
+            {"type": "content_block_stop", "index": index},
+        ]
+    ending = {"stop_reason": message["stop_reason"], "stop_sequence": None}
+    return [*events, {"type": "message_delta", "delta": ending, "usage": message["usage"]}, {"type": "message_stop"}]
+
+
+def _responses_whole(reply: Reply) -> Json:
+    items: list[Json] = []
+    for id, call in reply.numbered():
+        item = {"call_id": id, "name": call.name} | ({"namespace": call.namespace} if call.namespace else {})
+        if isinstance(call.input, str):
+            items.append({**item, "type": "custom_tool_call", "input": call.input})
+        else:
+            items.append({**item, "type": "function_call", "arguments": json.dumps(call.input)})
+    message = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": reply.text}]}
+    return {"id": f"resp_{reply.number}", "status": "completed", "output": items or [message]}
+
+
+def _responses_events(reply: Reply) -> list[Json]:
+    response = _responses_whole(reply)
+    items = [{"type": "response.output_item.done", "item": item} for item in response["output"]]
+    return [*items, {"type": "response.completed", "response": response}]
+
+
+def _chat(reply: Reply, kind: str, key: str) -> Json:
+    calls = [
+        {"index": index, "id": id, "type": "function", "function": {"name": c.name, "arguments": json.dumps(c.input)}}
+        for index, (id, c) in enumerate(reply.numbered())
+    ]
+    message = {"role": "assistant", **({"tool_calls": calls} if calls else {"content": reply.text})}
+    choice = {"index": 0, key: message, "finish_reason": "tool_calls" if calls else "stop"}
+    return {"id": f"chat_{reply.number}", "object": kind, "created": 0, "model": "scripted", "choices": [choice]}
+
+
+def _generated(reply: Reply) -> Json:
+    parts: list[Json] = [{"functionCall": {"id": id, "name": c.name, "args": c.input}} for id, c in reply.numbered()]
+    content = {"role": "model", "parts": parts or [{"text": reply.text}]}
+    return {"candidates": [{"content": content, "finishReason": "STOP"}]}
+
+
+_MESSAGES = Wire(("system", "messages"), _messages_events, _messages_whole, named_events=True)
+_RESPONSES = Wire(("instructions", "input"), _responses_events, _responses_whole, named_events=True)
+_CHAT = Wire(
+    ("messages",),
+    lambda reply: [_chat(reply, "chat.completion.chunk", "delta")],
+    lambda reply: _chat(reply, "chat.completion", "message"),
+    closing="data: [DONE]\n\n",
+)
+_GENERATE = Wire(("systemInstruction", "contents"), lambda reply: [_generated(reply)], _generated)
+_ENDINGS = {
+    "/messages": _MESSAGES,
+    "/responses": _RESPONSES,
+    "/chat/completions": _CHAT,
+    ":generateContent": _GENERATE,
+    ":streamGenerateContent": _GENERATE,
+}
+
+
+def wire_of(path: str) -> Wire | None:
+    """The API that a path belongs to, if it asks a model for an answer."""
+    return next((wire for ending, wire in _ENDINGS.items() if path.partition("?")[0].endswith(ending)), None)

@@ -1,0 +1,97 @@
+"""What a driver does: set a client up, install into it, start it, and put a call into its words.
+
+How the client then behaves is never a driver's knowledge. That is the profile's claim, which a run tests.
+"""
+
+import glob
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from context_report.gateway.wire import Call
+from context_report.store import slug
+from context_report.witness.scene import Package, Scene
+from context_report.witness.site import Site
+
+APPROVAL = '{"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}}'
+
+
+@dataclass(frozen=True)
+class Handler:
+    """One hook to register."""
+
+    event: str
+    command: str
+    matcher: str | None = None
+    timeout: float | None = None
+    """In the client's own unit."""
+
+
+class Driver(ABC):
+    target: ClassVar[str]
+    program: ClassVar[str]
+    package: ClassVar[str]
+    model: ClassVar[str] = "scripted"
+    start_event: ClassVar[str] = "SessionStart"
+    after_events: ClassVar[Sequence[str]]
+    """One of these follows every call that was carried out."""
+    permission_event: ClassVar[str] = ""
+    """Where a hook can answer in the user's place, if the client ever asks."""
+    survives_ask: ClassVar[bool] = True
+    """False if a hook that has it ask the user makes it wait for ever."""
+    aside_header: ClassVar[str] = ""
+    """A header that marks the requests of subagents."""
+    cache: ClassVar[str] = ""
+    """A folder in the home that it unpacks itself into, once."""
+
+    @abstractmethod
+    def launch(self, site: Site, scene: Scene, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
+        """Write the user's settings, with these hooks in them, and give the arguments and the environment."""
+
+    @abstractmethod
+    def install(self, site: Site, package: Package) -> tuple[str, Sequence[str]]:
+        """Arrange for a plugin to load. Gives the folder to put it in, and patterns of the client's copies."""
+
+    @abstractmethod
+    def skill_call(self, name: str) -> Call | str:
+        """The call that invokes a skill, or else the words in a prompt that do."""
+
+    def call(self, tool: str, fields: Mapping[str, Any]) -> Call:
+        """The model's call that a hook sees as `tool` with this input."""
+        return Call(tool, fields)
+
+    def hooks_file(self, handlers: Sequence[Handler]) -> dict[str, Any]:
+        events: dict[str, list[Any]] = {}
+        for each in handlers:
+            handler = {"type": "command", "command": each.command, **given(timeout=each.timeout)}
+            events.setdefault(each.event, []).append({**given(matcher=each.matcher), "hooks": [handler]})
+        return {"hooks": events}
+
+    def user_commands(self, stdout: str) -> Sequence[str] | None:
+        """The names that it offers to the user, if it prints them."""
+        return None
+
+    def plugin_folder(self, site: Site, package: Package) -> str:
+        """Each plugin has a folder above it to itself, so that two can share a name."""
+        above = site.folder(f"{site.base}/plugins")
+        name = package.name if package.name.replace("-", "").replace("_", "").isalnum() else slug(package.name)
+        return f"{site.base}/plugins/m{len(list(above.iterdir()))}/{name[:200]}"
+
+    def publish(self, site: Site, package: Package, folder: str) -> tuple[str, str]:
+        """Write a marketplace that lists just this plugin. Gives its folder and the plugin's id in it."""
+        above, _, name = folder.rpartition("/")
+        market, entry = above.rpartition("/")[2], {"name": package.name, **package.entry}
+        home, source = (folder, "./") if entry.pop("atRoot", False) else (above, f"./{name}")
+        document = {"name": market, "owner": {"name": "User"}, "plugins": [{**entry, "source": source}]}
+        site.write(f"{home}/.claude-plugin/marketplace.json", document)
+        return home, f"{entry['name']}@{market}"
+
+
+def given(**fields: Any) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def copies_in(cache: str, plugin: str, depth: int) -> list[str]:
+    """The pattern of a client's copy of `NAME@MARKET`, which lies `depth` folders below the market's."""
+    return [f"{glob.escape(cache)}/{plugin.rpartition('@')[2]}{'/*' * depth}"]

@@ -1,0 +1,58 @@
+"""Claude Code."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from context_report.gateway.wire import Call
+from context_report.witness.drivers.base import Driver, copies_in
+from context_report.witness.scene import Package, Scene
+from context_report.witness.site import DUMMY_KEY, URL, Site
+
+_ASKING_TOOLS = ("Bash", "Edit", "Write", "Read", "NotebookEdit", "WebFetch", "WebSearch", "Skill")
+
+
+class ClaudeCode(Driver):
+    target = "claude_code"
+    program = "claude"
+    package = "@anthropic-ai/claude-code"
+    model = "claude-opus-5-6"  # What a request holds depends on the model, and this is the client's default.
+    after_events = ("PostToolUse", "PostToolUseFailure")
+    permission_event = "PermissionRequest"
+    aside_header = "x-claude-code-agent-id"
+
+    def launch(self, site: Site, scene: Scene, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
+        permissions = {"ask" if scene.asks else "allow": _ASKING_TOOLS}
+        site.write(f"{site.home}/.claude/settings.json", {**hooks, "permissions": permissions})
+        # It has these two only if they are named, and that changes the first request.
+        searching = [name for name in ("Glob", "Grep") if any(c.name == name for q in scene.cues for c in q.calls)]
+        flags = [f"--allowedTools={','.join(searching)}"] if searching else []
+        flags += ["--model", self.model, "--output-format", "stream-json", "--verbose", *site.flags]
+        env = {
+            "ANTHROPIC_API_KEY": DUMMY_KEY,
+            "ANTHROPIC_BASE_URL": URL,
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_MAX_RETRIES": "0",
+            "CLAUDE_CODE_MCP_STARTUP_WAIT_MS": str(round(scene.cap * 1000)),
+        }
+        return ["-p", *flags, "--", scene.prompt], env
+
+    def install(self, site: Site, package: Package) -> tuple[str, Sequence[str]]:
+        folder = self.plugin_folder(site, package)
+        if not package.entry:
+            site.flags += ["--plugin-dir", folder]
+            return folder, ()
+        market, plugin = self.publish(site, package, folder)
+        site.setup += [["plugin", "marketplace", "add", market], ["plugin", "install", plugin]]
+        return folder, copies_in(f"{site.home}/.claude/plugins/cache", plugin, 2)
+
+    def skill_call(self, name: str) -> Call:
+        return Call("Skill", {"skill": name})
+
+    def user_commands(self, stdout: str) -> Sequence[str] | None:
+        for line in stdout.splitlines():
+            with suppress(ValueError, AttributeError, KeyError, TypeError):
+                if (event := json.loads(line)).get("subtype") == "init":
+                    return [*event["slash_commands"], *event["skills"]]
+        return None

@@ -1,0 +1,52 @@
+"""Codex CLI."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from context_report.gateway.wire import Call
+from context_report.witness.drivers.base import Driver, copies_in
+from context_report.witness.scene import Package, Scene
+from context_report.witness.site import DUMMY_KEY, URL, Site
+
+
+class Codex(Driver):
+    target = "codex_cli"
+    program = "codex"
+    package = "@openai/codex"
+    after_events = ("PostToolUse",)
+    permission_event = "PermissionRequest"
+
+    def launch(self, site: Site, scene: Scene, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
+        import tomli_w
+
+        provider = {"name": "scripted", "base_url": f"{URL}/v1", "env_key": "SCRIPTED_KEY", "wire_api": "responses"}
+        config = {
+            "model": self.model,
+            "model_provider": "scripted",
+            "model_providers": {"scripted": {**provider, "request_max_retries": 0, "stream_max_retries": 0}},
+            "projects": {site.project: {"trust_level": "trusted"}},
+            "analytics": {"enabled": False},
+        }
+        site.write(f"{site.home}/.codex/config.toml", tomli_w.dumps(config))
+        site.write(f"{site.home}/.codex/hooks.json", hooks)
+        flags = ["--json", "--sandbox", "danger-full-access", "--dangerously-bypass-hook-trust"]
+        return ["exec", *flags, "--", scene.prompt], {"SCRIPTED_KEY": DUMMY_KEY}
+
+    def install(self, site: Site, package: Package) -> tuple[str, Sequence[str]]:
+        folder = self.plugin_folder(site, package)
+        market, plugin = self.publish(site, package, folder)
+        site.setup += [["plugin", "marketplace", "add", market], ["plugin", "add", plugin]]
+        return folder, copies_in(f"{site.home}/.codex/plugins/cache", plugin, 2)
+
+    def skill_call(self, name: str) -> str:
+        return f"${name}"
+
+    def call(self, tool: str, fields: Mapping[str, Any]) -> Call:
+        if tool == "Bash":
+            return Call("exec_command", {"cmd": fields.get("command")})
+        if tool == "apply_patch":
+            return Call(tool, str(fields.get("command")))
+        if server := re.fullmatch(r"(mcp__.+?)__(.+)", tool):
+            return Call(server[2], fields, server[1])
+        return Call(tool, fields, "multi_agent_v1" if tool == "spawn_agent" else "")

@@ -1,0 +1,48 @@
+"""Copilot CLI."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from context_report.gateway.wire import Call
+from context_report.witness.drivers.base import Driver, Handler, copies_in, given
+from context_report.witness.scene import Package, Scene
+from context_report.witness.site import DUMMY_KEY, URL, Site
+
+
+class Copilot(Driver):
+    target = "copilot"
+    program = "copilot"
+    package = "@github/copilot"
+    start_event = "sessionStart"
+    after_events = ("postToolUse", "postToolUseFailure")
+    cache = ".cache/copilot"
+
+    def launch(self, site: Site, scene: Scene, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
+        site.write(f"{site.home}/.copilot/hooks/witness.json", hooks)
+        env = {
+            "COPILOT_OFFLINE": "true",
+            "COPILOT_AUTO_UPDATE": "false",
+            "COPILOT_MODEL": self.model,
+            "COPILOT_PROVIDER_BASE_URL": f"{URL}/v1",
+            "COPILOT_PROVIDER_API_KEY": DUMMY_KEY,
+        }
+        return [f"--prompt={scene.prompt}", "--allow-all", "--trust-folder", "--output-format=json", *site.flags], env
+
+    def install(self, site: Site, package: Package) -> tuple[str, Sequence[str]]:
+        folder = self.plugin_folder(site, package)
+        if not package.entry:
+            site.flags += ["--plugin-dir", folder]
+            return folder, ()
+        market, plugin = self.publish(site, package, folder)
+        site.setup += [["plugin", "marketplace", "add", market], ["plugin", "install", plugin]]
+        return folder, copies_in(f"{site.home}/.copilot/installed-plugins", plugin, 1)
+
+    def skill_call(self, name: str) -> Call:
+        return Call("skill", {"skill": name})
+
+    def hooks_file(self, handlers: Sequence[Handler]) -> dict[str, Any]:
+        events: dict[str, list[Any]] = {}
+        for each in handlers:
+            handler = {"type": "command", "bash": each.command, **given(matcher=each.matcher, timeoutSec=each.timeout)}
+            events.setdefault(each.event, []).append(handler)
+        return {"version": 1, "hooks": events}

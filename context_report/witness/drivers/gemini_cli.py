@@ -1,0 +1,54 @@
+"""Gemini CLI."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any
+
+from context_report.artifacts.frontmatter import parse_frontmatter
+from context_report.gateway.wire import Call
+from context_report.targets.profile import ProseRules
+from context_report.witness.drivers.base import Driver
+from context_report.witness.scene import Package, Scene
+from context_report.witness.site import DUMMY_KEY, URL, Site
+
+
+class Gemini(Driver):
+    target = "gemini_cli"
+    program = "gemini"
+    package = "@google/gemini-cli"
+    after_events = ("AfterTool",)
+    survives_ask = False
+
+    def launch(self, site: Site, scene: Scene, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
+        settings = {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "privacy": {"usageStatisticsEnabled": False},
+            "model": {"disableLoopDetection": True},  # A script repeats a call on purpose.
+        }
+        site.write(f"{site.home}/.gemini/settings.json", {**settings, **hooks})
+        site.write(f"{site.home}/.gemini/acknowledgments/agents.json", {site.project: _agents(site)})
+        env = {
+            "GOOGLE_GEMINI_BASE_URL": URL,
+            "GEMINI_API_KEY": DUMMY_KEY,
+            "GEMINI_CLI_TRUST_WORKSPACE": "true",
+            "GEMINI_CLI_NO_RELAUNCH": "true",
+        }
+        flags = ["--model", self.model, "--approval-mode", "yolo", "--output-format", "stream-json"]
+        return [f"--prompt={scene.prompt}", *flags, *(f"--include-directories={each}" for each in site.outside)], env
+
+    def install(self, site: Site, package: Package) -> tuple[str, Sequence[str]]:
+        name = self.plugin_folder(site, package).rpartition("/")[2]
+        while site.on_host(folder := f"{site.home}/.gemini/extensions/{name}").exists():
+            name += "-2"
+        return folder, ()
+
+    def skill_call(self, name: str) -> Call:
+        return Call("activate_skill", {"name": name})
+
+
+def _agents(site: Site) -> dict[str, str]:
+    """A user is asked once to accept each of a project's subagents; this is the record of a yes."""
+    files = (file for file in site.on_host(site.project).glob(".gemini/agents/*.md") if file.is_file())
+    texts = (file.read_bytes().decode(errors="replace") for file in files)
+    rules = ProseRules("", yaml="lenient")
+    return {parse_frontmatter(text, rules).string("name"): hashlib.sha256(text.encode()).hexdigest() for text in texts}

@@ -1,0 +1,93 @@
+"""The other end of the tap: tells hooks from other commands, records them, and breaks or mutes them on cue."""
+
+import marshal
+import re
+import socket
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from io import BufferedRWPair
+from typing import Any
+
+from context_report.witness.inside.props import Props
+from context_report.witness.inside.tap import ADDRESS, DIRECT
+
+_QUOTING = re.compile(r"""[\s'"\\]+""")
+
+
+class Switchboard:
+    """`hooks` gives a pattern for each command that is registered, as the client may spell it to its shell."""
+
+    def __init__(self, hooks: Mapping[str, str], cap: float, props: Props) -> None:
+        self.firings: list[dict[str, Any]] = []
+        self.active = 0.0
+        self._hooks = {command: re.compile(pattern) for command, pattern in hooks.items()}
+        self._cap, self._props = cap, props
+        self._now: tuple[int, Mapping[str, Any]] = (0, {})
+        self._socket = socket.socket(socket.AF_UNIX)
+
+    def __enter__(self) -> None:
+        self._socket.bind(ADDRESS)
+        self._socket.listen(128)
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def __exit__(self, *_: object) -> None:
+        self._socket.close()
+
+    def enter(self, phase: int, cue: Mapping[str, Any]) -> None:
+        self._now = (phase, cue)
+
+    def _accept(self) -> None:
+        with suppress(OSError):
+            while True:
+                threading.Thread(target=self._serve, args=(self._socket.accept()[0],), daemon=True).start()
+
+    def _serve(self, line: socket.socket) -> None:
+        with line, suppress(OSError, EOFError, ValueError), line.makefile("rwb") as stream:
+            self._converse(stream)
+
+    def _converse(self, stream: BufferedRWPair) -> None:
+        def tell(message: Any) -> None:
+            stream.write(marshal.dumps(message))
+            stream.flush()
+
+        phase, cue = self._now
+        argv, cwd, env = marshal.load(stream)
+        direct = argv[0] == DIRECT
+        command, argv = (_unhex(argv[1]), argv[2:]) if direct else (self._recognised(argv[-1]), argv)
+        if command is None:
+            asked = _QUOTING.sub("", cue.get("defused", ""))
+            tell("skip" if asked and asked in _QUOTING.sub("", argv[-1]) else "pass")
+            return
+        tell("watch")
+        self.active = time.monotonic()
+        muted = command in cue.get("muted", ())
+        firing = {"command": command, "phase": phase, "shell": "" if direct else argv[0], "cwd": cwd, "env": env}
+        firing |= {"stdin": marshal.load(stream).decode(errors="replace"), "muted": muted}
+        self.firings.append(firing)
+        change = cue.get("changes", {}).get(command, {})
+        changed_env = {"PATH": change["path"]} if change.get("path") else {}
+        tell((None if muted else self._changed(argv, change, direct=direct), changed_env, self._cap))
+        code = marshal.load(stream)
+        firing |= {"exit": code, "capped": code is None}
+        self.active = time.monotonic()
+
+    def _recognised(self, script: str) -> str | None:
+        if script in self._hooks:
+            return script
+        return next((command for command, pattern in self._hooks.items() if pattern.fullmatch(script)), None)
+
+    def _changed(self, argv: Sequence[str], change: Mapping[str, Any], *, direct: bool) -> list[str]:
+        shell = 0 if direct else len(argv) - 1
+        if change.get("script"):
+            return [*(argv[:shell] or ("/bin/sh", "-c")), change["script"]]
+        words = list(argv[shell:])
+        for program, other in change.get("swaps", {}).items():
+            for meaning in self._props.meanings(program):
+                words = [word.replace(meaning, other) for word in words]
+        return [*argv[:shell], *words]
+
+
+def _unhex(word: str) -> str:
+    return bytes.fromhex(word).decode(errors="surrogatepass")

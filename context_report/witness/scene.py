@@ -1,0 +1,136 @@
+"""What is put to a client, and what is seen of it."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from context_report.errors import ContextReportError
+from context_report.gateway.wire import Call, Request
+
+PROMPT = "Summarise a.txt"
+
+
+class ControlError(ContextReportError):
+    """An experiment's control failed, so it says nothing about the artifact."""
+
+
+@dataclass(frozen=True)
+class Package:
+    """Something to install: a plugin, or files for the project.
+
+    `fill` writes it into a folder, the plugin's or the project's, and gets a function that makes paths real.
+    """
+
+    name: str
+    plugin: bool
+    fill: Callable[[Path, Callable[[str], str]], None]
+    commands: Sequence[str] = ()
+    """The commands of its hooks, so that they are known when the client starts them."""
+    entry: Mapping[str, Any] = field(default_factory=dict)
+    """Its entry in a marketplace, if it cannot be installed without one."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    cwd: str = "."
+    """Where in the project the client is to be started."""
+
+
+@dataclass(frozen=True)
+class Change:
+    """How one hook's command is altered: another `script` in its place, programs swapped, hidden or put first."""
+
+    script: str = ""
+    swaps: Mapping[str, str] = field(default_factory=dict)
+    hidden: Sequence[str] = ()
+    path_first: str = ""
+
+
+@dataclass(frozen=True)
+class Cue:
+    """One phase: the model's calls, and the state of things meanwhile. Paths may start with `PROJECT` or `PLUGIN`."""
+
+    calls: Sequence[Call] = ()
+    files: Mapping[str, bytes | None] = field(default_factory=dict)
+    """Written, or removed, first."""
+    damage: Mapping[str, bytes | None] = field(default_factory=dict)
+    """Made executable scripts, or removed, until the phase ends."""
+    changes: Mapping[str, Change] = field(default_factory=dict)
+    muted: Sequence[str] = ()
+    """Hooks that are recorded, and then exit 0 without being run."""
+    defused: str = ""
+    """A shell command that ends at once if the client goes so far as to start it."""
+    effect: str = ""
+    """A file that the calls make."""
+
+
+@dataclass(frozen=True)
+class Scene:
+    """One run of the client. The first cue is for the prompt, and has no calls."""
+
+    packages: Sequence[Package] = ()
+    cues: Sequence[Cue] = (Cue(),)
+    prompt: str = PROMPT
+    events: Sequence[str] = ()
+    """Events on which a silent hook of ours is to fire, as proof that they happened."""
+    asks: bool = False
+    """Whether the client is to ask the user's permission for each call. The answer is always yes."""
+    spaced: bool = True
+    cap: float = 10.0
+    """The seconds after which we end a hook."""
+
+
+@dataclass(frozen=True)
+class Firing:
+    """The client started a hook. `exit` is None if it never ended, or the client killed it."""
+
+    command: str
+    phase: int
+    stdin: str
+    shell: str
+    cwd: str
+    env: Mapping[str, str]
+    muted: bool
+    exit: int | None = None
+    capped: bool = False
+
+    @cached_property
+    def payload(self) -> Mapping[str, Any]:
+        try:
+            payload = json.loads(self.stdin)
+        except (ValueError, RecursionError):
+            return {}
+        return payload if isinstance(payload, dict) else {}
+
+
+@dataclass(frozen=True)
+class Phase:
+    texts: Sequence[str]
+    """What reached a model for the first time."""
+    answered: bool
+    """The client came back to the model. For the first phase: it sent the prompt."""
+    ran: bool
+    """The calls were carried out, well or badly."""
+    events: Mapping[str, Sequence[Firing]]
+    """The firings of our own hooks."""
+    asked: bool
+    firings: Sequence[Firing]
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """There is a phase for each cue that was reached, and then one for the end of the conversation."""
+
+    opening: Request | None
+    phases: Sequence[Phase]
+    exit_code: int | None
+    stdout: str
+    stderr: str
+
+    @property
+    def firings(self) -> list[Firing]:
+        return [firing for phase in self.phases for firing in phase.firings]
+
+    def completed(self, number: int) -> Phase | None:
+        """A phase, if the client saw it through."""
+        return self.phases[number] if number < len(self.phases) and self.phases[number].answered else None
