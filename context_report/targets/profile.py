@@ -249,3 +249,5 @@ class Profile:
     tolerates_bom: Sequence[str]
     """Which JSON files may start with one: `manifest`, or a scope and a part such as `project-hooks`."""
     tolerates_comments: Sequence[str]
+    data: Mapping[str, Any] = field(compare=False, repr=False)
+    """The file as it was parsed, to be amended and written again."""

@@ -32,7 +32,7 @@ def load_profile(target: str) -> Profile | None:
     if target not in TARGETS:
         return None
     text = (Path(__file__).parent / "profiles" / f"{target}.toml").read_text(encoding="utf-8")
-    return _build(target, tomllib.loads(text))
+    return build_profile(tomllib.loads(text))
 
 
 def all_profiles() -> list[Profile]:
@@ -47,7 +47,8 @@ def no_profile_reason(target: str) -> str:
     return f"There is no profile for the target {target!r}{guess} Profiles: {', '.join(TARGETS)}."
 
 
-def _build(name: str, data: dict[str, Any]) -> Profile:
+def build_profile(data: dict[str, Any]) -> Profile:
+    """`data` is a parsed profile file that is known to be well formed."""
     prose: dict[tuple[str, Scope], ProseRules] = {}
     for kind, rules in data["prose"].items():
         common = {key: value for key, value in rules.items() if key not in ("plugin", "project")}
@@ -57,11 +58,11 @@ def _build(name: str, data: dict[str, Any]) -> Profile:
                 prose[kind, scope] = ProseRules(**{**common, **rules[scope]})
     tools = {tool: Tool(tool, **fields) for tool, fields in data["tools"].items()}
     return Profile(
-        name=name,
+        name=data["target"],
         title=data["title"],
         basis=data["basis"],
         version=data.get("version"),
-        digest=json_digest(data),
+        digest=json_digest({key: value for key, value in data.items() if key not in ("format", "target")}),
         plugins=PluginRules(**data["plugins"]),
         layouts=[Layout(**layout) for layout in data["layouts"]],
         prose=prose,
@@ -73,6 +74,7 @@ def _build(name: str, data: dict[str, Any]) -> Profile:
         builtins=Builtins(**data["builtins"]),
         tolerates_bom=data["tolerates_bom"],
         tolerates_comments=data["tolerates_comments"],
+        data=data,
     )
 
 

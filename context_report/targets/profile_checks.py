@@ -1,0 +1,235 @@
+"""Holding a parsed profile against the dataclasses of `profile`, so that no probe meets a value it cannot use."""
+
+import dataclasses
+import difflib
+import functools
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+from context_report.statement.rows import short
+from context_report.targets import profile as shape
+from context_report.targets.profile import Profile
+from context_report.targets.registry import TARGETS, build_profile
+
+FORMAT = 1
+
+_Table = Mapping[str, Any]
+_SCOPES = ("plugin", "project")
+_PROSE_OF_PART = {"skills": "skill", "commands": "command", "agents": "subagent", "workflows": "workflow"}
+_PARTS = (*_PROSE_OF_PART, "rules", "contextFileName", "outputStyles", "hooks", "mcpServers", "lspServers")
+_JSON_FILES = ("manifest", *(f"{scope}-{part}" for scope in _SCOPES for part in ("hooks", "servers")))
+_NAMES = {str: "text in quotes", bool: "true or false", int: "a whole number", float: "a number"}
+_LARGEST = 1 << 30
+_DEEPEST = 32
+
+
+class ProfileError(ValueError):
+    def __init__(self, key: str, cause: str) -> None:
+        super().__init__(f"`{short(key.lstrip('.'), 120)}` {cause}")
+
+
+@dataclasses.dataclass(frozen=True)
+class _File:
+    """The top level. The tables that are put together from layers are checked layer by layer."""
+
+    format: int
+    target: str
+    title: str
+    basis: Literal["observed", "documented"]
+    tolerates_bom: Sequence[str]
+    tolerates_comments: Sequence[str]
+    other_tools: Sequence[str]
+    plugins: shape.PluginRules
+    layouts: Sequence[shape.Layout]
+    prose: Mapping[str, _Table]
+    instructions: shape.InstructionRules
+    hooks: shape.HookRules
+    servers: shape.ServerRules
+    builtins: shape.Builtins
+    tools: Mapping[str, _Table]
+    traits: Mapping[str, _Table]
+    events: Mapping[str, _Table]
+    version: str | None = None
+
+
+def check_profile(data: dict[str, Any]) -> Profile:
+    """The profile that `data` describes, or a `ProfileError`."""
+    _check("", data, _File)
+    _one_of("target", data["target"], TARGETS)
+    for kind, rules in data["prose"].items():
+        _one_of(f"prose.{kind}", kind, _PROSE_OF_PART.values())
+        _check_fields(f"prose.{kind}", rules, shape.ProseRules, dict.fromkeys(_SCOPES, _Table))
+        for scope in (scope for scope in _SCOPES if scope in rules):
+            _check_fields(f"prose.{kind}.{scope}", rules[scope], shape.ProseRules)
+            _need(f"prose.{kind}.listing", "listing" in {**rules, **rules[scope]})
+    for name, fields in data["tools"].items():
+        _check_fields(f"tools.{name}", fields, shape.Tool)
+    for name, fields in data["traits"].items():
+        _check_fields(f"traits.{name}", fields, shape.Event)
+    for name, fields in data["events"].items():
+        _check_fields(f"events.{name}", fields, shape.Event, {"traits": Sequence[str]})
+        for trait in fields.get("traits", ()):
+            _one_of(f"events.{name}.traits", trait, data["traits"])
+    profile = build_profile(data)
+    _check_needs(profile)
+    _check_vocabulary(profile)
+    _check_patterns(profile)
+    _check_paths(profile)
+    return profile
+
+
+@functools.cache
+def _hints(kind: Any) -> dict[str, Any]:
+    return {name: hint for name, hint in get_type_hints(kind).items() if name != "name"}
+
+
+def _check_fields(key: str, table: _Table, kind: Any, extra: _Table | None = None) -> None:
+    hints = {**_hints(kind), **(extra or {})}
+    for name, value in table.items():
+        if name not in hints:
+            raise ProfileError(f"{key}.{name}", f"is not a key of a profile; {_guess(name, hints)}")
+        _check(f"{key}.{name}", value, hints[name])
+
+
+def _check(key: str, value: Any, hint: Any) -> None:
+    origin, arguments = get_origin(hint), get_args(hint)
+    if hint is Any:
+        _check_json(key, value, _DEEPEST)
+    elif origin in (Union, UnionType):
+        options = [each for each in arguments if each is not NoneType]
+        _check(key, value, next((each for each in options if each is type(value)), options[0]))
+    elif origin is Literal:
+        _one_of(key, value, arguments)
+    elif origin is Sequence:
+        _expect(key, value, isinstance(value, list), "a list in [ ]")
+        for index, item in enumerate(value):
+            _check(f"{key}[{index}]", item, arguments[0])
+    elif origin is Mapping:
+        _expect(key, value, isinstance(value, dict), "a table")
+        for name, item in value.items():
+            _check(f"{key}.{name}", item, arguments[1])
+    elif dataclasses.is_dataclass(hint):
+        _expect(key, value, isinstance(value, dict), "a table")
+        _check_fields(key, value, hint)
+        for field in dataclasses.fields(hint):
+            optional = field.default is not dataclasses.MISSING or field.default_factory is not dataclasses.MISSING
+            _need(f"{key}.{field.name}", optional or field.name in value)
+    else:
+        _expect(key, value, type(value) is hint or (hint is float and type(value) is int), _NAMES[hint])
+        _expect(key, value, hint not in (int, float) or 0 <= value <= _LARGEST, f"between 0 and {_LARGEST:,}")
+        _expect(key, value, hint is not str or "\0" not in value, "text with no NUL in it")
+
+
+def _check_json(key: str, value: Any, depth: int) -> None:
+    if not depth:
+        raise ProfileError(key, "is nested too deeply")
+    if isinstance(value, dict | list):
+        for name, item in value.items() if isinstance(value, dict) else enumerate(value):
+            _check_json(f"{key}.{name}", item, depth - 1)
+    else:
+        plain = isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value))
+        _expect(key, value, plain, "a value that JSON has; put it in quotes")
+
+
+def _expect(key: str, value: Any, holds: bool, wanted: str) -> None:
+    if not holds:
+        raise ProfileError(key, f"is {short(repr(value), 40)}, and must be {wanted}")
+
+
+def _need(key: str, present: object) -> None:
+    if not present:
+        raise ProfileError(key, "is missing or empty; copy it from the shipped profile")
+
+
+def _one_of(key: str, value: Any, known: Iterable[str]) -> None:
+    if value not in (known := list(known)):
+        raise ProfileError(key, f"cannot be {short(repr(value), 40)}; {_guess(str(value), known)}")
+
+
+def _guess(word: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(word[:100].lower(), known := list(known), n=1)
+    return f'did you mean "{close[0]}"?' if close else "use one of " + ", ".join(f'"{each}"' for each in known)
+
+
+def _check_needs(profile: Profile) -> None:
+    """What the readers and probes take for granted."""
+    hooks = profile.hooks
+    for kind in ("skill", "subagent"):
+        _need(f"prose.{kind}.project", (kind, "project") in profile.prose)
+    _need("prose.skill.plugin", ("skill", "plugin") in profile.prose)
+    for (kind, scope), rules in profile.prose.items():
+        _need(f"prose.{kind}.project.folders", scope == "plugin" or rules.folders)
+        _need(f"prose.{kind}.suffixes", rules.suffixes)
+        _expect(f"prose.{kind}.depth", rules.depth, rules.depth > 0, "1 or more")
+        _expect(f"prose.{kind}.escapes", rules.escapes, set(rules.escapes) <= set("&<>"), "some of &, < and >")
+    if all(layout.schema for layout in profile.layouts):
+        raise ProfileError("layouts", "needs one layout with no `schema`")
+    for index, layout in enumerate(profile.layouts):
+        _need(f"layouts[{index}].manifests", layout.manifests)
+        for part in (*layout.defaults, *layout.keys):
+            _one_of(f"layouts[{index}].{'keys' if part in layout.keys else 'defaults'}.{part}", part, _PARTS)
+            if kind := _PROSE_OF_PART.get(part, ""):
+                _need(f"prose.{kind}.plugin", (kind, "plugin") in profile.prose)
+    for name in ("files", "shell", "default_timeout", "shapes", "types", "command_keys", "timeout_keys"):
+        _need(f"hooks.{name}", getattr(hooks, name))
+    for scope in _SCOPES:
+        _need(f"hooks.cwd.{scope}", scope in hooks.cwd)
+    _need("title", profile.title)
+    _need("instructions.files", profile.instructions.files)
+    _need("servers.files", profile.servers.files)
+    _need("tools", profile.data["tools"])
+    _need("events", profile.events)
+
+
+def _check_vocabulary(profile: Profile) -> None:
+    for key in ("tolerates_bom", "tolerates_comments"):
+        for role in getattr(profile, key):
+            _one_of(key, role, _JSON_FILES)
+    for event in profile.events.values():
+        if event.only_tool:
+            _one_of(f"events.{event.name}.only_tool", event.only_tool, profile.tools)
+        for path, meanings in event.decisions.items():
+            key = f"events.{event.name}.decisions.{path}"
+            for meaning in meanings.values():
+                _one_of(key, meaning, ("deny", "ask", "allow"))
+            _expect(key, meanings, "deny" in meanings.values(), 'a table in which some value means "deny"')
+    form = profile.servers.tool_name
+    plain = "{tool}" in form and re.fullmatch(r"(\{server\}|\{tool\}|[\w:./-])+", form)
+    _expect("servers.tool_name", form, bool(plain), "a name with {tool}, and perhaps {server}, in it")
+
+
+def _check_patterns(profile: Profile) -> None:
+    patterns = [("plugins.name_pattern", profile.plugins.name_pattern)]
+    patterns += [(f"events.{name}.syntax.names", event.syntax.names) for name, event in profile.events.items()]
+    for (kind, _), rules in profile.prose.items():
+        patterns += [(f"prose.{kind}.{name}", getattr(rules, name)) for name in ("name_pattern", "model_pattern")]
+        patterns += [(f"prose.{kind}.unconvertible", pattern) for pattern in rules.unconvertible.values()]
+        patterns += [(f"prose.{kind}.unescaped_tags", tag) for tag in rules.unescaped_tags]
+    for key, pattern in patterns:
+        try:
+            re.compile(pattern)
+        except (re.error, RecursionError, OverflowError) as error:
+            raise ProfileError(key, f"is not a regular expression: {short(error)}") from None
+
+
+def _check_paths(profile: Profile) -> None:
+    """Files are looked for, and in a calibration written, at these paths."""
+    lists = {f"{name}.files": getattr(profile, name).files for name in ("instructions", "hooks", "servers")}
+    lists["plugins.marketplaces"] = profile.plugins.marketplaces
+    for name, rivals in profile.instructions.fallbacks.items():
+        lists[f"instructions.fallbacks.{name}"] = [name, *rivals]
+    lists |= {f"prose.{kind}.{scope}.folders": rules.folders for (kind, scope), rules in profile.prose.items()}
+    for index, layout in enumerate(profile.layouts):
+        lists[f"layouts[{index}].manifests"] = layout.manifests
+        lists |= {f"layouts[{index}].defaults.{part}": paths for part, paths in layout.defaults.items()}
+    for key, paths in lists.items():
+        for path in paths:
+            steps = path.split("/")
+            inside = all(step not in ("", ".", "..", ".git") and len(step) < 100 for step in steps) and len(steps) < 12
+            _expect(key, path, inside, 'a short relative path, with no "." or ".." and no "/" at either end')
+    for (kind, _), rules in profile.prose.items():
+        for suffix in rules.suffixes:
+            _expect(f"prose.{kind}.suffixes", suffix, bool(re.fullmatch(r"[\w.-]{1,40}", suffix)), "a file's ending")

@@ -1,0 +1,43 @@
+"""A profile as a file of the user's. `spec/profile.md` defines the format."""
+
+import re
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from context_report.errors import InputError
+from context_report.files import read_text, write_text
+from context_report.statement.rows import short
+from context_report.targets.profile import Profile
+from context_report.targets.profile_checks import FORMAT, ProfileError, check_profile
+
+
+def read_profile(path: Path) -> Profile:
+    """Raises `InputError`, with the file and the key, for anything that a probe could not use."""
+    text = re.sub(r"\r\n?", "\n", read_text(path))
+    try:
+        data = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        cause = short(error, 160) if isinstance(error, ValueError) else "nested too deeply"
+        raise InputError(f"{path}: not valid TOML: {cause}") from None
+    if "format" not in data:
+        raise InputError(
+            f"{path}: not a profile (it has no `format = {FORMAT}`); `calibrate --write-profile` makes one"
+        )
+    if data["format"] != FORMAT or type(data["format"]) is not int:
+        raise InputError(
+            f"{path}: profile format {short(repr(data['format']), 20)}; this release reads format {FORMAT}. "
+            "Upgrade context-report, or write the profile again with `calibrate --write-profile`."
+        )
+    try:
+        return check_profile(data)
+    except ProfileError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def write_profile_file(path: Path, data: Mapping[str, Any], notes: Sequence[str]) -> None:
+    """`notes` become the comment at the top of the file."""
+    import tomli_w
+
+    write_text(path, "".join(f"# {short(note, 300)}\n" for note in notes) + tomli_w.dumps(data))
