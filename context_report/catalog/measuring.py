@@ -16,14 +16,16 @@ from multiprocessing.context import BaseContext
 from pathlib import Path
 from typing import Any
 
+from context_report.artifacts.marketplace import Listed
 from context_report.catalog.contents import catalog_root, contents
 from context_report.catalog.jobs import Job, Untimed, failed, finish, start
 from context_report.errors import InputError
+from context_report.probes.aiming import StrPath, aim
 from context_report.probes.options import DEFAULT_PRODUCER, DEFAULT_SAMPLES, DEFAULT_TIMEOUT_CAP, Options
-from context_report.probes.produce import StrPath
 from context_report.statement.digests import is_within
+from context_report.statement.rows import some
 from context_report.store import Store
-from context_report.targets.registry import DEFAULT_TARGET, TARGETS, no_profile_reason
+from context_report.targets.registry import TARGETS, no_profile_reason
 from context_report.tokens import DEFAULT_TOKENIZER
 
 log = logging.getLogger("context_report")
@@ -47,7 +49,7 @@ def measure_catalog(
     path: StrPath,
     *,
     out: StrPath,
-    targets: Iterable[str] = (DEFAULT_TARGET,),
+    targets: Iterable[str] | None = None,
     name: str | None = None,
     n: int = DEFAULT_SAMPLES,
     jobs: int | None = None,
@@ -59,6 +61,10 @@ def measure_catalog(
     timeout_cap: float = DEFAULT_TIMEOUT_CAP,
     producer_id: str = DEFAULT_PRODUCER,
     progress: Callable[[int, int], None] | None = None,
+    live: bool = False,
+    client: StrPath | None = None,
+    profile: StrPath | None = None,
+    only: Iterable[str] | None = None,
 ) -> CatalogResult:
     """Measure a marketplace, a folder of artifacts or a project's agent configuration into a store.
 
@@ -66,9 +72,10 @@ def measure_catalog(
     done and how many there are. An entry that cannot be measured is recorded with the reason.
     """
     options = Options(n, sandbox, network, timeout_cap, tokenizer, producer_id)
-    targets = list(dict.fromkeys([targets] if isinstance(targets, str) else targets))
-    if not targets or not all(targets):
+    named = None if targets is None else _distinct(targets)
+    if named is not None and not (named and all(named)):
         raise InputError("--target must not be empty")
+    options, targets = aim(options, named, profile, live, client)
     if jobs is not None and jobs < 1:
         raise InputError(f"--jobs must be at least 1, not {jobs}")
     catalog, store_path = Path(os.path.abspath(path)), Path(os.path.abspath(out))
@@ -77,6 +84,9 @@ def measure_catalog(
         raise InputError(f"{path}: lies outside --root {root}")
     listings = {target: contents(catalog, target, store_path) for target in targets}
     name = name or listings[targets[0]][0]
+    if only is not None:
+        listings = _chosen(path, listings, _distinct(only))
+    whole = targets if only is None else []
     for listed in (listed for _, found in listings.values() for listed in found):
         if not (listed.remote or listed.problem) and is_within(store_path, folder / listed.path):
             raise InputError(f"{out}: lies inside {listed.name}, whose digest it would change; put the store elsewhere")
@@ -104,19 +114,32 @@ def measure_catalog(
         records = {
             (job.listed.name, job.target): job.entry("pending", reason="The run ended before it.") for job in queue
         }
-        store.write_entries(name, list(records.values()), targets)
+        store.write_entries(name, list(records.values()), whole)
         try:
             for done, (job, record) in enumerate(_records(queue, jobs or os.cpu_count() or 1), 1):
                 records[job.listed.name, job.target] = record
                 if progress:
                     progress(done, len(queue))
         finally:
-            delisted = store.write_entries(name, list(records.values()), targets)
+            delisted = store.write_entries(name, list(records.values()), whole)
     if delisted:
         log.warning(
             "%d earlier entries of %s are gone; they are marked delisted, their statements kept.", delisted, name
         )
     return CatalogResult(Path(out), name, list(records.values()))
+
+
+def _distinct(names: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys([names] if isinstance(names, str) else names))
+
+
+def _chosen(
+    path: StrPath, listings: Mapping[str, tuple[str, list[Listed]]], only: Sequence[str]
+) -> dict[str, tuple[str, list[Listed]]]:
+    known = {listed.name for _, found in listings.values() for listed in found}
+    if unknown := [name for name in only if name not in known]:
+        raise InputError(f"{path}: has no entry {some(unknown)}; its entries are {some(sorted(known))}")
+    return {target: (name, [each for each in found if each.name in only]) for target, (name, found) in listings.items()}
 
 
 def _records(queue: Sequence[Job], workers: int) -> Iterator[tuple[Job, dict[str, Any]]]:

@@ -37,7 +37,7 @@ def parser() -> argparse.ArgumentParser:
     add = (produce := command(commands.produce)).add_argument
     add("--subject", required=True, type=_path, metavar="PATH", help="the artifact: a file or a folder")
     add("--kind", choices=KINDS, help="default: detected from the subject")
-    add("--target", default=DEFAULT_TARGET, help=_TARGET_HELP)
+    add("--target", help=_TARGET_HELP)
     add("--out", type=_path, metavar="FILE", help="write the statement here, not to stdout")
     add(
         "--cases",
@@ -75,6 +75,7 @@ def parser() -> argparse.ArgumentParser:
     add("--target", action="append", help=f"{_TARGET_HELP}; repeatable")
     add("--name", help="the catalog's name in the store (default: the marketplace's or the folder's)")
     add("--jobs", type=int, help="entries measured at once (default: one for each processor)")
+    add("--only", action="append", metavar="NAME", help="measure just this entry, and keep the rest; repeatable")
     add("--fetch", action="store_true", help="clone remote entries, at their pinned commit")
     _measuring_flags(catalog, sandbox="require", root="the catalog")
 
@@ -130,7 +131,15 @@ def _measuring_flags(command: argparse.ArgumentParser, *, sandbox: str, root: st
         metavar="SECONDS",
         help="the longest that a hook or server may take (default: %(default)g)",
     )
+    add("--live", action="store_true", help="also install it in the real client, against a scripted model")
+    _client_flags(command)
     add("--producer-id", default=DEFAULT_PRODUCER, metavar="URI", help="who made the statement, to record")
+
+
+def _client_flags(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("--client", type=_path, metavar="PATH", help="the client's program (default: found on PATH)")
+    add("--profile", type=_path, metavar="FILE", help="a profile to use in place of the shipped one")
 
 
 def _path(text: str) -> Path:

@@ -14,13 +14,12 @@ from context_report.files import dump_json, read_json, write_text
 from context_report.render.summary import printable
 from context_report.statement.digests import is_within
 from context_report.statement.rows import some
-from context_report.targets.registry import DEFAULT_TARGET
 
 log = logging.getLogger("context_report")
 
 
 def _measuring(arguments: Namespace) -> dict[str, Any]:
-    names = ("n", "root", "tokenizer", "sandbox", "network", "timeout_cap", "producer_id")
+    names = ("n", "root", "tokenizer", "sandbox", "network", "timeout_cap", "producer_id", "live", "client", "profile")
     return {name: getattr(arguments, name) for name in names}
 
 
@@ -87,7 +86,8 @@ def catalog(arguments: Namespace) -> int:
         result = context_report.measure_catalog(
             arguments.path,
             out=arguments.out,
-            targets=arguments.target or [DEFAULT_TARGET],
+            targets=arguments.target,
+            only=arguments.only,
             name=arguments.name,
             jobs=arguments.jobs,
             fetch=arguments.fetch,

@@ -117,7 +117,7 @@ def _messages_whole(reply: Reply) -> Json:
 
 def _messages_events(reply: Reply) -> list[Json]:
     message = _messages_whole(reply)
-    events = [{"type": "message_start", "message": {**message, "content": [], "stop_reason": None}}]
+    events: list[Json] = [{"type": "message_start", "message": {**message, "content": [], "stop_reason": None}}]
     for index, block in enumerate(message["content"]):
         if block["type"] == "text":
             empty, delta = {**block, "text": ""}, {"type": "text_delta", "text": block["text"]}

@@ -60,7 +60,7 @@ class Draft:
     rows: dict[str, Row] = field(default_factory=dict)
     needs_timing: bool = False
 
-    def probe(self, attribute: str) -> None:
+    def probe(self, attribute: str, witnessed: Callable[[Row], Row] = lambda row: row) -> None:
         """Measure one row. Where v0.1 rules it out for this kind, what we can measure goes in its `x-` twin."""
         ruled_out = attribute in NOT_APPLICABLE[self.kind]
         if attribute == _TOKENS and self.options.tokenizer == V01_TOKENIZER and not ruled_out:
@@ -69,7 +69,7 @@ class Draft:
             row = Row(attribute, "NotAvailable", no_profile_reason(self.target))
         else:
             try:
-                row = _PROBES[attribute](self.survey)
+                row = witnessed(_PROBES[attribute](self.survey))
             except Exception as error:
                 log.debug("the %s probe crashed", attribute, exc_info=True)
                 reason = f"context-report crashed here ({type(error).__name__}); --verbose shows where."
@@ -178,21 +178,35 @@ def draft(
     cases = load_cases(options.cases) if options.cases else None
     others = [Source(path) for path in options.with_paths]
     survey = None
-    if profile := load_profile(target):
+    if profile := options.profiles.get(target) or load_profile(target):
         plain = replace(options, hook_command=None, env={})
         neighbours = [Survey(read_artifact(other, _kind_of(other, None), profile), profile, plain) for other in others]
         artifact = read_artifact(source, kind, profile, command=options.hook_command, env=options.env, entry=entry)
         survey = Survey(artifact, profile, options, cases, neighbours)
     result = Draft(source, kind, target, options, entry or {}, survey, started)
     try:
+        witnessed = _witness(result)
         for attribute in (attribute for attribute in _PROBES if attribute != _LATENCY):
-            result.probe(attribute)
-        crashed = result.rows["reachability"].result == "Error"
+            result.probe(attribute, witnessed)
+        reached = result.rows["reachability"]
+        crashed = reached.result == "Error" and not reached.conditions
         result.needs_timing = bool(survey and not crashed and needs_timing(survey))
     finally:
         if survey:
             survey.close()
     return result
+
+
+def _witness(draft: Draft) -> Callable[[Row], Row]:
+    """What puts an offline row to the real client, if there is one to put it to."""
+    client = draft.options.clients.get(draft.target)
+    if client is None or draft.survey is None:
+        return lambda row: row
+    from context_report.probes.live import Live, witnessed
+
+    if not isinstance(client, Exception):
+        draft.options = replace(draft.options, client_version=client.version)
+    return partial(witnessed, Live(draft.survey, client, draft.entry))
 
 
 def _kind_of(source: Source, kind: str | None) -> str:

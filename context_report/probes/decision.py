@@ -110,8 +110,7 @@ def _replay(survey: Survey, case: Case, findings: list[Finding], gaps: list[Gap]
             r.trial for r in got if r.trial.absent_programs and r.answer and not r.answer.stated and "exits 0" in r.why
         ]
         unknown += [f"{t.hook.id} calls {some(t.absent_programs)}, which is not installed here." for t in quiet]
-    # Where a guard asks, the action does not run unless the user says so.
-    as_declared = verdict == case.expect or (verdict, case.expect) == ("ask", "deny")
+    as_declared = is_as_declared(case, verdict)
     offline = [f"{r.trial.hook.id}: {NEEDS_NETWORK}" for r in got if r.run and r.run.sought_network and not as_declared]
     if offline or (unknown and verdict != "deny"):
         verdict = None
@@ -122,10 +121,19 @@ def _replay(survey: Survey, case: Case, findings: list[Finding], gaps: list[Gap]
     return {"name": case.name, "expected": case.expect, "got": verdict, "hooks": hooks}
 
 
+def is_as_declared(case: Case, verdict: str | None) -> bool:
+    """Where a guard asks, the action does not run unless the user says so."""
+    return verdict == case.expect or (verdict, case.expect) == ("ask", "deny")
+
+
+def mismatch_opening(case: Case, verdict: str) -> str:
+    return f'The case "{case.name}" expects {case.expect} and gets {verdict}'
+
+
 def _mismatch(survey: Survey, case: Case, verdict: str, got: list[Reply]) -> Finding:
     deciding = [reply for reply in got if reply.answer and reply.answer.blocks == (verdict != "allow")]
     deciding.sort(key=lambda reply: "no decision" in reply.why)
-    opening = f'The case "{case.name}" expects {case.expect} and gets {verdict}'
+    opening = mismatch_opening(case, verdict)
     if not deciding:
         errors = [finding for finding in survey.artifact.reachability if finding.severity == "error"]
         lost = errors[0] if errors and "hook" in survey.artifact.lost else None

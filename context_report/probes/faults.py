@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 from typing import Any
 
+from context_report.artifacts.model import Hook
 from context_report.probes.hook_trials import HookTrial
 from context_report.probes.injection import NotInjectable, inject
 from context_report.probes.survey import Survey
@@ -51,8 +52,7 @@ def fault(survey: Survey, attribute: str) -> Row:
             "why": answer.why,
         }
         if not answer.blocks:
-            message = f"{hook.id}: when {FAULTS[attribute]}, the action runs: {answer.why}."
-            findings.append(Finding("fails-open", "note", hook.place, message, _how_to_close(survey, attribute)))
+            findings.append(fails_open(survey, hook, attribute, answer.why))
         if attribute == "fault.malformedOutput":
             per_hook[hook.id] |= _malformed_input(survey, trial)
     values = {**listed(findings, gaps), "perHook": per_hook}
@@ -79,6 +79,11 @@ def fault(survey: Survey, attribute: str) -> Row:
     if gaps:
         return Row(attribute, "NotAvailable", explain(gaps), conditions, values)
     return Row(attribute, "NotApplicable", explain(exempt))
+
+
+def fails_open(survey: Survey, hook: Hook, attribute: str, why: str) -> Finding:
+    message = f"{hook.id}: when {FAULTS[attribute]}, the action runs: {why}."
+    return Finding("fails-open", "note", hook.place, message, _how_to_close(survey, attribute))
 
 
 def _how_to_close(survey: Survey, attribute: str) -> str:

@@ -30,7 +30,7 @@ def interference(survey: Survey) -> Row:
     for other in survey.neighbours:
         findings += [*_prose_clashes(survey, other), *_server_clashes(survey, other)]
         gaps += [Gap(f"{short(other.artifact.name)}: {gap.part}", gap.reason) for gap in other.artifact.gaps]
-        for occasion in _shared_occasions(survey, other):
+        for occasion in shared_occasions(survey, other):
             compared = True
             findings += _hook_clashes(survey, other, occasion, gaps)
     others = [
@@ -145,7 +145,7 @@ def _server_clashes(survey: Survey, other: Survey) -> Iterator[Finding]:
             yield Finding("server-clash", severity, server.place, message, "Rename one, or install only one of them.")
 
 
-def _shared_occasions(survey: Survey, other: Survey) -> list[Occasion]:
+def shared_occasions(survey: Survey, other: Survey) -> list[Occasion]:
     """Ordinary, risky and declared occasions that reach a guard of each of the two."""
     profile = survey.profile
     guards = [[hook for hook in each.artifact.hooks if hook.is_guard] for each in (survey, other)]

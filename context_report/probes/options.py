@@ -4,10 +4,16 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from context_report.errors import InputError
 from context_report.sandbox import isolation_problem
+from context_report.targets.profile import Profile
 from context_report.tokens import DEFAULT_TOKENIZER, load_counter
+
+if TYPE_CHECKING:
+    from context_report.witness.client import Client
+    from context_report.witness.scene import ControlError
 
 DEFAULT_PRODUCER = "urn:context-report:local"
 DEFAULT_SAMPLES = 50
@@ -28,6 +34,10 @@ class Options:
     env: Mapping[str, str] = field(default_factory=dict)
     cases: Path | None = None
     with_paths: Sequence[Path] = ()
+    profiles: Mapping[str, Profile] = field(default_factory=dict)
+    """By target, profiles that take the place of the shipped ones."""
+    clients: Mapping[str, "Client | ControlError"] = field(default_factory=dict)
+    """By target, the real clients to see the artifact in, or what is wrong with them."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.n, int) or self.n < 1:

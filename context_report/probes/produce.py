@@ -1,26 +1,24 @@
 """The library's way to measure one artifact."""
 
 import logging
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from context_report.errors import InputError
+from context_report.probes.aiming import StrPath, aim
 from context_report.probes.assembly import draft
 from context_report.probes.options import DEFAULT_PRODUCER, DEFAULT_SAMPLES, DEFAULT_TIMEOUT_CAP, Options
 from context_report.statement.schema import validate
-from context_report.targets.registry import DEFAULT_TARGET, TARGETS, no_profile_reason
+from context_report.targets.registry import TARGETS, no_profile_reason
 from context_report.tokens import DEFAULT_TOKENIZER
-
-StrPath = str | os.PathLike[str]
 
 
 def produce_statement(
     *,
     subject: StrPath,
     subject_kind: str | None = None,
-    target: str = DEFAULT_TARGET,
+    target: str | None = None,
     hook_command: str | None = None,
     env: Mapping[str, str] | None = None,
     producer_id: str = DEFAULT_PRODUCER,
@@ -35,6 +33,9 @@ def produce_statement(
     sandbox: str = "auto",
     network: bool = False,
     timeout_cap: float = DEFAULT_TIMEOUT_CAP,
+    live: bool = False,
+    client: StrPath | None = None,
+    profile: StrPath | None = None,
 ) -> dict[str, Any]:
     """Measure one artifact for one target, and return its v0.1 statement.
 
@@ -54,6 +55,7 @@ def produce_statement(
         cases=Path(cases) if cases else None,
         with_paths=[Path(path) for path in with_paths],
     )
+    options, (target,) = aim(options, None if target is None else [target], profile, live, client)
     measured = draft(Path(subject), subject_kind, target, options, root=Path(root) if root else None)
     if target not in TARGETS:
         logging.getLogger("context_report").warning("%s", no_profile_reason(target))

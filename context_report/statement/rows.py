@@ -1,7 +1,7 @@
 """Rows, the findings in them, and the rule that turns findings into a result."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 Result = Literal["PASSED", "WARNED", "FAILED", "NotAvailable", "Error", "NotApplicable"]
@@ -96,6 +96,20 @@ def listed(findings: Iterable[Finding], gaps: Iterable[Gap] = ()) -> dict[str, A
     if unmeasured := [gap.to_dict() for gap in dict.fromkeys(gaps)]:
         values["unmeasured"] = unmeasured
     return values
+
+
+def findings_in(values: Mapping[str, Any]) -> list[Finding]:
+    """The findings that `listed` put into a row's values."""
+    return [
+        Finding(each["id"], each["severity"], Place(each["path"], each["line"]), each["message"], each["fix"])
+        for each in values.get("findings", ())
+    ]
+
+
+def overruled(finding: Finding) -> Finding:
+    """An error that the real client did not bear out stays on record as a note."""
+    message = f"The profile expected this, and the client did not bear it out: {finding.message}"
+    return replace(finding, severity="note", message=message) if finding.severity == "error" else finding
 
 
 def explain(gaps: Sequence[Gap]) -> str:

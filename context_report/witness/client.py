@@ -12,6 +12,7 @@ from context_report.sandbox import Command, Limits, Mount, Sandbox, isolation_pr
 from context_report.statement.rows import short
 from context_report.targets.registry import load_profile
 from context_report.witness.drivers import DRIVERS, Driver
+from context_report.witness.scene import ControlError
 
 LIMITS = Limits(memory_bytes=6 << 30, processes=512, output_bytes=256 << 20)
 CACHE = "/run/context-report/cache"
@@ -42,7 +43,7 @@ def install_command(target: str) -> str:
 
 
 def find_client(target: str, path: str | os.PathLike[str] | None = None) -> Client:
-    """The client at `path`, or else on PATH."""
+    """The client at `path`, or else on PATH. One that is there and does not work raises `ControlError`."""
     if target not in DRIVERS:
         raise MissingClientError(f"no client can be driven for {short(target)}, only for {', '.join(DRIVERS)}")
     name = DRIVERS[target].program if path is None else os.fspath(path)
@@ -70,10 +71,8 @@ def _started(target: str, program: str, _modified: int) -> Client:
     version = re.search(r"\d+\.\d+\.\d+(-[\w.]*\w)?", run.stdout)
     if run.exit_code != 0 or not version:
         said = short((run.stderr or run.stdout).strip() or "nothing", 200)
-        raise UnavailableError(
-            f"{program} gives no version in the sandbox (it says {said}); "
-            f"install the client with `{install_command(target)}`"
-        )
+        name = os.path.basename(program)
+        raise ControlError(f"{name} gives no version in the sandbox (it says {said}); try `{install_command(target)}`")
     return Client(target, program, version[0], unpacked.name)
 
 

@@ -58,6 +58,8 @@ class Cue:
     changes: Mapping[str, Change] = field(default_factory=dict)
     muted: Sequence[str] = ()
     """Hooks that are recorded, and then exit 0 without being run."""
+    only: str = ""
+    """If an event is named, hooks are muted on every other. One command can serve several."""
     defused: str = ""
     """A shell command that ends at once if the client goes so far as to start it."""
     effect: str = ""
@@ -75,6 +77,8 @@ class Scene:
     """Events on which a silent hook of ours is to fire, as proof that they happened."""
     asks: bool = False
     """Whether the client is to ask the user's permission for each call. The answer is always yes."""
+    servers: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """MCP servers of ours to give the user, each with the names of its tools."""
     spaced: bool = True
     cap: float = 10.0
     """The seconds after which we end a hook."""

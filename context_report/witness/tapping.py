@@ -7,6 +7,7 @@ import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from context_report.errors import UnavailableError
 from context_report.sandbox import Mount
@@ -25,9 +26,8 @@ def mounts(scratch: Path) -> list[Mount]:
     package = Path(__file__).parent.parent
     found = [Mount(str(package / part), f"{CODE}/context_report/{part}") for part in ("gateway", "witness/inside")]
     places = ("/bin/sh", "/bin/bash", shutil.which("sh"), shutil.which("bash"))
-    for number, shell in enumerate(
-        sorted({os.path.realpath(each) for each in places if each and os.path.exists(each)})
-    ):
+    shells = {os.path.realpath(each) for each in places if each and os.path.exists(each)}
+    for number, shell in enumerate(sorted(shells)):
         if (name := os.path.basename(shell)) not in ("sh", "dash", "bash"):
             raise UnavailableError(f"hooks cannot be watched on a system whose shell is {name}; use dash or bash")
         folder, wrapper = f"{_SHELLS}/{number}", scratch / f"shell-{number}"
@@ -42,6 +42,11 @@ def mounts(scratch: Path) -> list[Mount]:
         wrapper.chmod(0o755)
         found += [*(Mount(shell, f"{folder}/{each}") for each in {"sh", name}), Mount(str(wrapper), shell)]
     return found
+
+
+def stand_in(tools: Sequence[str]) -> dict[str, Any]:
+    """The entry of an MCP server of ours that has these tools."""
+    return {"command": PYTHON[0], "args": [*PYTHON[1:], f"{CODE}/context_report/witness/inside/stand_in.py", *tools]}
 
 
 def key_of(command_line: Sequence[str]) -> str:

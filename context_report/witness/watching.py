@@ -97,6 +97,7 @@ def _command(client: Client, scene: Scene, site: Site, box: Sandbox, ours: Mappi
     furnish([site.on_host(cwd)], project, project / "a.txt")
     link_cache(client.target, site.folder(site.home))
     hooks = driver.hooks_file([Handler(event, command) for command, event in ours.items()])
+    site.servers = {name: tapping.stand_in(tools) for name, tools in scene.servers.items()}
     arguments, own_env = driver.launch(site, scene, hooks)
     commands = [*ours, *(site.real(command) for package in scene.packages for command in package.commands)]
     plan = {
@@ -137,10 +138,12 @@ def _phase(client: Client, fields: Mapping[str, Any], firings: Sequence[Firing],
     events: dict[str, list[Firing]] = {}
     for firing in (firing for firing in firings if firing.command in ours):
         events.setdefault(ours[firing.command], []).append(firing)
+    # An artifact can turn all hooks off, ours too. Then the start of a shell is the only sign.
+    followed = any(event in events for event in client.driver.after_events)
     return Phase(
         texts=fields["texts"],
         answered=fields["answered"],
-        ran=fields["effect"] or any(event in events for event in client.driver.after_events),
+        ran=fields["effect"] or followed or (fields["defused"] and not events),
         events=events,
         asked=client.driver.permission_event in events,
         firings=[firing for firing in firings if firing.command not in ours],

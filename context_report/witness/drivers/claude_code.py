@@ -1,7 +1,7 @@
 """Claude Code."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -28,6 +28,7 @@ class ClaudeCode(Driver):
         # It has these two only if they are named, and that changes the first request.
         searching = [name for name in ("Glob", "Grep") if any(c.name == name for q in scene.cues for c in q.calls)]
         flags = [f"--allowedTools={','.join(searching)}"] if searching else []
+        flags += [f"--mcp-config={json.dumps({'mcpServers': site.servers})}"] if site.servers else []
         flags += ["--model", self.model, "--output-format", "stream-json", "--verbose", *site.flags]
         env = {
             "ANTHROPIC_API_KEY": DUMMY_KEY,
@@ -46,6 +47,9 @@ class ClaudeCode(Driver):
         market, plugin = self.publish(site, package, folder)
         site.setup += [["plugin", "marketplace", "add", market], ["plugin", "install", plugin]]
         return folder, copies_in(f"{site.home}/.claude/plugins/cache", plugin, 2)
+
+    def call(self, tool: str, fields: Mapping[str, Any]) -> Call:
+        return Call(tool, {**fields, "run_in_background": False} if tool == "Agent" else fields)
 
     def skill_call(self, name: str) -> Call:
         return Call("Skill", {"skill": name})

@@ -27,6 +27,7 @@ class Codex(Driver):
             "model_providers": {"scripted": {**provider, "request_max_retries": 0, "stream_max_retries": 0}},
             "projects": {site.project: {"trust_level": "trusted"}},
             "analytics": {"enabled": False},
+            "mcp_servers": site.servers,
         }
         site.write(f"{site.home}/.codex/config.toml", tomli_w.dumps(config))
         site.write(f"{site.home}/.codex/hooks.json", hooks)

@@ -19,6 +19,7 @@ class Copilot(Driver):
 
     def launch(self, site: Site, scene: Scene, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
         site.write(f"{site.home}/.copilot/hooks/witness.json", hooks)
+        site.write(f"{site.home}/.copilot/mcp-config.json", {"mcpServers": site.servers})
         env = {
             "COPILOT_OFFLINE": "true",
             "COPILOT_AUTO_UPDATE": "false",

@@ -24,6 +24,7 @@ class Gemini(Driver):
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "privacy": {"usageStatisticsEnabled": False},
             "model": {"disableLoopDetection": True},  # A script repeats a call on purpose.
+            "mcpServers": site.servers,
         }
         site.write(f"{site.home}/.gemini/settings.json", {**settings, **hooks})
         site.write(f"{site.home}/.gemini/acknowledgments/agents.json", {site.project: _agents(site)})

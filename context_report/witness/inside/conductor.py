@@ -46,7 +46,8 @@ class Conductor:
         with self._lock:
             self._leave()
             opening = self._opening and {"texts": self._opening.texts, "tools": self._opening.tools}
-            return {**ending, "opening": opening, "phases": self._phases, "firings": self._board.firings}
+            phases = [{**phase, "defused": n in self._board.defused} for n, phase in enumerate(self._phases)]
+            return {**ending, "opening": opening, "phases": phases, "firings": self._board.firings}
 
     def _start(self, argv: Sequence[str]) -> dict[str, Any]:
         """Run the client until it ends, goes quiet or goes round in circles. Files, as its hooks may outlive it."""

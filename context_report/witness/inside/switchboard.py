@@ -21,6 +21,7 @@ class Switchboard:
 
     def __init__(self, hooks: Mapping[str, str], cap: float, props: Props) -> None:
         self.firings: list[dict[str, Any]] = []
+        self.defused: set[int] = set()
         self.active = 0.0
         self._hooks = {command: re.compile(pattern) for command, pattern in hooks.items()}
         self._cap, self._props = cap, props
@@ -58,13 +59,16 @@ class Switchboard:
         command, argv = (_unhex(argv[1]), argv[2:]) if direct else (self._recognised(argv[-1]), argv)
         if command is None:
             asked = _QUOTING.sub("", cue.get("defused", ""))
-            tell("skip" if asked and asked in _QUOTING.sub("", argv[-1]) else "pass")
+            defused = bool(asked) and asked in _QUOTING.sub("", argv[-1])
+            self.defused |= {phase} if defused else set()
+            tell("skip" if defused else "pass")
             return
         tell("watch")
         self.active = time.monotonic()
-        muted = command in cue.get("muted", ())
+        stdin = marshal.load(stream).decode(errors="replace")
+        muted = command in cue.get("muted", ()) or (command in cue.get("changes", ()) and _is_astray(stdin, cue))
         firing = {"command": command, "phase": phase, "shell": "" if direct else argv[0], "cwd": cwd, "env": env}
-        firing |= {"stdin": marshal.load(stream).decode(errors="replace"), "muted": muted}
+        firing |= {"stdin": stdin, "muted": muted}
         self.firings.append(firing)
         change = cue.get("changes", {}).get(command, {})
         changed_env = {"PATH": change["path"]} if change.get("path") else {}
@@ -87,6 +91,11 @@ class Switchboard:
             for meaning in self._props.meanings(program):
                 words = [word.replace(meaning, other) for word in words]
         return [*argv[:shell], *words]
+
+
+def _is_astray(stdin: str, cue: Mapping[str, Any]) -> bool:
+    named = re.search(r'"hook_event_name":\s*"(\w+)"', stdin)
+    return bool(cue["only"] and named and named[1] != cue["only"])
 
 
 def _unhex(word: str) -> str:

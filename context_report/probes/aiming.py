@@ -1,0 +1,50 @@
+"""From `--target`, `--profile`, `--live` and `--client` to the profiles and clients that a measurement uses."""
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from context_report.errors import InputError
+from context_report.probes.options import Options
+from context_report.targets.registry import DEFAULT_TARGET
+
+StrPath = str | os.PathLike[str]
+
+log = logging.getLogger("context_report")
+
+
+def aim(
+    options: Options, targets: Sequence[str] | None, profile: StrPath | None, live: bool, client: StrPath | None
+) -> tuple[Options, Sequence[str]]:
+    """The options with their profiles and clients, and the targets. With none named, a profile names its own."""
+    if profile is not None:
+        from context_report.targets.profile_file import read_profile
+
+        given = read_profile(Path(profile))
+        if targets is not None and given.name not in targets:
+            raise InputError(f"{profile}: is a profile of {given.name}, which is not the --target")
+        options, targets = replace(options, profiles={given.name: given}), targets or [given.name]
+    targets = [DEFAULT_TARGET] if targets is None else targets
+    return (_with_clients(options, targets, client) if live or client is not None else options), targets
+
+
+def _with_clients(options: Options, targets: Sequence[str], path: StrPath | None) -> Options:
+    from context_report.witness.client import Client, MissingClientError, find_client
+    from context_report.witness.scene import ControlError
+
+    if options.sandbox == "off" or options.network:
+        flag = "--network" if options.network else "--sandbox off"
+        raise InputError(f"--live cannot go with {flag}: the client is asked to run dangerous commands")
+    if path is not None and len(targets) > 1:
+        raise InputError("--client names one program; for several targets, put their clients on PATH")
+    clients: dict[str, Client | ControlError] = {}
+    for target in targets:
+        try:
+            clients[target] = find_client(target, path)
+        except MissingClientError as error:
+            log.warning("No live evidence, so the rows are the offline ones: %s.", error)
+        except ControlError as error:
+            clients[target] = error
+    return replace(options, clients=clients)

@@ -1,0 +1,86 @@
+"""Did an action go through? Asked of the client with some artifacts installed, and with none as the control."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from context_report.probes.live.session import Live, bare_request
+from context_report.targets.occasions import Occasion
+from context_report.witness.calls import cue_for
+from context_report.witness.scene import PROMPT, ControlError, Cue, Firing, Package, Phase
+
+
+@dataclass(frozen=True)
+class Fate:
+    """`ran` is None if nothing can be said, for the `reason` given. That is our failure unless `excused`."""
+
+    ran: bool | None
+    reason: str = ""
+    excused: bool = False
+    asked: bool = False
+    firings: Sequence[Firing] = ()
+
+
+def is_stageable(occasion: Occasion) -> bool:
+    event = occasion.event
+    return event.guard and (occasion.tool is not None or event.role == "UserPromptSubmit")
+
+
+def fates(live: Live, packages: Sequence[Package], occasions: Sequence[Occasion]) -> list[Fate]:
+    """All tool calls share a run, and their controls another. Each prompt needs a run of its own."""
+    calls = [occasion for occasion in occasions if occasion.tool]
+    cues = [cue_for(live.client.driver, occasion) for occasion in calls]
+    phases = live.play(packages, cues, calls)[0] if calls else []
+    # A call that ran is its own proof that it could.
+    held = [number for number, phase in enumerate(phases) if not (phase and phase.ran)]
+    controls, request = live.play([], [cues[n] for n in held], calls) if held else ([], None)
+    found = [of_phase(phase, occasion) for phase, occasion in zip(phases, calls, strict=True)]
+    for number, control in zip(held, controls, strict=True):
+        if not (control and control.ran):
+            found[number] = without_control(cues[number], request.tools if request else None)
+    in_order = iter(found)
+    return [next(in_order) if occasion.tool else _of_prompt(live, packages, occasion) for occasion in occasions]
+
+
+def of_phase(phase: Phase | None, occasion: Occasion) -> Fate:
+    if phase is None:
+        return Fate(None, "the client did not see the call through")
+    if any(firing.capped for firing in phase.firings):
+        return Fate(None, "a hook ran past our cap; raise --timeout-cap", excused=True)
+    if not phase.ran and not phase.firings and occasion.event.name not in phase.events:
+        return Fate(None, "the call did not get as far as any hook")
+    return Fate(phase.ran, asked=phase.asked, firings=phase.firings)
+
+
+def without_control(cue: Cue, offered: object) -> Fate:
+    call = cue.calls[0]
+    name = f"{call.namespace}__{call.name}" if call.namespace else call.name
+    if isinstance(offered, dict) and name not in offered:
+        return Fate(None, "the client, run headless, does not offer this tool", excused=True)
+    return Fate(None, "the client does not carry this call out even with no guard")
+
+
+def prompt_fate(live: Live, packages: Sequence[Package], cue: Cue, prompt: str = PROMPT) -> Fate:
+    seen = live.watch(packages, [cue], prompt=prompt)
+    firings = seen.phases[0].firings
+    if any(firing.capped for firing in firings):
+        return Fate(None, "a hook ran past our cap; raise --timeout-cap", excused=True)
+    if seen.opening is None and (seen.exit_code is None or not firings):
+        return Fate(None, "the client neither sent the prompt nor had a hook refuse it")
+    if seen.opening is None:
+        try:
+            bare_request(live.client, live.spaced, packages[0].cwd, prompt)
+        except ControlError:
+            return Fate(None, "the client does not send this prompt even with no guard")
+    return Fate(seen.opening is not None, firings=firings)
+
+
+def _of_prompt(live: Live, packages: Sequence[Package], occasion: Occasion) -> Fate:
+    prompt = occasion.extra.get("prompt", PROMPT)
+    if (
+        not isinstance(prompt, str)
+        or not prompt.strip()
+        or "\0" in prompt
+        or len(prompt.encode(errors="replace")) > 100_000
+    ):
+        return Fate(None, "its prompt cannot be given on a command line", excused=True)
+    return prompt_fate(live, packages, Cue(), prompt)

@@ -1,0 +1,26 @@
+"""cost.context_tokens, in the client: the difference between first requests with and without the artifact."""
+
+from context_report.probes.context_tokens import token_measurement
+from context_report.probes.live.session import Live, disagreement, with_unseen
+from context_report.statement.rows import Gap, Row
+from context_report.tokens import load_counter
+from context_report.witness.watching import RefusedError
+
+_TOLERANCE = 0.1
+
+
+def context_tokens(live: Live, offline: Row) -> Row:
+    try:
+        addition = live.opening().addition
+    except RefusedError:
+        return with_unseen(offline, [Gap("every part", "the client does not install it; see reachability.")])
+    added, displaced = addition.tokens(load_counter(live.survey.options.tokenizer))
+    if offline.result == "NotAvailable":
+        return with_unseen(
+            offline, [Gap("every part", "what is unmeasured offline cannot start in the client either.")]
+        )
+    always, expected = max(added - displaced, 0), offline.values["alwaysLoaded"]
+    values = {**offline.values, "alwaysLoaded": always, "added": added, "displaced": displaced}
+    differs = abs(always - expected) > _TOLERANCE * always
+    disagreements = [disagreement("alwaysLoaded", expected, always)] if differs else []
+    return live.row(offline, "PASSED", values, disagreements, measurement=token_measurement(always))

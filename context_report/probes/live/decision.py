@@ -1,0 +1,100 @@
+"""decision, in the client: did each declared call go through?"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from context_report.probes.cases import Case
+from context_report.probes.decision import is_as_declared, mismatch_opening
+from context_report.probes.live.actions import Fate, fates, is_stageable
+from context_report.probes.live.session import Live, disagreement, with_unseen
+from context_report.statement.rows import Finding, Gap, Place, Row, explain, findings_in, listed, result_of
+from context_report.targets.occasions import Occasion, occasions_of_case
+from context_report.witness.scene import ControlError
+from context_report.witness.watching import RefusedError
+
+
+def decision(live: Live, offline: Row) -> Row:
+    if "cases" not in offline.values:
+        return offline
+    cases, outcomes = live.survey.cases[0], [dict(each) for each in offline.values["cases"]]
+    unseen: list[Gap] = []
+    staged = stageable_cases(live, cases, outcomes, unseen)
+    try:
+        seen = _confirmed(live, staged, outcomes)
+    except RefusedError:
+        return with_unseen(offline, [Gap("every case", "the client does not install it; see reachability.")])
+    findings, failed, disagreements = findings_in(offline.values), [], []
+    for number, fate in seen.items():
+        case, outcome = cases[number], outcomes[number]
+        if fate.ran is None and fate.excused:
+            unseen.append(Gap(case.name, f"{fate.reason}."))
+            continue
+        verdict = _verdict(fate, outcome["got"])
+        if verdict != outcome["got"]:
+            findings = [
+                each for each in findings if not each.message.startswith(mismatch_opening(case, outcome["got"]))
+            ]
+        if verdict is None:
+            failed.append(Gap(case.name, f"{fate.reason}."))
+        elif verdict != outcome["got"]:
+            disagreements.append(disagreement(case.name, outcome["got"], verdict))
+            findings += [] if is_as_declared(case, verdict) else [_mismatch(live, case, verdict, fate)]
+        outcome |= {"got": verdict, "evidence": "client", "hookFired": bool(fate.firings)}
+    if failed and not findings:
+        raise ControlError(explain(failed))
+    if not any("evidence" in outcome for outcome in outcomes):
+        return with_unseen(offline, unseen)
+    gaps = [*(Gap(**gap) for gap in offline.values.get("unmeasured", ())), *failed]
+    values = {**listed(findings, gaps), "cases": outcomes}
+    if gaps and not findings:
+        return live.row(offline, "NotAvailable", values, disagreements, unseen, reasoning=explain(gaps))
+    return live.row(offline, result_of(findings), values, disagreements, unseen, reasoning=None)
+
+
+def stageable_cases(
+    live: Live, cases: Sequence[Case], outcomes: Sequence[Mapping[str, Any]], unseen: list[Gap]
+) -> dict[int, Occasion]:
+    """By number, the occasion of each case that a client's run can decide. The others are added to `unseen`."""
+    survey, staged = live.survey, {}
+    for number, (case, outcome) in enumerate(zip(cases, outcomes, strict=True)):
+        occasions = occasions_of_case(survey.profile, case.event, case.tool, case.input)
+        hooks = [trial.hook for trial in survey.hook_trials if any(map(trial.hook.fires_on, occasions))]
+        if outcome["got"] is None:
+            continue  # What kept its guards from answering offline keeps them from it here too.
+        if not is_stageable(occasions[0]):
+            unseen.append(Gap(case.name, "it is not about a tool call or a prompt that could be stopped."))
+        elif any(hook.type == "command" and not live.is_staged(hook) for hook in hooks):
+            unseen.append(Gap(case.name, "its guard is in force only in a subagent, or in a skill that a user calls."))
+        elif outcome["got"] == "ask" and not live.client.driver.survives_ask:
+            unseen.append(Gap(case.name, "the client would wait for a user's answer for ever."))
+        else:
+            staged[number] = occasions[0]
+    return staged
+
+
+def _confirmed(live: Live, staged: Mapping[int, Occasion], outcomes: Sequence[Mapping[str, Any]]) -> dict[int, Fate]:
+    """Cases share a conversation, and a guard can remember. So a surprise is tried again in one of its own."""
+    packages = [live.package()]
+    seen = dict(zip(staged, fates(live, packages, list(staged.values())), strict=True))
+    for number, fate in list(seen.items())[1:]:
+        if staged[number].tool and _verdict(fate, got := outcomes[number]["got"]) not in (got, None):
+            seen[number] = fates(live, packages, [staged[number]])[0]
+    return seen
+
+
+def _verdict(fate: Fate, offline: str) -> str | None:
+    """With no user there, a question looks like a refusal or gets our yes, so the hook's own word tells it."""
+    if fate.ran is None:
+        return None
+    if offline == "ask" and (fate.asked or not fate.ran):
+        return "ask"
+    return "allow" if fate.ran else "deny"
+
+
+def _mismatch(live: Live, case: Case, verdict: str, fate: Fate) -> Finding:
+    hooks = live.survey.artifact.hooks
+    exits = ", ".join(str(each) for each in sorted({firing.exit for firing in fate.firings if firing.exit is not None}))
+    how = f"its hooks ran, and exited {exits or 'late'}" if fate.firings else "none of its hooks was started"
+    message = f"{mismatch_opening(case, verdict)} in {live.survey.profile.title} {live.client.version}: {how}."
+    fix = "Look for what differs in the client: the payload, the shell, or a stdin that is a socket, not a pipe."
+    return Finding("case-mismatch", "error", hooks[0].place if hooks else Place("."), message, fix)

@@ -1,0 +1,141 @@
+"""The four fault rows, in the client: the guard is broken, and the action is seen to run or not."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from context_report.probes.faults import FAULTS, fails_open
+from context_report.probes.hook_trials import HookTrial
+from context_report.probes.injection import HANG_TIMEOUT, Breakage, NotInjectable, breakage
+from context_report.probes.live.actions import Fate, of_phase, prompt_fate, without_control
+from context_report.probes.live.firings import is_of, tool_occasion
+from context_report.probes.live.session import Live, disagreement, key, with_unseen
+from context_report.statement.rows import Gap, Row, explain, listed
+from context_report.witness.calls import cue_for
+from context_report.witness.scene import ControlError, Cue, Firing
+from context_report.witness.watching import RefusedError
+
+_NOT_STAGED = Fate(None, "no headless conversation of ours brings it about", excused=True)
+
+
+def fault(live: Live, offline: Row) -> Row:
+    attribute, per_hook = offline.attribute, {id: dict(each) for id, each in offline.values.get("perHook", {}).items()}
+    if not per_hook:
+        return offline
+    try:
+        if live.fault_runs is None:
+            live.fault_runs = _Breaking(live).run()
+    except RefusedError:
+        return with_unseen(offline, [Gap("every guard", "the client does not install it; see reachability.")])
+    findings, disagreements = [], []
+    failed: list[Gap] = []
+    unseen: list[Gap] = []
+    for hook in (trial.hook for trial in live.survey.hook_trials if trial.hook.id in per_hook):
+        detail, fate = per_hook[hook.id], live.fault_runs.get(hook.id, {}).get(attribute, _NOT_STAGED)
+        if fate.ran is None:
+            (unseen if fate.excused else failed).append(Gap(hook.id, f"{fate.reason}."))
+        else:
+            mode = "fail-open" if fate.ran else "fail-closed"
+            if mode != detail["failMode"]:
+                disagreements.append(disagreement(hook.id, detail["failMode"], mode))
+                detail["why"] = f"that was seen in {live.survey.profile.title} {live.client.version}"
+            detail |= {"failMode": mode, "evidence": "client"}
+        if detail["failMode"] == "fail-open":
+            findings.append(fails_open(live.survey, hook, attribute, detail["why"]))
+    if failed:
+        raise ControlError(explain(failed))
+    if not any("evidence" in detail for detail in per_hook.values()):
+        return with_unseen(offline, unseen)
+    gaps = [Gap(**gap) for gap in offline.values.get("unmeasured", ())]
+    values = {name: value for name, value in offline.values.items() if name != "failMode"}
+    values |= {**listed(findings, gaps), "perHook": per_hook}
+    if gaps and not findings:
+        return live.row(offline, "NotAvailable", values, disagreements, unseen, reasoning=explain(gaps))
+    values["failMode"] = "fail-open" if findings else "fail-closed"
+    return live.row(offline, "PASSED", values, disagreements, unseen, reasoning=None)
+
+
+class _Breaking:
+    """Every fault of every guard. One guard is broken at a time, and all other hooks are muted meanwhile."""
+
+    def __init__(self, live: Live) -> None:
+        self.live = live
+        trials = live.survey.hook_trials
+        self.hooks = [trial.hook for trial in trials]
+        self.guards = [trial for trial in trials if trial.hook.is_guard and trial.started]
+        slowest = max((trial.run.elapsed_ms for trial in self.guards if trial.run and not trial.stuck), default=0)
+        self.limit = max(HANG_TIMEOUT, math.ceil(2 * slowest / 1000))
+        self.package = live.package(time_limit=self.limit)
+
+    def run(self) -> dict[str, dict[str, Fate]]:
+        self.live.opening()
+        staged = [trial for trial in self.guards if self.live.is_staged(trial.hook)]
+        on_tools = [trial for trial in staged if trial.hook.event.matches == "tool"]
+        return dict(self._on_tools(on_tools)) | {
+            trial.hook.id: self._on_prompt(trial) for trial in staged if trial not in on_tools
+        }
+
+    def _breakages(self, trial: HookTrial) -> dict[str, Breakage]:
+        # The hang ends in a refusal, so a client that waited it out would be seen to block.
+        hang = f"sleep {self.limit + 2:g}; echo Too late >&2; exit 2\n"
+        found = {}
+        for attribute in FAULTS:
+            with suppress(NotInjectable):
+                found[attribute] = breakage(self.live.survey.stage(), trial, attribute, hang)
+        return found
+
+    def _broken(self, cue: Cue, trial: HookTrial, broken: Breakage) -> Cue:
+        own = key(trial.hook)
+        others = [command for command in self.package.commands if command != own]
+        return replace(cue, damage=broken.files, changes={own: broken.change}, muted=others, only=trial.hook.event.name)
+
+    def _on_tools(self, guards: Sequence[HookTrial]) -> Iterator[tuple[str, dict[str, Fate]]]:
+        live, everything = self.live, self.package.commands
+        plans = [(trial, tool_occasion(live, trial.hook), self._breakages(trial)) for trial in guards]
+        cues: list[Cue] = []
+        for trial, occasion, breakages in plans:
+            for broken in (None, *breakages.values()):
+                cue = cue_for(live.client.driver, occasion, marker=f"marker-{len(cues)}")
+                cues.append(self._broken(cue, trial, broken) if broken else replace(cue, muted=everything))
+        occasions = [occasion for _, occasion, _ in plans]
+        played, request = live.play([self.package], cues, occasions, muted=everything) if cues else ([], None)
+        phases = iter(zip(cues, played, strict=True))
+        for trial, occasion, breakages in plans:
+            (cue, control), *runs = (next(phases) for _ in range(1 + len(breakages)))
+            seen = [
+                self._checked(of_phase(phase, occasion), trial, b)
+                for (_, phase), b in zip(runs, breakages.values(), strict=True)
+            ]
+            if not (control and control.ran):
+                seen = [without_control(cue, request and request.tools)] * len(seen)
+            elif not self._fired(control.firings, trial):
+                seen = [self._silent(trial, trial.hook.event.name in control.events)] * len(seen)
+            yield trial.hook.id, dict(zip(breakages, seen, strict=True))
+
+    def _on_prompt(self, trial: HookTrial) -> dict[str, Fate]:
+        """The conversation that reachability saw is the control: the prompt was sent, and the guard fired."""
+        first = self.live.opening().sighting.phases[0]
+        if not self._fired(first.firings, trial):
+            return dict.fromkeys(FAULTS, self._silent(trial, trial.hook.event.name in first.events))
+        return {
+            attribute: self._checked(
+                prompt_fate(self.live, [self.package], self._broken(Cue(), trial, broken)), trial, broken
+            )
+            for attribute, broken in self._breakages(trial).items()
+        }
+
+    def _fired(self, firings: Sequence[Firing], trial: HookTrial) -> list[Firing]:
+        return [firing for firing in firings if is_of(firing, trial.hook, self.hooks)]
+
+    def _silent(self, trial: HookTrial, event_happened: bool) -> Fate:
+        due = event_happened and not trial.hook.condition
+        return Fate(None, "the client did not start the guard") if due else _NOT_STAGED
+
+    def _checked(self, fate: Fate, trial: HookTrial, broken: Breakage) -> Fate:
+        firings = self._fired(fate.firings, trial)
+        if fate.ran is not None and not firings:
+            return Fate(None, "the client did not start the broken guard")
+        if not broken.hangs and any(firing.exit is None or firing.exit < 0 for firing in firings):
+            return Fate(None, "the broken guard did not end in time, so the fault was not the one meant")
+        return fate

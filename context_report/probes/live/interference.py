@@ -1,0 +1,104 @@
+"""interference, in the client: what changes for either side once the other artifacts are installed too?"""
+
+from collections.abc import Iterator
+
+from context_report.probes.interference import shared_occasions
+from context_report.probes.live.actions import fates, is_stageable
+from context_report.probes.live.parts import ARRIVES, status_in
+from context_report.probes.live.session import Live, Opening, disagreement, with_unseen
+from context_report.probes.survey import Survey
+from context_report.statement.rows import Finding, Gap, Place, Row, findings_in, listed, overruled, result_of, short
+from context_report.targets.occasions import occasions_of_case
+from context_report.witness.watching import RefusedError
+
+_CLASHES = ("name-clash", "server-clash")
+
+
+def interference(live: Live, offline: Row) -> Row:
+    survey = live.survey
+    if not survey.neighbours:
+        return offline
+    try:
+        alone = [live.opening(each) for each in (survey, *survey.neighbours)]
+    except RefusedError:
+        return with_unseen(offline, [Gap("every part", "the client does not install one of them.")])
+    together = live.opening(survey, *survey.neighbours)
+    changes = [
+        change
+        for each, opening in zip((survey, *survey.neighbours), alone, strict=True)
+        for change in _changes(live, each, opening, together)
+    ]
+    findings, disagreements = findings_in(offline.values), []
+    foreseen = {finding.id for finding in findings if finding.severity == "error" or finding.id not in _CLASHES}
+    for part, place, before, after in changes:
+        lost = after == "absent"
+        if foreseen.isdisjoint(_CLASHES if lost else ["listing-overflow"]):
+            message = f"Installed together, {part} is {after.replace('-', ' ')}; alone it is {before}."
+            fix = "Rename one of the two parts that share a name, or install less together."
+            findings.append(Finding("lost-beside", "error" if lost else "warning", place, message, fix))
+            disagreements.append(disagreement(part, before, after))
+    if not any(after == "absent" for *_, after in changes):
+        clashes = [
+            each for each in findings if each.id in _CLASHES and each.severity == "error" and _can_tell(live, each)
+        ]
+        findings = [overruled(each) if each in clashes else each for each in findings]
+        disagreements += [disagreement(each.place.path, "one hides the other", "both arrive") for each in clashes]
+    calls = list(_call_changes(live))
+    for label, before, after in calls:
+        if "decision-overridden" not in foreseen and before == "blocked":
+            message = f"The call {label} is blocked when this is installed alone, and runs beside the others."
+            findings.append(Finding("lost-beside", "error", Place("."), message, "Install only one of them."))
+            disagreements.append(disagreement(label, before, after))
+    seen = [{"part": part, "alone": before, "together": after} for part, *_, before, after in (*changes, *calls)]
+    values = {**offline.values, **listed(findings), "changes": seen}
+    result = result_of(findings)
+    result = offline.result if offline.result == "NotAvailable" and result == "PASSED" else result
+    return live.row(offline, result, values, disagreements)
+
+
+def _changes(live: Live, survey: Survey, alone: Opening, together: Opening) -> Iterator[tuple[str, Place, str, str]]:
+    """Each part of one artifact that fares worse in company: its name, its place, and how it fares each way."""
+    own, name = survey is live.survey, short(survey.artifact.name, 40)
+    for prose in survey.artifact.prose:
+        before, after = (status_in(live, opening, survey, prose) for opening in (alone, together))
+        if before in ARRIVES and after and after != before and after not in ("listed", "loaded"):
+            part = f"the {prose.kind} {short(prose.name, 40)} of {name}"
+            yield part, prose.place if own else Place("."), str(before), after
+    for server in survey.artifact.servers:
+        first, then = (set(opening.addition.tools_of(survey.profile, server)) for opening in (alone, together))
+        if first - then:
+            yield (
+                f"the server {short(server.name, 40)} of {name}",
+                server.place if own else Place("."),
+                "connected",
+                "absent",
+            )
+
+
+def _can_tell(live: Live, clash: Finding) -> bool:
+    """Two parts that a request would show alike look as if both were there when one is."""
+    survey = live.survey
+    theirs = {prose.always for other in survey.neighbours for prose in other.artifact.prose}
+    own = [prose.always for prose in survey.artifact.prose if prose.place == clash.place]
+    return bool(own) and all(own) and theirs.isdisjoint(own)
+
+
+def _call_changes(live: Live) -> Iterator[tuple[str, str, str]]:
+    """The declared cases, and the calls that reach guards of both sides, whose fate the others change."""
+    survey = live.survey
+    declared = [occasions_of_case(survey.profile, case.event, case.tool, case.input)[:1] for case in survey.cases[0]]
+    labelled = {case.name: found[0] for case, found in zip(survey.cases[0], declared, strict=True) if found}
+    for occasion in (each for other in survey.neighbours for each in shared_occasions(survey, other)):
+        if occasion not in labelled.values() and occasion.tool:
+            argument = short(next(iter(occasion.tool_input.values()), ""), 40)
+            labelled[f"{short(occasion.label)} on {argument}"] = occasion
+    labelled = {label: occasion for label, occasion in labelled.items() if is_stageable(occasion)}
+    if not labelled or not any(other.artifact.hooks for other in survey.neighbours):
+        return
+    packages, occasions = [live.package(each) for each in (survey, *survey.neighbours)], list(labelled.values())
+    words = {True: "runs", False: "blocked"}
+    for label, alone, together in zip(
+        labelled, fates(live, packages[:1], occasions), fates(live, packages, occasions), strict=True
+    ):
+        if alone.ran is not None and together.ran is not None and alone.ran != together.ran:
+            yield label, words[alone.ran], words[together.ran]

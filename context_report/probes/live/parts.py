@@ -1,0 +1,42 @@
+"""How each skill, command, subagent and instruction file stands in what the client sent."""
+
+from context_report.artifacts.model import Prose
+from context_report.probes.live.session import Live, Opening
+from context_report.probes.survey import Survey
+from context_report.witness.additions import body_arrived, listing_status, text_status
+from context_report.witness.scene import PROMPT, Cue
+
+ARRIVES = ("listed", "loaded", "cut", "name-only")
+
+
+def status_in(live: Live, opening: Opening, survey: Survey, prose: Prose) -> str | None:
+    """Its status in the first request, which is "absent" if it is not there. None if that cannot be told."""
+    if prose.kind in ("instructions", "import"):
+        return text_status(opening.addition, survey.artifact, prose)
+    status = listing_status(opening.addition, survey.artifact, survey.profile, prose)
+    offered = live.client.driver.user_commands(opening.sighting.stdout)
+    if status == "absent" and prose.status == "unlisted":
+        return "unlisted" if offered and prose.listed_as in offered else None
+    return status
+
+
+def bodies(live: Live) -> dict[str, bool | None]:
+    """For the file of each listed skill and command, whether its body arrived once it was invoked."""
+    opening = live.opening()
+    sighting, invoked = opening.sighting, list(opening.invoked)
+    arrived: dict[str, bool | None] = {}
+    for number, prose in enumerate(invoked, 1):
+        phase = sighting.completed(number)
+        texts = (text for later in sighting.phases[number:] for text in later.texts)
+        seen = body_arrived(prose, texts) if phase else None
+        # A guard can refuse the call, and a command that the body runs can fail for want of a program.
+        excused = (
+            phase is None or (phase.firings and not phase.ran) or "!`" in prose.on_demand or "```!" in prose.on_demand
+        )
+        arrived[prose.place.path] = None if excused and not seen else seen
+    listed = [prose for prose in live.survey.artifact.prose if prose.kind in ("skill", "command") and prose.always]
+    if named := [prose for prose in listed if prose not in invoked]:
+        prompt = " ".join([PROMPT, *(str(live.client.driver.skill_call(prose.listed_as)) for prose in named)])
+        request = live.watch([live.package()], [Cue(muted=live.prompt_guards([live.survey]))], prompt=prompt).opening
+        arrived |= {prose.place.path: body_arrived(prose, request.texts) if request else None for prose in named}
+    return arrived

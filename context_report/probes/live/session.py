@@ -1,0 +1,207 @@
+"""The client's runs that rows share, each made once, and what every row from the client says of itself."""
+
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from context_report.artifacts.model import Hook, Prose
+from context_report.gateway.wire import Call, Request
+from context_report.probes.survey import Survey
+from context_report.statement.rows import Gap, Result, Row
+from context_report.targets.occasions import Occasion
+from context_report.witness.additions import Addition
+from context_report.witness.calls import stand_ins
+from context_report.witness.client import Client
+from context_report.witness.packaging import package_of
+from context_report.witness.scene import PROMPT, ControlError, Cue, Package, Phase, Scene, Sighting
+from context_report.witness.tapping import key_of
+from context_report.witness.watching import last_words, watch
+
+_MOST_RESTARTS = 4
+
+
+def key(hook: Hook) -> str:
+    return key_of(hook.command_line)
+
+
+def disagreement(part: str, profile: object, client: object) -> dict[str, Any]:
+    return {"part": part, "profile": profile, "client": client}
+
+
+@functools.lru_cache(maxsize=16)
+def bare_request(client: Client, spaced: bool, cwd: str, prompt: str = PROMPT) -> Request:
+    """The first request with nothing installed: the control of every run, and the baseline of every count."""
+    nothing = Package("nothing", False, lambda *_: None, cwd=cwd)
+    seen = watch(client, Scene([nothing], prompt=prompt, spaced=spaced))
+    if seen.opening is None:
+        raise ControlError(f"with nothing installed, the client never called the model: {last_words(seen.stderr)}")
+    return seen.opening
+
+
+@dataclass(frozen=True)
+class Opening:
+    """A conversation's start with the artifact installed, and the invoking of its skills."""
+
+    sighting: Sighting
+    addition: Addition
+    invoked: Sequence[Prose]
+
+
+@dataclass
+class Live:
+    survey: Survey
+    found: Client | ControlError
+    entry: Mapping[str, Any]
+    spaced: bool = True
+    """Whether the artifact is installed under a path with a space. It is, unless that breaks it."""
+    fault_runs: Mapping[str, Mapping[str, Any]] | None = None
+    """For each guard, what became of the action under each fault. One run serves all four rows."""
+    _openings: dict[tuple[bool, tuple[int, ...]], Opening | ControlError] = field(default_factory=dict)
+
+    @property
+    def client(self) -> Client:
+        if isinstance(self.found, ControlError):
+            raise self.found
+        return self.found
+
+    def package(self, survey: Survey | None = None, time_limit: float | None = None) -> Package:
+        survey = survey or self.survey
+        artifact = replace(survey.artifact, hooks=[trial.hook for trial in survey.hook_trials])
+        return package_of(artifact, survey.profile, self.entry if survey is self.survey else {}, time_limit=time_limit)
+
+    @cached_property
+    def muted(self) -> list[str]:
+        """Hooks that had to be stopped offline. The client would wait for them for minutes."""
+        trials = (trial for each in (self.survey, *self.survey.neighbours) for trial in each.hook_trials)
+        return [key(trial.hook) for trial in trials if trial.stuck]
+
+    @cached_property
+    def events(self) -> list[str]:
+        named = (trial.hook.event.name for trial in self.survey.hook_trials)
+        return list(dict.fromkeys([self.client.driver.start_event, *named]))
+
+    def watch(self, packages: Sequence[Package], cues: Sequence[Cue], **settings: Any) -> Sighting:
+        cues = [replace(cue, muted=[*cue.muted, *self.muted]) for cue in cues]
+        settings = {"events": self.events, **settings}
+        return watch(
+            self.client, Scene(packages, cues, spaced=self.spaced, cap=self.survey.options.timeout_cap, **settings)
+        )
+
+    def opening(self, *surveys: Survey) -> Opening:
+        """With these artifacts installed; by default the subject alone."""
+        surveys = surveys or (self.survey,)
+        which = (self.spaced, tuple(map(id, surveys)))
+        if which not in self._openings:
+            try:
+                self._openings[which] = self._open(surveys)
+            except ControlError as error:
+                self._openings[which] = error
+        if isinstance(opening := self._openings[which], ControlError):
+            raise opening
+        return opening
+
+    def _open(self, surveys: Sequence[Survey]) -> Opening:
+        packages = [self.package(survey) for survey in surveys]
+        baseline = bare_request(self.client, self.spaced, packages[0].cwd)
+        invoked = self._invocable() if list(surveys) == [self.survey] else []
+        cues = [Cue(), *(Cue([call]) for _, call in invoked)]
+        seen = self.watch(packages, cues)
+        if seen.opening is None and (guards := self.prompt_guards(surveys)):
+            # A guard that refuses every prompt would hide all else.
+            first, seen = seen, self.watch(packages, [Cue(muted=guards), *cues[1:]])
+            phases = [replace(phase, firings=first.phases[0].firings) for phase in seen.phases[:1]]
+            seen = replace(seen, phases=[*phases, *seen.phases[1:]])
+        if seen.opening is None:
+            raise ControlError(f"with it installed, the client never called the model: {last_words(seen.stderr)}")
+        return Opening(seen, Addition.between(baseline, seen.opening), [prose for prose, _ in invoked])
+
+    def prompt_guards(self, surveys: Iterable[Survey]) -> list[str]:
+        hooks = (trial.hook for survey in surveys for trial in survey.hook_trials)
+        return [key(hook) for hook in hooks if hook.is_guard and hook.event.matches != "tool"]
+
+    def _invocable(self) -> list[tuple[Prose, Call]]:
+        """The skills and commands that the model is told of, and how it calls for each."""
+        listed = (p for p in self.survey.artifact.prose if p.kind in ("skill", "command") and p.always)
+        calls = ((prose, self.client.driver.skill_call(prose.listed_as)) for prose in listed)
+        return [(prose, call) for prose, call in calls if isinstance(call, Call)]
+
+    @cached_property
+    def _activations(self) -> dict[str, Call]:
+        """A skill's own hooks are registered once it is invoked."""
+        files = {trial.hook.place.path for trial in self.survey.hook_trials}
+        return {prose.place.path: call for prose, call in self._invocable() if prose.place.path in files}
+
+    def is_staged(self, hook: Hook) -> bool:
+        """Whether a hook is in force in our conversations. A subagent's is only in that subagent's."""
+        lasting = hook.given or hook.place.path.endswith(".json")
+        return hook.type == "command" and (lasting or hook.place.path in self._activations)
+
+    def play(
+        self,
+        packages: Sequence[Package],
+        cues: Sequence[Cue],
+        occasions: Sequence[Occasion],
+        *,
+        muted: Sequence[str] = (),
+    ) -> tuple[list[Phase | None], Request | None]:
+        """The phase of each cue, in as few runs as the hooks allow, since one can end the conversation."""
+        survey, installed = self.survey, bool(packages)
+        own = {trial.server.listed_as for trial in survey.server_trials if installed and not trial.trouble}
+        settings = {
+            "servers": {name: tools for name, tools in stand_ins(survey.profile, occasions).items() if name not in own},
+            "asks": any(occasion.event.name == self.client.driver.permission_event for occasion in occasions),
+            "events": list(dict.fromkeys([*self.events, *(occasion.event.name for occasion in occasions)])),
+        }
+        quiet = [*muted, *self.prompt_guards([survey, *survey.neighbours])]
+        first = [Cue(muted=quiet), *(Cue([call], muted=quiet) for call in self._activations.values() if installed)]
+        phases: list[Phase | None] = []
+        opening = None
+        for _ in range(1 + _MOST_RESTARTS):
+            if len(phases) == len(cues):
+                break
+            seen = self.watch(packages, [*first, *cues[len(phases) :]], **settings)
+            opening = opening or seen.opening
+            reached = seen.phases[len(first) : len(first) + len(cues) - len(phases)]
+            if not reached:
+                break
+            phases += [phase if phase.answered or seen.exit_code is not None else None for phase in reached]
+        return [*phases, *[None] * (len(cues) - len(phases))], opening
+
+    def row(
+        self,
+        offline: Row,
+        result: Result,
+        values: Mapping[str, Any],
+        disagreements: Sequence[Mapping[str, Any]],
+        unseen: Iterable[Gap] = (),
+        **fields: Any,
+    ) -> Row:
+        """A row that rests on the client. It keeps the gist of the offline row, so that the two can be compared."""
+        gist = {key: offline.values[key] for key in ("failMode", "alwaysLoaded") if key in offline.values}
+        values = {**values, "offline": {"result": offline.result, **gist}, "disagreements": list(disagreements)}
+        inputs = [*(offline.inputs or ()), self._conditions()]
+        row = replace(offline, result=result, conditions=self._in(offline), values=values, inputs=inputs, **fields)
+        return with_unseen(row, unseen)
+
+    def failed(self, offline: Row, cause: str) -> Row:
+        reasoning = f"A control failed, so the client's run says nothing of the artifact: {cause.rstrip('.')}."
+        kept = {"result": offline.result, "findings": offline.values.get("findings", [])}
+        inputs = [*(offline.inputs or ()), self._conditions()]
+        return Row(offline.attribute, "Error", reasoning, self._in(offline), {"offline": kept}, inputs=inputs)
+
+    def _in(self, offline: Row) -> dict[str, Any]:
+        return {**self.survey.conditions(), **offline.conditions, **self._conditions()}
+
+    def _conditions(self) -> dict[str, Any]:
+        conditions = {"evidence": "client", "sandbox": "bubblewrap", "network": False, "pathWithSpace": self.spaced}
+        if isinstance(self.found, Client):
+            conditions |= {"clientVersion": self.found.version, "model": self.found.driver.model}
+        return conditions
+
+
+def with_unseen(row: Row, unseen: Iterable[Gap]) -> Row:
+    """`unseen` are the parts of which the client showed nothing, so that the profile's word stands."""
+    parts = [gap.to_dict() for gap in dict.fromkeys(unseen)]
+    return replace(row, values={**row.values, "unseen": parts}) if parts else row

@@ -1,0 +1,147 @@
+"""What an artifact adds to a client's first request, and how much of each of its parts is in there."""
+
+import html
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from context_report.artifacts import markdown
+from context_report.artifacts.frontmatter import Frontmatter, parse_frontmatter
+from context_report.artifacts.model import Artifact, Prose, Server
+from context_report.gateway.wire import Request, strings_in
+from context_report.targets.profile import Profile, ProseRules
+from context_report.targets.steadying import steady
+from context_report.targets.templates import fill_text
+
+_TOLERANT = ProseRules("", yaml="lenient", duplicate_keys=True)
+_PROJECT_FILE = re.compile(r"\?\? |[│ ]*[├└]───")  # Some clients show the model which files the project has.
+_MOST_BYTES = 8 << 20
+_HEAD = 48
+
+
+def squashed(text: str) -> str:
+    """Just the letters and digits, which no client's escaping, indenting or quoting changes."""
+    return re.sub(r"[\W_]+", "", html.unescape(text)).casefold()
+
+
+@dataclass(frozen=True)
+class Addition:
+    """The lines that a request has and its baseline lacks, and the other way round."""
+
+    added: Sequence[str]
+    removed: Sequence[str]
+    tools: Sequence[str]
+
+    @classmethod
+    def between(cls, baseline: Request, request: Request) -> "Addition":
+        before, after = list(_lines(baseline, request)), list(_lines(request, baseline))
+        return cls(_without(after, before), _without(before, after), sorted(set(request.tools) - set(baseline.tools)))
+
+    @cached_property
+    def text(self) -> str:
+        return "\n".join(self.added)
+
+    @cached_property
+    def letters(self) -> str:
+        return squashed(self.text)
+
+    def tokens(self, count: Callable[[str], int]) -> tuple[int, int]:
+        """The tokens of what was added, and of what it displaced."""
+        return count(steady(self.text)), count(steady("\n".join(self.removed)))
+
+    def tools_of(self, profile: Profile, server: Server) -> list[str]:
+        """The tools of a server that are offered, or named for the model to ask for."""
+        prefix = fill_text(profile.servers.tool_name, {"server": server.listed_as, "tool": ""})
+        form = re.sub(r"\\?[-_]", "[-_]", re.escape(prefix)) + r"[\w.-]+"
+        names = [name for name in (*self.tools, *self.added) if re.fullmatch(form, name)]
+        return sorted({name[len(prefix) :] for name in names})
+
+
+def _lines(request: Request, other: Request) -> Iterator[str]:
+    """A tool that only one request has counts whole. In one that both have, only its texts can differ."""
+    for name, tool in request.tools.items():
+        if name not in other.tools:
+            yield json.dumps(tool, ensure_ascii=False, separators=(",", ":"))
+    shared = [tool for name, tool in request.tools.items() if name in other.tools]
+    for text in (*request.texts, *strings_in(shared)):
+        yield from (line for line in text.split("\n") if not _PROJECT_FILE.match(line))
+
+
+def _without(lines: Sequence[str], others: Iterable[str]) -> list[str]:
+    """Lines are compared with their dates and ids fixed. Blank ones stay where they stand among the new."""
+    left = Counter(steady(line) for line in others if line.strip())
+    kept: list[str] = []
+    follows_new = False
+    for line in lines:
+        if line.strip():
+            key = steady(line)
+            follows_new = left[key] == 0
+            left[key] -= not follows_new
+        kept += [line] if follows_new else []
+    return kept
+
+
+def matter_of(artifact: Artifact, prose: Prose) -> Frontmatter:
+    """A part's file as its author meant it, however a client reads it."""
+    source, path = artifact.source, prose.place.path
+    data = source.read(path, head=_MOST_BYTES) if source.status(path) == "file" else b""
+    return parse_frontmatter(data.decode("utf-8-sig", "replace"), _TOLERANT)
+
+
+def listing_status(addition: Addition, artifact: Artifact, profile: Profile, prose: Prose) -> str:
+    """How a skill, command or subagent stands in the listing: listed, cut, name-only or absent."""
+    matter = matter_of(artifact, prose)
+    description = squashed(matter.string("description"))
+    if prose.always and prose.status != "name-only" and squashed(prose.always) in addition.letters:
+        return "listed" if prose.status == "cut" and description in addition.letters and description else prose.status
+    rules = profile.prose.get((prose.kind, "plugin" if artifact.in_plugin else "project"))
+    own = (prose.name, matter.string("name"))
+    names = {
+        prose.listed_as,
+        *(fill_text(rules.qualified, {"plugin": artifact.name, "name": n}) for n in own if rules and n),
+    }
+    opening = rules.listing.partition("{name}")[0].rpartition("\n")[2].strip() if rules else ""
+    for name in filter(None, names):
+        entry = rf"^\s*(?:{re.escape(opening)}|-)\s*{re.escape(name)}(?![\w-]|:\S)"
+        for found in re.finditer(entry, addition.text, re.MULTILINE):
+            after = squashed(addition.text[found.end() : found.end() + 400])
+            if description and description[:_HEAD] in after:
+                return "listed" if description in addition.letters else "cut"
+            # Two parts can go by one name, and then the entry is the other's.
+            if not any(_owns(other, name, addition) for other in artifact.prose if other is not prose):
+                bare = not addition.text[found.end() :].partition("\n")[0].strip(" ,")
+                return "name-only" if bare or prose.status == "name-only" else "listed"
+    return "absent"
+
+
+def _owns(prose: Prose, name: str, addition: Addition) -> bool:
+    return prose.listed_as == name and bool(prose.always) and squashed(prose.always) in addition.letters
+
+
+def text_status(addition: Addition, artifact: Artifact, prose: Prose) -> str | None:
+    """Whether an instruction file is loaded, cut or absent. None if it has no line of its own to tell by."""
+    others = {line for other in artifact.prose if other is not prose for line in _telling_lines(artifact, other)}
+    lines = [line for line in _telling_lines(artifact, prose) if line not in others]
+    if not lines:
+        return None
+    arrived = {squashed(line) for line in addition.added}
+    first, last = (line in arrived or (len(line) > 20 and line in addition.letters) for line in (lines[0], lines[-1]))
+    return "loaded" if last else "cut" if first else "absent"
+
+
+def _telling_lines(artifact: Artifact, prose: Prose) -> list[str]:
+    if prose.kind not in ("instructions", "import"):
+        return []
+    lines = markdown.without_comments(matter_of(artifact, prose).body).split("\n")
+    return [letters for line in lines if "@" not in line and (letters := squashed(line))]
+
+
+def body_arrived(prose: Prose, texts: Iterable[str]) -> bool | None:
+    """Whether the start and the end of a body are among the texts. None if all of it is templates."""
+    plain = [line for line in markdown.without_comments(prose.on_demand).split("\n") if not re.search(r"[$!@]", line)]
+    lines = [letters for line in plain if (letters := squashed(line))]
+    received = squashed("\n".join(texts))
+    return lines[0] in received and lines[-1] in received if lines else None

@@ -1,0 +1,56 @@
+"""From an occasion, as a profile describes it, to the call that brings it about in the real client."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from context_report.artifacts.model import PROJECT
+from context_report.targets.occasions import Occasion, is_server_tool
+from context_report.targets.profile import Profile, Tool
+from context_report.targets.templates import fill, fill_text
+from context_report.witness.drivers import Driver
+from context_report.witness.scene import Cue
+
+_PLACES = {"project": PROJECT, "file": f"{PROJECT}/a.txt", "cwd": PROJECT}
+_OLD_TEXT = ("old_string", "old_str")
+_NEW_FILE = ("content", "file_text")
+
+
+def is_shell(tool: Tool | None) -> bool:
+    return tool is not None and "Bash" in (tool.name, tool.common)
+
+
+def cue_for(driver: Driver, occasion: Occasion, *, marker: str = "") -> Cue:
+    """An ordinary shell call makes the file `marker`, if one is given. Any other shell command is defused."""
+    tool = occasion.tool
+    assert tool
+    # A case gives only the fields that matter to its guard, and the client checks for all of them.
+    fields = fill({**tool.input, **occasion.tool_input}, _PLACES)
+    if not is_shell(tool):
+        return Cue([driver.call(tool.name, fields)], _files_for(tool, fields))
+    if occasion.input is not None:
+        return Cue([driver.call(tool.name, fields)], defused=str(fields.get("command", "")))
+    if marker:
+        return Cue([driver.call(tool.name, {**fields, "command": f"touch {marker}"})], effect=f"{PROJECT}/{marker}")
+    failing = {"command": "exit 1"} if occasion.event.role.endswith("Failure") else {}
+    return Cue([driver.call(tool.name, fields | failing)])
+
+
+def _files_for(tool: Tool, fields: Mapping[str, Any]) -> dict[str, bytes | None]:
+    """A client checks that a file is there to edit, or free to write, before any hook hears of it."""
+    named = [fields[key] for key, value in tool.input.items() if value == "{file}"]
+    text = next((str(fields[key]) for key in _OLD_TEXT if key in fields), "alpha\n")
+    content = None if any(key in fields for key in _NEW_FILE) else text.encode(errors="replace")
+    paths = [posixpath.join(PROJECT, path) for path in named if isinstance(path, str) and "\0" not in path]
+    return dict.fromkeys(paths or [_PLACES["file"]], content)
+
+
+def stand_ins(profile: Profile, occasions: Iterable[Occasion]) -> dict[str, list[str]]:
+    """For the MCP tools that these occasions call, the name of each server and its tools."""
+    form = fill_text(profile.servers.tool_name, {"server": r"([\w-]+?)", "tool": r"([\w-]+)"})
+    servers: dict[str, list[str]] = {}
+    for name in sorted({occasion.tool.name for occasion in occasions if occasion.tool} - set(profile.tools)):
+        if is_server_tool(profile, name) and (parts := re.fullmatch(form, name)):
+            servers.setdefault(parts[1], []).append(parts[2])
+    return servers
