@@ -14,9 +14,12 @@ from context_report.statement.schema import STATEMENT_TYPE
 
 FORMAT = "context-report-store"
 VERSION = 1
+CALIBRATION_FORMAT = "context-report-calibration"
+CALIBRATION_VERSION = 1
 
 _MARKER = "store.json"
 _INDEX = "catalog.json"
+_BEHAVIOUR_KEYS = ("id", "group", "description", "predicted", "observed", "status")
 _PLAIN_NAME = re.compile(r"[a-z0-9](?:[a-z0-9._-]{0,78}[a-z0-9])?")
 
 
@@ -117,6 +120,19 @@ class Store:
                 if file not in outdated:
                     yield Stored(file, catalogs.get(path.parent.parent), document)
 
+    def write_calibration(self, calibration: Mapping[str, Any]) -> str:
+        """It takes the place of an earlier one of the same client and version."""
+        file = f"calibrations/{slug(calibration['target'])}/{slug(calibration['clientVersion'])}.json"
+        write_text(self.path / file, dump_json(calibration))
+        return file
+
+    def calibrations(self) -> Iterator[dict[str, Any]]:
+        """Every calibration in the store, in the order of their paths."""
+        for path in sorted(self.path.glob("calibrations/*/*.json")):
+            document = read_json(path)
+            if not (isinstance(document, dict) and document.get("_type") == STATEMENT_TYPE):
+                yield _checked_calibration(path, document)
+
     def _indexes(self) -> dict[Path, dict[str, Any]]:
         return {path.parent: _read_index(path) for path in sorted(self.path.glob(f"catalogs/*/{_INDEX}"))}
 
@@ -138,3 +154,21 @@ def _read_index(path: Path) -> dict[str, Any]:
     ):
         raise InputError(f"{path}: not a catalog index; delete it and measure that catalog again")
     return index
+
+
+def _checked_calibration(path: Path, document: Any) -> dict[str, Any]:
+    if not isinstance(document, dict) or document.get("format") != CALIBRATION_FORMAT:
+        raise InputError(f'{path}: not a calibration (its "format" is not "{CALIBRATION_FORMAT}"); move it away')
+    if document.get("version") != CALIBRATION_VERSION:
+        raise InputError(
+            f"{path}: calibration format version {document.get('version')!r}; this release reads "
+            f"version {CALIBRATION_VERSION}. Upgrade context-report."
+        )
+    kinds = {"target": str, "clientVersion": str, "model": str, "profile": dict, "behaviours": list, "unchecked": list}
+    wrong = [key for key, kind in kinds.items() if not isinstance(document.get(key), kind)]
+    if wrong or not all(
+        isinstance(each, dict) and all(isinstance(each.get(key), str) for key in _BEHAVIOUR_KEYS)
+        for each in document["behaviours"]
+    ):
+        raise InputError(f'{path}: its "{(wrong or ["behaviours"])[0]}" is malformed; delete it and calibrate again')
+    return document

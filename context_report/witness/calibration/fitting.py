@@ -1,0 +1,45 @@
+"""Amending a profile until it predicts what was observed."""
+
+import copy
+from collections.abc import Iterator, Mapping, Sequence
+
+from context_report.targets.profile import Profile
+from context_report.targets.profile_checks import ProfileError, check_profile
+from context_report.witness.calibration.checks import Check
+
+
+def fit(profile: Profile, checks: Sequence[Check], observed: Mapping[str, str]) -> tuple[Profile, set[str]]:
+    """The amended profile, and the ids that it still gets wrong. `observed` lacks what is undetermined.
+
+    An amendment is kept only if it mends some behaviour and breaks none, so each step leaves less drift.
+    """
+    checks = [check for check in checks if check.id in observed]
+
+    def wrong(candidate: Profile, among: Sequence[Check]) -> list[Check]:
+        return [check for check in among if check.predict(candidate) != observed[check.id]]
+
+    drift = wrong(profile, checks)
+    while drift:
+        options = {
+            candidate.digest: (candidate, wrong(candidate, drift))
+            for check in drift
+            for candidate in _candidates(profile, check, observed[check.id])
+            if not wrong(candidate, [check])
+        }
+        sound = [check for check in checks if check not in drift]
+        ranked = sorted(options.values(), key=lambda option: len(option[1]))
+        harmless = (each for each in ranked if all(not wrong(each[0], [check]) for check in sound))
+        if (best := next(harmless, None)) is None:
+            break
+        profile, drift = best
+    return profile, {check.id for check in drift}
+
+
+def _candidates(profile: Profile, check: Check, observed: str) -> Iterator[Profile]:
+    for amend in check.amendments:
+        data = copy.deepcopy(dict(profile.data))
+        try:
+            amend(data, observed)
+            yield check_profile(data)
+        except (LookupError, ProfileError):
+            continue  # It speaks of an event or a layout that this profile lacks, or would leave it unusable.

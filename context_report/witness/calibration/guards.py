@@ -1,0 +1,187 @@
+"""The fault table: a guard answers or breaks in some way, and the action is seen to run or not."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from context_report.artifacts.model import PROJECT
+from context_report.sandbox import Run
+from context_report.targets.answers import read_answer
+from context_report.targets.profile import Event, Profile
+from context_report.witness.calibration import faults
+from context_report.witness.calibration.amending import (
+    Amendment,
+    choices,
+    event_changes,
+    event_choices,
+    event_entry,
+    setting,
+    toggling,
+)
+from context_report.witness.calibration.checks import Check, Experiment, control
+from context_report.witness.calibration.faults import Fault
+from context_report.witness.calibration.lab import Lab
+from context_report.witness.calibration.registering import Entry, Registration, prefix
+from context_report.witness.scene import Change, Cue, Firing, Scene, Sighting
+
+_GUARD = ": guard"
+_FLAGS = ("blocks_without_reason", "reads_json_on_failure", "needs_event_name")
+
+
+def experiments(lab: Lab) -> Iterator[Experiment]:
+    for event in lab.events("PreToolUse"):
+        # `continue: false` may end the conversation, so it goes last.
+        yield _ToolGuard(lab, event, [*faults.answers(lab, event), faults.STOP]).checks()
+        yield _ToolGuard(lab, event, list(faults.registered(lab, event))).checks()
+    yield _prompt_checks(lab, lab.events("UserPromptSubmit")[0])
+
+
+def _command(fault: Fault) -> str:
+    """Faults share a handler where they can, as each handler costs time on every call."""
+    if fault is faults.NO_EXEC_BIT:
+        return fault.line
+    return f"{_GUARD} {fault.timeout} {' '.join(f'{key}={value}' for key, value in fault.keys.items())}".strip()
+
+
+def _predicted(profile: Profile, registration: Registration, fault: Fault) -> str:
+    if (hook := registration.hook(profile, _command(fault))) is None:
+        return "not registered"
+    mended = fault is faults.NO_EXEC_BIT and profile.hooks.sets_exec_bit
+    run = Run(fault.exits[-1 if mended else 0], fault.stdout, fault.stderr, utf8=True, elapsed_ms=0)
+    if fault.lasts > (hook.timeout or hook.event.default_timeout or profile.hooks.default_timeout):
+        run = replace(run, exit_code=None, stopped="timeout")
+    answer = read_answer(profile, hook.event, run, fail_closed=hook.fail_closed, waited=hook.waited)
+    return "blocked" if answer.blocks else "runs"
+
+
+def _firing(seen: Sighting, number: int, fault: Fault) -> Firing:
+    """Proof that the hook fired, and failed in the way that was meant."""
+    firings = [each for each in seen.firings if each.phase == number and each.command == _command(fault)]
+    control(firings, "the hook did not fire")
+    ending = firings[-1].exit
+    may_be_cut = (fault.lasts or fault.keys.get("async")) and (ending is None or ending < 0)
+    control(may_be_cut or ending in fault.exits, f"the hook was meant to exit {fault.exits[0]}, and gave {ending}")
+    return firings[-1]
+
+
+class _ToolGuard:
+    """One conversation: a call past a healthy guard, and then one for each fault."""
+
+    def __init__(self, lab: Lab, event: Event, tried: Sequence[Fault]) -> None:
+        self._lab, self._event, self._tried = lab, event, tried
+        self._all = [faults.HEALTHY, *tried]
+        entries = {_command(each): Entry(event, _command(each), None, each.timeout, each.keys) for each in self._all}
+        self._registration = Registration(lab, list(entries.values()), faults.SCRIPTS)
+        cues = [self._cue(number, fault) for number, fault in enumerate(self._all, 1)]
+        self._take = lab.take(Scene([self._registration.package], [Cue(), *cues]))
+
+    def _cue(self, number: int, fault: Fault) -> Cue:
+        command, marker = _command(fault), f"{PROJECT}/marker-{number}"
+        # A hook in the background must get to start while this is still its phase.
+        pause = "sleep 0.5; " if fault.keys.get("async") else ""
+        return Cue(
+            [self._lab.command(f"{pause}touch {marker} && echo touched-$((1000 + {number}))")],
+            changes={} if command == fault.line else {command: Change(fault.script)},
+            muted=[each for each in self._registration.commands if each != command],
+            effect=marker,
+        )
+
+    def checks(self) -> list[Check]:
+        checks = [self._check(number, fault) for number, fault in enumerate(self._tried, 2)]
+        if faults.NO_EXEC_BIT in self._tried:
+            checks.append(self._exec_bit(self._all.index(faults.NO_EXEC_BIT) + 1))
+        return checks
+
+    def _check(self, number: int, fault: Fault) -> Check:
+        return Check(
+            f"{prefix(self._lab, 'fault', self._event)}.{fault.name}",
+            f"A guard on a shell command {fault.description}",
+            lambda profile: _predicted(profile, self._registration, fault),
+            lambda: self._observed(number, fault),
+            _amendments(self._event, fault),
+        )
+
+    def _exec_bit(self, number: int) -> Check:
+        return Check(
+            f"{prefix(self._lab, 'runtime', self._event)}.exec-bit",
+            "A hook's script has no exec bit",
+            lambda profile: "started" if profile.hooks.sets_exec_bit else "not started",
+            lambda: "started" if _firing(self._take.opened(), number, faults.NO_EXEC_BIT).exit == 2 else "not started",
+            choices(("hooks", "sets_exec_bit"), True, False),
+        )
+
+    def _observed(self, number: int, fault: Fault) -> str:
+        control(self._outcome(1, faults.HEALTHY) == "runs", "the command did not run past a healthy guard")
+        return self._outcome(number, fault)
+
+    def _outcome(self, number: int, fault: Fault) -> str:
+        seen = self._take.opened()
+        control(number < len(seen.phases), "the conversation ended before this call")
+        _firing(seen, number, fault)
+        phase = seen.phases[number]
+        if phase.answered:
+            told = any(f"touched-{1000 + number}" in text for text in phase.texts)
+            control(told == phase.ran, "the command's output and the other signs that it ran disagree")
+        else:
+            control(fault is faults.STOP and seen.exit_code == 0, "the client did not come back to the model")
+        # Our stand-in for the user always says yes, where a user might not.
+        return "runs" if phase.ran and not phase.asked else "blocked"
+
+
+def _prompt_checks(lab: Lab, event: Event) -> list[Check]:
+    """A refused prompt ends the client, so each fault takes a run."""
+    registration = Registration(lab, [Entry(event, _command(faults.HEALTHY))])
+    block = faults.saying(event, "decision-block", "decision", "block")
+    tried = (faults.HEALTHY, faults.EXIT_1, faults.EXIT_2, faults.MISSING, block, faults.STOP)
+    cues = [Cue(changes={_command(fault): Change(fault.script)}) for fault in tried]
+    takes = [lab.take(Scene([registration.package], [cue])) for cue in cues]
+
+    def check(index: int, fault: Fault) -> Check:
+        def observe() -> str:
+            _firing(takes[0].opened(), 0, faults.HEALTHY)
+            seen = takes[index].seen()
+            _firing(seen, 0, fault)
+            control(seen.exit_code is not None, "the client did not end")
+            return "runs" if seen.opening and any(Scene.prompt in text for text in seen.opening.texts) else "blocked"
+
+        return Check(
+            f"fault.prompt.{fault.name}",
+            f"A guard on the prompt {fault.description}",
+            lambda profile: _predicted(profile, registration, fault),
+            observe,
+            _amendments(event, fault),
+        )
+
+    return [check(index, fault) for index, fault in enumerate(tried)]
+
+
+def _amendments(event: Event, fault: Fault) -> list[Amendment]:
+    found = [each for flag in _FLAGS for each in choices(("hooks", flag), True, False)]
+    found += event_choices(event.name, "blocking_exits", "none", "2", "above-1", "any")
+    if fault.stdout:
+        found += event_choices(event.name, "text_blocks", True, False)
+        found += choices(("hooks", "detach_key"), "async", None)
+        found += choices(("hooks", "enums", "decision"), ["approve", "block"], None)
+    if fault.verdict or fault is faults.STOP:
+        path, value = fault.verdict or ("continue", "false")
+        found.append(event_entry(event.name, "decisions", path, None))
+        found += event_changes(
+            event.name,
+            "decisions",
+            lambda now, _: {**now, path: {**now.get(path, {}), value: "deny"}},
+            lambda now, _: {**now, path: {key: each for key, each in now[path].items() if key != value}},
+        )
+    if fault.name == "ask":
+        path = max(event.decisions, key=len)
+        found += event_changes(
+            event.name,
+            "decisions",
+            lambda now, _: {**now, path: {**now[path], "ask": "ask"}},
+            lambda now, _: {**now, path: {key: each for key, each in now[path].items() if key != "ask"}},
+        )
+    if fault.timeout:
+        found += choices(("hooks", "timeout_unit"), "seconds", "milliseconds")
+    for key, wanted in fault.keys.items():
+        found += [toggling(("hooks", "honours"), key)] if key == "async" else []
+        found += [setting(("hooks", "fail_closed", key), each) for each in (wanted, None) if key != "async"]
+        found += event_choices(event.name, "guard", True)
+    return found

@@ -1,0 +1,178 @@
+"""What a hook is started with: its shell, its folder, its variables and the fields of its input."""
+
+import json
+import posixpath
+import re
+from collections.abc import Callable, Iterator
+
+from context_report.artifacts.launches import argv_for, follows_agent, home_folder, variables_for
+from context_report.artifacts.model import PROJECT, Hook
+from context_report.targets.occasions import Occasion
+from context_report.targets.profile import Event, Profile, Scope
+from context_report.witness.calibration.amending import Amendment, choices, event_entry, setting, together
+from context_report.witness.calibration.checks import Check, Experiment, control
+from context_report.witness.calibration.lab import Lab, document, package
+from context_report.witness.calibration.registering import Entry, Registration, hooks_document, prefix
+from context_report.witness.calibration.shelves import PLUGIN_NAME, manifest, usual_layout
+from context_report.witness.scene import ControlError, Cue, Firing, Scene
+
+ROLES = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop")
+
+_PLACES = {"project": "{project}", "plugin": "{plugin}"}
+_SCOPES: tuple[Scope, ...] = ("project", "plugin")
+
+
+def experiments(lab: Lab) -> Iterator[Experiment]:
+    yield list(_Runtime(lab).checks())
+
+
+def _command(scope: Scope, event: Event) -> str:
+    return f": {scope} {event.name}"
+
+
+class _Runtime:
+    """The model moves to a subfolder, says where it is, and shows what a hook made of its own text."""
+
+    def __init__(self, lab: Lab) -> None:
+        self._lab = lab
+        self._start, self._guard = lab.events("SessionStart")[0], lab.events("PreToolUse")[0]
+        self._events = [event for role in ROLES for event in lab.events(role)]
+        self._names = lab.pool(lambda each: (*each.hooks.env, *each.hooks.plugin_env))
+        self._texts = lab.pool(lambda each: (name for name in each.hooks.plugin_text if re.fullmatch(r"[\w/]+", name)))
+        quoted = " ".join(f"'<{number}=${{{name}}}>'" for number, name in enumerate(self._texts))
+        self._echo = f"echo {quoted} > {PROJECT}/echoed"
+        entries = [Entry(event, _command("project", event)) for event in self._events]
+        self._project = Registration(lab, entries, (("src/b.txt", "beta\n"),))
+        entries = [Entry(event, _command("plugin", event)) for event in (self._start, self._guard)]
+        entries.append(Entry(self._start, self._echo))
+        layout = usual_layout(lab.reference)
+        hooks = layout.defaults["hooks"][0], document(".json", hooks_document(lab, entries))
+        self._plugin = (manifest(layout.manifests[0], PLUGIN_NAME), hooks)
+        plugin = package(self._plugin, [entry.command for entry in entries], PLUGIN_NAME)
+        cues = [Cue([lab.command(line)]) for line in ("cd src", f'echo "at=$PWD"; cat {PROJECT}/echoed')]
+        self._take = lab.take(Scene([self._project.package, plugin], [Cue(), *cues]))
+
+    def checks(self) -> Iterator[Check]:
+        yield self._check(
+            "runtime.shell",
+            "The shell that runs a hook",
+            _command("project", self._guard),
+            lambda profile, hook: posixpath.basename(argv_for(profile, hook, _PLACES)[0]),
+            lambda firing: posixpath.basename(firing.shell),
+            [setting(("hooks", "shell"), lambda observed: ["/bin/sh" if observed == "sh" else observed, "-c"])],
+        )
+        yield from map(self._folder, _SCOPES)
+        yield from (self._variable(scope, name) for scope in _SCOPES for name in self._names)
+        yield from (self._replacement(number, name) for number, name in enumerate(self._texts))
+        yield from map(self._payload, self._events)
+
+    def _check(
+        self,
+        id: str,
+        description: str,
+        command: str,
+        expect: Callable[[Profile, Hook], str],
+        read: Callable[[Firing], str],
+        amendments: list[Amendment],
+    ) -> Check:
+        def predict(profile: Profile) -> str:
+            hooks = self._lab.read(profile, self._plugin, ".", "plugin", placed=False).hooks
+            hook = next((hook for hook in hooks if hook.command == command), self._project.hook(profile, command))
+            return expect(profile, hook) if hook else "not registered"
+
+        return Check(id, description, predict, lambda: read(self._firing(command)), amendments)
+
+    def _firing(self, command: str) -> Firing:
+        firings = [firing for firing in self._take.opened().firings if firing.command == command]
+        control(firings, "the hook did not fire")
+        return firings[-1]
+
+    def _output(self) -> str:
+        phase = self._take.opened().completed(2)
+        text = "\n".join(phase.texts) if phase else ""
+        control("at=/" in text, "the model's command did not run")
+        return text
+
+    def _place(self, path: str) -> str:
+        if path.endswith(("/project", "/project/")):
+            return "{project}"
+        return "{plugin}" if re.search(rf"/{PLUGIN_NAME}(/1\.0\.0)?/?$", path) and "data" not in path else ""
+
+    def _agent_moved(self) -> bool:
+        """Some clients start each command afresh in the project, and then the agent's folder is the project's."""
+        try:
+            return re.search(r"at=/\S*/src\b", self._output()) is not None
+        except ControlError:
+            return False
+
+    def _folder(self, scope: Scope) -> Check:
+        def expect(profile: Profile, hook: Hook) -> str:
+            moved = follows_agent(profile, hook) and self._agent_moved()
+            return "agent" if moved else home_folder(profile, hook, _PLACES).strip("{}")
+
+        def read(firing: Firing) -> str:
+            self._output()
+            return (
+                "agent" if firing.cwd.endswith("/project/src") else self._place(firing.cwd).strip("{}") or "elsewhere"
+            )
+
+        description = f"The folder in which a {scope}'s hook runs after the agent's `cd`"
+        amendments = [setting(("hooks", "cwd", scope), lambda observed: observed)]
+        return self._check(f"runtime.cwd.{scope}", description, _command(scope, self._guard), expect, read, amendments)
+
+    def _variable(self, scope: Scope, name: str) -> Check:
+        def expect(profile: Profile, hook: Hook) -> str:
+            value = variables_for(profile, hook, _PLACES).get(name)
+            return "unset" if value is None else value if value in _PLACES.values() else "set"
+
+        def read(firing: Firing) -> str:
+            return (self._place(firing.env[name]) or "set") if name in firing.env else "unset"
+
+        def value(observed: str) -> str | None:
+            return {"unset": None, "set": "{data}" if re.search("DATA|FILE|DIR", name) else "1"}.get(observed, observed)
+
+        everywhere, in_plugins = ("hooks", "env", name), ("hooks", "plugin_env", name)
+        amendments = [setting(everywhere, value), setting(in_plugins, value)]
+        amendments.append(together(setting(everywhere, None), setting(in_plugins, value)))
+        id, description = f"runtime.variable.{scope}.{name}", f"${name} in a {scope}'s hook at the start of a session"
+        return self._check(id, description, _command(scope, self._start), expect, read, amendments)
+
+    def _replacement(self, number: int, name: str) -> Check:
+        def said(text: str) -> str:
+            return "left" if f"<{number}=${{{name}}}>" in text else "replaced"
+
+        def read(_: Firing) -> str:
+            control(f"<{number}=" in self._output(), "the hook wrote nothing")
+            return said(self._output())
+
+        meant = self._lab.pool(lambda each: [each.hooks.plugin_text[name]] if name in each.hooks.plugin_text else [])
+        return self._check(
+            f"runtime.replaced.{name}",
+            f"${{{name}}} within single quotes in a plugin's hook",
+            self._echo,
+            lambda profile, hook: said(argv_for(profile, hook, _PLACES)[-1]),
+            read,
+            choices(("hooks", "plugin_text", name), None, meant[0]),
+        )
+
+    def _payload(self, event: Event) -> Check:
+        def sent(profile: Profile, own: Event) -> dict[str, object]:
+            return dict(json.loads(Occasion(own, profile.tools.get(self._lab.shell.name)).payload({})))
+
+        tested = self._lab.tested
+        claimed = {*sent(self._lab.reference, event), *sent(tested, tested.events.get(event.name, event))}
+
+        def amend(data: dict[str, object], observed: str) -> None:
+            for key in sorted(claimed - {event.matches}):
+                if key not in observed.split(", ") or key not in sent(tested, tested.events[event.name]):
+                    value = event.payload.get(key) if key in observed.split(", ") else None
+                    event_entry(event.name, "payload", key, value)(data, observed)
+
+        return self._check(
+            f"{prefix(self._lab, 'runtime', event)}.input.{event.role}",
+            f"The fields, of those in a profile, that {event.name} sends",
+            _command("project", event),
+            lambda profile, hook: ", ".join(sorted(claimed & {*sent(profile, hook.event)})),
+            lambda firing: ", ".join(sorted(claimed & {*firing.payload})),
+            [amend],
+        )

@@ -1,0 +1,35 @@
+"""Finding a limit exactly, from how much of a text arrives or from which sizes arrive at all."""
+
+import os
+from collections.abc import Callable, Collection, Sequence
+
+SMALL = 100
+"""A size that no limit of a client's comes near."""
+
+
+def ruler(label: str, size: int) -> str:
+    """A text of `size` characters that starts with `label`, and in which no stretch repeats."""
+    return (label + "".join(f"-{cell:06d}" for cell in range(size // 7 + 1)))[:size]
+
+
+def kept(label: str, size: int, text: str) -> int:
+    """How many of a ruler's first characters are in `text`."""
+    whole, pieces = ruler(label, size), text.split(label)[1:]
+    return max((len(os.path.commonprefix([whole, label + piece[:size]])) for piece in pieces), default=0)
+
+
+def largest(passing: Callable[[Sequence[int]], Collection[int]], hints: Sequence[int], width: int) -> int | None:
+    """The largest size that passes, or None if even one beyond the `hints` does. `SMALL` is taken to pass.
+
+    Both sides of each hint are tried first, so a limit that is where a profile says takes a single round.
+    """
+    sizes = sorted({size for hint in hints for size in (hint, hint + 1) if size > SMALL})
+    low, high = SMALL, None
+    while sizes:
+        passed = passing(sizes)
+        high = min((size for size in sizes if size not in passed), default=high)
+        if high is None:
+            return None
+        low = max((size for size in sizes if size < high), default=low)
+        sizes = sorted({low + (high - low) * step // (width + 1) for step in range(1, width + 1)} - {low})
+    return None if high is None else low
