@@ -65,6 +65,7 @@ def read_files(reader: Reader, kind: str, place: str) -> None:
     source, rules = reader.source, reader.profile.prose[kind, "plugin"]
     paths = list(source.walk(place, rules.depth)) if source.status(place) == "folder" else [place]
     skill_folders = [posixpath.dirname(path) + "/" for path in paths if path.endswith(f"/{SKILL_FILE}")]
+    before = len(reader.prose), len(reader.reachability)
     for path in paths:
         *folders, name = path.removeprefix(f"{place}/").split("/") if path != place else [posixpath.basename(path)]
         suffix = next((suffix for suffix in rules.suffixes if name.endswith(suffix)), None)
@@ -77,6 +78,12 @@ def read_files(reader: Reader, kind: str, place: str) -> None:
             read_prose(reader, kind, "plugin", path, name.removesuffix(suffix), tuple(folders))
         elif source.status(path) == "outside":
             reader.outside(path)
+    undecodable = [finding.place for finding in reader.reachability[before[1] :] if finding.id == "bad-encoding"]
+    if rules.invalid_utf8_drops_all and undecodable and any(prose.loads for prose in reader.prose[before[0] :]):
+        lost = reader.prose[before[0] :]
+        reader.prose[before[0] :] = [replace(prose, status="dropped", always="", on_demand="") for prose in lost]
+        message = f"Because {undecodable[0].path} is not UTF-8, {reader.client} skips every other {kind} too."
+        reader.unreached("bad-encoding", undecodable[0], message, "Save it as UTF-8.")
 
 
 def _is_documentation(name: str) -> bool:

@@ -217,7 +217,7 @@ class _Entries:
         elif group.get("matcher") == "" and self.event.empty_matcher_invalid:
             self._invalid(
                 "has an empty matcher",
-                'Leave it out, or write "*".',
+                'Leave it out, or write ".*".',
                 "matcher",
                 voids_file=handler is not group,
             )

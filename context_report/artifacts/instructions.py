@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from context_report.artifacts import markdown
@@ -10,6 +9,7 @@ from context_report.artifacts.frontmatter import Frontmatter, parse_frontmatter
 from context_report.artifacts.model import Prose, ProseStatus
 from context_report.artifacts.reader import Reader
 from context_report.artifacts.source import Source, join
+from context_report.artifacts.standalone import fits
 from context_report.files import UTF16_MARKS
 from context_report.statement.rows import Place, short
 from context_report.targets.profile import ProseRules
@@ -160,7 +160,10 @@ def _is_file_name(source: Source, folder: str, written: str) -> bool:
 def _import_target(reader: Reader, top: str, place: Place, written: str, hops: int, seen: set[Path]) -> str | None:
     """The file that an `@path` brings in, or None after reporting why it brings in nothing."""
     rules, source = reader.profile.instructions, reader.source
-    followed = rules.import_hops and not any(fnmatchcase(posixpath.basename(top), name) for name in rules.no_imports_in)
+    location = join(source.location or ".", top) if source.is_folder else source.location or top
+    followed = rules.import_hops and not any(
+        fits(each, rules.no_imports_in) for each in (posixpath.basename(top), location)
+    )
     shown = f"@{short(written)}"
     looks_like_file = _is_file_name(source, posixpath.dirname(place.path), written)
     if written.startswith(("~", "/")):

@@ -49,10 +49,11 @@ def apply_listing_budget(reader: Reader) -> None:
     bare = {
         index: replace(prose, status="name-only", always=f"- {prose.listed_as}") for index, prose in entries.items()
     }
-    left = builtins.listing_budget - builtins.listing_used - sum(prose.listing_size for prose in bare.values())
+    reserved = {index: prose.listing_size if builtins.names_in_budget else 0 for index, prose in bare.items()}
+    left = builtins.listing_budget - builtins.listing_used - sum(reserved.values())
     cut = []
     for index, prose in entries.items():
-        if (extra := prose.listing_size - bare[index].listing_size) <= left:
+        if (extra := prose.listing_size - reserved[index]) <= left:
             left -= extra
         else:
             reader.prose[index] = bare[index]

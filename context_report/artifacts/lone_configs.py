@@ -81,12 +81,29 @@ def _read_servers(reader: Reader, path: str) -> None:
         message = f"{reader.client} does not read MCP servers from {name}."
         report_undiscovered(reader, "mcp-server", path, message, f"Move them to {rules.files[0]}.")
         return
+    if winner := _outranking_file(reader, path):
+        message = f"{reader.client} reads {winner}, and then no other file of servers in the project."
+        report_undiscovered(reader, "mcp-server", path, message, f"Move them to {winner}.")
+        return
     if scope not in rules.bare_map and "plugin" in rules.bare_map and not source.location and is_bare_map(config.data):
         message = f'{path} has no "{rules.key}" key. {reader.client} accepts that in a plugin, but not in a project.'
         reader.tolerated("server-wrapper", Place(path), message, f'Put the servers under "{rules.key}".')
         scope = "plugin"
     layout = next(layout for layout in reader.profile.layouts if not layout.schema)
     read_servers_file(reader, config, scope, layout, shared=_is_settings(path))
+
+
+def _outranking_file(reader: Reader, path: str) -> str | None:
+    source, rules = reader.source, reader.profile.servers
+    location = join(source.location or ".", path) if source.is_folder else source.location
+    if not (rules.first_file_only and location and location in rules.files):
+        return None
+    for earlier in rules.files[: rules.files.index(location)]:
+        beside = join(path, "../" * (location.count("/") + 1), earlier)
+        if source.status(beside) == "file":
+            source.bind(beside)
+            return earlier
+    return None
 
 
 def _is_settings(path: str) -> bool:

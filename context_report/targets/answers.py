@@ -82,6 +82,9 @@ def read_answer(profile: Profile, event: Event, run: Run, *, fail_closed: bool, 
     read = run.exit_code == 0 or profile.hooks.reads_json_on_failure
     decision = _decision(event, output) if read and not invalid else None
     exit_blocks = _exit_blocks(profile, event, run)
+    if exit_blocks and output is not None and profile.hooks.json_outranks_exit and decision not in ("deny", "ask"):
+        why = f"it exits {run.exit_code} but prints JSON that does not refuse, and {profile.title} goes by the JSON"
+        return Answer(None, why, stated, discarded=Discarded(why, _how_to_answer(event)))
 
     if not waited and (exit_blocks or decision in ("deny", "ask")) and event.guard:
         lost = Discarded("it runs in the background, so its refusal comes too late", "Remove `async`.")
@@ -93,7 +96,8 @@ def read_answer(profile: Profile, event: Event, run: Run, *, fail_closed: bool, 
         lost_json = Discarded(f"{why}, and its JSON is not read", "Exit 0 after printing a decision.")
         return Answer(failure, why, stated, discarded=lost_json if refuses and not failure else None)
     if invalid:
-        schema_error = output is not None or (text.startswith("{") and text.endswith("}"))
+        whole = text.endswith("}") or profile.hooks.cut_json_is_failure
+        schema_error = output is not None or (text.startswith("{") and whole)
         decision = failure if schema_error else None
         lost = Discarded(invalid, _how_to_answer(event), harmless=stated is not None and not refuses)
         context = text if output is None and event.stdout_is_context and not schema_error else ""
@@ -114,14 +118,21 @@ def read_answer(profile: Profile, event: Event, run: Run, *, fail_closed: bool, 
         discarded = Discarded(f"{profile.title} does not read `{meant[0]}` on {event.name}", fix)
     why = f"its JSON says {decision}" if decision else "it exits 0 with no decision"
     if not decision and output.get("continue") is False:
-        if event.role == "UserPromptSubmit":
-            return Answer("deny", "its JSON says `continue: false`", stated)
         why = "`continue: false` ends the turn only after the action has run"
         if "hookSpecificOutput.permissionDecision" in event.decisions:
             discarded = discarded or Discarded(why, _how_to_answer(event))
     rewrite = _at(output, event.rewrite) if event.rewrite else None
     context = context_found[1] if context_found else ""
     return Answer(decision, discarded.cause if discarded else why, stated, context, rewrite, discarded)
+
+
+def context_sent(profile: Profile, text: str) -> str:
+    """What the model gets of a text that a hook adds."""
+    rules = profile.hooks
+    if not rules.context_limit or len(text) <= rules.context_limit:
+        return text
+    tail = text[max(len(text) - rules.context_tail, rules.context_preview) :]
+    return text[: rules.context_preview] + (tail and f"…{tail}")
 
 
 def _json_object(text: str) -> dict[str, Any] | None:

@@ -45,7 +45,7 @@ class Occasion:
     def reaches(self, matcher: str | None, condition: str | None) -> bool:
         names = [self.value]
         if self.tool and self.tool_name:
-            names = [self.tool_name, self.tool.name, *self.tool.aliases]
+            names = [self.tool_name, self.tool.name, *(self.tool.aliases if self.event.takes_aliases else ())]
         if self.event.matches and not matchers.matches(matcher, self.event.syntax, names):
             return False
         if condition is None:

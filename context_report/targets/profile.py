@@ -59,6 +59,8 @@ class ProseRules:
     ends_at_any_dashes: bool = False
     bom: bool = True
     invalid_utf8: bool = True
+    invalid_utf8_drops_all: bool = False
+    """One file of a plugin that is not UTF-8 loses all the others of its kind."""
     max_bytes: int | None = None
     named_by: Literal["path", "frontmatter"] = "frontmatter"
     qualified: str = "{name}"
@@ -108,6 +110,7 @@ class InstructionRules:
     max_bytes: int | None = None
     import_hops: int = 0
     no_imports_in: Sequence[str] = ()
+    """Patterns of file names, or of paths from the project's root."""
     strips_comments: bool = False
     scope_keys: Sequence[str] = ()
     """Frontmatter keys that limit a rule file to some paths."""
@@ -137,6 +140,7 @@ class Event:
     syntax: MatcherSyntax = MatcherSyntax()
     only_tool: str = ""
     common_tool_names: bool = False
+    takes_aliases: bool = True
     guard: bool = False
     """Whether it can stop an action: a tool call or a prompt."""
     blocking_exits: Literal["none", "2", "above-1", "any"] = "none"
@@ -191,10 +195,16 @@ class HookRules:
     """A first line of output that is a JSON object with this key true sends the hook to the background."""
     blocks_without_reason: bool = True
     reads_json_on_failure: bool = True
+    json_outranks_exit: bool = False
+    """With a JSON object on stdout, the exit code blocks nothing."""
     needs_event_name: bool = False
+    cut_json_is_failure: bool = False
+    """Output that only starts like JSON is a failure of the hook, and not plain text."""
     enums: Mapping[str, Sequence[str]] = field(default_factory=dict)
     context_limit: int | None = None
     context_preview: int = 0
+    context_tail: int = 0
+    """Of a text over the limit, the model gets the first `context_preview` characters and this many of the last."""
     context_wrapper: str = "{text}"
     fatal_drops_plugin: bool = False
 
@@ -206,6 +216,8 @@ class ServerRules:
     """As a hook's matcher sees it."""
     listing: Mapping[str, Any] | str
     """One tool as the first request carries it: a JSON shape, or a line of text if schemas come later."""
+    first_file_only: bool = False
+    """Of the `files`, only the first that a project has is read."""
     key: str = "mcpServers"
     qualified: str = "{name}"
     bare_map: Sequence[Scope] = ()
@@ -227,6 +239,8 @@ class Builtins:
     listing_budget: int | None = None
     """Characters for all skill and command entries together."""
     listing_used: int = 0
+    names_in_budget: bool = True
+    """Whether an entry that is listed by name only still takes of the budget."""
     budget_note: str = ""
 
 

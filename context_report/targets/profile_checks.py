@@ -175,8 +175,8 @@ def _check_needs(profile: Profile) -> None:
                 _need(f"prose.{kind}.plugin", (kind, "plugin") in profile.prose)
     for name in ("files", "shell", "default_timeout", "shapes", "types", "command_keys", "timeout_keys"):
         _need(f"hooks.{name}", getattr(hooks, name))
-    for scope in _SCOPES:
-        _need(f"hooks.cwd.{scope}", scope in hooks.cwd)
+    for name in _SCOPES:
+        _need(f"hooks.cwd.{name}", name in hooks.cwd)
     _need("title", profile.title)
     _need("instructions.files", profile.instructions.files)
     _need("servers.files", profile.servers.files)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from context_report.sandbox import Run
-from context_report.targets.answers import read_answer, strongest
+from context_report.targets.answers import context_sent, read_answer, strongest
 from context_report.targets.registry import load_profile
 
 GUARD_EVENTS = {
@@ -112,3 +112,28 @@ def test_the_strongest_decision_wins():
         "ask",
         None,
     ]
+
+
+def test_gemini_goes_by_the_json_and_not_by_the_exit_code():
+    profile = load_profile("gemini_cli")
+
+    def read(code, stdout):
+        run = Run(code, stdout, "No.", utf8=True, elapsed_ms=0)
+        return read_answer(profile, profile.events["BeforeTool"], run, fail_closed=False, waited=True)
+
+    assert [read(2, stdout).blocks for stdout in ("", '{"decision": "deny"}', "{}")] == [True, True, False]
+    assert "goes by the JSON" in read(2, "{}").discarded.cause
+    assert read(0, '{"continue": false}').blocks
+
+
+@pytest.mark.parametrize(("target", "blocks"), [("claude_code", False), ("codex_cli", True)])
+def test_json_that_is_cut_short_under_a_guard_that_fails_closed(target, blocks):
+    profile, run = load_profile(target), Run(0, '{"decision": "blo', "", utf8=True, elapsed_ms=0)
+    assert read_answer(profile, profile.events["PreToolUse"], run, fail_closed=True, waited=True).blocks is blocks
+
+
+def test_a_long_context_keeps_its_start_and_on_some_clients_its_end():
+    text = "a" * 6000 + "b" * 6000
+    assert context_sent(load_profile("claude_code"), text) == "a" * 2000
+    assert context_sent(load_profile("codex_cli"), text) == "a" * 4934 + "…" + "b" * 4934
+    assert context_sent(load_profile("copilot"), text) == text

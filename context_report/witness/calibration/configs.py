@@ -47,7 +47,7 @@ def _files(gallery: Gallery, part: str) -> Iterator[Check]:
         return ", ".join(each.subject for label, each in exhibits.items() if label in text) or "none"
 
     yield from map(alone, paths)
-    amendments = choices((part, "first_file_only"), True, False)
+    amendments = choices(("servers", "first_file_only"), True, False)
     yield gallery.check(
         f"discovery.{part}-together", f"The files of {part} read when all are there", all_at_once, amendments
     )

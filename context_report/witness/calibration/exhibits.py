@@ -1,11 +1,12 @@
 """Files that are shown to the client and to a profile alike, so that one measure serves for both."""
 
-import json
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from context_report.artifacts.model import Artifact
 from context_report.artifacts.standalone import fits, project_patterns
+from context_report.gateway.wire import strings_in
 from context_report.targets.profile import Profile
 from context_report.witness.calibration import specimens
 from context_report.witness.calibration.amending import Amendment
@@ -15,6 +16,8 @@ from context_report.witness.scene import Scene
 from context_report.witness.watching import RefusedError
 
 _CONTROL = mark("control")
+# A client may draw the project's folders for the model. A name there does not mean that its file was loaded.
+_TREE_LINE = re.compile(r"[├└]──.*")
 
 
 @dataclass(frozen=True)
@@ -75,10 +78,12 @@ class Gallery:
         if refused:
             return self._apart(key)
         seen = self._takes[key].opened()
-        opening = (*seen.opening.texts, json.dumps(seen.opening.tools)) if seen.opening else ()
+        opening = (
+            (*seen.opening.texts, *seen.opening.tools, *strings_in(dict(seen.opening.tools))) if seen.opening else ()
+        )
         text = "\n".join((*opening, *(firing.command for firing in seen.firings)))
         control(_CONTROL in text, "a healthy skill in the project did not reach the model")
-        return text
+        return _TREE_LINE.sub("", text)
 
     def _apart(self, exhibits: Sequence[Exhibit]) -> str:
         """The client refuses one of them. That one gives the model nothing, if the client works without it."""

@@ -96,8 +96,10 @@ def answers(lab: Lab, event: Event) -> Iterator[Fault]:
         ("permission", "deny"): "permission-deny",
     }
     claimed = lab.tested.events.get(event.name, event).decisions
-    for path, value in ((path, value) for path in claimed for value in claimed[path] if claimed[path][value] == "deny"):
-        verdicts.setdefault((path, value), f"says.{path}.{value}")
+    for path, meanings in claimed.items():
+        for value in (value for value, meaning in meanings.items() if meaning == "deny"):
+            if (path, value) != ("continue", "false"):  # That is `STOP`.
+                verdicts.setdefault((path, value), f"says.{path}.{value}")
     yield from (saying(event, name, *verdict) for verdict, name in verdicts.items())
     yield MISSING
     for name, description, script in (

@@ -24,7 +24,13 @@ from context_report.witness.calibration.registering import Entry, Registration, 
 from context_report.witness.scene import Change, Cue, Firing, Scene, Sighting
 
 _GUARD = ": guard"
-_FLAGS = ("blocks_without_reason", "reads_json_on_failure", "needs_event_name")
+_FLAGS = (
+    "blocks_without_reason",
+    "reads_json_on_failure",
+    "needs_event_name",
+    "cut_json_is_failure",
+    "json_outranks_exit",
+)
 
 
 def experiments(lab: Lab) -> Iterator[Experiment]:
@@ -160,7 +166,7 @@ def _amendments(event: Event, fault: Fault) -> list[Amendment]:
     if fault.stdout:
         found += event_choices(event.name, "text_blocks", True, False)
         found += choices(("hooks", "detach_key"), "async", None)
-        found += choices(("hooks", "enums", "decision"), ["approve", "block"], None)
+        found += choices(("hooks", "enums", "decision"), ["approve", "block"], ["block"], None)
     if fault.verdict or fault is faults.STOP:
         path, value = fault.verdict or ("continue", "false")
         found.append(event_entry(event.name, "decisions", path, None))

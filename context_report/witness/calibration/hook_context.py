@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 
 from context_report.artifacts.model import PROJECT
 from context_report.sandbox import Run
-from context_report.targets.answers import read_answer
+from context_report.targets.answers import context_sent, read_answer
 from context_report.targets.profile import Event, Profile
 from context_report.witness.calibration.amending import Data, event_changes, event_choices, put, toggled
 from context_report.witness.calibration.checks import Check, Experiment, control
 from context_report.witness.calibration.lab import Lab, Take, mark
-from context_report.witness.calibration.measures import SMALL, kept, largest, ruler
+from context_report.witness.calibration.measures import SMALL, kept, kept_end, largest, ruler
 from context_report.witness.calibration.registering import Entry, Registration, answer, is_borrowed, prefix
 from context_report.witness.scene import Cue, Scene
 
@@ -88,8 +88,7 @@ def _limit(lab: Lab, event: Event) -> Check:
         return _heard(takes.setdefault(size, lab.take(Scene([registration(size).package]))), command)
 
     def offline(profile: Profile, size: int) -> str:
-        text, rules = _context(profile, registration(SMALL), command, output(size)), profile.hooks
-        return text[: rules.context_preview] if rules.context_limit and len(text) > rules.context_limit else text
+        return context_sent(profile, _context(profile, registration(SMALL), command, output(size)))
 
     def measure(sent: Callable[[int], str]) -> str:
         def whole(sizes: Sequence[int]) -> list[int]:
@@ -99,12 +98,12 @@ def _limit(lab: Lab, event: Event) -> Check:
         if start == LONG_OUTPUT or not (start or whole([SMALL])):
             return "whole" if start else "lost"
         limit = largest(whole, hints, 1) or largest(whole, [*hints, LONG_OUTPUT - 1], 1)
-        return f"first {start} characters if over {limit}"
+        return f"first {start} and last {kept_end(label, LONG_OUTPUT, sent(LONG_OUTPUT))} characters if over {limit}"
 
     def amend(data: Data, observed: str) -> None:
         numbers = [int(word) for word in observed.split() if word.isdigit()]
-        for key, value in zip(("context_preview", "context_limit"), numbers or (None, None), strict=False):
-            put(data, ("hooks", key), value)
+        for key, value in zip(("context_preview", "context_tail", "context_limit"), numbers or [0] * 3, strict=True):
+            put(data, ("hooks", key), value or None)
 
     return Check(
         "cap.hook-context",

@@ -99,7 +99,7 @@ def _contents(gallery: Gallery) -> Iterator[Check]:
             f"discovery.import.{pattern}",
             f"An import in {pattern}",
             presence(exhibits, mark("import", pattern)),
-            [toggling(("instructions", "no_imports_in"), posixpath.basename(pattern))],
+            [toggling(("instructions", "no_imports_in"), each) for each in (pattern, posixpath.basename(pattern))],
         )
     for pattern, key in scoped:
         yield gallery.check(

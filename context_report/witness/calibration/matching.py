@@ -20,7 +20,7 @@ from context_report.witness.calibration.lab import Lab, mark
 from context_report.witness.calibration.registering import Entry, Registration, own_answer, prefix, printing
 from context_report.witness.scene import Change, Cue, Scene
 
-NAMED_TOOLS = ("Bash", "Read", "Edit", "Write", "Agent")
+_NAMED_TOOLS = ("Bash", "Read", "Edit", "Write", "Agent")
 """In this order, as a client may refuse to edit a file that it has not read."""
 
 _CONTROL = ": control"
@@ -132,8 +132,15 @@ def _empty_checks(lab: Lab, event: Event) -> list[Check]:
     return [check("empty", "A hook has an empty matcher"), check("empty-sibling", "A hook stands beside that one")]
 
 
+def called_tools(lab: Lab) -> dict[str, Tool]:
+    """A tool that takes free text is offered only to models that the client knows, which ours is not."""
+    tools = {common: tool for common in _NAMED_TOOLS if (tool := lab.tool(common))}
+    call = lab.client.driver.call
+    return {common: tool for common, tool in tools.items() if not isinstance(call(tool.name, tool.input).input, str)}
+
+
 def _name_checks(lab: Lab, event: Event) -> list[Check]:
-    tools = {common: tool for common in NAMED_TOOLS if (tool := lab.tool(common))}
+    tools = called_tools(lab)
     spellings = {common: _spellings(lab, common, tool) for common, tool in tools.items()}
     names = sorted({name for each in spellings.values() for name in each})
     commands = {name: f": {mark(name)}" for name in names}
@@ -167,6 +174,7 @@ def _name_checks(lab: Lab, event: Event) -> list[Check]:
             [
                 setting(("tools", tool.name, "common"), common),
                 *event_choices(event.name, "common_tool_names", True, False),
+                *event_choices(event.name, "takes_aliases", True, False),
                 setting(("tools", tool.name, "aliases"), aliases),
             ],
         )

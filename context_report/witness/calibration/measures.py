@@ -1,6 +1,5 @@
 """Finding a limit exactly, from how much of a text arrives or from which sizes arrive at all."""
 
-import os
 from collections.abc import Callable, Collection, Sequence
 
 SMALL = 100
@@ -15,7 +14,20 @@ def ruler(label: str, size: int) -> str:
 def kept(label: str, size: int, text: str) -> int:
     """How many of a ruler's first characters are in `text`."""
     whole, pieces = ruler(label, size), text.split(label)[1:]
-    return max((len(os.path.commonprefix([whole, label + piece[:size]])) for piece in pieces), default=0)
+    return max((_shared(whole, label + piece) for piece in pieces), default=0)
+
+
+def kept_end(label: str, size: int, text: str) -> int:
+    """How many of a ruler's last characters are in `text`."""
+    backwards = ruler(label, size)[::-1]
+    end = backwards[: 2 * len(label)]
+    return max((_shared(backwards, end + piece) for piece in text[::-1].split(end)[1:]), default=0)
+
+
+def _shared(one: str, other: str) -> int:
+    """The length of their common start."""
+    unlike = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(unlike, min(len(one), len(other)))
 
 
 def largest(passing: Callable[[Sequence[int]], Collection[int]], hints: Sequence[int], width: int) -> int | None:

@@ -69,7 +69,9 @@ class _Plugins:
             return path, document(".json", specimens.start_hooks(self._lab, label))
         if part == "mcpServers":
             # Some clients take two servers with one command line for the same.
-            server = {**specimens.server(instructions=mark("use", label)), **({"type": "stdio"} if schema else {})}
+            server = specimens.server(instructions=mark("use", label))
+            if schema:  # It allows no absolute path as the command.
+                server = {"type": "stdio", "command": "env", "args": [server["command"], *server["args"]]}
             declared = {"$schema": f"{_SCHEMAS}/mcp.schema.json"} if schema else {}
             return path, document(".json", {**declared, "mcpServers": {label: server}})
         if part in ("rules", "contextFileName"):
@@ -122,7 +124,7 @@ class _Plugins:
             named = self._part(part, _NAMED.get(part, "extra"), labels["named"])
             # Some clients take subagents only file by file.
             own = self._manifest(
-                id, self._usual, **{part: [f"./{named[0]}"] if part == "agents" else f"./{_NAMED[part]}"}
+                id, self._usual, "", **{part: [f"./{named[0]}"] if part == "agents" else f"./{_NAMED[part]}"}
             )
             files = (own, named, self._part(part, default, labels["default"]))
             yield self._check(id, f"A manifest names other {part} than {default}", files, labels, _modes(part))

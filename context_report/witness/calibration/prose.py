@@ -91,6 +91,17 @@ class _Shelved:
         self.checks = [check for shelf in shelves for check in self._checks(shelf)]
         self._exhibits += shelves[0].installed(gallery.lab, self._parts)
 
+    def _apart(self, shelf: Shelf, key: str, flawed: Exhibit) -> Check:
+        """A file that cannot be decoded may take its neighbours with it, so it has a plugin and one of its own."""
+        name = mark(key, "neighbour")
+        self._exhibits += shelf.installed(self._gallery.lab, [flawed, shelf.exhibit(name)], mark(key, "apart"))
+        return self._gallery.check(
+            f"parsing.{key}.beside-not-utf8",
+            f"A {shelf.scope}'s {shelf.kind} stands beside one that is not UTF-8",
+            _listed(self._exhibits, name),
+            prose_choices(shelf.kind, shelf.scope, "invalid_utf8_drops_all", *_FLAG),
+        )
+
     def _checks(self, shelf: Shelf) -> Iterator[Check]:
         check, kind, scope = self._gallery.check, shelf.kind, shelf.scope
         key, what = f"{scope}-{kind}", f"A {scope}'s {kind}"
@@ -120,7 +131,11 @@ class _Shelved:
         yield check(f"parsing.{key}.named-by", f"{what} has a name that its path has not", named_by, amendments)
         for flaw, (description, text, fields) in _FLAWS.items() if shelf.suffix.endswith(".md") else ():
             name = mark(key, flaw)
-            self._parts.append(shelf.exhibit(name, text.format(name=name, about=about(name))))
+            flawed = shelf.exhibit(name, text.format(name=name, about=about(name)))
+            if flaw == "not-utf8":
+                yield self._apart(shelf, key, flawed)
+            else:
+                self._parts.append(flawed)
             amendments = [each for field in fields for each in prose_choices(kind, scope, field, *fields[field])]
             yield check(f"parsing.{key}.{flaw}", f"{what} {description}", _listed(self._exhibits, name), amendments)
         if kind == "skill":

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from context_report.targets.profile import Profile
 from context_report.targets.registry import build_profile
-from context_report.witness.calibration.amending import Data, number_in, prose_choices, put, setting, together
+from context_report.witness.calibration.amending import Data, choices, number_in, prose_choices, put, setting, together
 from context_report.witness.calibration.checks import Check, Experiment
 from context_report.witness.calibration.exhibits import Exhibit, Eye, Gallery
 from context_report.witness.calibration.lab import mark
@@ -115,5 +115,10 @@ def _budget(gallery: Gallery, shelf: Shelf) -> Check:
 
     key = ("builtins", "listing_budget")
     description = f"{ENTRIES} skills with descriptions of {ENTRY_SIZE} characters"
-    check = gallery.check("cap.listing-budget", description, measure, [setting(key, None), search])
+    check = gallery.check(
+        "cap.listing-budget",
+        description,
+        measure,
+        [setting(key, None), *choices(("builtins", "names_in_budget"), True, False), search],
+    )
     return check

@@ -36,12 +36,12 @@ class Shelf:
         subject = posixpath.dirname(path) if self.kind == "skill" else path
         return Exhibit(self.kind, subject, ((path, text or prose(path, name, kind=self.kind)),))
 
-    def installed(self, lab: Lab, parts: Sequence[Exhibit]) -> list[Exhibit]:
+    def installed(self, lab: Lab, parts: Sequence[Exhibit], name: str = PLUGIN_NAME) -> list[Exhibit]:
         """The parts as they are for a project, or else one plugin that holds them."""
         if self.scope == "project":
             return list(parts)
-        own = manifest(usual_layout(lab.reference).manifests[0], PLUGIN_NAME)
-        return [Exhibit("plugin", PLUGIN_NAME, (own, *(file for part in parts for file in part.files)))]
+        own = manifest(usual_layout(lab.reference).manifests[0], name)
+        return [Exhibit("plugin", name, (own, *(file for part in parts for file in part.files)))]
 
 
 def shelves(lab: Lab, scope: Scope) -> list[Shelf]:

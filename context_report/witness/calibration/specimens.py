@@ -10,7 +10,7 @@ from context_report.witness.calibration.lab import Lab, document, mark
 from context_report.witness.calibration.registering import Entry, hooks_document
 from context_report.witness.tapping import PYTHON
 
-TOOL = "probe"
+TOOL = mark("tool")
 
 _SERVER = f"""
 import json, sys

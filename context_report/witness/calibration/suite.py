@@ -31,7 +31,7 @@ def experiments(lab: Lab) -> list[Experiment]:
 def unchecked(lab: Lab) -> list[str]:
     profile = lab.tested
     events = [name for name, event in profile.events.items() if event.role not in hook_runtime.ROLES]
-    called = {tool.name for common in matching.NAMED_TOOLS if (tool := lab.tool(common))}
+    called = [tool.name for tool in matching.called_tools(lab).values()]
     unlisted = sorted(
         {f"{kind}s" for (kind, _), rules in profile.prose.items() if not rules.listing or kind not in KINDS}
     )
@@ -39,7 +39,7 @@ def unchecked(lab: Lab) -> list[str]:
         events and f"The events {', '.join(events)}.",
         "Decisions on other events than a shell command and the prompt, and a hook's rewriting of a call.",
         not lab.client.driver.survives_ask and "A guard that asks the user, as the client then waits for ever.",
-        f"The names of {len(set(profile.tools) - called)} further tools, and every tool's input and response.",
+        f"The names of other tools than {', '.join(called)}, and every tool's input and response.",
         "Default timeouts, whether hooks run in parallel, hooks that are not commands, and malformed registrations.",
         "Whether a hook follows the agent or stays in the project, on a client whose agent cannot leave it.",
         unlisted and f"Where {' and '.join(unlisted)} are found, and how they are read.",
