@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 
 from context_report import open_store, validate, verify
+from context_report.store import Store
+from context_report.targets.profile_file import read_profile
 
 RELEASED = Path(__file__).parent / "released"
 
@@ -24,3 +26,15 @@ def test_its_statement_is_valid_and_still_bound_to_its_subject():
     statement = json.loads((RELEASED / "store-1/catalogs/shop/claude_code/guard.json").read_text())
     assert validate(statement) == []
     assert verify(statement, subject_path=RELEASED / "catalog-1/guard").ok
+
+
+def test_a_version_1_calibration_opens_and_an_older_store_has_none():
+    (calibration,) = Store.open(RELEASED / "calibration-1").calibrations()
+    assert (calibration["target"], calibration["clientVersion"]) == ("codex_cli", "0.177.3")
+    assert [each["observed"] for each in calibration["behaviours"]] == ["runs", "blocked", "cut to 32768 bytes"]
+    assert list(Store.open(RELEASED / "store-1").calibrations()) == []
+
+
+def test_a_format_1_profile_opens():
+    profile = read_profile(RELEASED / "profile-1.toml")
+    assert (profile.name, profile.version, profile.instructions.cut_at_bytes) == ("codex_cli", "0.177.3", 32768)

@@ -25,9 +25,9 @@ def read_profile(path: Path) -> Profile:
         raise InputError(
             f"{path}: not a profile (it has no `format = {FORMAT}`); `calibrate --write-profile` makes one"
         )
-    if data["format"] != FORMAT or type(data["format"]) is not int:
+    if type(data["format"]) is int and data["format"] != FORMAT:
         raise InputError(
-            f"{path}: profile format {short(repr(data['format']), 20)}; this release reads format {FORMAT}. "
+            f"{path}: profile format {short(data['format'], 20)}; this release reads format {FORMAT}. "
             "Upgrade context-report, or write the profile again with `calibrate --write-profile`."
         )
     try:

@@ -11,6 +11,7 @@ from typing import Any
 from context_report.artifacts.model import PROJECT, Artifact
 from context_report.artifacts.reading import read_artifact
 from context_report.artifacts.source import Source
+from context_report.errors import InputError
 from context_report.gateway.wire import Call
 from context_report.targets.profile import Event, Profile, Tool
 from context_report.targets.registry import all_profiles
@@ -114,8 +115,11 @@ def _as_written(seen: Sighting) -> Sighting:
 def write_files(files: Files, folder: Path, real: Callable[[str], str]) -> None:
     for path, text in files:
         file = folder / path
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(real(text).encode(errors="surrogateescape"))
+        try:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(real(text).encode(errors="surrogateescape"))
+        except (FileExistsError, NotADirectoryError, IsADirectoryError):
+            raise InputError(f"{path} cannot be tried: the profile has a file where there must be a folder") from None
         file.chmod(0o755 if text.startswith("#!") and file.name != NOT_EXECUTABLE else 0o644)
 
 

@@ -98,7 +98,7 @@ def _budget(gallery: Gallery, shelf: Shelf) -> Check:
 
     def measure(eye: Eye) -> str:
         text = eye(exhibits)
-        return f"{sum(about(name) in text for name in names)} described"
+        return f"{sum(about(name) in text for name in names)} described, {sum(name in text for name in names)} named"
 
     def count(profile: Profile) -> int:
         return number_in(check.predict(profile)) or 0
