@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from context_report import InputError, open_store
 from context_report.statement.schema import PREDICATE_TYPE, STATEMENT_TYPE
 from context_report.store import Store
+from tests.render.observed import behaviour, calibration, live_row, token_row
 
-TABLES = ("rows", "findings", "latency", "tokens", "entries")
+TABLES = ("rows", "findings", "latency", "tokens", "entries", "live", "calibrations")
 VECTORS = Path(__file__).parent / "vectors"
 LATENCY, TOKENS = "cost.latency_ms", "cost.context_tokens"
 
@@ -181,3 +182,53 @@ def test_free_form_values_never_break_a_table(tmp_path_factory, values):
     tables = opened(tmp_path_factory.mktemp("store"), statement(*rows))
     for name in TABLES:
         getattr(tables, name)().to_csv().encode()
+
+
+@pytest.mark.parametrize(
+    ("seen", "agrees"),
+    [
+        (live_row("reachability"), True),
+        (live_row("reachability", "FAILED"), False),
+        (live_row("reachability", disagreements=[{"part": "a", "profile": "loaded", "client": "absent"}]), False),
+        (live_row("reachability", disagreements="none"), None),
+        (live_row("reachability", offline={"result": 3}), None),
+        (live_row("reachability", "Error"), None),
+        (live_row("reachability", "NotAvailable"), None),
+        (live_row("fault.timeout", failMode="fail-open", offline={"failMode": "fail-open"}), True),
+        (live_row("x-fault.timeout", failMode="fail-open", offline={"failMode": "fail-closed"}), False),
+        (token_row(100, 110), True),
+        (token_row(100, 90), True),
+        (token_row(100, 111), False),
+        (token_row(100, 89, "x-cost.context_tokens"), False),
+        (token_row(0, 0), True),
+        (token_row(0, 1), False),
+        (token_row(100, None), None),
+    ],
+)
+def test_a_live_row_agrees_only_where_that_is_known(tmp_path, seen, agrees):
+    assert lines(opened(tmp_path, statement(seen)).live(), "agrees") == [(agrees,)]
+
+
+def test_live_holds_the_rows_that_rest_on_a_client(tmp_path):
+    unseen = [{"part": "Stop:0", "reason": "It did not fire."}]
+    offline = row("decision", conditions={"evidence": "executed"}, values={"unseen": unseen})
+    rows = offline, token_row(9, 8), live_row("reachability", unseen=unseen), live_row("fault.timeout", "Error")
+    live = opened(tmp_path, statement(*rows)).live()
+    assert set(lines(live, "client_version", "model", "offline_result")) == {("2.0.0", "some-model", "PASSED")}
+    assert lines(live, "attribute", "always_loaded", "offline_always_loaded", "disagreements", "unseen") == [
+        (TOKENS, 9, 8, 0, 0),
+        ("reachability", None, None, 0, 1),
+        ("fault.timeout", None, None, None, None),
+    ]
+
+
+def test_calibrations_have_a_line_for_each_behaviour(tmp_path):
+    behaviours = behaviour("a", "blocked", "drift"), behaviour("b", "", "undetermined", reason="It hung.")
+    file = Store.create(tmp_path).write_calibration(calibration("copilot", "1.2", *behaviours))
+    assert lines(open_store(tmp_path).calibrations(), "target", "client_version", "id", "status", "reason") == [
+        ("copilot", "1.2", "fault.a", "drift", None),
+        ("copilot", "1.2", "fault.b", "undetermined", "It hung."),
+    ]
+    (tmp_path / file).write_text("{}")
+    with pytest.raises(InputError, match="not a calibration"):
+        open_store(tmp_path)

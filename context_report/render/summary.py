@@ -1,11 +1,13 @@
 """What a row says, in one line. Any valid statement can be summarised, whoever made it."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
 from context_report.files import encodable
 from context_report.statement.rows import UNMEASURED
+from context_report.tables.fields import nested, records
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -15,14 +17,8 @@ def printable(value: object) -> str:
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], encodable(str(value)))
 
 
-def records(row: Mapping[str, Any], key: str) -> list[dict[str, Any]]:
-    """A list of objects in a row's values, which the schema leaves free."""
-    items = row.get("values", {}).get(key)
-    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
-
-
 def summarise_row(row: Mapping[str, Any]) -> str:
-    values, measurement = row.get("values", {}), row.get("measurement")
+    values, measurement = nested(row, "values"), row.get("measurement")
     if row["result"] in UNMEASURED:
         return str(row["reasoning"])
     at_least = "at least " if values.get("lowerBound") else ""
@@ -40,18 +36,25 @@ def summarise_row(row: Mapping[str, Any]) -> str:
     if estimate := row.get("estimate"):
         interval = estimate["confidenceInterval"]
         return f"{estimate['pointEstimate']:+.2f} ({interval['lowerBound']:+.2f} to {interval['upperBound']:+.2f})"
-    return "; ".join(_counts(row)) or str(row.get("reasoning", ""))
+    return "; ".join(_counts(values)) or str(row.get("reasoning", ""))
 
 
-def _counts(row: Mapping[str, Any]) -> list[str]:
-    severities = [finding.get("severity") for finding in records(row, "findings")]
-    checked = row.get("values", {}).get("checked")
+def _counts(values: Mapping[str, Any]) -> list[str]:
+    severities = [finding.get("severity") for finding in records(values, "findings")]
+    checked = values.get("checked")
     counts = {
         "error": severities.count("error"),
         "warning": severities.count("warning"),
-        "component": len(records(row, "components")),
-        "case": len(records(row, "cases")),
+        "component": len(records(values, "components")),
+        "case": len(records(values, "cases")),
         "check": len(checked) if isinstance(checked, list) else 0,
-        "unmeasured part": len(records(row, "unmeasured")),
+        "unmeasured part": len(records(values, "unmeasured")),
     }
     return [f"{count} {noun}{'s' * (count != 1)}" for noun, count in counts.items() if count]
+
+
+def summarise_calibration(calibration: Mapping[str, Any]) -> str:
+    statuses = Counter(behaviour["status"] for behaviour in calibration["behaviours"])
+    rest = "".join(f", {statuses[status]} {status}" for status in ("drift", "undetermined") if statuses[status])
+    client = f"{calibration['target']} {calibration['clientVersion']}"
+    return f"Calibration of {client}: {statuses['agrees']} of {statuses.total()} behaviours agree{rest}."
