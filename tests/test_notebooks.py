@@ -7,9 +7,16 @@ from pathlib import Path
 import pytest
 
 from context_report.store import Store
+from tests.render.observed import behaviour, calibration, live_row, live_statement, token_row
 
 ROOT = Path(__file__).parents[1]
-each_notebook = pytest.mark.parametrize("name", ["catalog-status", "hook-latency", "context-tokens"])
+FIGURES = {
+    "catalog-status": ["catalog-status"],
+    "hook-latency": ["hook-latency"],
+    "context-tokens": ["context-tokens"],
+    "cross-client": ["fault-matrix", "live-tokens"],
+}
+each_notebook = pytest.mark.parametrize("name", FIGURES)
 
 
 def run(name, store, figures):
@@ -20,9 +27,11 @@ def run(name, store, figures):
     )
     assert done.returncode == 0, done.stderr.decode()
     outputs = [output for cell in json.loads(done.stdout)["cells"] for output in cell.get("outputs", [])]
-    assert sum("image/png" in output.get("data", {}) for output in outputs) == 1
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == len(FIGURES[name])
     assert [output for output in outputs if output["output_type"] == "stream"] == []
-    assert sorted(path.name for path in figures.iterdir()) == [f"{name}.png", f"{name}.svg"]
+    assert sorted(path.name for path in figures.iterdir()) == [
+        f"{figure}.{suffix}" for figure in FIGURES[name] for suffix in ("png", "svg")
+    ]
     return {path.name: path.read_bytes() for path in figures.iterdir()}
 
 
@@ -45,6 +54,9 @@ def test_two_runs_write_the_same_bytes(tmp_path, name):
     rows = statements[0]["predicate"]["attributes"]
     tokens = next(row for row in rows if row["attribute"] == "cost.context_tokens")
     tokens["values"] |= {"alwaysLoaded": 9, "onDemand": 0}
+    fault = live_row("fault.timeout", failMode="fail-open")
+    statements.append(live_statement("guard", fault, token_row(100, 95), live_row("decision", "Error")))
+    Store.open(store).write_calibration(calibration("claude_code", "2.0.0", behaviour("exit-1", "runs")))
     for index, statement in enumerate(statements):
         (store / f"{index}.json").write_text(json.dumps(statement))
     assert run(name, store, tmp_path / "one") == run(name, store, tmp_path / "two")

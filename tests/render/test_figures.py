@@ -6,9 +6,10 @@ import matplotlib
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
-from context_report import InputError, open_store, plot_latency, plot_status, plot_tokens
+from context_report import InputError, open_store, plot_faults, plot_latency, plot_live_tokens, plot_status, plot_tokens
 from context_report.statement.schema import PREDICATE_TYPE, STATEMENT_TYPE
 from context_report.store import Store
+from tests.render.observed import behaviour, calibration, live_row, live_statement, token_row
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 each_plot = pytest.mark.parametrize("plot", [plot_status, plot_latency, plot_tokens])
@@ -151,3 +152,82 @@ def test_a_destination_that_cannot_be_written_is_named(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match="cannot be written"):
         plot_tokens(opened(tmp_path, [statement("a")]), out=tmp_path / "file" / "figure")
+
+
+def calibrated(path, *calibrations):
+    store = Store.create(path / "store")
+    for each in calibrations:
+        store.write_calibration(each)
+    return open_store(store.path)
+
+
+@pytest.mark.parametrize(("plot", "advice"), [(plot_faults, "calibrate"), (plot_live_tokens, "--live")])
+def test_a_store_with_nothing_from_a_client_names_the_command(tmp_path, plot, advice):
+    figure = plot(opened(tmp_path, [statement("a")]))
+    assert labels(figure)[0].startswith("No ")
+    assert advice in caption(figure)
+    assert_legible(figure)
+
+
+def test_faults_on_which_the_newest_clients_differ_come_first(tmp_path):
+    hung = behaviour("hangs", "blocked", "undetermined")
+    both = [behaviour("same", "runs"), behaviour("other", "runs", group="cap")]
+    figure = plot_faults(
+        calibrated(
+            tmp_path,
+            calibration("a", "1.9.0", behaviour("differs", "runs")),
+            calibration("a", "1.10.0-rc.1", behaviour("differs", "runs")),
+            calibration("a", "1.10.0", *both, behaviour("differs", "blocked", "drift"), hung),
+            calibration("b", "2", *both, behaviour("differs", "runs"), behaviour("hangs", "runs")),
+            calibration("c", "3", *both, behaviour("differs", "runs"), behaviour("alone", "runs")),
+        )
+    )
+    assert [text.get_text() for text in figure.axes[0].get_xticklabels()] == ["a\n1.10.0", "b\n2", "c\n3"]
+    texts = labels(figure)
+    assert texts[:5] == [
+        "Clients differ (1 of 3)",
+        "differs",
+        "Let through wherever it was seen (2 of 3)",
+        "hangs",
+        "same",
+    ]
+    assert texts[-9:] == ["blocked", "runs", "runs", "?", "runs", "n/a", "runs", "runs", "runs"]
+    assert "1 case tried on one client only; 2 calibrations of older versions" in caption(figure)
+    assert_legible(figure)
+
+
+def test_one_client_is_drawn_and_its_odd_words_stay_text(tmp_path):
+    behaviours = [behaviour(name, "runs") for name in (r"$\nope{$", "<b>&\x00\n", "W" * 5000)]
+    figure = plot_faults(
+        calibrated(tmp_path, calibration("$_$", r"$\no$" + "9" * 5000, *behaviours)), out=tmp_path / "f"
+    )
+    ElementTree.parse(tmp_path / "f.svg")
+    assert labels(figure).count("runs") == 3
+    assert_legible(figure)
+
+
+def test_live_tokens_name_outliers_and_count_what_is_not_drawn(tmp_path):
+    rows = {
+        "near": token_row(100, 95),
+        r"$\far{$": token_row(900, 300, lowerBound=True),
+        "empty": token_row(2, 0),
+        "void": token_row(2, 0),
+        "broken": live_row("cost.context_tokens", "Error"),
+    }
+    statements = [statement("offline"), *(live_statement(name, row) for name, row in rows.items())]
+    figure = plot_live_tokens(opened(tmp_path, statements), out=tmp_path / "figure")
+    axes, close_up = figure.axes
+    assert axes.get_title("left") == "1 of 4 (25%) are within 10%"
+    assert labels(figure) == [r"\$\far{\$: 300 offline, 900 live", "2 statements: 0 offline, 2 live"]
+    heights = [y for line in axes.lines if line.get_label() == "claude_code 2.0.0" for y in line.get_ydata()]
+    assert heights.count(axes.get_yticks()[0]) == 2
+    assert list(close_up.lines[-1].get_ydata()) == [pytest.approx(-0.05)]
+    assert "1 for which the client's run gave no count to compare; 1 statement not counted" in caption(figure)
+    assert "a lower bound" in [text.get_text() for text in figure.legends[0].get_texts()]
+    assert_legible(figure)
+
+
+def test_live_tokens_that_are_all_zero_are_drawn(tmp_path):
+    figure = plot_live_tokens(opened(tmp_path, [live_statement("a", token_row(0, 0))]))
+    assert figure.axes[0].get_title("left") == "1 of 1 (100%) are within 10%"
+    assert_legible(figure)

@@ -184,13 +184,17 @@ def write_slots(axes: Axes, slots: Sequence[Slot], indent: float, points: float)
         axes.text(left * 0.98, y, slot.text, transform=across, va="center_baseline", **look)
 
 
+def lines_of(frame: pd.DataFrame) -> list[Line]:
+    """A table's lines, with None for what is missing."""
+    columns = [column.astype(object).where(column.notna(), None).tolist() for _, column in frame.items()]
+    return [dict(zip(frame.columns, line, strict=True)) for line in zip(*columns, strict=True)]
+
+
 def current(tables: Tables, frame: pd.DataFrame) -> tuple[list[Line], str]:
-    """A table's lines, with None for what is missing, and a note of the delisted entries that it lacks."""
+    """A table's lines, and a note of the delisted entries that it lacks."""
     entries = tables.entries()
     delisted = entries[entries["status"].isin(["delisted"])]
-    columns = [column.astype(object).where(column.notna(), None).tolist() for _, column in frame.items()]
-    lines = [dict(zip(frame.columns, line, strict=True)) for line in zip(*columns, strict=True)]
-    return lines, f"Left out: {counted(len(delisted), 'delisted statement')}." if len(delisted) else ""
+    return lines_of(frame), f"Left out: {counted(len(delisted), 'delisted statement')}." if len(delisted) else ""
 
 
 def by_catalog(lines: Sequence[Line]) -> dict[str | None, list[Line]]:
