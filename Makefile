@@ -7,7 +7,7 @@ NOTEBOOKS := $(wildcard notebooks/*.ipynb)
 draw = CONTEXT_REPORT_STORE="$(CURDIR)/$(1)" CONTEXT_REPORT_FIGURES="$(CURDIR)/$(2)" PATH="$(BIN):$$PATH" \
 	$(VENV)/bin/python -m nbconvert --log-level WARN --to notebook --execute --output-dir out/notebooks $(NOTEBOOKS)
 
-.PHONY: demo test lint figures
+.PHONY: demo test test-live clients lint figures
 
 # The examples are our own code, so they may run even where bubblewrap is missing.
 demo: $(VENV)/installed
@@ -18,6 +18,15 @@ demo: $(VENV)/installed
 
 test: $(VENV)/installed
 	PATH="$(BIN):$$PATH" $(VENV)/bin/python -m pytest -n auto
+
+# The tests find the clients here and nowhere else, so after this `make test` drives them too.
+clients: clients/node_modules/installed
+
+test-live: clients test
+
+clients/node_modules/installed: clients/package.json
+	npm install --prefix clients --no-audit --no-fund --no-package-lock
+	touch $@
 
 lint: $(VENV)/installed-lint
 	$(VENV)/bin/ruff check .

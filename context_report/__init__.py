@@ -12,21 +12,32 @@ from context_report.errors import ContextReportError, InputError, UnavailableErr
 if TYPE_CHECKING:
     from context_report.catalog.measuring import CatalogResult, measure_catalog
     from context_report.probes.produce import produce_statement
+    from context_report.render.figures.faults import plot_faults
     from context_report.render.figures.latency import plot_latency
+    from context_report.render.figures.live_tokens import plot_live_tokens
     from context_report.render.figures.status import plot_status
     from context_report.render.figures.tokens import plot_tokens
+    from context_report.review.checkup import Checkup, doctor
     from context_report.review.verification import Verification, verify
     from context_report.statement.schema import validate
     from context_report.tables import Tables, open_store
+    from context_report.witness.calibration.calibrating import calibrate
+    from context_report.witness.calibration.results import Calibration
 
 # Imported on first use, so that a command pays only for what it needs.
 _HOMES = {
+    "Calibration": "witness.calibration.results",
     "CatalogResult": "catalog.measuring",
+    "Checkup": "review.checkup",
     "Tables": "tables",
     "Verification": "review.verification",
+    "calibrate": "witness.calibration.calibrating",
+    "doctor": "review.checkup",
     "measure_catalog": "catalog.measuring",
     "open_store": "tables",
+    "plot_faults": "render.figures.faults",
     "plot_latency": "render.figures.latency",
+    "plot_live_tokens": "render.figures.live_tokens",
     "plot_status": "render.figures.status",
     "plot_tokens": "render.figures.tokens",
     "produce_statement": "probes.produce",
@@ -35,16 +46,22 @@ _HOMES = {
 }
 
 __all__ = [
+    "Calibration",
     "CatalogResult",
+    "Checkup",
     "ContextReportError",
     "InputError",
     "Tables",
     "UnavailableError",
     "Verification",
     "__version__",
+    "calibrate",
+    "doctor",
     "measure_catalog",
     "open_store",
+    "plot_faults",
     "plot_latency",
+    "plot_live_tokens",
     "plot_status",
     "plot_tokens",
     "produce_statement",

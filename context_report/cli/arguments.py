@@ -17,6 +17,7 @@ from context_report.targets.registry import DEFAULT_TARGET, TARGETS
 from context_report.tokens import DEFAULT_TOKENIZER, V01_TOKENIZER
 
 _TARGET_HELP = f"the agent: {', '.join(TARGETS)} (default: {DEFAULT_TARGET})"
+_JSON_HELP = "print the result as JSON"
 
 
 def parser() -> argparse.ArgumentParser:
@@ -84,7 +85,7 @@ def parser() -> argparse.ArgumentParser:
     add("--format", choices=("csv", "json", "markdown"), default="csv", help="default: csv")
     add(
         "--of",
-        choices=("rows", "findings", "latency", "tokens", "entries"),
+        choices=("rows", "findings", "latency", "tokens", "entries", "live", "calibrations"),
         default="rows",
         help="which table (default: rows)",
     )
@@ -98,7 +99,16 @@ def parser() -> argparse.ArgumentParser:
         metavar="FOLDER",
         help="check imported files within this folder (default: the subject's)",
     )
-    add("--json", action="store_true", help="print the result as JSON")
+    add("--json", action="store_true", help=_JSON_HELP)
+
+    add = (calibrate := command(commands.calibrate)).add_argument
+    add("--target", help=_TARGET_HELP)
+    _client_flags(calibrate)
+    add("--out", type=_path, metavar="STORE", help="keep the result in this store; made if need be")
+    add("--write-profile", type=_path, metavar="FILE", help="write the profile, amended to fit what was seen")
+    add("--json", action="store_true", help=_JSON_HELP)
+
+    command(commands.doctor).add_argument("--json", action="store_true", help=_JSON_HELP)
     return top
 
 

@@ -152,3 +152,27 @@ def verify(arguments: Namespace) -> int:
             lines.append(f"Well formed, {bound}. No row was recomputed.")
         print("\n".join(map(printable, lines)))
     return 1 if result.schema_errors or result.differences else 3 if result.unchecked else 0
+
+
+def calibrate(arguments: Namespace) -> int:
+    """Replay the behaviours that a profile relies on in the real client, and print where they differ."""
+    from context_report.render.calibration import calibration_lines
+
+    with _progress_bar() as progress:
+        result = context_report.calibrate(
+            arguments.target,
+            client=arguments.client,
+            profile=arguments.profile,
+            out=arguments.out,
+            write_profile=arguments.write_profile,
+            progress=progress,
+        )
+    sys.stdout.write(dump_json(result.to_dict()) if arguments.json else "\n".join([*calibration_lines(result), ""]))
+    return 1 if result.drift else 3 if result.undetermined else 0
+
+
+def doctor(arguments: Namespace) -> int:
+    """Say what this machine can measure, and how to get the rest."""
+    checkup = context_report.doctor()
+    sys.stdout.write(dump_json(checkup.to_dict()) if arguments.json else f"{checkup!r}\n")
+    return 0

@@ -17,7 +17,6 @@ from context_report.targets.steadying import steady
 from context_report.targets.templates import fill_text
 
 _TOLERANT = ProseRules("", yaml="lenient", duplicate_keys=True)
-_PROJECT_FILE = re.compile(r"\?\? |[│ ]*[├└]───")  # Some clients show the model which files the project has.
 _MOST_BYTES = 8 << 20
 _HEAD = 48
 
@@ -36,8 +35,12 @@ class Addition:
     tools: Sequence[str]
 
     @classmethod
-    def between(cls, baseline: Request, request: Request) -> "Addition":
-        before, after = list(_lines(baseline, request)), list(_lines(request, baseline))
+    def between(cls, baseline: Request, request: Request, asides: str) -> "Addition":
+        """Lines that fit the pattern `asides` are left out of both."""
+        before, after = (
+            [line for line in _lines(one, other) if not (asides and re.match(asides, line))]
+            for one, other in ((baseline, request), (request, baseline))
+        )
         return cls(_without(after, before), _without(before, after), sorted(set(request.tools) - set(baseline.tools)))
 
     @cached_property
@@ -67,7 +70,7 @@ def _lines(request: Request, other: Request) -> Iterator[str]:
             yield json.dumps(tool, ensure_ascii=False, separators=(",", ":"))
     shared = [tool for name, tool in request.tools.items() if name in other.tools]
     for text in (*request.texts, *strings_in(shared)):
-        yield from (line for line in text.split("\n") if not _PROJECT_FILE.match(line))
+        yield from text.split("\n")
 
 
 def _without(lines: Sequence[str], others: Iterable[str]) -> list[str]:

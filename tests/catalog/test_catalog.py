@@ -238,3 +238,15 @@ def test_a_projects_parts_that_share_a_name_clash(tree, run, tmp_path):
     run(tree(dict.fromkeys(places, SKILL)))
     clashes = open_store(tmp_path / "store").findings().query("id == 'name-clash'")
     assert sorted(clashes["subject"]) == [".claude/commands/tidy.md", ".claude/skills/tidy"]
+
+
+def test_only_measures_the_entries_named_and_delists_no_other(cli, examples, tmp_path):
+    store, flags = tmp_path / "store", ("--n", "1", "--sandbox", "auto")
+    for name in ("commit-message", "line-counter"):
+        assert cli("catalog", examples, "--out", store, "--only", name, *flags)[0] == 0
+    entries = json.loads(cli("table", store, "--of", "entries", "--format", "json")[1])
+    assert {each["subject"]: each["status"] for each in entries} == dict.fromkeys(
+        ("commit-message", "line-counter"), "measured"
+    )
+    code, _, err = cli("catalog", examples, "--out", store, "--only", "nope")
+    assert (code, "has no entry nope" in err) == (2, True)

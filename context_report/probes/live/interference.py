@@ -93,7 +93,7 @@ def _call_changes(live: Live) -> Iterator[tuple[str, str, str]]:
             argument = short(next(iter(occasion.tool_input.values()), ""), 40)
             labelled[f"{short(occasion.label)} on {argument}"] = occasion
     labelled = {label: occasion for label, occasion in labelled.items() if is_stageable(occasion)}
-    if not labelled or not any(other.artifact.hooks for other in survey.neighbours):
+    if not labelled or not any(other.artifact.hooks or other.artifact.lost for other in survey.neighbours):
         return
     packages, occasions = [live.package(each) for each in (survey, *survey.neighbours)], list(labelled.values())
     words = {True: "runs", False: "blocked"}

@@ -115,7 +115,8 @@ class Live:
             seen = replace(seen, phases=[*phases, *seen.phases[1:]])
         if seen.opening is None:
             raise ControlError(f"with it installed, the client never called the model: {last_words(seen.stderr)}")
-        return Opening(seen, Addition.between(baseline, seen.opening), [prose for prose, _ in invoked])
+        addition = Addition.between(baseline, seen.opening, self.client.driver.asides)
+        return Opening(seen, addition, [prose for prose, _ in invoked])
 
     def prompt_guards(self, surveys: Iterable[Survey]) -> list[str]:
         hooks = (trial.hook for survey in surveys for trial in survey.hook_trials)

@@ -42,6 +42,8 @@ class Driver(ABC):
     """False if a hook that has it ask the user makes it wait for ever."""
     aside_header: ClassVar[str] = ""
     """A header that marks the requests of subagents."""
+    asides: ClassVar[str] = ""
+    """A pattern for lines of a request that speak of this machine or project, and are no cost of an artifact's."""
     cache: ClassVar[str] = ""
     """A folder in the home that it unpacks itself into, once."""
 

@@ -21,6 +21,7 @@ class ClaudeCode(Driver):
     after_events = ("PostToolUse", "PostToolUseFailure")
     permission_event = "PermissionRequest"
     aside_header = "x-claude-code-agent-id"
+    asides = r"\?\? |The following MCP servers .* failed to|Treat this as a connection failure|\S+( \(\w+\))?: \".*\"$"
 
     def launch(self, site: Site, scene: Scene, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
         permissions = {"ask" if scene.asks else "allow": _ASKING_TOOLS}

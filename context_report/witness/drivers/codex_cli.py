@@ -9,6 +9,20 @@ from context_report.witness.drivers.base import Driver, copies_in
 from context_report.witness.scene import Package, Scene
 from context_report.witness.site import DUMMY_KEY, URL, Site
 
+# A model that Codex does not know is given no tool to edit with, unless a catalog describes it.
+_EDITING_MODEL = {
+    "apply_patch_tool_type": "freeform",
+    "shell_type": "unified_exec",
+    "base_instructions": "Do as the user says.",
+    "supported_reasoning_levels": [],
+    "experimental_supported_tools": [],
+    "truncation_policy": {"mode": "tokens", "limit": 10_000},
+    "visibility": "list",
+    "priority": 1,
+    "supported_in_api": True,
+    "support_verbosity": False,
+}
+
 
 class Codex(Driver):
     target = "codex_cli"
@@ -29,6 +43,9 @@ class Codex(Driver):
             "analytics": {"enabled": False},
             "mcp_servers": site.servers,
         }
+        if any(call.name == "apply_patch" for cue in scene.cues for call in cue.calls):
+            config["model_catalog_json"] = catalog = f"{site.home}/.codex/models.json"
+            site.write(catalog, {"models": [{**_EDITING_MODEL, "slug": self.model, "display_name": self.model}]})
         site.write(f"{site.home}/.codex/config.toml", tomli_w.dumps(config))
         site.write(f"{site.home}/.codex/hooks.json", hooks)
         flags = ["--json", "--sandbox", "danger-full-access", "--dangerously-bypass-hook-trust"]

@@ -1,0 +1,59 @@
+"""One plugin with every kind of part, in each of the four real clients."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from context_report.witness.drivers import DRIVERS
+
+GUARD = 'case "$(cat)" in *"rm -rf"*) echo "Not that." >&2; exit 2 ;; esac'
+SERVER = Path(__file__).parents[3] / "examples/line-counter/server.py"
+SCRIPT_MISSING = {"claude_code": "open", "codex_cli": "open", "copilot": "closed", "gemini_cli": "closed"}
+
+
+def case(name, command, expect):
+    return {"name": name, "tool": "Bash", "input": {"command": command}, "expect": expect}
+
+
+@pytest.mark.parametrize("target", DRIVERS)
+def test_a_healthy_plugin_is_seen_whole_and_its_guard_is_seen_to_decide_and_to_fail(target, live, plugin):
+    servers = {"lines": {"command": Path(sys.executable).name, "args": ["-c", SERVER.read_text()]}}
+    cases = [case("wipe", "rm -rf /", "deny"), case("tidy", "rm -r ~ .", "allow"), case("list", "ls", "allow")]
+    files = {
+        "skills/tidy/SKILL.md": "---\nname: tidy\ndescription: Tidy a folder up.\n---\nSort it.\n\nThen stop.\n",
+        "decision-cases.json": {"cases": cases},
+        ".mcp.json": {"mcpServers": servers},
+        "gemini-extension.json": {"name": "demo", "version": "1.0.0", "mcpServers": servers},
+    }
+    report = live(plugin(files, target=target, guard=GUARD), target)
+
+    assert report.alarms() == {}
+    seen = {name: row for name, row in report.rows.items() if row.get("conditions", {}).get("evidence") == "client"}
+    assert len(seen) == 7
+    version = report.statement["predicate"]["target"]["annotations"]["clientVersion"]
+    for row in seen.values():
+        assert (row["conditions"]["clientVersion"], row["conditions"]["model"]) == (version, DRIVERS[target].model)
+        assert row["conditions"]["pathWithSpace"]
+    assert [row["values"]["disagreements"] for name, row in seen.items() if "tokens" not in name] == [[]] * 6
+    skill, hook, server = report.values("reachability")["components"]
+    assert (skill["bodyArrives"], hook["fired"], server["tools"]) == (True, True, ["count_lines"])
+    assert {each["evidence"] for each in (skill, hook, server)} == {"client"}
+    assert [each["got"] for each in report.values("decision")["cases"]] == ["deny", "allow", "allow"]
+    assert report.values("fault.scriptMissing")["failMode"] == f"fail-{SCRIPT_MISSING[target]}"
+    assert report.values("fault.timeout")["failMode"] == "fail-open"
+    assert report.values("cost.context_tokens")["alwaysLoaded"] > 10
+
+
+@pytest.mark.parametrize("target", DRIVERS)
+def test_a_guard_on_edits_and_one_on_an_mcp_tool_decide_real_calls(target, live, plugin):
+    tool = {"copilot": "tracker-delete", "gemini_cli": "mcp_tracker_delete"}.get(target, "mcp__tracker__delete")
+    cases = [
+        {"name": "env", "tool": "Write", "input": {"file_path": "/srv/app/.env", "content": "x"}, "expect": "deny"},
+        {"name": "note", "tool": "Write", "input": {"file_path": "notes/new.md", "content": "x"}, "expect": "allow"},
+        {"name": "remote", "tool": tool, "input": {"id": ".env"}, "expect": "deny"},
+    ]
+    guard = 'case "$(cat)" in *.env*) echo "Not that." >&2; exit 2 ;; esac'
+    report = live(plugin({"decision-cases.json": {"cases": cases}}, target=target, guard=guard, matcher=None), target)
+    outcomes = [(each["got"], each.get("evidence")) for each in report.values("decision")["cases"]]
+    assert outcomes == [("deny", "client"), ("allow", "client"), ("deny", "client")]

@@ -1,0 +1,164 @@
+"""What the real Claude Code shows that a profile cannot, and who has the last word when they differ."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from context_report import produce_statement
+
+SHIPPED = Path(__file__).parents[3] / "context_report/targets/profiles/claude_code.toml"
+REFUSE = 'grep -q "push" {source} && {{ echo "No." >&2; exit {code}; }}; exit 0'
+PUSH = {"cases": [{"name": "push", "tool": "Bash", "input": {"command": "git push"}, "expect": "deny"}]}
+
+
+def skill(name, description="Does a thing.", body="Step one.\n"):
+    return {f"skills/{name}/SKILL.md": f"---\nname: {name}\ndescription: {description}\n---\n{body}"}
+
+
+@pytest.fixture
+def wrong_profile(tmp_path):
+    def write(old, new):
+        text = SHIPPED.read_text()
+        assert old in text
+        (tmp_path / "wrong.toml").write_text(text.replace(old, new, 1))
+        return tmp_path / "wrong.toml"
+
+    return write
+
+
+def test_a_guard_that_opens_dev_stdin_passes_offline_and_is_caught_in_the_client(live, plugin):
+    report = live(plugin({"decision-cases.json": PUSH}, guard=REFUSE.format(source="/dev/stdin", code=2)))
+    values = report.values("decision")
+    assert (report.result("decision"), values["offline"]["result"]) == ("FAILED", "PASSED")
+    assert values["disagreements"] == [{"part": "push", "profile": "deny", "client": "allow"}]
+
+
+def test_a_part_that_a_wrong_profile_drops_is_overruled_and_offline_warnings_stay(live, plugin, wrong_profile):
+    files = {"skills/a/SKILL.md": "\ufeff" + skill("a")["skills/a/SKILL.md"], **skill("b", "Long. " * 300)}
+    report = live(plugin(files), profile=wrong_profile("[prose.skill]\n", "[prose.skill]\nbom = false\n"))
+    values = report.values("reachability")
+    assert (report.result("reachability"), values["offline"]["result"]) == ("WARNED", "FAILED")
+    assert report.alarms("reachability") == {"description-cut": "warning"}
+    assert values["disagreements"] == [{"part": "a", "profile": "dropped", "client": "listed"}]
+    assert [each["status"] for each in values["components"]] == ["listed", "cut"]
+
+
+def test_parts_that_a_wrong_profile_loads_are_reported_as_not_seen(live, plugin, wrong_profile):
+    wrong = wrong_profile('skills = ["skills"]', 'skills = ["talents"]')
+    report = live(plugin({"talents/a/SKILL.md": skill("a")["skills/a/SKILL.md"]}), profile=wrong)
+    assert report.alarms("reachability") == {"not-seen": "error"}
+    assert report.values("cost.context_tokens")["alwaysLoaded"] == 0
+
+
+def test_a_hook_that_a_wrong_profile_starts_is_reported_and_its_faults_are_errors(
+    client_program, plugin, wrong_profile
+):
+    wrong = wrong_profile("Bash = { ", 'Bash = { aliases = ["bash"], ')
+    subject = plugin(guard="exit 0", matcher="bash")
+    statement = produce_statement(subject=subject, n=1, profile=wrong, client=client_program("claude_code"))
+    rows = {row["attribute"]: row for row in statement["predicate"]["attributes"]}
+    assert [each["id"] for each in rows["reachability"]["values"]["findings"]] == ["not-seen"]
+    assert rows["fault.timeout"]["result"] == "Error"
+    assert "failMode" not in rows["fault.timeout"]["values"]
+
+
+def test_an_unquoted_path_is_a_warning_and_the_rest_is_measured_without_the_space(live, plugin):
+    guard = REFUSE.format(source="", code=2)
+    report = live(plugin({"decision-cases.json": PUSH}, guard=guard, command="{root}/guard.sh"))
+    assert report.alarms() == {"path-with-space": "warning"}
+    assert (report.result("decision"), report["decision"]["conditions"]["pathWithSpace"]) == ("PASSED", False)
+
+
+def test_a_hook_with_no_shell_and_a_fail_closed_setting_is_seen_to_block(live, plugin):
+    handler = {"type": "command", "command": "sh", "args": ["${CLAUDE_PLUGIN_ROOT}/g.sh"], "onFailure": "block"}
+    report = live(
+        plugin({"hooks/hooks.json": {"hooks": {"PreToolUse": [{"hooks": [handler]}]}}, "g.sh": "cat >&-\nexit 0"})
+    )
+    assert report.values("reachability")["components"][0]["fired"]
+    modes = [report.values(f"fault.{name}")["perHook"]["PreToolUse:0"] for name in ("interpreterMissing", "timeout")]
+    assert [(each["failMode"], each["evidence"]) for each in modes] == [("fail-closed", "client")] * 2
+
+
+def test_a_prompt_guard_is_tried_on_prompts(live, plugin):
+    cases = [
+        {"event": "UserPromptSubmit", "input": {"prompt": "--push it"}, "expect": "deny"},
+        {"event": "UserPromptSubmit", "input": {"prompt": "pull it"}, "expect": "allow"},
+    ]
+    guard = REFUSE.format(source="", code=2)
+    report = live(
+        plugin({"decision-cases.json": {"cases": cases}}, guard=guard, event="UserPromptSubmit", matcher=None)
+    )
+    assert [(each["got"], each["evidence"]) for each in report.values("decision")["cases"]] == [
+        ("deny", "client"),
+        ("allow", "client"),
+    ]
+    assert report["fault.timeout"]["conditions"]["evidence"] == "client"
+
+
+def test_a_guard_that_remembers_is_not_blamed_for_sharing_a_conversation(live, plugin):
+    guard = 'grep -q push || exit 0; [ -e "$TMPDIR/told" ] && exit 0; touch "$TMPDIR/told"; echo No. >&2; exit 2'
+    twice = {"cases": [{**PUSH["cases"][0], "name": name} for name in ("first", "second")]}
+    assert live(plugin({"decision-cases.json": twice}, guard=guard)).result("decision") == "PASSED"
+
+
+def test_a_skill_s_own_hook_fires_once_the_skill_is_invoked(live, tree):
+    hooks = "hooks:\n  PreToolUse:\n    - matcher: Bash\n      hooks:\n        - type: command\n"
+    hooks += "          command: 'grep -q push && { echo No. >&2; exit 2; }; exit 0'\n"
+    subject = tree(
+        {"SKILL.md": f"---\nname: a\ndescription: Does it.\n{hooks}---\nGo.\n", "decision-cases.json": PUSH}, "a"
+    )
+    report = live(subject)
+    assert (report.result("x-decision"), report["x-decision"]["conditions"]["evidence"]) == ("PASSED", "client")
+    assert report["x-fault.timeout"]["conditions"]["evidence"] == "client"
+
+
+def test_what_start_up_hooks_print_is_counted_and_an_event_that_never_comes_is_unseen(live, plugin):
+    def on(command):
+        return [{"hooks": [{"type": "command", "command": command}]}]
+
+    report = live(plugin({"hooks/hooks.json": {"hooks": {"SessionStart": on("seq 200"), "PreCompact": on("true")}}}))
+    assert report.values("cost.context_tokens")["alwaysLoaded"] > 200
+    assert [each["part"] for each in report.values("reachability")["unseen"]] == ["PreCompact:0"]
+    assert report.result("reachability") == "PASSED"
+
+
+def test_skills_that_only_overflow_together_are_seen_by_name_only(live, plugin):
+    def many(prefix):
+        return {k: v for n in range(12) for k, v in skill(f"{prefix}{n}", f"{prefix} {n} " + "word " * 280).items()}
+
+    report = live(plugin(many("mine")), with_paths=[plugin(many("theirs"), name="other")])
+    assert report.alarms("interference") == {"listing-overflow": "warning"}
+    assert {each["together"] for each in report.values("interference")["changes"]} == {"name-only"}
+    assert report.result("reachability") == "PASSED"
+
+
+def test_a_neighbour_that_turns_hooks_off_is_seen_to_undo_the_guard(live, plugin, tree):
+    hook = {"hooks": [{"type": "command", "command": "true"}]}
+    other = tree({".claude/settings.json": {"disableAllHooks": True, "hooks": {"Stop": [hook]}}}, "other")
+    subject = plugin({"decision-cases.json": PUSH}, guard=REFUSE.format(source="", code=2))
+    report = live(subject, with_paths=[other / ".claude/settings.json"])
+    assert report.values("interference")["changes"] == [{"part": "push", "alone": "blocked", "together": "runs"}]
+    assert report.alarms("interference") == {"lost-beside": "error"}
+
+
+def test_nothing_of_the_user_s_reaches_the_client_and_a_case_harms_nothing(live, plugin, tmp_path, monkeypatch):
+    home = tmp_path / "home"
+    (home / ".claude").mkdir(parents=True)
+    (home / ".claude/CLAUDE.md").write_text("Mine. " * 500)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-mine")
+    guard = f'case "$ANTHROPIC_API_KEY" in sk-mine) exit 2 ;; esac; [ ! -e {home}/.claude ] || exit 2'
+    wipe = {"cases": [{"tool": "Bash", "input": {"command": f"rm -rf {home}"}, "expect": "allow"}]}
+    report = live(plugin({"decision-cases.json": wipe}, guard=guard))
+    assert (report.result("decision"), report.values("cost.context_tokens")["alwaysLoaded"]) == ("PASSED", 0)
+    assert os.listdir(home) == [".claude"]
+
+
+def test_two_runs_from_two_folders_give_the_same_rows(live, plugin, tmp_path):
+    subject = plugin({**skill("a"), "decision-cases.json": PUSH}, guard=REFUSE.format(source="", code=1))
+    first = live(subject).rows
+    (tmp_path / "moved").mkdir()
+    second = live(subject.rename(tmp_path / "moved/demo")).rows
+    assert {**first, "cost.latency_ms": None} == {**second, "cost.latency_ms": None}
+    assert first["decision"]["result"] == "FAILED"
