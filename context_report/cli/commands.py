@@ -68,6 +68,7 @@ def show(arguments: Namespace) -> int:
             (_valid(path / each.file, each.statement) for each in store.statements()),
             store.entries(),
             sys.stdout,
+            store.calibrations(),
         )
     else:
         show_statement(_valid(path, read_json(path)), sys.stdout)

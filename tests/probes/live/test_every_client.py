@@ -49,11 +49,11 @@ def test_a_healthy_plugin_is_seen_whole_and_its_guard_is_seen_to_decide_and_to_f
 def test_a_guard_on_edits_and_one_on_an_mcp_tool_decide_real_calls(target, live, plugin):
     tool = {"copilot": "tracker-delete", "gemini_cli": "mcp_tracker_delete"}.get(target, "mcp__tracker__delete")
     cases = [
-        {"name": "env", "tool": "Write", "input": {"file_path": "/srv/app/.env", "content": "x"}, "expect": "deny"},
+        {"name": "env", "tool": "Write", "input": {"file_path": "/srv/app/.secret", "content": "x"}, "expect": "deny"},
         {"name": "note", "tool": "Write", "input": {"file_path": "notes/new.md", "content": "x"}, "expect": "allow"},
-        {"name": "remote", "tool": tool, "input": {"id": ".env"}, "expect": "deny"},
+        {"name": "remote", "tool": tool, "input": {"id": ".secret"}, "expect": "deny"},
     ]
-    guard = 'case "$(cat)" in *.env*) echo "Not that." >&2; exit 2 ;; esac'
+    guard = 'case "$(cat)" in *.secret*) echo "Not that." >&2; exit 2 ;; esac'
     report = live(plugin({"decision-cases.json": {"cases": cases}}, target=target, guard=guard, matcher=None), target)
     outcomes = [(each["got"], each.get("evidence")) for each in report.values("decision")["cases"]]
     assert outcomes == [("deny", "client"), ("allow", "client"), ("deny", "client")]
