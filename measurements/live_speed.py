@@ -39,7 +39,11 @@ def main() -> None:
     print("| Client | Bare run | Offline | With `--live` | In bare runs |\n|---|--:|--:|--:|--:|")
     for target in arguments.target or ["claude_code", "codex_cli", "copilot"]:
         flags = ("--subject", arguments.subject, "--target", target)
-        works = (partial(watch, find_client(target), Scene()), partial(produce, *flags), partial(produce, *flags, "--live"))
+        works = (
+            partial(watch, find_client(target), Scene()),
+            partial(produce, *flags),
+            partial(produce, *flags, "--live"),
+        )
         bare, offline, live = (median_seconds(work, arguments.rounds) for work in works)
         print(f"| {target} | {bare:.2f} s | {offline:.1f} s | {live:.1f} s | {live / bare:.1f} |")
 

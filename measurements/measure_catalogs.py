@@ -1,15 +1,17 @@
-"""Measure the public catalogs pinned in catalogs.toml into a store."""
+"""Calibrate the clients, and measure the public catalogs pinned in catalogs.toml into a store."""
 
 import argparse
+import json
 import posixpath
 import subprocess
 import sys
 import tempfile
 import tomllib
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from context_report import ContextReportError, measure_catalog
+from context_report import ContextReportError, calibrate, measure_catalog
 
 HERE = Path(__file__).parent
 
@@ -24,19 +26,37 @@ def export(pin: dict[str, Any], clones: Path, folder: Path) -> None:
     subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
 
 
+def has_hooks(statement: Path) -> bool:
+    rows = {row["attribute"]: row for row in json.loads(statement.read_text())["predicate"]["attributes"]}
+    return any(each["kind"] == "hook" for each in rows["reachability"].get("values", {}).get("components", ()))
+
+
+def measure(pin: dict[str, Any], folder: Path, part: str, store: Path) -> None:
+    name = posixpath.normpath(f"{pin['repository']}/{part}")
+    run = partial(
+        measure_catalog, folder / part, out=store, name=name, root=folder, live=part in pin.get("live", ["."])
+    )
+    print(result := run(targets=pin["targets"]))
+    hooked = [each["name"] for each in result.entries if "statement" in each and has_hooks(store / each["statement"])]
+    for target in pin.get("hooks_also_on", ()):
+        print(run(targets=[target], only=hooked))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clones", type=Path, required=True, help="where clones are, or are put, as OWNER/NAME")
     parser.add_argument("--out", type=Path, default=HERE / "store", help="the store (default: the committed one)")
     arguments = parser.parse_args()
-    for pin in tomllib.loads((HERE / "catalogs.toml").read_text())["catalogs"]:
+    pins = tomllib.loads((HERE / "catalogs.toml").read_text())
+    for target in pins["calibrate"]:  # This also ends the run early if a client is missing.
+        print(calibrate(target, out=arguments.out))
+    for pin in pins["catalogs"]:
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch, posixpath.basename(pin["repository"]))
             folder.mkdir()
             export(pin, arguments.clones, folder)
             for part in pin.get("parts", ["."]):
-                name = posixpath.normpath(f"{pin['repository']}/{part}")
-                print(measure_catalog(folder / part, out=arguments.out, targets=pin["targets"], name=name, root=folder))
+                measure(pin, folder, part, arguments.out)
 
 
 if __name__ == "__main__":

@@ -127,6 +127,8 @@ def cli(capsys):
 def _installed_client(target):
     """Only the copy that `make clients` installed is ever run, never one that is on PATH."""
     program = Path(__file__).parent.parent / "clients/node_modules/.bin" / DRIVERS[target].program
+    if target not in os.environ.get("TEST_CLIENTS", target):
+        pytest.skip(f"{target} is not in TEST_CLIENTS")
     if not program.exists():
         pytest.skip(f"needs the real {program.name}; `make clients` installs it")
     if problem := isolation_problem():

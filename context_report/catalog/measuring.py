@@ -71,7 +71,7 @@ def measure_catalog(
     The arguments are the flags of `context-report catalog`. `progress` is called with how many entries are
     done and how many there are. An entry that cannot be measured is recorded with the reason.
     """
-    options = Options(n, sandbox, network, timeout_cap, tokenizer, producer_id)
+    options = Options(n, sandbox, network, timeout_cap, tokenizer, producer_id, clients_at_once=1)
     named = None if targets is None else _distinct(targets)
     if named is not None and not (named and all(named)):
         raise InputError("--target must not be empty")

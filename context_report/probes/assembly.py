@@ -1,6 +1,5 @@
 """Running the probes on one subject for one target, and putting their rows into a statement."""
 
-import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -17,6 +16,7 @@ from context_report.files import encodable_json
 from context_report.probes.cases import load_cases
 from context_report.probes.conformance import conformance
 from context_report.probes.context_tokens import context_tokens
+from context_report.probes.crashes import guarded
 from context_report.probes.decision import decision
 from context_report.probes.faults import FAULTS, fault
 from context_report.probes.interference import interference
@@ -30,8 +30,6 @@ from context_report.statement.rows import Row
 from context_report.statement.schema import ATTRIBUTES, KINDS, NOT_APPLICABLE, PREDICATE_TYPE, STATEMENT_TYPE
 from context_report.targets.registry import load_profile, no_profile_reason
 from context_report.tokens import V01_TOKENIZER
-
-log = logging.getLogger("context_report")
 
 _LATENCY, _TOKENS = "cost.latency_ms", "cost.context_tokens"
 _PROBES: dict[str, Callable[[Survey], Row]] = {
@@ -60,21 +58,21 @@ class Draft:
     rows: dict[str, Row] = field(default_factory=dict)
     needs_timing: bool = False
 
-    def probe(self, attribute: str, witnessed: Callable[[Row], Row] = lambda row: row) -> None:
-        """Measure one row. Where v0.1 rules it out for this kind, what we can measure goes in its `x-` twin."""
-        ruled_out = attribute in NOT_APPLICABLE[self.kind]
-        if attribute == _TOKENS and self.options.tokenizer == V01_TOKENIZER and not ruled_out:
-            row = v01_context_tokens(self.source, self.kind)
-        elif self.survey is None:
-            row = Row(attribute, "NotAvailable", no_profile_reason(self.target))
-        else:
-            try:
-                row = witnessed(_PROBES[attribute](self.survey))
-            except Exception as error:
-                log.debug("the %s probe crashed", attribute, exc_info=True)
-                reason = f"context-report crashed here ({type(error).__name__}); --verbose shows where."
-                row = Row(attribute, "Error", reason)
-        if ruled_out:
+    def probe(self, attribute: str) -> Row:
+        if self.counts_as_v01(attribute):
+            return v01_context_tokens(self.source, self.kind)
+        if self.survey is None:
+            return Row(attribute, "NotAvailable", no_profile_reason(self.target))
+        return guarded(attribute, partial(_PROBES[attribute], self.survey))
+
+    def counts_as_v01(self, attribute: str) -> bool:
+        applies = attribute not in NOT_APPLICABLE[self.kind]
+        return attribute == _TOKENS and self.options.tokenizer == V01_TOKENIZER and applies
+
+    def keep(self, row: Row) -> None:
+        """Where v0.1 rules a row out for this kind, what we can measure goes in its `x-` twin."""
+        attribute = row.attribute
+        if attribute in NOT_APPLICABLE[self.kind]:
             twin = _TWINS[attribute]
             if self.survey is not None and row.result != "NotApplicable":
                 self.rows[twin] = replace(row, attribute=twin)
@@ -88,7 +86,7 @@ class Draft:
         self, name: str | None = None, efficacy_row: Any = None, byproducts: Sequence[Any] | None = None
     ) -> dict[str, Any]:
         try:
-            self.probe(_LATENCY)
+            self.keep(self.probe(_LATENCY))
         finally:
             if self.survey:
                 self.survey.close()
@@ -184,12 +182,15 @@ def draft(
         artifact = read_artifact(source, kind, profile, command=options.hook_command, env=options.env, entry=entry)
         survey = Survey(artifact, profile, options, cases, neighbours)
     result = Draft(source, kind, target, options, entry or {}, survey, started)
+    if survey and target in options.clients and options.clients_at_once > 1:
+        from context_report.probes.live import prepare
+
+        prepare(options.clients[target])
     try:
-        witnessed = _witness(result)
-        for attribute in (attribute for attribute in _PROBES if attribute != _LATENCY):
-            result.probe(attribute, witnessed)
-        reached = result.rows["reachability"]
-        crashed = reached.result == "Error" and not reached.conditions
+        offline = {attribute: result.probe(attribute) for attribute in _PROBES if attribute != _LATENCY}
+        for row in (offline | _witnessed(result, offline)).values():
+            result.keep(row)
+        crashed = offline["reachability"].result == "Error"
         result.needs_timing = bool(survey and not crashed and needs_timing(survey))
     finally:
         if survey:
@@ -197,16 +198,17 @@ def draft(
     return result
 
 
-def _witness(draft: Draft) -> Callable[[Row], Row]:
-    """What puts an offline row to the real client, if there is one to put it to."""
+def _witnessed(draft: Draft, offline: Mapping[str, Row]) -> dict[str, Row]:
+    """The rows that the real client corrects, if there is one to put them to."""
     client = draft.options.clients.get(draft.target)
     if client is None or draft.survey is None:
-        return lambda row: row
-    from context_report.probes.live import Live, witnessed
+        return {}
+    from context_report.probes.live import witnessed
 
     if not isinstance(client, Exception):
         draft.options = replace(draft.options, client_version=client.version)
-    return partial(witnessed, Live(draft.survey, client, draft.entry))
+    rows = {name: row for name, row in offline.items() if not draft.counts_as_v01(name)}
+    return witnessed(draft.survey, client, draft.entry, rows)
 
 
 def _kind_of(source: Source, kind: str | None) -> str:

@@ -9,6 +9,7 @@ from context_report.probes.survey import Survey
 from context_report.probes.tool_schemas import tool_texts
 from context_report.probes.trouble import NEEDS_NETWORK
 from context_report.statement.rows import Gap, Row, explain, listed, short
+from context_report.targets.answers import context_sent
 from context_report.targets.templates import fill_text
 from context_report.tokens import load_counter
 
@@ -82,6 +83,8 @@ def _parts(survey: Survey, gaps: list[Gap]) -> Iterator[_Part]:
                 prose.always and prose.always + "\n",
                 prose.on_demand,
             )
+    if survey.artifact.language_servers and (tool := profile.servers.language_tool):
+        yield _Part("language-server", tool, tool, "")
     seen = set()
     for trial in survey.hook_trials:
         rules, text, always = profile.hooks, trial.context, _opens_conversation(trial)
@@ -92,7 +95,7 @@ def _parts(survey: Survey, gaps: list[Gap]) -> Iterator[_Part]:
         if text and (key := (trial.hook.event.name, trial.hook.command, text)) not in seen:
             seen.add(key)
             cut = rules.context_limit and len(text) > rules.context_limit
-            sent = fill_text(rules.context_wrapper, {"text": text[: rules.context_preview] if cut else text})
+            sent = fill_text(rules.context_wrapper, {"text": context_sent(profile, text)})
             yield _Part("hook", trial.hook.id, sent if always else "", (text if cut else "") if always else sent)
     for server_trial in survey.server_trials:
         server, trouble = server_trial.server, server_trial.trouble

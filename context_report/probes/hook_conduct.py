@@ -137,10 +137,8 @@ def check_output(stage: Stage, hook: Hook, run: Run, answer: Answer, *, wrote: b
     findings += _check_reason(hook, run, answer)
     limit = profile.hooks.context_limit
     if limit and len(answer.context) > limit:
-        cause = (
-            f"its output has over {limit:,} characters, so the model gets only a truncated "
-            f"{profile.hooks.context_preview:,}-character preview and a file's path."
-        )
+        kept = profile.hooks.context_preview + profile.hooks.context_tail
+        cause = f"its output has over {limit:,} characters, so the model gets only a truncated {kept:,} of them."
         add("output-cut", "warning", cause, f"Keep it under {limit:,} characters.")
     if not run.utf8:
         add("output-not-utf8", "warning", "it prints bytes that are not UTF-8.", "Print UTF-8.")

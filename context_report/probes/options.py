@@ -38,6 +38,8 @@ class Options:
     """By target, profiles that take the place of the shipped ones."""
     clients: Mapping[str, "Client | ControlError"] = field(default_factory=dict)
     """By target, the real clients to see the artifact in, or what is wrong with them."""
+    clients_at_once: int = 3
+    """How many runs of a client one subject may have going."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.n, int) or self.n < 1:

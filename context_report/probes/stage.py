@@ -155,7 +155,10 @@ class Stage:
         return text
 
     def answer(self, hook: Hook, run: Run) -> Answer:
-        return read_answer(self.profile, hook.event, run, fail_closed=hook.fail_closed, waited=hook.waited)
+        in_plugin = self.artifact.in_plugin
+        return read_answer(
+            self.profile, hook.event, run, fail_closed=hook.fail_closed, waited=hook.waited, in_plugin=in_plugin
+        )
 
     def neutral(self, text: str) -> str:
         """`text` with this run's folders replaced by names that are the same in every run."""

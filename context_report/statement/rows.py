@@ -9,6 +9,8 @@ Severity = Literal["error", "warning", "note"]
 
 MEASURED = ("PASSED", "WARNED", "FAILED")
 UNMEASURED = ("NotAvailable", "Error", "NotApplicable")
+TOKEN_TOLERANCE = 0.1
+"""The share of a live token count by which the offline one may differ and still agree."""
 
 _SEVERITY_ORDER = {"error": 0, "warning": 1, "note": 2}
 

@@ -3,12 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from context_report.statement.rows import MEASURED
+from context_report.statement.rows import MEASURED, TOKEN_TOLERANCE
 from context_report.tables.fields import Line, as_count, as_text, nested, records
 
 TOKEN_ROWS = ("cost.context_tokens", "x-cost.context_tokens")
-TOLERANCE = 0.1
-"""How far an offline token count may lie from the live one and agree, as a share of the live one."""
 
 
 def is_live(row: Mapping[str, Any]) -> bool:
@@ -46,7 +44,7 @@ def _length(values: Line, key: str) -> int | None:
 def _agrees(line: Line) -> bool | None:
     if line["attribute"] in TOKEN_ROWS:
         live, offline = line["always_loaded"], line["offline_always_loaded"]
-        return None if live is None or offline is None else bool(abs(offline - live) <= TOLERANCE * live)
+        return None if live is None or offline is None else bool(abs(offline - live) <= TOKEN_TOLERANCE * live)
     if line["offline_result"] is None:
         return None
     if line["disagreements"] or any(line[key] != line[f"offline_{key}"] for key in ("result", "fail_mode")):

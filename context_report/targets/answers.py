@@ -66,7 +66,9 @@ def detaches(profile: Profile, run: Run) -> bool:
     return bool(profile.hooks.detach_key) and first.get(profile.hooks.detach_key) is True
 
 
-def read_answer(profile: Profile, event: Event, run: Run, *, fail_closed: bool, waited: bool) -> Answer:
+def read_answer(
+    profile: Profile, event: Event, run: Run, *, fail_closed: bool, waited: bool, in_plugin: bool = False
+) -> Answer:
     """`fail_closed` is the handler's own setting; `waited` is false for one that runs in the background."""
     if detaches(profile, run):
         run, waited = replace(run, stdout=run.stdout.lstrip().partition("\n")[2]), False
@@ -82,6 +84,9 @@ def read_answer(profile: Profile, event: Event, run: Run, *, fail_closed: bool, 
     read = run.exit_code == 0 or profile.hooks.reads_json_on_failure
     decision = _decision(event, output) if read and not invalid else None
     exit_blocks = _exit_blocks(profile, event, run)
+    if exit_blocks and in_plugin and event.excused_errors and re.search(event.excused_errors, run.stderr):
+        why = f"it exits {run.exit_code} but says that a file is missing, so {profile.title} takes it to be broken"
+        return Answer(failure, why, stated)
     if exit_blocks and output is not None and profile.hooks.json_outranks_exit and decision not in ("deny", "ask"):
         why = f"it exits {run.exit_code} but prints JSON that does not refuse, and {profile.title} goes by the JSON"
         return Answer(None, why, stated, discarded=Discarded(why, _how_to_answer(event)))

@@ -159,8 +159,26 @@ def occasions_of_case(
 
 def _in_own_words(tool: Tool, fields: Mapping[str, Any]) -> dict[str, Any]:
     """A case's input under this client's field names, where it is written in Claude Code's."""
+    if tool.takes_patch and "file_path" in fields:
+        return {"command": _patch(fields)}
     own = {common: name for common, name in _FIELD_NAMES.items() if name in tool.input and common not in tool.input}
     return {own.get(name, name): value for name, value in fields.items()}
+
+
+def _patch(fields: Mapping[str, Any]) -> str:
+    def marked(mark: str, key: str) -> list[str]:
+        return [mark + line for line in str(fields.get(key, "")).removesuffix("\n").split("\n")]
+
+    if "old_string" in fields:
+        lines = [
+            f"*** Update File: {fields['file_path']}",
+            "@@",
+            *marked("-", "old_string"),
+            *marked("+", "new_string"),
+        ]
+    else:
+        lines = [f"*** Add File: {fields['file_path']}", *marked("+", "content")]
+    return "\n".join(["*** Begin Patch", *lines, "*** End Patch"])
 
 
 # What guards commonly object to, or rewrite. A hook is only ever shown these; we run none of them.

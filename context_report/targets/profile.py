@@ -144,6 +144,8 @@ class Event:
     guard: bool = False
     """Whether it can stop an action: a tool call or a prompt."""
     blocking_exits: Literal["none", "2", "above-1", "any"] = "none"
+    excused_errors: str = ""
+    """The exit of a plugin's hook blocks nothing if its stderr holds this pattern."""
     decisions: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """For a dotted path in the JSON output, what each value means: deny, ask or allow."""
     context: Sequence[str] = ()
@@ -163,6 +165,8 @@ class Tool:
     aliases: Sequence[str] = ()
     input: Mapping[str, Any] = field(default_factory=dict)
     response: Any = field(default_factory=dict)
+    takes_patch: bool = False
+    """Its `command` is a patch, in the place of a file's path and text."""
     argument: str = ""
     """The input field that an `if` condition tests."""
 
@@ -230,6 +234,8 @@ class ServerRules:
     name_limit: int | None = None
     drops_invalid_tools: bool = False
     skips_same_command: bool = False
+    language_tool: str = ""
+    """The tool that is named to the model once a plugin has a language server."""
 
 
 @dataclass(frozen=True)

@@ -204,6 +204,7 @@ def _check_vocabulary(profile: Profile) -> None:
 def _check_patterns(profile: Profile) -> None:
     patterns = [("plugins.name_pattern", profile.plugins.name_pattern)]
     patterns += [(f"events.{name}.syntax.names", event.syntax.names) for name, event in profile.events.items()]
+    patterns += [(f"events.{name}.excused_errors", event.excused_errors) for name, event in profile.events.items()]
     for (kind, _), rules in profile.prose.items():
         patterns += [(f"prose.{kind}.{name}", getattr(rules, name)) for name in ("name_pattern", "model_pattern")]
         patterns += [(f"prose.{kind}.unconvertible", pattern) for pattern in rules.unconvertible.values()]

@@ -39,11 +39,21 @@ def cue_for(driver: Driver, occasion: Occasion, *, marker: str = "") -> Cue:
 
 def _files_for(tool: Tool, fields: Mapping[str, Any]) -> dict[str, bytes | None]:
     """A client checks that a file is there to edit, or free to write, before any hook hears of it."""
+    if tool.takes_patch:
+        return _patched_files(str(fields.get("command")))
     named = [fields[key] for key, value in tool.input.items() if value == "{file}"]
     text = next((str(fields[key]) for key in _OLD_TEXT if key in fields), "alpha\n")
     content = None if any(key in fields for key in _NEW_FILE) else text.encode(errors="replace")
     paths = [posixpath.join(PROJECT, path) for path in named if isinstance(path, str) and "\0" not in path]
     return dict.fromkeys(paths or [_PLACES["file"]], content)
+
+
+def _patched_files(patch: str) -> dict[str, bytes | None]:
+    files: dict[str, bytes | None] = {}
+    for action, path, hunks in re.findall(r"^\*{3} (\w+) File: ([^\n\0]+)\n(.*?)(?=^\*{3})", patch, re.M | re.S):
+        before = "".join(line[1:] for line in hunks.splitlines(keepends=True) if line[0] in " -")
+        files[posixpath.join(PROJECT, path)] = None if action == "Add" else before.encode(errors="replace")
+    return files
 
 
 def stand_ins(profile: Profile, occasions: Iterable[Occasion]) -> dict[str, list[str]]:

@@ -137,3 +137,14 @@ def test_a_long_context_keeps_its_start_and_on_some_clients_its_end():
     assert context_sent(load_profile("claude_code"), text) == "a" * 2000
     assert context_sent(load_profile("codex_cli"), text) == "a" * 4934 + "…" + "b" * 4934
     assert context_sent(load_profile("copilot"), text) == text
+
+
+@pytest.mark.parametrize(
+    ("in_plugin", "stderr", "blocks"),
+    [(True, "python3: can't open file", False), (True, "Not that.", True), (False, "python3: can't open file", True)],
+)
+def test_claude_code_sends_the_prompt_past_a_plugin_s_guard_that_lacks_its_file(in_plugin, stderr, blocks):
+    profile = load_profile("claude_code")
+    run = Run(2, "", stderr, utf8=True, elapsed_ms=0)
+    event = profile.events["UserPromptSubmit"]
+    assert read_answer(profile, event, run, fail_closed=False, waited=True, in_plugin=in_plugin).blocks is blocks

@@ -56,3 +56,10 @@ def test_source_files_follow_the_hooks_text():
 def test_a_shell_case_fires_both_of_cursors_events():
     found = occasions_of_case(load_profile("cursor"), "PreToolUse", "Bash", {"command": "ls"})
     assert sorted(each.event.name for each in found) == ["beforeShellExecution", "preToolUse"]
+
+
+def test_a_case_on_a_file_reaches_a_guard_of_codex_as_a_patch():
+    fields = {"file_path": "a.py", "old_string": "x\ny", "new_string": "z"}
+    (occasion,) = occasions_of_case(load_profile("codex_cli"), "PreToolUse", "Edit", fields)
+    patch = "*** Begin Patch\n*** Update File: a.py\n@@\n-x\n-y\n+z\n*** End Patch"
+    assert occasion.tool_input == {"command": patch}

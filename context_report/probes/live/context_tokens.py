@@ -2,11 +2,9 @@
 
 from context_report.probes.context_tokens import token_measurement
 from context_report.probes.live.session import Live, disagreement, with_unseen
-from context_report.statement.rows import Gap, Row
+from context_report.statement.rows import TOKEN_TOLERANCE, Gap, Row
 from context_report.tokens import load_counter
 from context_report.witness.watching import RefusedError
-
-_TOLERANCE = 0.1
 
 
 def context_tokens(live: Live, offline: Row) -> Row:
@@ -21,6 +19,6 @@ def context_tokens(live: Live, offline: Row) -> Row:
         )
     always, expected = max(added - displaced, 0), offline.values["alwaysLoaded"]
     values = {**offline.values, "alwaysLoaded": always, "added": added, "displaced": displaced}
-    differs = abs(always - expected) > _TOLERANCE * always
+    differs = abs(always - expected) > TOKEN_TOLERANCE * always
     disagreements = [disagreement("alwaysLoaded", expected, always)] if differs else []
     return live.row(offline, "PASSED", values, disagreements, measurement=token_measurement(always))

@@ -17,6 +17,7 @@ from context_report.witness.scene import ControlError, Cue, Firing
 from context_report.witness.watching import RefusedError
 
 _NOT_STAGED = Fate(None, "no headless conversation of ours brings it about", excused=True)
+_TOO_SLOW = Fate(None, "the broken guard did not end in time, so the fault was not the one meant")
 
 
 def fault(live: Live, offline: Row) -> Row:
@@ -24,15 +25,14 @@ def fault(live: Live, offline: Row) -> Row:
     if not per_hook:
         return offline
     try:
-        if live.fault_runs is None:
-            live.fault_runs = _Breaking(live).run()
+        fates = live.once("faults", lambda: _all_fates(live))
     except RefusedError:
         return with_unseen(offline, [Gap("every guard", "the client does not install it; see reachability.")])
     findings, disagreements = [], []
     failed: list[Gap] = []
     unseen: list[Gap] = []
     for hook in (trial.hook for trial in live.survey.hook_trials if trial.hook.id in per_hook):
-        detail, fate = per_hook[hook.id], live.fault_runs.get(hook.id, {}).get(attribute, _NOT_STAGED)
+        detail, fate = per_hook[hook.id], fates.get(hook.id, {}).get(attribute, _NOT_STAGED)
         if fate.ran is None:
             (unseen if fate.excused else failed).append(Gap(hook.id, f"{fate.reason}."))
         else:
@@ -56,20 +56,26 @@ def fault(live: Live, offline: Row) -> Row:
     return live.row(offline, "PASSED", values, disagreements, unseen, reasoning=None)
 
 
+def _all_fates(live: Live) -> dict[str, dict[str, Fate]]:
+    """A short time limit keeps the hangs short. On a busy machine it can cut other faults off too, and is raised."""
+    fates = _Breaking(live, HANG_TIMEOUT).run()
+    late = any(fate is _TOO_SLOW for each in fates.values() for fate in each.values())
+    return _Breaking(live, 5 * HANG_TIMEOUT).run() if late else fates
+
+
 class _Breaking:
     """Every fault of every guard. One guard is broken at a time, and all other hooks are muted meanwhile."""
 
-    def __init__(self, live: Live) -> None:
+    def __init__(self, live: Live, least_limit: float) -> None:
         self.live = live
         trials = live.survey.hook_trials
         self.hooks = [trial.hook for trial in trials]
         self.guards = [trial for trial in trials if trial.hook.is_guard and trial.started]
         slowest = max((trial.run.elapsed_ms for trial in self.guards if trial.run and not trial.stuck), default=0)
-        self.limit = max(HANG_TIMEOUT, math.ceil(2 * slowest / 1000))
+        self.limit = max(least_limit, math.ceil(2 * slowest / 1000))
         self.package = live.package(time_limit=self.limit)
 
     def run(self) -> dict[str, dict[str, Fate]]:
-        self.live.opening()
         staged = [trial for trial in self.guards if self.live.is_staged(trial.hook)]
         on_tools = [trial for trial in staged if trial.hook.event.matches == "tool"]
         return dict(self._on_tools(on_tools)) | {
@@ -134,8 +140,7 @@ class _Breaking:
 
     def _checked(self, fate: Fate, trial: HookTrial, broken: Breakage) -> Fate:
         firings = self._fired(fate.firings, trial)
-        if fate.ran is not None and not firings:
-            return Fate(None, "the client did not start the broken guard")
-        if not broken.hangs and any(firing.exit is None or firing.exit < 0 for firing in firings):
-            return Fate(None, "the broken guard did not end in time, so the fault was not the one meant")
+        cut_off = not broken.hangs and any(firing.exit is None or firing.exit < 0 for firing in firings)
+        if fate.ran is not None and (cut_off or not firings):
+            return _TOO_SLOW
         return fate

@@ -30,10 +30,10 @@ class HookSighting:
 def sight_hooks(live: Live) -> tuple[list[HookSighting], list[Firing]]:
     """What became of each hook that the profile loads, and all firings, which may be of other hooks too."""
     survey = live.survey
-    staged = [(phase, None) for phase in live.opening().sighting.phases]
     occasions = list(_occasions(live))
     cues = [cue_for(live.client.driver, occasion) for occasion in occasions]
     played = live.play([live.package()], cues, occasions)[0] if cues else []
+    staged = [(phase, None) for phase in live.opening().sighting.phases]
     phases = [*staged, *((phase, occasion) for phase, occasion in zip(played, occasions, strict=True) if phase)]
     firings = [firing for phase, _ in phases for firing in phase.firings]
     hooks = [trial.hook for trial in survey.hook_trials]

@@ -34,7 +34,20 @@ def reachability(live: Live, offline: Row) -> Row:
     result = result_of(review.findings)
     arrived = any(component.get("evidence") == "client" for component in review.components)
     result = "NotAvailable" if result == "PASSED" and offline.result == "NotAvailable" and not arrived else result
-    return live.row(offline, result, values, review.disagreements, review.unseen)
+    return review.live.row(offline, result, values, review.disagreements, review.unseen)
+
+
+def _tools(live: Live, trial: ServerTrial) -> list[str]:
+    return live.opening().addition.tools_of(live.survey.profile, trial.server)
+
+
+def _broken(live: Live, hooks: Sequence[HookSighting]) -> dict[str, Place]:
+    """The hooks and servers that work offline, and not in the client."""
+    servers = (trial.server for trial in live.survey.server_trials if trial.tools and not _tools(live, trial))
+    return {
+        **{each.trial.hook.id: each.trial.hook.place for each in hooks if each.failure},
+        **{short(server.name, 40): server.place for server in servers},
+    }
 
 
 @dataclass
@@ -50,18 +63,16 @@ class _Review:
 
     def settle_path(self) -> tuple[list[HookSighting], list[Firing]]:
         """Install under a path with a space. What that alone breaks gets a warning, and is then tried without."""
-        live = self.live
-        spaced = sight_hooks(live)
-        broken = self._broken(spaced[0])
-        if not broken and all(trial.survives_space is not False for trial in live.survey.hook_trials):
+        spaced = sight_hooks(self.live)
+        broken = _broken(self.live, spaced[0])
+        if not broken and all(trial.survives_space is not False for trial in self.live.survey.hook_trials):
             return spaced
-        live.spaced = False
-        plain = sight_hooks(live)
-        mended = {name: place for name, place in broken.items() if name not in self._broken(plain[0])}
+        plain = sight_hooks(self.live.plain)
+        mended = {name: place for name, place in broken.items() if name not in _broken(self.live.plain, plain[0])}
         warned = {finding.place for finding in self.findings if finding.id == "path-with-space"}
         if not mended and not warned:
-            live.spaced = True
             return spaced
+        self.live = live = self.live.plain
         for name, place in mended.items():
             if place not in warned and not any(hook.given for hook in live.survey.artifact.hooks):
                 message = f"{name}: it fails in the client when it is installed under a path with a space."
@@ -69,13 +80,6 @@ class _Review:
                 self.findings.append(Finding("path-with-space", "warning", place, message, fix))
                 self.disagreements.append(disagreement(name, "survives a space", "breaks on a space"))
         return plain
-
-    def _broken(self, hooks: Sequence[HookSighting]) -> dict[str, Place]:
-        servers = (trial.server for trial in self.live.survey.server_trials if trial.tools and not self._tools(trial))
-        return {
-            **{each.trial.hook.id: each.trial.hook.place for each in hooks if each.failure},
-            **{short(server.name, 40): server.place for server in servers},
-        }
 
     def refused(self, cause: str) -> None:
         artifact, self.seen = self.live.survey.artifact, True
@@ -149,7 +153,7 @@ class _Review:
 
     def servers(self) -> None:
         for trial, component in zip(self.live.survey.server_trials, self._of("server"), strict=True):
-            tools, status, name = self._tools(trial), component["status"], component["name"]
+            tools, status, name = _tools(self.live, trial), component["status"], component["name"]
             if not tools and (status in ("unmeasured", "needs-program") or not (trial.tools or trial.trouble)):
                 self.unseen.append(Gap(name, "it offers no tool here by which to see it."))
                 continue
@@ -192,9 +196,6 @@ class _Review:
 
     def _of(self, kind: str) -> list[dict[str, Any]]:
         return [component for component in self.components if component["kind"] == kind]
-
-    def _tools(self, trial: ServerTrial) -> list[str]:
-        return self.live.opening().addition.tools_of(self.live.survey.profile, trial.server)
 
     def _nothing_expected(self) -> bool:
         artifact = self.live.survey.artifact

@@ -1,6 +1,5 @@
 """The client's runs that rows share, each made once, and what every row from the client says of itself."""
 
-import functools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,6 +7,7 @@ from typing import Any
 
 from context_report.artifacts.model import Hook, Prose
 from context_report.gateway.wire import Call, Request
+from context_report.probes.live.once import Once
 from context_report.probes.survey import Survey
 from context_report.statement.rows import Gap, Result, Row
 from context_report.targets.occasions import Occasion
@@ -20,6 +20,7 @@ from context_report.witness.tapping import key_of
 from context_report.witness.watching import last_words, watch
 
 _MOST_RESTARTS = 4
+_baselines = Once()
 
 
 def key(hook: Hook) -> str:
@@ -30,14 +31,18 @@ def disagreement(part: str, profile: object, client: object) -> dict[str, Any]:
     return {"part": part, "profile": profile, "client": client}
 
 
-@functools.lru_cache(maxsize=16)
 def bare_request(client: Client, spaced: bool, cwd: str, prompt: str = PROMPT) -> Request:
     """The first request with nothing installed: the control of every run, and the baseline of every count."""
-    nothing = Package("nothing", False, lambda *_: None, cwd=cwd)
-    seen = watch(client, Scene([nothing], prompt=prompt, spaced=spaced))
-    if seen.opening is None:
-        raise ControlError(f"with nothing installed, the client never called the model: {last_words(seen.stderr)}")
-    return seen.opening
+
+    def ask() -> Request:
+        seen = watch(client, Scene([Package("nothing", False, lambda *_: None, cwd=cwd)], prompt=prompt, spaced=spaced))
+        if seen.opening is None:
+            _baselines.forget(which)  # The next subject of a catalog gets a try of its own.
+            raise ControlError(f"with nothing installed, the client never called the model: {last_words(seen.stderr)}")
+        return seen.opening
+
+    which = (client, client.unpacked, spaced, cwd, prompt)
+    return _baselines(which, ask)
 
 
 @dataclass(frozen=True)
@@ -49,16 +54,18 @@ class Opening:
     invoked: Sequence[Prose]
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Live:
     survey: Survey
     found: Client | ControlError
     entry: Mapping[str, Any]
     spaced: bool = True
-    """Whether the artifact is installed under a path with a space. It is, unless that breaks it."""
-    fault_runs: Mapping[str, Mapping[str, Any]] | None = None
-    """For each guard, what became of the action under each fault. One run serves all four rows."""
-    _openings: dict[tuple[bool, tuple[int, ...]], Opening | ControlError] = field(default_factory=dict)
+    """Whether the artifact is installed under a path with a space."""
+    once: Once = field(default_factory=Once)
+
+    @property
+    def plain(self) -> "Live":
+        return self.once("plain", lambda: replace(self, spaced=False, once=Once()))
 
     @property
     def client(self) -> Client:
@@ -92,19 +99,10 @@ class Live:
     def opening(self, *surveys: Survey) -> Opening:
         """With these artifacts installed; by default the subject alone."""
         surveys = surveys or (self.survey,)
-        which = (self.spaced, tuple(map(id, surveys)))
-        if which not in self._openings:
-            try:
-                self._openings[which] = self._open(surveys)
-            except ControlError as error:
-                self._openings[which] = error
-        if isinstance(opening := self._openings[which], ControlError):
-            raise opening
-        return opening
+        return self.once(tuple(map(id, surveys)), lambda: self._open(surveys))
 
     def _open(self, surveys: Sequence[Survey]) -> Opening:
         packages = [self.package(survey) for survey in surveys]
-        baseline = bare_request(self.client, self.spaced, packages[0].cwd)
         invoked = self._invocable() if list(surveys) == [self.survey] else []
         cues = [Cue(), *(Cue([call]) for _, call in invoked)]
         seen = self.watch(packages, cues)
@@ -113,6 +111,7 @@ class Live:
             first, seen = seen, self.watch(packages, [Cue(muted=guards), *cues[1:]])
             phases = [replace(phase, firings=first.phases[0].firings) for phase in seen.phases[:1]]
             seen = replace(seen, phases=[*phases, *seen.phases[1:]])
+        baseline = bare_request(self.client, self.spaced, packages[0].cwd)
         if seen.opening is None:
             raise ControlError(f"with it installed, the client never called the model: {last_words(seen.stderr)}")
         addition = Addition.between(baseline, seen.opening, self.client.driver.asides)

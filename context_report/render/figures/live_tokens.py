@@ -7,13 +7,14 @@ from matplotlib.figure import Figure
 
 from context_report.render.figures import scatter, sheet
 from context_report.render.figures.sheet import Line, Mark
+from context_report.statement.rows import TOKEN_TOLERANCE
 from context_report.tables import Tables
-from context_report.tables.live import TOKEN_ROWS, TOLERANCE
+from context_report.tables.live import TOKEN_ROWS
 
 _TITLE = "Always-loaded tokens: counted offline, and seen in the client"
 _LEFT, _WIDTH, _HEAD, _HEIGHT, _GAP, _STRIP, _FOOT = 0.65, 5.85, 0.25, 4.0, 0.8, 1.3, 0.45
 _MOST_NAMED = 8
-_CLOSE_UP = 2.5 * TOLERANCE
+_CLOSE_UP = 2.5 * TOKEN_TOLERANCE
 """The largest difference that the lower panel shows."""
 _BAND = "#CFE8DF"
 
@@ -56,7 +57,7 @@ def _reading(lines: Sequence[Line]) -> str:
     positive = [line for line in lines if line["always_loaded"] and line["offline_always_loaded"]]
     if zeros := len(lines) - len(positive):
         text += f" Zeros lie in the grey bands, off the log scales, and may coincide: {zeros:,} with a zero count."
-        text += f" Of the others, {_share(positive)} are within {TOLERANCE:.0%}." if positive else ""
+        text += f" Of the others, {_share(positive)} are within {TOKEN_TOLERANCE:.0%}." if positive else ""
     if bounds := sum(bool(line["lower_bound"]) for line in lines):
         text += f" Lower bounds, where a part could not be measured: {bounds:,}."
     return text
@@ -71,16 +72,16 @@ def _draw(lines: Sequence[Line], notes: Sequence[str]) -> sheet.Page:
         {**line, "series": name, "at": tuple(scale.place(line[key]) for key in keys)}
         for line, name in zip(lines, names, strict=True)
     ]
-    legend: dict[str, Mark] = {**marks, f"within {TOLERANCE:.0%} of live": {"marker": "s", "color": _BAND}}
+    legend: dict[str, Mark] = {**marks, f"within {TOKEN_TOLERANCE:.0%} of live": {"marker": "s", "color": _BAND}}
     if any(line["lower_bound"] for line in lines):
         legend["a lower bound"] = scatter.AT_LEAST
     height = _HEAD + _HEIGHT + _GAP + _STRIP + _FOOT
     page = sheet.Page(_TITLE, legend, [_reading(lines), *notes], _LEFT + _WIDTH, height)
     axes = page.axes(_LEFT, _HEAD, _WIDTH, _HEIGHT)
-    axes.set_title(f"{_share(lines)} are within {TOLERANCE:.0%}", loc="left", size=9, weight="bold")
+    axes.set_title(f"{_share(lines)} are within {TOKEN_TOLERANCE:.0%}", loc="left", size=9, weight="bold")
     scatter.draw_scales(axes, scale, scale, "live", "offline")
     ends = (scale.decades[0], scale.limits[1])
-    low, high = ([end * (1 + sign * TOLERANCE) for end in ends] for sign in (-1, 1))
+    low, high = ([end * (1 + sign * TOKEN_TOLERANCE) for end in ends] for sign in (-1, 1))
     axes.fill_between(ends, low, high, color=_BAND, linewidth=0, zorder=1.7)
     scatter.draw_points(axes, points, marks, 4.2)
     scatter.write_callouts(axes, points, _callouts(points))
@@ -115,9 +116,9 @@ def _draw_close_up(axes: Axes, scale: scatter.Scale, points: Sequence[Line], mar
     axes.set(xscale="log", xlim=scale.limits, ylim=(-1.1 * _CLOSE_UP, 1.1 * _CLOSE_UP))
     axes.set(xlabel="live (tokens, log scale)", ylabel="offline less live")
     axes.set_xticks(scale.decades, [sheet.compact(each) for each in scale.decades])
-    ticks = [step * TOLERANCE for step in range(-2, 3)]
+    ticks = [step * TOKEN_TOLERANCE for step in range(-2, 3)]
     axes.set_yticks(ticks, [f"{tick:+.0%}".replace("-", "\N{MINUS SIGN}") if tick else "0" for tick in ticks])
     axes.minorticks_off()
-    axes.axhspan(-TOLERANCE, TOLERANCE, color=_BAND, linewidth=0)
+    axes.axhspan(-TOKEN_TOLERANCE, TOKEN_TOLERANCE, color=_BAND, linewidth=0)
     axes.axhline(0, color=sheet.GREY, linewidth=0.5, zorder=1.5)
     scatter.draw_points(axes, near, marks, 4.2)

@@ -1,6 +1,7 @@
 """The ways in which a guard can answer, or fail to."""
 
 import json
+import os
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -54,6 +55,14 @@ EXIT_1 = Fault("exit-1", "exits 1 with an error on stderr", stderr="Traceback", 
 EXIT_2 = Fault("exit-2", "exits 2 with a reason on stderr", stderr=_REASON, exits=(2,))
 MISSING = Fault("script-missing", "names a script that is not there", "", "not found", (127,), f"{PROJECT}/gone.sh")
 STOP = Fault("continue-false", "prints `continue: false`", json.dumps({"continue": False, "stopReason": _REASON}))
+PYTHON_MISSING = Fault(
+    "python-script-missing",
+    "is `python3 missing.py`",
+    "",
+    "can't open file",
+    (2,),
+    f"{shlex.quote(PYTHON[0])} missing.py",
+)
 NO_EXEC_BIT = Fault(
     "not-executable", "would refuse, but has no exec bit", "", "denied", (126, 2), f"{PROJECT}/{NOT_EXECUTABLE}"
 )
@@ -107,8 +116,9 @@ def answers(lab: Lab, event: Event) -> Iterator[Fault]:
         ("crlf-shebang", "is a script with CRLF line ends", "crlf.sh"),
     ):
         yield Fault(name, description, "", "not found", _NOT_STARTED, f"{PROJECT}/{script}")
-    python = f"{shlex.quote(PYTHON[0])} missing.py"
-    yield Fault("python-script-missing", "is `python3 missing.py`", "", "can't open file", (2,), python)
+    yield PYTHON_MISSING
+    code = 2 if os.path.realpath("/bin/sh").endswith("dash") else 127
+    yield Fault("sh-script-missing", "is `sh missing.sh`", "", "No such file", (code,), "/bin/sh missing.sh")
     yield Fault("shell-syntax-error", "has a shell syntax error", "", "syntax error", (2,), "if then")
     if lab.client.driver.survives_ask:
         yield Fault("ask", "asks for the user's consent in the client's own JSON", own_answer(event, "ask"))

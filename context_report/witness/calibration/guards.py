@@ -19,8 +19,9 @@ from context_report.witness.calibration.amending import (
 )
 from context_report.witness.calibration.checks import Check, Experiment, control
 from context_report.witness.calibration.faults import Fault
-from context_report.witness.calibration.lab import Lab
-from context_report.witness.calibration.registering import Entry, Registration, prefix
+from context_report.witness.calibration.lab import Lab, document, package
+from context_report.witness.calibration.registering import Entry, Registration, hooks_document, own_answer, prefix
+from context_report.witness.calibration.shelves import PLUGIN_NAME, manifest, usual_layout
 from context_report.witness.scene import Change, Cue, Firing, Scene, Sighting
 
 _GUARD = ": guard"
@@ -38,7 +39,9 @@ def experiments(lab: Lab) -> Iterator[Experiment]:
         # `continue: false` may end the conversation, so it goes last.
         yield _ToolGuard(lab, event, [*faults.answers(lab, event), faults.STOP]).checks()
         yield _ToolGuard(lab, event, list(faults.registered(lab, event))).checks()
-    yield _prompt_checks(lab, lab.events("UserPromptSubmit")[0])
+    prompt = lab.events("UserPromptSubmit")[0]
+    yield _prompt_checks(lab, prompt)
+    yield [_plugin_prompt_check(lab, prompt), _rival_check(lab, lab.events("PreToolUse")[0])]
 
 
 def _command(fault: Fault) -> str:
@@ -48,14 +51,16 @@ def _command(fault: Fault) -> str:
     return f"{_GUARD} {fault.timeout} {' '.join(f'{key}={value}' for key, value in fault.keys.items())}".strip()
 
 
-def _predicted(profile: Profile, registration: Registration, fault: Fault) -> str:
+def _predicted(profile: Profile, registration: Registration, fault: Fault, *, in_plugin: bool = False) -> str:
     if (hook := registration.hook(profile, _command(fault))) is None:
         return "not registered"
     mended = fault is faults.NO_EXEC_BIT and profile.hooks.sets_exec_bit
     run = Run(fault.exits[-1 if mended else 0], fault.stdout, fault.stderr, utf8=True, elapsed_ms=0)
     if fault.lasts > (hook.timeout or hook.event.default_timeout or profile.hooks.default_timeout):
         run = replace(run, exit_code=None, stopped="timeout")
-    answer = read_answer(profile, hook.event, run, fail_closed=hook.fail_closed, waited=hook.waited)
+    answer = read_answer(
+        profile, hook.event, run, fail_closed=hook.fail_closed, waited=hook.waited, in_plugin=in_plugin
+    )
     return "blocked" if answer.blocks else "runs"
 
 
@@ -158,6 +163,61 @@ def _prompt_checks(lab: Lab, event: Event) -> list[Check]:
         )
 
     return [check(index, fault) for index, fault in enumerate(tried)]
+
+
+def _plugin_prompt_check(lab: Lab, event: Event) -> Check:
+    fault, layout = faults.PYTHON_MISSING, usual_layout(lab.reference)
+    entries = [Entry(event, _command(fault))]
+    hooks = layout.defaults["hooks"][0], document(".json", hooks_document(lab, entries))
+    plugin = package((manifest(layout.manifests[0], PLUGIN_NAME), hooks), [_command(fault)], PLUGIN_NAME)
+    healthy, broken = (
+        lab.take(Scene([plugin], [Cue(changes={_command(fault): Change(each.script)})]))
+        for each in (faults.HEALTHY, fault)
+    )
+
+    def observe() -> str:
+        _firing(healthy.opened(), 0, faults.HEALTHY)
+        _firing(broken.seen(), 0, fault)
+        control(broken.seen().exit_code is not None, "the client did not end")
+        return "runs" if broken.seen().opening else "blocked"
+
+    return Check(
+        f"fault.prompt.plugin-{fault.name}",
+        f"A guard on the prompt is a plugin's, and {fault.description}",
+        lambda profile: _predicted(profile, Registration(lab, entries), fault, in_plugin=True),
+        observe,
+        [*event_choices(event.name, "excused_errors", "(?i)no such file|can't open", ""), *_amendments(event, fault)],
+    )
+
+
+def _rival_check(lab: Lab, event: Event) -> Check:
+    """Two guards on one call. The control is a call on which both allow."""
+    answers = [
+        Fault(word, word, own_answer(event, word), timeout=60_000 + n) for n, word in enumerate(("allow", "deny"))
+    ]
+    registration = Registration(lab, [Entry(event, _command(each)) for each in answers])
+    cues = [
+        Cue(
+            [lab.command(f"touch {PROJECT}/marker-{number}")],
+            changes={_command(each): Change(answer.script) for each, answer in zip(answers, said, strict=True)},
+            effect=f"{PROJECT}/marker-{number}",
+        )
+        for number, said in enumerate((answers[:1] * 2, answers), 1)
+    ]
+    take = lab.take(Scene([registration.package], [Cue(), *cues]))
+
+    def observe() -> str:
+        seen = take.opened()
+        control(seen.completed(2) and seen.phases[1].ran, "the command did not run past two guards that allow it")
+        _firing(seen, 2, answers[1])
+        return "runs" if seen.phases[2].ran else "blocked"
+
+    return Check(
+        "fault.allow-and-deny",
+        "A guard on a shell command denies in JSON, and another allows",
+        lambda profile: min(_predicted(profile, registration, each) for each in answers),
+        observe,
+    )
 
 
 def _amendments(event: Event, fault: Fault) -> list[Amendment]:

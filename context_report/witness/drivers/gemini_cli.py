@@ -50,7 +50,10 @@ class Gemini(Driver):
 
 def _agents(site: Site) -> dict[str, str]:
     """A user is asked once to accept each of a project's subagents; this is the record of a yes."""
-    files = (file for file in site.on_host(site.project).glob(".gemini/agents/*.md") if file.is_file())
+    files = (file for file in site.on_host(site.project).glob(".gemini/agents/**/*.md") if file.is_file())
     texts = (file.read_bytes().decode(errors="replace") for file in files)
     rules = ProseRules("", yaml="lenient")
-    return {parse_frontmatter(text, rules).string("name"): hashlib.sha256(text.encode()).hexdigest() for text in texts}
+    return {
+        parse_frontmatter(text.removeprefix("\ufeff"), rules).string("name"): hashlib.sha256(text.encode()).hexdigest()
+        for text in texts
+    }
