@@ -15,6 +15,7 @@ from context_report.witness.scene import Change
 
 HANG_TIMEOUT = 1.0
 
+_LEAST_PATIENCE = 0.4
 _HANG = "sleep 3600\n"
 _TIMED_OUT = "exit 124\n"
 _GARBLE = "cat >/dev/null; printf '%s' " + shlex.quote('{"hookSpecificOutput": {"permissionDecision": "de') + "\n"
@@ -53,7 +54,9 @@ def inject(stage: Stage, trial: HookTrial, attribute: str) -> Run:
             stage.box.write(stage.real(path), script, executable=True)
     command = _changed(stage, stage.command(trial.hook, trial.occasion), broken.change)
     if broken.hangs:
-        return stage.box.run(replace(command, timeout=min(HANG_TIMEOUT, stage.options.timeout_cap)))
+        # Long enough for a command that does not wait for its script to have ended by itself.
+        patience = min(max(_LEAST_PATIENCE, 5 * trial.run.elapsed_ms / 1000 if trial.run else 0), HANG_TIMEOUT)
+        return stage.box.run(replace(command, timeout=min(patience, stage.options.timeout_cap)))
     run = stage.box.run(command)
     if run.stopped:
         trial.stuck = True

@@ -1,0 +1,1 @@
+"""Providers of models, behind one small protocol."""

@@ -1,0 +1,75 @@
+"""What is asked of a model, and what comes back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+Ending = Literal["complete", "truncated", "refused", "empty", "failed"]
+
+
+@dataclass(frozen=True)
+class Model:
+    """A model as a manifest names it. A setting that is None is left to the provider."""
+
+    provider: str
+    id: str
+    base_url: str | None = None
+    api_key_env: str | None = None
+    """The name of the variable that holds the key. The key itself is in no object that is ever stored."""
+    revision: str | None = None
+    max_tokens: int | None = None
+    """The most that one answer may have."""
+    temperature: float | None = None
+    concurrency: int | None = None
+    """Calls in flight at once; for a local model, the size of a batch."""
+    client: str | None = None
+    """The path of a client's program, if it is not to be looked up on PATH."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.provider}/{self.id}"
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Cached tokens are a part of `input_tokens`, and reasoning tokens of `output_tokens`. None is not reported."""
+
+    input_tokens: int
+    output_tokens: int
+    cached_input_tokens: int | None = None
+    reasoning_tokens: int | None = None
+
+
+@dataclass(frozen=True)
+class Prompt:
+    text: str
+    seed: int = 0
+    """Where a provider samples by a seed, the same prompt and seed give the same answer."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A call that failed has no text, and `error` says why, with no key or other secret in it."""
+
+    text: str
+    ending: Ending = "complete"
+    usage: Usage | None = None
+    error: str = ""
+    hopeless: bool = False
+    """Every further call would fail alike: the key is wrong, or there is no such model."""
+    revision: str | None = None
+    """What really answered, as the provider names it: a dated model name, or the commit of the weights."""
+    skills: Sequence[str] = ()
+    """In a client, the skills that the model called for."""
+    requests: int = 1
+    """In a client, how many requests the conversation took."""
+
+
+class Provider(Protocol):
+    """Up to `concurrency` threads may call `answer` at once, each with up to `batch` prompts."""
+
+    concurrency: int
+    batch: int
+
+    def answer(self, prompts: Sequence[Prompt]) -> list[Answer]:
+        """One answer for each prompt, each from a call of its own. A failure is an answer too, and never raises."""
