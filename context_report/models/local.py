@@ -1,0 +1,128 @@
+"""The `transformers` provider: open weights, run in this process with no key."""
+
+import hashlib
+import importlib.util
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from context_report.errors import UnavailableError
+from context_report.models.failures import brief, failed
+from context_report.models.protocol import Answer, Ending, Model, Prompt, Usage
+
+_NO_LIMIT = 10**9
+_MODEL_FILES = {".bin", ".jinja", ".json", ".model", ".safetensors", ".txt"}
+_SAMPLED_BYTES = 1 << 22
+
+
+class LocalProvider:
+    concurrency = 1
+
+    def __init__(self, model: Model) -> None:
+        if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
+            raise UnavailableError(
+                'the transformers provider needs the `local` extra. In a clone, run: pip install ".[local]"'
+            )
+        self.batch = model.concurrency or 16
+        self._max_tokens = model.max_tokens or 256
+        self._temperature = 0.7 if model.temperature is None else model.temperature
+        try:
+            with _quiet():
+                self._tokenizer, self._network, self._revision = _load(model)
+        except Exception as error:  # The loaders share no family of exceptions.
+            raise UnavailableError(
+                f"{model.label} can't be loaded: {brief(str(error))} Check the name and revision, or download the "
+                "model and give its folder as the id. Code that comes with a model is never run"
+            ) from error
+        config = self._network.config.get_text_config()
+        self._context = getattr(config, "max_position_embeddings", None) or _NO_LIMIT
+        stops = self._network.generation_config.eos_token_id
+        self._stops = {*(stops if isinstance(stops, list) else [stops]), self._tokenizer.eos_token_id} - {None}
+
+    def answer(self, prompts: Sequence[Prompt]) -> list[Answer]:
+        try:
+            with _quiet():
+                return self._answer_together(prompts)
+        except Exception as error:
+            if len(prompts) == 1:
+                return [failed(f"{type(error).__name__}: {error}")]
+        # A batch may not fit in memory, and one bad prompt must not fail its neighbours.
+        return [answer for prompt in prompts for answer in self.answer([prompt])]
+
+    def _answer_together(self, prompts: Sequence[Prompt]) -> list[Answer]:
+        from context_report.models.decoding import Row, decode
+
+        rows = []
+        for prompt in prompts:
+            tokens = self._encode(prompt.text)
+            room = self._context - (1 if self._network.config.is_encoder_decoder else len(tokens))
+            fits = 0 < len(tokens) < self._context
+            rows.append(Row(tokens, prompt.seed, min(self._max_tokens, room) if fits else 0))
+        decode(self._network, rows, self._temperature, self._stops)
+        return [self._read(row.prompt, row.written) for row in rows]
+
+    def _encode(self, text: str) -> list[int]:
+        if not self._tokenizer.chat_template:
+            return list(self._tokenizer(text)["input_ids"])
+        chat = self._tokenizer.apply_chat_template(
+            [{"role": "user", "content": text}], add_generation_prompt=True, tokenize=False
+        )
+        return list(self._tokenizer(chat, add_special_tokens=False)["input_ids"])
+
+    def _read(self, prompt: list[int], written: list[int]) -> Answer:
+        if not written:
+            return failed(f"the prompt has {len(prompt)} tokens, and this model takes 1 to {self._context - 1}")
+        stopped = written[-1] in self._stops
+        text = self._tokenizer.decode(written[:-1] if stopped else written, skip_special_tokens=True)
+        ending: Ending = "truncated" if not stopped else "complete" if text.strip() else "empty"
+        return Answer(text, ending, Usage(len(prompt), len(written)), revision=self._revision)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Hold back the library's bars and advice, and leave a notebook's own settings as they were."""
+    from transformers.utils import logging
+
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+
+
+def _load(model: Model) -> tuple[Any, Any, str]:
+    import torch
+    import transformers
+    from transformers.utils import cached_file
+
+    options: dict[str, Any] = {"trust_remote_code": False}
+    if Path(model.id).is_dir():
+        revision = _folder_digest(Path(model.id))
+    else:
+        # The cache names a snapshot by its commit. Loading by it keeps every file from the same one.
+        revision = options["revision"] = Path(cached_file(model.id, "config.json", revision=model.revision)).parent.name
+    config = transformers.AutoConfig.from_pretrained(model.id, **options)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(model.id, **options)
+    kind = transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
+    device = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    network = kind.from_pretrained(model.id, dtype=torch.float32 if device == "cpu" else "auto", **options)
+    return tokenizer, network.to(device).eval(), revision
+
+
+def _folder_digest(folder: Path) -> str:
+    """Names, sizes and both ends of each file: it tells two fine-tunes apart without reading gigabytes."""
+    digest = hashlib.sha256()
+    for path in sorted(folder.iterdir()):
+        if path.suffix in _MODEL_FILES and path.is_file():
+            size = path.stat().st_size
+            digest.update(f"{path.name}\0{size}\0".encode())
+            with path.open("rb") as file:
+                digest.update(file.read(_SAMPLED_BYTES))
+                file.seek(max(file.tell(), size - _SAMPLED_BYTES))
+                digest.update(file.read())
+    return f"folder:{digest.hexdigest()[:40]}"
