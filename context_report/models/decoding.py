@@ -11,6 +11,8 @@ from typing import Any
 
 import torch
 
+_CACHE_NAMES = ("cache", "past_key_values")  # The second is what older versions of the library call it.
+
 
 @dataclass
 class Row:
@@ -56,6 +58,7 @@ class _Batch:
     def __init__(self, network: Any, prompts: Sequence[list[int]]) -> None:
         self._network = network
         self._accepted = inspect.signature(network.forward).parameters
+        self._cache_name = next((name for name in _CACHE_NAMES if name in self._accepted), _CACHE_NAMES[-1])
         self._cache: Any = None
         self._encoded: Any = None
         seq2seq = network.config.is_encoder_decoder
@@ -80,8 +83,9 @@ class _Batch:
             optional = {"position_ids": positions, "logits_to_keep": 1}
             inputs = {name: value for name, value in optional.items() if name in self._accepted}
             inputs["input_ids"] = self._unread
-        output = self._network(**inputs, attention_mask=self._mask, past_key_values=self._cache, use_cache=True)
-        self._cache = output.past_key_values
+        inputs[self._cache_name] = self._cache
+        output = self._network(**inputs, attention_mask=self._mask, use_cache=True)
+        self._cache = getattr(output, self._cache_name)
         return output.logits[:, -1].float().cpu()
 
     def keep(self, places: list[int]) -> None:

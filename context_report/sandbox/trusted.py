@@ -17,10 +17,11 @@ def run_trusted(
     cwd: str | os.PathLike[str] | None = None,
     timeout: float,
     env: Mapping[str, str] | None = None,
+    stdin: bytes | None = None,
 ) -> Run:
     """Run a program with no isolation, and with `env` added to our own environment.
 
-    It has no terminal and no stdin, so it cannot wait at a password prompt.
+    It has no terminal, and no input but `stdin`, so it cannot wait at a password prompt.
     """
     started = time.monotonic()
     try:
@@ -28,7 +29,7 @@ def run_trusted(
             argv,
             cwd=cwd,
             env={**os.environ, **(env or {})},
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             start_new_session=True,
@@ -38,7 +39,7 @@ def run_trusted(
         return Run(code, "", message, utf8=True, elapsed_ms=0.0)
     with process:
         try:
-            output = decode_output(*process.communicate(timeout=timeout))
+            output = decode_output(*process.communicate(stdin, timeout=timeout))
             return Run(process.returncode, *output, (time.monotonic() - started) * 1000)
         except subprocess.TimeoutExpired as late:
             output = decode_output(late.stdout or b"", late.stderr or b"")
