@@ -1,4 +1,5 @@
-"""The loopback endpoint that a client takes for its model.
+"""The endpoint that a client takes for its model.
 
-It is also loaded inside the sandbox, with no site-packages, so it may use only the standard library.
+`wire` and `server` are also loaded inside the sandbox, with no site-packages, so they may use only the standard
+library. The other modules run outside, and forward to a real model.
 """

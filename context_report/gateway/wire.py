@@ -58,7 +58,8 @@ class Wire:
 
     def read(self, body: Json) -> Request:
         texts = [text for key in self.text_keys for text in strings_in(body.get(key))]
-        return Request(texts, dict(_tools(body.get("tools"))), list(_ids([body.get(key) for key in self.text_keys])))
+        tools = {name: tool for holder in tool_holders(body) for name, tool in _tools(holder.get("tools"))}
+        return Request(texts, tools, list(_ids([body.get(key) for key in self.text_keys])))
 
     def stream(self, reply: Reply) -> bytes:
         frames = (
@@ -66,6 +67,12 @@ class Wire:
             for event in self.events(reply)
         )
         return ("".join(frames) + self.closing).encode()
+
+
+def tool_holders(body: Json) -> list[Json]:
+    """The objects whose `tools` are on offer. For some models Codex sends them as an item of the input."""
+    items = body["input"] if isinstance(body.get("input"), list) else []
+    return [body, *(item for item in items if isinstance(item, dict) and item.get("type") == "additional_tools")]
 
 
 def strings_in(value: Any) -> Iterator[str]:

@@ -82,6 +82,8 @@ class Scene:
     spaced: bool = True
     cap: float = 10.0
     """The seconds after which we end a hook."""
+    model: str = ""
+    """The name that the client is told, if not the driver's own."""
 
 
 @dataclass(frozen=True)

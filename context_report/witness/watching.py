@@ -1,56 +1,19 @@
-"""One run of a real client: lay the scene out in a fresh sandbox, have it played, and read the record."""
+"""One run of a real client against the scripted model: have the scene played, and read the record."""
 
-import glob
-import json
-import os
-import posixpath
-import re
-import shlex
-import tempfile
-from base64 import b64encode
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
-from context_report.artifacts.furnishing import furnish
-from context_report.artifacts.model import PLUGIN, PROJECT
 from context_report.gateway.wire import Request
-from context_report.sandbox import Command, Mount, Sandbox
-from context_report.statement.rows import short
-from context_report.targets.steadying import masked
-from context_report.witness import tapping
-from context_report.witness.client import CACHE, LIMITS, Client, link_cache
-from context_report.witness.drivers.base import APPROVAL, Handler
-from context_report.witness.scene import ControlError, Cue, Firing, Phase, Scene, Sighting
-from context_report.witness.site import PORT, Site
+from context_report.witness.client import Client
+from context_report.witness.scene import Firing, Phase, Scene, Sighting
+from context_report.witness.staging import RefusedError, last_words, own_hooks, stage
 
-_BOOT = f"import sys; sys.path.append({tapping.CODE!r}); import context_report.witness.inside.conductor as c; c.main()"
-_SECONDS_OF_SILENCE = 30
-_SYSTEM_FOLDER = re.compile(r"/(usr|bin|sbin|lib\w*|etc|proc|sys|dev|run|tmp|sandbox|nix)(/|$)|/$")
-
-
-class RefusedError(ControlError):
-    """The client's own command to install a plugin failed."""
+__all__ = ["RefusedError", "last_words", "watch"]
 
 
 def watch(client: Client, scene: Scene) -> Sighting:
     """Raises `ControlError` if there is no record. That the client did nothing is a record too."""
-    outside = _outside_folders(scene.cues)
-    with tempfile.TemporaryDirectory(prefix="context-report-") as scratch:
-        mounts = [*tapping.mounts(Path(scratch)), Mount(client.unpacked, CACHE), *(Mount(None, f) for f in outside)]
-        with Sandbox(isolated=True, limits=LIMITS, programs=[client.program], mounts=mounts) as box:
-            site = Site(box.seed, box.root, scene.spaced, outside=outside)
-            ours = _own_hooks(client, scene)
-            run = box.run(_command(client, scene, site, box, ours))
-    try:
-        record = json.loads(run.stdout)
-    except ValueError:
-        cause = f"passed our {run.stopped} limit" if run.stopped else f"was ended ({last_words(run.stderr)})"
-        raise ControlError(f"the client's run {cause}") from None
-    if "setup" in record:
-        words = " ".join(record["setup"][1:-1])
-        raise RefusedError(f"`{words}` fails: {last_words(record['stderr'].strip() or record['stdout'])}")
+    record, ours = stage(client, scene, "conductor"), own_hooks(client, scene)
     firings = [Firing(**firing) for firing in record["firings"]]
     phases = [
         _phase(client, fields, [firing for firing in firings if firing.phase == number], ours)
@@ -58,80 +21,6 @@ def watch(client: Client, scene: Scene) -> Sighting:
     ]
     opening = record["opening"] and Request(**record["opening"])
     return Sighting(opening, phases, record["exit"], record["stdout"], record["stderr"])
-
-
-def last_words(output: str) -> str:
-    """The end of what a client said, with nothing in it that differs from run to run."""
-    lines = [line for line in re.sub(r"\x1b\[[\d;]*\w", "", output[-4000:]).splitlines() if line.strip()]
-    return short(masked(re.sub(r"/sandbox/(My Files|files)/", "", lines[-1])), 200) if lines else "it said nothing"
-
-
-def _own_hooks(client: Client, scene: Scene) -> dict[str, str]:
-    """The command of each hook of ours, and its event."""
-    driver = client.driver
-    calling = (*driver.after_events, driver.permission_event) if len(scene.cues) > 1 else ()
-    events = dict.fromkeys(filter(None, (*scene.events, *calling)))
-    answers = {driver.permission_event: f"echo {shlex.quote(APPROVAL)}"}
-    return {f"{answers.get(event, ':')} # witness of {event}": event for event in events}
-
-
-def _outside_folders(cues: Sequence[Cue]) -> list[str]:
-    """A case can name a file anywhere. Its folder is made, unless that would hide something of the machine's."""
-    folders = {posixpath.dirname(posixpath.normpath(path)) for cue in cues for path in cue.files}
-    wanted = (each for each in folders if each.startswith("/") and not each.startswith((PROJECT, PLUGIN, "//")))
-    return sorted(each for each in wanted if not _SYSTEM_FOLDER.match(each) and not os.path.lexists(each))
-
-
-def _command(client: Client, scene: Scene, site: Site, box: Sandbox, ours: Mapping[str, str]) -> Command:
-    driver, project = client.driver, site.folder(site.project)
-    folders: dict[str, Sequence[str]] = {}
-    env: dict[str, str] = {}
-    for package in scene.packages:
-        folder = site.project
-        if package.plugin:
-            folder, copies = driver.install(site, package)
-            folders.setdefault(PLUGIN, [glob.escape(folder), *copies])
-        package.fill(site.folder(folder), site.real)
-        env |= {name: site.real(value).replace(PLUGIN, folder) for name, value in package.env.items()}
-    cwd = posixpath.join(site.project, scene.packages[0].cwd if scene.packages else ".")
-    furnish([site.on_host(cwd)], project, project / "a.txt")
-    link_cache(client.target, site.folder(site.home))
-    hooks = driver.hooks_file([Handler(event, command) for command, event in ours.items()])
-    site.servers = {name: tapping.stand_in(tools) for name, tools in scene.servers.items()}
-    arguments, own_env = driver.launch(site, scene, hooks)
-    commands = [*ours, *(site.real(command) for package in scene.packages for command in package.commands)]
-    plan = {
-        "argv": [client.program, *arguments],
-        "setup": [[client.program, *words] for words in site.setup],
-        "port": PORT,
-        "aside": driver.aside_header,
-        "cap": scene.cap,
-        "patience": scene.cap + _SECONDS_OF_SILENCE,
-        "hooks": {command: tapping.pattern_of(command) for command in commands},
-        "folders": folders,
-        "cues": [_described(cue, box) for cue in scene.cues],
-    }
-    # Stand-ins are the only characters of their kind, so the plan can be made real as one text.
-    stdin = json.dumps(plan).replace(json.dumps(PROJECT)[1:-1], site.project).encode()
-    timeout = (scene.cap + _SECONDS_OF_SILENCE) * (len(scene.cues) + len(site.setup) + 2)
-    return Command((*tapping.PYTHON, "-c", _BOOT), cwd, {**env, **own_env, "HOME": site.home}, stdin, timeout)
-
-
-def _described(cue: Cue, box: Sandbox) -> dict[str, Any]:
-    def packed(files: Mapping[str, bytes | None]) -> dict[str, str | None]:
-        return {path: None if data is None else b64encode(data).decode() for path, data in files.items()}
-
-    changes = {
-        command: {
-            "script": change.script,
-            "swaps": change.swaps,
-            "path": os.pathsep.join(filter(None, (change.path_first, box.search_path(change.hidden))))
-            if change.path_first or change.hidden
-            else "",
-        }
-        for command, change in cue.changes.items()
-    }
-    return {**asdict(cue), "files": packed(cue.files), "damage": packed(cue.damage), "changes": changes}
 
 
 def _phase(client: Client, fields: Mapping[str, Any], firings: Sequence[Firing], ours: Mapping[str, str]) -> Phase:

@@ -33,6 +33,11 @@ class Driver(ABC):
     program: ClassVar[str]
     package: ClassVar[str]
     model: ClassVar[str] = "scripted"
+    """The name that it is told, unless the scene has one."""
+    provider: ClassVar[str] = ""
+    """The provider whose API it speaks, if it can be given a real model."""
+    reading_tools: ClassVar[Sequence[str]] = ()
+    """The tools with which a model can read a file."""
     start_event: ClassVar[str] = "SessionStart"
     after_events: ClassVar[Sequence[str]]
     """One of these follows every call that was carried out."""
@@ -58,6 +63,14 @@ class Driver(ABC):
     @abstractmethod
     def skill_call(self, name: str) -> Call | str:
         """The call that invokes a skill, or else the words in a prompt that do."""
+
+    def skill_in(self, call: Call) -> str | None:
+        """The name of the skill that a call invokes."""
+        form = self.skill_call("")
+        if isinstance(form, str) or call.name != form.name or isinstance(call.input, str):
+            return None
+        name = call.input.get(next(iter(form.input)))
+        return name.strip().removeprefix("/") if isinstance(name, str) else None
 
     def call(self, tool: str, fields: Mapping[str, Any]) -> Call:
         """The model's call that a hook sees as `tool` with this input."""

@@ -18,6 +18,8 @@ class ClaudeCode(Driver):
     program = "claude"
     package = "@anthropic-ai/claude-code"
     model = "claude-opus-5-6"  # What a request holds depends on the model, and this is the client's default.
+    provider = "anthropic"
+    reading_tools = ("Read", "Bash")
     after_events = ("PostToolUse", "PostToolUseFailure")
     permission_event = "PermissionRequest"
     aside_header = "x-claude-code-agent-id"
@@ -30,7 +32,7 @@ class ClaudeCode(Driver):
         searching = [name for name in ("Glob", "Grep") if any(c.name == name for q in scene.cues for c in q.calls)]
         flags = [f"--allowedTools={','.join(searching)}"] if searching else []
         flags += [f"--mcp-config={json.dumps({'mcpServers': site.servers})}"] if site.servers else []
-        flags += ["--model", self.model, "--output-format", "stream-json", "--verbose", *site.flags]
+        flags += ["--model", scene.model or self.model, "--output-format", "stream-json", "--verbose", *site.flags]
         env = {
             "ANTHROPIC_API_KEY": DUMMY_KEY,
             "ANTHROPIC_BASE_URL": URL,

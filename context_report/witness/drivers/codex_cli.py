@@ -28,15 +28,18 @@ class Codex(Driver):
     target = "codex_cli"
     program = "codex"
     package = "@openai/codex"
+    provider = "openai-compatible"
+    reading_tools = ("exec_command", "exec", "shell", "shell_command")
     after_events = ("PostToolUse",)
     permission_event = "PermissionRequest"
 
     def launch(self, site: Site, scene: Scene, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
         import tomli_w
 
+        model = scene.model or self.model
         provider = {"name": "scripted", "base_url": f"{URL}/v1", "env_key": "SCRIPTED_KEY", "wire_api": "responses"}
         config = {
-            "model": self.model,
+            "model": model,
             "model_provider": "scripted",
             "model_providers": {"scripted": {**provider, "request_max_retries": 0, "stream_max_retries": 0}},
             "projects": {site.project: {"trust_level": "trusted"}},
@@ -45,7 +48,7 @@ class Codex(Driver):
         }
         if any(call.name == "apply_patch" for cue in scene.cues for call in cue.calls):
             config["model_catalog_json"] = catalog = f"{site.home}/.codex/models.json"
-            site.write(catalog, {"models": [{**_EDITING_MODEL, "slug": self.model, "display_name": self.model}]})
+            site.write(catalog, {"models": [{**_EDITING_MODEL, "slug": model, "display_name": model}]})
         site.write(f"{site.home}/.codex/config.toml", tomli_w.dumps(config))
         site.write(f"{site.home}/.codex/hooks.json", hooks)
         flags = ["--json", "--sandbox", "danger-full-access", "--dangerously-bypass-hook-trust"]

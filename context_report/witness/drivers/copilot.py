@@ -13,6 +13,8 @@ class Copilot(Driver):
     target = "copilot"
     program = "copilot"
     package = "@github/copilot"
+    provider = "openai-compatible"
+    reading_tools = ("view", "bash")
     start_event = "sessionStart"
     after_events = ("postToolUse", "postToolUseFailure")
     cache = ".cache/copilot"
@@ -23,7 +25,7 @@ class Copilot(Driver):
         env = {
             "COPILOT_OFFLINE": "true",
             "COPILOT_AUTO_UPDATE": "false",
-            "COPILOT_MODEL": self.model,
+            "COPILOT_MODEL": scene.model or self.model,
             "COPILOT_PROVIDER_BASE_URL": f"{URL}/v1",
             "COPILOT_PROVIDER_API_KEY": DUMMY_KEY,
         }

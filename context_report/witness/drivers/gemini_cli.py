@@ -35,7 +35,7 @@ class Gemini(Driver):
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
             "GEMINI_CLI_NO_RELAUNCH": "true",
         }
-        flags = ["--model", self.model, "--approval-mode", "yolo", "--output-format", "stream-json"]
+        flags = ["--model", scene.model or self.model, "--approval-mode", "yolo", "--output-format", "stream-json"]
         return [f"--prompt={scene.prompt}", *flags, *(f"--include-directories={each}" for each in site.outside)], env
 
     def install(self, site: Site, package: Package) -> tuple[str, Sequence[str]]:

@@ -1,0 +1,77 @@
+"""The endpoints that are forwarded, and how a request to each is held to the user's settings."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from context_report.gateway.metering import ChatMeter, MessagesMeter, Meter, ResponsesMeter
+from context_report.gateway.wire import Json, tool_holders
+from context_report.models.protocol import Model
+
+# Any other tool runs at the provider, and would give the sandbox the web, or the files of the user's account.
+_CLIENT_TOOLS = (None, "custom", "function", "namespace", "tool_search")
+# These would choose another model or a dearer service, multiply the answer, or reach beyond the request.
+_WITHHELD = frozenset(
+    (
+        *("models", "fallbacks", "n", "service_tier", "speed", "background"),
+        *("mcp_servers", "container", "web_search_options", "previous_response_id", "conversation", "prompt"),
+    )
+)
+_LEAST_THINKING = 1024
+
+
+@dataclass(frozen=True)
+class Api:
+    path: str
+    """Below the provider's base URL."""
+    meter: type[Meter]
+    adjust: Callable[[Json, Model], None]
+
+    def shaped(self, body: Json, model: Model) -> Json:
+        body = {key: value for key, value in body.items() if key not in _WITHHELD} | {"model": model.id}
+        for holder in tool_holders(body):
+            if isinstance(tools := holder.get("tools"), list):
+                holder["tools"] = [t for t in tools if isinstance(t, dict) and t.get("type") in _CLIENT_TOOLS]
+        if model.temperature is not None:
+            body["temperature"] = model.temperature
+        self.adjust(body, model)
+        return body
+
+
+def _messages(body: Json, model: Model) -> None:
+    """The API refuses thinking with a temperature, or with a budget that is not below `max_tokens`."""
+    thinking = body["thinking"] if isinstance(body.get("thinking"), dict) else {}
+    fits = True
+    if model.max_tokens is not None:
+        body["max_tokens"] = model.max_tokens
+        if isinstance(budget := thinking.get("budget_tokens"), int) and budget >= model.max_tokens:
+            thinking["budget_tokens"] = model.max_tokens - 1
+            fits = model.max_tokens > _LEAST_THINKING
+    if thinking.get("type") in ("enabled", "adaptive") and (not fits or model.temperature not in (None, 1)):
+        del body["thinking"]
+        body.pop("context_management", None)  # It asks for earlier thinking to be kept or cleared.
+
+
+def _chat(body: Json, model: Model) -> None:
+    if body.get("stream"):
+        body["stream_options"] = {"include_usage": True}
+    if model.max_tokens is not None:
+        # OpenAI's newer models refuse the older name, and many other servers know no other.
+        newer = "max_completion_tokens" in body or urlsplit(model.base_url or "").hostname == "api.openai.com"
+        body.pop("max_tokens", None)
+        body["max_completion_tokens" if newer else "max_tokens"] = model.max_tokens
+
+
+def _responses(body: Json, model: Model) -> None:
+    if model.max_tokens is not None:
+        body["max_output_tokens"] = model.max_tokens
+
+
+APIS = {
+    "anthropic": {"/v1/messages": Api("/v1/messages?beta=true", MessagesMeter, _messages)},
+    "openai-compatible": {
+        "/v1/chat/completions": Api("/chat/completions", ChatMeter, _chat),
+        "/v1/responses": Api("/responses", ResponsesMeter, _responses),
+    },
+}
+"""For each provider, by the path that a client asks for."""

@@ -1,0 +1,145 @@
+"""The user's provider, and the only object that holds the key."""
+
+import json
+import os
+import random
+import re
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import closing, suppress
+from email.utils import parsedate_to_datetime
+from typing import Any
+from urllib.parse import urlsplit
+
+from context_report.errors import ContextReportError, UnavailableError
+from context_report.gateway.apis import APIS, Api
+from context_report.gateway.metering import message_in
+from context_report.gateway.wire import Json
+from context_report.models.protocol import Model
+
+_ATTEMPTS = 5
+_FIRST_WAIT, _LONGEST_WAIT = 0.5, 60.0
+_SECONDS_OF_SILENCE = 300.0
+_PASSING = (408, 409, 429)
+_TELLING_RUN = 8  # So many characters of a key are a leak. A shorter key is a placeholder, and may be a common word.
+_HIDDEN = "[key]"
+# Claude Code's requests have fields that the API takes only if their feature is named in a header.
+# These are the ones that the pinned version asks for.
+_BETAS = (
+    "claude-code-20250219",
+    "interleaved-thinking-2025-05-14",
+    "context-management-2025-06-27",
+    "advanced-tool-use-2025-11-20",
+    "effort-2025-11-24",
+    "thinking-token-count-2026-05-13",
+    "per-turn-control-2026-07-01",
+    "mid-conversation-tool-changes-2026-07-01",
+    "thinking-display-updates-2026-08-18",
+)
+
+
+class UpstreamError(ContextReportError):
+    """There is no reply to pass on. `status` is None if the provider did not answer at all."""
+
+    def __init__(self, message: str, status: int | None = None, wait: float | None = None) -> None:
+        super().__init__(message)
+        self.status, self.wait = status, wait
+
+    @property
+    def may_pass(self) -> bool:
+        return self.status is None or self.status in _PASSING or self.status >= 500
+
+
+class Upstream:
+    """For any number of threads. Raises `UnavailableError` if the model has no address or no key."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.apis = model, APIS[model.provider]
+        self._anthropic = model.provider == "anthropic"
+        url, variable = model.base_url, model.api_key_env
+        if self._anthropic:
+            url = url or os.environ.get("ANTHROPIC_BASE_URL") or "https://api.anthropic.com"
+            variable = variable or "ANTHROPIC_API_KEY"
+        if not url or urlsplit(url).scheme not in ("http", "https"):
+            raise UnavailableError(f"{model.label} has no address; give it a baseUrl that starts with http or https")
+        self._url = url.rstrip("/")
+        self._key = os.environ.get(variable, "").strip() if variable else ""
+        if variable and not re.fullmatch(r"[!-~]+", self._key):
+            raise UnavailableError(f"{model.label} needs a key, and {variable} holds none; export it")
+        import anthropic
+
+        # The SDK's own HTTP client, so proxies and certificates are set alike. A redirect would take the key along.
+        self._http = anthropic.DefaultHttpxClient(follow_redirects=False, timeout=_SECONDS_OF_SILENCE)
+
+    def open(
+        self, api: Api, body: Json, asked: Mapping[str, str], over: threading.Event
+    ) -> tuple[bool, Iterator[bytes]]:
+        """Whether the reply is a stream, and its lines. It is tried again while that may help, until `over` is set."""
+        content, headers = json.dumps(api.shaped(body, self.model)).encode(), self._headers(asked)
+        attempt = 0
+        while True:
+            try:
+                response = self._send(api.path, content, headers)
+            except UpstreamError as error:
+                backing_off = _FIRST_WAIT * 2**attempt * random.uniform(0.75, 1)
+                wait, attempt = backing_off if error.wait is None else error.wait, attempt + 1
+                if not error.may_pass or attempt == _ATTEMPTS or wait > _LONGEST_WAIT or over.wait(wait):
+                    raise
+            else:
+                return "text/event-stream" in response.headers.get("content-type", ""), self._lines(response)
+
+    def without_key(self, message: str) -> str:
+        """An error may quote the key whole, in part, or with stars for its middle."""
+        size = min(_TELLING_RUN, len(self._key))
+        runs = {self._key[start : start + size] for start in range(len(self._key) - size + 1)} if size else set()
+        words = message[:2000].split()
+        return " ".join(_HIDDEN if "***" in word or any(run in word for run in runs) else word for word in words)
+
+    def _headers(self, asked: Mapping[str, str]) -> dict[str, str]:
+        """Every name and value is ours. A client can only leave features out."""
+        headers = {"content-type": "application/json"}
+        if not self._anthropic:
+            return headers | ({"authorization": f"Bearer {self._key}"} if self._key else {})
+        wanted = re.split(r"[,\s]+", asked.get("anthropic-beta", ""))
+        if betas := [beta for beta in _BETAS if beta in wanted]:
+            headers["anthropic-beta"] = ",".join(betas)
+        return headers | {"x-api-key": self._key, "anthropic-version": "2023-06-01"}
+
+    def _send(self, path: str, content: bytes, headers: Mapping[str, str]) -> Any:
+        try:
+            request = self._http.build_request("POST", self._url + path, content=content, headers=headers)
+            response = self._http.send(request, stream=True)
+        except Exception as error:  # Which HTTP library raises it depends on the SDK's version.
+            cause = self.without_key(f"{type(error).__name__}: {error}")
+            raise UpstreamError(f"the model's API cannot be reached ({cause})") from None
+        if response.status_code == 200:
+            return response
+        said = b"".join(self._lines(response)).decode(errors="replace")
+        with suppress(ValueError, RecursionError):
+            said = message_in(json.loads(said))
+        message = f"HTTP {response.status_code}: {self.without_key(said) or 'no reason given'}"
+        raise UpstreamError(message, response.status_code, _retry_after(response.headers))
+
+    def _lines(self, response: Any) -> Iterator[bytes]:
+        """Whole lines, so that no key lies across two pieces. If the connection breaks, they just end."""
+        rest = b""
+        with closing(response), suppress(Exception):
+            for piece in response.iter_bytes():
+                *lines, rest = (rest + piece).split(b"\n")
+                yield from (self._hidden(line) + b"\n" for line in lines)
+            yield self._hidden(rest)
+
+    def _hidden(self, line: bytes) -> bytes:
+        for form in (self._key, self._key.replace("/", "\\/")) if len(self._key) >= _TELLING_RUN else ():
+            line = line.replace(form.encode(), _HIDDEN.encode())
+        return line
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        with suppress(KeyError, ValueError):
+            return max(0.0, float(headers[name]) * unit)
+    with suppress(KeyError, ValueError):
+        return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
+    return None

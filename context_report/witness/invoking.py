@@ -1,0 +1,36 @@
+"""Which skills a model's tool call asks for."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from context_report.artifacts.model import PLUGIN, Artifact, Prose
+from context_report.gateway.wire import Call, strings_in
+from context_report.witness.drivers import Driver
+
+
+def name_of(prose: Prose) -> str:
+    return prose.listed_as or prose.name
+
+
+def skills_in(call: Call, driver: Driver, artifact: Artifact | None) -> Iterator[str]:
+    """Any skill that the client's own tool is asked for, and those of the installed artifact whose file is read."""
+    skills = [prose for prose in artifact.prose if prose.kind == "skill" and prose.loads] if artifact else []
+    if name := driver.skill_in(call):
+        # A model may leave out the plugin's name.
+        meant = [name_of(skill) for skill in skills if name_of(skill).rpartition(":")[2] == name]
+        yield meant[0] if meant and name not in meant else name
+    elif artifact and call.name in driver.reading_tools:
+        words = call.input if isinstance(call.input, str) else "\n".join(strings_in(dict(call.input)))
+        yield from (name_of(skill) for skill in skills if _names_file(words, artifact, skill))
+
+
+def _names_file(words: str, artifact: Artifact, skill: Prose) -> bool:
+    """By its path, or by its bare name along with its folder, as after a `cd`."""
+    above, file = posixpath.split(posixpath.normpath(posixpath.join(artifact.mount, skill.place.path)))
+    # A client's copy of a plugin can lie one folder further down, under its version.
+    own = rf"{re.escape(artifact.name)}(/[\w.-]+)?" if above == PLUGIN else re.escape(posixpath.basename(above))
+    folder, name = rf"(?<![\w.-]){own}", re.escape(file)
+    if re.search(rf"{folder}/{name}", words):
+        return True
+    return bool(re.search(rf"/{folder}/?(?![\w./-])", words) and re.search(rf"(?<![\w./-])(\./)?{name}", words))

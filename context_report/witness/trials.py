@@ -1,0 +1,140 @@
+"""Trials in a real client with the user's real model, with an artifact installed or not."""
+
+import os
+import threading
+from dataclasses import replace
+from functools import partial
+
+from context_report.artifacts.model import Artifact, Prose
+from context_report.errors import ContextReportError, UnavailableError
+from context_report.gateway.forwarding import Gateway, forwarding
+from context_report.gateway.metering import total
+from context_report.gateway.upstream import Upstream
+from context_report.models.protocol import Answer, Model, Prompt
+from context_report.sandbox import Mount
+from context_report.statement.rows import short
+from context_report.targets.profile import Profile
+from context_report.witness.additions import Addition, listing_status, text_status
+from context_report.witness.client import Client, find_client
+from context_report.witness.conversation import Conversation
+from context_report.witness.drivers import DRIVERS
+from context_report.witness.inside.usher import GATEWAY
+from context_report.witness.invoking import name_of, skills_in
+from context_report.witness.packaging import package_of
+from context_report.witness.scene import PROMPT, ControlError, Package, Scene
+from context_report.witness.staging import last_words, stage
+from context_report.witness.tapping import key_of
+from context_report.witness.watching import watch
+
+_MOST_REQUESTS = 40
+_SECONDS = 900.0
+_MOST_CLIENTS = 4
+_HOPELESS = (401, 403, 404)
+
+
+class Installation:
+    """An artifact, a client and a model. Raises `UnavailableError` if they cannot be brought together here."""
+
+    def __init__(self, artifact: Artifact, profile: Profile, model: Model, *, timeout_cap: float = 10.0) -> None:
+        _check_pair(profile.name, model)
+        self._upstream = Upstream(model)
+        self._client = _working_client(profile.name, model.client)
+        self._artifact, self._profile, self._model, self._cap = artifact, profile, model, timeout_cap
+        self._package = package_of(artifact, profile, {})
+        self._lock = threading.Lock()
+        self._loaded: dict[str, str] | None = None
+        self.client_version = self._client.version
+        self.concurrency = model.concurrency or min(_MOST_CLIENTS, os.cpu_count() or 1)
+
+    def loaded(self) -> dict[str, str]:
+        """How each part stands in the first request, seen with the scripted model. Raises `ControlError`.
+
+        A hook is named only if it "fired" before that request. "unknown" is a file with no line to tell it by.
+        """
+        with self._lock:
+            if self._loaded is None:
+                self._loaded = self._look()
+            return dict(self._loaded)
+
+    def trial(self, prompt: Prompt, *, installed: bool, until_skill: str | None = None) -> Answer:
+        """One conversation, in a sandbox of its own. With `until_skill`, only as much as shows whether it is called."""
+        driver = self._client.driver
+        finder = partial(skills_in, driver=driver, artifact=self._artifact if installed else None)
+        conversation = Conversation(driver.aside_header, finder, until_skill)
+        try:
+            with forwarding(self._upstream, conversation.hear, _MOST_REQUESTS) as gateway:
+                trouble = self._converse(self._scene(prompt.text, installed=installed), gateway, conversation)
+        except OSError as error:
+            return Answer("", "failed", error=f"the gateway cannot be started: {error}", requests=0)
+        return _answer(gateway, conversation, trouble)
+
+    def _scene(self, prompt: str, *, installed: bool) -> Scene:
+        """Both arms have the same folders and settings, and a hook of ours that grants every permission."""
+        nothing = Package("nothing", False, lambda *_: None, cwd=self._package.cwd)
+        packages, events = [self._package if installed else nothing], [self._client.driver.permission_event]
+        return Scene(packages, prompt=prompt, events=events, spaced=False, cap=self._cap, model=self._model.id)
+
+    def _converse(self, scene: Scene, gateway: Gateway, conversation: Conversation) -> str:
+        """What went wrong in the sandbox, if anything."""
+        try:
+            record = stage(self._client, scene, "usher", mounts=[Mount(str(gateway.folder), GATEWAY)], timeout=_SECONDS)
+        except Exception as error:  # Whatever it is, the requests so far are paid for and must be reported.
+            return str(error) or type(error).__name__
+        said, last = last_words(record["stderr"].strip() or record["stdout"]), conversation.last
+        if last is None:
+            return f"the client never called the model: {said}"
+        # A client may take an empty reply for an error, and it is still the model's answer.
+        return f"the client exited with {record['exit']}: {said}" if record["exit"] and last.ending != "empty" else ""
+
+    def _look(self) -> dict[str, str]:
+        artifact = self._artifact
+        bare = watch(self._client, self._scene(PROMPT, installed=False))
+        if bare.opening is None:
+            raise ControlError(f"with nothing installed, the client never called the model: {last_words(bare.stderr)}")
+        seen = watch(self._client, self._scene(PROMPT, installed=True))
+        if seen.opening is None:
+            raise ControlError(f"with it installed, the client never called the model: {last_words(seen.stderr)}")
+        addition = Addition.between(bare.opening, seen.opening, self._client.driver.asides)
+        fired = {firing.command for firing in seen.phases[0].firings}
+        parts = {hook.id: "fired" for hook in artifact.hooks if key_of(hook.command_line) in fired}
+        for server in artifact.servers:
+            parts[server.listed_as] = "listed" if addition.tools_of(self._profile, server) else "absent"
+        # Where parts share a name, it stands for the skill that loads.
+        for prose in sorted(artifact.prose, key=lambda prose: (prose.loads, prose.kind == "skill")):
+            parts[name_of(prose)] = self._status(addition, prose)
+        return parts
+
+    def _status(self, addition: Addition, prose: Prose) -> str:
+        if prose.kind in ("instructions", "import"):
+            return text_status(addition, self._artifact, prose) or "unknown"
+        return listing_status(addition, self._artifact, self._profile, prose)
+
+
+def _check_pair(target: str, model: Model) -> None:
+    provider = DRIVERS[target].provider if target in DRIVERS else ""
+    if not provider:
+        others = ", ".join(name for name, driver in DRIVERS.items() if driver.provider)
+        raise UnavailableError(f"the client of {short(target)} cannot be given a real model; use one of {others}")
+    if model.provider != provider:
+        raise UnavailableError(f"{model.label} cannot serve the client of {target}; use the provider {provider}")
+
+
+def _working_client(target: str, path: str | None) -> Client:
+    try:
+        return find_client(target, path)
+    except ContextReportError as error:
+        raise UnavailableError(str(error)) from None
+
+
+def _answer(gateway: Gateway, conversation: Conversation, trouble: str) -> Answer:
+    last, outcomes = conversation.last, gateway.outcomes
+    revision = next((each.revision for each in (last, *outcomes) if each and each.revision), None)
+    spent = Answer("", "failed", total(outcomes), revision=revision, skills=conversation.skills, requests=len(outcomes))
+    if conversation.triggered:
+        return replace(spent, text=last.text if last else "", ending="complete")
+    if failure := gateway.failure or (last if last and last.ending == "failed" else None):
+        return replace(spent, error=short(failure.error, 300), hopeless=failure.status in _HOPELESS)
+    if last is None or (trouble and not conversation.ended):
+        return replace(spent, error=short(trouble, 300))
+    silent = last.ending == "complete" and not last.text.strip() and not conversation.ended
+    return replace(spent, text=last.text, ending="empty" if silent else last.ending)
