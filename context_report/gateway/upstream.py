@@ -16,13 +16,15 @@ from context_report.errors import ContextReportError, UnavailableError
 from context_report.gateway.apis import APIS, Api
 from context_report.gateway.metering import message_in
 from context_report.gateway.wire import Json
+from context_report.models.credentials import check_url, read_key, secrets_of
 from context_report.models.protocol import Model
 
 _ATTEMPTS = 5
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 60.0
 _SECONDS_OF_SILENCE = 300.0
 _PASSING = (408, 409, 429)
-_TELLING_RUN = 8  # So many characters of a key are a leak. A shorter key is a placeholder, and may be a common word.
+_TELLING_RUN = 8  # So many characters of a key are a leak.
+_SHORTEST_KEY = 12  # A shorter one is a local server's placeholder, and may be a word that an answer needs.
 _HIDDEN = "[key]"
 # Claude Code's requests have fields that the API takes only if their feature is named in a header.
 # These are the ones that the pinned version asks for.
@@ -61,12 +63,12 @@ class Upstream:
         if self._anthropic:
             url = url or os.environ.get("ANTHROPIC_BASE_URL") or "https://api.anthropic.com"
             variable = variable or "ANTHROPIC_API_KEY"
-        if not url or urlsplit(url).scheme not in ("http", "https"):
-            raise UnavailableError(f"{model.label} has no address; give it a baseUrl that starts with http or https")
-        self._url = url.rstrip("/")
-        self._key = os.environ.get(variable, "").strip() if variable else ""
-        if variable and not re.fullmatch(r"[!-~]+", self._key):
-            raise UnavailableError(f"{model.label} needs a key, and {variable} holds none; export it")
+        if not url:
+            raise UnavailableError(f"{model.label} has no address; give it a baseUrl")
+        check_url(model, url)
+        self._base = urlsplit(url)
+        self._key = read_key(model, variable) if variable else ""
+        self.secrets = secrets_of(self._key, url=url)
         import anthropic
 
         # The SDK's own HTTP client, so proxies and certificates are set alike. A redirect would take the key along.
@@ -91,8 +93,11 @@ class Upstream:
 
     def without_key(self, message: str) -> str:
         """An error may quote the key whole, in part, or with stars for its middle."""
-        size = min(_TELLING_RUN, len(self._key))
-        runs = {self._key[start : start + size] for start in range(len(self._key) - size + 1)} if size else set()
+        runs = {
+            secret[start : start + _TELLING_RUN]
+            for secret in self.secrets
+            for start in range(max(0, len(secret) - _TELLING_RUN) + 1)
+        }
         words = message[:2000].split()
         return " ".join(_HIDDEN if "***" in word or any(run in word for run in runs) else word for word in words)
 
@@ -107,8 +112,11 @@ class Upstream:
         return headers | {"x-api-key": self._key, "anthropic-version": "2023-06-01"}
 
     def _send(self, path: str, content: bytes, headers: Mapping[str, str]) -> Any:
+        base, own = self._base, urlsplit(path)
+        query = "&".join(filter(None, (base.query, own.query)))
+        url = base._replace(path=base.path.rstrip("/") + own.path, query=query).geturl()
         try:
-            request = self._http.build_request("POST", self._url + path, content=content, headers=headers)
+            request = self._http.build_request("POST", url, content=content, headers=headers)
             response = self._http.send(request, stream=True)
         except Exception as error:  # Which HTTP library raises it depends on the SDK's version.
             cause = self.without_key(f"{type(error).__name__}: {error}")
@@ -131,8 +139,8 @@ class Upstream:
             yield self._hidden(rest)
 
     def _hidden(self, line: bytes) -> bytes:
-        for form in (self._key, self._key.replace("/", "\\/")) if len(self._key) >= _TELLING_RUN else ():
-            line = line.replace(form.encode(), _HIDDEN.encode())
+        for secret in self.secrets:
+            line = line.replace(secret.encode(), _HIDDEN.encode()) if len(secret) >= _SHORTEST_KEY else line
         return line
 
 

@@ -19,6 +19,8 @@ class Conversation:
     """How the latest request of the main conversation went."""
     ended: bool = False
     """We ended it, and the client did not."""
+    lost: bool = False
+    """Others have spoken since the last reply's calls, and nothing has gone on from those."""
     _replies: list[Outcome] = field(default_factory=list)
 
     @property
@@ -31,8 +33,12 @@ class Conversation:
             return True
         called = (skill for call in outcome.calls.values() for skill in self.skills_in(call))
         self.skills = list(dict.fromkeys([*self.skills, *called]))
-        if self._is_main(request, headers):
-            self.last = outcome
+        # A call for a title or a verdict offers no tools.
+        is_turn = len(request.tools) > 1 and self.aside_header not in headers
+        if is_turn and not self._goes_on(request):
+            self.lost = bool(self._replies[-1].calls)
+        elif is_turn:
+            self.last, self.lost = outcome, False
             self._replies += [] if outcome.ending == "failed" else [outcome]
             # A client asks for the rest of an answer that was cut, and that rest would pass for a whole one.
             self.ended = outcome.ending in ("truncated", "refused")
@@ -40,10 +46,8 @@ class Conversation:
             self.ended |= self.triggered or len(self._replies) >= _TURNS_TO_TRIGGER
         return self.ended
 
-    def _is_main(self, request: Request, headers: Mapping[str, str]) -> bool:
-        """A call for a title or a verdict offers no tools, and a subagent's does not go on from the last reply."""
-        if len(request.tools) < 2 or self.aside_header in headers:
-            return False
+    def _goes_on(self, request: Request) -> bool:
+        """Whether it holds the last reply, as a subagent's request does not."""
         if not self._replies:
             return True
         reply = self._replies[-1]

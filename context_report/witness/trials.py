@@ -10,6 +10,7 @@ from context_report.errors import ContextReportError, UnavailableError
 from context_report.gateway.forwarding import Gateway, forwarding
 from context_report.gateway.metering import total
 from context_report.gateway.upstream import Upstream
+from context_report.models.failures import HOPELESS_STATUSES, brief, scrubbed
 from context_report.models.protocol import Answer, Model, Prompt
 from context_report.sandbox import Mount
 from context_report.statement.rows import short
@@ -29,7 +30,6 @@ from context_report.witness.watching import watch
 _MOST_REQUESTS = 40
 _SECONDS = 900.0
 _MOST_CLIENTS = 4
-_HOPELESS = (401, 403, 404)
 
 
 class Installation:
@@ -66,7 +66,7 @@ class Installation:
                 trouble = self._converse(self._scene(prompt.text, installed=installed), gateway, conversation)
         except OSError as error:
             return Answer("", "failed", error=f"the gateway cannot be started: {error}", requests=0)
-        return _answer(gateway, conversation, trouble)
+        return scrubbed(_answer(gateway, conversation, trouble), self._upstream.secrets)
 
     def _scene(self, prompt: str, *, installed: bool) -> Scene:
         """Both arms have the same folders and settings, and a hook of ours that grants every permission."""
@@ -83,6 +83,8 @@ class Installation:
         said, last = last_words(record["stderr"].strip() or record["stdout"]), conversation.last
         if last is None:
             return f"the client never called the model: {said}"
+        if conversation.lost:
+            return "the model's final message cannot be told from those of its subagents"
         # A client may take an empty reply for an error, and it is still the model's answer.
         return f"the client exited with {record['exit']}: {said}" if record["exit"] and last.ending != "empty" else ""
 
@@ -133,8 +135,8 @@ def _answer(gateway: Gateway, conversation: Conversation, trouble: str) -> Answe
     if conversation.triggered:
         return replace(spent, text=last.text if last else "", ending="complete")
     if failure := gateway.failure or (last if last and last.ending == "failed" else None):
-        return replace(spent, error=short(failure.error, 300), hopeless=failure.status in _HOPELESS)
+        return replace(spent, error=brief(failure.error), hopeless=failure.status in HOPELESS_STATUSES)
     if last is None or (trouble and not conversation.ended):
-        return replace(spent, error=short(trouble, 300))
+        return replace(spent, error=brief(trouble))
     silent = last.ending == "complete" and not last.text.strip() and not conversation.ended
     return replace(spent, text=last.text, ending="empty" if silent else last.ending)
