@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from context_report.errors import UnavailableError
+from context_report.errors import InputError, UnavailableError
 from context_report.models.failures import brief, failed
 from context_report.models.protocol import Answer, Ending, Model, Prompt, Usage
 
 _NO_LIMIT = 10**9
+_PLACEHOLDER = "\0prompt\0"
 _MODEL_FILES = {".bin", ".jinja", ".json", ".model", ".safetensors", ".txt"}
 _SAMPLED_BYTES = 1 << 22
 
@@ -20,6 +21,8 @@ class LocalProvider:
     concurrency = 1
 
     def __init__(self, model: Model) -> None:
+        if model.revision and Path(model.id).is_dir():
+            raise InputError(f"{model.label}: a folder has no revision to choose. Remove revision")
         if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
             raise UnavailableError(
                 'the transformers provider needs the `local` extra. In a clone, run: pip install ".[local]"'
@@ -39,6 +42,7 @@ class LocalProvider:
         self._context = getattr(config, "max_position_embeddings", None) or _NO_LIMIT
         stops = self._network.generation_config.eos_token_id
         self._stops = {*(stops if isinstance(stops, list) else [stops]), self._tokenizer.eos_token_id} - {None}
+        self._controls = [token.content for token in self._tokenizer.added_tokens_decoder.values() if token.special]
 
     def answer(self, prompts: Sequence[Prompt]) -> list[Answer]:
         try:
@@ -63,12 +67,20 @@ class LocalProvider:
         return [self._read(row.prompt, row.written) for row in rows]
 
     def _encode(self, text: str) -> list[int]:
+        """A control token that a prompt spells out stays text, or a transcript could end the judge's turn."""
+        encode = self._tokenizer.encode
         if not self._tokenizer.chat_template:
-            return list(self._tokenizer(text)["input_ids"])
-        chat = self._tokenizer.apply_chat_template(
-            [{"role": "user", "content": text}], add_generation_prompt=True, tokenize=False
+            return list(encode(text, split_special_tokens=True))
+        if not any(control in text for control in self._controls):
+            return list(encode(self._chat(text), add_special_tokens=False))
+        before, after = (
+            encode(part, add_special_tokens=False) for part in self._chat(_PLACEHOLDER).split(_PLACEHOLDER)
         )
-        return list(self._tokenizer(chat, add_special_tokens=False)["input_ids"])
+        return [*before, *encode(text, add_special_tokens=False, split_special_tokens=True), *after]
+
+    def _chat(self, text: str) -> str:
+        turns = [{"role": "user", "content": text}]
+        return str(self._tokenizer.apply_chat_template(turns, add_generation_prompt=True, tokenize=False))
 
     def _read(self, prompt: list[int], written: list[int]) -> Answer:
         if not written:
@@ -110,7 +122,10 @@ def _load(model: Model) -> tuple[Any, Any, str]:
     tokenizer = transformers.AutoTokenizer.from_pretrained(model.id, **options)
     kind = transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
     device = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-    network = kind.from_pretrained(model.id, dtype=torch.float32 if device == "cpu" else "auto", **options)
+    dtype = torch.float32 if device == "cpu" else "auto"
+    network, loading = kind.from_pretrained(model.id, dtype=dtype, output_loading_info=True, **options)
+    if missing := loading["missing_keys"]:  # The library fills them with random numbers, and only warns.
+        raise ValueError(f"it lacks {len(missing)} of its weights, such as {min(missing)}.")
     return tokenizer, network.to(device).eval(), revision
 
 
