@@ -11,6 +11,14 @@ from context_report.errors import ContextReportError, InputError, UnavailableErr
 
 if TYPE_CHECKING:
     from context_report.catalog.measuring import CatalogResult, measure_catalog
+    from context_report.efficacy.design import load_manifest
+    from context_report.efficacy.folders import resolve_run_dir
+    from context_report.efficacy.ingesting import ingest_eval
+    from context_report.efficacy.manifest import Manifest
+    from context_report.efficacy.planning import RunPlan, plan_run
+    from context_report.efficacy.regrading import judge_run
+    from context_report.efficacy.running import run
+    from context_report.efficacy.summaries import history_markdown, render_history, render_table, rule_history_markdown
     from context_report.probes.produce import produce_statement
     from context_report.render.figures.faults import plot_faults
     from context_report.render.figures.latency import plot_latency
@@ -29,18 +37,30 @@ _HOMES = {
     "Calibration": "witness.calibration.results",
     "CatalogResult": "catalog.measuring",
     "Checkup": "review.checkup",
+    "Manifest": "efficacy.manifest",
+    "RunPlan": "efficacy.planning",
     "Tables": "tables",
     "Verification": "review.verification",
     "calibrate": "witness.calibration.calibrating",
     "doctor": "review.checkup",
+    "history_markdown": "efficacy.summaries",
+    "ingest_eval": "efficacy.ingesting",
+    "judge_run": "efficacy.regrading",
+    "load_manifest": "efficacy.design",
     "measure_catalog": "catalog.measuring",
     "open_store": "tables",
+    "plan_run": "efficacy.planning",
     "plot_faults": "render.figures.faults",
     "plot_latency": "render.figures.latency",
     "plot_live_tokens": "render.figures.live_tokens",
     "plot_status": "render.figures.status",
     "plot_tokens": "render.figures.tokens",
     "produce_statement": "probes.produce",
+    "render_history": "efficacy.summaries",
+    "render_table": "efficacy.summaries",
+    "resolve_run_dir": "efficacy.folders",
+    "rule_history_markdown": "efficacy.summaries",
+    "run": "efficacy.running",
     "validate": "statement.schema",
     "verify": "review.verification",
 }
@@ -51,20 +71,32 @@ __all__ = [
     "Checkup",
     "ContextReportError",
     "InputError",
+    "Manifest",
+    "RunPlan",
     "Tables",
     "UnavailableError",
     "Verification",
     "__version__",
     "calibrate",
     "doctor",
+    "history_markdown",
+    "ingest_eval",
+    "judge_run",
+    "load_manifest",
     "measure_catalog",
     "open_store",
+    "plan_run",
     "plot_faults",
     "plot_latency",
     "plot_live_tokens",
     "plot_status",
     "plot_tokens",
     "produce_statement",
+    "render_history",
+    "render_table",
+    "resolve_run_dir",
+    "rule_history_markdown",
+    "run",
     "validate",
     "verify",
 ]

@@ -4,6 +4,7 @@ import codecs
 import json
 import os
 import re
+import time
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -91,3 +92,22 @@ def write_text(path: Path, text: str) -> None:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror}") from None
+
+
+def append_line(path: Path, line: str) -> None:
+    """Add a line, and return once it is on disk. One that a crash cut short is ended first, and so stays apart."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("a+b") as file:
+            size = file.tell()
+            torn = size and os.pread(file.fileno(), 1, size - 1) != b"\n"
+            file.write(b"\n" * torn + line.encode() + b"\n")
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}") from None
+
+
+def now() -> str:
+    """The time, as our files give it."""
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())

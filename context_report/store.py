@@ -48,6 +48,8 @@ class Store:
     @classmethod
     def open(cls, path: Path) -> "Store":
         if not (path / _MARKER).is_file():
+            if (path / "manifest.json").is_file() or any(path.glob("runs/*/manifest.json")):
+                return cls(path)  # The out folder of ablations needs no marker, as 0.1.0 wrote none.
             cause = f"it has no {_MARKER}" if path.exists() else "no such folder"
             raise InputError(f"{path}: not a store ({cause}); `context-report catalog` makes one")
         marker = read_json(path / _MARKER)
@@ -113,6 +115,8 @@ class Store:
         outdated = {str(entry.get("earlierStatement")) for entry in entries if entry.get("status") != "pending"}
         for path in sorted(self.path.rglob("*.json")):
             if (path.parent in catalogs and path.name == _INDEX) or not path.is_file():
+                continue
+            if path.parent.name == "transcripts" and path.name.count(".") >= 4:
                 continue
             document = read_json(path)
             if isinstance(document, dict) and document.get("_type") == STATEMENT_TYPE:

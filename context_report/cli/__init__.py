@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from context_report.cli.arguments import parser
 from context_report.errors import ContextReportError
-from context_report.render.summary import printable
+from context_report.text import printable
 
 EXIT_REFUSED = 2
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from context_report._version import __version__
-from context_report.cli import commands
+from context_report.cli import ablations, commands
 from context_report.probes.options import (
     DEFAULT_PRODUCER,
     DEFAULT_SAMPLES,
@@ -30,7 +30,7 @@ def parser() -> argparse.ArgumentParser:
     subparsers = top.add_subparsers(required=True, metavar="COMMAND")
 
     def command(run: Callable[[argparse.Namespace], int]) -> argparse.ArgumentParser:
-        each = subparsers.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
+        each = subparsers.add_parser(run.__name__.replace("_", "-"), help=run.__doc__, description=run.__doc__)
         each.add_argument("--verbose", action="store_true", help="show tracebacks")
         each.set_defaults(run=run)
         return each
@@ -109,7 +109,58 @@ def parser() -> argparse.ArgumentParser:
     add("--json", action="store_true", help=_JSON_HELP)
 
     command(commands.doctor).add_argument("--json", action="store_true", help=_JSON_HELP)
+    _ablation_commands(command)
     return top
+
+
+def _ablation_commands(command: Callable[[Callable[[argparse.Namespace], int]], argparse.ArgumentParser]) -> None:
+    add = command(ablations.run).add_argument
+    add("manifest", type=_path, metavar="MANIFEST")
+    add("--dry-run", action="store_true", help="print the calls, the tokens and the smallest detectable lift")
+    add("--n", type=int, help="trials of each task in each arm, in place of the manifest's nPerArm")
+    add(
+        "--resume", action="store_true", help="go on with the latest run, or --run-id, calling only for what is missing"
+    )
+    add("--run-id", metavar="ID", help="default: the time")
+    add("--max-calls", type=int, metavar="N", help="stop after this many calls, the judge's included, and exit 3")
+    add("--max-tokens", type=int, metavar="N", help="stop before more tokens than this are expected, and exit 3")
+
+    add = command(ablations.judge).add_argument
+    add("out", type=_path, metavar="OUT")
+    add("--judge", metavar="PROVIDER/ID", help="default: the run's own judge, or else code alone")
+    add("--base-url", metavar="URL", help="where that judge is served")
+    add("--api-key-env", metavar="NAME", help="the variable that holds its key")
+    add("--run", metavar="ID", help="default: the latest")
+
+    add = command(ablations.compare).add_argument
+    add("out", type=_path, metavar="OUT")
+    add("--by", choices=("model", "subject"), default="model", help="what the lines are (default: %(default)s)")
+    add("--judged", action="store_true", help="prefer what `judge` wrote")
+    add("--run", metavar="ID", help="default: the latest")
+    add("--history", action="store_true", help="every run, as Markdown")
+    add("--rules", action="store_true", help="the history of each rule")
+
+    add = command(ablations.ingest_eval).add_argument
+    add("result", type=_path, metavar="RESULT", help="its aggregate-result.json")
+    add("--subject", required=True, type=_path, metavar="PATH", help="the artifact that was evaluated")
+    add("--model", required=True, help="the model that it was evaluated with")
+    add("--kind", choices=KINDS, help="default: detected from the subject")
+    add("--target", default=DEFAULT_TARGET, help=_TARGET_HELP)
+    add("--client-version", metavar="VERSION", help="the target's version, to record")
+    add("--out", type=_path, metavar="FILE", help="write the statement here, not to stdout")
+
+    add = command(ablations.efficacy).add_argument
+    add("paths", nargs="*", type=_path, metavar="PATH", help="default: CLAUDE.md, AGENTS.md and the like, here")
+    add("--model", help="the model to measure")
+    add("--backend", choices=("cli", "api", "transformers"), default="cli", help="claude, the Anthropic API, or local")
+    add("--judge", metavar="PROVIDER/ID", help="default: the same model")
+    add("--trials", type=int, default=1, help="calls for each scenario in each arm (default: %(default)s)")
+    add("--scenarios-per-rule", type=int, default=4, metavar="N", help="tasks that the model writes (default: 4)")
+    add("--scenarios", type=_path, metavar="FILE", help='your own tasks, as {"RULE-ID": ["PROMPT"]}')
+    add("--cache", type=_path, default=Path(".efficacy-cache.json"), metavar="FILE", help="default: %(default)s")
+    add("--only", action="append", default=[], metavar="ID", help="just this rule; repeatable")
+    add("--json", action="store_true", help=_JSON_HELP)
+    add("--dry-run", action="store_true", help="list the rules and the calls, and make none")
 
 
 def _measuring_flags(command: argparse.ArgumentParser, *, sandbox: str, root: str) -> None:

@@ -3,7 +3,7 @@
 import logging
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,9 @@ from typing import Any
 import context_report
 from context_report.errors import InputError
 from context_report.files import dump_json, read_json, write_text
-from context_report.render.summary import printable
 from context_report.statement.digests import is_within
 from context_report.statement.rows import some
+from context_report.text import printable
 
 log = logging.getLogger("context_report")
 
@@ -25,11 +25,7 @@ def _measuring(arguments: Namespace) -> dict[str, Any]:
 
 def produce(arguments: Namespace) -> int:
     """Measure one artifact, and write its statement."""
-    out = arguments.out
-    if out and is_within(out, arguments.subject):
-        raise InputError(f"{out}: --out lies inside the subject, whose digest it would change")
-    if out and out.is_dir():
-        raise InputError(f"{out}: --out is a folder; name a file")
+    refuse_overwriting(arguments.out, arguments.subject)
     statement = context_report.produce_statement(
         subject=arguments.subject,
         subject_kind=arguments.kind,
@@ -41,9 +37,24 @@ def produce(arguments: Namespace) -> int:
         with_paths=arguments.with_paths,
         **_measuring(arguments),
     )
-    folder = arguments.subject if arguments.subject.is_dir() else arguments.subject.parent
+    put_statement(
+        statement, arguments.out, arguments.subject, [arguments.cases, arguments.profile, *arguments.with_paths]
+    )
+    return 0
+
+
+def refuse_overwriting(out: Path | None, subject: Path) -> None:
+    if out and is_within(out, subject):
+        raise InputError(f"{out}: --out lies inside the subject, whose digest it would change")
+    if out and out.is_dir():
+        raise InputError(f"{out}: --out is a folder; name a file")
+
+
+def put_statement(statement: dict[str, Any], out: Path | None, subject: Path, read: Sequence[Path | None]) -> None:
+    """`read` are the other files that the measurement read."""
+    folder = subject if subject.is_dir() else subject.parent
     imports = [folder / each["name"] for each in statement["predicate"].get("resolvedDependencies", ())]
-    if out and any(path and is_within(out, path) for path in (*imports, arguments.cases, *arguments.with_paths)):
+    if out and any(path and is_within(out, path) for path in (*imports, *read)):
         raise InputError(f"{out}: --out would write over, or into, something that the measurement reads")
     if out:
         write_text(out, dump_json(statement))
@@ -53,7 +64,6 @@ def produce(arguments: Namespace) -> int:
         from context_report.render.terminal import show_statement
 
         show_statement(statement, sys.stderr)
-    return 0
 
 
 def show(arguments: Namespace) -> int:
@@ -83,7 +93,7 @@ def _valid(path: Path, statement: Any) -> Any:
 
 def catalog(arguments: Namespace) -> int:
     """Measure a marketplace, a folder of artifacts or a project into a store."""
-    with _progress_bar() as progress:
+    with progress_bar() as progress:
         result = context_report.measure_catalog(
             arguments.path,
             out=arguments.out,
@@ -105,7 +115,7 @@ def catalog(arguments: Namespace) -> int:
 
 
 @contextmanager
-def _progress_bar() -> Iterator[Callable[[int, int], None] | None]:
+def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
     if not sys.stderr.isatty():
         yield None
         return
@@ -159,7 +169,7 @@ def calibrate(arguments: Namespace) -> int:
     """Replay the behaviours that a profile relies on in the real client, and print where they differ."""
     from context_report.render.calibration import calibration_lines
 
-    with _progress_bar() as progress:
+    with progress_bar() as progress:
         result = context_report.calibrate(
             arguments.target,
             client=arguments.client,

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from context_report.artifacts.detect import detect_kind
 from context_report.artifacts.reading import read_artifact
 from context_report.artifacts.source import Source
 from context_report.errors import InputError
-from context_report.files import encodable_json
+from context_report.files import encodable_json, now
 from context_report.probes.cases import load_cases
 from context_report.probes.conformance import conformance
 from context_report.probes.context_tokens import context_tokens
@@ -118,7 +117,7 @@ class Draft:
                     "target": target,
                     "producer": {"id": options.producer_id, "version": {"context-report": __version__}},
                     "attributes": [rows[name] for name in (*ATTRIBUTES, *_TWINS.values()) if name in rows],
-                    "metadata": {"startedOn": self.started, "finishedOn": _now()},
+                    "metadata": {"startedOn": self.started, "finishedOn": now()},
                     "configuration": [
                         {
                             "name": "settings",
@@ -168,7 +167,7 @@ def draft(
 ) -> Draft:
     if not isinstance(target, str) or not target:
         raise InputError("--target must not be empty")
-    started = _now()
+    started = now()
     source = Source(subject, root)
     kind = _kind_of(source, kind)
     if options.hook_command and kind == "plugin":
@@ -235,7 +234,3 @@ def _no_efficacy(kind: str) -> dict[str, str]:
         if ruled_out
         else "It takes runs of a model with and without the artifact, and none was made.",
     }
-
-
-def _now() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -22,10 +22,14 @@ def _is_counted(kind: str, path: str) -> bool:
     return "/" not in path and path.endswith(".json" if kind == "mcp-server" else ".md")
 
 
+def v01_files(source: Source, kind: str) -> list[str]:
+    paths = (entry.path for entry in source.tree.entries if entry.sha256)
+    return sorted(path for path in paths if not source.is_folder or _is_counted(kind, path))
+
+
 def v01_context_tokens(source: Source, kind: str) -> Row:
     """Its `inputs` are v0.1's, whole: assembly adds nothing to them."""
-    hashes = {entry.path: entry.sha256 for entry in source.tree.entries if entry.sha256}
-    names = sorted(path for path in hashes if not source.is_folder or _is_counted(kind, path))
+    hashes, names = {entry.path: entry.sha256 for entry in source.tree.entries}, v01_files(source, kind)
     count = load_counter(V01_TOKENIZER)
     per_file, skipped = {}, []
     for name in names:

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from context_report.render.summary import printable
 from context_report.statement.rows import some
+from context_report.text import printable
 from context_report.witness.calibration.results import Calibration
 
 

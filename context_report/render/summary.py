@@ -1,20 +1,11 @@
 """What a row says, in one line. Any valid statement can be summarised, whoever made it."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from context_report.files import encodable
 from context_report.statement.rows import UNMEASURED
 from context_report.tables.fields import nested, records
-
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def printable(value: object) -> str:
-    """Text from a statement, with nothing in it that a terminal would obey."""
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], encodable(str(value)))
 
 
 def summarise_row(row: Mapping[str, Any]) -> str:
@@ -34,9 +25,30 @@ def summarise_row(row: Mapping[str, Any]) -> str:
         bad_input = {"True": "; lets malformed input through", "False": "; refuses malformed input"}
         return f"{values['failMode']}{bad_input.get(str(values.get('wouldAllowAny')), '')}"
     if estimate := row.get("estimate"):
-        interval = estimate["confidenceInterval"]
-        return f"{estimate['pointEstimate']:+.2f} ({interval['lowerBound']:+.2f} to {interval['upperBound']:+.2f})"
+        interval, across = estimate["confidenceInterval"], nested(values, "acrossTasks")
+        lift = f"{estimate['pointEstimate']:+.2f} {_span([interval['lowerBound'], interval['upperBound']])}"
+        if span := _span(across.get("liftCI")):
+            lift += f" on these tasks, {span} across {across.get('tasks')} tasks"
+        return f"{lift}. {row['reasoning']}" if across and "reasoning" in row else lift
+    if skills := records(values, "perSkill"):
+        return "; ".join(map(_triggering, skills))
     return "; ".join(_counts(values)) or str(row.get("reasoning", ""))
+
+
+def _span(bounds: object, form: str = "+.2f") -> str:
+    match bounds:
+        case [int() | float() as low, int() | float() as high]:
+            return f"({low:{form}} to {high:{form}})"
+    return ""
+
+
+def _triggering(skill: Mapping[str, Any]) -> str:
+    should, should_not = (
+        f"{rate.get('invoked')} of {rate.get('n')} {_span(rate.get('rateCI'), '.0%')}, "
+        f"across prompts {_span(rate.get('acrossPromptsCI'), '.0%')}"
+        for rate in (nested(skill, "should"), nested(skill, "shouldNot"))
+    )
+    return f"{skill.get('skill')} is invoked {should}, when it should be; {should_not}, when not"
 
 
 def _counts(values: Mapping[str, Any]) -> list[str]:

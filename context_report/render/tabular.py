@@ -10,13 +10,11 @@ from typing import Any
 import pandas as pd
 
 from context_report.errors import InputError
-from context_report.render.summary import printable
+from context_report.text import markdown_table, markdown_text, one_line
 
 _Lines = Sequence[Sequence[Any]]
 
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
-# Markup, and what GitHub turns into a link or a mention. An underscore inside a word is neither.
-_MARKUP = re.compile(r"[\\`*\[\]<>|&~$@#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.IGNORECASE)
 
 
 def format_table(frame: pd.DataFrame, format: str) -> str:
@@ -34,15 +32,11 @@ def _cell(value: object, escape: Callable[[str], str]) -> str:
         return str(value).lower()
     if isinstance(value, int | float):
         return str(value).removesuffix(".0")
-    return escape(printable(value).replace("\u2028", r"\u2028").replace("\u2029", r"\u2029"))
+    return escape(one_line(value))
 
 
 def _defuse_formula(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
-
-
-def _escape_markup(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", text)
 
 
 def _csv(names: list[str], lines: _Lines) -> str:
@@ -58,10 +52,8 @@ def _json(names: list[str], lines: _Lines) -> str:
 
 
 def _markdown(names: list[str], lines: _Lines) -> str:
-    return "".join(
-        f"| {' | '.join(_cell(value, _escape_markup) for value in line)} |\n"
-        for line in (names, ["---"] * len(names), *lines)
-    )
+    heads, *cells = ([_cell(value, markdown_text) for value in line] for line in (names, *lines))
+    return markdown_table(heads, cells)
 
 
 _WRITERS = {"csv": _csv, "json": _json, "markdown": _markdown}

@@ -21,8 +21,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 
 from context_report.errors import InputError
-from context_report.render.summary import printable
 from context_report.tables import Tables
+from context_report.text import printable
 
 Line = dict[str, Any]
 Mark = Mapping[str, Any]

@@ -1,0 +1,113 @@
+"""The commands that run ablations and read their results."""
+
+import logging
+import sys
+from argparse import Namespace
+from dataclasses import replace
+
+import context_report
+from context_report.cli.commands import progress_bar, put_statement, refuse_overwriting
+from context_report.errors import InputError, UnavailableError
+from context_report.files import dump_json
+from context_report.text import one_line
+
+log = logging.getLogger("context_report")
+
+_BACKENDS = {"cli": "claude-cli", "api": "anthropic"}
+
+
+def run(arguments: Namespace) -> int:
+    """Run the ablation that a manifest describes, into its out folder."""
+    from context_report.efficacy.calling import Budget
+    from context_report.efficacy.running import execute
+
+    manifest = context_report.load_manifest(arguments.manifest)
+    if arguments.n is not None:
+        if arguments.n < 1:
+            raise InputError(f"--n must be at least 1, not {arguments.n}")
+        manifest = replace(manifest, arms=replace(manifest.arms, n_per_arm=arguments.n))
+    if arguments.dry_run:
+        print(repr(context_report.plan_run(manifest)))
+        return 0
+    budget = Budget(arguments.max_calls, arguments.max_tokens)
+    with progress_bar() as progress:
+        folder = execute(manifest, None, arguments.resume, arguments.run_id, budget, progress)
+    print(context_report.render_table(manifest.out, by="subject", run_id=folder.name))
+    log.info("The run is in %s", folder)
+    return 3 if budget.reached else 0
+
+
+def judge(arguments: Namespace) -> int:
+    """Grade a run's stored transcripts again, with no call of the subject model."""
+    from context_report.efficacy.regrading import model_named
+
+    named = arguments.judge
+    if arguments.base_url or arguments.api_key_env:
+        named = replace(
+            model_named(named or "", "--judge"), base_url=arguments.base_url, api_key_env=arguments.api_key_env
+        )
+    if not context_report.judge_run(arguments.out, named, run_id=arguments.run):
+        log.warning("Nothing was judged: no statement of this run has transcripts that could be graded.")
+        return 1
+    print(context_report.render_table(arguments.out, by="subject", judged=True, run_id=arguments.run))
+    return 0
+
+
+def compare(arguments: Namespace) -> int:
+    """Print one run as a table, or the history of all runs."""
+    if arguments.history or arguments.rules:
+        print(context_report.render_history(arguments.out, rules=arguments.rules).rstrip("\n"))
+    else:
+        print(
+            context_report.render_table(arguments.out, by=arguments.by, judged=arguments.judged, run_id=arguments.run)
+        )
+    return 0
+
+
+def ingest_eval(arguments: Namespace) -> int:
+    """Write a statement whose efficacy row comes from a result of `claude plugin eval`."""
+    refuse_overwriting(arguments.out, arguments.subject)
+    statement = context_report.ingest_eval(
+        arguments.result,
+        subject=arguments.subject,
+        model=arguments.model,
+        subject_kind=arguments.kind,
+        target=arguments.target,
+        client_version=arguments.client_version,
+    )
+    put_statement(statement, arguments.out, arguments.subject, [arguments.result])
+    return 0
+
+
+def efficacy(arguments: Namespace) -> int:
+    """Ablate each rule of some instruction files, with no manifest."""
+    from context_report.efficacy.quick import NothingToMeasureError, Study, measure
+    from context_report.efficacy.regrading import model_named
+    from context_report.models.protocol import Model
+
+    try:
+        study = Study.of(
+            arguments.paths, arguments.only, arguments.scenarios, arguments.scenarios_per_rule, arguments.trials
+        )
+        if arguments.dry_run:
+            print("\n".join(map(one_line, study.plan())))
+            return 0
+        if not arguments.model:
+            raise NothingToMeasureError("--model must name the model to measure, unless this is a --dry-run")
+        model = Model(_BACKENDS.get(arguments.backend, arguments.backend), arguments.model)
+        records = measure(
+            study, model, model_named(arguments.judge, "--judge") if arguments.judge else model, arguments.cache
+        )
+    except (NothingToMeasureError, UnavailableError) as error:
+        log.error("error: %s", error)
+        return 1
+    if arguments.json:
+        sys.stdout.write(dump_json(records))
+        return 0
+    for each in records:
+        print(f"{each['rule_id']}: {each['verdict']}. {each['advice']}")
+        if each["lift_ci"] and each["lift_ci_across_tasks"]:
+            pooled, across = ("[{:+.0%}, {:+.0%}]".format(*each[key]) for key in ("lift_ci", "lift_ci_across_tasks"))
+            rates = f"{each['adherence_with']:.0%} with, {each['adherence_without']:.0%} without"
+            print(f"  {rates}: {each['lift']:+.0%} {pooled}, across {each['scenarios']} tasks {across}")
+    return 0

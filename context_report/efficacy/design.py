@@ -1,0 +1,131 @@
+"""The design of one subject's ablation: its rules, and every trial that they call for."""
+
+import difflib
+import hashlib
+import os
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from context_report.artifacts.source import Source
+from context_report.efficacy.manifest import Arms, Manifest, Subject, read_manifest
+from context_report.efficacy.rules import Rule, prose_of, rules_in, whole_text
+from context_report.efficacy.tasks import Task
+from context_report.errors import InputError
+from context_report.statement.digests import TREE_DIGEST, json_digest
+from context_report.statement.rows import short, some
+from context_report.statement.schema import NOT_APPLICABLE
+
+ABLATIONS = {"isolated": "prompt-prefix-v1", "leave-one-out": "leave-one-out-v1", "installed": "installed-v1"}
+WHOLE = "whole-artifact"
+"""What an installed artifact is graded as, by a task that names no rule and says itself what a pass is."""
+
+_MOST_TRIALS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One call. `context` is what is put ahead of the task; for an installed artifact, its digest."""
+
+    task: Task
+    rule: Rule
+    arm: str
+    number: int
+    rule_label: str
+    context: str | None
+
+    @property
+    def name(self) -> str:
+        return f"{self.task.id}.{self.rule_label}.{self.arm}.{self.number}"
+
+    @property
+    def input_sha256(self) -> str:
+        return json_digest([self.task.prompt, self.context])
+
+
+@dataclass(frozen=True)
+class Design:
+    subject: str
+    arms: Arms
+    rules: Sequence[Rule]
+    tasks: Sequence[Task]
+    texts: Mapping[str, str] = field(default_factory=dict)
+    """The subject's prose, which only leave-one-out needs."""
+    digest: str = ""
+
+    def rules_of(self, task: Task) -> list[Rule]:
+        own = task.criterion(WHOLE) or task.patterns(WHOLE)
+        if self.arms.mode == "installed" and not task.rules and own:
+            return [Rule(WHOLE, task.criterion(WHOLE) or "")]
+        by_id = {rule.id: rule for rule in self.rules}
+        return [by_id[id] for id in task.rules if id in by_id] if task.rules else list(self.rules)
+
+    @cached_property
+    def exercised(self) -> list[Rule]:
+        used = {rule.id: rule for task in self.tasks for rule in self.rules_of(task)}
+        return [*(rule for rule in self.rules if rule.id in used), *([used[WHOLE]] if WHOLE in used else [])]
+
+    @cached_property
+    def trials(self) -> list[Trial]:
+        """In an order drawn from the seed, so that a model's drift over the run favours neither arm."""
+        if sum(len(self.rules_of(task)) for task in self.tasks) * 2 * self.arms.n_per_arm > _MOST_TRIALS:
+            raise InputError(f"{self.subject}: the design has more than the limit of {_MOST_TRIALS:,} calls a model")
+        trials = [trial for task in self.tasks for trial in self._trials(task)]
+        random.Random(f"{self.arms.seed} {self.subject}").shuffle(trials)
+        return trials
+
+    def _trials(self, task: Task) -> Iterator[Trial]:
+        n, mode = self.arms.n_per_arm, self.arms.mode
+        for index, rule in enumerate(self.rules_of(task)):
+            if mode == "leave-one-out":
+                present, absent = whole_text(self.texts), whole_text(self.texts, without=rule)
+            else:
+                present, absent = rule.text if mode == "isolated" else self.digest, None
+            for number in range(n):
+                yield Trial(task, rule, "with", number, rule.id, present)
+                # v0.1 files every bare prompt of a task under one name, and counts on from rule to rule.
+                label, count = ("-", index * n + number) if absent is None else (rule.id, number)
+                yield Trial(task, rule, "without", count, label, absent)
+
+    def prompt(self, trial: Trial) -> str:
+        if not trial.context or self.arms.mode == "installed":
+            return trial.task.prompt
+        heading = "Follow this rule:" if self.arms.mode == "isolated" else "Follow these instructions:"
+        return f"{heading}\n{trial.context}\n\n{trial.task.prompt}"
+
+    def seed(self, name: str) -> int:
+        return int.from_bytes(hashlib.sha256(f"{self.arms.seed} {self.subject} {name}".encode()).digest()[:4]) >> 1
+
+
+def load_manifest(path: str | os.PathLike[str]) -> Manifest:
+    """Read a run manifest, with its tasks. Raises `InputError`, a `ValueError`, naming the file and the cause."""
+    manifest = read_manifest(Path(path))
+    designs_of(manifest)
+    return manifest
+
+
+def designs_of(manifest: Manifest) -> dict[str, Design]:
+    designs = {subject.id: design_of(subject, manifest.tasks, manifest.arms) for subject in manifest.subjects}
+    everywhere = {rule.id for design in designs.values() for rule in design.rules}
+    for task in manifest.tasks:
+        known = [rule.id for subject in task.subjects for rule in designs[subject].rules]
+        graded = [*task.criteria, *(pattern.rule for pattern in task.regex_graders if pattern.rule)]
+        unknown = [id for id in task.rules if id not in known] + [id for id in graded if id not in {*everywhere, "*"}]
+        if unknown:
+            close = difflib.get_close_matches(unknown[0], known, n=1)
+            advice = f"did you mean {close[0]}?" if close else f"they have {some(known, 6) or 'none'}"
+            cause = f"task {task.id} names the rule {short(unknown[0])}, which its subjects lack"
+            raise InputError(f"{manifest.source}: {cause}; {advice}")
+    return designs
+
+
+def design_of(subject: Subject, tasks: Sequence[Task], arms: Arms) -> Design:
+    source = Source(subject.path)
+    if "efficacy" in NOT_APPLICABLE[subject.kind]:
+        return Design(subject.id, arms, [], [])
+    own, texts = [task for task in tasks if subject.id in task.subjects], prose_of(source, subject.kind)
+    named = {id for task in own for id in (*task.rules, *task.criteria)}
+    rules, digest = rules_in(texts, named), f"{TREE_DIGEST}:{source.tree.digests()[TREE_DIGEST]}"
+    return Design(subject.id, arms, rules, own, texts if arms.mode == "leave-one-out" else {}, digest)

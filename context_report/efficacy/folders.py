@@ -1,0 +1,173 @@
+"""The out folder: its runs, what each was run with, and the statements in it. `spec/runs.md` defines it."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from context_report.efficacy.checks import Pattern
+from context_report.efficacy.design import Design, design_of
+from context_report.efficacy.manifest import MODEL_KEYS, Arms, Manifest, Subject, check_id, model_of
+from context_report.efficacy.rules import Rule
+from context_report.efficacy.tasks import Task
+from context_report.errors import InputError
+from context_report.files import dump_json, read_json, write_text
+from context_report.models.protocol import Model
+from context_report.statement.rows import some
+from context_report.statement.schema import STATEMENT_TYPE, validate
+
+DESIGN_FORMAT, DESIGN_VERSION = "context-report-design", 1
+JUDGED = ".judged.json"
+
+
+@dataclass(frozen=True)
+class Stated:
+    """One statement of a run. `model` is None in a run that had no models."""
+
+    subject: str
+    file: Path
+    statement: Mapping[str, Any]
+
+    def row(self, attribute: str = "efficacy") -> Mapping[str, Any]:
+        return next((row for row in self.statement["predicate"]["attributes"] if row["attribute"] == attribute), {})
+
+    @property
+    def model(self) -> str | None:
+        named = (self.row(attribute).get("conditions", {}).get("model") for attribute in ("efficacy", "x-trigger"))
+        stem = self.file.name.removesuffix(JUDGED).removesuffix(".json")
+        return next((str(name) for name in named if name), None if stem == "statement" else stem.replace("--", "/", 1))
+
+
+def run_folders(out: Path) -> list[Path]:
+    """Oldest first. A folder that holds a manifest.json itself is one run."""
+    runs = sorted(file.parent for file in out.glob("runs/*/manifest.json"))
+    return runs or ([out] if (out / "manifest.json").is_file() else [])
+
+
+def resolve_run_dir(out: str | os.PathLike[str], run_id: str | None = None) -> Path:
+    """The folder of one run in an out folder; by default the latest. Raises `InputError` if there is none."""
+    runs = run_folders(Path(out))
+    if not runs:
+        raise InputError(f"{out}: holds no run; `context-report run MANIFEST` makes one")
+    if not (named := [run for run in runs if run_id in (None, run.name)]):
+        raise InputError(f"{out}: has no run {run_id}; its runs are {some([run.name for run in reversed(runs)])}")
+    return named[-1]
+
+
+def statements_in(run: Path, *, judged: bool = False) -> Iterator[Stated]:
+    """With `judged`, a statement that was graded again takes the place of the run's own."""
+    for file in (file for file in sorted(run.glob("*/*.json")) if not file.name.endswith(JUDGED)):
+        if judged and (again := file.with_name(file.stem + JUDGED)).exists():
+            file = again
+        if isinstance(document := read_json(file), dict) and document.get("_type") == STATEMENT_TYPE:
+            if errors := validate(document):
+                raise InputError(f"{file}: not a valid statement: {errors[0]}")
+            yield Stated(file.parent.name, file, document)
+
+
+def record(manifest: Manifest, designs: Mapping[str, Design], run: Path) -> None:
+    """Write what a run is run with. Paths start at its folder, so that it can be moved and shared."""
+
+    def relative(path: Path | None) -> str | None:
+        return os.path.relpath(path, run) if path else None
+
+    def described(model: Model) -> dict[str, Any]:
+        given = {key: getattr(model, name) for key, name in MODEL_KEYS.items() if key != "client"}
+        return {"provider": model.provider, "id": model.id, **{k: v for k, v in given.items() if v is not None}}
+
+    triggers = [
+        {"subject": each.subject, "skill": each.skill, "should": each.should, "shouldNot": each.should_not}
+        for each in manifest.triggers
+    ]
+    document = {
+        "contextReportRun": manifest.version,
+        "subjects": [
+            {"id": each.id, "path": relative(each.path), "kind": each.kind, "workdir": relative(each.workdir)}
+            for each in manifest.subjects
+        ],
+        "target": {"name": manifest.target.name, "clientVersion": manifest.target.client_version},
+        "models": [described(model) for model in manifest.models],
+        "tasks": [{k: v for k, v in asdict(task).items() if k != "regex_graders"} for task in manifest.tasks],
+        "arms": {"nPerArm": manifest.arms.n_per_arm, "seed": manifest.arms.seed, "mode": manifest.arms.mode},
+        "judge": manifest.judge and described(manifest.judge),
+        "out": relative(manifest.out),
+        **({"triggers": triggers} if triggers else {}),
+    }
+    subjects = {
+        id: {"digest": design.digest, "rules": _rules(design), "texts": design.texts} for id, design in designs.items()
+    }
+    graders = {task.id: [asdict(each) for each in task.regex_graders] for task in manifest.tasks if task.regex_graders}
+    header = {"format": DESIGN_FORMAT, "version": DESIGN_VERSION}
+    write_text(run / "design.json", dump_json({**header, "subjects": subjects, "graders": graders}))
+    write_text(run / "manifest.json", dump_json(document))
+
+
+def _rules(design: Design) -> list[dict[str, Any]]:
+    """No more of an artifact's text is kept than was put to a model."""
+    return [asdict(rule if rule in design.exercised else replace(rule, text="")) for rule in design.rules]
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """What a run was run with, as far as grading needs it."""
+
+    designs: Mapping[str, Design]
+    models: tuple[Model, ...]
+    judge: Model | None
+
+
+def recorded(run: Path) -> Recorded:
+    file = run / "manifest.json"
+    try:
+        return _recorded(run, file, read_json(file))
+    except (KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{run}: its manifest.json or design.json is not as a run writes it ({error!r})") from None
+
+
+def _recorded(run: Path, file: Path, document: Mapping[str, Any]) -> Recorded:
+    own = read_json(run / "design.json") if (run / "design.json").exists() else None
+    if own is not None and (own["format"], own["version"]) != (DESIGN_FORMAT, DESIGN_VERSION):
+        raise InputError(f"{run / 'design.json'}: is not of version {DESIGN_VERSION}. Upgrade context-report.")
+    arms = Arms(
+        int(document["arms"]["nPerArm"]), document["arms"].get("seed", 0), document["arms"].get("mode", "isolated")
+    )
+    ids = tuple(check_id(subject["id"], f"{file}: a subject's id") for subject in document["subjects"])
+    tasks = [
+        Task(
+            check_id(each["id"], f"{file}: a task's id"),
+            each["prompt"],
+            tuple(each.get("subjects") or ids),
+            tuple(each.get("rules") or ()),
+            each.get("criteria") or {},
+            tuple(Pattern(**fields) for fields in (own["graders"].get(each["id"], ()) if own else ())),
+        )
+        for each in document.get("tasks") or ()
+    ]
+    designs = {}
+    for id, subject in zip(ids, document["subjects"], strict=True):
+        if own is None:
+            designs[id] = design_of(
+                Subject(id, _whereabouts(run, document, subject["path"]), subject["kind"]), tasks, arms
+            )
+        else:
+            kept = own["subjects"][id]
+            rules = [
+                replace(rule := Rule(**each), id=check_id(rule.id, f"{run}: a rule's id")) for each in kept["rules"]
+            ]
+            mine = [task for task in tasks if id in task.subjects]
+            designs[id] = Design(id, arms, rules, mine, kept["texts"], kept["digest"])
+    judge = document.get("judge")
+    return Recorded(
+        designs, tuple(model_of(each, run, file) for each in document["models"]), judge and model_of(judge, run, file)
+    )
+
+
+def _whereabouts(run: Path, document: Mapping[str, Any], path: str) -> Path:
+    """A 0.1.0 run kept no rules, only the subject's absolute path, and both may have moved since."""
+    out = run.parent.parent if run.parent.name == "runs" else run
+    moved = Path(os.path.normpath(out / os.path.relpath(path, document["out"])))
+    for place in (moved, run / path):
+        if place.exists():
+            return place
+    raise InputError(f"{run}: this run did not keep its rules, and its subject is neither at {path} nor at {moved}")

@@ -1,0 +1,113 @@
+"""From the transcripts of a design to a pass or a fail for each, by code where it can and else by the judge."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import zip_longest
+from typing import Any
+
+from context_report.efficacy import judging
+from context_report.efficacy.calling import Call
+from context_report.efficacy.checks import graded_by_code
+from context_report.efficacy.design import Design, Trial
+from context_report.efficacy.shelf import Kept, Shelf, is_missing
+from context_report.models.protocol import Model, Prompt
+from context_report.statement.digests import json_digest
+
+MOST_SPOT_CHECKS = 30
+"""How many answers that code can grade are put to the judge as well, to see how far it can be trusted."""
+
+
+@dataclass(frozen=True)
+class Graded:
+    trial: Trial
+    kept: Kept | None
+    passed: bool | None = None
+    by_judge: bool = False
+
+
+@dataclass(frozen=True)
+class Grading:
+    design: Design
+    shelf: Shelf
+    judge: Model | None
+
+    @cached_property
+    def _answers(self) -> list[tuple[Trial, Kept | None, bool | None]]:
+        """Each trial, what was kept of it, and what code makes of that."""
+        found = [(trial, self.shelf.transcript(trial)) for trial in self.design.trials]
+        return [
+            (trial, kept, graded_by_code(trial.rule.text, trial.task.patterns(trial.rule.id), output))
+            if (output := _gradable(kept)) is not None
+            else (trial, kept, None)
+            for trial, kept in found
+        ]
+
+    def judge_calls(self) -> list[Call]:
+        """What the judge has yet to be asked. Answers that are the same get one verdict."""
+        if self.judge is None:
+            return []
+        return [
+            Call(
+                Prompt(text, self.design.seed(digest)),
+                partial(self.shelf.keep_reply, "verdict", digest, digest, self.judge),
+            )
+            for text, digest in ((text, json_digest(text)) for text in self._questions)
+            if is_missing(self._reply(text))
+        ]
+
+    def graded(self) -> list[Graded]:
+        return [
+            Graded(trial, kept, self._verdict(_question(trial, kept)), by_judge=True)
+            if _is_for_judge(trial, kept, code)
+            else Graded(trial, kept, code)
+            for trial, kept, code in self._answers
+        ]
+
+    def agreement(self) -> dict[str, Any] | None:
+        said = [(code, self._verdict(question)) for question, code in self._spot_checks]
+        pairs = [(code, judge) for code, judge in said if judge is not None]
+        return judging.agreement(pairs) if pairs else None
+
+    def judge_replies(self) -> list[Kept]:
+        return [reply for reply in map(self._reply, self._questions) if reply]
+
+    @cached_property
+    def _questions(self) -> Sequence[str]:
+        needed = [_question(trial, kept) for trial, kept, code in self._answers if _is_for_judge(trial, kept, code)]
+        return list(dict.fromkeys([*needed, *(question for question, _ in self._spot_checks)]))
+
+    @cached_property
+    def _spot_checks(self) -> Sequence[tuple[str, bool]]:
+        """As many passes as fails, as far as there are both. The trials are in random order already."""
+        checkable = {
+            _question(trial, kept): code
+            for trial, kept, code in self._answers
+            # A built-in check speaks of the rule, and the judge would be asked about the task's own criterion.
+            if code is not None and (trial.task.patterns(trial.rule.id) or not trial.task.criterion(trial.rule.id))
+            if trial.task.criterion(trial.rule.id) or trial.rule.text
+        }
+        sides = ([pair for pair in checkable.items() if pair[1] == side] for side in (True, False))
+        return [pair for both in zip_longest(*sides) for pair in both if pair][:MOST_SPOT_CHECKS]
+
+    def _reply(self, question: str) -> Kept | None:
+        digest = json_digest(question)
+        return self.shelf.reply("verdict", digest, digest, self.judge) if self.judge else None
+
+    def _verdict(self, question: str) -> bool | None:
+        return judging.verdict(reply.answer) if (reply := self._reply(question)) else None
+
+
+def _gradable(kept: Kept | None) -> str | None:
+    """A refusal or an empty reply would keep every prohibition, and break every other rule."""
+    return kept.answer.text if kept and kept.answer.ending in ("complete", "truncated") else None
+
+
+def _is_for_judge(trial: Trial, kept: Kept | None, code: bool | None) -> bool:
+    criterion = trial.task.criterion(trial.rule.id)
+    return _gradable(kept) is not None and bool(criterion or (code is None and trial.rule.text))
+
+
+def _question(trial: Trial, kept: Kept | None) -> str:
+    criterion = trial.task.criterion(trial.rule.id) or trial.rule.text
+    return judging.question(criterion, trial.task.prompt, _gradable(kept) or "")

@@ -1,0 +1,88 @@
+"""Intervals, tests and power for rates and for differences between two arms. All are two-sided, at 95%."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+Z = 1.96
+_Z_POWER = 0.8416  # For a power of 80%.
+
+Count = tuple[int, int]
+"""Hits, and observations."""
+
+
+def wilson(hits: float, n: float) -> tuple[float, float]:
+    if not n:
+        return 0.0, 1.0
+    rate, spread = hits / n, Z * Z / n
+    half = Z * math.sqrt(rate * (1 - rate) / n + spread / (4 * n))
+    low, high = ((rate + spread / 2 + sign * half) / (1 + spread) for sign in (-1, 1))
+    return 0.0 if hits == 0 else max(low, 0.0), 1.0 if hits == n else min(high, 1.0)
+
+
+def newcombe(a: tuple[float, float], b: tuple[float, float]) -> tuple[float, float]:
+    """For the rate of `a` less that of `b`. It takes every observation as independent."""
+    if not (a[1] and b[1]):
+        return -1.0, 1.0
+    (rate_a, rate_b), (low_a, high_a), (low_b, high_b) = (a[0] / a[1], b[0] / b[1]), wilson(*a), wilson(*b)
+    low = rate_a - rate_b - math.hypot(rate_a - low_a, high_b - rate_b)
+    high = rate_a - rate_b + math.hypot(high_a - rate_a, rate_b - low_b)
+    return max(low, -1.0), min(high, 1.0)
+
+
+@dataclass(frozen=True)
+class AcrossTasks:
+    tasks: int
+    mean: float
+    low: float
+    high: float
+    p: float
+
+
+def padded_t(differences: Sequence[float]) -> AcrossTasks:
+    """A t interval on each task's difference, with half a task added at +1 and half at -1.
+
+    The padding keeps it from collapsing when the few tasks that were tried all happen to agree.
+    """
+    from scipy.special import stdtr
+
+    tasks, total = len(differences), math.fsum(differences)
+    centre, error, t = _padded(tasks, total, math.fsum(each * each for each in differences))
+    p = min(2 * float(stdtr(tasks, -abs(centre) / error)), 1.0)
+    return AcrossTasks(tasks, total / tasks, max(centre - t * error, -1.0), min(centre + t * error, 1.0), p)
+
+
+def _padded(tasks: int, total: float, squares: float) -> tuple[float, float, float]:
+    """The centre, its standard error, and how many of those the interval reaches."""
+    from scipy.special import stdtrit
+
+    n = tasks + 1
+    centre = total / n
+    return centre, math.sqrt((squares + 1 - n * centre * centre) / tasks / n), float(stdtrit(tasks, 0.975))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Each p-value, adjusted for there being several."""
+    adjusted, highest = [0.0] * len(p_values), 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        adjusted[index] = highest = max(highest, min((len(p_values) - rank) * p_values[index], 1.0))
+    return adjusted
+
+
+def detectable_lift(tasks: int, repeats: int, *, across_tasks: bool) -> float | None:
+    """The smallest lift whose interval would exclude zero four times in five; None if not even a lift of 1 would.
+
+    A normal approximation, for rates around a half, where they vary most, and the same lift on every task.
+    """
+    n = tasks * repeats
+    for lift in (step / 100 for step in range(1, 101)):
+        variance = (1 - lift * lift) / 2 / repeats
+        unlucky = lift - _Z_POWER * math.sqrt(variance / tasks)
+        if across_tasks:
+            centre, error, t = _padded(tasks, tasks * unlucky, tasks * unlucky**2 + (tasks - 1) * variance)
+            low = centre - t * error
+        else:
+            low = newcombe((n * (1 + unlucky) / 2, n), (n * (1 - unlucky) / 2, n))[0]
+        if low > 0:
+            return lift
+    return None
