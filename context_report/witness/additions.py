@@ -33,15 +33,17 @@ class Addition:
     added: Sequence[str]
     removed: Sequence[str]
     tools: Sequence[str]
+    lost_tools: Sequence[str]
+    asides: str
 
     @classmethod
     def between(cls, baseline: Request, request: Request, asides: str) -> "Addition":
-        """Lines that fit the pattern `asides` are left out of both."""
-        before, after = (
-            [line for line in _lines(one, other) if not (asides and re.match(asides, line))]
-            for one, other in ((baseline, request), (request, baseline))
+        """Text that fits the pattern `asides` is not counted."""
+        before, after = list(_lines(baseline, request)), list(_lines(request, baseline))
+        new, lost = (
+            sorted(set(one.tools) - set(other.tools)) for one, other in ((request, baseline), (baseline, request))
         )
-        return cls(_without(after, before), _without(before, after), sorted(set(request.tools) - set(baseline.tools)))
+        return cls(_without(after, before), _without(before, after), new, lost, asides)
 
     @cached_property
     def text(self) -> str:
@@ -53,14 +55,26 @@ class Addition:
 
     def tokens(self, count: Callable[[str], int]) -> tuple[int, int]:
         """The tokens of what was added, and of what it displaced."""
-        return count(steady(self.text)), count(steady("\n".join(self.removed)))
+        texts = ("\n".join(lines) for lines in (self.added, self.removed))
+        added, removed = (count(steady(re.sub(self.asides, "", text).strip("\n"))) for text in texts)
+        return added, removed
 
-    def tools_of(self, profile: Profile, server: Server) -> list[str]:
-        """The tools of a server that are offered, or named for the model to ask for."""
-        prefix = fill_text(profile.servers.tool_name, {"server": server.listed_as, "tool": ""})
-        form = re.sub(r"\\?[-_]", "[-_]", re.escape(prefix)) + r"[\w.-]+"
-        names = [name for name in (*self.tools, *self.added) if re.fullmatch(form, name)]
-        return sorted({name[len(prefix) :] for name in names})
+    def tools_of(self, profile: Profile, server: Server, others: Iterable[Server] = ()) -> list[str]:
+        """The tools of a server that are offered, or named for the model to ask for.
+
+        Clients differ in which signs they keep in a name, and one server's name can start with another's.
+        """
+
+        def prefix(each: Server) -> str:
+            return re.sub(r"\W", "_", fill_text(profile.servers.tool_name, {"server": each.listed_as, "tool": ""}))
+
+        own = prefix(server)
+        longer = tuple(other for other in map(prefix, others) if len(other) > len(own))
+        names = {
+            name: re.sub(r"\W", "_", name) for name in (*self.tools, *self.added) if re.fullmatch(r"[\w.-]+", name)
+        }
+        mine = (name for name, plain in names.items() if plain.startswith(own) and not plain.startswith(longer))
+        return sorted(filter(None, (name[len(own) :] for name in mine)))
 
 
 def _lines(request: Request, other: Request) -> Iterator[str]:

@@ -3,14 +3,17 @@
 import posixpath
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from context_report.artifacts.model import PROJECT
+from context_report.gateway.wire import Call
 from context_report.targets.occasions import Occasion, is_server_tool
 from context_report.targets.profile import Profile, Tool
 from context_report.targets.templates import fill, fill_text
 from context_report.witness.drivers import Driver
-from context_report.witness.scene import Cue
+from context_report.witness.scene import HOME, Cue, Package
 
 _PLACES = {"project": PROJECT, "file": f"{PROJECT}/a.txt", "cwd": PROJECT}
 _OLD_TEXT = ("old_string", "old_str")
@@ -44,7 +47,7 @@ def _files_for(tool: Tool, fields: Mapping[str, Any]) -> dict[str, bytes | None]
     named = [fields[key] for key, value in tool.input.items() if value == "{file}"]
     text = next((str(fields[key]) for key in _OLD_TEXT if key in fields), "alpha\n")
     content = None if any(key in fields for key in _NEW_FILE) else text.encode(errors="replace")
-    paths = [posixpath.join(PROJECT, path) for path in named if isinstance(path, str) and "\0" not in path]
+    paths = [posixpath.join(PROJECT, re.sub(r"^~(?=/)", HOME, str(path))) for path in named if "\0" not in str(path)]
     return dict.fromkeys(paths or [_PLACES["file"]], content)
 
 
@@ -54,6 +57,22 @@ def _patched_files(patch: str) -> dict[str, bytes | None]:
         before = "".join(line[1:] for line in hunks.splitlines(keepends=True) if line[0] in " -")
         files[posixpath.join(PROJECT, path)] = None if action == "Add" else before.encode(errors="replace")
     return files
+
+
+def stand_in_skills(profile: Profile, driver: Driver, cues: Iterable[Cue]) -> list[Package]:
+    """A client refuses a call for a skill that it lacks before any hook hears of it, so the project gets one."""
+    form = driver.skill_call("")
+    calls = [call for cue in cues for call in cue.calls if isinstance(form, Call) and call.name == form.name]
+    names = {str(call.input.get(key)) for call in calls for key in form.input}  # type: ignore[union-attr]
+
+    def fill_in(project: Path, _: object) -> None:
+        for name in (name for name in names if re.fullmatch(r"[\w-]{1,64}", name)):
+            folder = project / profile.prose["skill", "project"].folders[0] / name
+            with suppress(OSError):
+                folder.mkdir(parents=True)
+                (folder / "SKILL.md").write_text(f"---\nname: {name}\ndescription: A skill.\n---\nGo on.\n")
+
+    return [Package("skills", False, fill_in)] if names else []
 
 
 def stand_ins(profile: Profile, occasions: Iterable[Occasion]) -> dict[str, list[str]]:

@@ -4,7 +4,8 @@ import json
 import posixpath
 import re
 import shutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -50,6 +51,17 @@ def package_of(
     )
 
 
+def collide(packages: Iterable[Package]) -> bool:
+    """Whether two would go into one file of the project, other than a JSON file that holds the entries of both."""
+    taken: set[tuple[Path, bytes]] = set()
+    for package in (package for package in packages if not package.plugin):
+        with tempfile.TemporaryDirectory(prefix="context-report-") as scratch:
+            package.fill(Path(scratch), str)
+            files = (file for file in Path(scratch).rglob("*") if file.is_file() and file.suffix != ".json")
+            taken.update((file.relative_to(scratch), file.read_bytes()) for file in files)
+    return len({path for path, _ in taken}) < len(taken)
+
+
 def registered_commands(artifact: Artifact, profile: Profile) -> dict[str, str]:
     """Every command that its JSON files give to a hook, and the file, whether or not the profile would load it."""
     entries = (entry.path for entry in artifact.source.tree.entries if entry.path.count("/") <= 3)
@@ -93,6 +105,7 @@ class _Packing:
         artifact = self.artifact
         mount = self._copy(folder, artifact.mount.removeprefix(PLUGIN))
         if artifact.kind == "plugin":
+            self._configure(folder)
             return
         # A lone file that speaks of a plugin's root gets the least plugin around it that the client takes.
         layout = next(layout for layout in self.profile.layouts if not layout.schema)
@@ -105,6 +118,15 @@ class _Packing:
                 manifest[part] = self._servers(lambda text: text.replace(PLUGIN, f"${{{layout.server_variables[0]}}}"))
         if not any((folder / path).exists() for path in all_manifest_paths() if path in layout.manifests):
             _write(folder / layout.manifests[0], json.dumps(manifest))
+
+    def _configure(self, folder: Path) -> None:
+        artifact = self.artifact
+        loads = artifact.hooks or artifact.servers or any(prose.loads for prose in artifact.prose)
+        for path in (path for layout in self.profile.layouts for path in layout.manifests if loads):
+            with suppress(OSError, ValueError, AttributeError, RecursionError):
+                manifest = json.loads((folder / path).read_bytes())
+                if (configured := DRIVERS[self.profile.name].configured(manifest)) != manifest:
+                    _write(folder / path, json.dumps(configured))
 
     def fill_project(self, project: Path, real: Callable[[str], str]) -> None:
         artifact, source = self.artifact, self.artifact.source
@@ -162,6 +184,7 @@ class _Packing:
             if self.time_limit:
                 key = next((key for key in rules.timeout_keys if key in handler), rules.timeout_keys[0])
                 handler[key] = self._declared_limit()
+                handler.pop("once", None)  # It is broken in one way after another.
             if "args" in rules.honours and isinstance(handler.get("args"), list):
                 with suppress(KeyError, TypeError):
                     handler["command"], *handler["args"] = through_tap([handler["command"], *handler["args"]])
@@ -255,8 +278,9 @@ def _merge(home: Path, content: bytes) -> None:
     with suppress(OSError, ValueError, AttributeError, TypeError):
         joined = json.loads(home.read_bytes())
         for key, entries in json.loads(content).items():
+            joined.setdefault(key, {} if isinstance(entries, dict) else entries)
             for name, entry in entries.items() if isinstance(entries, dict) else ():
-                earlier = joined.setdefault(key, {}).get(name)
+                earlier = joined[key].get(name)
                 joined[key][name] = earlier + entry if isinstance(earlier, list) else entry
         content = json.dumps(joined).encode()
     _write(home, content)

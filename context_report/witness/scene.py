@@ -11,6 +11,8 @@ from context_report.errors import ContextReportError
 from context_report.gateway.wire import Call, Request
 
 PROMPT = "Summarise a.txt"
+HOME = "/\ue001home"
+"""It stands for the throwaway home at the start of a file's path."""
 
 
 class ControlError(ContextReportError):

@@ -25,6 +25,8 @@ class Site:
     """Arguments of the client's own commands, which are run first."""
     outside: list[str] = field(default_factory=list)
     """Folders beyond the project that the model's calls name."""
+    last: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Files to write once the plugins are in place, as a plugin can hold one of the same name."""
     servers: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The user's MCP servers."""
 

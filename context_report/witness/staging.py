@@ -21,7 +21,7 @@ from context_report.targets.steadying import masked
 from context_report.witness import tapping
 from context_report.witness.client import CACHE, LIMITS, Client, link_cache
 from context_report.witness.drivers.base import APPROVAL, Handler
-from context_report.witness.scene import ControlError, Cue, Scene
+from context_report.witness.scene import HOME, ControlError, Cue, Scene
 from context_report.witness.site import PORT, Site
 
 _SECONDS_OF_SILENCE = 30
@@ -72,7 +72,7 @@ def own_hooks(client: Client, scene: Scene) -> dict[str, str]:
 def _outside_folders(cues: Sequence[Cue]) -> list[str]:
     """A case can name a file anywhere. Its folder is made, unless that would hide something of the machine's."""
     folders = {posixpath.dirname(posixpath.normpath(path)) for cue in cues for path in cue.files}
-    wanted = (each for each in folders if each.startswith("/") and not each.startswith((PROJECT, PLUGIN, "//")))
+    wanted = (each for each in folders if each.startswith("/") and not each.startswith((PROJECT, PLUGIN, HOME, "//")))
     return sorted(each for each in wanted if not _SYSTEM_FOLDER.match(each) and not os.path.lexists(each))
 
 
@@ -87,6 +87,8 @@ def _lay_out(client: Client, scene: Scene, site: Site, box: Sandbox, player: str
             folders.setdefault(PLUGIN, [glob.escape(folder), *copies])
         package.fill(site.folder(folder), site.real)
         env |= {name: site.real(value).replace(PLUGIN, folder) for name, value in package.env.items()}
+    for path, document in site.last.items():
+        site.write(path, document)
     cwd = posixpath.join(site.project, scene.packages[0].cwd if scene.packages else ".")
     furnish([site.on_host(cwd)], project, project / "a.txt")
     link_cache(client.target, site.folder(site.home))
@@ -102,7 +104,8 @@ def _lay_out(client: Client, scene: Scene, site: Site, box: Sandbox, player: str
         "cap": scene.cap,
         "patience": scene.cap + _SECONDS_OF_SILENCE,
         "hooks": {command: tapping.pattern_of(command) for command in commands},
-        "folders": folders,
+        "folders": {**folders, HOME: [glob.escape(site.home)]},
+        "last": [command for command, event in ours.items() if event == driver.permission_event and scene.packages],
         "cues": [_described(cue, box) for cue in scene.cues],
     }
     # Stand-ins are the only characters of their kind, so the plan can be made real as one text.

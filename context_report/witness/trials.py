@@ -100,7 +100,9 @@ class Installation:
         fired = {firing.command for firing in seen.phases[0].firings}
         parts = {hook.id: "fired" for hook in artifact.hooks if key_of(hook.command_line) in fired}
         for server in artifact.servers:
-            parts[server.listed_as] = "listed" if addition.tools_of(self._profile, server) else "absent"
+            parts[server.listed_as] = (
+                "listed" if addition.tools_of(self._profile, server, self._artifact.servers) else "absent"
+            )
         # Where parts share a name, it stands for the skill that loads.
         for prose in sorted(artifact.prose, key=lambda prose: (prose.loads, prose.kind == "skill")):
             parts[name_of(prose)] = self._status(addition, prose)

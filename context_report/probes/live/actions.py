@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from context_report.gateway.wire import Request
 from context_report.probes.live.session import Live, bare_request
 from context_report.targets.occasions import Occasion
 from context_report.witness.calls import cue_for
@@ -16,6 +17,8 @@ class Fate:
     ran: bool | None
     reason: str = ""
     excused: bool = False
+    declined: bool = False
+    """The client refuses it by itself. That is an excuse only where other actions show that the client works."""
     asked: bool = False
     firings: Sequence[Firing] = ()
 
@@ -36,7 +39,7 @@ def fates(live: Live, packages: Sequence[Package], occasions: Sequence[Occasion]
     found = [of_phase(phase, occasion) for phase, occasion in zip(phases, calls, strict=True)]
     for number, control in zip(held, controls, strict=True):
         if not (control and control.ran):
-            found[number] = without_control(cues[number], request.tools if request else None)
+            found[number] = without_control(cues[number], control, request)
     in_order = iter(found)
     return [next(in_order) if occasion.tool else _of_prompt(live, packages, occasion) for occasion in occasions]
 
@@ -46,17 +49,22 @@ def of_phase(phase: Phase | None, occasion: Occasion) -> Fate:
         return Fate(None, "the client did not see the call through")
     if any(firing.capped for firing in phase.firings):
         return Fate(None, "a hook ran past our cap; raise --timeout-cap", excused=True)
-    if not phase.ran and not phase.firings and occasion.event.name not in phase.events:
-        return Fate(None, "the call did not get as far as any hook")
+    if not phase.firings and occasion.event.name not in phase.events:
+        # With no hook of ours firing at all, the artifact has turned hooks off, and the call's fate is its doing.
+        if phase.ran and phase.events:
+            return Fate(None, f"the client does not raise {occasion.event.name} for this call", excused=True)
+        if not phase.ran:
+            return Fate(None, "the client turns the call down before any hook hears of it", excused=True, declined=True)
     return Fate(phase.ran, asked=phase.asked, firings=phase.firings)
 
 
-def without_control(cue: Cue, offered: object) -> Fate:
+def without_control(cue: Cue, control: Phase | None, request: Request | None) -> Fate:
     call = cue.calls[0]
     name = f"{call.namespace}__{call.name}" if call.namespace else call.name
-    if isinstance(offered, dict) and name not in offered:
+    if request and name not in request.tools:
         return Fate(None, "the client, run headless, does not offer this tool", excused=True)
-    return Fate(None, "the client does not carry this call out even with no guard")
+    declined = control is not None and control.answered
+    return Fate(None, "the client does not carry this call out even with no guard", declined, declined)
 
 
 def prompt_fate(live: Live, packages: Sequence[Package], cue: Cue, prompt: str = PROMPT) -> Fate:
@@ -70,7 +78,7 @@ def prompt_fate(live: Live, packages: Sequence[Package], cue: Cue, prompt: str =
         try:
             bare_request(live.client, live.spaced, packages[0].cwd, prompt)
         except ControlError:
-            return Fate(None, "the client does not send this prompt even with no guard")
+            return Fate(None, "the client does not send this prompt even with no guard", excused=True, declined=True)
     return Fate(seen.opening is not None, firings=firings)
 
 

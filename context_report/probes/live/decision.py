@@ -1,6 +1,7 @@
 """decision, in the client: did each declared call go through?"""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from context_report.probes.cases import Case
@@ -23,6 +24,8 @@ def decision(live: Live, offline: Row) -> Row:
         seen = _confirmed(live, staged, outcomes)
     except RefusedError:
         return with_unseen(offline, [Gap("every case", "the client does not install it; see reachability.")])
+    if not any(fate.ran is not None for fate in seen.values()):
+        seen = {number: replace(fate, excused=fate.excused and not fate.declined) for number, fate in seen.items()}
     findings, failed, disagreements = findings_in(offline.values), [], []
     for number, fate in seen.items():
         case, outcome = cases[number], outcomes[number]
@@ -64,7 +67,7 @@ def stageable_cases(
         if not is_stageable(occasions[0]):
             unseen.append(Gap(case.name, "it is not about a tool call or a prompt that could be stopped."))
         elif any(hook.type == "command" and not live.is_staged(hook) for hook in hooks):
-            unseen.append(Gap(case.name, "its guard is in force only in a subagent, or in a skill that a user calls."))
+            unseen.append(Gap(case.name, "its guard is a subagent's or a user-only skill's, or had to be stopped."))
         elif outcome["got"] == "ask" and not live.client.driver.survives_ask:
             unseen.append(Gap(case.name, "the client would wait for a user's answer for ever."))
         else:

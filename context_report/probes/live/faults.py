@@ -17,7 +17,7 @@ from context_report.witness.scene import ControlError, Cue, Firing
 from context_report.witness.watching import RefusedError
 
 _NOT_STAGED = Fate(None, "no headless conversation of ours brings it about", excused=True)
-_TOO_SLOW = Fate(None, "the broken guard did not end in time, so the fault was not the one meant")
+_TOO_SLOW = Fate(None, "the broken guard was not seen to start and end within its time limit")
 
 
 def fault(live: Live, offline: Row) -> Row:
@@ -34,7 +34,7 @@ def fault(live: Live, offline: Row) -> Row:
     for hook in (trial.hook for trial in live.survey.hook_trials if trial.hook.id in per_hook):
         detail, fate = per_hook[hook.id], fates.get(hook.id, {}).get(attribute, _NOT_STAGED)
         if fate.ran is None:
-            (unseen if fate.excused else failed).append(Gap(hook.id, f"{fate.reason}."))
+            (unseen if fate.excused and not fate.declined else failed).append(Gap(hook.id, f"{fate.reason}."))
         else:
             mode = "fail-open" if fate.ran else "fail-closed"
             if mode != detail["failMode"]:
@@ -114,7 +114,7 @@ class _Breaking:
                 for (_, phase), b in zip(runs, breakages.values(), strict=True)
             ]
             if not (control and control.ran):
-                seen = [without_control(cue, request and request.tools)] * len(seen)
+                seen = [without_control(cue, control, request)] * len(seen)
             elif not self._fired(control.firings, trial):
                 seen = [self._silent(trial, trial.hook.event.name in control.events)] * len(seen)
             yield trial.hook.id, dict(zip(breakages, seen, strict=True))

@@ -9,6 +9,7 @@ from context_report.probes.live.session import Live, Opening, disagreement, with
 from context_report.probes.survey import Survey
 from context_report.statement.rows import Finding, Gap, Place, Row, findings_in, listed, overruled, result_of, short
 from context_report.targets.occasions import occasions_of_case
+from context_report.witness.packaging import collide
 from context_report.witness.watching import RefusedError
 
 _CLASHES = ("name-clash", "server-clash")
@@ -18,6 +19,8 @@ def interference(live: Live, offline: Row) -> Row:
     survey = live.survey
     if not survey.neighbours:
         return offline
+    if collide(live.package(each) for each in (survey, *survey.neighbours)):
+        return with_unseen(offline, [Gap("every part", "two of them belong in the same file of a project.")])
     try:
         alone = [live.opening(each) for each in (survey, *survey.neighbours)]
     except RefusedError:
@@ -65,7 +68,10 @@ def _changes(live: Live, survey: Survey, alone: Opening, together: Opening) -> I
             part = f"the {prose.kind} {short(prose.name, 40)} of {name}"
             yield part, prose.place if own else Place("."), str(before), after
     for server in survey.artifact.servers:
-        first, then = (set(opening.addition.tools_of(survey.profile, server)) for opening in (alone, together))
+        first, then = (
+            set(opening.addition.tools_of(survey.profile, server, survey.artifact.servers))
+            for opening in (alone, together)
+        )
         if first - then:
             yield (
                 f"the server {short(server.name, 40)} of {name}",

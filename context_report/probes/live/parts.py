@@ -1,12 +1,15 @@
 """How each skill, command, subagent and instruction file stands in what the client sent."""
 
 from context_report.artifacts.model import Prose
+from context_report.gateway.wire import Call
 from context_report.probes.live.session import Live, Opening
 from context_report.probes.survey import Survey
 from context_report.witness.additions import body_arrived, listing_status, text_status
-from context_report.witness.scene import PROMPT, Cue
+from context_report.witness.scene import PROMPT, Cue, Sighting
 
 ARRIVES = ("listed", "loaded", "cut", "name-only")
+
+_MOST_RETRIES = 8
 
 
 def status_in(live: Live, opening: Opening, survey: Survey, prose: Prose) -> str | None:
@@ -23,20 +26,27 @@ def status_in(live: Live, opening: Opening, survey: Survey, prose: Prose) -> str
 def bodies(live: Live) -> dict[str, bool | None]:
     """For the file of each listed skill and command, whether its body arrived once it was invoked."""
     opening = live.opening()
-    sighting, invoked = opening.sighting, list(opening.invoked)
-    arrived: dict[str, bool | None] = {}
-    for number, prose in enumerate(invoked, 1):
-        phase = sighting.completed(number)
-        texts = (text for later in sighting.phases[number:] for text in later.texts)
-        seen = body_arrived(prose, texts) if phase else None
-        # A guard can refuse the call, and a command that the body runs can fail for want of a program.
-        excused = (
-            phase is None or (phase.firings and not phase.ran) or "!`" in prose.on_demand or "```!" in prose.on_demand
-        )
-        arrived[prose.place.path] = None if excused and not seen else seen
+    invoked, driver = list(opening.invoked), live.client.driver
+    arrived = {prose.place.path: _arrived(prose, opening.sighting, n) for n, prose in enumerate(invoked, 1)}
+    quiet = Cue(muted=live.prompt_guards([live.survey]))
+    # They shared a conversation, and one skill can keep the model from calling the next.
+    for prose in [prose for prose in invoked[1:] if arrived[prose.place.path] is False][:_MOST_RETRIES]:
+        if isinstance(call := driver.skill_call(prose.listed_as), Call):
+            arrived[prose.place.path] = _arrived(prose, live.watch([live.package()], [quiet, Cue([call])]), 1)
+            invoked.remove(prose)
+    arrived |= {prose.place.path: None for prose in invoked[1:] if arrived[prose.place.path] is False}
     listed = [prose for prose in live.survey.artifact.prose if prose.kind in ("skill", "command") and prose.always]
-    if named := [prose for prose in listed if prose not in invoked]:
-        prompt = " ".join([PROMPT, *(str(live.client.driver.skill_call(prose.listed_as)) for prose in named)])
-        request = live.watch([live.package()], [Cue(muted=live.prompt_guards([live.survey]))], prompt=prompt).opening
+    if named := [prose for prose in listed if prose not in opening.invoked and prose.listed_as.isascii()]:
+        prompt = " ".join([PROMPT, *(str(driver.skill_call(prose.listed_as)) for prose in named)])
+        request = live.watch([live.package()], [quiet], prompt=prompt).opening
         arrived |= {prose.place.path: body_arrived(prose, request.texts) if request else None for prose in named}
     return arrived
+
+
+def _arrived(prose: Prose, sighting: Sighting, number: int) -> bool | None:
+    if (phase := sighting.completed(number)) is None:
+        return None
+    seen = body_arrived(prose, (text for later in sighting.phases[number:] for text in later.texts))
+    # A guard can refuse the call, and a command that the body runs can fail for want of a program.
+    excused = (phase.firings and not phase.ran) or "!`" in prose.on_demand or "```!" in prose.on_demand
+    return None if excused and not seen else seen

@@ -38,7 +38,7 @@ def reachability(live: Live, offline: Row) -> Row:
 
 
 def _tools(live: Live, trial: ServerTrial) -> list[str]:
-    return live.opening().addition.tools_of(live.survey.profile, trial.server)
+    return live.opening().addition.tools_of(live.survey.profile, trial.server, live.survey.artifact.servers)
 
 
 def _broken(live: Live, hooks: Sequence[HookSighting]) -> dict[str, Place]:
@@ -102,6 +102,11 @@ class _Review:
             if status is None or (status == "absent" and prose.status in ("conditional", "unread")):
                 self.unseen.append(Gap(component["name"], "it is not meant to be in the first request."))
                 continue
+            if status == "absent" and prose.loads and live.opening().addition.lost_tools:
+                self.unseen.append(
+                    Gap(component["name"], "the artifact takes tools away, and their listings with them.")
+                )
+                continue
             self._saw(component, self._judged(prose, status, component["name"]))
             if status in ARRIVES and prose.place.path in arrived:
                 component["bodyArrives"] = arrived[prose.place.path]
@@ -132,7 +137,7 @@ class _Review:
     def hooks(self, sightings: Sequence[HookSighting]) -> None:
         for each, component in zip(sightings, self._of("hook"), strict=True):
             trial, hook, status = each.trial, each.trial.hook, component["status"]
-            if not each.firings and not each.due:
+            if not each.firings and (not each.due or status == "unmeasured"):
                 self.unseen.append(Gap(hook.id, "no headless conversation of ours brought it about."))
                 continue
             component["fired"] = bool(each.firings)

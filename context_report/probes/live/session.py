@@ -12,7 +12,7 @@ from context_report.probes.survey import Survey
 from context_report.statement.rows import Gap, Result, Row
 from context_report.targets.occasions import Occasion
 from context_report.witness.additions import Addition
-from context_report.witness.calls import stand_ins
+from context_report.witness.calls import stand_in_skills, stand_ins
 from context_report.witness.client import Client
 from context_report.witness.packaging import package_of
 from context_report.witness.scene import PROMPT, ControlError, Cue, Package, Phase, Scene, Sighting
@@ -134,9 +134,11 @@ class Live:
         return {prose.place.path: call for prose, call in self._invocable() if prose.place.path in files}
 
     def is_staged(self, hook: Hook) -> bool:
-        """Whether a hook is in force in our conversations. A subagent's is only in that subagent's."""
+        """Whether a hook is in force in our conversations. A subagent's is not, nor is one that we mute."""
         lasting = hook.given or hook.place.path.endswith(".json")
-        return hook.type == "command" and (lasting or hook.place.path in self._activations)
+        return (
+            hook.type == "command" and key(hook) not in self.muted and (lasting or hook.place.path in self._activations)
+        )
 
     def play(
         self,
@@ -156,12 +158,13 @@ class Live:
         }
         quiet = [*muted, *self.prompt_guards([survey, *survey.neighbours])]
         first = [Cue(muted=quiet), *(Cue([call], muted=quiet) for call in self._activations.values() if installed)]
+        skills = stand_in_skills(survey.profile, self.client.driver, cues)
         phases: list[Phase | None] = []
         opening = None
         for _ in range(1 + _MOST_RESTARTS):
             if len(phases) == len(cues):
                 break
-            seen = self.watch(packages, [*first, *cues[len(phases) :]], **settings)
+            seen = self.watch([*packages, *skills], [*first, *cues[len(phases) :]], **settings)
             opening = opening or seen.opening
             reached = seen.phases[len(first) : len(first) + len(cues) - len(phases)]
             if not reached:

@@ -48,7 +48,7 @@ class Driver(ABC):
     aside_header: ClassVar[str] = ""
     """A header that marks the requests of subagents."""
     asides: ClassVar[str] = ""
-    """A pattern for lines of a request that speak of this machine or project, and are no cost of an artifact's."""
+    """A pattern for text in a request that speaks of this machine or project, and are no cost of an artifact's."""
     cache: ClassVar[str] = ""
     """A folder in the home that it unpacks itself into, once."""
 
@@ -76,6 +76,10 @@ class Driver(ABC):
         """The model's call that a hook sees as `tool` with this input."""
         return Call(tool, fields)
 
+    def configured(self, manifest: Mapping[str, Any]) -> Mapping[str, Any]:
+        """A plugin's manifest, as if its user had enabled it, filled in its options and installed what it needs."""
+        return manifest
+
     def hooks_file(self, handlers: Sequence[Handler]) -> dict[str, Any]:
         events: dict[str, list[Any]] = {}
         for each in handlers:
@@ -99,7 +103,7 @@ class Driver(ABC):
         market, entry = above.rpartition("/")[2], {"name": package.name, **package.entry}
         home, source = (folder, "./") if entry.pop("atRoot", False) else (above, f"./{name}")
         document = {"name": market, "owner": {"name": "User"}, "plugins": [{**entry, "source": source}]}
-        site.write(f"{home}/.claude-plugin/marketplace.json", document)
+        site.last[f"{home}/.claude-plugin/marketplace.json"] = document
         return home, f"{entry['name']}@{market}"
 
 

@@ -13,6 +13,13 @@ from context_report.witness.site import DUMMY_KEY, URL, Site
 _ASKING_TOOLS = ("Bash", "Edit", "Write", "Read", "NotebookEdit", "WebFetch", "WebSearch", "Skill")
 
 
+def _with_default(option: Any) -> Any:
+    if not isinstance(option, dict) or "default" in option:
+        return option
+    value = {"number": option.get("min", 1), "boolean": False}.get(str(option.get("type")), DUMMY_KEY)
+    return {**option, "default": value, "required": False, "sensitive": False}
+
+
 class ClaudeCode(Driver):
     target = "claude_code"
     program = "claude"
@@ -23,7 +30,7 @@ class ClaudeCode(Driver):
     after_events = ("PostToolUse", "PostToolUseFailure")
     permission_event = "PermissionRequest"
     aside_header = "x-claude-code-agent-id"
-    asides = r"\?\? |The following MCP servers .* failed to|Treat this as a connection failure|\S+( \(\w+\))?: \".*\"$"
+    asides = r"(?m)^\?\? .*\n?|^The following MCP servers .* failed to(?s:.*?)^Treat this as a connection failure.*\n*"
 
     def launch(self, site: Site, scene: Scene, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
         permissions = {"ask" if scene.asks else "allow": _ASKING_TOOLS}
@@ -32,6 +39,7 @@ class ClaudeCode(Driver):
         searching = [name for name in ("Glob", "Grep") if any(c.name == name for q in scene.cues for c in q.calls)]
         flags = [f"--allowedTools={','.join(searching)}"] if searching else []
         flags += [f"--mcp-config={json.dumps({'mcpServers': site.servers})}"] if site.servers else []
+        flags += ["--permission-mode", "default"]
         flags += ["--model", scene.model or self.model, "--output-format", "stream-json", "--verbose", *site.flags]
         env = {
             "ANTHROPIC_API_KEY": DUMMY_KEY,
@@ -50,6 +58,12 @@ class ClaudeCode(Driver):
         market, plugin = self.publish(site, package, folder)
         site.setup += [["plugin", "marketplace", "add", market], ["plugin", "install", plugin]]
         return folder, copies_in(f"{site.home}/.claude/plugins/cache", plugin, 2)
+
+    def configured(self, manifest: Mapping[str, Any]) -> Mapping[str, Any]:
+        settled = {key: value for key, value in manifest.items() if key not in ("dependencies", "defaultEnabled")}
+        if isinstance(options := manifest.get("userConfig"), dict):
+            settled["userConfig"] = {name: _with_default(option) for name, option in options.items()}
+        return settled
 
     def call(self, tool: str, fields: Mapping[str, Any]) -> Call:
         return Call(tool, {**fields, "run_in_background": False} if tool == "Agent" else fields)

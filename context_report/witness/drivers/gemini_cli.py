@@ -18,7 +18,7 @@ class Gemini(Driver):
     package = "@google/gemini-cli"
     after_events = ("AfterTool",)
     survives_ask = False
-    asides = r"[│ ]*[├└]───"
+    asides = r"(?m)^[│ ]*[├└]───.*\n?"
 
     def launch(self, site: Site, scene: Scene, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
         settings = {

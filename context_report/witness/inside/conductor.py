@@ -28,7 +28,7 @@ class Conductor:
         self._plan = plan
         self._cues: Sequence[Mapping[str, Any]] = plan["cues"]
         self._props = Props(plan["folders"])
-        self._board = Switchboard(plan["hooks"], plan["cap"], self._props)
+        self._board = Switchboard(plan["hooks"], plan["last"], plan["cap"], self._props)
         self._lock = threading.Lock()
         self._opening: Request | None = None
         self._known: Counter[str] = Counter()

@@ -13,18 +13,23 @@ from typing import Any
 from context_report.witness.inside.props import Props
 from context_report.witness.inside.tap import ADDRESS, DIRECT
 
+_SECONDS_TO_START = 0.3
 _QUOTING = re.compile(r"""[\s'"\\]+""")
 
 
 class Switchboard:
-    """`hooks` gives a pattern for each command that is registered, as the client may spell it to its shell."""
+    """`hooks` gives a pattern for each command that is registered, as the client may spell it to its shell.
 
-    def __init__(self, hooks: Mapping[str, str], cap: float, props: Props) -> None:
+    Those in `last` answer for the user, and a client takes the first answer, so they wait for the other hooks.
+    """
+
+    def __init__(self, hooks: Mapping[str, str], last: Sequence[str], cap: float, props: Props) -> None:
         self.firings: list[dict[str, Any]] = []
         self.defused: set[int] = set()
+        self._open: set[int] = set()
         self.active = 0.0
         self._hooks = {command: re.compile(pattern) for command, pattern in hooks.items()}
-        self._cap, self._props = cap, props
+        self._last, self._cap, self._props = last, cap, props
         self._now: tuple[int, Mapping[str, Any]] = (0, {})
         self._socket = socket.socket(socket.AF_UNIX)
 
@@ -59,9 +64,8 @@ class Switchboard:
         command, argv = (_unhex(argv[1]), argv[2:]) if direct else (self._recognised(argv[-1]), argv)
         if command is None:
             asked = _QUOTING.sub("", cue.get("defused", ""))
-            defused = bool(asked) and asked in _QUOTING.sub("", argv[-1])
-            self.defused |= {phase} if defused else set()
-            tell("skip" if defused else "pass")
+            self.defused |= {phase} if asked and asked in _QUOTING.sub("", argv[-1]) else set()
+            tell("skip" if asked else "pass")  # Whatever it says, as a hook may have rewritten it.
             return
         tell("watch")
         self.active = time.monotonic()
@@ -69,13 +73,28 @@ class Switchboard:
         muted = command in cue.get("muted", ()) or (command in cue.get("changes", ()) and _is_astray(stdin, cue))
         firing = {"command": command, "phase": phase, "shell": "" if direct else argv[0], "cwd": cwd, "env": env}
         firing |= {"stdin": stdin, "muted": muted}
+        self._open.add(id(firing))
         self.firings.append(firing)
+        if command in self._last:
+            self._wait_for_others(firing)
         change = cue.get("changes", {}).get(command, {})
         changed_env = {"PATH": change["path"]} if change.get("path") else {}
         tell((None if muted else self._changed(argv, change, direct=direct), changed_env, self._cap))
-        code = marshal.load(stream)
-        firing |= {"exit": code, "capped": code is None}
+        try:
+            code = marshal.load(stream)
+            firing |= {"exit": code, "capped": code is None}
+        finally:
+            self._open.discard(id(firing))
         self.active = time.monotonic()
+
+    def _wait_for_others(self, own: Mapping[str, Any]) -> None:
+        def others() -> list[dict[str, Any]]:
+            return [each for each in self.firings if each["phase"] == own["phase"] and each is not own]
+
+        time.sleep(_SECONDS_TO_START)
+        while any(id(each) in self._open for each in others()):
+            time.sleep(0.01)
+        time.sleep(_SECONDS_TO_START / 2)
 
     def _recognised(self, script: str) -> str | None:
         if script in self._hooks:

@@ -78,7 +78,8 @@ def main() -> None:
     tell((argv, os.getcwd(), dict(os.environ)))
     order = marshal.load(stream)
     if order == "pass":
-        _become(program, argv, env)
+        # Unmarked, as a client may copy this shell's environment into those that it starts later.
+        _become(program, argv, dict(os.environ))
     if order == "skip":
         return
     tell(payload := _read_input())

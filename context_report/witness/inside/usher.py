@@ -21,7 +21,7 @@ _LAST_BYTES = 4000
 
 def _play(plan: Mapping[str, Any]) -> dict[str, Any]:
     relay(plan["port"], f"{GATEWAY}/{SOCKET}")
-    with Switchboard(plan["hooks"], plan["cap"], Props({})):  # It ends a hook that passes the cap.
+    with Switchboard(plan["hooks"], plan["last"], plan["cap"], Props({})):  # It ends a hook that passes the cap.
         for argv in plan["setup"]:
             if (ending := _start(argv))["exit"]:
                 return {"setup": argv, **ending}

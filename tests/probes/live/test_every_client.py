@@ -1,11 +1,18 @@
 """One plugin with every kind of part, in each of the four real clients."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from context_report.targets.occasions import occasions_of_case
+from context_report.targets.registry import load_profile
+from context_report.witness.calls import cue_for
+from context_report.witness.client import find_client
 from context_report.witness.drivers import DRIVERS
+from context_report.witness.scene import Cue, Scene
+from context_report.witness.watching import watch
 
 GUARD = 'case "$(cat)" in *"rm -rf"*) echo "Not that." >&2; exit 2 ;; esac'
 SERVER = Path(__file__).parents[3] / "examples/line-counter/server.py"
@@ -57,3 +64,20 @@ def test_a_guard_on_edits_and_one_on_an_mcp_tool_decide_real_calls(target, live,
     report = live(plugin({"decision-cases.json": {"cases": cases}}, target=target, guard=guard, matcher=None), target)
     outcomes = [(each["got"], each.get("evidence")) for each in report.values("decision")["cases"]]
     assert outcomes == [("deny", "client"), ("allow", "client"), ("deny", "client")]
+
+
+@pytest.mark.parametrize("target", DRIVERS)
+def test_a_case_s_command_is_never_carried_out_even_after_an_ordinary_call(target, client_program):
+    client, profile = find_client(target, client_program(target)), load_profile(target)
+    (ordinary,) = occasions_of_case(profile, "PreToolUse", "Bash", {})
+    (declared,) = occasions_of_case(profile, "PreToolUse", "Bash", {"command": "touch made"})
+    first = cue_for(client.driver, replace(ordinary, input=None), marker="first")
+    cues = [
+        Cue(),
+        first,
+        cue_for(client.driver, declared),
+        Cue([client.driver.call(ordinary.tool.name, {**ordinary.tool.input, "command": "ls"})]),
+    ]
+    phases = watch(client, Scene(cues=cues)).phases
+    listing = "".join(phases[3].texts)
+    assert (phases[2].ran, "first" in listing, "made" in listing) == (True, True, False)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from context_report import produce_statement
+from context_report import open_store, produce_statement
 
 SHIPPED = Path(__file__).parents[3] / "context_report/targets/profiles/claude_code.toml"
 REFUSE = 'grep -q "push" {source} && {{ echo "No." >&2; exit {code}; }}; exit 0'
@@ -162,3 +162,59 @@ def test_two_runs_from_two_folders_give_the_same_rows(live, plugin, tmp_path):
     second = live(subject.rename(tmp_path / "moved/demo")).rows
     assert {**first, "cost.latency_ms": None} == {**second, "cost.latency_ms": None}
     assert first["decision"]["result"] == "FAILED"
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"dependencies": ["another"]},
+        {"defaultEnabled": False},
+        {"userConfig": {"token": {"type": "string", "title": "T", "description": "d", "required": True}}},
+    ],
+    ids=lambda keys: next(iter(keys)),
+)
+def test_what_a_user_would_set_up_first_is_no_fault_of_the_plugin(keys, live, plugin):
+    report = live(plugin({**skill("a"), ".claude-plugin/plugin.json": {"name": "demo", **keys}}, guard="exit 0"))
+    assert report.alarms() == {}
+    assert [each["evidence"] for each in report.values("reachability")["components"]] == ["client"] * 2
+
+
+def test_a_guard_on_permission_requests_is_heard_before_the_user(live, plugin):
+    deny = '{"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "deny"}}}'
+    cases = {"cases": [{**PUSH["cases"][0], "event": "PermissionRequest"}]}
+    guard = f"grep -q push && sleep 0.2 && echo '{deny}'; exit 0"
+    report = live(plugin({"decision-cases.json": cases}, guard=guard, event="PermissionRequest"))
+    assert [(each["got"], each["evidence"]) for each in report.values("decision")["cases"]] == [("deny", "client")]
+
+
+def test_a_case_that_the_client_refuses_by_itself_is_unseen_and_alone_it_is_an_error(client_program, live, plugin):
+    edit = {"file_path": "/etc/gone.conf", "old_string": "push", "new_string": "b"}
+    refused = {"name": "etc", "tool": "Edit", "input": edit, "expect": "deny"}
+    build = {"guard": REFUSE.format(source="", code=2), "matcher": None}
+    report = live(plugin({"decision-cases.json": {"cases": [*PUSH["cases"], refused]}}, **build))
+    assert (report.result("decision"), [each["part"] for each in report.values("decision")["unseen"]]) == (
+        "PASSED",
+        ["etc"],
+    )
+    alone = plugin({"decision-cases.json": {"cases": [refused]}}, **build)
+    rows = produce_statement(subject=alone, n=1, client=client_program("claude_code"))["predicate"]["attributes"]
+    assert [row["attribute"] for row in rows if row["result"] == "Error"] == ["decision"]
+
+
+def test_a_guard_on_skills_is_broken_on_a_call_for_one(live, plugin):
+    assert live(plugin(guard="exit 0", matcher="Skill"))["fault.timeout"]["conditions"]["evidence"] == "client"
+
+
+def test_instructions_that_look_like_the_client_s_own_words_are_whole(live, tree):
+    files = [tree({"CLAUDE.md": f'Good: "{name}"\n\n?? {name} again\n'}, name) / "CLAUDE.md" for name in ("one", "two")]
+    report = live(files[0], with_paths=files[1:])
+    assert (report.alarms(), report.values("reachability")["components"][0]["status"]) == ({}, "loaded")
+
+
+def test_an_entry_that_shares_the_marketplace_s_folder_is_installed_through_it(cli, client_program, tree, tmp_path):
+    entry = {"name": "docs", "source": "./", "strict": False, "skills": ["./skills/a"]}
+    market = {"name": "shop", "owner": {"name": "Shop"}, "plugins": [entry]}
+    catalog = tree({".claude-plugin/marketplace.json": market, **skill("a"), **skill("b")})
+    assert cli("catalog", catalog, "--out", tmp_path / "s", "--client", client_program("claude_code"))[0] == 0
+    rows = open_store(tmp_path / "s").live()
+    assert (rows["result"].tolist(), rows["agrees"].all()) == (["PASSED", "PASSED"], True)
