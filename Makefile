@@ -7,7 +7,7 @@ NOTEBOOKS := $(wildcard notebooks/*.ipynb)
 draw = CONTEXT_REPORT_STORE="$(CURDIR)/$(1)" CONTEXT_REPORT_FIGURES="$(CURDIR)/$(2)" PATH="$(BIN):$$PATH" \
 	$(VENV)/bin/python -m nbconvert --log-level WARN --to notebook --execute --output-dir out/notebooks $(NOTEBOOKS)
 
-.PHONY: demo test test-live clients lint figures
+.PHONY: demo ablation test test-live clients lint figures
 
 # The examples are our own code, so they may run even where bubblewrap is missing.
 demo: $(VENV)/installed
@@ -15,6 +15,10 @@ demo: $(VENV)/installed
 	$(VENV)/bin/context-report show out/store
 	@$(call draw,out/store,out/figures)
 	@echo "The statements are in out/store, and the figures in out/figures."
+
+ablation: $(VENV)/installed-local
+	$(VENV)/bin/context-report run examples/ablation/run.json
+	$(VENV)/bin/context-report compare out/ablation --history --rules
 
 test: $(VENV)/installed
 	PATH="$(BIN):$$PATH" $(VENV)/bin/python -m pytest -n auto
@@ -44,4 +48,9 @@ $(VENV)/installed: pyproject.toml
 
 $(VENV)/installed-lint: $(VENV)/installed
 	$(VENV)/bin/python -m pip install --quiet --editable ".[lint]"
+	touch $@
+
+# The version of torch that the committed study was run with.
+$(VENV)/installed-local: $(VENV)/installed
+	$(VENV)/bin/python -m pip install --quiet --editable ".[local]" torch==2.13.0
 	touch $@

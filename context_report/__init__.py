@@ -20,8 +20,10 @@ if TYPE_CHECKING:
     from context_report.efficacy.running import run
     from context_report.efficacy.summaries import history_markdown, render_history, render_table, rule_history_markdown
     from context_report.probes.produce import produce_statement
+    from context_report.render.figures.coverage import plot_coverage
     from context_report.render.figures.faults import plot_faults
     from context_report.render.figures.latency import plot_latency
+    from context_report.render.figures.lift import plot_lift
     from context_report.render.figures.live_tokens import plot_live_tokens
     from context_report.render.figures.status import plot_status
     from context_report.render.figures.tokens import plot_tokens
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     from context_report.review.verification import Verification, verify
     from context_report.statement.schema import validate
     from context_report.tables import Tables, open_store
+    from context_report.tables.coverage import simulate_coverage
     from context_report.witness.calibration.calibrating import calibrate
     from context_report.witness.calibration.results import Calibration
 
@@ -50,8 +53,10 @@ _HOMES = {
     "measure_catalog": "catalog.measuring",
     "open_store": "tables",
     "plan_run": "efficacy.planning",
+    "plot_coverage": "render.figures.coverage",
     "plot_faults": "render.figures.faults",
     "plot_latency": "render.figures.latency",
+    "plot_lift": "render.figures.lift",
     "plot_live_tokens": "render.figures.live_tokens",
     "plot_status": "render.figures.status",
     "plot_tokens": "render.figures.tokens",
@@ -61,6 +66,7 @@ _HOMES = {
     "resolve_run_dir": "efficacy.folders",
     "rule_history_markdown": "efficacy.summaries",
     "run": "efficacy.running",
+    "simulate_coverage": "tables.coverage",
     "validate": "statement.schema",
     "verify": "review.verification",
 }
@@ -86,8 +92,10 @@ __all__ = [
     "measure_catalog",
     "open_store",
     "plan_run",
+    "plot_coverage",
     "plot_faults",
     "plot_latency",
+    "plot_lift",
     "plot_live_tokens",
     "plot_status",
     "plot_tokens",
@@ -97,6 +105,7 @@ __all__ = [
     "resolve_run_dir",
     "rule_history_markdown",
     "run",
+    "simulate_coverage",
     "validate",
     "verify",
 ]

@@ -85,7 +85,7 @@ def parser() -> argparse.ArgumentParser:
     add("--format", choices=("csv", "json", "markdown"), default="csv", help="default: csv")
     add(
         "--of",
-        choices=("rows", "findings", "latency", "tokens", "entries", "live", "calibrations"),
+        choices=("rows", "findings", "latency", "tokens", "entries", "live", "calibrations", "efficacy"),
         default="rows",
         help="which table (default: rows)",
     )
@@ -130,13 +130,13 @@ def _ablation_commands(command: Callable[[Callable[[argparse.Namespace], int]], 
     add("--judge", metavar="PROVIDER/ID", help="default: the run's own judge, or else code alone")
     add("--base-url", metavar="URL", help="where that judge is served")
     add("--api-key-env", metavar="NAME", help="the variable that holds its key")
-    add("--run", metavar="ID", help="default: the latest")
+    add("--run", dest="run_id", metavar="ID", help="default: the latest")
 
     add = command(ablations.compare).add_argument
     add("out", type=_path, metavar="OUT")
     add("--by", choices=("model", "subject"), default="model", help="what the lines are (default: %(default)s)")
     add("--judged", action="store_true", help="prefer what `judge` wrote")
-    add("--run", metavar="ID", help="default: the latest")
+    add("--run", dest="run_id", metavar="ID", help="default: the latest")
     add("--history", action="store_true", help="every run, as Markdown")
     add("--rules", action="store_true", help="the history of each rule")
 
@@ -154,6 +154,8 @@ def _ablation_commands(command: Callable[[Callable[[argparse.Namespace], int]], 
     add("--model", help="the model to measure")
     add("--backend", choices=("cli", "api", "transformers"), default="cli", help="claude, the Anthropic API, or local")
     add("--judge", metavar="PROVIDER/ID", help="default: the same model")
+    add("--base-url", metavar="URL", help="where that judge is served")
+    add("--api-key-env", metavar="NAME", help="the variable that holds its key")
     add("--trials", type=int, default=1, help="calls for each scenario in each arm (default: %(default)s)")
     add("--scenarios-per-rule", type=int, default=4, metavar="N", help="tasks that the model writes (default: 4)")
     add("--scenarios", type=_path, metavar="FILE", help='your own tasks, as {"RULE-ID": ["PROMPT"]}')

@@ -13,6 +13,7 @@ from context_report.statement.rows import MEASURED, UNMEASURED
 from context_report.statement.schema import KINDS, PREDICATE_TYPE, validate
 from context_report.store import Store, Stored
 from context_report.tables import columns
+from context_report.tables.efficacy import efficacy_lines, regraded_rows
 from context_report.tables.fields import Line, nested
 from context_report.tables.lines import finding_lines, latency_lines, row_line, token_line
 from context_report.tables.live import behaviour_lines, live_lines
@@ -47,7 +48,7 @@ class Tables:
             "target": len({each.statement["predicate"]["target"]["name"] for each in self._statements}),
         }
         held = ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
-        methods = "rows(), findings(), latency(), tokens(), entries(), live(), calibrations()"
+        methods = "rows(), findings(), latency(), tokens(), entries(), live(), calibrations(), efficacy()"
         return f"<Tables of {str(self._path)!r}: {held}; {methods}>"
 
     def rows(self) -> "pd.DataFrame":
@@ -82,6 +83,22 @@ class Tables:
         """One line for each behaviour of each calibrated client: what its profile predicts, and what it did."""
         lines = (line for calibration in self._calibrations for line in behaviour_lines(calibration))
         return columns.frame(lines, columns.CALIBRATION_COLUMNS)
+
+    def efficacy(self, *, regrade: bool = False) -> "pd.DataFrame":
+        """One line for each ablation, with no `rule`, and one for each of its rules, with both intervals.
+
+        With `regrade`, wherever there are transcripts the figures come from grading them again, by code and by the
+        judge's stored verdicts, and not from the statement. No model is called.
+        """
+        fresh = regraded_rows(self._path) if regrade else {}
+        lines = (
+            {**line, **_identity(stored)}
+            for stored in self._statements
+            for row in stored.statement["predicate"]["attributes"]
+            if row["attribute"] == "efficacy"
+            for line in efficacy_lines(fresh.get(self._path / stored.file, row))
+        )
+        return columns.frame(lines, columns.EFFICACY_COLUMNS)
 
     def _table(self, types: Mapping[str, str], lines_of: Callable[[list[Line]], Iterable[Line]]) -> "pd.DataFrame":
         lines: list[Line] = []

@@ -65,6 +65,16 @@ LIVE_COLUMNS = _columns(
     unseen=_COUNT,
     agrees=_FLAG,
 )
+EFFICACY_COLUMNS = _columns(
+    **dict.fromkeys(("model", "ablation", "result", "rule"), _TEXT),
+    **dict.fromkeys(
+        ("lift", "low", "high", "across_low", "across_high", "p_holm", "rate_with", "rate_without"), _NUMBER
+    ),
+    **dict.fromkeys(("tasks", "observations", "trials", "graded", "cut_off"), _COUNT),
+    verdict=_TEXT,
+    confirmed=_FLAG,
+    reasoning=_TEXT,
+)
 CALIBRATION_COLUMNS = dict.fromkeys(
     ("target", "client_version", "model", "group", "id", "description", "predicted", "observed", "status", "reason"),
     _TEXT,

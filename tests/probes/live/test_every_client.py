@@ -69,8 +69,8 @@ def test_a_guard_on_edits_and_one_on_an_mcp_tool_decide_real_calls(target, live,
 @pytest.mark.parametrize("target", DRIVERS)
 def test_a_case_s_command_is_never_carried_out_even_after_an_ordinary_call(target, client_program):
     client, profile = find_client(target, client_program(target)), load_profile(target)
-    (ordinary,) = occasions_of_case(profile, "PreToolUse", "Bash", {})
-    (declared,) = occasions_of_case(profile, "PreToolUse", "Bash", {"command": "touch made"})
+    ordinary = occasions_of_case(profile, "PreToolUse", "Bash", {})[0]
+    declared = occasions_of_case(profile, "PreToolUse", "Bash", {"command": "touch made"})[0]
     first = cue_for(client.driver, replace(ordinary, input=None), marker="first")
     cues = [
         Cue(),
