@@ -10,6 +10,7 @@ from typing import Any
 
 from context_report.errors import InputError
 from context_report.files import dump_json, encodable, read_json, write_text
+from context_report.statement.envelopes import PAYLOAD_TYPE, is_envelope, unwrap
 from context_report.statement.schema import STATEMENT_TYPE
 
 FORMAT = "context-report-store"
@@ -39,6 +40,8 @@ class Stored:
     file: str
     catalog: str | None
     statement: dict[str, Any]
+    envelope: dict[str, Any] | None = None
+    """The DSSE envelope that it came in, if any. Reading a store checks no signature."""
 
 
 @dataclass(frozen=True)
@@ -118,11 +121,10 @@ class Store:
                 continue
             if path.parent.name == "transcripts" and path.name.count(".") >= 4:
                 continue
-            document = read_json(path)
-            if isinstance(document, dict) and document.get("_type") == STATEMENT_TYPE:
+            if found := _statement_in(path, read_json(path)):
                 file = path.relative_to(self.path).as_posix()
                 if file not in outdated:
-                    yield Stored(file, catalogs.get(path.parent.parent), document)
+                    yield Stored(file, catalogs.get(path.parent.parent), *found)
 
     def write_calibration(self, calibration: Mapping[str, Any]) -> str:
         """It takes the place of an earlier one of the same client and version."""
@@ -134,7 +136,7 @@ class Store:
         """Every calibration in the store, in the order of their paths."""
         for path in sorted(self.path.glob("calibrations/*/*.json")):
             document = read_json(path)
-            if not (isinstance(document, dict) and document.get("_type") == STATEMENT_TYPE):
+            if not (is_envelope(document) or _statement_in(path, document)):
                 yield _checked_calibration(path, document)
 
     def _indexes(self) -> dict[Path, dict[str, Any]]:
@@ -143,6 +145,18 @@ class Store:
 
 def _statement_file(catalog: str, target: str, name: str) -> str:
     return f"catalogs/{slug(catalog)}/{slug(target)}/{slug(name)}.json"
+
+
+def _statement_in(path: Path, document: Any) -> tuple[dict[str, Any], dict[str, Any] | None] | None:
+    """The statement that a file holds and its envelope, or None if it holds something else."""
+    envelope = document if is_envelope(document) else None
+    if envelope and envelope["payloadType"] != PAYLOAD_TYPE:
+        return None
+    try:
+        statement = unwrap(document)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return (statement, envelope) if isinstance(statement, dict) and statement.get("_type") == STATEMENT_TYPE else None
 
 
 def _read_index(path: Path) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 The schema leaves a row's `values` and `conditions` free, so a field of an unexpected type is unknown too.
 """
 
+import logging
 import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -20,6 +21,8 @@ from context_report.tables.live import behaviour_lines, live_lines
 
 if TYPE_CHECKING:  # The terminal reads fields through this package, and must not pay for pandas.
     import pandas as pd
+
+log = logging.getLogger("context_report")
 
 
 def open_store(path: str | os.PathLike[str]) -> "Tables":
@@ -40,6 +43,8 @@ class Tables:
             if not _is_readable(stored.statement):
                 problem = next(iter(validate(stored.statement)), "its structure is not v0.1's")
                 raise InputError(f"{store.path / stored.file}: not a valid statement: {problem}")
+        if signed := sum(stored.envelope is not None for stored in self._statements):
+            log.warning("%s: the signatures of %d statements were not checked; `verify --key` does.", path, signed)
 
     def __repr__(self) -> str:
         counts = {
