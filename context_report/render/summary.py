@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
 from context_report.statement.rows import UNMEASURED
@@ -14,9 +15,9 @@ def summarise_row(row: Mapping[str, Any]) -> str:
         return str(row["reasoning"])
     at_least = "at least " if values.get("lowerBound") else ""
     if measurement and measurement["unit"] == "ms" and {"50", "95"} <= set(measurement.get("percentiles", {})):
-        p50, p95 = (measurement["percentiles"][key] for key in ("50", "95"))
+        p50, p95 = (_figure(measurement["percentiles"][key], ",.1f") for key in ("50", "95"))
         where = f" on {values['slowest']}" if "slowest" in values else ""
-        return f"p50 {at_least}{p50:,.1f} ms, p95 {p95:,.1f} ms{where} (n={measurement['n']})"
+        return f"p50 {at_least}{p50} ms, p95 {p95} ms{where} (n={measurement['n']})"
     if isinstance(values.get("alwaysLoaded"), int) and isinstance(values.get("onDemand"), int):
         return f"{at_least}{values['alwaysLoaded']:,} tokens always loaded, {values['onDemand']:,} on demand"
     if measurement and "mean" in measurement:
@@ -26,7 +27,7 @@ def summarise_row(row: Mapping[str, Any]) -> str:
         return f"{values['failMode']}{bad_input.get(str(values.get('wouldAllowAny')), '')}"
     if estimate := row.get("estimate"):
         interval, across = estimate["confidenceInterval"], nested(values, "acrossTasks")
-        lift = f"{estimate['pointEstimate']:+.2f} {_span([interval['lowerBound'], interval['upperBound']])}"
+        lift = f"{_figure(estimate['pointEstimate'], '+.2f')} {_span([interval['lowerBound'], interval['upperBound']])}"
         if span := _span(across.get("liftCI")):
             lift += f" on these tasks, {span} across {across.get('tasks')} tasks"
         return f"{lift}. {row['reasoning']}" if across and "reasoning" in row else lift
@@ -35,10 +36,15 @@ def summarise_row(row: Mapping[str, Any]) -> str:
     return "; ".join(_counts(values)) or str(row.get("reasoning", ""))
 
 
+def _figure(number: float, form: str) -> str:
+    """A statement may hold an integer that no float can."""
+    return format(Decimal(number) if isinstance(number, int) else number, form)
+
+
 def _span(bounds: object, form: str = "+.2f") -> str:
     match bounds:
         case [int() | float() as low, int() | float() as high]:
-            return f"({low:{form}} to {high:{form}})"
+            return f"({_figure(low, form)} to {_figure(high, form)})"
     return ""
 
 

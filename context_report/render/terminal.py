@@ -66,6 +66,11 @@ def show_statement(statement: Mapping[str, Any], stream: IO[str]) -> None:
         console.print(f"\nThis target's profile comes from its documentation{unobserved}.")
 
 
+def show_signature_notice(notice: str, stream: IO[str]) -> None:
+    advice = " `context-report verify FILE --key PUBLIC.pem` checks one."
+    _console(stream).print(Text.assemble("\n", (notice, "yellow"), advice), soft_wrap=True)
+
+
 def _listed(rows: Iterable[Line], key: str) -> list[Line]:
     return [record for row in rows for record in records(nested(row, "values"), key)]
 
