@@ -3,7 +3,8 @@
 import json
 from pathlib import Path
 
-from context_report import open_store, validate, verify
+from context_report import open_store, render_history, resolve_run_dir, validate, verify
+from context_report.efficacy.regrading import regraded
 from context_report.store import Store
 from context_report.targets.profile_file import read_profile
 
@@ -38,3 +39,18 @@ def test_a_version_1_calibration_opens_and_an_older_store_has_none():
 def test_a_format_1_profile_opens():
     profile = read_profile(RELEASED / "profile-1.toml")
     assert (profile.name, profile.version, profile.instructions.cut_at_bytes) == ("codex_cli", "0.177.3", 32768)
+
+
+def test_an_out_folder_opens_and_regrades_with_no_model_and_no_subject():
+    """Its formats are manifest v0.2, design.json 1 and calls.jsonl 1. A scripted model and judge made it."""
+    out = RELEASED / "ablation-1"
+    ((stated, row),) = regraded(resolve_run_dir(out))
+    assert (row.result, row.values["trials"], row.values["judgeAgreement"]["n"]) == (
+        stated.row()["result"],
+        stated.row()["values"]["trials"],
+        2,
+    )
+    assert [(each["lift"], each["observationsPerArm"]) for each in row.values["perRule"]] == [(1, 1), (1, 1)]
+    assert (row.values["failedCalls"], row.values["trials"]["with"]["cutOff"]) == (4, 2)
+    assert len(open_store(out).rows().query("attribute == 'efficacy'")) == 1
+    assert "across 1 task" in render_history(out)

@@ -39,17 +39,11 @@ def run(arguments: Namespace) -> int:
 
 def judge(arguments: Namespace) -> int:
     """Grade a run's stored transcripts again, with no call of the subject model."""
-    from context_report.efficacy.regrading import model_named
-
-    named = arguments.judge
-    if arguments.base_url or arguments.api_key_env:
-        named = replace(
-            model_named(named or "", "--judge"), base_url=arguments.base_url, api_key_env=arguments.api_key_env
-        )
-    if not context_report.judge_run(arguments.out, named, run_id=arguments.run):
+    address = {"base_url": arguments.base_url, "api_key_env": arguments.api_key_env}
+    if not context_report.judge_run(arguments.out, arguments.judge, run_id=arguments.run_id, **address):
         log.warning("Nothing was judged: no statement of this run has transcripts that could be graded.")
         return 1
-    print(context_report.render_table(arguments.out, by="subject", judged=True, run_id=arguments.run))
+    print(context_report.render_table(arguments.out, by="subject", judged=True, run_id=arguments.run_id))
     return 0
 
 
@@ -59,7 +53,9 @@ def compare(arguments: Namespace) -> int:
         print(context_report.render_history(arguments.out, rules=arguments.rules).rstrip("\n"))
     else:
         print(
-            context_report.render_table(arguments.out, by=arguments.by, judged=arguments.judged, run_id=arguments.run)
+            context_report.render_table(
+                arguments.out, by=arguments.by, judged=arguments.judged, run_id=arguments.run_id
+            )
         )
     return 0
 
@@ -82,7 +78,7 @@ def ingest_eval(arguments: Namespace) -> int:
 def efficacy(arguments: Namespace) -> int:
     """Ablate each rule of some instruction files, with no manifest."""
     from context_report.efficacy.quick import NothingToMeasureError, Study, measure
-    from context_report.efficacy.regrading import model_named
+    from context_report.efficacy.regrading import model_named, served_at
     from context_report.models.protocol import Model
 
     try:
@@ -95,8 +91,9 @@ def efficacy(arguments: Namespace) -> int:
         if not arguments.model:
             raise NothingToMeasureError("--model must name the model to measure, unless this is a --dry-run")
         model = Model(_BACKENDS.get(arguments.backend, arguments.backend), arguments.model)
+        named = model_named(arguments.judge, "--judge") if arguments.judge else None
         records = measure(
-            study, model, model_named(arguments.judge, "--judge") if arguments.judge else model, arguments.cache
+            study, model, served_at(named, arguments.base_url, arguments.api_key_env) or model, arguments.cache
         )
     except (NothingToMeasureError, UnavailableError) as error:
         log.error("error: %s", error)

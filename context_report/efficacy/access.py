@@ -1,26 +1,22 @@
 """The ways to a model in one command: its provider, a caller's asker, or a real client in front of it."""
 
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from context_report.artifacts.model import Artifact
-from context_report.artifacts.reading import read_artifact
-from context_report.artifacts.source import Source
 from context_report.efficacy.calling import AskerProvider
-from context_report.efficacy.manifest import Subject
-from context_report.errors import InputError, UnavailableError
-from context_report.models.protocol import Answer, Model, Prompt, Provider
+from context_report.errors import InputError
+from context_report.models.protocol import Model, Provider
 from context_report.models.registry import is_known, open_provider
-from context_report.targets.profile import Profile
-from context_report.targets.registry import load_profile, no_profile_reason
-
-if TYPE_CHECKING:
-    from context_report.witness.trials import Installation
 
 AskerFactory = Callable[..., Any]
+
+
+def check_judge(model: Model) -> None:
+    if not is_known(model.provider):
+        raise InputError(f"the judge's provider, {model.provider}, is not one that can be called")
 
 
 class Access:
@@ -38,8 +34,7 @@ class Access:
         return self._held[1]
 
     def judge(self, model: Model) -> Provider:
-        if not is_known(model.provider):
-            raise InputError(f"the judge's provider, {model.provider}, is not one that can be called")
+        check_judge(model)
         return self._open(model, None, effort="low")
 
     def _open(self, model: Model, cwd: Path | None, effort: str | None) -> Provider:
@@ -48,32 +43,3 @@ class Access:
         beside = self._base / model.id
         local = model.provider == "transformers" and os.path.isdir(beside)
         return open_provider(replace(model, id=str(beside)) if local else model, cwd=cwd)
-
-
-def artifact_of(subject: Subject, target: str) -> tuple[Artifact, Profile]:
-    if (profile := load_profile(target)) is None:
-        raise UnavailableError(no_profile_reason(target))
-    return read_artifact(Source(subject.path), subject.kind, profile), profile
-
-
-@dataclass(frozen=True)
-class Staged(Prompt):
-    """A prompt for a client, with the artifact installed in it or not."""
-
-    installed: bool = True
-    until_skill: str | None = None
-
-
-class ClientProvider:
-    batch = 1
-
-    def __init__(self, installation: "Installation") -> None:
-        self._installation = installation
-        self.concurrency = installation.concurrency
-
-    def answer(self, prompts: Sequence[Prompt]) -> list[Answer]:
-        return [
-            self._installation.trial(prompt, installed=prompt.installed, until_skill=prompt.until_skill)
-            for prompt in prompts
-            if isinstance(prompt, Staged)
-        ]

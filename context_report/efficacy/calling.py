@@ -58,7 +58,7 @@ class Budget:
 class Call:
     prompt: Prompt
     keep: Callable[[Answer], None]
-    """Puts the answer on disk."""
+    """Puts the answer on disk. It runs in the thread that asked, so that one wait for the disk holds up no other."""
 
 
 def call_all(provider: Provider, calls: Sequence[Call], budget: Budget, tick: Callable[[], None] = lambda: None) -> str:
@@ -68,7 +68,10 @@ def call_all(provider: Provider, calls: Sequence[Call], budget: Budget, tick: Ca
 
     def ask(batch: list[Call]) -> None:
         try:
-            done.put((batch, provider.answer([call.prompt for call in batch])))
+            answers = provider.answer([call.prompt for call in batch])
+            for call, answer in zip(batch, answers, strict=True):
+                call.keep(answer)
+            done.put((batch, answers))
         except BaseException as error:
             done.put((batch, error))
 
@@ -89,7 +92,6 @@ def call_all(provider: Provider, calls: Sequence[Call], budget: Budget, tick: Ca
         if isinstance(answers, BaseException):
             raise answers
         for call, answer in zip(batch, answers, strict=True):
-            call.keep(answer)
             budget.charge(call.prompt, answer)
             tick()
             failures = failures + 1 if answer.ending == "failed" else 0

@@ -19,7 +19,7 @@ _BUILT_IN = (
     (r"\b(?:use|prefer|indent with) tabs\b", r"(?m)^ {2,}\S"),
     (
         rf"{_FORBIDS} else\b.*\breturn|\bearly returns?\b.*{_FORBIDS} else\b",
-        r"(?m)\breturn\b[^\n}]*\s*(?:\}\s*|^\s*)else\b",
+        r"\breturn\b[^\n}]*+\s*+(?:\}\s*+)?else\b",
     ),
 )
 

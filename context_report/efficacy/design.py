@@ -4,8 +4,9 @@ import difflib
 import hashlib
 import os
 import random
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -35,6 +36,8 @@ class Trial:
     number: int
     rule_label: str
     context: str | None
+    in_v01: "Trial | None" = None
+    """The same call, under the name that 0.1.0 gives it."""
 
     @property
     def name(self) -> str:
@@ -73,8 +76,21 @@ class Design:
         if sum(len(self.rules_of(task)) for task in self.tasks) * 2 * self.arms.n_per_arm > _MOST_TRIALS:
             raise InputError(f"{self.subject}: the design has more than the limit of {_MOST_TRIALS:,} calls a model")
         trials = [trial for task in self.tasks for trial in self._trials(task)]
+        if self.arms.mode == "isolated":
+            trials = self._named_in_v01(trials)
         random.Random(f"{self.arms.seed} {self.subject}").shuffle(trials)
         return trials
+
+    def _named_in_v01(self, trials: Sequence[Trial]) -> list[Trial]:
+        """It goes through the rules in the subject's order, and files equal prompts under the first task of them."""
+        first = {task.prompt: task for task in reversed(self.tasks)}
+        places, counts = {rule.id: n for n, rule in enumerate(self.rules)}, Counter[tuple[str, str]]()
+        named = {}
+        for trial in sorted(trials, key=lambda trial: places[trial.rule.id]):
+            key = trial.task.prompt, trial.rule_label
+            named[trial.name] = replace(trial, task=first[trial.task.prompt], number=counts[key])
+            counts[key] += 1
+        return [replace(trial, in_v01=named[trial.name]) for trial in trials]
 
     def _trials(self, task: Task) -> Iterator[Trial]:
         n, mode = self.arms.n_per_arm, self.arms.mode

@@ -6,11 +6,11 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from context_report.efficacy.checks import Pattern
+from context_report.efficacy.checking import check, check_values
 from context_report.efficacy.design import Design, design_of
 from context_report.efficacy.manifest import MODEL_KEYS, Arms, Manifest, Subject, check_id, model_of
 from context_report.efficacy.rules import Rule
-from context_report.efficacy.tasks import Task
+from context_report.efficacy.tasks import Task, pattern_of
 from context_report.errors import InputError
 from context_report.files import dump_json, read_json, write_text
 from context_report.models.protocol import Model
@@ -63,7 +63,10 @@ def statements_in(run: Path, *, judged: bool = False) -> Iterator[Stated]:
         if isinstance(document := read_json(file), dict) and document.get("_type") == STATEMENT_TYPE:
             if errors := validate(document):
                 raise InputError(f"{file}: not a valid statement: {errors[0]}")
-            yield Stated(file.parent.name, file, document)
+            stated = Stated(file.parent.name, file, document)
+            for attribute in ("efficacy", "x-trigger"):
+                check_values(stated.row(attribute).get("values", {}), file, attribute)
+            yield stated
 
 
 def record(manifest: Manifest, designs: Mapping[str, Design], run: Path) -> None:
@@ -121,7 +124,9 @@ def recorded(run: Path) -> Recorded:
     file = run / "manifest.json"
     try:
         return _recorded(run, file, read_json(file))
-    except (KeyError, TypeError, AttributeError) as error:
+    except InputError:
+        raise
+    except (KeyError, TypeError, AttributeError, ValueError) as error:
         raise InputError(f"{run}: its manifest.json or design.json is not as a run writes it ({error!r})") from None
 
 
@@ -129,9 +134,9 @@ def _recorded(run: Path, file: Path, document: Mapping[str, Any]) -> Recorded:
     own = read_json(run / "design.json") if (run / "design.json").exists() else None
     if own is not None and (own["format"], own["version"]) != (DESIGN_FORMAT, DESIGN_VERSION):
         raise InputError(f"{run / 'design.json'}: is not of version {DESIGN_VERSION}. Upgrade context-report.")
-    arms = Arms(
-        int(document["arms"]["nPerArm"]), document["arms"].get("seed", 0), document["arms"].get("mode", "isolated")
-    )
+    check(_as_input(document), file, "v0.2")
+    given = document["arms"]
+    arms = Arms(int(given["nPerArm"]), int(given.get("seed") or 0), given.get("mode") or "isolated")
     ids = tuple(check_id(subject["id"], f"{file}: a subject's id") for subject in document["subjects"])
     tasks = [
         Task(
@@ -140,7 +145,10 @@ def _recorded(run: Path, file: Path, document: Mapping[str, Any]) -> Recorded:
             tuple(each.get("subjects") or ids),
             tuple(each.get("rules") or ()),
             each.get("criteria") or {},
-            tuple(Pattern(**fields) for fields in (own["graders"].get(each["id"], ()) if own else ())),
+            tuple(
+                pattern_of(fields, str(run / "design.json"))
+                for fields in (own["graders"].get(each["id"], ()) if own else ())
+            ),
         )
         for each in document.get("tasks") or ()
     ]
@@ -161,6 +169,18 @@ def _recorded(run: Path, file: Path, document: Mapping[str, Any]) -> Recorded:
     return Recorded(
         designs, tuple(model_of(each, run, file) for each in document["models"]), judge and model_of(judge, run, file)
     )
+
+
+def _as_input(document: Mapping[str, Any]) -> dict[str, Any]:
+    """A recorded manifest has nulls, and its tasks as a bare list, which one that is read as input may not."""
+
+    def filled(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: filled(each) for key, each in value.items() if each is not None}
+        return [filled(each) for each in value] if isinstance(value, list) else value
+
+    tasks = document.get("tasks")
+    return dict(filled({**document, "tasks": {"tasks": tasks} if tasks else None}))
 
 
 def _whereabouts(run: Path, document: Mapping[str, Any], path: str) -> Path:

@@ -56,6 +56,9 @@ class Grading:
             if is_missing(self._reply(text))
         ]
 
+    def has_unasked(self) -> bool:
+        return self.judge is not None and not all(map(self._reply, self._questions))
+
     def graded(self) -> list[Graded]:
         return [
             Graded(trial, kept, self._verdict(_question(trial, kept)), by_judge=True)

@@ -8,6 +8,7 @@ from typing import Any
 
 from context_report.efficacy.lifts import EfficacyRow, Observation, lifts
 from context_report.efficacy.row import ARMS
+from context_report.efficacy.shelf import day_of
 from context_report.errors import InputError
 from context_report.files import now, read_json
 from context_report.probes.produce import produce_statement
@@ -107,7 +108,7 @@ def _row(document: Mapping[str, Any], model: str) -> EfficacyRow:
         "model": model,
         "judgeModel": None,
         "judge": "vendor-grader",
-        "measuredOn": short(document.get("startedAt") or now())[:10],
+        "measuredOn": day_of(document.get("startedAt")) or now()[:10],
         "nPerArm": min(sizes.values(), default=0),
     }
     optional = {"acrossTasks": found.across_tasks, "tokensPerArm": _tokens(runs), "runsLeftOut": dict(left_out)}

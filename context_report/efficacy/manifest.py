@@ -83,7 +83,7 @@ def slug_of(model: Model) -> str:
 def check_id(name: str, what: str) -> str:
     """A name that becomes a file's."""
     if not re.fullmatch(r"[A-Za-z0-9._-]{1,120}", name) or name in _TAKEN_NAMES:
-        raise InputError(f"{what} cannot be {short(name, 40)!r}; use up to 120 letters, digits, '.', '_' and '-'")
+        raise InputError(f"{what} cannot be {short(repr(name), 40)}; use up to 120 letters, digits, '.', '_' and '-'")
     return name
 
 
@@ -119,14 +119,18 @@ def read_manifest(path: Path) -> Manifest:
 def model_of(fields: Mapping[str, Any], base: Path, file: Path) -> Model:
     given = {name: fields[key] for key, name in MODEL_KEYS.items() if fields.get(key) is not None}
     given |= {name: int(given[name]) for name in ("max_tokens", "concurrency") if name in given}
-    # Neither value is repeated in the message, as the mistake may be that it is a key.
-    if not re.fullmatch(r"[A-Za-z_]\w{0,60}", given.get("api_key_env", "A")):
-        raise InputError(f"{file}: apiKeyEnv must be the name of an environment variable, never the key itself")
-    if "base_url" in given and not _is_plain_url(given["base_url"]):
-        raise InputError(f"{file}: baseUrl must be an http or https URL with no user, password or query")
+    check_address(given.get("base_url"), given.get("api_key_env"), file)
     if "/" in given.get("client", ""):
         given["client"] = str(_absolute(base, given["client"]))
     return Model(fields["provider"], fields["id"], **given)
+
+
+def check_address(base_url: str | None, api_key_env: str | None, where: object) -> None:
+    """Neither value is repeated in the message, as the mistake may be that it is a key."""
+    if api_key_env is not None and not re.fullmatch(r"[A-Za-z_]\w{0,60}", api_key_env):
+        raise InputError(f"{where}: apiKeyEnv must be the name of an environment variable, never the key itself")
+    if base_url is not None and not _is_plain_url(base_url):
+        raise InputError(f"{where}: baseUrl must be an http or https URL with no user, password or query")
 
 
 def _is_plain_url(text: str) -> bool:

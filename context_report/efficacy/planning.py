@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from context_report.efficacy.access import check_judge
 from context_report.efficacy.checks import has_check
 from context_report.efficacy.design import Design, Trial, designs_of
 from context_report.efficacy.grading import MOST_SPOT_CHECKS
 from context_report.efficacy.manifest import Manifest
-from context_report.efficacy.running import trigger_attempts
+from context_report.efficacy.triggers import trigger_attempts
 from context_report.intervals import detectable_lift
 from context_report.models.registry import is_known
 from context_report.text import one_line
@@ -34,6 +35,8 @@ class RunPlan:
 
 def plan_run(manifest: Manifest) -> RunPlan:
     """The calls, the estimated tokens, and the smallest lift that the design could detect. Nothing is written."""
+    if manifest.judge and manifest.models:
+        check_judge(manifest.judge)
     designs, count = designs_of(manifest), load_counter(DEFAULT_TOKENIZER)
     models = [model for model in manifest.models if is_known(model.provider)]
     answers = sum(min(model.max_tokens or ASSUMED_ANSWER_TOKENS, ASSUMED_ANSWER_TOKENS) for model in models)

@@ -1,8 +1,10 @@
 """An ablation of instruction files with no manifest: the model writes the tasks, and a cache keeps every reply."""
 
 import json
+import logging
 import os
 import re
+import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from context_report.efficacy import judging
-from context_report.efficacy.access import Access, AskerFactory
+from context_report.efficacy.access import Access, AskerFactory, check_judge
 from context_report.efficacy.calling import Budget, Call, call_all
 from context_report.efficacy.checks import graded_by_code, has_check
 from context_report.efficacy.design import Design
@@ -18,13 +20,14 @@ from context_report.efficacy.lifts import Observation, lifts
 from context_report.efficacy.manifest import Arms
 from context_report.efficacy.planning import rule_lines
 from context_report.efficacy.rules import Rule, rules_in
-from context_report.efficacy.running import log
 from context_report.efficacy.tasks import Task
 from context_report.errors import ContextReportError, InputError
 from context_report.files import dump_json, read_json, read_text, write_text
 from context_report.models.protocol import Answer, Model, Prompt, Provider
 from context_report.statement.digests import json_digest
 from context_report.statement.rows import short, some
+
+log = logging.getLogger("context_report")
 
 DEFAULT_FILES = ("CLAUDE.md", "AGENTS.md", ".cursorrules", ".windsurfrules")
 
@@ -62,6 +65,8 @@ class Study:
         if not (chosen := [rule for rule in rules if not only or rule.id in only]):
             where = some(list(texts)) or f"this folder, which has none of {', '.join(DEFAULT_FILES)}"
             raise NothingToMeasureError(f"no rule {'with such an id ' * bool(only)}was found in {where}")
+        if unknown := [id for id in only if all(rule.id != id for rule in chosen)]:
+            raise InputError(f"--only: no rule has the id {short(unknown[0])}; --dry-run lists the ids")
         return cls(chosen, given, scenarios, trials)
 
     def design(self, prompts: Mapping[str, Sequence[str]]) -> Design:
@@ -86,12 +91,20 @@ def _scenarios(file: Path) -> dict[str, list[str]]:
     return {id: list(dict.fromkeys(prompts)) for id, prompts in given.items()}
 
 
+def _is_entry(key: str, value: Any) -> bool:
+    """Ours, or one of 0.1.0, which is a text under a digest."""
+    if key.startswith(_OURS):
+        return isinstance(value, list) and len(value) == 2 and all(isinstance(each, str) for each in value)
+    return bool(re.fullmatch(r"[0-9a-f]{16,}", key))
+
+
 class _Cache:
-    """Replies by model, prompt and trial. Whatever else is in the file stays there."""
+    """Replies by model, prompt and trial. Those of 0.1.0 stay in the file, unused."""
 
     def __init__(self, file: Path) -> None:
         self._file, self._entries = file, read_json(file) if file.exists() else {}
-        if not isinstance(self._entries, dict):
+        self._writing = threading.Lock()
+        if not isinstance(self._entries, dict) or not all(_is_entry(*each) for each in self._entries.items()):
             raise InputError(f"{file}: is not a cache; pass another --cache")
 
     def replies(self, model: Model, reach: Callable[[], Provider], asked: Iterable[tuple[Prompt, str]]) -> list[Answer]:
@@ -113,14 +126,16 @@ class _Cache:
         if answer.ending == "failed":
             failed[key] = answer
         else:
-            self._entries[key] = [answer.text, answer.ending]
-            write_text(self._file, dump_json(self._entries))
+            with self._writing:
+                self._entries[key] = [answer.text, answer.ending]
+                write_text(self._file, dump_json(self._entries))
 
 
 def measure(
     study: Study, model: Model, judge: Model, cache: Path, factory: AskerFactory | None = None
 ) -> list[dict[str, Any]]:
     """A record for each rule, as `efficacy --json` prints it."""
+    check_judge(judge)
     kept, access = _Cache(cache), Access(factory, Path.cwd())
     ask = partial(kept.replies, model, partial(access.subject, model))
     lacking = [rule for rule in study.rules if rule.id not in study.given]

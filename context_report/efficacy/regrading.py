@@ -1,22 +1,28 @@
 """Grading a run's stored transcripts again. The subject model is never called."""
 
+import logging
 import os
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
-from context_report.efficacy.access import Access, AskerFactory
+from context_report.efficacy.access import Access, AskerFactory, check_judge
 from context_report.efficacy.calling import Budget, call_all
 from context_report.efficacy.folders import JUDGED, Recorded, Stated, recorded, resolve_run_dir, statements_in
 from context_report.efficacy.grading import Grading
 from context_report.efficacy.lifts import EfficacyRow
-from context_report.efficacy.manifest import slug_of
+from context_report.efficacy.locking import held
+from context_report.efficacy.manifest import check_address, slug_of
+from context_report.efficacy.recording import with_rows
 from context_report.efficacy.row import efficacy_row
-from context_report.efficacy.running import held, log, with_rows
 from context_report.efficacy.shelf import Shelf
 from context_report.errors import InputError
 from context_report.files import dump_json, write_text
 from context_report.models.protocol import Model
 from context_report.statement.rows import MEASURED, short
+
+log = logging.getLogger("context_report")
 
 _OF_THE_CLIENT = ("evidence", "clientVersion", "loaded")
 
@@ -26,20 +32,28 @@ def judge_run(
     judge: str | Model | None = None,
     *,
     run_id: str | None = None,
+    base_url: str | None = None,
+    api_key_env: str | None = None,
     asker_factory: AskerFactory | None = None,
 ) -> list[Path]:
     """Grade a run's transcripts with `judge`, given as `provider/id`, into `.judged.json` files, and return those.
 
     By default the judge is the run's own, if it had one. A verdict that is stored already is not asked for again.
+    `base_url` and `api_key_env` say where the judge is served, in the place of what the run recorded.
     """
     run = resolve_run_dir(out, run_id)
     was = recorded(run)
-    model = _judge(judge, was)
-    provider = Access(asker_factory, Path.cwd()).judge(model) if model else None
+    model = served_at(_judge(judge, was), base_url, api_key_env)
+    reach = cache(Access(asker_factory, Path.cwd()).judge)
+    if model:
+        check_judge(model)
+    if not (run / "design.json").exists():
+        log.warning("This run kept no regex graders. If it had any, `run --resume` with its manifest grades by them.")
     written = []
     with held(run):
         for stated, subject_model, grading in _gradings(run, was, model):
-            reason = call_all(provider, grading.judge_calls(), Budget()) if provider else ""
+            calls = grading.judge_calls()
+            reason = call_all(reach(model), calls, Budget()) if model and calls else ""
             row = _row(stated, subject_model, grading, reason and f"the judge was given up on: {reason}")
             if row.reasoning:
                 log.warning("%s, %s: %s", stated.subject, subject_model.label, row.reasoning)
@@ -64,12 +78,24 @@ def model_named(label: str, flag: str) -> Model:
     return Model(provider, id)
 
 
+def served_at(judge: Model | None, base_url: str | None, api_key_env: str | None) -> Model | None:
+    if not (base_url or api_key_env):
+        return judge
+    if judge is None:
+        raise InputError("--base-url and --api-key-env say where a judge is served; name it with --judge")
+    check_address(base_url, api_key_env, "the judge")
+    return replace(judge, base_url=base_url or judge.base_url, api_key_env=api_key_env or judge.api_key_env)
+
+
 def _judge(judge: str | Model | None, was: Recorded) -> Model | None:
-    """A model that the run's manifest describes keeps its settings."""
+    """The run's own judge keeps its settings. A subject model lends only its address: the rest shaped its answers."""
     if not isinstance(judge, str):
         return judge or was.judge
-    known = (model for model in (was.judge, *was.models) if model and model.label == judge)
-    return next(known, None) or model_named(judge, "--judge")
+    if was.judge and was.judge.label == judge:
+        return was.judge
+    named = model_named(judge, "--judge")
+    same = next((model for model in was.models if model.label == judge), named)
+    return replace(named, base_url=same.base_url, api_key_env=same.api_key_env)
 
 
 def _gradings(run: Path, was: Recorded, judge: Model | None) -> Iterator[tuple[Stated, Model, Grading]]:

@@ -23,7 +23,7 @@ def efficacy_row(
     kept = [each.kept for each in graded if each.kept]
     unasked = len(graded) - len(kept)
     # A run that was stopped is not graded: whoever stops it may have looked at the figures first.
-    stopped = bool(unasked or (obstacle and grading.judge_calls()))
+    stopped = bool(unasked or grading.has_unasked() or (obstacle and grading.judge_calls()))
     seen = [] if stopped else [each for each in graded if each.passed is not None]
     rules = [rule.id for rule in design.exercised]
     found = lifts([Observation(e.trial.rule.id, e.trial.task.prompt, e.trial.arm, bool(e.passed)) for e in seen], rules)
@@ -121,6 +121,8 @@ def _why_not(grading: Grading, graded: Sequence[Graded], obstacle: str, stopped:
     made = sum(each.kept is not None for each in graded)
     if stopped and not made:
         return f"No call was made: {obstacle or 'the run was interrupted'}"
+    if stopped and made == len(graded) and not obstacle:
+        return "The judge has not been asked about every answer. `judge` or `run --resume` asks it."
     if stopped:
         cause = (obstacle or "the run was interrupted").rstrip(".")
         return f"{made} of {len(graded)} calls were made, and then {cause}. `run --resume` goes on from there."

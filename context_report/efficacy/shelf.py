@@ -2,22 +2,26 @@
 
 import json
 import os
+import re
+import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from context_report.efficacy.calling import usage_of
 from context_report.efficacy.design import Trial
 from context_report.errors import InputError
 from context_report.files import append_line, dump_json, now, read_json, write_text
-from context_report.models.protocol import Answer, Model, Usage
+from context_report.models.protocol import Answer, Ending, Model, Usage
 from context_report.statement.digests import json_digest, scan
+from context_report.statement.rows import short
 
 VERSION = 1
 MEDIA_TYPE = "application/vnd.context-report.transcripts+json"
+
+_OPTIONAL: Mapping[str, type] = {"output": str, "error": str, "revision": str, "skills": list}
 
 
 @dataclass(frozen=True)
@@ -38,13 +42,17 @@ class Shelf:
         self._folder, self._subject, self._model = folder, subject, model
         self._log = folder / "calls.jsonl"
         self._lines: dict[tuple[str, str], dict[str, Any]] = {}
+        self._noting = threading.Lock()
         self.failures: Counter[str] = Counter()
         """For each sort of call, the attempts that failed, even if a later one did not."""
         for line in self._read_log():
             self._note(line)
+        # A line is written before its transcript, so a transcript with none is the work of 0.1.0.
+        self._is_v01 = any(("trial", file.stem) not in self._lines for file in folder.glob("transcripts/*.json"))
 
     def transcript(self, trial: Trial) -> Kept | None:
         """Its answer, if one to this very input is here, or else the failure of the last try for one."""
+        trial = self._filed(trial)
         line = self._lines.get(("trial", trial.name), {})
         same = (line.get("input"), line.get("settings")) == (trial.input_sha256, settings_of(self._model))
         stored = _read_transcript(self._file(trial))
@@ -60,7 +68,7 @@ class Shelf:
         )
 
     def keep_transcript(self, trial: Trial, answer: Answer) -> None:
-        file = self._file(trial)
+        file = self._file(trial := self._filed(trial))
         if file.exists():  # It answers another input, and was paid for all the same.
             aside = self._folder / "superseded" / f"{file.stem}.{scan(file).digests()['sha256'][:12]}.json"
             aside.parent.mkdir(exist_ok=True)
@@ -103,6 +111,9 @@ class Shelf:
             {"name": "transcripts", "digest": {"sha256": scan(folder).digests()["sha256"]}, "mediaType": MEDIA_TYPE}
         ]
 
+    def _filed(self, trial: Trial) -> Trial:
+        return trial.in_v01 if self._is_v01 and trial.in_v01 else trial
+
     def _file(self, trial: Trial) -> Path:
         return self._folder / "transcripts" / f"{trial.name}.json"
 
@@ -128,8 +139,9 @@ class Shelf:
         return line
 
     def _note(self, line: dict[str, Any]) -> None:
-        self._lines[line["kind"], line["name"]] = line
-        self.failures[line["kind"]] += line["ending"] == "failed"
+        with self._noting:
+            self._lines[line["kind"], line["name"]] = line
+            self.failures[line["kind"]] += line["ending"] == "failed"
 
     def _read_log(self) -> Iterator[dict[str, Any]]:
         for text in self._log.read_bytes().splitlines() if self._log.exists() else ():
@@ -141,15 +153,29 @@ class Shelf:
                 raise InputError(f"{self._log}: holds a line that is not of version {VERSION}. Upgrade context-report.")
             if not all(isinstance(line.get(key), str) for key in ("kind", "name", "ending")):
                 raise InputError(f"{self._log}: holds a line with no kind, name or ending")
+            if line["ending"] not in get_args(Ending) or not day_of(line.get("on")):
+                raise InputError(f"{self._log}: the line of {short(line['name'])} has an unknown ending, or no time")
+            if not all(isinstance(line.get(key, kind()), kind) for key, kind in _OPTIONAL.items()):
+                raise InputError(f"{self._log}: the line of {short(line['name'])} has a field of the wrong type")
             yield line
 
 
 def _read_transcript(file: Path) -> Mapping[str, Any]:
     """Nothing, if there is none. One that another tool left half written is asked for again."""
-    with suppress(InputError):
-        if isinstance(stored := read_json(file), dict) and isinstance(stored.get("output"), str):
-            return stored
-    return {}
+    try:
+        stored = read_json(file)
+    except InputError:
+        return {}
+    if not isinstance(stored, dict) or not isinstance(stored.get("output"), str):
+        raise InputError(f'{file}: is not a transcript, as it has no "output"; move it away, and resume the run')
+    if not day_of(stored.get("recorded_on")):
+        raise InputError(f'{file}: its "recorded_on" must be the time of the call, as in 2026-01-31T12:00:00Z')
+    return stored
+
+
+def day_of(time: object) -> str | None:
+    found = re.match(r"\d{4}-\d\d-\d\d", time) if isinstance(time, str) else None
+    return found[0] if found else None
 
 
 def usage_fields(usage: Usage) -> dict[str, int]:
@@ -164,14 +190,14 @@ def usage_fields(usage: Usage) -> dict[str, int]:
 
 def _kept(line: Mapping[str, Any]) -> Kept:
     answer = Answer(
-        str(line.get("output", "")),
+        line.get("output", ""),
         line["ending"],
         usage_of(line.get("usage")),
         line.get("error", ""),
         revision=line.get("revision"),
         skills=line.get("skills", ()),
     )
-    return Kept(answer, str(line.get("on") or ""))
+    return Kept(answer, line["on"])
 
 
 def is_missing(kept: Kept | None) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from context_report.efficacy.checking import check_index
 from context_report.efficacy.folders import Stated, resolve_run_dir, run_folders, statements_in
 from context_report.errors import InputError
 from context_report.files import read_json
@@ -99,6 +100,7 @@ def render_table(out: _Path, *, by: str = "model", judged: bool = False, run_id:
 
 def history_markdown(index: Sequence[Mapping[str, Any]]) -> str:
     """From a parsed runs.json, which holds only the interval about these tasks. `render_history` gives both."""
+    check_index(list(index), "the index")
     cells = {}
     for run in index:
         for row in run["rows"]:
@@ -139,11 +141,12 @@ def render_history(out: _Path, *, rules: bool = False) -> str:
 
 
 def read_index(out: Path) -> list[dict[str, Any]]:
-    index = read_json(out / "runs.json") if (out / "runs.json").exists() else []
-    if not isinstance(index, list) or not all(
-        isinstance(run, dict) and isinstance(run.get("runId"), str) for run in index
-    ):
-        raise InputError(f"{out / 'runs.json'}: is not a list of runs; move it away, and the next run starts another")
+    file = out / "runs.json"
+    try:
+        index: list[dict[str, Any]] = read_json(file) if file.exists() else []
+        check_index(index, file)
+    except InputError as error:
+        raise InputError(f"{error}; move it away, and the next run starts another") from None
     return index
 
 

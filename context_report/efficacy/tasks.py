@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -39,18 +40,18 @@ class Task:
 
 def listed_tasks(document: Mapping[str, Any], file: Path) -> list[Task]:
     """From a document that fits the schema."""
-    shared = [_pattern(each, f"{file}: graders") for each in document.get("graders", ())]
+    shared = [pattern_of(each, f"{file}: graders") for each in document.get("graders", ())]
     tasks = []
     for each in document["tasks"]:
         rules = tuple(dict.fromkeys(each.get("rules", ())))
-        own = [_pattern(grader, f"{file}: task {each['id']}") for grader in each.get("graders", ())]
+        own = [pattern_of(grader, f"{file}: task {each['id']}") for grader in each.get("graders", ())]
         patterns = (*own, *(pattern for pattern in shared if not rules or pattern.rule in (*rules, None)))
         subjects = tuple(dict.fromkeys(each.get("subjects") or ()))
         tasks.append(Task(each["id"], each["prompt"], subjects, rules, each.get("criteria", {}), patterns))
     return tasks
 
 
-def _pattern(fields: Mapping[str, Any], where: str) -> Pattern:
+def pattern_of(fields: Mapping[str, Any], where: str) -> Pattern:
     pattern = Pattern(**fields)
     try:
         pattern.compiled()
@@ -93,7 +94,7 @@ def _eval_case(case: Path, subjects: Mapping[str, Path]) -> Task:
             if not isinstance(written := fields.fields.get("pattern", fields.body.strip()), str | int) or written == "":
                 raise InputError(f"{grader}: a regex grader needs a `pattern`, in quotes")
             given = {"flags": fields.string("flags"), "match": fields.string("match") or "contains", "rule": rule}
-            patterns.append(_pattern({"pattern": str(written), **given}, str(grader)))
+            patterns.append(pattern_of({"pattern": str(written), **given}, str(grader)))
         elif kind in (*_NOT_RUN, "regex"):
             log.warning("%s is not run: only the model's last message is graded.", grader)
         else:
@@ -103,7 +104,7 @@ def _eval_case(case: Path, subjects: Mapping[str, Path]) -> Task:
 
 
 def _matter(file: Path) -> Frontmatter:
-    matter = parse_frontmatter(read_text(file).replace("\r\n", "\n"), ProseRules(""))
+    matter = parse_frontmatter(re.sub(r"\r\n?", "\n", read_text(file)), ProseRules(""))
     if matter.state not in ("valid", "absent") or matter.problem:
         raise InputError(f"{file}: its front matter cannot be read: {matter.problem or 'it is too long'}")
     return matter

@@ -8,10 +8,11 @@ from typing import Any
 from context_report.artifacts.model import Artifact
 from context_report.efficacy.design import Design
 from context_report.efficacy.lifts import EfficacyRow
-from context_report.efficacy.manifest import Trigger
+from context_report.efficacy.manifest import Manifest, Subject, Trigger
 from context_report.efficacy.row import model_conditions, total_usage
+from context_report.efficacy.seat import artifact_of
 from context_report.efficacy.shelf import Kept, Shelf
-from context_report.errors import InputError
+from context_report.errors import InputError, UnavailableError
 from context_report.intervals import wilson
 from context_report.models.protocol import Model
 from context_report.statement.digests import json_digest
@@ -19,6 +20,8 @@ from context_report.statement.rows import short, some
 
 ATTRIBUTE = "x-trigger"
 OFFERED = ("listed", "cut", "name-only")
+
+_NAME_ONLY = "the client shows the model no description of it, so only its name was tested."
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,15 @@ class Attempt:
         return json_digest([self.prompt, design.digest])
 
 
-def attempts_of(triggers: Sequence[Trigger], artifact: Artifact, design: Design) -> list[Attempt]:
+def trigger_attempts(manifest: Manifest, subject: Subject, design: Design) -> list[Attempt]:
+    own = [trigger for trigger in manifest.triggers if trigger.subject == subject.id]
+    try:
+        return _attempts(own, artifact_of(subject, manifest.target.name)[0], design) if own else []
+    except (InputError, UnavailableError) as error:
+        raise InputError(f"{manifest.source}: {error}") from None
+
+
+def _attempts(triggers: Sequence[Trigger], artifact: Artifact, design: Design) -> list[Attempt]:
     attempts = {
         Attempt(skill, prompt, should, number): None
         for trigger in triggers
@@ -85,7 +96,8 @@ def trigger_row(
     conditions = {**model_conditions(model, made, design.arms.n_per_arm, design.arms.seed), **more}
     optional = {"unmeasured": [{"part": part, "reason": why} for part, why in gaps], "tokens": total_usage(made)}
     values = {"perSkill": per_skill, **{key: value for key, value in optional.items() if value}}
-    reasoning = " ".join(f"{short(part)}: {why}" for part, why in gaps) or None
+    bare = [(each["skill"], _NAME_ONLY) for each in per_skill if each["status"] == "name-only"]
+    reasoning = " ".join(f"{short(part)}: {why}" for part, why in (*gaps, *bare)) or None
     if made and all(each.answer.ending == "failed" for each in made):
         reasoning = f"Every call that was made failed: {made[0].answer.error}"
         return EfficacyRow("Error", conditions, values, reasoning=reasoning, attribute=ATTRIBUTE)

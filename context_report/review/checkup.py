@@ -12,7 +12,11 @@ from context_report.targets.registry import load_profile
 from context_report.witness.client import MissingClientError, find_client, install_command
 from context_report.witness.drivers import DRIVERS
 
-_EXTRAS = {"tokenizers": (("tiktoken", "tokenizers", "huggingface_hub"), "exact token counts (--tokenizer)")}
+_EXTRAS = {
+    "tokenizers": (("tiktoken", "tokenizers", "huggingface_hub"), "exact token counts (--tokenizer)"),
+    "local": (("torch", "transformers"), "ablations on a local model (the provider transformers)"),
+    "openai": (("openai",), "ablations with the provider openai-compatible"),
+}
 _PROGRAMS = {
     "git": "catalog --fetch, and hooks that ask git",
     "node": "hooks and servers in JavaScript, and three of the clients",

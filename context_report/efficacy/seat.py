@@ -1,0 +1,86 @@
+"""A subject in the target's real client, in front of one model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from context_report.artifacts.model import Artifact
+from context_report.artifacts.reading import read_artifact
+from context_report.artifacts.source import Source
+from context_report.efficacy.manifest import Subject
+from context_report.errors import UnavailableError
+from context_report.models.protocol import Answer, Model, Prompt, Provider
+from context_report.targets.profile import Profile
+from context_report.targets.registry import load_profile, no_profile_reason
+from context_report.witness.invoking import name_of
+from context_report.witness.scene import ControlError
+
+if TYPE_CHECKING:
+    from context_report.witness.trials import Installation
+
+
+def artifact_of(subject: Subject, target: str) -> tuple[Artifact, Profile]:
+    if (profile := load_profile(target)) is None:
+        raise UnavailableError(no_profile_reason(target))
+    return read_artifact(Source(subject.path), subject.kind, profile), profile
+
+
+@dataclass(frozen=True)
+class Staged(Prompt):
+    """A prompt for a client, with the artifact installed in it or not."""
+
+    installed: bool = True
+    until_skill: str | None = None
+
+
+class ClientProvider:
+    batch = 1
+
+    def __init__(self, installation: "Installation") -> None:
+        self._installation = installation
+        self.concurrency = installation.concurrency
+
+    def answer(self, prompts: Sequence[Prompt]) -> list[Answer]:
+        return [
+            self._installation.trial(prompt, installed=prompt.installed, until_skill=prompt.until_skill)
+            for prompt in prompts
+            if isinstance(prompt, Staged)
+        ]
+
+
+class Seat:
+    """`statuses` are what a scripted run saw load. `problem` is why no trial can be made, if so."""
+
+    def __init__(self, subject: Subject, target: str, model: Model) -> None:
+        from context_report.witness.trials import Installation
+
+        self.model, self.problem = model, ""
+        self.statuses: dict[str, str] = {}
+        self.conditions: dict[str, Any] = {}
+        try:
+            artifact, profile = artifact_of(subject, target)
+            self._installation = Installation(artifact, profile, model)
+            self.statuses = self._installation.loaded()
+        except (UnavailableError, ControlError) as error:
+            self.problem = str(error)
+            return
+        bare = undescribed(artifact, profile)
+        self.statuses |= {name: "name-only" for name in bare if self.statuses.get(name) in ("listed", "cut")}
+        self.conditions = {
+            "evidence": "client",
+            "clientVersion": self._installation.client_version,
+            "loaded": self.statuses,
+        }
+        if all(status == "absent" for status in self.statuses.values()):
+            self.problem = "the client loads no part of it, so the arms would not differ; see `produce --live`"
+
+    def provider(self) -> Provider:
+        if self.problem:
+            raise UnavailableError(self.problem)
+        return ClientProvider(self._installation)
+
+
+def undescribed(artifact: Artifact, profile: Profile) -> set[str]:
+    """The skills and commands that this client lists with no description, whatever their files say."""
+    kinds = {kind for (kind, _), rules in profile.prose.items() if "{description}" not in rules.listing}
+    return {name_of(prose) for prose in artifact.prose if prose.kind in kinds & {"skill", "command"}}
