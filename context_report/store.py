@@ -3,8 +3,10 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +47,17 @@ class Stored:
 
 
 @dataclass(frozen=True)
+class Placing:
+    """What the catalogs' own records say of files: each folder's catalog, and the statements that are superseded."""
+
+    catalogs: Mapping[str, str]
+    outdated: Container[str]
+
+    def catalog_of(self, file: str) -> str | None:
+        return self.catalogs.get(file.rpartition("/")[0].rpartition("/")[0])
+
+
+@dataclass(frozen=True)
 class Store:
     path: Path
 
@@ -75,9 +88,10 @@ class Store:
             raise InputError(f"{path}: is in use and is not a store; name a new or empty folder")
         return cls.open(path)
 
-    def write_statement(self, catalog: str, target: str, name: str, statement: Mapping[str, Any]) -> str:
-        file = _statement_file(catalog, target, name)
-        write_text(self.path / file, dump_json(statement))
+    def write_statement(self, catalog: str, target: str, name: str, statement: Mapping[str, Any] | str) -> str:
+        """Store a statement or an envelope, or the JSON text of one."""
+        file = statement_file(catalog, target, name)
+        write_text(self.path / file, statement if isinstance(statement, str) else dump_json(statement))
         return file
 
     def write_entries(self, catalog: str, entries: Sequence[Mapping[str, Any]], targets: Sequence[str]) -> int:
@@ -97,7 +111,7 @@ class Store:
                 kept = {field: value for field, value in entry.items() if field != "statement"}
                 current[key] = kept | {"status": "delisted", "reason": "It is no longer in the catalog."}
             for (name, target), entry in current.items():
-                file = _statement_file(catalog, target, name)
+                file = statement_file(catalog, target, name)
                 if "statement" not in entry and (self.path / file).exists():
                     entry["earlierStatement"] = file
             merged |= current
@@ -112,19 +126,37 @@ class Store:
 
     def statements(self) -> Iterator[Stored]:
         """Every current statement in the store, wherever it was put, in the order of their paths."""
+        placing = self.placing()
+        for file in self.stamps():
+            if stored := self.read(file, placing):
+                yield stored
+
+    def stamps(self) -> dict[str, int]:
+        """Each JSON file that may hold a statement, in the order of paths, with a number that any write changes."""
+        found: dict[str, int] = {}
+        _stamp_folder(str(self.path), "", found)
+        return found
+
+    def catalog_stamps(self) -> dict[str, int]:
+        """The same for each `catalog.json`."""
+        return {path.parent.name: _stamp(path.stat()) for path in self._index_paths()}
+
+    def placing(self) -> Placing:
         indexes = self._indexes()
-        catalogs = {folder: index["catalog"] for folder, index in indexes.items()}
         entries = (entry for index in indexes.values() for entry in index["entries"])
-        outdated = {str(entry.get("earlierStatement")) for entry in entries if entry.get("status") != "pending"}
-        for path in sorted(self.path.rglob("*.json")):
-            if (path.parent in catalogs and path.name == _INDEX) or not path.is_file():
-                continue
-            if path.parent.name == "transcripts" and path.name.count(".") >= 4:
-                continue
-            if found := _statement_in(path, read_json(path)):
-                file = path.relative_to(self.path).as_posix()
-                if file not in outdated:
-                    yield Stored(file, catalogs.get(path.parent.parent), *found)
+        return Placing(
+            {f"catalogs/{folder.name}": index["catalog"] for folder, index in indexes.items()},
+            {str(entry.get("earlierStatement")) for entry in entries if entry.get("status") != "pending"},
+        )
+
+    def read(self, file: str, placing: Placing) -> Stored | None:
+        """The statement in one of the store's files, if it holds a current one."""
+        folder, _, name = file.rpartition("/")
+        if name == _INDEX and folder in placing.catalogs:
+            return None
+        path = self.path / file
+        found = _statement_in(path, read_json(path))
+        return Stored(file, placing.catalog_of(file), *found) if found and file not in placing.outdated else None
 
     def write_calibration(self, calibration: Mapping[str, Any]) -> str:
         """It takes the place of an earlier one of the same client and version."""
@@ -140,10 +172,44 @@ class Store:
                 yield _checked_calibration(path, document)
 
     def _indexes(self) -> dict[Path, dict[str, Any]]:
-        return {path.parent: _read_index(path) for path in sorted(self.path.glob(f"catalogs/*/{_INDEX}"))}
+        return {path.parent: _read_index(path) for path in self._index_paths()}
+
+    def _index_paths(self) -> list[Path]:
+        return sorted(self.path.glob(f"catalogs/*/{_INDEX}"))
 
 
-def _statement_file(catalog: str, target: str, name: str) -> str:
+def _stamp(status: os.stat_result) -> int:
+    """A program can restore a file's mtime, but not its ctime."""
+    return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
+
+
+def _stamp_folder(folder: str, prefix: str, found: dict[str, int]) -> None:
+    """A big store spends its time here, so files are looked at through their open folder, with no `Path`."""
+    transcripts = os.path.basename(folder) == "transcripts"
+    with ExitStack() as stack:
+        try:
+            place: int | str = folder
+            if os.scandir in os.supports_fd:
+                place = os.open(folder, os.O_RDONLY)
+                stack.callback(os.close, place)
+            with os.scandir(place) as listing:
+                items = sorted(listing, key=attrgetter("name"), reverse=True)
+        except (PermissionError, FileNotFoundError):
+            return
+        while items:  # An item keeps its status, so it is let go at once.
+            item = items.pop()
+            name = item.name
+            if item.is_dir(follow_symlinks=False):
+                _stamp_folder(os.path.join(folder, name), f"{prefix}{name}/", found)
+            elif name.endswith(".json") and not (transcripts and name.count(".") >= 4):
+                try:
+                    if item.is_file():
+                        found[prefix + name] = _stamp(item.stat())
+                except OSError:  # It has just gone, or is a link that leads nowhere.
+                    continue
+
+
+def statement_file(catalog: str, target: str, name: str) -> str:
     return f"catalogs/{slug(catalog)}/{slug(target)}/{slug(name)}.json"
 
 

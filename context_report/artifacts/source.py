@@ -24,7 +24,8 @@ class TooLargeError(InputError):
 class Source:
     """A subject and its surroundings. Paths are relative to `folder`: the subject, or its parent.
 
-    Whatever is read from outside the subject is remembered, so that the statement can bind it.
+    Whatever is read from outside the subject is remembered, so that the statement can bind it. So is every
+    question about a path, with its answer, so that a later run can tell whether it would read the same.
     """
 
     def __init__(self, subject: Path, root: Path | None = None) -> None:
@@ -44,6 +45,9 @@ class Source:
         """Where the subject sits in its project, if the user said what the project is."""
         self.tree: Tree = scan(self.subject, self.root)
         self.imports: dict[str, Tree] = {}
+        self.listings: dict[str, list[str]] = {}
+        self._real: dict[str, Path] = {}
+        self._status: dict[str, Status] = {}
 
     def _location(self, subject: Path, root: Path) -> str:
         """Links inside the project are kept, as the client sees them. Those that lead to it are resolved."""
@@ -58,9 +62,25 @@ class Source:
         return self.location is not None and self.location.startswith(".") and self.location != "."
 
     def real(self, path: str) -> Path:
-        return Path(os.path.realpath(self.folder / path))
+        if path not in self._real:
+            self._real[path] = Path(os.path.realpath(self.folder / path))
+        return self._real[path]
+
+    def asked_around(self) -> list[str]:
+        """The paths that were asked about, other than those which plainly lie in the subject's own folder."""
+        return sorted(path for path in self._real if not self.is_plainly_own(path))
+
+    def is_plainly_own(self, path: str) -> bool:
+        """Whether a path stays within the subject's folder, by no link and no detour."""
+        plain = self.is_folder and not path.startswith("/") and ".." not in path.split("/")
+        return plain and str(self.real(path)) == os.path.normpath(f"{self.folder}/{path}")
 
     def status(self, path: str) -> Status:
+        if path not in self._status:
+            self._status[path] = self._look(path)
+        return self._status[path]
+
+    def _look(self, path: str) -> Status:
         if len(path) > _LONGEST_PATH:
             return "missing"
         try:
@@ -87,9 +107,11 @@ class Source:
         if self.status(folder) != "folder":
             return []
         try:
-            return sorted(name for name in os.listdir(self.real(folder)) if name != ".git")
+            if folder not in self.listings:
+                self.listings[folder] = sorted(name for name in os.listdir(self.real(folder)) if name != ".git")
         except OSError as error:
             raise InputError(f"{self.folder / folder}: cannot be read: {error.strerror}") from None
+        return list(self.listings[folder])
 
     def walk(self, folder: str, depth: int = 8) -> Iterator[str]:
         """Every name under `folder` that is not itself a folder. No folder is entered twice."""

@@ -2,11 +2,14 @@
 
 import os
 import re
+import shutil
 from pathlib import Path
 
 from context_report.artifacts.marketplace import Remote
 from context_report.errors import UnavailableError
+from context_report.files import dump_json, read_json, write_text
 from context_report.sandbox import run_trusted
+from context_report.statement.digests import json_digest
 from context_report.statement.rows import short
 
 _SECONDS = 300
@@ -29,7 +32,33 @@ def without_credentials(url: str) -> str:
     return re.sub(r"(?<=://)[^/@\s]*@", "", url)
 
 
-def fetch(remote: Remote, folder: Path) -> str:
+def checkout_folder(remote: Remote, checkouts: Path) -> Path:
+    """Entries of one repository and commit share a folder."""
+    return checkouts / json_digest([remote.url, remote.sha or remote.ref, bool(remote.sha)])[:32]
+
+
+def shared_checkout(remote: Remote, checkouts: Path) -> tuple[Path, str]:
+    """The checkout and its commit. The first process to ask fetches it, and the others get its answer."""
+    from filelock import FileLock
+
+    home = checkout_folder(remote, checkouts)
+    folder, answer = home / "repository", home / "answer"
+    home.mkdir(exist_ok=True)
+    with FileLock(home / "lock"):
+        if not answer.exists():
+            shutil.rmtree(folder, ignore_errors=True)  # What a process that died left behind.
+            folder.mkdir()
+            try:
+                write_text(answer, dump_json({"commit": _fetch(remote, folder)}))
+            except UnavailableError as error:
+                write_text(answer, dump_json({"problem": str(error)}))
+    said = read_json(answer)
+    if "problem" in said:
+        raise UnavailableError(said["problem"])
+    return folder, said["commit"]
+
+
+def _fetch(remote: Remote, folder: Path) -> str:
     """Check `remote` out into the empty `folder`, and return the commit."""
     if remote.sha and not re.fullmatch(r"[0-9a-fA-F]{7,64}", remote.sha):
         raise UnavailableError(f'Its "sha" is not a commit: {short(remote.sha, 70)}.')

@@ -1,24 +1,23 @@
-"""Measuring a whole catalog: first everything but latency, in parallel; then latency, one at a time."""
+"""Measuring a whole catalog into a store. Only this process writes there, and only it holds the key."""
 
 import logging
-import multiprocessing
 import os
-import sys
+import shutil
 import tempfile
-import threading
-import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
-from concurrent.futures.process import BrokenProcessPool
+from contextlib import ExitStack
 from dataclasses import dataclass
-from multiprocessing.context import BaseContext
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from context_report.artifacts.marketplace import Listed
 from context_report.catalog.contents import catalog_root, contents
-from context_report.catalog.jobs import Job, Untimed, failed, finish, start
+from context_report.catalog.fetching import checkout_folder
+from context_report.catalog.inputs import this_machine
+from context_report.catalog.journal import Journal
+from context_report.catalog.model import Job, Outcome
 from context_report.errors import InputError
 from context_report.probes.aiming import StrPath, aim
 from context_report.probes.options import DEFAULT_PRODUCER, DEFAULT_SAMPLES, DEFAULT_TIMEOUT_CAP, Options
@@ -27,6 +26,11 @@ from context_report.statement.rows import some
 from context_report.store import Store
 from context_report.targets.registry import TARGETS, no_profile_reason
 from context_report.tokens import DEFAULT_TOKENIZER
+
+if TYPE_CHECKING:
+    from context_report.statement.signatures import PrivateKey
+
+_Runner = Callable[[Sequence[Job]], Iterator[tuple[Job, Outcome]]]
 
 log = logging.getLogger("context_report")
 
@@ -38,10 +42,14 @@ class CatalogResult:
     store: Path
     name: str
     entries: Sequence[Mapping[str, Any]]
+    skipped: int = 0
+    """How many of the measured entries were unchanged, and so kept their statements."""
 
     def __repr__(self) -> str:
         counts = Counter(str(entry["status"]).replace("-", " ") for entry in self.entries)
-        summary = ", ".join(f"{count} {status}" for status, count in counts.most_common()) or "no entries"
+        notes = {"measured": f" ({self.skipped} unchanged and skipped)"} if self.skipped else {}
+        parts = (f"{count} {status}{notes.get(status, '')}" for status, count in counts.most_common())
+        summary = ", ".join(parts) or "no entries"
         return f"{self.name}: {summary}, in {self.store}"
 
 
@@ -65,16 +73,22 @@ def measure_catalog(
     client: StrPath | None = None,
     profile: StrPath | None = None,
     only: Iterable[str] | None = None,
+    key: StrPath | None = None,
+    scheduler: str | None = None,
+    force: bool = False,
 ) -> CatalogResult:
     """Measure a marketplace, a folder of artifacts or a project's agent configuration into a store.
 
     The arguments are the flags of `context-report catalog`. `progress` is called with how many entries are
-    done and how many there are. An entry that cannot be measured is recorded with the reason.
+    done and how many there are. An entry that cannot be measured is recorded with the reason. One whose
+    inputs are unchanged keeps its statement, unless `force` is set.
     """
     options = Options(n, sandbox, network, timeout_cap, tokenizer, producer_id, clients_at_once=1)
     named = None if targets is None else _distinct(targets)
     if named is not None and not (named and all(named)):
         raise InputError("--target must not be empty")
+    if scheduler is not None and (live or client is not None):
+        raise InputError("--live cannot go with --scheduler: a client is found and checked on this machine only")
     options, targets = aim(options, named, profile, live, client)
     if jobs is not None and jobs < 1:
         raise InputError(f"--jobs must be at least 1, not {jobs}")
@@ -82,6 +96,8 @@ def measure_catalog(
     folder = catalog_root(catalog)
     if root and not is_within(folder, Path(root)):
         raise InputError(f"{path}: lies outside --root {root}")
+    top = Path(os.path.abspath(root or folder))
+    signer = None if key is None else _signer(Path(key), top)
     listings = {target: contents(catalog, target, store_path) for target in targets}
     name = name or listings[targets[0]][0]
     if only is not None:
@@ -90,43 +106,89 @@ def measure_catalog(
     for listed in (listed for _, found in listings.values() for listed in found):
         if not (listed.remote or listed.problem) and is_within(store_path, folder / listed.path):
             raise InputError(f"{out}: lies inside {listed.name}, whose digest it would change; put the store elsewhere")
-    store = Store.create(store_path)
-    for target in (target for target in targets if target not in TARGETS):
-        log.warning("%s", no_profile_reason(target))
-    if options.refusal:
-        log.warning("No hook or server will be run: %s", options.refusal.removeprefix("it was not run, because "))
-    with tempfile.TemporaryDirectory(prefix="context-report-") as checkouts:
+    with ExitStack() as stack:
+        run: _Runner
+        if scheduler is None:
+            run, machines = partial(_run_here, workers=jobs or os.cpu_count() or 1), [this_machine(options)]
+        else:
+            from context_report.catalog.cluster import Cluster
+
+            cluster = stack.enter_context(Cluster(scheduler, options))
+            run, machines = cluster.outcomes, cluster.machines
+        store = Store.create(store_path)
+        for target in (target for target in targets if target not in TARGETS):
+            log.warning("%s", no_profile_reason(target))
+        if scheduler is None and options.refusal:
+            log.warning("No hook or server will be run: %s", options.refusal.removeprefix("it was not run, because "))
+        checkouts = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="context-report-"))) if fetch else None
+        journals = {target: Journal(store, name, target, options, signer) for target in targets}
         queue = [
-            Job(
-                name,
-                listed,
-                target,
-                folder,
-                Path(os.path.abspath(root or folder)),
-                store,
-                options,
-                Path(checkouts) if fetch else None,
-            )
+            Job(listed, target, folder, top, options, checkouts)
             for target, (_, found) in listings.items()
             for listed in found
         ]
         # Until an entry is done the index says so, and a run that is killed leaves no entry unaccounted for.
-        records = {
-            (job.listed.name, job.target): job.entry("pending", reason="The run ended before it.") for job in queue
-        }
-        store.write_entries(name, list(records.values()), whole)
+        records = {job.key: job.entry("pending", reason="The run ended before it.") for job in queue}
+        done = skipped = 0
+
+        def settle(job: Job, outcome: Outcome) -> None:
+            nonlocal done, skipped
+            records[job.key] = journals[job.target].keep(job, outcome)
+            done, skipped = done + 1, skipped + (outcome.status == "unchanged")
+            if progress:
+                progress(done, len(queue))
+
+        left = []
+        for job in queue:
+            verdict = job.obstacle() or (job if force else journals[job.target].consult(job, machines))
+            if isinstance(verdict, Job):
+                left.append(verdict)
+            else:
+                settle(job, verdict)
         try:
-            for done, (job, record) in enumerate(_records(queue, jobs or os.cpu_count() or 1), 1):
-                records[job.listed.name, job.target] = record
-                if progress:
-                    progress(done, len(queue))
+            if left:
+                store.write_entries(name, list(records.values()), whole)
+                for job, outcome in _sharing_checkouts(left, run):
+                    settle(job, outcome)
         finally:
             delisted = store.write_entries(name, list(records.values()), whole)
+            for journal in journals.values():
+                journal.tidy()
     if delisted:
         log.warning(
             "%d earlier entries of %s are gone; they are marked delisted, their statements kept.", delisted, name
         )
-    return CatalogResult(Path(out), name, list(records.values()))
+    return CatalogResult(Path(out), name, list(records.values()), skipped)
+
+
+def _signer(key: Path, root: Path) -> "PrivateKey":
+    from context_report.statement.signatures import PrivateKey
+
+    if is_within(key, root) or is_within(key.absolute().parent, root):
+        raise InputError(f"{key}: lies inside {root}, where a subject could read it; keep the key elsewhere")
+    return PrivateKey(key)
+
+
+def _run_here(queue: Sequence[Job], workers: int) -> Iterator[tuple[Job, Outcome]]:
+    from context_report.catalog.pool import outcomes  # An unchanged catalog does not pay for importing the probes.
+
+    return outcomes(queue, workers)
+
+
+def _sharing_checkouts(queue: Sequence[Job], run: _Runner) -> Iterator[tuple[Job, Outcome]]:
+    """Jobs that share a checkout run together, and it goes with the last. Hundreds of them would fill a disk."""
+    homes = {
+        job.key: checkout_folder(job.listed.remote, job.checkouts)
+        for job in queue
+        if job.listed.remote and job.checkouts
+    }
+    users = Counter(homes.values())
+    for job, outcome in run(sorted(queue, key=lambda job: str(homes.get(job.key, "")))):
+        if home := homes.get(job.key):
+            users[home] -= 1
+            if not users[home]:
+                shutil.rmtree(home, ignore_errors=True)
+        yield job, outcome
 
 
 def _distinct(names: Iterable[str]) -> list[str]:
@@ -140,53 +202,3 @@ def _chosen(
     if unknown := [name for name in only if name not in known]:
         raise InputError(f"{path}: has no entry {some(unknown)}; its entries are {some(sorted(known))}")
     return {target: (name, [each for each in found if each.name in only]) for target, (name, found) in listings.items()}
-
-
-def _records(queue: Sequence[Job], workers: int) -> Iterator[tuple[Job, dict[str, Any]]]:
-    untimed = []
-    for job, outcome in _started(queue, workers):
-        if isinstance(outcome, Untimed):
-            untimed.append(outcome)
-        else:
-            yield job, outcome
-    for each in untimed:  # Every worker has ended by now.
-        yield each.job, finish(each)
-
-
-def worker_context() -> BaseContext:
-    """Linux forks, so that a caller's script needs no `if __name__ == "__main__"` on any Python."""
-    return multiprocessing.get_context("fork" if sys.platform == "linux" else None)
-
-
-def _end_with(parent: int) -> None:
-    """A pool's workers would otherwise wait for ever once their parent is killed."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
-def _started(queue: Sequence[Job], workers: int) -> Iterator[tuple[Job, dict[str, Any] | Untimed]]:
-    if workers == 1 or len(queue) < 2:
-        yield from ((job, start(job)) for job in queue)
-        return
-    orphans = []
-    pool = ProcessPoolExecutor(min(workers, len(queue)), worker_context(), _end_with, (os.getpid(),))
-    try:
-        futures = {pool.submit(start, job): job for job in queue}
-        for future in as_completed(futures):
-            try:
-                yield futures[future], future.result()
-            except BrokenProcessPool:
-                orphans.append(futures[future])
-    finally:
-        pool.shutdown(cancel_futures=True)
-    for job in orphans:  # A worker died and took the pool with it; alone, only the guilty job will.
-        with ProcessPoolExecutor(1, worker_context(), _end_with, (os.getpid(),)) as alone:
-            try:
-                yield job, alone.submit(start, job).result()
-            except BrokenProcessPool as error:
-                yield job, failed(job, error)

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from context_report import InputError, measure_catalog, open_store, verify
-from context_report.catalog import jobs, measuring
+from context_report.catalog import jobs, pool
 from context_report.probes import assembly
 from context_report.store import Store
 
@@ -154,7 +154,7 @@ def test_a_worker_that_dies_costs_only_its_own_entry(tree, run, monkeypatch):
         return os._exit(1) if subject.name == "a" else real(subject, *arguments, **options)
 
     monkeypatch.setattr(jobs, "draft", draft)
-    if measuring.worker_context().get_start_method() != "fork":
+    if pool.worker_context().get_start_method() != "fork":
         pytest.skip("only a forked worker inherits the fault")
     assert statuses(run(tree({**plugin("a"), **plugin("b")}), jobs=2)) == {"a": "error", "b": "measured"}
 

@@ -1,0 +1,202 @@
+"""Running jobs on Dask distributed. Files go out in parcels, and statements come back to be stored here.
+
+What a subject imports is known only once it is read. So a worker says what it looked at, and the job is sent
+again with those files until the worker has seen just what this machine holds.
+"""
+
+import logging
+import time
+import warnings
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import CancelledError
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from context_report._version import __version__
+from context_report.catalog import worker
+from context_report.catalog.inputs import Reading, Trace, read_again, vocabulary
+from context_report.catalog.jobs import failed
+from context_report.catalog.model import Job, Outcome
+from context_report.catalog.parcels import pack
+from context_report.errors import InputError, UnavailableError
+from context_report.probes.options import Options
+from context_report.statement.rows import short
+
+log = logging.getLogger("context_report")
+
+CONNECT_SECONDS = 10.0
+WORKER_SECONDS = 60.0
+"""How long a cluster may have no worker at all."""
+
+_MOST_ROUNDS = 50
+_DIFFERS = (
+    "Its files read differently on a worker, as with an absolute link or a file that is being changed; "
+    "measure it without --scheduler."
+)
+
+
+@dataclass(frozen=True)
+class _Errand:
+    job: Job
+    traces: Sequence[Trace] = ()
+    rounds: int = 0
+
+
+class Cluster:
+    def __init__(self, address: str, options: Options) -> None:
+        try:
+            import distributed
+        except ImportError:
+            raise UnavailableError('--scheduler needs Dask. In a clone, run: pip install ".[dask]"') from None
+        if not address.strip():
+            raise InputError("--scheduler must not be empty")
+        self._dask: Any = distributed
+        self._address, self._options, self._tokenizer = address, options, vocabulary(options.tokenizer)
+
+    def __enter__(self) -> Self:
+        try:
+            self._client = self._dask.Client(self._address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            raise UnavailableError(f"{self._address}: no Dask scheduler answers there: {_said(error)}") from None
+        try:
+            self._await_workers()
+            answers = self._client.run(worker.describe, __version__, self._options, self._tokenizer, on_error="return")
+            for address, answer in answers.items():
+                if isinstance(answer, Exception) and not isinstance(answer, OSError):
+                    raise self._unfit(f"the worker {address}", answer)
+        except BaseException:
+            self._client.close()
+            raise
+        described = {address: answer for address, answer in answers.items() if not isinstance(answer, Exception)}
+        self.machines = list({machine for machine, _ in described.values()})
+        for address, (_, refusal) in described.items():
+            if refusal:
+                why = refusal.removeprefix("it was not run, because ")
+                log.warning("No hook or server will be run on the worker %s: %s", address, why)
+        if self._options.sandbox != "require" and not all(machine.isolated for machine in self.machines):
+            log.warning("NO SANDBOX: on some workers, subjects' code runs with access to their files and the network.")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._client.close()
+
+    def outcomes(self, queue: Sequence[Job]) -> Iterator[tuple[Job, Outcome]]:
+        """First everything that needs no timing, and only then the rest."""
+        untimed = yield from self._pass([_Errand(job) for job in queue], timed=False)
+        yield from self._pass(untimed, timed=True)
+
+    def _pass(
+        self, errands: Sequence[_Errand], *, timed: bool, alone: bool = False
+    ) -> Generator[tuple[Job, Outcome], None, list[_Errand]]:
+        """Run errands to their outcomes, and return those that are still to be timed."""
+        waiting, untimed, suspects = deque(errands), [], []
+        flying: dict[Any, _Errand] = {}
+        while waiting or flying:
+            room = 1 if alone else 2 * self._await_workers()  # Few parcels are in memory at a time.
+            while waiting and len(flying) < room:
+                errand = waiting.popleft()
+                sent = self._send(errand, timed)
+                if isinstance(sent, Outcome):
+                    yield errand.job, sent
+                else:
+                    flying[sent[0]] = sent[1]
+            for future in self._finished(list(flying)):
+                errand = flying.pop(future)
+                try:
+                    result = future.result()
+                except self._dask.KilledWorker:
+                    if alone:
+                        yield errand.job, Outcome("error", "Every worker that it was sent to died.", errand.job.commit)
+                    else:
+                        suspects.append(errand)
+                    continue
+                except (OSError, CancelledError) as error:
+                    raise self._lost(error) from None
+                except Exception as error:
+                    raise self._unfit("the scheduler or a worker", error) from None
+                finally:
+                    future.release()
+                verdict = _checked(errand, result)
+                if isinstance(verdict, Outcome):
+                    yield errand.job, verdict
+                elif verdict:
+                    waiting.appendleft(verdict)
+                else:
+                    untimed.append(replace(errand, traces=_merged(errand.traces, result.traces)))
+        if suspects:  # Dask blames every job that a dead worker held; alone, only the guilty one will be.
+            untimed += yield from self._pass(suspects, timed=timed, alone=True)
+        return untimed
+
+    def _send(self, errand: _Errand, timed: bool) -> tuple[Any, _Errand] | Outcome:
+        job = errand.job
+        try:
+            fetched = job if job.commit else job.fetched()
+            if isinstance(fetched, Outcome):
+                return fetched
+            job, sources = fetched, fetched.sources()
+            read_again(sources, errand.traces)
+            parcel = pack(job, sources, errand.traces)
+        except Exception as error:
+            return failed(job, error)
+        with warnings.catch_warnings():
+            # A scattered parcel would die with its worker; one in the task is kept by the scheduler.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            future = self._client.submit(worker.measure, __version__, parcel, self._tokenizer, timed, pure=False)
+        return future, replace(errand, job=job)
+
+    def _finished(self, futures: list[Any]) -> list[Any]:
+        while futures and not any(future.done() for future in futures):
+            try:
+                self._dask.wait(futures, timeout=2, return_when="FIRST_COMPLETED")
+            except (TimeoutError, CancelledError):
+                self._await_workers()
+        return [future for future in futures if future.done()]
+
+    def _await_workers(self) -> int:
+        """How many workers there are, once there is any."""
+        deadline = time.monotonic() + WORKER_SECONDS
+        while True:
+            try:
+                if count := len(self._client.nthreads()):
+                    return count
+            except Exception as error:  # A client that has lost its scheduler fails in many ways.
+                raise self._lost(error) from None
+            if time.monotonic() > deadline:
+                raise UnavailableError(f"{self._address}: has no worker; start one with `dask worker {self._address}`")
+            time.sleep(0.1)
+
+    def _lost(self, error: BaseException) -> UnavailableError:
+        return UnavailableError(f"{self._address}: the scheduler was lost ({_said(error)}); run again to resume")
+
+    def _unfit(self, who: str, error: BaseException) -> UnavailableError:
+        return UnavailableError(
+            f"{self._address}: {who} cannot measure: {_said(error)}. "
+            f"The scheduler and each worker need context-report {__version__}."
+        )
+
+
+def _checked(errand: _Errand, result: Outcome | Reading) -> Outcome | _Errand | None:
+    """The outcome; or the errand to send again with more files; or None if it has them all and awaits timing."""
+    job, reading = errand.job, result if isinstance(result, Reading) else result.reading
+    try:
+        complete = reading is None or read_again(job.sources(), reading.traces) == reading.digest
+    except Exception as error:
+        return failed(job, error)
+    if reading is None or complete:
+        return result if isinstance(result, Outcome) else None
+    traces = _merged(errand.traces, reading.traces)
+    if traces == errand.traces or errand.rounds == _MOST_ROUNDS:
+        return Outcome("refused", _DIFFERS, job.commit)
+    return _Errand(job, traces, errand.rounds + 1)
+
+
+def _merged(known: Sequence[Trace], found: Sequence[Trace]) -> Sequence[Trace]:
+    return [
+        {key: sorted({*old.get(key, ()), *new.get(key, ())}) for key in {*old, *new}}
+        for old, new in zip(known or found, found, strict=True)
+    ]
+
+
+def _said(error: BaseException) -> str:
+    return short(str(error).strip().partition("\n")[0] or type(error).__name__, 200)

@@ -1,0 +1,100 @@
+"""One catalog entry for one target, and what came of it."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from context_report.artifacts.marketplace import Listed
+from context_report.artifacts.source import Source
+from context_report.catalog.fetching import shared_checkout, without_credentials
+from context_report.catalog.inputs import Machine, Reading
+from context_report.files import encodable_json
+from context_report.probes.options import Options
+from context_report.statement.digests import is_within
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Literal["measured", "unchanged", "not-fetched", "refused", "error"]
+    reason: str = ""
+    commit: str | None = None
+    statement: str = ""
+    """The text of a measured entry's statement."""
+    reading: Reading | None = None
+    machine: Machine | None = None
+    """Where it was measured. None if a row is an Error, as such a statement must not stand."""
+
+
+@dataclass(frozen=True)
+class Job:
+    listed: Listed
+    target: str
+    folder: Path
+    root: Path
+    options: Options
+    checkouts: Path | None
+    """Where remote entries are cloned to; None leaves them unfetched."""
+    commit: str | None = None
+    settled_at: str | None = None
+    """The commit at which a remote entry's stored statement still stands."""
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.listed.name, self.target
+
+    @property
+    def subject(self) -> Path:
+        return self.folder / self.listed.path
+
+    @property
+    def project(self) -> Path:
+        return self.root if self.listed.project == "." else self.folder / self.listed.project
+
+    @property
+    def rivals(self) -> list[Path]:
+        return [self.folder / path for path in self.listed.rivals]
+
+    def sources(self) -> list[Source]:
+        """The subject and then its rivals, opened as a measurement opens them."""
+        return [Source(self.subject, self.project), *map(Source, self.rivals)]
+
+    def obstacle(self) -> Outcome | None:
+        """Why there is nothing to measure, as far as that is plain before any file is read or fetched."""
+        listed = self.listed
+        if listed.problem:
+            return Outcome("not-fetched" if listed.elsewhere else "refused", listed.problem)
+        if listed.remote and not self.commit:
+            unfetched = Outcome("not-fetched", "It is remote and was not fetched; pass --fetch to clone it.")
+            return None if self.checkouts else unfetched
+        if not is_within(self.subject, self.root):
+            return Outcome("refused", "Its source lies or links outside the catalog, so it was not read.", self.commit)
+        return None
+
+    def fetched(self) -> "Job | Outcome":
+        """The job with its files on this machine, or its outcome if fetching them settles it."""
+        if not (self.listed.remote and self.checkouts):
+            return self
+        checkout, commit = shared_checkout(self.listed.remote, self.checkouts)
+        if commit == self.settled_at:
+            return Outcome("unchanged", commit=commit)
+        job = replace(self, commit=commit, folder=checkout, root=checkout)
+        return job.obstacle() or job
+
+    def entry(self, status: str, commit: str | None = None, **detail: str) -> dict[str, Any]:
+        listed, remote = self.listed, self.listed.remote
+        source = {"path": listed.path}
+        if remote:
+            source |= {
+                "url": without_credentials(remote.url),
+                "commit": commit or remote.sha or "",
+                "ref": remote.ref or "",
+            }
+        source = {key: value for key, value in source.items() if value and not listed.problem}
+        entry = {
+            "name": listed.name,
+            "kind": listed.kind,
+            "target": self.target,
+            "source": source,
+            "status": status,
+        }
+        return dict(encodable_json(entry | detail))
