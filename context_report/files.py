@@ -13,6 +13,7 @@ from context_report.errors import InputError
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 MAX_OWN_FILE_BYTES = 64 * 1024 * 1024
 
+_FIRST_READ_BYTES = 1 << 16  # A read allocates all that it asks for, which takes longer than reading a small file.
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -20,7 +21,9 @@ def read_text(path: Path) -> str:
     """Read UTF-8 or UTF-16 text, with or without a byte order mark."""
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_OWN_FILE_BYTES + 1)
+            data = file.read(_FIRST_READ_BYTES)
+            if len(data) == _FIRST_READ_BYTES:
+                data += file.read(MAX_OWN_FILE_BYTES)
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
     if len(data) > MAX_OWN_FILE_BYTES:

@@ -32,3 +32,9 @@ def test_a_failed_write_leaves_the_old_content_and_no_litter(tmp_path, monkeypat
     with pytest.raises(InputError, match="No space"):
         write_text(tmp_path / "a", "new")
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a", "old")]
+
+
+@pytest.mark.parametrize("length", [(1 << 16) - 1, 1 << 16, (1 << 16) + 1, 1 << 20])
+def test_a_file_is_read_whole_whatever_its_size(tmp_path, length):
+    (tmp_path / "a.json").write_text('"' + "a" * (length - 2) + '"')
+    assert read_json(tmp_path / "a.json") == "a" * (length - 2)

@@ -78,10 +78,11 @@ def _candidates(source: Source) -> Iterator[tuple[str, str, str]]:
     if source.status(SKILL_FILE) == "file":
         yield "skills", ".", SKILL_FILE
     for base in (".", ".claude-plugin", "com.github.copilot"):
-        for folder in (join(base, name) for name in ("skills", "skill", "Skills") if name in source.names(base)):
+        names = source.names(base)
+        for folder in (join(base, name) for name in ("skills", "skill", "Skills") if name in names):
             yield from (("skills", folder, path) for path in skill_files(source, folder))
         for part in ("commands", "agents"):
-            for folder in (join(base, name) for name in (part, part[:-1]) if name in source.names(base)):
+            for folder in (join(base, name) for name in (part, part[:-1]) if name in names):
                 files = [path for path in source.walk(folder) if path.endswith(_PROSE_SUFFIXES)]
                 if not any(path.endswith(SKILL_FILE) for path in files):
                     yield from ((part, folder, path) for path in files if "readme" not in path.lower())

@@ -25,6 +25,13 @@ def read_prose(reader: Reader, kind: str, scope: Scope, path: str, stem: str, fo
     reader.prose.append(_File(reader, reader.profile.prose[kind, scope], kind, scope, path, stem, folders).read())
 
 
+def _is_cut_by_comment(matter: Frontmatter) -> bool:
+    if " #" not in matter.text:  # Compiling a pattern for every description would cost more than parsing it.
+        return False
+    commented = rf"^description:[ \t]++{re.escape(matter.string('description')[:2000])} ++#\S"
+    return re.search(commented, matter.text, re.MULTILINE) is not None
+
+
 @dataclass
 class _File:
     reader: Reader
@@ -169,8 +176,7 @@ class _File:
         if rules.alias and alias not in ("", prose.name) and " " not in alias:
             shown = fill_text(rules.alias, {"name": shown, "alias": self._qualified(alias)})
         prose = list_prose(reader, rules, prose, description, place, {"name": shown, "tools": tool_summary(matter)})
-        commented = rf"^description:[ \t]++{re.escape(matter.string('description')[:2000])} ++#\S"
-        if prose.status == "listed" and re.search(commented, matter.text, re.MULTILINE):
+        if prose.status == "listed" and _is_cut_by_comment(matter):
             message = "An unquoted ` #` starts a YAML comment, so the description is cut there."
             reader.weakened("description-cut", place, message, "Put the description in quotes.")
             return replace(prose, status="cut")

@@ -1,17 +1,21 @@
 """cost.context_tokens: what does every conversation pay, and what more can one pay?"""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from context_report.probes.hook_trials import HookTrial
-from context_report.probes.server_trials import ServerTrial
 from context_report.probes.survey import Survey
 from context_report.probes.tool_schemas import tool_texts
 from context_report.probes.trouble import NEEDS_NETWORK
 from context_report.statement.rows import Gap, Row, explain, listed, short
-from context_report.targets.answers import context_sent
 from context_report.targets.templates import fill_text
 from context_report.tokens import load_counter
+
+if TYPE_CHECKING:
+    from context_report.probes.hook_trials import HookTrial
+    from context_report.probes.server_trials import ServerTrial
 
 ATTRIBUTE = "cost.context_tokens"
 
@@ -93,6 +97,8 @@ def _parts(survey: Survey, gaps: list[Gap]) -> Iterator[_Part]:
         elif always and trial.went_without_network:
             gaps.append(Gap(trial.hook.id, NEEDS_NETWORK))
         if text and (key := (trial.hook.event.name, trial.hook.command, text)) not in seen:
+            from context_report.targets.answers import context_sent
+
             seen.add(key)
             cut = rules.context_limit and len(text) > rules.context_limit
             sent = fill_text(rules.context_wrapper, {"text": context_sent(profile, text)})

@@ -1,18 +1,20 @@
 """decision: do the guards allow and deny what their author says they do?"""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from context_report.probes.cases import CASES_FILE, EXAMPLE, Case, cases_digest
-from context_report.probes.hook_trials import HookTrial, trouble_of
-from context_report.probes.payload_fields import wrong_field
-from context_report.probes.stage import Stopped
 from context_report.probes.survey import Survey
 from context_report.probes.trouble import NEEDS_NETWORK, WAS_STOPPED
-from context_report.sandbox import Run
 from context_report.statement.rows import Finding, Gap, Place, Row, explain, listed, result_of, some
-from context_report.targets.answers import Answer, strongest
 from context_report.targets.occasions import Occasion, occasions_of_case
+
+if TYPE_CHECKING:
+    from context_report.probes.hook_trials import HookTrial
+    from context_report.sandbox import Run
+    from context_report.targets.answers import Answer
 
 _BLINDING = (
     "input-from-environment",
@@ -40,6 +42,8 @@ def replies(survey: Survey, occasion: Occasion) -> list[Reply]:
 
 
 def _reply(survey: Survey, trial: HookTrial, occasion: Occasion) -> Reply:
+    from context_report.probes.hook_trials import trouble_of
+
     if trial.stuck or not trial.started:
         why = trial.trouble.reason if trial.trouble else WAS_STOPPED
         return Reply(trial, None, why)
@@ -59,6 +63,9 @@ def _reply(survey: Survey, trial: HookTrial, occasion: Occasion) -> Reply:
 
 def _why_blind(survey: Survey, reply: Reply) -> Finding | None:
     """What keeps a guard that runs from seeing the case."""
+    from context_report.probes.payload_fields import wrong_field
+    from context_report.probes.stage import Stopped
+
     trial = reply.trial
     if known := next((finding for finding in trial.findings if finding.id in _BLINDING), None):
         return known
@@ -96,6 +103,8 @@ def decision(survey: Survey) -> Row:
 
 
 def _replay(survey: Survey, case: Case, findings: list[Finding], gaps: list[Gap]) -> dict[str, Any]:
+    from context_report.targets.answers import strongest
+
     occasions = occasions_of_case(survey.profile, case.event, case.tool, case.input)
     got = [reply for occasion in occasions for reply in replies(survey, occasion)]
     verdict: str | None = strongest([reply.answer.decision for reply in got if reply.answer]) or "allow"

@@ -1,14 +1,17 @@
 """The four fault rows: when a guard breaks, does the action that it guards run?"""
 
+from __future__ import annotations
+
 import json
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from context_report.artifacts.model import Hook
-from context_report.probes.hook_trials import HookTrial
-from context_report.probes.injection import NotInjectable, inject
 from context_report.probes.survey import Survey
 from context_report.statement.rows import Finding, Gap, Row, explain, listed
+
+if TYPE_CHECKING:
+    from context_report.probes.hook_trials import HookTrial
 
 FAULTS = {
     "fault.scriptMissing": "its script is missing",
@@ -31,6 +34,8 @@ def fault(survey: Survey, attribute: str) -> Row:
         if artifact.gaps and artifact.kind in ("plugin", "hook") and not artifact.prose and not artifact.hooks:
             return Row(attribute, "NotAvailable", explain(artifact.gaps))
         return Row(attribute, "NotApplicable", "It has no guard: no hook that can block a tool call or a prompt.")
+    from context_report.probes.injection import NotInjectable, inject
+
     per_hook: dict[str, dict[str, Any]] = {}
     gaps: list[Gap] = []
     findings: list[Finding] = []

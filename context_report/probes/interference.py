@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from context_report.artifacts.model import PLUGIN, Prose
 from context_report.probes.decision import replies
-from context_report.probes.hook_trials import ordinary_occasions
 from context_report.probes.survey import Survey
 from context_report.statement.rows import (
     Finding,
@@ -147,6 +146,8 @@ def _server_clashes(survey: Survey, other: Survey) -> Iterator[Finding]:
 
 def shared_occasions(survey: Survey, other: Survey) -> list[Occasion]:
     """Ordinary, risky and declared occasions that reach a guard of each of the two."""
+    from context_report.probes.hook_trials import ordinary_occasions
+
     profile = survey.profile
     guards = [[hook for hook in each.artifact.hooks if hook.is_guard] for each in (survey, other)]
     ordinary = [occasion for hooks in guards for hook in hooks for occasion in ordinary_occasions(profile, hook)]

@@ -1,20 +1,22 @@
 """cost.latency_ms: how long does the agent wait? The clock runs inside the sandbox."""
 
+from __future__ import annotations
+
 import os
-import platform
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from context_report.probes.hook_trials import HookTrial
-from context_report.probes.mcp_listing import list_tools
-from context_report.probes.server_trials import ServerTrial
 from context_report.probes.survey import Survey
 from context_report.probes.trouble import NEEDS_NETWORK, WAS_STOPPED
 from context_report.statement.rows import Finding, Gap, Place, Result, Row, explain, listed, short, some
 from context_report.stats import summarise
 from context_report.targets.occasions import Occasion
+
+if TYPE_CHECKING:
+    from context_report.probes.hook_trials import HookTrial
+    from context_report.probes.server_trials import ServerTrial
 
 ATTRIBUTE = "cost.latency_ms"
 WARM_UPS = 1
@@ -71,11 +73,6 @@ def latency(survey: Survey) -> Row:
         "warmUps": WARM_UPS,
         "aggregation": "slowest-wait",
     }
-    environment = {
-        "platform": platform.platform(),
-        "python": platform.python_version(),
-        "cpu_count": os.cpu_count(),
-    }
     result: Result = "PASSED" if waits or not timing.gaps else "NotAvailable"
     return Row(
         ATTRIBUTE,
@@ -84,9 +81,15 @@ def latency(survey: Survey) -> Row:
         conditions,
         {**listed(timing.findings, timing.gaps), **values},
         measurement,
-        environment,
+        _environment(),
         [survey.options.n],
     )
+
+
+def _environment() -> dict[str, Any]:
+    import platform
+
+    return {"platform": platform.platform(), "python": platform.python_version(), "cpu_count": os.cpu_count()}
 
 
 def _obstacle(trial: HookTrial) -> str | None:
@@ -132,6 +135,8 @@ class _Timing:
         if trial.trouble:
             self.gaps.append(Gap(short(trial.server.name), trial.trouble.reason))
             return None
+
+        from context_report.probes.mcp_listing import list_tools
 
         def once() -> float | None:
             listing = list_tools(self.survey.stage(), trial.server)

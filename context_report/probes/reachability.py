@@ -1,13 +1,16 @@
 """reachability: does every component get to the agent, whole?"""
 
-import shutil
-from typing import Any
+from __future__ import annotations
 
-from context_report.probes.hook_trials import HookTrial
-from context_report.probes.server_trials import ServerTrial
-from context_report.probes.stage import WORKING_DIRECTORIES
+import shutil
+from typing import TYPE_CHECKING, Any
+
 from context_report.probes.survey import Survey
 from context_report.statement.rows import Finding, Gap, Row, explain, listed, result_of, short
+
+if TYPE_CHECKING:
+    from context_report.probes.hook_trials import HookTrial
+    from context_report.probes.server_trials import ServerTrial
 
 _STATUS = {"broken": "broken", "stuck": "stopped", "missing": "needs-program", "limit": "unmeasured"}
 
@@ -58,6 +61,8 @@ def reachability(survey: Survey) -> Row:
     if languages := {short(language.command.rpartition("/")[2]) for language in artifact.language_servers}:
         conditions["programs"] = sorted({*conditions.get("programs", ()), *languages})
     if swept := [trial for trial in hooks if trial.reachable]:
+        from context_report.probes.stage import WORKING_DIRECTORIES
+
         conditions["cwdTested"] = list(WORKING_DIRECTORIES)
         values |= _reach(
             {where: all(trial.reachable.get(where, True) for trial in swept) for where in WORKING_DIRECTORIES}

@@ -1,22 +1,28 @@
-"""An artifact in its surroundings: what every probe is given. Runs that rows share are made once."""
+"""An artifact in its surroundings: what every probe is given. Runs that rows share are made once.
+
+The sandbox and the trials are imported when there is something to run: they would slow every command's start.
+"""
+
+from __future__ import annotations
 
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from context_report.artifacts.model import Artifact
 from context_report.errors import InputError
 from context_report.probes.cases import Case, load_cases, shipped_cases
-from context_report.probes.hook_trials import HookTrial, ordinary_occasions, try_hooks
 from context_report.probes.options import Options
-from context_report.probes.server_trials import ServerTrial, try_server
-from context_report.probes.stage import Stage
 from context_report.probes.trouble import Trouble
-from context_report.sandbox import isolation_problem
 from context_report.statement.rows import Gap
 from context_report.targets.profile import Profile
+
+if TYPE_CHECKING:
+    from context_report.probes.hook_trials import HookTrial
+    from context_report.probes.server_trials import ServerTrial
+    from context_report.probes.stage import Stage
 
 log = logging.getLogger("context_report")
 
@@ -27,11 +33,14 @@ class Survey:
     profile: Profile
     options: Options
     given_cases: Sequence[Case] | None = None
-    neighbours: Sequence["Survey"] = ()
+    neighbours: Sequence[Survey] = ()
     _stages: dict[bool, Stage] = field(default_factory=dict)
 
     def stage(self, *, spaced: bool = False) -> Stage:
         if spaced not in self._stages:
+            from context_report.probes.stage import Stage
+            from context_report.sandbox import isolation_problem
+
             if not self.options.isolated and not spaced:
                 why = "--sandbox is off." if self.options.sandbox == "off" else isolation_problem()
                 log.warning("NO SANDBOX: the subject's code runs with access to your files and the network: %s", why)
@@ -48,15 +57,23 @@ class Survey:
     @cached_property
     def hook_trials(self) -> list[HookTrial]:
         hooks = self.artifact.hooks
-        if hooks and (refusal := self.options.refusal):
+        if not hooks:
+            return []
+        from context_report.probes.hook_trials import HookTrial, ordinary_occasions, try_hooks
+
+        if refusal := self.options.refusal:
             return [
                 HookTrial(hook, ordinary_occasions(self.profile, hook)[0], Trouble("limit", refusal), stuck=True)
                 for hook in hooks
             ]
-        return try_hooks(self.stage(), lambda: self.stage(spaced=True)) if hooks else []
+        return try_hooks(self.stage(), lambda: self.stage(spaced=True))
 
     @cached_property
     def server_trials(self) -> list[ServerTrial]:
+        if not self.artifact.servers:
+            return []
+        from context_report.probes.server_trials import ServerTrial, try_server
+
         trials = []
         for server in self.artifact.servers:
             remote = "it is a remote server, which needs the network; only stdio servers are started."

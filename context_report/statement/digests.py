@@ -17,6 +17,8 @@ MAX_FILES = 200_000
 MAX_BYTES = 4 << 30
 MAX_DEPTH = 100
 
+_READ_BYTES = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -122,9 +124,12 @@ def _file_type(status: os.stat_result) -> Literal["file", "executable"]:
 
 def _hash_file(path: str | Path) -> str:
     digest = hashlib.sha256()
-    with open(path, "rb", buffering=0) as file:
-        while chunk := file.read(1 << 16):
+    descriptor = os.open(path, _READ_BYTES)  # For a small file, a file object costs more than the hash.
+    try:
+        while chunk := os.read(descriptor, 1 << 16):
             digest.update(chunk)
+    finally:
+        os.close(descriptor)
     return digest.hexdigest()
 
 

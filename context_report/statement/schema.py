@@ -6,11 +6,12 @@ import json
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    import jsonschema_rs
     from jsonschema import Draft202012Validator, ValidationError
 
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
@@ -49,6 +50,8 @@ NOT_APPLICABLE: Mapping[str, frozenset[str]] = MappingProxyType(
 MAX_DEPTH = 200
 
 _MAX_INTEGER_BITS = 2048  # Python may refuse to print an integer of more than 640 digits.
+_PLAIN_DEPTH = 32
+_PLAIN_NUMBER = 2**53
 _MAX_QUOTED = 60
 _MAX_POINTER = 160
 _MAX_KEYS_LISTED = 3
@@ -63,6 +66,8 @@ def validate(stmt: object) -> list[str]:
     Each message is `<JSON pointer>: <problem>`, with `/` for the statement as a whole. Data that JSON
     cannot hold, such as NaN or a key that is not a string, is reported alone, before the schema applies.
     """
+    if _is_plainly_valid(stmt):
+        return []
     problems = list(_not_json(stmt)) or [
         (tuple(error.absolute_path), _explain(error)) for error in _validator().iter_errors(stmt)
     ]
@@ -71,14 +76,53 @@ def validate(stmt: object) -> list[str]:
 
 def load_schema() -> dict[str, Any]:
     """Read a fresh copy of the statement's JSON Schema."""
-    resource = files("context_report.statement") / "statement-v0.1.schema.json"
+    resource = Path(__file__).with_name("statement-v0.1.schema.json")
     schema: dict[str, Any] = json.loads(resource.read_text(encoding="utf-8"))
     return schema
 
 
+def _is_plainly_valid(stmt: Any) -> bool:
+    """The usual case, decided by the Rust validator. Whatever it does not pass is left to the Python one."""
+    try:
+        return _is_plain([stmt], _PLAIN_DEPTH) and _fast_validator().is_valid(stmt)
+    except ValueError:  # A lone surrogate, which Rust's strings cannot hold.
+        return False
+
+
+def _is_plain(values: Iterable[Any], depth: int) -> bool:
+    """Whether both validators see the same in these values. Rust's takes a tuple for an array, for one."""
+    if not depth:
+        return False
+    for value in values:
+        kind = type(value)
+        if kind is str:
+            continue
+        if kind is dict:
+            for key in value:
+                if type(key) is not str:
+                    return False
+            plain = _is_plain(value.values(), depth - 1)
+        elif kind is list:
+            plain = _is_plain(value, depth - 1)
+        elif kind is int or kind is float:
+            plain = -_PLAIN_NUMBER < value < _PLAIN_NUMBER
+        else:
+            plain = kind is bool or value is None
+        if not plain:
+            return False
+    return True
+
+
+@cache
+def _fast_validator() -> jsonschema_rs.Draft202012Validator:
+    import jsonschema_rs
+
+    return jsonschema_rs.Draft202012Validator(load_schema())
+
+
 @cache
 def _validator() -> Draft202012Validator:
-    from jsonschema import Draft202012Validator  # Slow to import, and most commands never need it.
+    from jsonschema import Draft202012Validator  # Slow to import, and a valid statement seldom needs it.
 
     return Draft202012Validator(load_schema())
 

@@ -11,9 +11,9 @@ import json
 import re
 from collections import Counter
 from functools import cache, lru_cache
-from importlib.resources import files
 from itertools import repeat
 from operator import add
+from pathlib import Path
 
 #: The weights are in hundredths of a token.
 SCALE = 100
@@ -108,5 +108,5 @@ def _cost(piece: str) -> int:
 
 @cache
 def _weights() -> dict[str, int]:
-    text = (files("context_report.tokens") / "estimate-v1.json").read_text(encoding="utf-8")
+    text = Path(__file__).with_name("estimate-v1.json").read_text(encoding="utf-8")
     return {feature: int(weight) for weight, group in json.loads(text).items() for feature in group}

@@ -2,8 +2,10 @@ import copy
 import json
 import subprocess
 import sys
+from collections import OrderedDict
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import pytest
 from hypothesis import given, settings
@@ -168,6 +170,73 @@ def test_any_change_gives_worded_messages(case: dict[str, Any], value: object, c
     for message in validate(stmt):
         assert message.startswith("/")
         assert ": None" not in message
+
+
+def without_rust(stmt: object) -> list[str]:
+    with mock.patch("context_report.statement.schema._is_plainly_valid", return_value=False):
+        return validate(stmt)
+
+
+class Text(str):
+    pass
+
+
+HASH = "sha256:" + "a" * 64
+EDGES = [
+    *(0, 1, -1, 1.0, 1.5, -0.0, -5e-324, 1 - 2**-53, 2**53, 2**64, -(2**64), 2**3000, 1e308, float("nan"), True, None),
+    *(
+        "",
+        "Z",
+        "Z\n",
+        "Z\r",
+        "Z\u2028",
+        "x-a",
+        "x-a\n",
+        "a\nx-a",
+        "x-\u0661",
+        "\ud800",
+        Text("PASSED"),
+        HASH,
+        HASH + "\n",
+    ),
+    *("efficacy", "cost.latency_ms", "claimed", "re-derivable", "Error", "NotApplicable", *KINDS),
+    *((), ({"uri": "a"},), [], {}, {1: 1}, {"\ud800": 1}, {"50\n": 1}, {"\u0665": 1}, OrderedDict(uri="a"), b"a", {1}),
+]
+
+
+@pytest.mark.parametrize("value", EDGES, ids=lambda value: ascii(value)[:20])
+def test_the_validators_agree_on_an_edge_in_any_place(value: object) -> None:
+    interval = {"confidenceLevel": 0.9, "lowerBound": 0, "upperBound": 1}
+    stmt = statement(
+        inputHash=HASH,
+        values={"free": 1},
+        measurement={"unit": "ms", "n": 1, "stddev": 0, "percentiles": {"50": 1}},
+        estimate={"pointEstimate": 0, "confidenceInterval": interval},
+        evidence=[{"uri": "a"}],
+    )
+    stmt["predicate"]["metadata"] = {"startedOn": "Z"}
+    assert validate(stmt) == []
+    for container, key in places(stmt):
+        usual, container[key] = container[key], value
+        assert validate(stmt) or not without_rust(stmt)
+        container[key] = usual
+
+
+@settings(deadline=None, database=None)
+@given(st.sampled_from(cases("statements-valid")), ANYTHING | st.sampled_from(EDGES), st.integers(0), st.booleans())
+def test_the_validators_agree_on_any_change(case: dict[str, Any], value: object, choice: int, remove: bool) -> None:
+    stmt = copy.deepcopy(case["statement"])
+    candidates = places(stmt)
+    container, key = candidates[choice % len(candidates)]
+    container[key] = value
+    if remove:
+        del container[key]
+    assert validate(stmt) == without_rust(stmt)
+
+
+def test_a_valid_statement_needs_only_the_rust_validator() -> None:
+    code = f"import sys, context_report as c; sys.exit(c.validate({statement()}) or 'jsonschema' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
 
 
 def test_importing_does_not_import_jsonschema() -> None:
