@@ -1,10 +1,12 @@
+import base64
 import json
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from context_report import InputError
+from context_report import InputError, open_store, tables
+from context_report.statement.envelopes import PAYLOAD_TYPE
 from context_report.store import Store, slug
 
 
@@ -33,3 +35,29 @@ def test_statements_are_found_wherever_they_are_put(tmp_path, vectors):
     store.write_entries("shop", [{"name": "catalog", "target": "copilot", "statement": file}], ["copilot"])
     (store.path / "loose.json").write_text(json.dumps(statement))
     assert [(each.catalog, each.statement) for each in store.statements()] == [("shop", statement), (None, statement)]
+
+
+def envelope(payload, kind=PAYLOAD_TYPE):
+    return {"payloadType": kind, "payload": base64.b64encode(payload.encode()).decode(), "signatures": []}
+
+
+@pytest.mark.parametrize("indexed_from", [0, 1000])
+def test_envelopes_are_opened_with_one_notice(tree, vectors, caplog, monkeypatch, indexed_from):
+    monkeypatch.setattr(tables, "INDEXED_FROM", indexed_from)
+    statement = vectors("statements-valid")["cases"][0]["statement"]
+    signed = envelope(json.dumps(statement))
+    path = Store.create(tree({})).path
+    tree({"a.json": signed, "b.json": signed, "c.json": statement, "d.json": envelope("hello", "text/plain")})
+    found = [(each.statement, each.envelope) for each in Store.open(path).statements()]
+    assert found == [(statement, signed), (statement, signed), (statement, None)]
+    for _ in range(2):
+        caplog.clear()
+        assert len(open_store(path).tokens()) == 3
+        assert ["2 statements were not checked" in message for message in caplog.messages] == [True]
+
+
+def test_a_broken_envelope_is_named(tree):
+    store = Store.create(tree({}))
+    tree({"broken.json": envelope("{")})
+    with pytest.raises(InputError, match=r"broken\.json.*not JSON"):
+        list(store.statements())

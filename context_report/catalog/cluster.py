@@ -8,9 +8,10 @@ import logging
 import time
 import warnings
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
+from queue import Empty, SimpleQueue
 from typing import Any, Self
 
 from context_report._version import __version__
@@ -92,6 +93,7 @@ class Cluster:
         """Run errands to their outcomes, and return those that are still to be timed."""
         waiting, untimed, suspects = deque(errands), [], []
         flying: dict[Any, _Errand] = {}
+        landed: SimpleQueue[Any] = SimpleQueue()
         while waiting or flying:
             room = 1 if alone else 2 * self._await_workers()  # Few parcels are in memory at a time.
             while waiting and len(flying) < room:
@@ -101,10 +103,12 @@ class Cluster:
                     yield errand.job, sent
                 else:
                     flying[sent[0]] = sent[1]
-            for future in self._finished(list(flying)):
+                    sent[0].add_done_callback(landed.put)
+            if flying:
+                future = self._patiently(landed.get, 2)
                 errand = flying.pop(future)
                 try:
-                    result = future.result()
+                    result = self._patiently(future.result, WORKER_SECONDS)
                 except self._dask.KilledWorker:
                     if alone:
                         yield errand.job, Outcome("error", "Every worker that it was sent to died.", errand.job.commit)
@@ -114,6 +118,8 @@ class Cluster:
                 except (OSError, CancelledError) as error:
                     raise self._lost(error) from None
                 except Exception as error:
+                    if future.status != "error":
+                        raise
                     raise self._unfit("the scheduler or a worker", error) from None
                 finally:
                     future.release()
@@ -145,13 +151,13 @@ class Cluster:
             future = self._client.submit(worker.measure, __version__, parcel, self._tokenizer, timed, pure=False)
         return future, replace(errand, job=job)
 
-    def _finished(self, futures: list[Any]) -> list[Any]:
-        while futures and not any(future.done() for future in futures):
+    def _patiently(self, wait: Callable[..., Any], seconds: float) -> Any:
+        """What `wait` returns, however long that takes, for as long as the cluster has a worker."""
+        while True:
             try:
-                self._dask.wait(futures, timeout=2, return_when="FIRST_COMPLETED")
-            except (TimeoutError, CancelledError):
+                return wait(timeout=seconds)
+            except (Empty, TimeoutError):
                 self._await_workers()
-        return [future for future in futures if future.done()]
 
     def _await_workers(self) -> int:
         """How many workers there are, once there is any."""

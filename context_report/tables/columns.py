@@ -1,7 +1,7 @@
 """Each table's columns and types, and lines as a DataFrame that has them."""
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
 from context_report.tables.fields import Line, as_count, as_flag, as_number, as_text
 
@@ -91,10 +91,12 @@ _READERS: dict[str, Callable[[object], object]] = {
 def frame(lines: Iterable[Line], columns: Mapping[str, str]) -> "pd.DataFrame":
     import pandas as pd
 
+    return pd.DataFrame({name: pd.Series(values, dtype=columns[name]) for name, values in cells(lines, columns)})
+
+
+def cells(lines: Iterable[Line], columns: Mapping[str, str]) -> Iterator[tuple[str, list[Any]]]:
+    """Each column's name and values. One of another type than the column's is None."""
     held = list(lines)
-    return pd.DataFrame(
-        {
-            name: pd.Series([_READERS[dtype](line.get(name)) for line in held], dtype=dtype)
-            for name, dtype in columns.items()
-        }
-    )
+    for name, dtype in columns.items():
+        read = _READERS[dtype]
+        yield name, [None if (value := line.get(name)) is None else read(value) for line in held]

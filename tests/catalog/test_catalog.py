@@ -1,6 +1,5 @@
 import json
 import os
-import subprocess
 
 import pytest
 
@@ -8,17 +7,7 @@ from context_report import InputError, measure_catalog, open_store, verify
 from context_report.catalog import jobs, pool
 from context_report.probes import assembly
 from context_report.store import Store
-
-SKILL = "---\nname: tidy\ndescription: Tidies imports.\n---\nSort them.\n"
-HOOKS = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "true"}]}]}}
-
-
-def plugin(folder, **extra):
-    return {f"{folder}/.claude-plugin/plugin.json": {"name": "kit"}, f"{folder}/skills/tidy/SKILL.md": SKILL, **extra}
-
-
-def marketplace(*entries, **extra):
-    return {".claude-plugin/marketplace.json": {"name": "shop", "plugins": list(entries), **extra}}
+from tests.catalog.samples import HOOKS, SKILL, commit, git, marketplace, plugin
 
 
 @pytest.fixture
@@ -176,19 +165,9 @@ def test_a_refusal_writes_nothing(tree, run, files, out, cause):
 
 def test_fetch_measures_the_pinned_commit_and_not_the_newest(tree, run, tmp_path):
     repository = tree(plugin("inner"), "repository")
-
-    def git(*arguments):
-        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
-        return subprocess.run(
-            ["git", *identity, *arguments], cwd=repository, check=True, capture_output=True, text=True
-        )
-
-    git("init")
-    git("add", ".")
-    git("commit", "-m", "one")
-    pinned = git("rev-parse", "HEAD").stdout.strip()
+    pinned = commit(repository)
     (repository / "inner/skills/tidy/SKILL.md").write_text("changed")
-    git("commit", "-am", "two")
+    commit(repository)
     source = {"source": "git-subdir", "url": repository.as_uri(), "path": "inner"}
     pins = {"pinned": pinned, "short": pinned[:10], "absent": "0" * 40, "option": "--upload-pack=x"}
     entries = [{"name": name, "source": {**source, "sha": sha}} for name, sha in pins.items()]
@@ -200,7 +179,7 @@ def test_fetch_measures_the_pinned_commit_and_not_the_newest(tree, run, tmp_path
     assert got["short"]["source"]["commit"] == pinned != got["newest"]["source"]["commit"]
     statement = json.loads((tmp_path / "store" / got["pinned"]["statement"]).read_text())
     assert not verify(statement, subject_path=repository / "inner").ok
-    git("checkout", pinned)
+    git(repository, "checkout", pinned)
     assert verify(statement, subject_path=repository / "inner").ok
 
 
