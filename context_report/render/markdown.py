@@ -17,7 +17,7 @@ _MAX_TEXT = 700
 _MAX_NAME = 160
 _MAX_PER_SUBJECT = 8
 # GitHub finds mentions, references, addresses and emoji after it has undone backslashes, but never in code.
-_LIVE_WORD = re.compile(r"@|#\d|gh-\d|://|www\.|:[a-z_+-][\w+-]*:|:\d+:|[0-9a-f]{7}", re.IGNORECASE)
+_LIVE_WORD = re.compile(r"@|#\d|gh-\d|://|www\.|:[a-z_+-][\w+-]*:|:(100|1234):|[0-9a-f]{7}", re.IGNORECASE)
 _BETWEEN_WORDS = re.compile(r"([\s`|\\]+)")
 
 

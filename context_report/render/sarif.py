@@ -21,6 +21,7 @@ from context_report.text import one_line
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _ROW_LEVELS = {"Error": "error", "NotAvailable": "warning", "NotApplicable": "none"}
 _REMOTE_FOLDER = "remote-entries"
+_NOT_FILES = (".", "(marketplace entry)")
 _MAX_NAMED = 5
 _MAX_LINE = 2**31 - 1
 
@@ -78,7 +79,7 @@ def _results(account: Account, subject: Path | None, indexes: dict[str, int]) ->
     about = {"subject": account.name, "target": account.target, "catalog": account.catalog, "repository": repository}
     seen: Counter[str] = Counter()
     for problem in account.problems:
-        path = itself if problem.path == "." else _within(posixpath.join(folder, problem.path))
+        path = itself if problem.path in _NOT_FILES else _within(posixpath.join(folder, problem.path))
         text = f"{_label(account)}: {problem.message}" + (f" Fix: {problem.fix}" if problem.fix else "")
         if path is None:
             text += f" It is at {problem.place}, outside the repository."

@@ -11,8 +11,9 @@ const chartLine = (...cells) => el("div", { class: "line" }, cells);
 const axis = (...ends) =>
   chartLine(el("span"), el("span", { class: "axis" }, ends.map((end) => el("span", {}, end))), el("span"));
 
-function chart(title, caption, ...body) {
-  return el("figure", { class: "card" }, el("figcaption", {}, el("h3", {}, title), el("p", {}, caption)), body);
+function chart(kind, title, caption, ...body) {
+  const heading = el("figcaption", {}, el("h3", {}, title), el("p", {}, caption));
+  return el("figure", { class: `card ${kind}` }, heading, body);
 }
 
 function folded(lines) {
@@ -30,7 +31,7 @@ function tokenChart({ lines, offline }) {
       const bar = tokens !== null && svg("rect", { class: kind, y: 4, height: 12, rx: 2, width: percent(tokens / most) });
       return chartLine(label(line[0], line[1]), track(bar), value(tokens === null ? "unknown" : figure(tokens)));
     });
-    return bars.length > 0 && chart(title, caption + (offline ? " Counted offline." : ""), folded(bars));
+    return bars.length > 0 && chart("tokens", title, caption + (offline ? " Counted offline." : ""), folded(bars));
   };
   return [
     panel("Tokens always loaded", "In the model's context from the start, by component.", 2, "first"),
@@ -49,7 +50,7 @@ function latencyChart({ lines }) {
     return chartLine(label(name, kind), track(base, dots, marks), value(`${ms(p50)} / ${ms(p95)}`));
   });
   const caption = "A dot is a sample; the solid line is p50 and the dashed one p95. These are one machine's figures.";
-  return chart("Latency, p50 / p95 in ms", caption, folded(strips), axis("0", `${figure(most, 1)} ms`));
+  return chart("wide", "Latency, p50 / p95 in ms", caption, folded(strips), axis("0", `${figure(most, 1)} ms`));
 }
 
 function failModeChart({ faults, lines }) {
@@ -62,7 +63,7 @@ function failModeChart({ faults, lines }) {
   };
   const caption = "When a guard breaks, the action runs (fail-open) or is blocked (fail-closed).";
   const matrix = table("modes", ["Guard", ...faults], lines.map(([guard, modes]) => [guard, ...modes.map(cell)]));
-  return filled(chart("Fail modes", caption, matrix), { class: "card wide" }, []);
+  return chart("wide", "Fail modes", caption, matrix);
 }
 
 function intervalChart({ row, lines }) {
@@ -73,12 +74,11 @@ function intervalChart({ row, lines }) {
   const spans = lines.map(([name, across, point, low, high]) => {
     const kind = across ? "second" : "first";
     const span = svg("line", { class: `${kind} span`, x1: at(low), x2: at(high), y1: 10, y2: 10 });
-    const marks = track(rule("zero", "50%"), span, svg("circle", { class: kind, cx: at(point), cy: 10, r: 4.5 }));
+    const marks = track(rule("zero", "50%", -2, 22), span, svg("circle", { class: kind, cx: at(point), cy: 10, r: 4.5 }));
     return chartLine(label(name, scope(across)), marks, value(`${signed(point)} (${signed(low)} to ${signed(high)})`));
   });
-  const caption = "The estimate and its confidence interval. One that crosses zero shows no effect either way.";
-  const drawn = chart(`Lift in ${row}`, caption, folded(spans), axis(signed(-reach), "0", signed(reach)));
-  return filled(drawn, { class: "card wide intervals" }, []);
+  const caption = "The estimate and its confidence interval. One that crosses zero leaves the direction unknown.";
+  return chart("wide intervals", `Lift in ${row}`, caption, folded(spans), axis(signed(-reach), "0", signed(reach)));
 }
 
 const CHARTS = { tokens: tokenChart, latency: latencyChart, failModes: failModeChart, intervals: intervalChart };

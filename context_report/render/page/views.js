@@ -2,7 +2,7 @@
 
 const contents = JSON.parse(document.getElementById("contents").textContent);
 const main = document.querySelector("main");
-const PAGE = 200;
+const PAGE = 100;
 const NOT_MEASURED = "entry not measured";
 const GLYPHS = { PASSED: "✓", WARNED: "!", FAILED: "✕", Error: "E", NotAvailable: "?", NotApplicable: "·" };
 const COLUMNS = [
@@ -78,6 +78,7 @@ function sorted(found, { key, descending }) {
   return found.sort((a, b) =>
     unknown(a) - unknown(b)
     || (unknown(a) ? 0 : compare(a[key], b[key]) * (descending ? -1 : 1))
+    || (key === "errors" && !unknown(a) && (a.warnings - b.warnings) * (descending ? -1 : 1))
     || collator.compare(a.name, b.name));
 }
 
@@ -115,7 +116,7 @@ function listView(state) {
   };
   const field = (title, control) => {
     control.value = state.get(control.name) ?? "";
-    control.addEventListener("input", () => set({ [control.name]: control.value }));
+    control.addEventListener(control.type === "search" ? "input" : "change", () => set({ [control.name]: control.value }));
     return el("label", {}, title, control);
   };
   const choice = (name, title, options) => field(title,
@@ -171,7 +172,7 @@ function listView(state) {
 
 function findingCard([severity, id, place, message, fix, rows]) {
   return el("article", { class: `card finding ${severity}` },
-    el("h3", {}, el("span", { class: "severity" }, severity), el("span", {}, id), place && code(place), dim(rows)),
+    el("h3", {}, el("span", { class: "severity" }, severity), el("span", {}, id), place && code(place), rows !== id && dim(rows)),
     el("p", {}, message), fix && el("p", {}, el("b", {}, "Fix: "), fix));
 }
 
