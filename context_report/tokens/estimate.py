@@ -9,7 +9,6 @@ same reason the arithmetic is in integers, and nothing here consults the interpr
 
 import json
 import re
-from collections import Counter
 from functools import cache, lru_cache
 from itertools import repeat
 from operator import add
@@ -59,10 +58,11 @@ _CLASSES = (
 )
 _EDGE = "\0"
 _LONGEST_SHAPE = 16
+_MOST_COSTS_KEPT = 1 << 16
 
 
 def estimate_tokens(text: str) -> int:
-    total = sum(_cost(piece) * count for piece, count in Counter(pieces(text)).items())
+    total = sum(map(_COSTS.__getitem__, pieces(text)))
     return (total + SCALE // 2) // SCALE
 
 
@@ -101,9 +101,17 @@ def _origin(character: str) -> tuple[str, ...]:
     return f"bytes {2 + (code >= 0x800) + (code >= 0x10000)}", f"block {code & ~0x7F:04x}"
 
 
-@lru_cache(maxsize=1 << 16)
-def _cost(piece: str) -> int:
-    return max(SCALE, sum(map(_weights().get, features(piece), repeat(0))))
+class _Costs(dict[str, int]):
+    """The cost of each piece met lately. Nearly every look-up hits, and takes `lru_cache` twice as long."""
+
+    def __missing__(self, piece: str) -> int:
+        if len(self) >= _MOST_COSTS_KEPT:
+            self.clear()
+        cost = self[piece] = max(SCALE, sum(map(_weights().get, features(piece), repeat(0))))
+        return cost
+
+
+_COSTS = _Costs()
 
 
 @cache

@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from context_report.tokens import estimate
 from context_report.tokens.estimate import estimate_tokens, pieces
 
 SAMPLES = json.loads(Path(__file__).with_name("samples.json").read_text(encoding="utf-8"))
@@ -39,6 +40,15 @@ def test_estimate_is_close_to_o200k(sample: dict[str, Any]) -> None:
 )
 def test_estimate_is_sensible_on_what_is_not_language(text: str, o200k_base: int) -> None:
     assert estimate_tokens(text) == pytest.approx(o200k_base, rel=0.3)
+
+
+def test_a_full_cache_of_costs_changes_no_count(monkeypatch: pytest.MonkeyPatch) -> None:
+    text = "One two three, one two three; four five six."
+    usual = estimate_tokens(text)
+    monkeypatch.setattr(estimate, "_COSTS", estimate._Costs())
+    monkeypatch.setattr(estimate, "_MOST_COSTS_KEPT", 3)
+    assert estimate_tokens(text) == usual
+    assert len(estimate._COSTS) <= 3
 
 
 def test_counts_do_not_drift() -> None:
