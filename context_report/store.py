@@ -4,10 +4,10 @@ import hashlib
 import os
 import re
 from collections.abc import Container, Iterator, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
+from stat import S_ISDIR, S_ISLNK, S_ISREG
 from typing import Any
 
 from context_report.errors import InputError
@@ -23,6 +23,8 @@ CALIBRATION_VERSION = 1
 _MARKER = "store.json"
 _INDEX = "catalog.json"
 _BEHAVIOUR_KEYS = ("id", "group", "description", "predicted", "observed", "status")
+# A program can restore a file's mtime, but not its ctime.
+_STAMPED = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
 _PLAIN_NAME = re.compile(r"[a-z0-9](?:[a-z0-9._-]{0,78}[a-z0-9])?")
 
 
@@ -139,7 +141,7 @@ class Store:
 
     def catalog_stamps(self) -> dict[str, int]:
         """The same for each `catalog.json`."""
-        return {path.parent.name: _stamp(path.stat()) for path in self._index_paths()}
+        return {path.parent.name: hash(_STAMPED(path.stat())) for path in self._index_paths()}
 
     def placing(self) -> Placing:
         indexes = self._indexes()
@@ -178,35 +180,33 @@ class Store:
         return sorted(self.path.glob(f"catalogs/*/{_INDEX}"))
 
 
-def _stamp(status: os.stat_result) -> int:
-    """A program can restore a file's mtime, but not its ctime."""
-    return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
-
-
 def _stamp_folder(folder: str, prefix: str, found: dict[str, int]) -> None:
     """A big store spends its time here, so files are looked at through their open folder, with no `Path`."""
     transcripts = os.path.basename(folder) == "transcripts"
-    with ExitStack() as stack:
-        try:
-            place: int | str = folder
-            if os.scandir in os.supports_fd:
-                place = os.open(folder, os.O_RDONLY)
-                stack.callback(os.close, place)
-            with os.scandir(place) as listing:
-                items = sorted(listing, key=attrgetter("name"), reverse=True)
-        except (PermissionError, FileNotFoundError):
-            return
-        while items:  # An item keeps its status, so it is let go at once.
-            item = items.pop()
-            name = item.name
-            if item.is_dir(follow_symlinks=False):
+    try:
+        names = sorted(os.listdir(folder))
+        opened = os.open(folder, os.O_RDONLY) if os.stat in os.supports_dir_fd else None
+    except (PermissionError, FileNotFoundError):
+        return
+    base = os.path.join(folder, "") if opened is None else ""
+    try:
+        for name in names:
+            try:
+                status = os.lstat(base + name, dir_fd=opened)
+                if not (regular := S_ISREG(status.st_mode)) and S_ISLNK(status.st_mode):
+                    status = os.stat(base + name, dir_fd=opened)
+                    if not (regular := S_ISREG(status.st_mode)):
+                        continue
+            except OSError:  # It has just gone, or is a link that leads nowhere.
+                continue
+            if regular:
+                if name.endswith(".json") and not (transcripts and name.count(".") >= 4):
+                    found[prefix + name] = hash(_STAMPED(status))
+            elif S_ISDIR(status.st_mode):
                 _stamp_folder(os.path.join(folder, name), f"{prefix}{name}/", found)
-            elif name.endswith(".json") and not (transcripts and name.count(".") >= 4):
-                try:
-                    if item.is_file():
-                        found[prefix + name] = _stamp(item.stat())
-                except OSError:  # It has just gone, or is a link that leads nowhere.
-                    continue
+    finally:
+        if opened is not None:
+            os.close(opened)
 
 
 def statement_file(catalog: str, target: str, name: str) -> str:
