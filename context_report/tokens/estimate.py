@@ -9,10 +9,12 @@ same reason the arithmetic is in integers, and nothing here consults the interpr
 
 import json
 import re
+from collections.abc import Callable
 from functools import cache, lru_cache
 from itertools import repeat
 from operator import add
 from pathlib import Path
+from typing import Any
 
 #: The weights are in hundredths of a token.
 SCALE = 100
@@ -62,7 +64,7 @@ _MOST_COSTS_KEPT = 1 << 16
 
 
 def estimate_tokens(text: str) -> int:
-    total = sum(map(_COSTS.__getitem__, pieces(text)))
+    total = sum(map(_PIECE_COSTS.__getitem__, pieces(text)))
     return (total + SCALE // 2) // SCALE
 
 
@@ -73,6 +75,14 @@ def pieces(text: str) -> list[str]:
 
 def features(piece: str) -> list[str]:
     """Describe a piece by its runs, shape, Unicode blocks, and sequences of one to three characters."""
+    found, piece = _outline(piece)
+    edged = _EDGE + piece + _EDGE
+    pairs = list(map(add, edged, edged[1:]))
+    return [*found, *piece, *pairs, *map(add, pairs, edged[2:])]
+
+
+def _outline(piece: str) -> tuple[list[str], str]:
+    """The features of a piece as a whole, and the piece with its runs cut short."""
     found: list[str] = []
     if _RUN.search(piece):
         for run in _RUN.finditer(piece):
@@ -82,9 +92,7 @@ def features(piece: str) -> list[str]:
     found.append(f"shape {shape} {min(len(piece), _LONGEST_SHAPE)}")
     if not piece.isascii():
         found += [name for character in piece for name in _origin(character)]
-    edged = _EDGE + piece + _EDGE
-    pairs = list(map(add, edged, edged[1:]))
-    return [*found, *piece, *pairs, *map(add, pairs, edged[2:])]
+    return found, piece
 
 
 @lru_cache(maxsize=1 << 13)
@@ -101,17 +109,33 @@ def _origin(character: str) -> tuple[str, ...]:
     return f"bytes {2 + (code >= 0x800) + (code >= 0x10000)}", f"block {code & ~0x7F:04x}"
 
 
-class _Costs(dict[str, int]):
-    """The cost of each piece met lately. Nearly every look-up hits, and takes `lru_cache` twice as long."""
+def _cost(piece: str) -> int:
+    """The weights of `features(piece)`, summed a character at a time, since pieces share most of their sequences."""
+    found, piece = _outline(piece)
+    edged = _EDGE + piece + _EDGE
+    whole = sum(map(_weights().get, (*found, edged[-2:]), repeat(0)))
+    return max(SCALE, whole + sum(map(_CHARACTER_COSTS.__getitem__, zip(edged, piece, edged[2:], strict=False))))
 
-    def __missing__(self, piece: str) -> int:
+
+def _character_cost(trio: tuple[str, str, str]) -> int:
+    (before, character, after), weight = trio, _weights().get
+    return weight(character, 0) + weight(before + character, 0) + weight(before + character + after, 0)
+
+
+class _Costs(dict[Any, int]):
+    """What a function gave lately. Nearly every look-up hits, and takes `lru_cache` twice as long."""
+
+    def __init__(self, cost: Callable[[Any], int]) -> None:
+        self._cost = cost
+
+    def __missing__(self, key: Any) -> int:
         if len(self) >= _MOST_COSTS_KEPT:
             self.clear()
-        cost = self[piece] = max(SCALE, sum(map(_weights().get, features(piece), repeat(0))))
+        cost = self[key] = self._cost(key)
         return cost
 
 
-_COSTS = _Costs()
+_PIECE_COSTS, _CHARACTER_COSTS = _Costs(_cost), _Costs(_character_cost)
 
 
 @cache

@@ -42,13 +42,20 @@ def test_estimate_is_sensible_on_what_is_not_language(text: str, o200k_base: int
     assert estimate_tokens(text) == pytest.approx(o200k_base, rel=0.3)
 
 
+@given(st.text() | st.text("ab =-\0\n\u2500"))
+def test_a_piece_costs_the_weights_of_the_features_that_were_fitted(text: str) -> None:
+    for piece in pieces(text):
+        fitted = sum(estimate._weights().get(feature, 0) for feature in estimate.features(piece))
+        assert estimate._cost(piece) == max(estimate.SCALE, fitted)
+
+
 def test_a_full_cache_of_costs_changes_no_count(monkeypatch: pytest.MonkeyPatch) -> None:
     text = "One two three, one two three; four five six."
     usual = estimate_tokens(text)
-    monkeypatch.setattr(estimate, "_COSTS", estimate._Costs())
+    monkeypatch.setattr(estimate, "_PIECE_COSTS", estimate._Costs(estimate._cost))
     monkeypatch.setattr(estimate, "_MOST_COSTS_KEPT", 3)
     assert estimate_tokens(text) == usual
-    assert len(estimate._COSTS) <= 3
+    assert len(estimate._PIECE_COSTS) <= 3
 
 
 def test_counts_do_not_drift() -> None:
