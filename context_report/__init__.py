@@ -27,9 +27,12 @@ if TYPE_CHECKING:
     from context_report.render.figures.live_tokens import plot_live_tokens
     from context_report.render.figures.status import plot_status
     from context_report.render.figures.tokens import plot_tokens
+    from context_report.render.reports import render_report
     from context_report.review.checkup import Checkup, doctor
+    from context_report.review.gating import GateResult, gate
     from context_report.review.verification import Verification, verify
     from context_report.statement.schema import validate
+    from context_report.statement.signatures import sign
     from context_report.tables import Tables, open_store
     from context_report.tables.coverage import simulate_coverage
     from context_report.witness.calibration.calibrating import calibrate
@@ -40,12 +43,14 @@ _HOMES = {
     "Calibration": "witness.calibration.results",
     "CatalogResult": "catalog.measuring",
     "Checkup": "review.checkup",
+    "GateResult": "review.gating",
     "Manifest": "efficacy.manifest",
     "RunPlan": "efficacy.planning",
     "Tables": "tables",
     "Verification": "review.verification",
     "calibrate": "witness.calibration.calibrating",
     "doctor": "review.checkup",
+    "gate": "review.gating",
     "history_markdown": "efficacy.summaries",
     "ingest_eval": "efficacy.ingesting",
     "judge_run": "efficacy.regrading",
@@ -62,10 +67,12 @@ _HOMES = {
     "plot_tokens": "render.figures.tokens",
     "produce_statement": "probes.produce",
     "render_history": "efficacy.summaries",
+    "render_report": "render.reports",
     "render_table": "efficacy.summaries",
     "resolve_run_dir": "efficacy.folders",
     "rule_history_markdown": "efficacy.summaries",
     "run": "efficacy.running",
+    "sign": "statement.signatures",
     "simulate_coverage": "tables.coverage",
     "validate": "statement.schema",
     "verify": "review.verification",
@@ -76,6 +83,7 @@ __all__ = [
     "CatalogResult",
     "Checkup",
     "ContextReportError",
+    "GateResult",
     "InputError",
     "Manifest",
     "RunPlan",
@@ -85,6 +93,7 @@ __all__ = [
     "__version__",
     "calibrate",
     "doctor",
+    "gate",
     "history_markdown",
     "ingest_eval",
     "judge_run",
@@ -101,10 +110,12 @@ __all__ = [
     "plot_tokens",
     "produce_statement",
     "render_history",
+    "render_report",
     "render_table",
     "resolve_run_dir",
     "rule_history_markdown",
     "run",
+    "sign",
     "simulate_coverage",
     "validate",
     "verify",

@@ -34,7 +34,13 @@ def has_hooks(statement: Path) -> bool:
 def measure(pin: dict[str, Any], folder: Path, part: str, store: Path) -> None:
     name = posixpath.normpath(f"{pin['repository']}/{part}")
     run = partial(
-        measure_catalog, folder / part, out=store, name=name, root=folder, live=part in pin.get("live", ["."])
+        measure_catalog,
+        folder / part,
+        out=store,
+        force=True,
+        name=name,
+        root=folder,
+        live=part in pin.get("live", ["."]),
     )
     print(result := run(targets=pin["targets"]))
     hooked = [each["name"] for each in result.entries if "statement" in each and has_hooks(store / each["statement"])]

@@ -4,11 +4,13 @@ import ast
 import re
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from context_report import open_store
+from context_report.sandbox import isolation_problem
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted({*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("spec/*.md"), *ROOT.glob("*/README.md")})
@@ -29,6 +31,18 @@ def test_the_commands_of_the_manual_run(cli):
     lines = [line for block in blocks("docs/usage.md", "sh") for line in block.splitlines()]
     assert len(lines) > 5
     assert [cli(*shlex.split(line)[1:])[0] for line in lines] == [0] * len(lines)
+
+
+@pytest.mark.skipif(
+    isolation_problem() is not None or not shutil.which("openssl"), reason="needs bubblewrap and openssl"
+)
+@pytest.mark.usefixtures("checkout")
+def test_the_walk_from_an_author_to_a_catalog_s_page(cli):
+    lines = [shlex.split(line) for block in blocks("docs/trust.md", "sh") for line in block.splitlines()]
+    runs = [cli(*line[1:]) if line[0] == "context-report" else (subprocess.call(line), "") for line in lines]
+    assert [run[:2] for run in runs if run[0]] == []
+    assert any("Every re-derivable row was reproduced" in run[1] for run in runs)
+    assert "plugins/guard" in Path("site/index.html").read_text()
 
 
 @pytest.mark.usefixtures("checkout")

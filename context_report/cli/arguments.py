@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from context_report._version import __version__
-from context_report.cli import ablations, commands
+from context_report.cli import ablations, commands, reviews
 from context_report.probes.options import (
     DEFAULT_PRODUCER,
     DEFAULT_SAMPLES,
@@ -15,6 +15,8 @@ from context_report.probes.options import (
 from context_report.statement.schema import KINDS
 from context_report.targets.registry import DEFAULT_TARGET, TARGETS
 from context_report.tokens import DEFAULT_TOKENIZER, V01_TOKENIZER
+
+_Adder = Callable[[Callable[[argparse.Namespace], int]], argparse.ArgumentParser]
 
 _TARGET_HELP = f"the agent: {', '.join(TARGETS)} (default: {DEFAULT_TARGET})"
 _JSON_HELP = "print the result as JSON"
@@ -40,35 +42,15 @@ def parser() -> argparse.ArgumentParser:
     add("--kind", choices=KINDS, help="default: detected from the subject")
     add("--target", help=_TARGET_HELP)
     add("--out", type=_path, metavar="FILE", help="write the statement here, not to stdout")
-    add(
-        "--cases",
-        type=_path,
-        metavar="FILE",
-        help="allow and deny cases (default: the subject's decision-cases.json)",
-    )
-    add(
-        "--with",
-        dest="with_paths",
-        action="append",
-        default=[],
-        type=_path,
-        metavar="PATH",
-        help="an artifact installed beside it; repeatable",
-    )
-    add("--hook-command", metavar="COMMAND", help="how a lone hook or MCP server is started")
-    add(
-        "--env",
-        action="append",
-        default=[],
-        type=_assignment,
-        metavar="NAME=VALUE",
-        help="a variable for its hooks and servers; repeatable",
-    )
+    _input_flags(produce)
     add("--client-version", metavar="VERSION", help="the target's version, to record")
     _measuring_flags(produce, sandbox="auto", root="the subject's folder")
 
     add = command(commands.show).add_argument
     add("path", type=_path, metavar="FILE|STORE")
+    add("--format", choices=("text", "markdown", "sarif", "html"), default="text", help="default: text")
+    add("--out", type=_path, metavar="FILE", help="write it here, not to stdout")
+    add("--subject", type=_path, metavar="PATH", help="where the subject lies in its repository, for SARIF's paths")
 
     add = (catalog := command(commands.catalog)).add_argument
     add("path", type=_path, metavar="PATH", help="a marketplace, a folder of artifacts or a project")
@@ -78,6 +60,8 @@ def parser() -> argparse.ArgumentParser:
     add("--jobs", type=int, help="entries measured at once (default: one for each processor)")
     add("--only", action="append", metavar="NAME", help="measure just this entry, and keep the rest; repeatable")
     add("--fetch", action="store_true", help="clone remote entries, at their pinned commit")
+    add("--force", action="store_true", help="measure again even what has not changed")
+    add("--scheduler", metavar="ADDRESS", help="run the jobs on the workers of this Dask scheduler")
     _measuring_flags(catalog, sandbox="require", root="the catalog")
 
     add = command(commands.table).add_argument
@@ -90,16 +74,7 @@ def parser() -> argparse.ArgumentParser:
         help="which table (default: rows)",
     )
 
-    add = command(commands.verify).add_argument
-    add("file", type=_path, metavar="FILE")
-    add("--subject", type=_path, metavar="PATH", help="also check that the statement is about these bytes")
-    add(
-        "--root",
-        type=_path,
-        metavar="FOLDER",
-        help="check imported files within this folder (default: the subject's)",
-    )
-    add("--json", action="store_true", help=_JSON_HELP)
+    _review_commands(command)
 
     add = (calibrate := command(commands.calibrate)).add_argument
     add("--target", help=_TARGET_HELP)
@@ -113,7 +88,40 @@ def parser() -> argparse.ArgumentParser:
     return top
 
 
-def _ablation_commands(command: Callable[[Callable[[argparse.Namespace], int]], argparse.ArgumentParser]) -> None:
+def _review_commands(command: _Adder) -> None:
+    add = command(reviews.sign).add_argument
+    add("file", type=_path, metavar="STATEMENT")
+    add("--key", required=True, type=_path, metavar="PEM", help="a private Ed25519 or P-256 key")
+    add("--out", type=_path, metavar="FILE", help="write the envelope here, not to stdout")
+
+    add = (verify := command(reviews.verify)).add_argument
+    add("file", type=_path, metavar="FILE")
+    add("--key", type=_path, metavar="PEM", help="also check that this public key signed it")
+    add("--subject", type=_path, metavar="PATH", help="also check that the statement is about these bytes")
+    add("--root", type=_path, metavar="FOLDER", help="the project or catalog that holds it (default: its own folder)")
+    add("--json", action="store_true", help=_JSON_HELP)
+    add("--rederive", action="store_true", help="also measure it again, in the sandbox; the flags below are for that")
+    _input_flags(verify)
+    _client_flags(verify)
+    add("--tokenizer", metavar="NAME", help="the one that it was counted with, if that is not built in")
+    add("--network", action="store_true", help="allow the network, if it was measured with it")
+    add("--timeout-cap", type=float, metavar="SECONDS", help="the one that it was measured with, if not recorded")
+    add("--transcripts", type=_path, metavar="FOLDER", help="of its efficacy row (default: those beside the file)")
+
+    add = command(reviews.gate).add_argument
+    add("path", type=_path, metavar="STATEMENT|STORE")
+    add("--policy", required=True, type=_path, metavar="FILE", help="your thresholds, in TOML")
+    add("--baseline", type=_path, metavar="STATEMENT|STORE", help="fail only on what has got worse since this")
+    add("--json", action="store_true", help=_JSON_HELP)
+
+    add = command(reviews.check).add_argument
+    add("paths", nargs="+", type=_path, metavar="PATH", help="the artifacts")
+    add("--policy", type=_path, metavar="FILE", help="default: no row may be FAILED")
+    add("--target", help=_TARGET_HELP)
+    add("--n", type=int, default=20, help="latency samples (default: %(default)s)")
+
+
+def _ablation_commands(command: _Adder) -> None:
     add = command(ablations.run).add_argument
     add("manifest", type=_path, metavar="MANIFEST")
     add("--dry-run", action="store_true", help="print the calls, the tokens and the smallest detectable lift")
@@ -196,7 +204,31 @@ def _measuring_flags(command: argparse.ArgumentParser, *, sandbox: str, root: st
     )
     add("--live", action="store_true", help="also install it in the real client, against a scripted model")
     _client_flags(command)
+    add("--key", type=_path, metavar="PEM", help="sign with this private key, into a DSSE envelope")
     add("--producer-id", default=DEFAULT_PRODUCER, metavar="URI", help="who made the statement, to record")
+
+
+def _input_flags(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("--cases", type=_path, metavar="FILE", help="allow and deny cases (default: the subject's decision-cases.json)")
+    add(
+        "--with",
+        dest="with_paths",
+        action="append",
+        default=[],
+        type=_path,
+        metavar="PATH",
+        help="an artifact installed beside it; repeatable",
+    )
+    add("--hook-command", metavar="COMMAND", help="how a lone hook or MCP server is started")
+    add(
+        "--env",
+        action="append",
+        default=[],
+        type=_assignment,
+        metavar="NAME=VALUE",
+        help="a variable for its hooks and servers; repeatable",
+    )
 
 
 def _client_flags(command: argparse.ArgumentParser) -> None:

@@ -6,14 +6,16 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import context_report
 from context_report.errors import InputError
-from context_report.files import dump_json, read_json, write_text
+from context_report.files import dump_json, write_text
 from context_report.statement.digests import is_within
 from context_report.statement.rows import some
-from context_report.text import printable
+
+if TYPE_CHECKING:
+    from context_report.statement.signatures import PrivateKey
 
 log = logging.getLogger("context_report")
 
@@ -26,6 +28,7 @@ def _measuring(arguments: Namespace) -> dict[str, Any]:
 def produce(arguments: Namespace) -> int:
     """Measure one artifact, and write its statement."""
     refuse_overwriting(arguments.out, arguments.subject)
+    signer = _signer(arguments.key, [arguments.subject, *arguments.with_paths]) if arguments.key else None
     statement = context_report.produce_statement(
         subject=arguments.subject,
         subject_kind=arguments.kind,
@@ -37,10 +40,17 @@ def produce(arguments: Namespace) -> int:
         with_paths=arguments.with_paths,
         **_measuring(arguments),
     )
-    put_statement(
-        statement, arguments.out, arguments.subject, [arguments.cases, arguments.profile, *arguments.with_paths]
-    )
+    read = [arguments.cases, arguments.profile, arguments.key, *arguments.with_paths]
+    put_statement(statement, arguments.out, arguments.subject, read, signer)
     return 0
+
+
+def _signer(key: Path, subjects: Sequence[Path]) -> "PrivateKey":
+    from context_report.statement.signatures import PrivateKey
+
+    if any(is_within(key, subject) for subject in subjects):
+        raise InputError(f"{key}: --key lies inside the subject, whose hooks could read it")
+    return PrivateKey(key)
 
 
 def refuse_overwriting(out: Path | None, subject: Path) -> None:
@@ -50,16 +60,23 @@ def refuse_overwriting(out: Path | None, subject: Path) -> None:
         raise InputError(f"{out}: --out is a folder; name a file")
 
 
-def put_statement(statement: dict[str, Any], out: Path | None, subject: Path, read: Sequence[Path | None]) -> None:
+def put_statement(
+    statement: dict[str, Any],
+    out: Path | None,
+    subject: Path,
+    read: Sequence[Path | None],
+    signer: "PrivateKey | None" = None,
+) -> None:
     """`read` are the other files that the measurement read."""
     folder = subject if subject.is_dir() else subject.parent
     imports = [folder / each["name"] for each in statement["predicate"].get("resolvedDependencies", ())]
     if out and any(path and is_within(out, path) for path in (*imports, *read)):
         raise InputError(f"{out}: --out would write over, or into, something that the measurement reads")
+    text = dump_json(signer.sign(statement) if signer else statement)
     if out:
-        write_text(out, dump_json(statement))
+        write_text(out, text)
     else:
-        print(dump_json(statement), end="", flush=True)
+        print(text, end="", flush=True)
     if sys.stderr.isatty():
         from context_report.render.terminal import show_statement
 
@@ -67,28 +84,20 @@ def put_statement(statement: dict[str, Any], out: Path | None, subject: Path, re
 
 
 def show(arguments: Namespace) -> int:
-    """Print a statement, or a store's findings, as people read them."""
-    from context_report.render.terminal import show_statement, show_store
-    from context_report.store import Store
+    """Print a statement, or a store, as people read it: in a terminal, a pull request, a code scanner or a browser."""
+    from context_report.render.reports import print_report
 
-    path = arguments.path
-    if path.is_dir():
-        store = Store.open(path)
-        show_store(
-            (_valid(path / each.file, each.statement) for each in store.statements()),
-            store.entries(),
-            sys.stdout,
-            store.calibrations(),
-        )
+    if arguments.format == "text" and not arguments.out:
+        print_report(arguments.path, sys.stdout)
+        return 0
+    if arguments.out and arguments.path.is_file() and is_within(arguments.out, arguments.path):
+        raise InputError(f"{arguments.out}: --out would write over the statement")
+    report = context_report.render_report(arguments.path, arguments.format, subject=arguments.subject)
+    if arguments.out:
+        write_text(arguments.out, report)
     else:
-        show_statement(_valid(path, read_json(path)), sys.stdout)
+        sys.stdout.write(report)
     return 0
-
-
-def _valid(path: Path, statement: Any) -> Any:
-    if errors := context_report.validate(statement):
-        raise InputError(f"{path}: not a valid statement: {errors[0]}")
-    return statement
 
 
 def catalog(arguments: Namespace) -> int:
@@ -102,6 +111,9 @@ def catalog(arguments: Namespace) -> int:
             name=arguments.name,
             jobs=arguments.jobs,
             fetch=arguments.fetch,
+            key=arguments.key,
+            scheduler=arguments.scheduler,
+            force=arguments.force,
             progress=progress,
             **_measuring(arguments),
         )
@@ -142,27 +154,6 @@ def table(arguments: Namespace) -> int:
             others,
         )
     return 0
-
-
-def verify(arguments: Namespace) -> int:
-    """Check that a statement is well formed, and that it is about a subject's bytes."""
-    result = context_report.verify(read_json(arguments.file), subject_path=arguments.subject, root=arguments.root)
-    if arguments.json:
-        print(dump_json(result.to_dict()), end="")
-    else:
-        lines = [f"{row.attribute}  {row.basis}  {row.result}" for row in result.rows]
-        lines += [f"invalid: {error}" for error in result.schema_errors]
-        lines += [f"differs: {difference}" for difference in result.differences]
-        lines += [f"unchecked: {binding}" for binding in result.unchecked]
-        if result.ok:
-            bound = (
-                "and bound to the subject"
-                if arguments.subject
-                else "but not checked against a subject (pass --subject)"
-            )
-            lines.append(f"Well formed, {bound}. No row was recomputed.")
-        print("\n".join(map(printable, lines)))
-    return 1 if result.schema_errors or result.differences else 3 if result.unchecked else 0
 
 
 def calibrate(arguments: Namespace) -> int:

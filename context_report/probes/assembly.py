@@ -94,7 +94,7 @@ class Draft:
             {"name": path, "digest": tree.digests(), "annotations": {"role": "import"}}
             for path, tree in sorted(self.source.imports.items())
         ]
-        settings = self._settings(digests[TREE_DIGEST], imports)
+        settings = self.settings(imports)
         hashed = partial(input_hash, digests["sha256"], self.target, options.client_version)
         rows = {
             name: self.rows[name].to_dict(hashed(name, *self._inputs(self.rows[name], settings)))
@@ -131,14 +131,14 @@ class Draft:
         )
         return statement
 
-    def _settings(self, tree_digest: str, imports: list[dict[str, Any]]) -> dict[str, Any]:
+    def settings(self, imports: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         """Everything that a row depends on and v0.1's hash leaves out. `spec/extensions.md` lists it."""
         artifact = self.survey and self.survey.artifact
         given = [hook.command for hook in artifact.hooks if hook.given] if artifact else []
         given += [server.argv[-1] for server in artifact.servers if self.options.hook_command] if artifact else []
         return {
             "kind": self.kind,
-            "tree": tree_digest,
+            "tree": self.source.tree.digests()[TREE_DIGEST],
             "imports": [[each["name"], each["digest"][TREE_DIGEST]] for each in imports],
             "profile": self.survey and self.survey.profile.digest,
             "entry": dict(self.entry),
@@ -165,6 +165,13 @@ def draft(
     root: Path | None = None,
     entry: Mapping[str, Any] | None = None,
 ) -> Draft:
+    return probed(unprobed(subject, kind, target, options, root, entry))
+
+
+def unprobed(
+    subject: Path, kind: str | None, target: str, options: Options, root: Path | None, entry: Mapping[str, Any] | None
+) -> Draft:
+    """The subject is read, and nothing is run."""
     if not isinstance(target, str) or not target:
         raise InputError("--target must not be empty")
     started = now()
@@ -180,7 +187,11 @@ def draft(
         neighbours = [Survey(read_artifact(other, _kind_of(other, None), profile), profile, plain) for other in others]
         artifact = read_artifact(source, kind, profile, command=options.hook_command, env=options.env, entry=entry)
         survey = Survey(artifact, profile, options, cases, neighbours)
-    result = Draft(source, kind, target, options, entry or {}, survey, started)
+    return Draft(source, kind, target, options, entry or {}, survey, started)
+
+
+def probed(result: Draft) -> Draft:
+    survey, target, options = result.survey, result.target, result.options
     if survey and target in options.clients and options.clients_at_once > 1:
         from context_report.probes.live import prepare
 

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from context_report.render.summary import summarise_row
+from context_report.statement.fields import Line, as_count, as_text, nested, records
 from context_report.statement.rows import MEASURED
-from context_report.tables.fields import Line, as_count, as_text, nested, records
 from context_report.tables.live import is_live
 from context_report.text import one_line
 

@@ -14,8 +14,8 @@ from context_report._version import __version__
 from context_report.errors import InputError
 from context_report.files import dump_json
 from context_report.render.accounts import SEVERITIES, Account, Problem, Reading, said
+from context_report.statement.fields import Line, as_text, nested
 from context_report.store import slug
-from context_report.tables.fields import Line, as_text, nested
 from context_report.text import one_line
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
+from context_report.statement.fields import nested, records
 from context_report.statement.rows import UNMEASURED
-from context_report.tables.fields import nested, records
 
 
 def summarise_row(row: Mapping[str, Any]) -> str:

@@ -11,8 +11,8 @@ from rich.table import Table
 from rich.text import Text
 
 from context_report.render.summary import summarise_calibration, summarise_row
+from context_report.statement.fields import Line, nested, records
 from context_report.statement.rows import MEASURED, UNMEASURED
-from context_report.tables.fields import Line, nested, records
 from context_report.tables.live import is_live
 from context_report.text import printable
 

@@ -13,6 +13,7 @@ from context_report.witness.client import MissingClientError, find_client, insta
 from context_report.witness.drivers import DRIVERS
 
 _EXTRAS = {
+    "dask": (("distributed",), "catalog --scheduler"),
     "tokenizers": (("tiktoken", "tokenizers", "huggingface_hub"), "exact token counts (--tokenizer)"),
     "local": (("torch", "transformers"), "ablations on a local model (the provider transformers)"),
     "openai": (("openai",), "ablations with the provider openai-compatible"),

@@ -1,14 +1,19 @@
-"""Is a statement well formed, and is it about these bytes?"""
+"""Is a statement well formed, who signed it, is it about these bytes, and do its rows come out the same here?"""
 
 import os
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from context_report.errors import InputError
-from context_report.statement.digests import TREE_DIGEST, Tree, is_within, scan
+from context_report.review.binding import binding
+from context_report.review.outcomes import RowCheck
+from context_report.statement.envelopes import is_envelope, unwrap
 from context_report.statement.rows import UNMEASURED
 from context_report.statement.schema import validate
+
+_Path = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -21,7 +26,7 @@ class RowSummary:
 
 @dataclass(frozen=True)
 class Verification:
-    """What `verify` found. It recomputes no row, and says nothing about an artifact's quality."""
+    """What `verify` found. It says whether a statement is true, and nothing about an artifact's quality."""
 
     schema_errors: list[str]
     subject_digest_matches: bool | None = None
@@ -33,10 +38,19 @@ class Verification:
     """Each digest, of the subject or of a file that it imports, that does not match."""
     unchecked: list[str] = field(default_factory=list)
     """Each binding that could not be checked here, and why."""
+    signature: str = "none"
+    """With no key, `none` or `unchecked`. With one, `verified`, `invalid` or `missing`."""
+    checks: list[RowCheck] = field(default_factory=list)
+    """What became of each row, if they were derived again."""
+
+    @property
+    def failed(self) -> bool:
+        untrue = self.differences or any(check.outcome == "differs" for check in self.checks)
+        return bool(self.schema_errors or untrue or self.signature in ("invalid", "missing"))
 
     @property
     def ok(self) -> bool:
-        return not (self.schema_errors or self.differences or self.unchecked)
+        return not (self.failed or self.unchecked or any(check.outcome == "unchecked" for check in self.checks))
 
     def to_dict(self) -> dict[str, Any]:
         return {**asdict(self), "ok": self.ok}
@@ -45,69 +59,82 @@ class Verification:
 def verify(
     stmt: object,
     *,
-    subject_path: str | os.PathLike[str] | None = None,
-    root: str | os.PathLike[str] | None = None,
+    subject_path: _Path | None = None,
+    root: _Path | None = None,
+    key: _Path | None = None,
+    rederive: bool = False,
+    cases: _Path | None = None,
+    with_paths: Iterable[_Path] = (),
+    hook_command: str | None = None,
+    env: Mapping[str, str] | None = None,
+    profile: _Path | None = None,
+    client: _Path | None = None,
+    tokenizer: str | None = None,
+    network: bool = False,
+    timeout_cap: float | None = None,
+    transcripts: _Path | None = None,
 ) -> Verification:
-    """Check a statement against the schema and, given `subject_path`, against that subject.
+    """Check a statement, or a DSSE envelope around one, against the schema, a public `key` and a subject.
 
-    Both digests of the subject are checked, and those of the files that it imports. A statement is
-    untrusted, so an import is read only if it lies within `root` (default: the subject's folder).
+    A statement is untrusted, so an import is read only if it lies within `root` (default: the subject's folder).
+    `rederive` measures the subject again, in the sandbox. The arguments after it are for that: the same inputs that
+    it was measured with, and the folder of an efficacy row's `transcripts`.
     """
-    errors = validate(stmt)
-    if errors or not isinstance(stmt, dict):
-        return Verification(errors)
-    rows = [
-        RowSummary(row["attribute"], row["basis"], row["result"], "inputHash" in row)
-        for row in stmt["predicate"]["attributes"]
-    ]
-    differences: list[str] = []
-    unchecked: list[str] = []
-    matches = None
-    if subject_path is not None:
-        subject = Path(subject_path)
-        folder = subject if subject.is_dir() else subject.parent
-        if root and not is_within(folder, root):
-            raise InputError(f"{subject}: lies outside --root {root}")
-        stated, tree = stmt["subject"][0]["digest"], scan(subject, Path(root) if root else None)
-        leaves = any(
-            each.type == "link" and not is_within(subject / each.path, root or folder) for each in tree.entries
-        )
-        differences = _compare("the subject", stated, tree)
-        if differences and leaves and stated.get(TREE_DIGEST) == tree.digests()[TREE_DIGEST]:
-            differences = []
-            unchecked.append("the subject: its sha256 covers links that lead outside the root; pass --root")
-        for dependency in stmt["predicate"].get("resolvedDependencies", []):
-            if dependency.get("annotations", {}).get("role") != "import":
-                continue
-            name = dependency.get("name", "")
-            if "\0" in name or not is_within(folder / name, root or folder):
-                unchecked.append(f"{name}: lies outside the root, so it was not read; pass --root")
-                continue
-            try:
-                differences += _compare(name, dependency.get("digest", {}), scan(folder / name))
-            except InputError as error:
-                differences.append(str(error))
-        matches = False if differences else None if unchecked else True
+    if rederive and subject_path is None:
+        raise InputError("--rederive needs the --subject to measure")
+    signature = _signature(stmt, key)
+    if signature == "invalid":
+        return Verification([], signature=signature)  # Bytes that nobody vouches for are not even parsed.
+    try:
+        statement = unwrap(stmt)
+    except InputError as error:
+        return Verification([f"/: {error}"], signature=signature)
+    if errors := validate(statement):
+        return Verification(errors, signature=signature)
+    result = _summary(statement, signature)
+    if subject_path is None:
+        return result
+    subject, root = Path(subject_path), _path(root)
+    differences, unchecked = binding(statement, subject, root)
+    matches = False if differences else None if unchecked else True
+    result = replace(result, subject_digest_matches=matches, differences=differences, unchecked=unchecked)
+    if not rederive:
+        return result
+    from context_report.review import rederiving
+    from context_report.review.repeating import Supplies
+
+    given = (_path(cases), [Path(path) for path in with_paths], hook_command, dict(env or {}))
+    supplies = Supplies(subject, root, *given, _path(profile), _path(client), tokenizer, network, timeout_cap)
+    obstacle = "" if matches else "the statement is not known to be about this subject"
+    checks = rederiving.rederive(statement, supplies, obstacle or ("it is not signed" if result.failed else ""))
+    if transcripts is not None and RowCheck("efficacy", "claimed") in checks:
+        from context_report.review.transcripts import check_efficacy
+
+        checks[checks.index(RowCheck("efficacy", "claimed"))] = check_efficacy(statement, Path(transcripts))
+    return replace(result, checks=checks)
+
+
+def _path(path: _Path | None) -> Path | None:
+    return Path(path) if path else None
+
+
+def _signature(document: Any, key: _Path | None) -> str:
+    if key is None:
+        return "unchecked" if is_envelope(document) else "none"
+    from context_report.statement.signatures import PublicKey
+
+    public = PublicKey(key)
+    return "missing" if not is_envelope(document) else "verified" if public.signed(document) else "invalid"
+
+
+def _summary(statement: Mapping[str, Any], signature: str) -> Verification:
+    attributes = statement["predicate"]["attributes"]
+    rows = [RowSummary(row["attribute"], row["basis"], row["result"], "inputHash" in row) for row in attributes]
     return Verification(
-        errors,
-        matches,
-        rows,
+        [],
+        rows=rows,
         claimed=[row.attribute for row in rows if row.basis == "claimed"],
         rederivable=[row.attribute for row in rows if row.basis == "re-derivable"],
         unmeasured=[row.attribute for row in rows if row.result in UNMEASURED],
-        differences=differences,
-        unchecked=unchecked,
+        signature=signature,
     )
-
-
-def _compare(what: str, stated: dict[str, str], tree: Tree) -> list[str]:
-    actual = tree.digests()
-    if "sha256" not in stated:
-        return [f"{what}: the statement gives no sha256 digest"]
-    if stated["sha256"] != actual["sha256"]:
-        return [f"{what}: its content differs (sha256)"]
-    return [
-        f"{what}: its execute bits or links differ ({name})"
-        for name, digest in actual.items()
-        if stated.get(name, digest) != digest
-    ]

@@ -32,7 +32,7 @@ class PublicKey:
             raise error if isinstance(error, InputError) else InputError(f"{path}: not a public key in PEM") from None
 
     def signed(self, envelope: Mapping[str, Any]) -> bool:
-        """Whether any signature is this key's, over the bytes as they came. A `keyid` is only a hint, so it is ignored."""
+        """Whether any signature is this key's, over the bytes as they came. A `keyid` is only a hint."""
         from securesystemslib.dsse import Envelope
         from securesystemslib.exceptions import UnverifiedSignatureError
         from securesystemslib.signer import Signature

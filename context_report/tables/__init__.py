@@ -14,7 +14,7 @@ from context_report.tables.efficacy import efficacy_lines, regraded_rows
 from context_report.tables.live import behaviour_lines
 from context_report.tables.reading import Parsed, identity
 
-if TYPE_CHECKING:  # The terminal reads fields through this package, and must not pay for pandas.
+if TYPE_CHECKING:
     import pandas as pd
 
     from context_report.tables.index import Index

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from context_report.tables.fields import Line, as_count, as_flag, as_number, as_text
+from context_report.statement.fields import Line, as_count, as_flag, as_number, as_text
 
 if TYPE_CHECKING:
     import pandas as pd

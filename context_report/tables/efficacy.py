@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from context_report.tables.fields import Line, as_count, nested, records
+from context_report.statement.fields import Line, as_count, nested, records
 
 
 def efficacy_lines(row: Mapping[str, Any]) -> Iterator[Line]:

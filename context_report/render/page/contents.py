@@ -3,9 +3,9 @@
 from context_report.render.accounts import Account, Reading, evidence, said
 from context_report.render.page.series import charts
 from context_report.render.summary import summarise_calibration, summarise_row
+from context_report.statement.fields import Line, as_count, as_number, nested, records
 from context_report.statement.rows import MEASURED
 from context_report.statement.schema import ATTRIBUTES
-from context_report.tables.fields import Line, as_count, as_number, nested, records
 from context_report.tables.live import is_live
 from context_report.text import one_line
 

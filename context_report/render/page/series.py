@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from context_report.render.accounts import said
-from context_report.tables.fields import Line, as_count, as_number, nested, records
+from context_report.statement.fields import Line, as_count, as_number, nested, records
 from context_report.tables.live import TOKEN_ROWS, is_live
 from context_report.text import one_line
 

@@ -1,0 +1,119 @@
+"""The commands that sign a statement, check one, and hold one against a policy."""
+
+import logging
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import context_report
+from context_report.errors import InputError
+from context_report.files import dump_json, read_json, write_text
+from context_report.statement.digests import is_within
+from context_report.text import one_line
+
+if TYPE_CHECKING:
+    from context_report.review.gating import GateResult
+    from context_report.review.verification import Verification
+
+log = logging.getLogger("context_report")
+
+_SIGNATURES = {
+    "verified": "The signature is that of the key.",
+    "invalid": "invalid: no signature in it is that key's, over these bytes.",
+    "missing": "invalid: a key was given, and the file is not signed.",
+    "unchecked": "It is signed, and the signature was not checked (pass --key).",
+}
+_SUPPLIED = ("cases", "with_paths", "hook_command", "profile", "client", "tokenizer", "network", "timeout_cap")
+
+
+def sign(arguments: Namespace) -> int:
+    """Sign a statement, into a DSSE envelope."""
+    from context_report.statement.envelopes import read_statement
+
+    if arguments.out and is_within(arguments.out, arguments.key):
+        raise InputError(f"{arguments.out}: --out would write over the key")
+    statement, envelope = read_statement(arguments.file)
+    if errors := context_report.validate(statement):
+        raise InputError(f"{arguments.file}: not a valid statement, so it is not signed: {errors[0]}")
+    text = dump_json(context_report.sign(envelope or statement, arguments.key))
+    if arguments.out:
+        write_text(arguments.out, text)
+    else:
+        sys.stdout.write(text)
+    return 0
+
+
+def verify(arguments: Namespace) -> int:
+    """Check a statement's form and signature, that it is about a subject's bytes, and that its rows are true."""
+    supplied: dict[str, Any] = {name: getattr(arguments, name) for name in _SUPPLIED}
+    supplied["env"] = dict(arguments.env)
+    if not arguments.rederive and (arguments.transcripts or any(supplied.values())):
+        raise InputError("the inputs of a measurement are of use only with --rederive")
+    result = context_report.verify(
+        read_json(arguments.file),
+        subject_path=arguments.subject,
+        root=arguments.root,
+        key=arguments.key,
+        rederive=arguments.rederive,
+        transcripts=arguments.transcripts or _transcripts_beside(arguments.file),
+        **supplied,
+    )
+    if arguments.json:
+        sys.stdout.write(dump_json(result.to_dict()))
+    else:
+        print("\n".join(map(one_line, _lines(result, bound=arguments.subject is not None))))
+    return 1 if result.failed else 0 if result.ok else 3
+
+
+def _transcripts_beside(file: Path) -> Path | None:
+    folder = file.with_name(file.name.removesuffix(".json").removesuffix(".judged")) / "transcripts"
+    return folder if folder.is_dir() and is_within(folder, file.parent) else None
+
+
+def _lines(result: "Verification", *, bound: bool) -> Iterator[str]:
+    yield from (
+        map(str, result.checks) if result.checks else (f"{r.attribute}  {r.basis}  {r.result}" for r in result.rows)
+    )
+    yield from (f"invalid: {error}" for error in result.schema_errors)
+    yield from (f"differs: {difference}" for difference in result.differences)
+    yield from (f"unchecked: {binding}" for binding in result.unchecked)
+    if result.signature in _SIGNATURES:
+        yield _SIGNATURES[result.signature]
+    if result.ok:
+        about = "and bound to the subject" if bound else "but not checked against a subject (pass --subject)"
+        rows = "Every re-derivable row was reproduced." if result.checks else "No row was recomputed."
+        yield f"Well formed, {about}. {rows}"
+
+
+def gate(arguments: Namespace) -> int:
+    """Hold a statement or a store against your own thresholds, and print each breach."""
+    result = context_report.gate(arguments.path, arguments.policy, baseline=arguments.baseline)
+    sys.stdout.write(dump_json(result.to_dict()) if arguments.json else f"{result!r}\n")
+    return _exit_code([result])
+
+
+def check(arguments: Namespace) -> int:
+    """Measure artifacts and gate them in one step, writing nothing, as a pre-commit hook does."""
+    from context_report.render.reports import print_report
+    from context_report.review.gating import apply_policy
+    from context_report.review.policy import Policy, read_policy
+
+    policy = read_policy(arguments.policy) if arguments.policy else Policy(never=["FAILED"])
+    if policy.trusted_keys:
+        raise InputError(
+            f"{arguments.policy}: has trusted_keys, and `check` signs nothing; use `gate` on a signed file"
+        )
+    results = []
+    for path in arguments.paths:
+        statement = context_report.produce_statement(subject=path, target=arguments.target, n=arguments.n)
+        results.append(apply_policy(policy, statement))
+        if results[-1].breaches:
+            print_report(statement, sys.stdout)
+        print(repr(results[-1]))
+    return _exit_code(results)
+
+
+def _exit_code(results: "list[GateResult]") -> int:
+    return 1 if any(each.breaches for each in results) else 0 if all(each.ok for each in results) else 3

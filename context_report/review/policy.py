@@ -1,0 +1,75 @@
+"""A consumer's own thresholds."""
+
+import math
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from context_report.errors import InputError
+from context_report.files import read_json, read_text
+from context_report.statement.checking import check_against
+from context_report.statement.rows import short
+from context_report.statement.signatures import PublicKey
+
+_RULES = ("trusted_keys", "never", "results", "min_evidence", "max_p95_ms", "max_always_loaded_tokens", "fail_closed")
+
+
+@dataclass(frozen=True)
+class Waiver:
+    id: str
+    reason: str
+    subject: str | None = None
+    path: str | None = None
+
+    def covers(self, subject: str, finding: Mapping[str, Any]) -> bool:
+        return (
+            finding.get("id") == self.id
+            and self.subject in (None, subject)
+            and self.path in (None, finding.get("path"))
+        )
+
+
+@dataclass(frozen=True)
+class Policy:
+    """`spec/policy.schema.json` says what each field means."""
+
+    trusted_keys: Sequence[PublicKey] = ()
+    never: Sequence[str] = ()
+    results: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    min_evidence: Mapping[str, str] = field(default_factory=dict)
+    max_p95_ms: float | None = None
+    max_always_loaded_tokens: int | None = None
+    fail_closed: Sequence[str] = ()
+    skip_not_applicable: bool = False
+    skip_not_fetched: bool = False
+    waive: Sequence[Waiver] = ()
+
+
+def read_policy(path: Path) -> Policy:
+    try:
+        data = tomllib.loads(read_text(path))
+    except InputError:
+        raise
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid TOML: {short(error, 160)}") from None
+    data |= {
+        table: _undotted(data[table]) for table in ("results", "min_evidence") if isinstance(data.get(table), dict)
+    }
+    check_against(read_json(Path(__file__).with_name("policy.schema.json")), data, path)
+    if math.isnan(data.get("max_p95_ms", 0)):
+        raise InputError(f"{path}: max_p95_ms: must be a number")
+    if not any(data.get(rule) not in (None, [], {}) for rule in _RULES):
+        raise InputError(f"{path}: sets no rule, so it would let anything through; the rules are {', '.join(_RULES)}")
+    data.pop("version", None)
+    keys = [PublicKey(path.parent / name) for name in data.get("trusted_keys", ())]
+    return Policy(**{**data, "trusted_keys": keys, "waive": [Waiver(**each) for each in data.get("waive", ())]})
+
+
+def _undotted(table: Mapping[str, Any]) -> dict[str, Any]:
+    """TOML reads an unquoted `fault.timeout` as a table in a table."""
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        flat |= {f"{key}.{inner}": each for inner, each in value.items()} if isinstance(value, dict) else {key: value}
+    return flat
