@@ -28,8 +28,16 @@ class Manifest:
 
 
 def all_manifest_paths() -> list[str]:
-    paths = (path for profile in all_profiles() for layout in profile.layouts for path in layout.manifests)
-    return list(dict.fromkeys(paths))
+    """Those of all the profiles, written out so that measuring for one target need not load the others."""
+    return [
+        ".claude-plugin/plugin.json",
+        ".codex-plugin/plugin.json",
+        ".cursor-plugin/plugin.json",
+        "plugin.json",
+        ".plugin/plugin.json",
+        ".github/plugin/plugin.json",
+        "gemini-extension.json",
+    ]
 
 
 def peek(source: Source, path: str) -> dict[str, Any]:

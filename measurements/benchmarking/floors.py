@@ -112,6 +112,7 @@ def _hyperfine_median(bench: Bench, plugin: Path, command: str, runs: int) -> fl
     payload, report = bench.scratch / "payload.json", bench.scratch / "hyperfine.json"
     payload.write_text(json.dumps(_PAYLOAD), encoding="utf-8")
     line = shlex.join(["/bin/sh", "-c", f"{command} < {shlex.quote(str(payload))}"])
-    env = ("env", "-i", f"PATH={os.environ['PATH']}", f"CLAUDE_PLUGIN_ROOT={plugin}")
+    # The sandbox sets this locale, and a program as small as `cat` takes measurably longer to load one.
+    env = ("env", "-i", "LANG=C.UTF-8", f"PATH={os.environ['PATH']}", f"CLAUDE_PLUGIN_ROOT={plugin}")
     bench.run(*env, "hyperfine", "--shell=none", "--warmup=1", f"--runs={runs}", "--export-json", report, line)
     return 1000 * float(json.loads(report.read_bytes())["results"][0]["median"])

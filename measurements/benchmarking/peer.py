@@ -62,7 +62,7 @@ def catalog(bench: Bench) -> Iterator[Result]:
         require(set(digests) == set(names), f"{len(digests)} of {len(names)} plugins were measured")
         for name in names[turn::rounds]:
             out = bench.scratch / "peer.json"
-            arguments = (*produce_arguments(bench.plugins[name]), "--out", out)
+            arguments = (*produce_arguments(bench.plugins[name]), "--out", str(out))
             processes[name] = seconds(partial(bench.run, bench.peer, *arguments))
             require(digest_of(json.loads(out.read_bytes())) == digests[name], f"the digests of {name} differ")
     work, total = f"`catalog` on {len(names)} plugins with no hooks", [sum(processes.values())]

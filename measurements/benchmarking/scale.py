@@ -15,6 +15,7 @@ from benchmarking.peer import measured_digests
 from benchmarking.results import Result, Target
 from context_report import open_store, produce_statement
 from context_report.store import Store
+from context_report.tables import INDEXED_FROM
 
 _LINEAR = Target("at-most", 11)
 _BYTES_ON_DISK = 10_000
@@ -45,7 +46,7 @@ def plugins(bench: Bench) -> Iterator[Result]:
 
 
 def statements(bench: Bench) -> Iterator[Result]:
-    many = bench.size(100_000, 2000)
+    many = bench.size(100_000, INDEXED_FROM)
     few, needed = many // 10, many * _BYTES_ON_DISK
     require(shutil.disk_usage(bench.scratch).free > needed, f"it needs {needed / 1e6:,.0f} MB in the temporary folder")
     (bench.scratch / "notes").mkdir()
