@@ -1,3 +1,3 @@
-from context_report.cli import main
+from context_report.cli import program
 
-raise SystemExit(main())
+raise SystemExit(program())

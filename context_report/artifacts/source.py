@@ -47,6 +47,7 @@ class Source:
         self.imports: dict[str, Tree] = {}
         self.listings: dict[str, list[str]] = {}
         self._real: dict[str, Path] = {}
+        self._real_folders: dict[str, Path] = {}
         self._status: dict[str, Status] = {}
 
     def _location(self, subject: Path, root: Path) -> str:
@@ -63,8 +64,18 @@ class Source:
 
     def real(self, path: str) -> Path:
         if path not in self._real:
-            self._real[path] = Path(os.path.realpath(self.folder / path))
+            self._real[path] = self._resolve(path)
         return self._real[path]
+
+    def _resolve(self, path: str) -> Path:
+        """`realpath`, which looks at every folder from the top. Here each folder is resolved once."""
+        folder, name = os.path.split(path)
+        if name in ("", ".", "..") or "\0" in name:
+            return Path(os.path.realpath(self.folder / path))
+        if folder not in self._real_folders:
+            self._real_folders[folder] = Path(os.path.realpath(self.folder / folder))
+        place = self._real_folders[folder] / name
+        return Path(os.path.realpath(self.folder / path)) if os.path.islink(place) else place
 
     def asked_around(self) -> list[str]:
         """The paths that were asked about, other than those which plainly lie in the subject's own folder."""
@@ -85,12 +96,12 @@ class Source:
             return "missing"
         try:
             real = self.real(path)
-            if not real.is_relative_to(self.root):
+            if real.parts[: len(self.root.parts)] != self.root.parts:
                 return "outside"
             mode = real.stat().st_mode
         except (OSError, ValueError, RecursionError):
             return "missing"
-        if ".git" in real.relative_to(self.root).parts:
+        if ".git" in real.parts[len(self.root.parts) :]:
             return "missing"
         return "file" if stat.S_ISREG(mode) else "folder" if stat.S_ISDIR(mode) else "special"
 

@@ -1,5 +1,6 @@
 """The command line: parse, call, print, exit."""
 
+import gc
 import logging
 import os
 import signal
@@ -25,6 +26,14 @@ class _Notices(logging.Handler):
         if text not in self.seen:
             self.seen.add(text)
             print(f"context-report: {text}", file=sys.stderr)
+
+
+def program() -> int:
+    """`main` as the whole of a process, which is too short to gain by collecting garbage early, or at its exit."""
+    gc.set_threshold(50_000)
+    code = main()
+    gc.freeze()
+    return code
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from context_report.errors import InputError
-from context_report.sandbox import isolation_problem
 from context_report.targets.profile import Profile
 from context_report.tokens import DEFAULT_TOKENIZER, load_counter
 
@@ -19,6 +18,12 @@ DEFAULT_PRODUCER = "urn:context-report:local"
 DEFAULT_SAMPLES = 50
 DEFAULT_TIMEOUT_CAP = 10.0
 SANDBOX_MODES = ("require", "auto", "off")
+
+
+def isolation_problem() -> str | None:
+    from context_report import sandbox  # A subject with nothing to run never needs it.
+
+    return sandbox.isolation_problem()
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 UNNEEDED = {
+    "context_report.sandbox",
     *("tree_sitter", "jsonschema", "jsonschema_rs", "markdown_it", "rich", "pandas"),
     *("context_report.witness", "context_report.gateway", "context_report.probes.stage"),
 }
