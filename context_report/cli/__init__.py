@@ -1,6 +1,7 @@
 """The command line: parse, call, print, exit."""
 
 import gc
+import io
 import logging
 import os
 import signal
@@ -31,6 +32,8 @@ class _Notices(logging.Handler):
 def program() -> int:
     """`main` as the whole of a process, which is too short to gain by collecting garbage early, or at its exit."""
     gc.set_threshold(50_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # An ASCII locale must not turn a report into a crash.
     code = main()
     gc.freeze()
     return code

@@ -65,10 +65,11 @@ def judge_run(
     return written
 
 
-def regraded(run: Path) -> Iterator[tuple[Stated, EfficacyRow]]:
-    """Each statement of a run, and the row that its transcripts and stored verdicts give. No model is needed."""
+def regraded(run: Path, judge: str | None = None) -> Iterator[tuple[Stated, EfficacyRow]]:
+    """Each statement of a run, and the row that its transcripts and a judge's stored verdicts give, with no call."""
     was = recorded(run)
-    return ((stated, _row(stated, model, grading, "")) for stated, model, grading in _gradings(run, was, was.judge))
+    gradings = _gradings(run, was, _judge(judge, was))
+    return ((stated, _row(stated, model, grading, "")) for stated, model, grading in gradings)
 
 
 def model_named(label: str, flag: str) -> Model:

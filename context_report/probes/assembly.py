@@ -57,6 +57,11 @@ class Draft:
     rows: dict[str, Row] = field(default_factory=dict)
     needs_timing: bool = False
 
+    @property
+    def location(self) -> str | None:
+        """Where the subject sits in its project, if that can change a row. A plugin is installed elsewhere."""
+        return None if self.kind == "plugin" else self.source.location
+
     def probe(self, attribute: str) -> Row:
         if self.counts_as_v01(attribute):
             return v01_context_tokens(self.source, self.kind)
@@ -123,6 +128,7 @@ class Draft:
                             "name": "settings",
                             "digest": {"sha256": json_digest(settings)},
                             "mediaType": "application/json",
+                            **({"annotations": {"location": self.location}} if self.location else {}),
                         }
                     ],
                     **{key: value for key, value in optional.items() if value},

@@ -24,6 +24,8 @@ def binding(statement: Mapping[str, Any], subject: Path, root: Path | None) -> t
     if differences and leaves and stated.get(TREE_DIGEST) == tree.digests()[TREE_DIGEST]:
         differences = []
         unchecked.append("the subject: its sha256 covers links that lead outside the root; pass --root")
+    if len(statement["subject"]) > 1:
+        unchecked.append("the statement names further subjects, and its rows are held against the first alone")
     for dependency in imports_of(statement):
         name = dependency.get("name", "")
         if "\0" in name or not is_within(folder / name, root or folder):

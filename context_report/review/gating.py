@@ -70,11 +70,15 @@ def apply_policy(policy: Policy, source: _Source, baseline: _Source | None = Non
         _identity(each)[1:]: each for each in earlier if None in (each.catalog, *(s.catalog for s in statements[:1]))
     }
     used: set[Waiver] = set()
+    notes = []
     rulings = list(_of_entries(policy, entries))
     for each in statements:
         match = before.get(_identity(each)) or alone.get(_identity(each)[1:])
-        if match is None and len(statements) == len(earlier) == 1 and _identity(each)[2:] == _identity(earlier[0])[2:]:
+        if match is None and len(statements) == len(earlier) == 1 and _is_alike(each, earlier[0]):
             match = earlier[0]  # The same subject is often measured in a folder of another name.
+            notes.append(f"The baseline has another name, {_label(match)}, and is taken for the same subject.")
+        elif match is None and len(statements) == 1 and baseline is not None:
+            notes.append("The baseline holds no statement of this subject and target, so it excuses nothing.")
         was = {r.rule: r for r in Judging(policy, match.statement, "", set()).rulings()} if match else {}
         rulings += _of_signature(policy, each)
         for ruling in Judging(policy, each.statement, _label(each), used).rulings():
@@ -82,7 +86,7 @@ def apply_policy(policy: Policy, source: _Source, baseline: _Source | None = Non
             rulings.append(replace(ruling, outcome="known") if known else ruling)
     if not statements:
         rulings.append(Ruling("the store", "statements", "undetermined", "it holds none"))
-    notes = [f"waived  {each.id}: {each.reason}" for each in policy.waive if each in used]
+    notes += [f"waived  {each.id}: {each.reason}" for each in policy.waive if each in used]
     if not policy.trusted_keys and any(each.envelope for each in statements):
         notes.append("Signatures were not checked, as the policy has no trusted_keys.")
     return GateResult(rulings, notes)
@@ -114,9 +118,15 @@ def _identity(stored: Stored) -> tuple[Any, ...]:
     return stored.catalog, stored.statement["subject"][0].get("name"), predicate["target"]["name"], model
 
 
+def _is_alike(one: Stored, other: Stored) -> bool:
+    kinds = {each.statement["predicate"]["subjectKind"] for each in (one, other)}
+    return len(kinds) == 1 and _identity(one)[2:] == _identity(other)[2:]
+
+
 def _label(stored: Stored) -> str:
-    catalog, name, target, _ = _identity(stored)
-    return f"{short(catalog) + ': ' if catalog else ''}{short(name or stored.file)} ({short(target, 30)})"
+    catalog, name, target, model = _identity(stored)
+    where = short(target, 30) if model == str(None) else short(stored.file, 200)  # It names the run and the model.
+    return f"{short(catalog) + ': ' if catalog else ''}{short(name or stored.file)} ({where})"
 
 
 def _of_entries(policy: Policy, entries: Sequence[Mapping[str, Any]]) -> Iterator[Ruling]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from context_report.review.outcomes import Difference, RowCheck, compared
+from context_report.review.places import other_place, under_its_name
 from context_report.review.repeating import Repeat, Supplies, UnrepeatableError, repeat, settings_digest
 from context_report.review.timings import check_latency
 from context_report.review.v01 import check_v01_row
@@ -21,6 +22,43 @@ _LACKS = ("program-missing", "dependency-missing")
 
 def rederive(statement: Mapping[str, Any], supplies: Supplies, obstacle: str = "") -> list[RowCheck]:
     """With an `obstacle` nothing is measured, and the rows that would have been are unchecked for that reason."""
+    checks, again = _attempt(statement, supplies, obstacle)
+    if again is None or not _differing(checks):
+        return checks
+    if doubt := other_place(statement, again.statement, supplies):
+        return _excused(checks, _differing(checks), doubt)
+    with under_its_name(statement, supplies) as renamed:
+        if renamed:
+            retried, second = _attempt(statement, renamed, "")
+            if second and len(_differing(retried)) < len(_differing(checks)):
+                checks, again, supplies = retried, second, renamed
+        unsteady = _unsteady(_differing(checks), statement, again, supplies)
+    return _excused(checks, unsteady, "it comes out differently each time that it is measured here")
+
+
+def _differing(checks: Sequence[RowCheck]) -> list[str]:
+    """The rows whose content differs, as against those that are missing or repeated."""
+    return [check.attribute for check in checks if check.differences and check.differences[0].at != "basis"]
+
+
+def _excused(checks: Sequence[RowCheck], names: Sequence[str], reason: str) -> list[RowCheck]:
+    return [RowCheck(each.attribute, "unchecked", reason) if each.attribute in names else each for each in checks]
+
+
+def _unsteady(names: Sequence[str], statement: Mapping[str, Any], again: Repeat, supplies: Supplies) -> list[str]:
+    """Those of the rows that rest on code which does not do the same twice."""
+    first = _rows(again.statement)
+    ran = [name for name in names if nested(first[name], "conditions").get("evidence") in ("executed", "client")]
+    if not (ran := [name for name in ran if name not in _LATENCY]):
+        return []
+    try:
+        second = _rows(repeat(statement, supplies).statement)
+    except UnrepeatableError:
+        return ran
+    return [name for name in ran if first[name] != second.get(name)]
+
+
+def _attempt(statement: Mapping[str, Any], supplies: Supplies, obstacle: str) -> tuple[list[RowCheck], Repeat | None]:
     stated: dict[str, list[Row]] = {name: [] for name in ATTRIBUTES}
     for row in statement["predicate"]["attributes"]:
         stated.setdefault(row["attribute"], []).append(row)
@@ -36,7 +74,7 @@ def rederive(statement: Mapping[str, Any], supplies: Supplies, obstacle: str = "
         stated.setdefault(name, [])
     checks = []
     for name, rows in stated.items():
-        if check := _check_place(name, rows):
+        if check := (again and _check_twin(name, statement, again.statement)) or _check_place(name, rows):
             checks.append(check)
         elif obstacle:
             checks.append(RowCheck(name, "unchecked", obstacle))
@@ -44,11 +82,24 @@ def rederive(statement: Mapping[str, Any], supplies: Supplies, obstacle: str = "
             checks.append(
                 _check(rows[0], statement, again, supplies) if again else check_v01_row(rows[0], statement, supplies)
             )
-    return checks
+    return checks, again
 
 
 def _rows(statement: Mapping[str, Any]) -> dict[str, Row]:
     return {row["attribute"]: row for row in statement["predicate"]["attributes"]}
+
+
+def _check_twin(name: str, statement: Mapping[str, Any], fresh: Mapping[str, Any]) -> RowCheck | None:
+    """Whether a row has an `x-` twin can depend on what the machine could run. Its stub says whether it has."""
+    twin = name if name.startswith("x-") else f"x-{name.lower()}"
+    there, here = _rows(statement), _rows(fresh)
+    if twin not in _OURS or (twin in there) == (twin in here):
+        return None
+    stub = next(there.get(each, {}) for each in ATTRIBUTES if twin == f"x-{each.lower()}")
+    consistent = stub.get("result") == "NotApplicable" and (twin in stub.get("reasoning", "")) == (twin in there)
+    if consistent and _parts(there.get("reachability", {})) != _parts(here["reachability"]):
+        return RowCheck(name, "unchecked", "one of the two machines could not run all of it")
+    return None
 
 
 def _check_place(name: str, rows: Sequence[Row]) -> RowCheck | None:

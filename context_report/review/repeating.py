@@ -54,9 +54,18 @@ class Repeat:
     """Why rows from a real client could not be made, if there were any to make."""
 
 
-def settings_digest(statement: Mapping[str, Any]) -> str | None:
+def _settings(statement: Mapping[str, Any]) -> Mapping[str, Any] | None:
     listed = statement["predicate"].get("configuration", ())
-    return next((each.get("digest", {}).get("sha256", "") for each in listed if each.get("name") == "settings"), None)
+    return next((each for each in listed if each.get("name") == "settings"), None)
+
+
+def settings_digest(statement: Mapping[str, Any]) -> str | None:
+    settings = _settings(statement)
+    return None if settings is None else str(settings.get("digest", {}).get("sha256", ""))
+
+
+def location_of(statement: Mapping[str, Any]) -> Any:
+    return (_settings(statement) or {}).get("annotations", {}).get("location")
 
 
 def recorded(statement: Mapping[str, Any], key: str) -> list[Any]:
@@ -85,7 +94,12 @@ def repeat(statement: Mapping[str, Any], supplies: Supplies) -> Repeat:
     no_client = ""
     if "client" in recorded(statement, "evidence"):
         no_client = _add_client(blank, target, version, supplies.client)
-    return Repeat(probed(blank).finish(), no_client)
+    fresh = probed(blank).finish()
+    if settings_digest(fresh) != settings_digest(statement):
+        raise UnrepeatableError(
+            "here it imports other files than the statement lists; pass the same --root, or none if none was given"
+        )
+    return Repeat(fresh, no_client)
 
 
 def _tokenizer_of_unmeasured(statement: Mapping[str, Any]) -> str:

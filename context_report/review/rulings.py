@@ -50,12 +50,16 @@ class Judging:
         policy, every_row = self.policy, self.statement["predicate"]["attributes"]
         if policy.never:
             allowed = [result for result in _RESULTS if result not in policy.never]
-            for row in (row for row in every_row if row["result"] in (*MEASURED, "Error")):
+            tried = [row for row in every_row if row["result"] in (*MEASURED, "Error")]
+            if not tried:
+                why = short(next((row.get("reasoning") for row in every_row), ""), 200)
+                yield Ruling(self.label, "never", "undetermined", f"no row is measured: {why}")
+            for row in tried:
                 rule = f"never.{row['attribute']}"
                 yield self._unmeasured(rule, row["attribute"], row) or self._result(rule, row, allowed)
         for name, results in policy.results.items():
             for row in self._rows(name):
-                yield self._unmeasured(rule := f"results.{name}", name, row) or self._result(rule, row, results)
+                yield self._unmeasured(rule := f"results.{name}", name, row) or self._whole(rule, row, results)
         for name, least in policy.min_evidence.items():
             for row in self._rows(name):
                 yield self._unmeasured(rule := f"min_evidence.{name}", name, row) or self._evidence(rule, row, least)
@@ -90,6 +94,13 @@ class Judging:
             self.label, rule, "undetermined", f"{message} (`skip_not_applicable = true` passes over such rows.)"
         )
 
+    def _whole(self, rule: str, row: Row, allowed: Sequence[str]) -> Ruling:
+        ruling, gaps = self._result(rule, row, allowed), records(nested(row, "values"), "unmeasured")
+        if ruling.outcome == "met" and gaps and "FAILED" not in allowed:
+            parts = some([short(gap.get("part"), 40) for gap in gaps])
+            return Ruling(self.label, rule, "undetermined", f"{ruling.message}, with a part unmeasured: {parts}")
+        return ruling
+
     def _result(self, rule: str, row: Row, allowed: Sequence[str]) -> Ruling:
         findings = [
             each for each in records(nested(row, "values"), "findings") if str(each.get("severity")) in _SEVERITIES
@@ -112,8 +123,7 @@ class Judging:
         message = f"{result}, and must be {' or '.join(allowed)}" + (f" ({some(causes)})" if causes else "")
         # Lines move as a file is edited, so findings of one kind in one file are told apart by their number.
         kinds = [(str(each.get("id")), str(each.get("path"))) for each in counted]
-        numbered = frozenset((kind, kinds[:index].count(kind)) for index, kind in enumerate(kinds))
-        return Ruling(self.label, rule, "breached", message, _RESULTS.index(result), numbered)
+        return Ruling(self.label, rule, "breached", message, _RESULTS.index(result), _numbered(kinds))
 
     def _evidence(self, rule: str, row: Row, least: str) -> Ruling:
         evidence = row.get("conditions", {}).get("evidence")
@@ -129,10 +139,15 @@ class Judging:
         open_ = [id for id, each in per_hook.items() if isinstance(each, dict) and each.get("failMode") == "fail-open"]
         if open_ or values.get("failMode") == "fail-open":
             message = f"the action runs when {some([short(id, 40) for id in open_]) or 'a guard'} breaks in this way"
-            return Ruling(self.label, rule, "breached", message, len(open_))
+            return Ruling(self.label, rule, "breached", message, len(open_), _numbered(self._guarded(open_)))
         if values.get("failMode") != "fail-closed" or records(nested(row, "values"), "unmeasured"):
             return Ruling(self.label, rule, "undetermined", "the row does not say that every guard fails closed")
         return Ruling(self.label, rule, "met", "fail-closed")
+
+    def _guarded(self, hooks: Sequence[str]) -> list[str]:
+        """What each hook fires on, which outlasts its number when another is put before it."""
+        reached = nested(nested(self._rows("reachability")[0], "values"), "perHook")
+        return [str(nested(reached, id).get("firedOn", id)) for id in hooks]
 
     def _limit(self, rule: str, row: Row, figure: float | None, limit: float) -> Ruling:
         if figure is None:
@@ -147,6 +162,10 @@ class Judging:
                 self.label, rule, "undetermined", f"{figure:,.10g} is only a lower bound, as a part is unmeasured"
             )
         return Ruling(self.label, rule, "met", f"{figure:,.10g}")
+
+
+def _numbered(kinds: Sequence[object]) -> frozenset[object]:
+    return frozenset((kind, kinds[:index].count(kind)) for index, kind in enumerate(kinds))
 
 
 def _result_of(findings: Sequence[Row]) -> str:

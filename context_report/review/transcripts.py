@@ -21,19 +21,17 @@ def check_efficacy(statement: Mapping[str, Any], folder: Path) -> RowCheck:
     shelf = folder.resolve().parent
     run = shelf.parent.parent
     if not (run / "design.json").is_file():
-        return RowCheck(
-            "efficacy", "claimed", "its transcripts are intact, and its run did not keep how they were graded"
-        )
+        reason = "its transcripts are intact, and are not in a run's folder with the design.json that grades them"
+        return RowCheck("efficacy", "claimed", reason)
+    judge = stated.get("conditions", {}).get("judgeModel")
     try:
-        rows = (row for own, row in regraded(run) if own.file.with_name(own.file.stem) == shelf)
+        graded = regraded(run, judge if isinstance(judge, str) and "/" in judge else None)
+        rows = (row for own, row in graded if own.file.with_name(own.file.stem) == shelf)
         fresh = next((row.to_dict() for row in rows), None)
     except InputError as error:
         return RowCheck("efficacy", "unchecked", str(error))
-    judge = stated.get("conditions", {}).get("judgeModel")
-    if fresh is None or fresh["conditions"]["judgeModel"] != judge:
-        return RowCheck(
-            "efficacy", "claimed", "its transcripts are intact, and were graded by another judge than the run's"
-        )
+    if fresh is None:
+        return RowCheck("efficacy", "unchecked", f"{run / 'design.json'} has no design for these transcripts")
     if stated["result"] not in MEASURED and fresh["result"] not in MEASURED:
         return RowCheck("efficacy", "claimed")
     return compared("efficacy", stated, fresh, "its figures follow from its transcripts")

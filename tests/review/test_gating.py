@@ -137,3 +137,24 @@ def test_check_measures_and_gates_in_one_step(cli, examples):
     assert cli("check", examples / "commit-message")[0] == 0
     code, out, _ = cli("check", examples / "commit-message", examples / "leaky-guard", "--n", "1")
     assert (code, "Fix:" in out, "breached  leaky-guard" in out) == (1, True, True)
+
+
+def test_a_statement_with_nothing_measured_passes_no_check(cli, examples):
+    code, out, _ = cli("check", examples / "commit-message", "--target", "claude-code")
+    assert (code, "no row is measured" in out) == (3, True)
+
+
+def test_a_row_with_an_unmeasured_part_is_undetermined(skill, policy):
+    partial = edited(skill, "conformance", values={"unmeasured": [{"part": "big.md", "reason": "It is too large."}]})
+    assert outcomes(gate(partial, policy('results.conformance = ["PASSED"]'))) == ["undetermined"]
+
+
+def test_a_baseline_excuses_neither_another_guard_nor_another_kind_of_subject(leaky, skill, policy):
+    def failing(hook):
+        return edited(leaky, "fault.timeout", values={"perHook": {hook: {"failMode": "fail-open"}}})
+
+    rules = policy('fail_closed = ["fault.timeout"]')
+    assert outcomes(gate(failing("PreToolUse:1"), rules, baseline=failing("PreToolUse:0"))) == ["breached"]
+    heavy = edited(leaky, "cost.context_tokens", values={"alwaysLoaded": 9999})
+    result = gate(skill, policy("max_always_loaded_tokens = 1"), baseline=heavy)
+    assert (outcomes(result), "excuses nothing" in repr(result)) == (["breached"], True)

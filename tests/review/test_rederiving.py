@@ -229,5 +229,49 @@ def test_efficacy_is_graded_again_from_the_transcripts_beside_it(cli, tmp_path):
     file.write_text(json.dumps(statement))
     code, out, _ = cli(*command)
     assert (code, "estimate.pointEstimate: stated 0.99" in out) == (1, True)
+    row(statement, "efficacy")["conditions"]["judgeModel"] = "some/other"
+    file.write_text(json.dumps(statement))
+    assert cli(*command)[0] == 1
     next(file.with_name(file.stem).glob("transcripts/*")).write_text("{}")
     assert "not those that it names" in cli(*command)[1]
+
+
+def test_a_folder_is_measured_under_its_stated_name_and_a_file_must_keep_its_own(tree, tmp_path):
+    subject = tree({"SKILL.md": "---\ndescription: Review it.\n---\nLook.\n"}, "review")
+    statement, elsewhere = produce_statement(subject=subject), shutil.copytree(subject, tmp_path / "a-long-other-name")
+    assert others(statement, elsewhere) == {}
+    row(statement, "cost.context_tokens")["values"]["alwaysLoaded"] = 5
+    assert others(statement, elsewhere) == {"cost.context_tokens": "differs"}
+    files = tree({"CLAUDE.md": "Be brief.\n", "copy/AGENTS.md": "Be brief.\n"}, "files")
+    found = outcomes(produce_statement(subject=files / "CLAUDE.md"), files / "copy/AGENTS.md")
+    assert "give your copy that name" in found["conformance"].reason
+
+
+def test_another_root_leaves_rows_unchecked(tree):
+    root = tree({"sub/CLAUDE.md": "See @../more.md\n", "more.md": "More.\n", ".claude/rules/r.md": "Be brief.\n"})
+    importing, rule = root / "sub/CLAUDE.md", root / ".claude/rules/r.md"
+    assert set(others(produce_statement(subject=importing), importing, root=root).values()) == {"unchecked"}
+    placed = produce_statement(subject=rule, root=root)
+    assert (set(others(placed, rule).values()), others(placed, rule, root=root)) == ({"unchecked"}, {})
+
+
+def test_a_row_that_never_comes_out_the_same_is_unchecked(tree):
+    command = "python3 -c 'import random; print(\"word \" * random.randrange(1, 1500))'"
+    hooks = {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": command}]}]}}
+    hooks["hooks"]["UserPromptSubmit"] = hooks["hooks"]["SessionStart"]
+    subject = tree({".claude-plugin/plugin.json": {"name": "demo"}, "hooks/hooks.json": hooks})
+    assert others(produce_statement(subject=subject, n=1), subject) == {"cost.context_tokens": "unchecked"}
+
+
+def test_a_twin_row_that_one_machine_could_not_make_is_unchecked(tree, monkeypatch):
+    hooks = "hooks:\n  PreToolUse:\n    - hooks:\n        - {type: command, command: exit 0}\n"
+    subject = tree({"SKILL.md": f"---\nname: review\ndescription: Review it.\n{hooks}---\nLook.\n"}, "review")
+    statement = produce_statement(subject=subject, n=1)
+    monkeypatch.setattr("context_report.probes.options.isolation_problem", lambda: "bwrap is gone.")
+    assert set(others(statement, subject).values()) == {"unchecked"}
+
+
+def test_a_second_subject_is_not_vouched_for(examples):
+    statement = produce_statement(subject=examples / "commit-message")
+    statement["subject"].append({"name": "other", "digest": {"sha256": "0" * 64}})
+    assert not verify(statement, subject_path=examples / "commit-message").ok
