@@ -19,7 +19,7 @@ FRAME = pd.DataFrame(
 
 
 def one(text, format):
-    return format_table(pd.DataFrame({"text": [text]}), format)
+    return format_table(pd.DataFrame({"text": [text]}, dtype=object), format)
 
 
 def test_missing_is_not_zero_and_numbers_stay_numbers():
