@@ -5,7 +5,14 @@ from typing import Any
 
 from context_report.review.outcomes import Difference, RowCheck, compared
 from context_report.review.places import other_place, under_its_name
-from context_report.review.repeating import Repeat, Supplies, UnrepeatableError, repeat, settings_digest
+from context_report.review.repeating import (
+    Repeat,
+    Supplies,
+    UnrepeatableError,
+    repeat,
+    settings_digest,
+    was_put_to_client,
+)
 from context_report.review.timings import check_latency
 from context_report.review.v01 import check_v01_row
 from context_report.statement.digests import TREE_DIGEST, input_hash
@@ -145,7 +152,7 @@ def _with_stated_n(fresh: Row, n: Any, statement: Mapping[str, Any]) -> Row:
 def _excuse(stated: Row, fresh: Row, statement: Mapping[str, Any], again: Repeat, supplies: Supplies) -> str:
     """Why two rows that differ need not contradict each other: one side had something that the other lacked."""
     there, here = stated.get("conditions", {}), fresh.get("conditions", {})
-    if again.no_client and (there.get("evidence") == "client" or records(nested(stated, "values"), "unseen")):
+    if again.no_client and was_put_to_client(stated):
         return again.no_client
     if fresh["result"] == "Error":
         return f"measuring it here failed: {fresh['reasoning']}"

@@ -18,6 +18,7 @@ from context_report.probes.options import DEFAULT_TIMEOUT_CAP, Options
 from context_report.review.binding import imports_of
 from context_report.review.outcomes import is_number
 from context_report.statement.digests import TREE_DIGEST, is_within, json_digest
+from context_report.statement.fields import nested, records
 from context_report.statement.rows import short, some
 from context_report.targets.profile_file import read_profile
 from context_report.tokens import DEFAULT_TOKENIZER, V01_TOKENIZER
@@ -74,6 +75,11 @@ def recorded(statement: Mapping[str, Any], key: str) -> list[Any]:
     return [row["conditions"][key] for row in rows if key in row.get("conditions", {})]
 
 
+def was_put_to_client(row: Mapping[str, Any]) -> bool:
+    """A row keeps its offline evidence if the client showed none of its parts."""
+    return nested(row, "conditions").get("evidence") == "client" or bool(records(nested(row, "values"), "unseen"))
+
+
 def repeat(statement: Mapping[str, Any], supplies: Supplies) -> Repeat:
     predicate = statement["predicate"]
     target, version = predicate["target"]["name"], predicate["target"].get("annotations", {}).get("clientVersion")
@@ -92,7 +98,7 @@ def repeat(statement: Mapping[str, Any], supplies: Supplies) -> Repeat:
     )
     blank = _matching(statement, supplies, options)
     no_client = ""
-    if "client" in recorded(statement, "evidence"):
+    if any(map(was_put_to_client, predicate["attributes"])):
         no_client = _add_client(blank, target, version, supplies.client)
     fresh = probed(blank).finish()
     if settings_digest(fresh) != settings_digest(statement):

@@ -208,6 +208,14 @@ def test_live_rows_need_the_client(tree, client_program, tmp_path):
     assert lacking == {"reachability": "unchecked", "cost.context_tokens": "unchecked"}
 
 
+def test_a_row_of_which_the_client_showed_nothing_is_put_to_it_again(tree, client_program):
+    remote = {"mcpServers": {"far": {"type": "http", "url": "https://far.invalid/mcp"}}}
+    subject = tree({".claude-plugin/plugin.json": {"name": "demo"}, ".mcp.json": remote})
+    statement = produce_statement(subject=subject, client=(client := client_program("claude_code")))
+    assert row(statement, "reachability")["values"]["unseen"]
+    assert others(statement, subject, client=client) == {}
+
+
 def test_the_peer_s_token_count_is_recomputed():
     run = Path(__file__).parents[1] / "vectors/run"
     statement = json.loads(next(run.glob("peer-out/runs/*/style/anthropic*.json")).read_text())
