@@ -11,7 +11,7 @@ from context_report.render.figures import sheet
 from context_report.render.figures.sheet import Line, Mark, Slot
 
 _TITLE = "Does the rule change what the model does?"
-_POINTS, _STEP, _PANEL, _GAP, _HEADER, _FOOTER = 7.5, 0.27, 2.3, 0.22, 0.36, 0.38
+_POINTS, _STEP, _PANEL, _GAP, _HEADER, _FOOTER = 7.5, 0.27, 2.3, 0.45, 0.36, 0.38
 _MOST_MODELS, _MOST_LINES = 4, 120
 _POOLED: Mark = {"color": sheet.SKY, "linewidth": 2.2, "linestyle": "-", "solid_capstyle": "butt"}
 _ACROSS: Mark = {"color": sheet.INK, "linewidth": 0.9, "linestyle": "-", "solid_capstyle": "butt"}
