@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from context_report import open_store, render_history, resolve_run_dir, validate, verify
+from context_report import gate, open_store, render_history, resolve_run_dir, validate, verify
 from context_report.efficacy.regrading import regraded
 from context_report.store import Store
 from context_report.targets.profile_file import read_profile
@@ -54,3 +54,10 @@ def test_an_out_folder_opens_and_regrades_with_no_model_and_no_subject():
     assert (row.values["failedCalls"], row.values["trials"]["with"]["cutOff"]) == (4, 2)
     assert len(open_store(out).rows().query("attribute == 'efficacy'")) == 1
     assert "across 1 task" in render_history(out)
+
+
+def test_an_envelope_still_verifies_and_a_version_1_policy_still_rules():
+    folder = RELEASED / "signed-1"
+    assert verify(json.loads((folder / "envelope.json").read_text()), key=folder / "author.pub.pem").ok
+    result = gate(folder / "envelope.json", folder / "policy.toml")
+    assert [each.rule for each in result.breaches] == ["max_always_loaded_tokens"]
