@@ -26,7 +26,7 @@ from context_report.probes.survey import Survey
 from context_report.probes.v01_tokens import v01_context_tokens
 from context_report.statement.digests import TREE_DIGEST, input_hash, json_digest
 from context_report.statement.rows import Row
-from context_report.statement.schema import ATTRIBUTES, KINDS, NOT_APPLICABLE, PREDICATE_TYPE, STATEMENT_TYPE
+from context_report.statement.schema import ATTRIBUTES, KINDS, NOT_APPLICABLE, PREDICATE_TYPE, STATEMENT_TYPE, twin_of
 from context_report.targets.registry import load_profile, no_profile_reason
 from context_report.tokens import V01_TOKENIZER
 
@@ -40,7 +40,7 @@ _PROBES: dict[str, Callable[[Survey], Row]] = {
     _TOKENS: context_tokens,
     "interference": interference,
 }
-_TWINS = {attribute: f"x-{attribute.lower()}" for attribute in _PROBES}
+_TWINS = {attribute: twin_of(attribute) for attribute in _PROBES}
 
 
 @dataclass

@@ -18,12 +18,12 @@ from context_report.review.v01 import check_v01_row
 from context_report.statement.digests import TREE_DIGEST, input_hash
 from context_report.statement.fields import nested, records
 from context_report.statement.rows import short, some
-from context_report.statement.schema import ATTRIBUTES
+from context_report.statement.schema import ATTRIBUTES, twin_of
 
 Row = Mapping[str, Any]
 
-_LATENCY = ("cost.latency_ms", "x-cost.latency_ms")
-_OURS = (*ATTRIBUTES, *(f"x-{name.lower()}" for name in ATTRIBUTES if name != "efficacy"))
+_LATENCY = ("cost.latency_ms", twin_of("cost.latency_ms"))
+_OURS = (*ATTRIBUTES, *(twin_of(name) for name in ATTRIBUTES if name != "efficacy"))
 _LACKS = ("program-missing", "dependency-missing")
 
 
@@ -98,11 +98,11 @@ def _rows(statement: Mapping[str, Any]) -> dict[str, Row]:
 
 def _check_twin(name: str, statement: Mapping[str, Any], fresh: Mapping[str, Any]) -> RowCheck | None:
     """Whether a row has an `x-` twin can depend on what the machine could run. Its stub says whether it has."""
-    twin = name if name.startswith("x-") else f"x-{name.lower()}"
+    twin = name if name.startswith("x-") else twin_of(name)
     there, here = _rows(statement), _rows(fresh)
     if twin not in _OURS or (twin in there) == (twin in here):
         return None
-    stub = next(there.get(each, {}) for each in ATTRIBUTES if twin == f"x-{each.lower()}")
+    stub = next(there.get(each, {}) for each in ATTRIBUTES if twin == twin_of(each))
     consistent = stub.get("result") == "NotApplicable" and (twin in stub.get("reasoning", "")) == (twin in there)
     if consistent and _parts(there.get("reachability", {})) != _parts(here["reachability"]):
         return RowCheck(name, "unchecked", "one of the two machines could not run all of it")

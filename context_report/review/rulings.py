@@ -8,6 +8,7 @@ from context_report.review.outcomes import is_number
 from context_report.review.policy import Policy, Waiver
 from context_report.statement.fields import nested, records
 from context_report.statement.rows import MEASURED, short, some
+from context_report.statement.schema import twin_of
 
 Row = Mapping[str, Any]
 Outcome = Literal["met", "breached", "undetermined", "skipped", "known"]
@@ -77,7 +78,7 @@ class Judging:
     def _rows(self, name: str) -> Sequence[Row]:
         """Every row of a name, or of its `x-` twin where v0.1 rules it out. An empty one stands for none."""
         every_row = self.statement["predicate"]["attributes"]
-        rows, twins = ([row for row in every_row if row["attribute"] == each] for each in (name, f"x-{name.lower()}"))
+        rows, twins = ([row for row in every_row if row["attribute"] == each] for each in (name, twin_of(name)))
         return (twins if twins and all(row["result"] == "NotApplicable" for row in rows) else rows) or [{}]
 
     def _unmeasured(self, rule: str, name: str, row: Row) -> Ruling | None:

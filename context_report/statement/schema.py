@@ -60,6 +60,11 @@ _BOUNDS = {"minimum": "at least", "exclusiveMinimum": "more than", "exclusiveMax
 _Path = tuple[str | int, ...]
 
 
+def twin_of(attribute: str) -> str:
+    """The `x-` row that holds our measurement where v0.1 forces `attribute` to be NotApplicable."""
+    return f"x-{attribute.lower()}"
+
+
 def validate(stmt: object) -> list[str]:
     """Say what keeps `stmt` from being a valid v0.1 statement. An empty list means that it is one.
 
