@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from context_report.efficacy.regrading import judge_run
     from context_report.efficacy.running import run
     from context_report.efficacy.summaries import history_markdown, render_history, render_table, rule_history_markdown
+    from context_report.plans.auditor import Auditor
+    from context_report.plans.results import AuditResult
     from context_report.probes.produce import produce_statement
     from context_report.render.figures.coverage import plot_coverage
     from context_report.render.figures.faults import plot_faults
@@ -40,6 +42,8 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that a command pays only for what it needs.
 _HOMES = {
+    "AuditResult": "plans.results",
+    "Auditor": "plans.auditor",
     "Calibration": "witness.calibration.results",
     "CatalogResult": "catalog.measuring",
     "Checkup": "review.checkup",
@@ -79,6 +83,8 @@ _HOMES = {
 }
 
 __all__ = [
+    "AuditResult",
+    "Auditor",
     "Calibration",
     "CatalogResult",
     "Checkup",

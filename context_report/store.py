@@ -12,6 +12,7 @@ from typing import Any
 
 from context_report.errors import InputError
 from context_report.files import dump_json, encodable, read_json, write_text
+from context_report.statement.attestations import attestation_type
 from context_report.statement.envelopes import PAYLOAD_TYPE, is_envelope, unwrap
 from context_report.statement.schema import STATEMENT_TYPE
 
@@ -222,7 +223,8 @@ def _statement_in(path: Path, document: Any) -> tuple[dict[str, Any], dict[str, 
         statement = unwrap(document)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    return (statement, envelope) if isinstance(statement, dict) and statement.get("_type") == STATEMENT_TYPE else None
+    in_toto = isinstance(statement, dict) and statement.get("_type") == STATEMENT_TYPE
+    return (statement, envelope) if in_toto and not attestation_type(statement) else None
 
 
 def _read_index(path: Path) -> dict[str, Any]:

@@ -19,6 +19,10 @@ def one_line(value: object) -> str:
     return printable(value).replace("\u2028", r"\u2028").replace("\u2029", r"\u2029")
 
 
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
 def markdown_text(value: object) -> str:
     return _MARKUP.sub(r"\\\g<0>", one_line(value))
 

@@ -6,9 +6,9 @@ import logging
 import os
 import signal
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
 
-from context_report.cli.arguments import parser
 from context_report.errors import ContextReportError
 from context_report.text import printable
 
@@ -39,8 +39,18 @@ def program() -> int:
     return code
 
 
+def _parse(words: list[str]) -> Namespace:
+    if words[:1] == ["auditor"]:  # It has a parser of its own, and is run too often to wait for the others.
+        from context_report.cli.auditor import parse
+
+        return parse(words[1:])
+    from context_report.cli.arguments import parser
+
+    return parser().parse_args(words)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = parser().parse_args(argv)
+    arguments = _parse(sys.argv[1:] if argv is None else list(argv))
     log, notices = logging.getLogger("context_report"), _Notices()
     log.addHandler(notices)
     log.setLevel(logging.DEBUG if arguments.verbose else logging.INFO)

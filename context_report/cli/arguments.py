@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from context_report._version import __version__
-from context_report.cli import ablations, commands, reviews
+from context_report.cli import ablations, auditor, commands, reviews
 from context_report.probes.options import (
     DEFAULT_PRODUCER,
     DEFAULT_SAMPLES,
@@ -85,6 +85,7 @@ def parser() -> argparse.ArgumentParser:
 
     command(commands.doctor).add_argument("--json", action="store_true", help=_JSON_HELP)
     _ablation_commands(command)
+    command(auditor.auditor)  # Only for the list of commands: `main` hands it to its own parser.
     return top
 
 

@@ -30,12 +30,13 @@ _SUPPLIED = ("cases", "with_paths", "hook_command", "profile", "client", "tokeni
 
 def sign(arguments: Namespace) -> int:
     """Sign a statement, into a DSSE envelope."""
+    from context_report.statement.attestations import problems_of
     from context_report.statement.envelopes import read_statement
 
     if arguments.out and is_within(arguments.out, arguments.key):
         raise InputError(f"{arguments.out}: --out would write over the key")
     statement, envelope = read_statement(arguments.file)
-    if errors := context_report.validate(statement):
+    if errors := problems_of(statement):
         raise InputError(f"{arguments.file}: not a valid statement, so it is not signed: {errors[0]}")
     text = dump_json(context_report.sign(envelope or statement, arguments.key))
     if arguments.out:
@@ -76,6 +77,7 @@ def _lines(result: "Verification", *, bound: bool) -> Iterator[str]:
     yield from (
         map(str, result.checks) if result.checks else (f"{r.attribute}  {r.basis}  {r.result}" for r in result.rows)
     )
+    yield from result.attests
     yield from (f"invalid: {error}" for error in result.schema_errors)
     yield from (f"differs: {difference}" for difference in result.differences)
     yield from (f"unchecked: {binding}" for binding in result.unchecked)
@@ -84,7 +86,7 @@ def _lines(result: "Verification", *, bound: bool) -> Iterator[str]:
     if result.ok:
         about = "and bound to the subject" if bound else "but not checked against a subject (pass --subject)"
         rows = "Every re-derivable row was reproduced." if result.checks else "No row was recomputed."
-        yield f"Well formed, {about}. {rows}"
+        yield f"Well formed, {about}. {'Nothing was run again.' if result.attests else rows}"
 
 
 def gate(arguments: Namespace) -> int:

@@ -8,6 +8,7 @@ from typing import IO, Any
 
 from context_report.errors import InputError
 from context_report.render.accounts import Account, Reading
+from context_report.statement.attestations import attestation_type
 from context_report.statement.envelopes import is_envelope, read_statement, unwrap
 from context_report.statement.schema import validate
 from context_report.store import Store
@@ -86,6 +87,8 @@ def _signed(envelope: Mapping[str, Any] | None) -> bool:
 
 
 def _valid(statement: Any, where: str) -> Any:
+    if attestation_type(statement):
+        raise InputError(f"{where}the statement of an audit or a campaign has no rows; `verify` says what it holds")
     if errors := validate(statement):
         raise InputError(f"{where}not a valid statement: {errors[0]}")
     return statement

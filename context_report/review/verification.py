@@ -9,9 +9,9 @@ from typing import Any
 from context_report.errors import InputError
 from context_report.review.binding import binding
 from context_report.review.outcomes import RowCheck
+from context_report.statement.attestations import attestation_type, problems_of
 from context_report.statement.envelopes import is_envelope, unwrap
 from context_report.statement.rows import UNMEASURED
-from context_report.statement.schema import validate
 
 _Path = str | os.PathLike[str]
 
@@ -42,10 +42,13 @@ class Verification:
     """With no key, `none` or `unchecked`. With one, `verified`, `invalid` or `missing`."""
     checks: list[RowCheck] = field(default_factory=list)
     """What became of each row, if they were derived again."""
+    attests: list[str] = field(default_factory=list)
+    """What the statement of an audit or of a campaign says. It has no rows."""
+    audit_failed: bool = False
 
     @property
     def failed(self) -> bool:
-        untrue = self.differences or any(check.outcome == "differs" for check in self.checks)
+        untrue = self.audit_failed or self.differences or any(check.outcome == "differs" for check in self.checks)
         return bool(self.schema_errors or untrue or self.signature in ("invalid", "missing"))
 
     @property
@@ -89,8 +92,10 @@ def verify(
         statement = unwrap(stmt)
     except InputError as error:
         return Verification([f"/: {error}"], signature=signature)
-    if errors := validate(statement):
+    if errors := problems_of(statement):
         return Verification(errors, signature=signature)
+    if attestation_type(statement):
+        return _attested(statement, signature, _path(subject_path), rederive=rederive)
     result = _summary(statement, signature)
     if subject_path is None:
         return result
@@ -112,6 +117,24 @@ def verify(
 
         checks[checks.index(RowCheck("efficacy", "claimed"))] = check_efficacy(statement, Path(transcripts))
     return replace(result, checks=checks)
+
+
+def _attested(statement: Mapping[str, Any], signature: str, subject: Path | None, *, rederive: bool) -> Verification:
+    from context_report.review.attestations import attested, unbound
+
+    if rederive:
+        raise InputError(
+            "only an artifact's statement has rows to derive again; `auditor preview` runs a plan's checks"
+        )
+    differences = unbound(statement, subject) if subject else []
+    return Verification(
+        [],
+        subject_digest_matches=not differences if subject else None,
+        differences=differences,
+        signature=signature,
+        attests=attested(statement),
+        audit_failed=statement["predicate"].get("result") == "FAILED",
+    )
 
 
 def _path(path: _Path | None) -> Path | None:

@@ -20,10 +20,8 @@ CODE = "/run/context-report/code"
 
 _UID = 1000
 _EMPTY_FOLDER_BYTES = 1 << 24
-_ISOLATE = (
-    *("--unshare-all", "--die-with-parent", "--new-session", "--as-pid-1"),
-    *("--cap-drop", "ALL", "--hostname", "sandbox"),
-)
+_CONFINE = ("--die-with-parent", "--new-session", "--as-pid-1", "--cap-drop", "ALL")
+_ISOLATE = ("--unshare-all", *_CONFINE, "--hostname", "sandbox")
 # A read-only /proc matters for root, whose user id may write to /proc/sys with no capability at all.
 _KERNEL = ("--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev")
 _AS_USER = ("--unshare-user", "--uid", str(_UID), "--gid", str(_UID))
@@ -125,6 +123,22 @@ def command_line(
         else:
             argv += ["--bind" if mount.writable else "--ro-bind", mount.host, mount.inside]
     return [*argv, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]
+
+
+def guard_line(hidden: Sequence[Path], kept: Sequence[Path]) -> list[str]:
+    """The host as it is, but with `kept` read-only, `hidden` covered, and no other process or raw device in sight."""
+    variant = _working_variant()
+    if isinstance(variant, str):
+        raise SandboxError(variant)
+    argv = [variant[0][0], "--unshare-user-try", "--unshare-pid", *_CONFINE, "--bind", "/", "/", *_KERNEL]
+    for path in sorted({os.path.realpath(path) for path in kept if path.exists()}):
+        argv += ["--ro-bind", path, path]
+    for path in sorted({os.path.realpath(path) for path in hidden}, reverse=True):
+        if os.path.isdir(path):
+            argv += ["--tmpfs", path, "--remount-ro", path]
+        elif os.path.isfile(path):
+            argv += ["--ro-bind", os.devnull, path]
+    return [*argv, "--chdir", "/"]
 
 
 def _tmpfs(folder: str, size: int | None) -> list[str]:

@@ -47,6 +47,8 @@ class Command:
     """Programs that are not to be found on the base PATH."""
     path_first: str | None = None
     """A folder put first on PATH. `hide` does not apply to it."""
+    merged_bytes: int | None = None
+    """If given, stderr goes into stdout, and this is their limit."""
 
 
 @dataclass(frozen=True)

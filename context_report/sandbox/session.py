@@ -19,7 +19,7 @@ from context_report.sandbox.model import Command, Limits, Mount, Run, SandboxErr
 from context_report.sandbox.runner.disk import delete
 from context_report.sandbox.toolchains import Toolchains
 
-_RUNNER = Path(__file__).with_name("runner")
+RUNNER = Path(__file__).with_name("runner")
 _BOOT = "import sys; sys.path.append(sys.argv[1]); from runner.serve import main; main(sys.argv[2])"
 _DEFAULT_LIMITS = Limits()
 _PATIENCE = 15.0  # Seconds past a command's own timeout before the runner counts as stuck.
@@ -30,7 +30,8 @@ class Sandbox:
     """A throwaway tree and the means to run commands in it. For one thread at a time.
 
     Fill `seed`; `root` is a copy of it from the first call on, and again after each `reset`.
-    `programs` are shown with their installations, as those on PATH are. `mounts` need isolation.
+    `programs` are shown with their installations, as those on PATH are; a folder is an installation itself.
+    `mounts` need isolation.
     """
 
     def __init__(
@@ -121,6 +122,8 @@ class Sandbox:
     def _tools(self) -> Toolchains:
         tools = Toolchains(os.environ.get("PATH", os.defpath), os.path.expanduser("~"), self._masks)
         for program in (sys.executable, *self._programs):
+            if os.path.isdir(program):
+                tools.add_prefix(Path(program))
             tools.add_program(program)
         tools.add_prefix(Path(sys.base_prefix))
         return tools
@@ -139,6 +142,7 @@ class Sandbox:
             "env": env,
             "stdin": _pack(command.stdin),
             "timeout": command.timeout,
+            "merged_bytes": command.merged_bytes,
         }
 
     def _ask(self, patience: float, operation: str, **arguments: Any) -> Any:
@@ -148,15 +152,16 @@ class Sandbox:
             self._start()
         return self._channels[0].ask({"operation": operation, **arguments}, patience)
 
+    def _launcher(self, python: list[str]) -> list[str]:
+        if not self.isolated:
+            return [*python, str(RUNNER.parent), "plain"]
+        wrapper = bubblewrap.command_line(
+            self._shared, RUNNER, self._tools, self._masks, self.limits, network=self.network, mounts=self._mounts
+        )
+        return [*wrapper, *python, bubblewrap.CODE, "isolated"]
+
     def _start(self) -> None:
-        argv = [os.path.realpath(sys.executable), "-I", "-S", "-X", "utf8", "-c", _BOOT]
-        if self.isolated:
-            wrapper = bubblewrap.command_line(
-                self._shared, _RUNNER, self._tools, self._masks, self.limits, network=self.network, mounts=self._mounts
-            )
-            argv = [*wrapper, *argv, bubblewrap.CODE, "isolated"]
-        else:
-            argv += [str(_RUNNER.parent), "plain"]
+        argv = self._launcher([os.path.realpath(sys.executable), "-I", "-S", "-X", "utf8", "-c", _BOOT])
         channel = Channel(argv, self._folder / "runner.log")
         self._channels[:] = [channel]
         settings = {

@@ -1,35 +1,89 @@
 """Holding a file that a user typed against its JSON Schema, with an error that a person can act on."""
 
-import difflib
-from collections.abc import Callable, Mapping
-from typing import Any
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
 
 from context_report.errors import InputError
+from context_report.files import read_json, read_text
 from context_report.statement.rows import short
+
+_Item = TypeVar("_Item")
 
 
 def check_against(
     schema: Mapping[str, Any], document: Any, file: object, keywords: Mapping[str, Callable[..., Any]] | None = None
 ) -> None:
     """`keywords` are the schema's own, beyond the standard ones."""
+    if problems := _explained(schema, document, keywords):
+        raise InputError(f"{file}: {problems[0]}")
+
+
+def problems_against(schema_file: Path, document: Any) -> list[str]:
+    """All that is wrong with a document. The usual case, nothing, is decided without the slow validator."""
+    import jsonschema_rs
+
+    schema = json.loads(schema_file.read_text(encoding="utf-8"))
+    with suppress(ValueError):  # A lone surrogate, which Rust's strings cannot hold.
+        if jsonschema_rs.Draft202012Validator(schema).is_valid(document):
+            return []
+    return _explained(schema, document, None)
+
+
+def _explained(
+    schema: Mapping[str, Any], document: Any, keywords: Mapping[str, Callable[..., Any]] | None
+) -> list[str]:
     from jsonschema import Draft202012Validator, validators
 
     checker = validators.extend(Draft202012Validator, keywords or {})  # type: ignore[no-untyped-call]
     errors = sorted(checker(schema).iter_errors(document), key=lambda error: error.validator != "additionalProperties")
-    if errors:
-        where = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in errors[0].absolute_path)
-        raise InputError(f"{file}: {short(where.lstrip('.')) or 'the top level'}: {_cause(errors[0])}")
+    return list(dict.fromkeys(f"{place_of(error.absolute_path)}: {_cause(error)}" for error in errors))
+
+
+def read_unambiguous(path: Path) -> Any:
+    """JSON in which no object has a key twice: a person would approve one value, and we would use the other."""
+
+    def once(pairs: list[tuple[str, Any]]) -> None:
+        if repeated := repeats(key for key, _ in pairs):
+            raise InputError(f'{path}: the key "{short(repeated[0], 40)}" is given twice in one object')
+
+    document = read_json(path)
+    json.loads(read_text(path), object_pairs_hook=once)
+    try:
+        json.dumps(document, allow_nan=False)
+    except ValueError:
+        raise InputError(f"{path}: a number in it is too large") from None
+    return document
+
+
+def repeats(items: Iterable[_Item]) -> list[_Item]:
+    return [item for item, count in Counter(items).items() if count > 1]
+
+
+def place_of(steps: Iterable[str | int]) -> str:
+    where = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
+    return short(where.lstrip(".")) or "the top level"
+
+
+def unknown_key(key: str, known: Sequence[str]) -> str:
+    import difflib
+
+    close = difflib.get_close_matches(key, known, n=1)
+    advice = f'did you mean "{close[0]}"?' if close else f"the keys are {', '.join(known)}"
+    return f'unknown key "{short(key, 40)}"; {advice}'
 
 
 def _cause(error: Any) -> str:
     if error.validator == "additionalProperties":
         known = list(error.schema["properties"])
-        key = next(key for key in error.instance if key not in known)
-        close = difflib.get_close_matches(key, known, n=1)
-        advice = f'did you mean "{close[0]}"?' if close else f"the keys are {', '.join(known)}"
-        return f'unknown key "{short(key, 40)}"; {advice}'
+        return unknown_key(next(key for key in error.instance if key not in known), known)
     if error.validator == "type":
         return f"must be of the type {error.validator_value}"
     if error.validator == "pattern" and "description" in error.schema:
         return f"{short(repr(error.instance), 40)} {error.schema['description']}"
+    if error.validator in ("oneOf", "not", "contains") and "description" in error.schema:
+        return str(error.schema["description"])
     return short(error.message, 200)

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -58,12 +58,15 @@ def is_within(path: str | os.PathLike[str], folder: str | os.PathLike[str]) -> b
     return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
 
 
-def scan(subject: Path, root: Path | None = None) -> Tree:
-    """Hash a file or folder. Links are read only within it or `root`, and pipes and devices never."""
+def scan(subject: Path, root: Path | None = None, ignored: Container[str] = ()) -> Tree:
+    """Hash a file or folder, less `.git` and the `ignored` names.
+
+    Links are read only within it or `root`, and pipes and devices never.
+    """
     try:
         status = subject.stat()
         if stat.S_ISDIR(status.st_mode):
-            return Tree(True, tuple(_hash_folder(subject, root or subject)))
+            return Tree(True, tuple(_hash_folder(subject, root or subject, ignored)))
         if not stat.S_ISREG(status.st_mode):
             raise InputError(f"{subject}: a pipe, socket or device, not a regular file or a folder")
         _check_size(subject, status.st_size)
@@ -74,11 +77,11 @@ def scan(subject: Path, root: Path | None = None) -> Tree:
         raise InputError(f"{error.filename or subject}: cannot be read: {error.strerror}") from None
 
 
-def _hash_folder(subject: Path, root: Path) -> Iterator[Entry]:
+def _hash_folder(subject: Path, root: Path, ignored: Container[str]) -> Iterator[Entry]:
     # Sizes come first, so that a subject over a limit is refused before anything is hashed.
     found: list[tuple[str, str, os.stat_result]] = []
     total = 0
-    for name, item in _walk(subject, str(subject), "", 0):
+    for name, item in _walk(subject, str(subject), "", ignored):
         status = item.stat(follow_symlinks=False)
         found.append((name, item.path, status))
         total += status.st_size
@@ -99,16 +102,16 @@ def _hash_folder(subject: Path, root: Path) -> Iterator[Entry]:
             yield Entry(name, "special")
 
 
-def _walk(subject: Path, folder: str, prefix: str, depth: int) -> Iterator[tuple[str, os.DirEntry[str]]]:
-    if depth > MAX_DEPTH:
+def _walk(subject: Path, folder: str, prefix: str, ignored: Container[str]) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    if prefix.count("/") > MAX_DEPTH:
         raise InputError(f"{subject}: folders are nested deeper than the limit of {MAX_DEPTH}")
     with os.scandir(folder) as listing:
         items = sorted(listing, key=lambda item: item.name)
     for item in items:
-        if item.name == ".git":
+        if item.name == ".git" or item.name in ignored:
             continue
         if item.is_dir(follow_symlinks=False):
-            yield from _walk(subject, item.path, f"{prefix}{item.name}/", depth + 1)
+            yield from _walk(subject, item.path, f"{prefix}{item.name}/", ignored)
         else:
             yield prefix + item.name, item
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from context_report.errors import InputError
 from context_report.files import dump_json, read_text
+from context_report.statement.attestations import problems_of
 from context_report.statement.envelopes import PAYLOAD_TYPE, decoded, is_envelope, unwrap
-from context_report.statement.schema import validate
 
 PASSPHRASE_VARIABLE = "CONTEXT_REPORT_KEY_PASSPHRASE"
 
@@ -91,7 +91,7 @@ class PrivateKey:
 def sign(statement: Mapping[str, Any], key: _Path) -> dict[str, Any]:
     """A DSSE envelope that holds a valid statement, signed with the private key in the PEM file `key`."""
     signer = PrivateKey(key)
-    if errors := validate(unwrap(statement)):
+    if errors := problems_of(unwrap(statement)):
         raise InputError(f"not a valid statement, so it is not signed: {errors[0]}")
     return signer.sign(statement)
 

@@ -22,6 +22,7 @@ from matplotlib.patches import Rectangle
 
 from context_report.errors import InputError
 from context_report.tables import Tables
+from context_report.text import counted as counted
 from context_report.text import printable
 
 Line = dict[str, Any]
@@ -238,10 +239,6 @@ def _advances() -> dict[str, float]:
 def text_width(text: str, points: float) -> float:
     """How many inches a label takes."""
     return sum(_advances().get(char, 1) for char in text) * points / 72
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def tally(counts: Mapping[str, int]) -> str:

@@ -40,7 +40,7 @@ class Job:
         self.unsent = bytearray(a2b_base64(command["stdin"]))
         self.stdout, self.stderr = bytearray(), bytearray()
         self._command = command
-        self._limit = output_limit
+        self._limit: int = command["merged_bytes"] or output_limit
         self._talks = talks
         self._sent = 0
         self._returned = 0  # How much of stdout has been handed out as lines.
@@ -54,7 +54,8 @@ class Job:
 
     def spawn(self) -> None:
         argv, env = self._command["argv"] or [""], self._command["env"]
-        ends = (self._stdin_reader, self._out_writer, self._err_writer)
+        errors = self._out_writer if self._command["merged_bytes"] else self._err_writer
+        ends = (self._stdin_reader, self._out_writer, errors)
         actions = [(os.POSIX_SPAWN_DUP2, end, number) for number, end in enumerate(ends)]
         name = self._command["cwd"]
         try:

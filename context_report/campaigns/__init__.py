@@ -1,0 +1,1 @@
+"""Locked campaigns: what a verified success costs, with everything counted."""

@@ -1,0 +1,61 @@
+"""An audit as an in-toto statement, and whether such a statement is about a workspace."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from context_report._version import __version__
+from context_report.files import encodable_json, now
+from context_report.plans.evidence import Evidence
+from context_report.plans.model import Json, contract_of
+from context_report.plans.pins import snapshot
+from context_report.plans.steps import StepResult
+from context_report.plans.workspace import Workspace
+from context_report.statement.attestations import AUDIT
+from context_report.statement.digests import json_digest
+from context_report.statement.schema import STATEMENT_TYPE
+
+
+def audit_statement(evidence: Evidence, steps: Sequence[StepResult], result: str, *, guarded: bool) -> Json:
+    """It holds no output of a check, which could be private."""
+    history, ledger = evidence.history, evidence.ledger
+    plans = [
+        {
+            "name": name,
+            "task": seal.plan.contract["task"],
+            "sha256": seal.plan.digest,
+            "pinnedFiles": len(seal.pins),
+            "steps": [_step(step) for step in steps if step.plan == name],
+        }
+        for name, seal in history.seals.items()
+    ]
+    predicate = {
+        "result": result,
+        "producer": f"context-report {__version__}",
+        "finishedOn": now(),
+        "guarded": guarded,
+        "request": json_digest(history.request),
+        "plans": plans,
+        "amendments": history.amendments,
+        "ledger": {"records": ledger.count, "last": ledger.hash, "keyId": ledger.key_id},
+    }
+    subject = {"name": evidence.workspace.path.resolve().name, "digest": evidence.tree.digests()}
+    return dict(
+        encodable_json({"_type": STATEMENT_TYPE, "subject": [subject], "predicateType": AUDIT, "predicate": predicate})
+    )
+
+
+def audit_differences(statement: Mapping[str, Any], path: Path) -> Iterator[str]:
+    documents = Workspace(path).documents
+    if statement["subject"][0]["digest"] != snapshot(path).digests():
+        yield "the workspace: its content, execute bits or links differ"
+    stated = {plan["name"]: plan["sha256"] for plan in statement["predicate"]["plans"]}
+    found = {name: isinstance(each, dict) and json_digest(contract_of(each)) for name, each in documents.items()}
+    for name in sorted({*stated, *found}):
+        if stated.get(name) != found.get(name):
+            yield f"{name}: is not the plan that was audited"
+
+
+def _step(step: StepResult) -> Json:
+    checks = [{"check": check.check, "passed": check.passed, "reason": check.reason} for check in step.checks]
+    return {"id": step.id, "title": step.title, "status": step.status, "checks": checks}

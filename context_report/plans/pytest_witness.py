@@ -1,0 +1,29 @@
+"""A pytest plugin that writes down what became of the tests. It is copied to where a check's own Python finds it."""
+
+import json
+import os
+from typing import Any
+
+# Put back what was changed to load this, so that a pytest which a test starts is not taken for this one.
+_REPORT, _EARLIER = json.loads(os.environ.pop("CONTEXT_REPORT_WITNESS", '["", {}]'))
+for _name, _value in _EARLIER.items():
+    os.environ.pop(_name, None)
+    os.environ.update({} if _value is None else {_name: _value})
+
+_counts = {"passed": 0, "failed": 0, "finished": 0}
+
+
+def pytest_runtest_logreport(report: Any) -> None:
+    _counts["passed"] += report.passed and report.when == "call"
+    _counts["failed"] += report.failed
+    _counts["finished"] += report.when == "teardown"
+
+
+def pytest_collectreport(report: Any) -> None:
+    _counts["failed"] += report.failed
+
+
+def pytest_sessionfinish(session: Any) -> None:
+    if _REPORT:
+        with open(_REPORT, "w", encoding="utf-8") as file:
+            json.dump({**_counts, "collected": session.testscollected}, file)

@@ -1,0 +1,100 @@
+"""The files of a workspace that say what is to be proven, in plan-auditor's places. We write to none of them."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from context_report.errors import InputError
+from context_report.plans.model import DEFAULT_PLAN, Json, Plan, contract_of
+from context_report.plans.pins import STATE
+from context_report.plans.results import StoppedError
+from context_report.plans.validity import plan_problems, request_problems, unrunnable
+from context_report.statement.checking import read_unambiguous
+from context_report.statement.rows import short
+
+LEDGER = f"{STATE}/context-report/ledger.jsonl"
+REQUEST = f"{STATE}/request-source.json"
+
+_ATTEMPTS = 3
+_MOST_BYTES = 2_000_000
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
+
+
+class Workspace:
+    """Each plan is read once, so what is compared with the seal is what is run."""
+
+    def __init__(self, path: Path) -> None:
+        if not path.is_dir():
+            raise InputError(f"{path}: no such folder")
+        self.path, self.state = path, path / STATE
+        files = [self.state / DEFAULT_PLAN, *sorted(self.state.glob("plans/*.json"))]
+        self.documents: dict[str, Any] = {}
+        """By name. For a file that cannot be read, the error."""
+        for file in (file for file in files if file.is_symlink() or file.exists()):
+            try:
+                self.documents[file.relative_to(self.state).as_posix()] = _read_plan(file)
+            except InputError as error:
+                self.documents[file.relative_to(self.state).as_posix()] = error
+
+    def choose(self, plan: str | None) -> list[str]:
+        """The names of all plans, or of the one that `--plan` means."""
+        if not self.documents:
+            advice = "`context-report auditor init` starts one"
+            raise StoppedError("failed", f"There is no plan at {self.state / DEFAULT_PLAN}; {advice}.")
+        if plan is None:
+            return list(self.documents)
+        for name in (f"plans/{plan}.json", DEFAULT_PLAN if plan == "default" else plan):
+            if name in self.documents:
+                return [name]
+        raise StoppedError("failed", f"There is no plan named {short(plan)}.", list(self.documents))
+
+    def plans(self, plan: str | None = None, *, invalid: str = "failed") -> list[Plan]:
+        """Stops, with the outcome `invalid`, unless they are valid and we can run all their checks."""
+        names = self.choose(plan)
+        if problems := [problem for name in names for problem in self._problems(name)]:
+            raise StoppedError(invalid, "The plan is not valid.", problems)
+        plans = [Plan(name, contract_of(self.documents[name])) for name in names]
+        if problems := [f"{self.state / plan.name}: {each}" for plan in plans for each in unrunnable(plan)]:
+            raise StoppedError("refused", "The plan has a check that cannot be run, and none is ignored.", problems)
+        return plans
+
+    def settings(self) -> Json:
+        """Those in `supervisor.json`."""
+        if any(self.state.glob("policies/*")):
+            raise InputError(f"{self.state / 'policies'}: plan-auditor's policies are not supported, nor ignored")
+        file = self.state / "supervisor.json"
+        settings = read_unambiguous(file) if file.is_file() else {}
+        if not isinstance(settings, dict):
+            raise InputError(f"{file}: must be an object")
+        if type(attempts := settings.setdefault("max_attempts", _ATTEMPTS)) is not int or not 1 <= attempts <= 100:
+            raise InputError(f"{file}: max_attempts must be a whole number from 1 to 100")
+        return settings
+
+    def _problems(self, name: str) -> Iterator[str]:
+        document = self.documents[name]
+        if isinstance(document, InputError):
+            yield str(document)
+        else:
+            yield from (f"{self.state / name}: {problem}" for problem in plan_problems(document))
+
+
+def read_request(path: Path) -> Json:
+    request: Json = _read(path)
+    if problems := request_problems(request):
+        raise StoppedError("refused", "The request is not valid.", [f"{path}: {problem}" for problem in problems])
+    return request
+
+
+def _read_plan(path: Path) -> Any:
+    if not _NAME.fullmatch(path.stem):
+        raise InputError(f"{path}: a plan's name may have only letters, digits, dots, hyphens and underscores")
+    return _read(path)
+
+
+def _read(path: Path) -> Any:
+    if not path.is_file():
+        raise InputError(f"{path}: {'not a regular file' if path.exists() else 'no such file'}")
+    if path.stat().st_size > _MOST_BYTES:
+        raise InputError(f"{path}: larger than the limit of {_MOST_BYTES:,} bytes")
+    return read_unambiguous(path)

@@ -1,0 +1,39 @@
+"""The user's own commands, run among the user's own files, and kept from a few of them."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from context_report.sandbox import bubblewrap
+from context_report.sandbox.model import Limits
+from context_report.sandbox.session import RUNNER, Sandbox
+
+_NO_LIMITS = Limits(memory_bytes=1 << 50, processes=1 << 20, disk_bytes=1 << 50)
+
+
+class InPlace(Sandbox):
+    """Commands get exactly `env`, and all that they start ends with them.
+
+    If it is `guarded`, which needs bubblewrap, they cannot read what is `hidden`, change what is `kept`, or see
+    another process.
+    """
+
+    def __init__(self, env: Mapping[str, str], *, guarded: bool, hidden: Sequence[Path], kept: Sequence[Path]) -> None:
+        super().__init__(isolated=False, network=True, limits=_NO_LIMITS)
+        self._env = {"PATH": os.defpath, **env}
+        self.guarded, self._hidden, self._kept = guarded, hidden, kept
+
+    def search_path(self, hide: Sequence[str] = (), path: str | None = None) -> str:
+        return self._env["PATH"] if path is None else path
+
+    def _launcher(self, python: list[str]) -> list[str]:
+        if not self.guarded:
+            return super()._launcher(python)
+        return [*bubblewrap.guard_line(self._hidden, self._kept), *python, str(RUNNER.parent), "isolated"]
+
+
+def own_installation() -> list[Path]:
+    """The code that will next be trusted with a key: this package, and the libraries beside it."""
+    libraries = (Path(folder) for folder in sys.path if folder.endswith(("site-packages", "dist-packages")))
+    return [RUNNER.parent.parent, *libraries]

@@ -1,0 +1,36 @@
+"""The in-toto statements that are not about an artifact: those of an audit and of a campaign."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from context_report.statement.checking import problems_against
+from context_report.statement.digests import is_within, scan
+from context_report.statement.rows import short
+from context_report.statement.schema import validate
+
+AUDIT = "urn:context-report:audit:v1"
+CAMPAIGN = "urn:context-report:campaign:v1"
+
+_SCHEMAS = {AUDIT: "audit-statement.schema.json", CAMPAIGN: "campaign-statement.schema.json"}
+
+
+def attestation_type(statement: Any) -> str | None:
+    given = statement.get("predicateType") if isinstance(statement, dict) else None
+    return given if isinstance(given, str) and given in _SCHEMAS else None
+
+
+def problems_of(statement: Any) -> list[str]:
+    """What keeps it from being a valid statement of any of our three types."""
+    kind = attestation_type(statement)
+    return problems_against(Path(__file__).with_name(_SCHEMAS[kind]), statement) if kind else validate(statement)
+
+
+def unlike_files(statement: Mapping[str, Any], folder: Path) -> Iterator[str]:
+    """For a statement whose subjects are files in one folder, each that is not as it says."""
+    for subject in statement["subject"]:
+        path = folder / subject["name"]
+        if "\0" in subject["name"] or not (is_within(path, folder) and path.is_file()):
+            yield f"{short(subject['name'])}: there is no such file in {folder}"
+        elif scan(path).digests()["sha256"] != subject["digest"]["sha256"]:
+            yield f"{short(subject['name'])}: its content differs (sha256)"
