@@ -51,14 +51,22 @@ class Driver(ABC):
     """A pattern for text in a request that speaks of this machine or project, and are no cost of an artifact's."""
     cache: ClassVar[str] = ""
     """A folder in the home that it unpacks itself into, once."""
+    plugin_cache: ClassVar[str]
+    """A folder in the home into which it copies what it installs from a marketplace."""
+    plugin_depth: ClassVar[int] = 2
+    """How many folders below the marketplace's own such a copy lies."""
 
     @abstractmethod
     def launch(self, site: Site, scene: Scene, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
         """Write the user's settings, with these hooks in them, and give the arguments and the environment."""
 
-    @abstractmethod
     def install(self, site: Site, package: Package) -> tuple[str, Sequence[str]]:
         """Arrange for a plugin to load. Gives the folder to put it in, and patterns of the client's copies."""
+        folder = self.plugin_folder(site, package)
+        if not package.entry:
+            site.flags += ["--plugin-dir", folder]
+            return folder, ()
+        return folder, self.install_from_marketplace(site, package, folder, "install")
 
     @abstractmethod
     def skill_call(self, name: str) -> Call | str:
@@ -97,20 +105,16 @@ class Driver(ABC):
         name = package.name if package.name.replace("-", "").replace("_", "").isalnum() else slug(package.name)
         return f"{site.base}/plugins/m{len(list(above.iterdir()))}/{name[:200]}"
 
-    def publish(self, site: Site, package: Package, folder: str) -> tuple[str, str]:
-        """Write a marketplace that lists just this plugin. Gives its folder and the plugin's id in it."""
+    def install_from_marketplace(self, site: Site, package: Package, folder: str, verb: str) -> list[str]:
+        """List just this plugin in a marketplace, for `plugin VERB` to install. Gives patterns of the copies."""
         above, _, name = folder.rpartition("/")
         market, entry = above.rpartition("/")[2], {"name": package.name, **package.entry}
         home, source = (folder, "./") if entry.pop("atRoot", False) else (above, f"./{name}")
         document = {"name": market, "owner": {"name": "User"}, "plugins": [{**entry, "source": source}]}
         site.last[f"{home}/.claude-plugin/marketplace.json"] = document
-        return home, f"{entry['name']}@{market}"
+        site.setup += [["plugin", "marketplace", "add", home], ["plugin", verb, f"{entry['name']}@{market}"]]
+        return [glob.escape(f"{site.home}/{self.plugin_cache}") + f"/{market}" + "/*" * self.plugin_depth]
 
 
 def given(**fields: Any) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if value is not None}
-
-
-def copies_in(cache: str, plugin: str, depth: int) -> list[str]:
-    """The pattern of a client's copy of `NAME@MARKET`, which lies `depth` folders below the market's."""
-    return [f"{glob.escape(cache)}/{plugin.rpartition('@')[2]}{'/*' * depth}"]

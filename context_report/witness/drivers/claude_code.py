@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from context_report.gateway.wire import Call
-from context_report.witness.drivers.base import Driver, copies_in
-from context_report.witness.scene import Package, Scene
+from context_report.witness.drivers.base import Driver
+from context_report.witness.scene import Scene
 from context_report.witness.site import DUMMY_KEY, URL, Site
 
 _ASKING_TOOLS = ("Bash", "Edit", "Write", "Read", "NotebookEdit", "WebFetch", "WebSearch", "Skill")
@@ -31,6 +31,7 @@ class ClaudeCode(Driver):
     permission_event = "PermissionRequest"
     aside_header = "x-claude-code-agent-id"
     asides = r"(?m)^\?\? .*\n?|^The following MCP servers .* failed to(?s:.*?)^Treat this as a connection failure.*\n*"
+    plugin_cache = ".claude/plugins/cache"
 
     def launch(self, site: Site, scene: Scene, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
         permissions = {"ask" if scene.asks else "allow": _ASKING_TOOLS}
@@ -49,15 +50,6 @@ class ClaudeCode(Driver):
             "CLAUDE_CODE_MCP_STARTUP_WAIT_MS": str(round(scene.cap * 1000)),
         }
         return ["-p", *flags, "--", scene.prompt], env
-
-    def install(self, site: Site, package: Package) -> tuple[str, Sequence[str]]:
-        folder = self.plugin_folder(site, package)
-        if not package.entry:
-            site.flags += ["--plugin-dir", folder]
-            return folder, ()
-        market, plugin = self.publish(site, package, folder)
-        site.setup += [["plugin", "marketplace", "add", market], ["plugin", "install", plugin]]
-        return folder, copies_in(f"{site.home}/.claude/plugins/cache", plugin, 2)
 
     def configured(self, manifest: Mapping[str, Any]) -> Mapping[str, Any]:
         settled = {key: value for key, value in manifest.items() if key not in ("dependencies", "defaultEnabled")}

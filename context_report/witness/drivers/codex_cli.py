@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from context_report.gateway.wire import Call
-from context_report.witness.drivers.base import Driver, copies_in
+from context_report.witness.drivers.base import Driver
 from context_report.witness.scene import Package, Scene
 from context_report.witness.site import DUMMY_KEY, URL, Site
 
@@ -32,6 +32,7 @@ class Codex(Driver):
     reading_tools = ("exec_command", "exec", "shell", "shell_command")
     after_events = ("PostToolUse",)
     permission_event = "PermissionRequest"
+    plugin_cache = ".codex/plugins/cache"
 
     def launch(self, site: Site, scene: Scene, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
         import tomli_w
@@ -56,9 +57,7 @@ class Codex(Driver):
 
     def install(self, site: Site, package: Package) -> tuple[str, Sequence[str]]:
         folder = self.plugin_folder(site, package)
-        market, plugin = self.publish(site, package, folder)
-        site.setup += [["plugin", "marketplace", "add", market], ["plugin", "add", plugin]]
-        return folder, copies_in(f"{site.home}/.codex/plugins/cache", plugin, 2)
+        return folder, self.install_from_marketplace(site, package, folder, "add")
 
     def skill_call(self, name: str) -> str:
         return f"${name}"

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from context_report.gateway.wire import Call
-from context_report.witness.drivers.base import Driver, Handler, copies_in, given
-from context_report.witness.scene import Package, Scene
+from context_report.witness.drivers.base import Driver, Handler, given
+from context_report.witness.scene import Scene
 from context_report.witness.site import DUMMY_KEY, URL, Site
 
 
@@ -18,6 +18,8 @@ class Copilot(Driver):
     start_event = "sessionStart"
     after_events = ("postToolUse", "postToolUseFailure")
     cache = ".cache/copilot"
+    plugin_cache = ".copilot/installed-plugins"
+    plugin_depth = 1
 
     def launch(self, site: Site, scene: Scene, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
         site.write(f"{site.home}/.copilot/hooks/witness.json", hooks)
@@ -30,15 +32,6 @@ class Copilot(Driver):
             "COPILOT_PROVIDER_API_KEY": DUMMY_KEY,
         }
         return [f"--prompt={scene.prompt}", "--allow-all", "--trust-folder", "--output-format=json", *site.flags], env
-
-    def install(self, site: Site, package: Package) -> tuple[str, Sequence[str]]:
-        folder = self.plugin_folder(site, package)
-        if not package.entry:
-            site.flags += ["--plugin-dir", folder]
-            return folder, ()
-        market, plugin = self.publish(site, package, folder)
-        site.setup += [["plugin", "marketplace", "add", market], ["plugin", "install", plugin]]
-        return folder, copies_in(f"{site.home}/.copilot/installed-plugins", plugin, 1)
 
     def skill_call(self, name: str) -> Call:
         return Call("skill", {"skill": name})
