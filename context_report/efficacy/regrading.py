@@ -14,7 +14,7 @@ from context_report.efficacy.grading import Grading
 from context_report.efficacy.lifts import EfficacyRow
 from context_report.efficacy.locking import held
 from context_report.efficacy.manifest import check_address, slug_of
-from context_report.efficacy.recording import with_rows
+from context_report.efficacy.recording import with_rows, write_if_changed
 from context_report.efficacy.row import efficacy_row
 from context_report.efficacy.shelf import Shelf
 from context_report.errors import InputError
@@ -58,11 +58,34 @@ def judge_run(
             if row.reasoning:
                 log.warning("%s, %s: %s", stated.subject, subject_model.label, row.reasoning)
             if row.result in MEASURED:
-                written.append(stated.file.with_name(stated.file.stem + JUDGED))
+                written.append(_judged_file(stated))
                 write_text(
                     written[-1], dump_json(with_rows(stated.statement, [row.to_dict()], grading.shelf.byproducts()))
                 )
     return written
+
+
+def refresh_judged(run: Path) -> None:
+    """Bring a run's `.judged.json` files up to date with its transcripts, by the verdicts that are stored."""
+    earlier = {each.file: each for each in statements_in(run, judged=True) if each.file.name.endswith(JUDGED)}
+    if not earlier:
+        return
+    was = recorded(run)
+    for stated, model, unjudged in _gradings(run, was, None):
+        if not (before := earlier.get(_judged_file(stated))):
+            continue
+        label = before.row().get("conditions", {}).get("judgeModel")
+        grading = replace(unjudged, judge=_judge(str(label), was) if label else None)
+        row, byproducts = _row(stated, model, grading, ""), grading.shelf.byproducts()
+        if row.result not in MEASURED:
+            log.warning("%s needs verdicts that are not stored; run `judge` again.", before.file)
+        # Its verdicts may never have been stored, as by 0.1.0, and it still speaks of these very transcripts.
+        if row.result in MEASURED or byproducts != before.statement["predicate"].get("byproducts"):
+            write_if_changed(before.file, with_rows(stated.statement, [row.to_dict()], byproducts))
+
+
+def _judged_file(stated: Stated) -> Path:
+    return stated.file.with_name(stated.file.stem + JUDGED)
 
 
 def regraded(run: Path, judge: str | None = None) -> Iterator[tuple[Stated, EfficacyRow]]:

@@ -15,6 +15,7 @@ from context_report.efficacy.grading import Grading
 from context_report.efficacy.locking import own_folder
 from context_report.efficacy.manifest import Manifest, Subject, slug_of
 from context_report.efficacy.recording import summarise, with_rows, write_if_changed
+from context_report.efficacy.regrading import refresh_judged
 from context_report.efficacy.row import efficacy_row
 from context_report.efficacy.seat import Seat, Staged
 from context_report.efficacy.shelf import Shelf, is_missing
@@ -72,6 +73,7 @@ def execute(
         for model in manifest.models:
             for subject in manifest.subjects:
                 work.measure(subject, designs[subject.id], attempts[subject.id], model)
+        refresh_judged(folder)
         summarise(manifest.out, folder, started)
     if budget.reached:
         log.warning("Stopped at %s, after %d calls. `run --resume` goes on from there.", budget.reached, budget.calls)

@@ -93,3 +93,18 @@ def test_a_judge_is_reached_where_the_flags_say(manifest, cli, api):
     assert "name it with --judge" in cli(*command[:2], *url)[2]
     assert cli(*command, "openai-compatible/judge", *url, "--api-key-env", "ANTHROPIC_API_KEY")[0] == 0
     assert {(each.path, each.key) for each in server.requests} == {("/v1/chat/completions", KEY)}
+
+
+def test_a_resumed_run_leaves_no_judged_statement_behind(manifest, caplog):
+    def ran(count, n, resume=True):
+        file = manifest(tasks=tasks(count, ANIMAL), arms={"nPerArm": n})
+        return run(load_manifest(file), asker_factory=askers, resume=resume)
+
+    askers = Askers()
+    judge_run(ran(1, 1, resume=False), "anthropic/judge", asker_factory=askers)
+    row = row_of(ran(1, 2), suffix=".judged.json")
+    assert (row["values"]["perRule"][0]["observationsPerArm"], row["conditions"]["judge"]) == (2, "model")
+
+    row = row_of(ran(2, 2), suffix=".judged.json")
+    assert (row["result"], len(askers.judged)) == ("NotAvailable", 2)
+    assert "run `judge` again" in caplog.text
