@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -51,6 +51,20 @@ def contents(path: Path, target: str, skip: Path) -> tuple[str, list[Listed]]:
             free = f"{listed.name} ({number})"
         distinct[free] = replace(listed, name=free)
     return name or root.name or "catalog", list(distinct.values())
+
+
+def unlisted(root: Path, found: Sequence[Listed]) -> list[str]:
+    """Plugins that lie beside a marketplace's local entries, and that no entry names or leads into."""
+    paths = [root / listed.path for listed in found if listed.entry and not listed.remote]
+    shelves = {path.parent for path in paths if path != root and is_within(path.parent, root)}
+    taken = {folder for path in paths for folder in (path, *path.parents)}
+    names = {listed.name for listed in found}
+    return sorted(
+        folder.relative_to(root).as_posix()
+        for shelf in shelves
+        for folder in shelf.glob("[!.]*")
+        if folder not in taken and folder.name not in names and folder_kind(folder, declared=True) == "plugin"
+    )
 
 
 @dataclass

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from context_report.artifacts.marketplace import Listed
-from context_report.catalog.contents import catalog_root, contents
+from context_report.catalog.contents import catalog_root, contents, unlisted
 from context_report.catalog.fetching import checkout_folder
 from context_report.catalog.inputs import this_machine
 from context_report.catalog.journal import Journal
@@ -102,6 +102,8 @@ def measure_catalog(
     name = name or listings[targets[0]][0]
     if only is not None:
         listings = _chosen(path, listings, _distinct(only))
+    elif strays := unlisted(folder, [listed for _, found in listings.values() for listed in found]):
+        log.warning("%s: not in the marketplace, so not measured; give their folder as PATH for that.", some(strays))
     whole = targets if only is None else []
     for listed in (listed for _, found in listings.values() for listed in found):
         if not (listed.remote or listed.problem) and is_within(store_path, folder / listed.path):

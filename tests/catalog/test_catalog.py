@@ -229,3 +229,14 @@ def test_only_measures_the_entries_named_and_delists_no_other(cli, examples, tmp
     )
     code, _, err = cli("catalog", examples, "--out", store, "--only", "nope")
     assert (code, "has no entry nope" in err) == (2, True)
+
+
+def test_plugins_that_the_marketplace_forgot_are_named(tree, run, caplog):
+    entries = [
+        {"name": "listed", "source": "./plugins/kept"},
+        {"name": "mirror", "source": "https://example.com/m.git"},
+    ]
+    files = {f"plugins/{name}/.claude-plugin/plugin.json": {"name": name} for name in ("kept", "mirror", "stray")}
+    files |= {"plugins/docs/README.md": "", ".claude-plugin/marketplace.json": {"name": "shop", "plugins": entries}}
+    assert set(run(tree(files))) == {"listed", "mirror"}
+    assert [text.partition(":")[0] for text in caplog.messages if "not in the market" in text] == ["plugins/stray"]
