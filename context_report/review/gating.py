@@ -50,7 +50,16 @@ class GateResult:
         rest = {"no worse than the baseline": counts["known"], "skipped": counts["skipped"]}
         total = f"{counts['met']} met, {counts['breached']} breached, {counts['undetermined']} undetermined"
         total += "".join(f", {count} {words}" for words, count in rest.items() if count)
-        return "\n".join(map(one_line, (*self.breaches, *self.undetermined, *known, *self.notes, f"Rules: {total}.")))
+        listed = _merged([*self.breaches, *self.undetermined, *known])
+        return "\n".join(map(one_line, (*listed, *self.notes, f"Rules: {total}.")))
+
+
+def _merged(rulings: Sequence[Ruling]) -> list[Ruling]:
+    """Rules that one cause decides alike share a line."""
+    alike: dict[tuple[str, str, str], list[Ruling]] = {}
+    for ruling in rulings:
+        alike.setdefault((ruling.outcome, ruling.subject, ruling.message), []).append(ruling)
+    return [replace(group[0], rule=", ".join(each.rule for each in group)) for group in alike.values()]
 
 
 def gate(source: _Source, policy: _Path, *, baseline: _Source | None = None) -> GateResult:

@@ -158,3 +158,9 @@ def test_a_baseline_excuses_neither_another_guard_nor_another_kind_of_subject(le
     heavy = edited(leaky, "cost.context_tokens", values={"alwaysLoaded": 9999})
     result = gate(skill, policy("max_always_loaded_tokens = 1"), baseline=heavy)
     assert (outcomes(result), "excuses nothing" in repr(result)) == (["breached"], True)
+
+
+def test_rules_that_one_cause_breaches_share_a_line(leaky, policy):
+    result = gate(leaky, policy('never = ["FAILED"]\n[results]\nconformance = ["PASSED", "WARNED"]'))
+    assert repr(result).count("never.conformance, never.reachability, results.conformance: FAILED") == 1
+    assert {"never.conformance", "results.conformance"} <= {each.rule for each in result.breaches}
