@@ -1,6 +1,7 @@
 """The commands that run ablations and read their results."""
 
 import logging
+import shlex
 import sys
 from argparse import Namespace
 from dataclasses import replace
@@ -34,6 +35,7 @@ def run(arguments: Namespace) -> int:
         folder = execute(manifest, None, arguments.resume, arguments.run_id, budget, progress)
     print(context_report.render_table(manifest.out, by="subject", run_id=folder.name))
     log.info("The run is in %s", folder)
+    log.info("For each rule's lift: context-report compare %s --rules", shlex.quote(str(manifest.out)))
     return 3 if budget.reached else 0
 
 

@@ -1,8 +1,10 @@
 """One function for each command. Its docstring is the command's help, and it imports only what it needs."""
 
 import logging
+import shlex
 import sys
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +14,7 @@ import context_report
 from context_report.errors import InputError
 from context_report.files import dump_json, write_text
 from context_report.statement.digests import is_within
-from context_report.statement.rows import some
+from context_report.statement.rows import MEASURED, UNMEASURED, some
 
 if TYPE_CHECKING:
     from context_report.statement.signatures import PrivateKey
@@ -55,7 +57,10 @@ def _signer(key: Path, subjects: Sequence[Path]) -> "PrivateKey":
 
 def refuse_overwriting(out: Path | None, subject: Path) -> None:
     if out and is_within(out, subject):
-        raise InputError(f"{out}: --out lies inside the subject, whose digest it would change")
+        raise InputError(
+            f"{out}: --out lies inside the subject, whose digest it would change; "
+            "write it elsewhere, or run `context-report check PATH`, which writes nothing"
+        )
     if out and out.is_dir():
         raise InputError(f"{out}: --out is a folder; name a file")
 
@@ -81,6 +86,10 @@ def put_statement(
         from context_report.render.terminal import show_statement
 
         show_statement(statement, sys.stderr)
+    elif out:
+        results = Counter(row["result"] for row in statement["predicate"]["attributes"])
+        counts = ", ".join(f"{results[result]} {result}" for result in (*MEASURED, *UNMEASURED) if results[result])
+        log.info("Rows: %s. To read them: context-report show %s", counts, shlex.quote(str(out)))
 
 
 def show(arguments: Namespace) -> int:
@@ -123,6 +132,7 @@ def catalog(arguments: Namespace) -> int:
     for reason, names in reasons.items():
         log.warning("%s: %s", some(list(names)), reason)
     log.info("%r", result)
+    log.info("To read what was found: context-report show %s", shlex.quote(str(arguments.out)))
     return 0
 
 

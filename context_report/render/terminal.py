@@ -135,6 +135,14 @@ def _print_findings(console: Console, found: Iterable[Line], *, notes: bool, mar
                 _print_indented(console, text)
 
 
+def _print_unexplained(console: Console, rows: Iterable[Line]) -> None:
+    """A FAILED or WARNED row that has no error or warning to speak for it, such as an ablation's."""
+    for row in (row for row in rows if row["result"] in ("FAILED", "WARNED")):
+        if not any(each.get("severity") in ("error", "warning") for each in _listed([row], "findings")):
+            console.print(Text.assemble("\n", _styled(row["result"]), f"  {printable(row['attribute'])}"))
+            _print_indented(console, printable(summarise_row(row)))
+
+
 def _print_indented(console: Console, text: str) -> None:
     # Only a terminal needs the wrapping; in a pipe, a message on one line can be searched for.
     lines = textwrap.wrap(text, max(console.width - 2, 20)) if console.is_terminal else [text]
@@ -157,6 +165,7 @@ def show_store(
         if any(each.get("result") in ("FAILED", "WARNED") for each in (*rows, *_failed_controls(rows).values())):
             console.print(_heading(statement))
             _print_findings(console, _listed(rows, "findings"), notes=False)
+            _print_unexplained(console, rows)
             _print_offline(console, rows, notes=False)
             console.print()
     table = Table("Row", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
@@ -169,8 +178,7 @@ def show_store(
     for status, number in Counter(
         entry.get("status") for entry in entries if entry.get("status") != "measured"
     ).items():
-        console.print(
-            Text(printable(f"{number} entries are {status}; `context-report table STORE --of entries` says why."))
-        )
+        counted = "1 entry is" if number == 1 else f"{number} entries are"
+        console.print(Text(printable(f"{counted} {status}; `context-report table STORE --of entries` says why.")))
     for calibration in calibrations:
         console.print(Text(printable(summarise_calibration(calibration))), soft_wrap=True)

@@ -81,3 +81,8 @@ def test_bad_input_exits_2_with_the_cause(cli, tree, monkeypatch, arguments, cau
     monkeypatch.chdir(tree({**project, "skill/SKILL.md": "Do it.", "text.txt": "words", "list.json": "[]"}))
     code, out, err = cli(*arguments)
     assert (code, out, cause in err, "Traceback" in err) == (2, "", True, False)
+
+
+def test_with_no_terminal_produce_still_says_what_it_found(cli, examples, tmp_path):
+    err = cli("produce", "--subject", examples / "commit-message", "--out", tmp_path / "s.json")[2]
+    assert (" PASSED, " in err, f"context-report show {tmp_path / 's.json'}" in err) == (True, True)
