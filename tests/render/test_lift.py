@@ -43,3 +43,9 @@ def test_the_pooled_interval_loses_its_coverage_with_repeats_and_the_padded_one_
     assert worst["padded t"] > 0.95
     with pytest.raises(InputError):
         simulate_coverage([0])
+
+
+def test_a_store_is_drawn_as_its_table_is():
+    store = open_store(STUDY / "runs/public-rule")
+    whole, table = ([text.get_text() for text in plot_lift(each).axes[0].texts] for each in (store, store.efficacy()))
+    assert whole == table != []

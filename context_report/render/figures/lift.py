@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from context_report.render.figures import sheet
 from context_report.render.figures.sheet import Line, Mark, Slot
+from context_report.tables import Tables
 
 _TITLE = "Does the rule change what the model does?"
 _POINTS, _STEP, _PANEL, _GAP, _HEADER, _FOOTER = 7.5, 0.27, 2.3, 0.45, 0.36, 0.38
@@ -27,12 +28,12 @@ _LEGEND = {
 }
 
 
-def plot_lift(efficacy: pd.DataFrame, *, out: sheet.Destination = None) -> Figure:
-    """Draw a table from `Tables.efficacy()`, with a panel for each model. Of several runs, the last is drawn.
+def plot_lift(efficacy: Tables | pd.DataFrame, *, out: sheet.Destination = None) -> Figure:
+    """Draw a store, or lines of its `efficacy()`, with a panel for each model. Of several runs, the last is drawn.
 
     `out` is a path without a suffix, for an SVG and a PNG file.
     """
-    lines = sheet.lines_of(efficacy)
+    lines = sheet.lines_of(efficacy.efficacy() if isinstance(efficacy, Tables) else efficacy)
     last = {(line["subject"], line["model"]): line["file"] for line in lines}
     lines = [line for line in lines if last[line["subject"], line["model"]] == line["file"]]
     with sheet.house_style():
