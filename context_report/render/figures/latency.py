@@ -39,8 +39,8 @@ def plot_latency(tables: Tables, *, out: sheet.Destination = None) -> Figure:
     """
     lines, delisted = sheet.current(tables, tables.latency())
     parts = [line for line in lines if line["scope"] != "event"]
-    timed = [line for line in parts if _is_timed(line)]
-    untimed = Counter(line["scope"] for line in parts if not _is_timed(line))
+    timed = [line for line in parts if is_timed(line)]
+    untimed = Counter(line["scope"] for line in parts if not is_timed(line))
     left_out = sheet.tally(
         {
             "{n} hook{s}": untimed["hook"],
@@ -55,7 +55,7 @@ def plot_latency(tables: Tables, *, out: sheet.Destination = None) -> Figure:
         return page.finish(out)
 
 
-def _is_timed(line: Line) -> bool:
+def is_timed(line: Line) -> bool:
     """Whether it has a median that a log scale can hold, and a p95 that is absent or no smaller."""
     return line["p50"] is not None and 1e-6 < line["p50"] <= (line["p95"] or line["p50"]) < 1e12
 
@@ -78,15 +78,19 @@ def _groups(timed: Sequence[Line]) -> dict[str, list[Slot]]:
     return groups
 
 
+def runs(timed: Sequence[Line]) -> str:
+    """How often they were run, as a clause to add to a sentence."""
+    if not (sizes := [line["n"] for line in timed if line["n"]]):
+        return ""
+    low, high = min(sizes), max(sizes)
+    return f", {f'{low:,} to ' * (low != high)}{sheet.counted(high, 'time')}"
+
+
 def _reading(timed: Sequence[Line]) -> str:
     servers = sum(line["scope"] == "server" for line in timed)
     drawn = sheet.tally({"{n} hook{s}": len(timed) - servers, "{n} server{s}": servers}).replace(";", " and")
-    text = f"{drawn}, each run alone"
-    if sizes := [line["n"] for line in timed if line["n"]]:
-        low, high = min(sizes), max(sizes)
-        text += f", {f'{low:,} to ' * (low != high)}{sheet.counted(high, 'time')}"
-    text += ". Times depend on the machine."
-    if few := sum(size < _ENOUGH_FOR_P95 for size in sizes):
+    text = f"{drawn}, each run alone{runs(timed)}. Times depend on the machine."
+    if few := sum(line["n"] < _ENOUGH_FOR_P95 for line in timed if line["n"]):
         text += f" With fewer than {_ENOUGH_FOR_P95} runs ({few:,} of these), p95 is just the slowest run."
     return text
 
@@ -104,19 +108,23 @@ def _draw(timed: Sequence[Line], notes: Sequence[str]) -> sheet.Page:
     legend = {name: mark for name, mark in _MARKS.items() if name in used} | {"p95": _P95}
     height = step * max(map(len, columns)) + _FOOT
     page = sheet.Page(_TITLE, legend, [_reading(timed), *notes], pitch * len(columns) - 0.2, height)
-    ticks = sheet.decades([line[rank] for line in timed for rank in ("p50", "p95") if line[rank]])
     for index, slots in enumerate(columns):
         axes = page.axes(index * pitch + indent, 0, width, step * len(slots))
-        axes.set_xscale("log")
-        axes.set_xlim(ticks[0] / 1.2, ticks[-1] * 1.2)
-        axes.set_xticks(ticks, map(sheet.compact, ticks))
-        axes.tick_params(which="minor", labelbottom=False)
-        axes.set_xlabel("milliseconds (log scale)")
-        axes.grid(axis="x", color=sheet.FAINT, linewidth=0.5)
-        axes.spines["left"].set_visible(False)
+        log_axes(axes, timed)
         sheet.write_slots(axes, slots, indent, points)
         _draw_ranges(axes, slots, points, numbers / width)
     return page
+
+
+def log_axes(axes: Axes, timed: Sequence[Line]) -> None:
+    ticks = sheet.decades([line[rank] for line in timed for rank in ("p50", "p95") if line[rank]])
+    axes.set_xscale("log")
+    axes.set_xlim(ticks[0] / 1.2, ticks[-1] * 1.2)
+    axes.set_xticks(ticks, map(sheet.compact, ticks))
+    axes.tick_params(which="minor", labelbottom=False)
+    axes.set_xlabel("milliseconds (log scale)")
+    axes.grid(axis="x", color=sheet.FAINT, linewidth=0.5)
+    axes.spines["left"].set_visible(False)
 
 
 def _draw_ranges(axes: Axes, slots: Sequence[Slot], points: float, margin: float) -> None:
@@ -124,7 +132,7 @@ def _draw_ranges(axes: Axes, slots: Sequence[Slot], points: float, margin: float
     for y, slot in enumerate(slots):
         line = slot.item
         for rank, x in (("p50", 1 + margin / 2), ("p95", 1 + margin)):
-            text, weight = (_milliseconds(line[rank]), "normal") if line else (rank, "bold")
+            text, weight = (milliseconds(line[rank]), "normal") if line else (rank, "bold")
             axes.text(x, y, text, transform=across, size=points, weight=weight, ha="right", va="center_baseline")
         if not line:
             continue
@@ -135,5 +143,5 @@ def _draw_ranges(axes: Axes, slots: Sequence[Slot], points: float, margin: float
             axes.plot(line["p95"], y, markersize=points, **_P95)
 
 
-def _milliseconds(value: float | None) -> str:
+def milliseconds(value: float | None) -> str:
     return "" if not value else f"{value:,.0f}" if value >= 10 else f"{value:.1f}"
