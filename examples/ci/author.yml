@@ -2,6 +2,7 @@
 #   the variable CONTEXT_REPORT_SOURCE   git+URL@COMMIT of context-report's repository
 #   .github/context-report.toml          your policy; start from examples/policies/author.toml
 #   the environment "signing"            limited to main, with the secret SIGNING_KEY: a private key in PEM
+# If you sign nothing, delete the job `sign`, and you need no environment.
 name: context-report
 
 on:

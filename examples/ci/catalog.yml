@@ -1,6 +1,6 @@
 # For a marketplace's repository, as .github/workflows/context-report.yml. It needs:
 #   the variable CONTEXT_REPORT_SOURCE   git+URL@COMMIT of context-report's repository
-#   .github/context-report.toml          your policy; start from examples/policies/catalog.toml
+#   .github/context-report.toml          your policy; start from examples/policies/minimal.toml
 #   the environment "signing"            limited to main, with the secret SIGNING_KEY: a private key in PEM
 #   GitHub Pages, deployed from Actions
 # An author may add a signed statement of plugins/NAME as reports/NAME.json, once keys/NAME.pem is on main.
