@@ -14,6 +14,7 @@ UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 MAX_OWN_FILE_BYTES = 64 * 1024 * 1024
 
 _FIRST_READ_BYTES = 1 << 16  # A read allocates all that it asks for, which takes longer than reading a small file.
+_STRING_OR_CONSTANT = re.compile(r'"(?:[^"\\]|\\.)*+"|(NaN|Infinity)')
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -35,14 +36,15 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8") from None
 
 
-def _refuse_constant(name: str) -> NoReturn:
-    raise json.JSONDecodeError(f"{name} is not a JSON value", name, 0)
+def _refuse_constant(text: str, name: str) -> NoReturn:
+    at = next(match.start() for match in _STRING_OR_CONSTANT.finditer(text) if match[1])
+    raise json.JSONDecodeError(f"{name} is not a JSON value", text, at)
 
 
 def parse_json(text: str) -> Any:
     """Parse strict JSON. Every failure, deep nesting included, is a `json.JSONDecodeError`."""
     try:
-        return json.loads(text, parse_constant=_refuse_constant)
+        return json.loads(text, parse_constant=lambda name: _refuse_constant(text, name))
     except json.JSONDecodeError:
         raise
     except RecursionError:
@@ -55,7 +57,32 @@ def read_json(path: Path) -> Any:
     try:
         return parse_json(read_text(path))
     except json.JSONDecodeError as error:
-        raise InputError(f"{path}: not valid JSON at line {error.lineno}: {error.msg}") from None
+        raise InputError(f"{path}: not valid JSON at line {error.lineno}: {_json_mistake(error)}") from None
+
+
+def _json_mistake(error: json.JSONDecodeError) -> str:
+    """The parser says only what it expected, which does not name the common slips."""
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if not before and not rest.strip():
+        return "the file is empty"
+    if rest.startswith(("//", "/*", "#")):
+        return "JSON allows no comments"
+    if rest.startswith("```"):
+        return "remove the Markdown fence around it"
+    if before.endswith(",") and rest.startswith(("]", "}")):
+        return f"JSON allows no comma before the closing {rest[0]}"
+    return error.msg
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    import tomllib
+
+    text = re.sub(r"\r\n?", "\n", read_text(path))
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        cause = str(error)[:160] if isinstance(error, ValueError) else "nested too deeply"
+        raise InputError(f"{path}: not valid TOML: {cause}") from None
 
 
 def encodable(text: str) -> str:

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from context_report import InputError
-from context_report.files import read_json, write_text
+from context_report.files import read_json, read_toml, write_text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -38,3 +38,25 @@ def test_a_failed_write_leaves_the_old_content_and_no_litter(tmp_path, monkeypat
 def test_a_file_is_read_whole_whatever_its_size(tmp_path, length):
     (tmp_path / "a.json").write_text('"' + "a" * (length - 2) + '"')
     assert read_json(tmp_path / "a.json") == "a" * (length - 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (" \n", "the file is empty"),
+        ('{\n// why\n"a": 1}', "line 2: JSON allows no comments"),
+        ("```json\n{}\n```", "Markdown fence"),
+        ("[1,\n]", "comma"),
+        ('{"NaN":\n-Infinity}', "line 2: -Infinity"),
+    ],
+)
+def test_a_common_slip_in_json_is_named(tmp_path, text, cause):
+    (tmp_path / "a.json").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_json(tmp_path / "a.json")
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_toml_is_read_with_any_line_ends(tmp_path, end):
+    (tmp_path / "a.toml").write_bytes(f"# note{end}a = 1{end}".encode("utf-8-sig"))
+    assert read_toml(tmp_path / "a.toml") == {"a": 1}

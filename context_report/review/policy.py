@@ -1,16 +1,14 @@
 """A consumer's own thresholds."""
 
 import math
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from context_report.errors import InputError
-from context_report.files import read_json, read_text
+from context_report.files import read_json, read_toml
 from context_report.statement.checking import check_against
-from context_report.statement.rows import short
 from context_report.statement.signatures import PublicKey
 
 _RULES = ("trusted_keys", "never", "results", "min_evidence", "max_p95_ms", "max_always_loaded_tokens", "fail_closed")
@@ -48,12 +46,7 @@ class Policy:
 
 
 def read_policy(path: Path) -> Policy:
-    try:
-        data = tomllib.loads(read_text(path))
-    except InputError:
-        raise
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not valid TOML: {short(error, 160)}") from None
+    data = read_toml(path)
     data |= {
         table: _undotted(data[table]) for table in ("results", "min_evidence") if isinstance(data.get(table), dict)
     }

@@ -1,13 +1,11 @@
 """A profile as a file of the user's. `spec/profile.md` defines the format."""
 
-import re
-import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from context_report.errors import InputError
-from context_report.files import read_text, write_text
+from context_report.files import read_toml, write_text
 from context_report.statement.rows import short
 from context_report.targets.profile import Profile
 from context_report.targets.profile_checks import FORMAT, ProfileError, check_profile
@@ -15,12 +13,7 @@ from context_report.targets.profile_checks import FORMAT, ProfileError, check_pr
 
 def read_profile(path: Path) -> Profile:
     """Raises `InputError`, with the file and the key, for anything that a probe could not use."""
-    text = re.sub(r"\r\n?", "\n", read_text(path))
-    try:
-        data = tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        cause = short(error, 160) if isinstance(error, ValueError) else "nested too deeply"
-        raise InputError(f"{path}: not valid TOML: {cause}") from None
+    data = read_toml(path)
     if "format" not in data:
         raise InputError(
             f"{path}: not a profile (it has no `format = {FORMAT}`); `calibrate --write-profile` makes one"
