@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from context_report.targets.patterns import compile_pattern
+
 _SECONDS_FOR_A_PATTERN = 2.0
 _FENCED = re.compile(r"^[ \t]*```[^\n]*\n(.*?)(?:^[ \t]*```|\Z)", re.MULTILINE | re.DOTALL)
 _FORBIDS = r"\b(?:no|never|avoid|not|don't|dont|without|instead of)\b(?: (?:use|using|call|write|add|leave|the|an?))*"
@@ -35,15 +37,13 @@ class Pattern:
 
     def compiled(self) -> Any:
         """Raises ValueError for a pattern that is none."""
-        import regex
-
         if not re.fullmatch(r"contains|not_contains|count:\d{1,9}", self.match):
             raise ValueError(f"`match` is {self.match!r}, not contains, not_contains or count:N")
         if not set(self.flags) <= set("imsx"):
             raise ValueError(f"`flags` is {self.flags!r}; the flags are i, m, s and x")
         try:
-            return regex.compile(self.pattern, sum({getattr(regex, flag.upper()) for flag in self.flags}))
-        except (regex.error, RecursionError, OverflowError) as error:
+            return compile_pattern(self.pattern, self.flags)
+        except ValueError as error:
             raise ValueError(f"`pattern` is not a regular expression: {error}") from None
 
     def holds(self, output: str) -> bool | None:

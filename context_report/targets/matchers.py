@@ -1,11 +1,13 @@
 """A hook's matcher and `if` condition, read as a client reads them."""
 
+import functools
 import re
 import warnings
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import Any
 
+from context_report.targets.patterns import compile_pattern
 from context_report.targets.profile import MatcherSyntax
 
 _CONDITION = re.compile(r"([\w*-]+)(?:\((.*)\))?", re.DOTALL)
@@ -20,20 +22,18 @@ def _names(matcher: str, syntax: MatcherSyntax) -> list[str] | None:
     return None
 
 
-def _compile(matcher: str, syntax: MatcherSyntax) -> Any:
-    # Unlike `re`, this package reads JavaScript's named groups and can give up on a runaway pattern.
-    import regex
-
-    if not syntax.inline_flags and re.search(r"(?<!\\)\(\?[a-z]+\)", matcher):
+@functools.lru_cache(maxsize=64)
+def _compile(matcher: str, inline_flags: bool) -> Any:
+    if not inline_flags and re.search(r"(?<!\\)\(\?[a-z]+\)", matcher):
         return None
     try:
-        return regex.compile(matcher) if not re.search(r"\{\d*,?\d{4}", matcher) else None
-    except (regex.error, RecursionError, OverflowError, ValueError):
+        return compile_pattern(matcher) if not re.search(r"\{\d*,?\d{4}", matcher) else None
+    except ValueError:
         return None
 
 
 def is_valid(matcher: str, syntax: MatcherSyntax) -> bool:
-    return matcher in syntax.everything or bool(_names(matcher, syntax) or _compile(matcher, syntax))
+    return matcher in syntax.everything or bool(_names(matcher, syntax) or _compile(matcher, syntax.inline_flags))
 
 
 def matches(matcher: str | None, syntax: MatcherSyntax, candidates: Iterable[str]) -> bool:
@@ -41,7 +41,7 @@ def matches(matcher: str | None, syntax: MatcherSyntax, candidates: Iterable[str
         return True
     if (names := _names(matcher, syntax)) is not None:
         return any(candidate in names for candidate in candidates)
-    if (pattern := _compile(matcher, syntax)) is None:
+    if (pattern := _compile(matcher, syntax.inline_flags)) is None:
         return False
     test = pattern.fullmatch if syntax.regex == "anchored" else pattern.search
     try:
