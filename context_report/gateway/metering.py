@@ -10,6 +10,8 @@ from typing import Any
 from context_report.gateway.wire import Call, Json
 from context_report.models.protocol import Ending, Usage
 
+_MOST_TOKENS = 2**53
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -56,7 +58,7 @@ class _Draft:
     arguments: str = ""
 
     def call(self) -> Call:
-        with suppress(ValueError):
+        with suppress(ValueError, RecursionError):
             if isinstance(fields := json.loads(self.arguments or "{}"), dict):
                 return Call(self.name, fields)
         return Call(self.name, self.arguments)
@@ -109,7 +111,7 @@ class Meter(ABC):
         value: Any = self._counts
         for key in path:
             value = value.get(key) if isinstance(value, dict) else None
-        return value if isinstance(value, int) else None
+        return value if type(value) is int and 0 <= value < _MOST_TOKENS else None
 
     def _inclusive_usage(self, read: str, written: str) -> Usage | None:
         given, made = self._count(read), self._count(written)
