@@ -107,7 +107,7 @@ def read_manifest(path: Path) -> Manifest:
         tasks=_tasks(document.get("tasks"), base, path, version, subjects),
         arms=Arms(int(arms["nPerArm"]), int(arms.get("seed", 0)), arms.get("mode", "isolated")),
         judge=model_of(document["judge"], base, path) if document.get("judge") else None,
-        out=_absolute(base, document["out"]),
+        out=_absolute(base, document["out"], path),
         source=base / path.name,
         triggers=tuple(_trigger(each, ids, path) for each in document.get("triggers", ())),
         version=version,
@@ -121,7 +121,7 @@ def model_of(fields: Mapping[str, Any], base: Path, file: Path) -> Model:
     given |= {name: int(given[name]) for name in ("max_tokens", "concurrency") if name in given}
     check_address(given.get("base_url"), given.get("api_key_env"), file)
     if "/" in given.get("client", ""):
-        given["client"] = str(_absolute(base, given["client"]))
+        given["client"] = str(_absolute(base, given["client"], file))
     return Model(fields["provider"], fields["id"], **given)
 
 
@@ -141,12 +141,17 @@ def _is_plain_url(text: str) -> bool:
     return url.scheme in ("http", "https") and bool(url.hostname) and "@" not in url.netloc and not url.query
 
 
-def _absolute(base: Path, path: str) -> Path:
+def _absolute(base: Path, path: str, file: Path) -> Path:
+    try:
+        os.fsencode(path)
+    except UnicodeEncodeError:
+        raise InputError(f"{file}: no file can have the name {short(ascii(path))}") from None
     return Path(os.path.abspath(base / path))
 
 
 def _subject(fields: Mapping[str, Any], base: Path, file: Path) -> Subject:
-    path, workdir = _absolute(base, fields["path"]), fields.get("workdir") and _absolute(base, fields["workdir"])
+    path = _absolute(base, fields["path"], file)
+    workdir = fields.get("workdir") and _absolute(base, fields["workdir"], file)
     if not os.path.exists(path):
         raise InputError(f"{file}: the subject {short(fields['path'])} does not exist; paths start at the manifest")
     if workdir and not os.path.isdir(workdir):
@@ -157,7 +162,7 @@ def _subject(fields: Mapping[str, Any], base: Path, file: Path) -> Subject:
 def _tasks(given: Any, base: Path, file: Path, version: str, subjects: Sequence[Subject]) -> tuple[Task, ...]:
     paths = {subject.id: subject.path for subject in subjects}
     if isinstance(given, str):
-        file = _absolute(base, given)
+        file = _absolute(base, given, file)
         if not os.path.isdir(file):
             check(given := read_json(file), file, version, "tasks")
     tasks = eval_cases(file, paths) if isinstance(given, str) else listed_tasks(given, file) if given else []

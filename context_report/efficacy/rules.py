@@ -60,12 +60,13 @@ def rules_in(texts: Mapping[str, str], named: Container[str] = ()) -> list[Rule]
     blocks = [block for path, text in texts.items() for block in blocks_in(path, text)]
     own = {block.id for block in blocks if block.is_directive}
     rules: dict[str, Rule] = {}
+    numbers: dict[str, int] = {}
     for block in blocks:
         if block.is_directive or (block.id in named and block.id not in own and block.id not in rules):
-            free, number = block.id, 1
+            free = block.id
             while free in rules or (free != block.id and free in own):
-                number += 1
-                free = f"{block.id}-{number}"
+                numbers[block.id] = numbers.get(block.id, 1) + 1
+                free = f"{block.id}-{numbers[block.id]}"
             rules[free] = replace(block, id=free)
     return list(rules.values())
 

@@ -1,6 +1,7 @@
 """Decision cases: what an author declares that the guards allow and deny."""
 
 import difflib
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,7 @@ EXAMPLE = (
 
 _KEYS = ("name", "event", "tool", "input", "expect", "description")
 _EXPECTATIONS = ("allow", "deny", "ask")
+_DEEPEST_INPUT = 50
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,8 @@ def _case(where: str, number: int, entry: Any) -> Case:
         raise InputError(f"{where}: {str(event)[:80]!r} is not an event of any known client (names are exact)")
     if not isinstance(name, str) or not isinstance(tool, str | None) or not isinstance(entry.get("input", {}), dict):
         raise InputError(f'{where}: "name" and "tool" must be strings, and "input" an object')
+    if not _is_sendable(entry.get("input", {}), _DEEPEST_INPUT):
+        raise InputError(f'{where}: "input" is nested deeper than {_DEEPEST_INPUT}, or holds too large a number')
     known = [profile.events[event] for profile in all_profiles() if event in profile.events]
     tool = tool or known[0].only_tool or None
     if not tool and known[0].matches == "tool":
@@ -82,3 +86,10 @@ def _case(where: str, number: int, entry: Any) -> Case:
     if tool and tool.lower() in tools and not any(tool in profile.tools for profile in all_profiles()):
         raise InputError(f'{where}: no client has a tool "{short(tool)}"; names are case-sensitive')
     return Case(short(name), event, tool, entry.get("input", {}), entry["expect"])
+
+
+def _is_sendable(value: Any, depth: int) -> bool:
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return depth > 0 and all(_is_sendable(item, depth - 1) for item in items)
+    return not isinstance(value, float) or math.isfinite(value)

@@ -131,3 +131,9 @@ def test_a_manifest_in_the_out_folder_is_not_taken_for_a_run(manifest):
     source.write_text("mine")
     folder = run(replace(load_manifest(file), source=source), asker_factory=Askers(), resume=True)
     assert (source.read_text(), folder.parent.name) == ("mine", "runs")
+
+
+@pytest.mark.parametrize("key", ["out", "tasks"])
+def test_a_path_that_no_file_can_have_is_refused(manifest, key):
+    with pytest.raises(ValueError, match=r"run\.json: no file can have the name"):
+        load_manifest(manifest(**{key: "\ud800"}))

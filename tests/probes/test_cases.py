@@ -29,3 +29,10 @@ def test_defaults(tree):
 def test_a_bad_file_is_refused_with_the_reason(tree, document, complaint):
     with pytest.raises(InputError, match=complaint):
         load_cases(tree({"c.json": document}) / "c.json")
+
+
+@pytest.mark.parametrize("value", ["1e999", "[" * 60 + "]" * 60], ids=["infinite", "deep"])
+def test_an_input_that_cannot_be_sent_is_refused(tmp_path, value):
+    (tmp_path / "c.json").write_text(f'{{"cases": [{{"tool": "Bash", "expect": "deny", "input": {{"a": {value}}}}}]}}')
+    with pytest.raises(InputError, match='case 1: "input" is nested'):
+        load_cases(tmp_path / "c.json")
