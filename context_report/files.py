@@ -79,10 +79,20 @@ def read_toml(path: Path) -> dict[str, Any]:
 
     text = re.sub(r"\r\n?", "\n", read_text(path))
     try:
-        return tomllib.loads(text)
+        document = tomllib.loads(text)
+        _check_integers(document)
     except (ValueError, RecursionError) as error:
         cause = str(error)[:160] if isinstance(error, ValueError) else "nested too deeply"
         raise InputError(f"{path}: not valid TOML: {cause}") from None
+    return document
+
+
+def _check_integers(value: Any) -> None:
+    """TOML's integers have 64 bits. `tomllib` takes longer ones, which can be neither printed nor made a float."""
+    if isinstance(value, int) and value.bit_length() > 64:
+        raise ValueError("a number is too long")
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        _check_integers(item)
 
 
 def encodable(text: str) -> str:

@@ -60,3 +60,9 @@ def test_a_common_slip_in_json_is_named(tmp_path, text, cause):
 def test_toml_is_read_with_any_line_ends(tmp_path, end):
     (tmp_path / "a.toml").write_bytes(f"# note{end}a = 1{end}".encode("utf-8-sig"))
     assert read_toml(tmp_path / "a.toml") == {"a": 1}
+
+
+def test_a_toml_integer_has_64_bits(tmp_path):
+    (tmp_path / "a.toml").write_text(f"a.b = [{10**400}]")
+    with pytest.raises(InputError, match=r"a\.toml: .*too long"):
+        read_toml(tmp_path / "a.toml")
