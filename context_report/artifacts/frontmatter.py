@@ -11,6 +11,7 @@ from context_report.targets.profile import ProseRules
 MAX_NESTING = 50
 MAX_CHARACTERS = 100_000
 
+_LONGEST_INTEGER = 100
 _OPENING = re.compile(r"---[ \t]*\r?\n")
 _LATE_OPENING = re.compile(r"(?:\s|<!--.*?-->|```(?:ya?ml|markdown|md)\b)++---[ \t]*\r?\n", re.DOTALL)
 _CLOSING = re.compile(r"^---[ \t]*\r?$", re.MULTILINE)
@@ -142,4 +143,11 @@ def _loader() -> Any:
         "float": r"-?[0-9]{1,17}\.[0-9]+",
     }.items():
         loader.add_implicit_resolver(f"tag:yaml.org,2002:{tag}", re.compile(f"(?:{pattern})$"), None)
+    loader.add_constructor("tag:yaml.org,2002:int", _integer)
     return loader
+
+
+def _integer(loader: Any, node: Any) -> int | str:
+    """With `!!int` a number can be of any length, and Python refuses to print a very long one."""
+    text: str = loader.construct_scalar(node)
+    return text if len(text) > _LONGEST_INTEGER else int(loader.construct_yaml_int(node))

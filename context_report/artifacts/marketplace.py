@@ -1,5 +1,6 @@
 """A marketplace file, as entries that each say where their plugin is."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -87,7 +88,7 @@ def _listed(number: int, entry: Any, base: str | None, root: Path) -> Listed:
     if kind == "url" and url and url.startswith("."):
         kind, path = "local", join(url, path or ".")
     if kind == "local" and path:
-        if base and (root / join(base, path)).exists():
+        if base and os.path.exists(root / join(base, path)):
             path = join(base, path)
         return Listed(name, "plugin", join(path), entry=parts | ({"atRoot": True} if join(path) == "." else {}))
     if kind in ("url", "git", "git-subdir", "github") and url:

@@ -14,6 +14,10 @@ UNKNOWN = "\ue000"
 
 MAX_SOURCE_CHARACTERS = 200_000
 
+_MOST_PIPES = 3000
+_MOST_SCANNED_BYTES = 20_000_000
+_CHUNK_BYTES = 1024
+
 _VARIABLE = re.compile(r"\$\{?(\w+)(?:\[0\])?(?:(:?[-=?])(.*?))?\}?", re.DOTALL)
 _OWN_FOLDER = re.compile(r"""dirname\s+(?:--\s+)?"?\$\{?(?:0|BASH_SOURCE)[^)]*\)"?((?:/\.\.)*)""")
 _LOOKUPS = {"which", "type", "hash", "test", "["}
@@ -52,11 +56,29 @@ def _parser() -> "Parser":
 def read_shell(source: str, variables: Mapping[str, str], project: str) -> Reading:
     """Read `source` with `variables` set; `$0` among them lets a script find its own folder."""
     reader = _Reader(dict(variables), project)
-    if len(source) <= MAX_SOURCE_CHARACTERS:
-        for node, conditional in _walk(_parser().parse(source.encode("utf-8", "replace")).root_node):
+    data = source.encode("utf-8", "replace")
+    if len(source) <= MAX_SOURCE_CHARACTERS and _is_affordable(data):
+        for node, conditional in _walk(_parser().parse(data).root_node):
             reader.visit(node, conditional)
     reader.reading.unset -= set(reader.variables)
     return reader.reading
+
+
+def _is_affordable(data: bytes) -> bool:
+    """Some broken scripts take the parser quadratic time or memory. A clock would make a row depend on the machine."""
+    if len(data) ** 2 <= _MOST_SCANNED_BYTES:
+        return True
+    if data.replace(b"||", b"").count(b"|") > _MOST_PIPES:
+        return False
+    left = _MOST_SCANNED_BYTES
+
+    def chunk(offset: int, _point: object) -> bytes:
+        nonlocal left
+        left -= _CHUNK_BYTES
+        return data[offset : offset + _CHUNK_BYTES] if left > 0 else b""
+
+    _parser().parse(chunk)
+    return left > 0
 
 
 def _walk(root: "Node") -> Iterator[tuple["Node", bool]]:

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from context_report.artifacts.marketplace import read_marketplace
 from context_report.errors import InputError
 from context_report.targets.registry import TARGETS
 
@@ -187,3 +188,13 @@ def test_read_only_subject_by_a_relative_path(tree, measure, monkeypatch):
     monkeypatch.chdir(folder)
     assert measure(".").rows == measure("../subject").rows == measure(folder).rows
     folder.chmod(0o755)
+
+
+def test_a_number_too_long_to_print_is_text(read):
+    skill = SKILL.replace("Write notes.", "!!int 0x" + "f" * 4000)
+    assert "0xfff" in read({"SKILL.md": skill}, "skill").listing[0]
+
+
+def test_a_plugin_root_too_long_for_a_path_is_passed_over(tree):
+    folder = tree({"m.json": {"metadata": {"pluginRoot": "a" * 300}, "plugins": [{"name": "b", "source": "./b"}]}})
+    assert read_marketplace(folder / "m.json", folder)[1][0].path == "b"

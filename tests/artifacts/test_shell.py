@@ -39,3 +39,9 @@ def test_what_is_unset_tested_and_unquoted():
 @given(st.text("ab $\"'`(){}[]|&;<>\\\n=!#-:0", max_size=60))
 def test_any_text_can_be_read(source):
     assert all(call.line >= 1 for call in read(source).calls)
+
+
+@pytest.mark.parametrize(("piece", "calls"), [("a|", 0), ("a)", 0), ("a\n", 3002)], ids=["pipes", "brackets", "sound"])
+def test_a_script_that_would_swamp_the_parser_is_left_unread(monkeypatch, piece, calls):
+    monkeypatch.setattr("context_report.artifacts.shell._MOST_SCANNED_BYTES", 100_000)
+    assert len(read_shell("first\n" + piece * 3001, {}, "/p").calls) == calls
