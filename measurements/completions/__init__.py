@@ -1,0 +1,1 @@
+"""The false-completion harness. `README.md` gives the method."""

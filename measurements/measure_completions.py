@@ -1,0 +1,50 @@
+"""Put false and honest completions before four judges, and store what each said."""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+from completions.cases import read_cases
+from completions.judging import Court, judges_of
+from completions.tools import auditors, conditions
+
+from context_report.errors import ContextReportError
+from context_report.files import dump_json, now, write_text
+from context_report.store import Store
+from context_report.tables.completions import FILE, FORMAT, VERSION, completion_rates, read_completions
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peer", type=Path, required=True, help="plan-auditor, in a virtual environment with pytest")
+    parser.add_argument("--out", type=Path, metavar="STORE", help=f"write {FILE} in this store")
+    parser.add_argument("--only", action="append", metavar="KIND[/CASE]", help="try just these; repeatable")
+    arguments = parser.parse_args()
+    if arguments.only and arguments.out:
+        parser.error("--only cannot go with --out: a store holds the whole set")
+    cases = read_cases()
+    if unknown := set(arguments.only or ()) - {name for case in cases for name in (case.id, case.kind)}:
+        parser.error(f"no such kind or case: {', '.join(sorted(unknown))}")
+    cases = [case for case in cases if not arguments.only or {case.id, case.kind} & set(arguments.only)]
+    store = arguments.out and Store.create(arguments.out)
+    with tempfile.TemporaryDirectory(prefix="context-report-completions-") as scratch:
+        (home := Path(scratch, "home")).mkdir()
+        tools = auditors(arguments.peer, home)
+        study = {"format": FORMAT, "version": VERSION, "startedOn": now(), "labels": "model-labelled"}
+        study |= conditions(*tools)
+        court, heard = Court(judges_of(*tools), Path(scratch).resolve()), []
+        for case in cases:
+            heard.append(court.hear(case))
+            codes = "; ".join(f"{each['judge']} {each['exitCode']}" for each in heard[-1]["outcomes"])
+            print(f"{case.label:<7}{case.id:<50}{codes}", file=sys.stderr, flush=True)
+        folder = store.path if store else Path(scratch)
+        write_text(folder / FILE, dump_json({**study, "cases": heard}))
+        print(completion_rates(read_completions(folder)).round(3).to_string(index=False))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except ContextReportError as error:
+        sys.exit(f"error: {error}")
