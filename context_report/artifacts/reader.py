@@ -57,6 +57,7 @@ class Reader:
     reachability: list[Finding] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     lost: set[str] = field(default_factory=set)
+    dead_hooks: list[Hook] = field(default_factory=list)
     hook_counts: dict[str, int] = field(default_factory=dict)
     plugin_dropped: bool = False
 

@@ -14,7 +14,7 @@ from context_report.artifacts.model import PLUGIN, PROJECT, Artifact, Hook, Laun
 from context_report.artifacts.plugin import read_plugin
 from context_report.artifacts.reader import Reader
 from context_report.artifacts.source import Source
-from context_report.artifacts.triggers import check_own_server_names
+from context_report.artifacts.triggers import check_own_server_names, report_dead_matchers
 from context_report.targets.profile import Profile
 
 
@@ -50,6 +50,7 @@ def read_artifact(
             read_lone_hook(reader, command)
         case "mcp-server":
             read_lone_server(reader, command)
+    report_dead_matchers(reader)
     apply_listing_budget(reader)
     hooks, servers, launches = _trace(reader)
     if kind in ("hook", "mcp-server") and not source.is_placed and (mount := infer_mount(source, launches)):

@@ -29,9 +29,31 @@ def check_trigger(reader: Reader, hook: Hook) -> bool:
             "condition-dead", hook.place, message, "Give one rule, such as Bash(git push *), on a tool event."
         )
     else:
-        cause, fix = _why_dead(reader, hook, matcher or "")
-        reader.rejected("matcher-dead", hook.place, f"{quoted} {cause}, so the hook never fires.", fix)
+        reader.dead_hooks.append(hook)
     return False
+
+
+def report_dead_matchers(reader: Reader) -> None:
+    """Once all hooks are read, since one that names a tool which this client lacks may only repeat another."""
+    for hook in reader.dead_hooks:
+        cause, fix = _why_dead(reader, hook, hook.matcher or "")
+        message = f'The matcher "{short(hook.matcher)}" of {hook.id} {cause}, so the hook never fires.'
+        if _is_spare(reader, hook):
+            reader.noted("matcher-dead", hook.place, f"{message} The same command runs on the tool that it meant.", fix)
+        else:
+            reader.rejected("matcher-dead", hook.place, message, fix)
+
+
+def _is_spare(reader: Reader, hook: Hook) -> bool:
+    """As MultiEdit is beside Edit."""
+    name = hook.matcher or ""
+    if hook.event.matches != "tool" or not hook.command or not name.isalnum():
+        return False
+    twins = (each for each in reader.hooks if (each.event, each.command_line) == (hook.event, hook.command_line))
+    occasions = (occasions_for(reader.profile, each.event, each.matcher, None) for each in twins)
+    reached = {occasion.tool_name for found in occasions for occasion in found}
+    meant = _meant(reader, hook, name)
+    return meant in reached if meant else any(tool and name.endswith(tool) for tool in reached)
 
 
 def check_own_server_names(reader: Reader) -> None:

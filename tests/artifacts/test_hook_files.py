@@ -156,3 +156,20 @@ def test_a_matcher_for_the_plugins_own_server_needs_its_prefix(tree, measure, ma
         },
     }
     assert measure(tree(files)).alarms() == alarms
+
+
+@pytest.mark.parametrize(
+    ("dead", "live", "command", "severity"),
+    [
+        ("MultiEdit", "Edit", "true", "note"),
+        ("MultiEdit", "Edit", "false", "error"),
+        ("MultiEdit", "Bash", "true", "error"),
+        ("bash", "Edit", "true", "error"),
+    ],
+)
+def test_a_dead_matcher_beside_a_live_one_for_the_same_tool_is_no_fault(tree, measure, dead, live, command, severity):
+    groups = [
+        {"matcher": m, "hooks": [{"type": "command", "command": c}]} for m, c in ((dead, "true"), (live, command))
+    ]
+    plugin = tree({".claude-plugin/plugin.json": {"name": "p"}, "hooks/hooks.json": {"hooks": {"PostToolUse": groups}}})
+    assert {each["severity"] for each in measure(plugin).findings() if each["id"] == "matcher-dead"} == {severity}
