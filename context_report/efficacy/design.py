@@ -132,7 +132,7 @@ def designs_of(manifest: Manifest) -> dict[str, Design]:
         if unknown:
             close = difflib.get_close_matches(unknown[0], known, n=1)
             advice = f"did you mean {close[0]}?" if close else f"they have {some(known, 6) or 'none'}"
-            cause = f"task {task.id} names the rule {short(unknown[0])}, which its subjects lack"
+            cause = f"task {task.id}, or a grader of it, names the rule {short(unknown[0])}, which its subjects lack"
             raise InputError(f"{manifest.source}: {cause}; {advice}")
     return designs
 

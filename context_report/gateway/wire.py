@@ -98,7 +98,8 @@ def _tools(tools: Any, prefix: str = "") -> Iterator[tuple[str, Json]]:
     for tool in tools if isinstance(tools, list) else ():
         if not isinstance(tool, dict):
             continue
-        name = str(tool.get("name") or tool.get("function", {}).get("name") or tool.get("type"))
+        function = tool["function"] if isinstance(tool.get("function"), dict) else {}
+        name = str(tool.get("name") or function.get("name") or tool.get("type"))
         if "functionDeclarations" in tool:
             yield from _tools(tool["functionDeclarations"])
         elif "tools" in tool:

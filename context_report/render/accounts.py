@@ -9,7 +9,7 @@ from context_report.render.summary import summarise_row
 from context_report.statement.fields import Line, as_count, as_text, nested, records
 from context_report.statement.rows import MEASURED
 from context_report.tables.live import is_live
-from context_report.text import one_line
+from context_report.text import counted, one_line
 
 SEVERITIES = ("error", "warning", "note")
 _SEVERITY_OF = {"FAILED": "error", "WARNED": "warning"}
@@ -129,10 +129,6 @@ class Reading:
 
 def said(holder: Line, key: str, otherwise: str = "") -> str:
     return one_line(as_text(holder.get(key)) or otherwise)
-
-
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def evidence(row: Line) -> str:

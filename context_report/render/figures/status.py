@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from context_report.errors import InputError
 from context_report.render.figures import sheet
 from context_report.render.figures.sheet import Line, Mark, Slot
-from context_report.statement.schema import ATTRIBUTES, KINDS
+from context_report.statement.schema import ATTRIBUTES, KINDS, twin_of
 from context_report.tables import Tables
 
 _FEW = 40
@@ -25,7 +25,7 @@ _COLUMN_NAMES = {
     "cost.latency_ms": "latency",
     "cost.context_tokens": "context tokens",
 }
-_TWINS = {f"x-{attribute.lower()}": attribute for attribute in ATTRIBUTES}
+_TWINS = {twin_of(attribute): attribute for attribute in ATTRIBUTES}
 
 _PARTIAL, _OPEN, _CLOSED = "PASSED, parts unmeasured", "measured: fails open", "measured: fails closed"
 _MARKS: dict[str, Mark] = {
