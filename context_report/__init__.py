@@ -10,6 +10,9 @@ from context_report._version import __version__
 from context_report.errors import ContextReportError, InputError, UnavailableError
 
 if TYPE_CHECKING:
+    from context_report.campaigns.campaign import Campaign
+    from context_report.campaigns.reporting import CampaignReport
+    from context_report.campaigns.simulation import simulate_claims
     from context_report.catalog.measuring import CatalogResult, measure_catalog
     from context_report.efficacy.design import load_manifest
     from context_report.efficacy.folders import resolve_run_dir
@@ -45,6 +48,8 @@ _HOMES = {
     "AuditResult": "plans.results",
     "Auditor": "plans.auditor",
     "Calibration": "witness.calibration.results",
+    "Campaign": "campaigns.campaign",
+    "CampaignReport": "campaigns.reporting",
     "CatalogResult": "catalog.measuring",
     "Checkup": "review.checkup",
     "GateResult": "review.gating",
@@ -77,6 +82,7 @@ _HOMES = {
     "rule_history_markdown": "efficacy.summaries",
     "run": "efficacy.running",
     "sign": "statement.signatures",
+    "simulate_claims": "campaigns.simulation",
     "simulate_coverage": "tables.coverage",
     "validate": "statement.schema",
     "verify": "review.verification",
@@ -86,6 +92,8 @@ __all__ = [
     "AuditResult",
     "Auditor",
     "Calibration",
+    "Campaign",
+    "CampaignReport",
     "CatalogResult",
     "Checkup",
     "ContextReportError",
@@ -122,6 +130,7 @@ __all__ = [
     "rule_history_markdown",
     "run",
     "sign",
+    "simulate_claims",
     "simulate_coverage",
     "validate",
     "verify",

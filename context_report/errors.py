@@ -9,5 +9,13 @@ class InputError(ContextReportError, ValueError):
     """A file or an argument cannot be used as given."""
 
 
+class GapsError(InputError):
+    """Several causes at once."""
+
+    def __init__(self, summary: str, gaps: list[str]) -> None:
+        super().__init__("\n  ".join([summary, *gaps]))
+        self.summary, self.gaps = summary, gaps
+
+
 class UnavailableError(ContextReportError):
     """This machine lacks something that was asked for: a sandbox, an extra, a vocabulary."""

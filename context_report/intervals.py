@@ -61,6 +61,16 @@ def _padded(tasks: int, total: float, squares: float) -> tuple[float, float, flo
     return centre, math.sqrt((squares + 1 - n * centre * centre) / tasks / n), float(stdtrit(tasks, 0.975))
 
 
+def jackknife(whole: float, left_out: Sequence[float]) -> tuple[float, float]:
+    """A t interval for an estimate, from what it would be with each task left out in turn."""
+    from scipy.special import stdtrit
+
+    n = len(left_out)
+    mean = math.fsum(left_out) / n
+    half = float(stdtrit(n - 1, 0.975)) * math.sqrt((n - 1) / n * math.fsum((each - mean) ** 2 for each in left_out))
+    return whole - half, whole + half
+
+
 def holm(p_values: Sequence[float]) -> list[float]:
     """Each p-value, adjusted for there being several."""
     adjusted, highest = [0.0] * len(p_values), 0.0

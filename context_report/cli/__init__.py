@@ -9,7 +9,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Sequence
 
-from context_report.errors import ContextReportError
+from context_report.errors import ContextReportError, GapsError
 from context_report.text import printable
 
 EXIT_REFUSED = 2
@@ -64,7 +64,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
     except (ContextReportError, OSError) as error:
         log.debug("refused", exc_info=True)
-        log.error("error: %s", error)
+        log.error("error: %s", error.summary if isinstance(error, GapsError) else error)
+        for gap in error.gaps if isinstance(error, GapsError) else ():
+            print(f"  {printable(gap)}", file=sys.stderr)
         return EXIT_REFUSED
     except KeyboardInterrupt:
         return 128 + signal.SIGINT

@@ -2,10 +2,12 @@
 
 import argparse
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from context_report._version import __version__
-from context_report.cli import ablations, auditor, commands, reviews
+from context_report.cli import ablations, auditor, campaigns, commands, reviews
 from context_report.probes.options import (
     DEFAULT_PRODUCER,
     DEFAULT_SAMPLES,
@@ -30,12 +32,7 @@ def parser() -> argparse.ArgumentParser:
     )
     top.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     subparsers = top.add_subparsers(required=True, metavar="COMMAND")
-
-    def command(run: Callable[[argparse.Namespace], int]) -> argparse.ArgumentParser:
-        each = subparsers.add_parser(run.__name__.replace("_", "-"), help=run.__doc__, description=run.__doc__)
-        each.add_argument("--verbose", action="store_true", help="show tracebacks")
-        each.set_defaults(run=run)
-        return each
+    command = partial(_add_command, subparsers)
 
     add = (produce := command(commands.produce)).add_argument
     add("--subject", required=True, type=_path, metavar="PATH", help="the artifact: a file or a folder")
@@ -86,7 +83,42 @@ def parser() -> argparse.ArgumentParser:
     command(commands.doctor).add_argument("--json", action="store_true", help=_JSON_HELP)
     _ablation_commands(command)
     command(auditor.auditor)  # Only for the list of commands: `main` hands it to its own parser.
+    campaign = subparsers.add_parser("campaign", help=campaigns.SUMMARY, description=campaigns.SUMMARY)
+    _campaign_commands(partial(_add_command, campaign.add_subparsers(required=True, metavar="COMMAND")))
     return top
+
+
+def _add_command(subparsers: Any, run: Callable[[argparse.Namespace], int]) -> argparse.ArgumentParser:
+    name = run.__name__.strip("_").replace("_", "-")
+    each: argparse.ArgumentParser = subparsers.add_parser(name, help=run.__doc__, description=run.__doc__)
+    each.add_argument("--verbose", action="store_true", help="show tracebacks")
+    each.set_defaults(run=run)
+    return each
+
+
+def _campaign_commands(command: _Adder) -> None:
+    add = command(campaigns.lock).add_argument
+    add("spec", type=_path, metavar="SPEC")
+    add("--out", required=True, type=_path, metavar="DIR", help="the campaign's folder; made if need be")
+
+    command(campaigns.run).add_argument("dir", type=_path, metavar="DIR")
+
+    add = command(campaigns.import_).add_argument
+    add("dir", type=_path, metavar="DIR")
+    add("file", type=_path, metavar="FILE", help="JSON Lines, one for each piece of work")
+
+    add = command(campaigns.report).add_argument
+    add("dir", type=_path, metavar="DIR|SPEC")
+    add("--json", action="store_true", help=_JSON_HELP)
+
+    add = command(campaigns.sign).add_argument
+    add("dir", type=_path, metavar="DIR")
+    add("--key", required=True, type=_path, metavar="PEM", help="a private Ed25519 or P-256 key")
+
+    add = command(campaigns.verify).add_argument
+    add("dir", type=_path, metavar="DIR")
+    add("--key", type=_path, metavar="PEM", help="also check that this public key signed it")
+    add("--json", action="store_true", help=_JSON_HELP)
 
 
 def _review_commands(command: _Adder) -> None:

@@ -26,14 +26,22 @@ class Api:
     """Below the provider's base URL."""
     meter: type[Meter]
     adjust: Callable[[Json, Model], None]
+    effort: tuple[str, ...]
+    """Where in a request the effort is named."""
 
-    def shaped(self, body: Json, model: Model) -> Json:
+    def shaped(self, body: Json, model: Model, effort: str | None = None) -> Json:
         body = {key: value for key, value in body.items() if key not in _WITHHELD} | {"model": model.id}
         for holder in tool_holders(body):
             if isinstance(tools := holder.get("tools"), list):
                 holder["tools"] = [t for t in tools if isinstance(t, dict) and t.get("type") in _CLIENT_TOOLS]
         if model.temperature is not None:
             body["temperature"] = model.temperature
+        if effort:
+            holder = body
+            for key in self.effort[:-1]:
+                holder[key] = dict(holder[key]) if isinstance(holder.get(key), dict) else {}
+                holder = holder[key]
+            holder[self.effort[-1]] = effort
         self.adjust(body, model)
         return body
 
@@ -68,10 +76,10 @@ def _responses(body: Json, model: Model) -> None:
 
 
 APIS = {
-    "anthropic": {"/v1/messages": Api("/v1/messages?beta=true", MessagesMeter, _messages)},
+    "anthropic": {"/v1/messages": Api("/v1/messages?beta=true", MessagesMeter, _messages, ("output_config", "effort"))},
     "openai-compatible": {
-        "/v1/chat/completions": Api("/chat/completions", ChatMeter, _chat),
-        "/v1/responses": Api("/responses", ResponsesMeter, _responses),
+        "/v1/chat/completions": Api("/chat/completions", ChatMeter, _chat, ("reasoning_effort",)),
+        "/v1/responses": Api("/responses", ResponsesMeter, _responses, ("reasoning", "effort")),
     },
 }
 """For each provider, by the path that a client asks for."""

@@ -54,10 +54,13 @@ class UpstreamError(ContextReportError):
 
 
 class Upstream:
-    """For any number of threads. Raises `UnavailableError` if the model has no address or no key."""
+    """For any number of threads. Raises `UnavailableError` if the model has no address or no key.
 
-    def __init__(self, model: Model) -> None:
-        self.model, self.apis = model, APIS[model.provider]
+    `effort` takes the place of whatever a client asks for. A `keyless` one is ours, and no key is read for it.
+    """
+
+    def __init__(self, model: Model, *, effort: str | None = None, keyless: bool = False) -> None:
+        self.model, self.apis, self._effort = model, APIS[model.provider], effort
         self._anthropic = model.provider == "anthropic"
         url, variable = model.base_url, model.api_key_env
         if self._anthropic:
@@ -67,7 +70,7 @@ class Upstream:
             raise UnavailableError(f"{model.label} has no address; give it a baseUrl")
         check_url(model, url)
         self._base = urlsplit(url)
-        self._key = read_key(model, variable) if variable else ""
+        self._key = read_key(model, variable) if variable and not keyless else ""
         self.secrets = secrets_of(self._key, url=url)
         import anthropic
 
@@ -78,7 +81,7 @@ class Upstream:
         self, api: Api, body: Json, asked: Mapping[str, str], over: threading.Event
     ) -> tuple[bool, Iterator[bytes]]:
         """Whether the reply is a stream, and its lines. It is tried again while that may help, until `over` is set."""
-        content, headers = json.dumps(api.shaped(body, self.model)).encode(), self._headers(asked)
+        content, headers = json.dumps(api.shaped(body, self.model, self._effort)).encode(), self._headers(asked)
         attempt = 0
         while True:
             try:

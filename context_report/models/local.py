@@ -114,7 +114,7 @@ def _load(model: Model) -> tuple[Any, Any, str]:
 
     options: dict[str, Any] = {"trust_remote_code": False}
     if Path(model.id).is_dir():
-        revision = _folder_digest(Path(model.id))
+        revision = folder_digest(Path(model.id))
     else:
         # The cache names a snapshot by its commit. Loading by it keeps every file from the same one.
         revision = options["revision"] = Path(cached_file(model.id, "config.json", revision=model.revision)).parent.name
@@ -129,7 +129,7 @@ def _load(model: Model) -> tuple[Any, Any, str]:
     return tokenizer, network.to(device).eval(), revision
 
 
-def _folder_digest(folder: Path) -> str:
+def folder_digest(folder: Path) -> str:
     """Names, sizes and both ends of each file: it tells two fine-tunes apart without reading gigabytes."""
     digest = hashlib.sha256()
     for path in sorted(folder.iterdir()):

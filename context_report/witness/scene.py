@@ -86,6 +86,8 @@ class Scene:
     """The seconds after which we end a hook."""
     model: str = ""
     """The name that the client is told, if not the driver's own."""
+    checkout: Path | None = None
+    """A folder of the host to be the project, and to keep what is done there. By default there is a throwaway one."""
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from context_report.artifacts.model import PROJECT
 PORT = 18080
 URL = f"http://127.0.0.1:{PORT}"
 DUMMY_KEY = "dummy"
+CHECKOUT = "/run/context-report/checkout"
 
 
 @dataclass
@@ -29,6 +30,7 @@ class Site:
     """Files to write once the plugins are in place, as a plugin can hold one of the same name."""
     servers: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The user's MCP servers."""
+    checkout: Path | None = None
 
     @property
     def base(self) -> str:
@@ -40,12 +42,14 @@ class Site:
 
     @property
     def project(self) -> str:
-        return f"{self.base}/project"
+        return CHECKOUT if self.checkout else f"{self.base}/project"
 
     def real(self, text: str) -> str:
         return text.replace(PROJECT, self.project)
 
     def on_host(self, path: str) -> Path:
+        if self.checkout and Path(path).is_relative_to(CHECKOUT):
+            return self.checkout / posixpath.relpath(path, CHECKOUT)
         return self.seed / posixpath.relpath(path, self.root)
 
     def folder(self, path: str) -> Path:

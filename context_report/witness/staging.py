@@ -8,7 +8,7 @@ import re
 import shlex
 import tempfile
 from base64 import b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ from context_report.witness import tapping
 from context_report.witness.client import CACHE, LIMITS, Client, link_cache
 from context_report.witness.drivers.base import APPROVAL, Handler
 from context_report.witness.scene import HOME, ControlError, Cue, Scene
-from context_report.witness.site import PORT, Site
+from context_report.witness.site import CHECKOUT, PORT, Site
 
 _SECONDS_OF_SILENCE = 30
 _SYSTEM_FOLDER = re.compile(r"/(usr|bin|sbin|lib\w*|etc|proc|sys|dev|run|tmp|sandbox|nix)(/|$)|/$")
@@ -33,15 +33,26 @@ class RefusedError(ControlError):
 
 
 def stage(
-    client: Client, scene: Scene, player: str, *, mounts: Sequence[Mount] = (), timeout: float | None = None
+    client: Client,
+    scene: Scene,
+    player: str,
+    *,
+    mounts: Sequence[Mount] = (),
+    timeout: float | None = None,
+    ready: Callable[[Sandbox], object] = lambda _: None,
 ) -> dict[str, Any]:
-    """The record that `player`, a module of `inside`, prints. Raises `ControlError` if there is none."""
+    """The record that `player`, a module of `inside`, prints. Raises `ControlError` if there is none.
+
+    `ready` is called when all is laid out, just before the client starts.
+    """
     outside = _outside_folders(scene.cues)
     with tempfile.TemporaryDirectory(prefix="context-report-") as scratch:
         shown = [*tapping.mounts(Path(scratch)), Mount(client.unpacked, CACHE), *(Mount(None, f) for f in outside)]
+        shown += [Mount(str(scene.checkout), CHECKOUT, writable=True)] if scene.checkout else []
         with Sandbox(isolated=True, limits=LIMITS, programs=[client.program], mounts=[*shown, *mounts]) as box:
-            site = Site(box.seed, box.root, scene.spaced, outside=outside)
+            site = Site(box.seed, box.root, scene.spaced, outside=outside, checkout=scene.checkout)
             command = _lay_out(client, scene, site, box, player)
+            ready(box)
             run = box.run(replace(command, timeout=timeout or command.timeout))
     try:
         record: dict[str, Any] = json.loads(run.stdout)
@@ -90,7 +101,8 @@ def _lay_out(client: Client, scene: Scene, site: Site, box: Sandbox, player: str
     for path, document in site.last.items():
         site.write(path, document)
     cwd = posixpath.join(site.project, scene.packages[0].cwd if scene.packages else ".")
-    furnish([site.on_host(cwd)], project, project / "a.txt")
+    if scene.checkout is None:
+        furnish([site.on_host(cwd)], project, project / "a.txt")
     link_cache(client.target, site.folder(site.home))
     hooks = driver.hooks_file([Handler(event, command) for command, event in ours.items()])
     site.servers = {name: tapping.stand_in(tools) for name, tools in scene.servers.items()}
@@ -111,10 +123,7 @@ def _lay_out(client: Client, scene: Scene, site: Site, box: Sandbox, player: str
     # Stand-ins are the only characters of their kind, so the plan can be made real as one text.
     stdin = json.dumps(plan).replace(json.dumps(PROJECT)[1:-1], site.project).encode()
     timeout = (scene.cap + _SECONDS_OF_SILENCE) * (len(scene.cues) + len(site.setup) + 2)
-    boot = (
-        f"import sys; sys.path.append({tapping.CODE!r}); import context_report.witness.inside.{player} as p; p.main()"
-    )
-    return Command((*tapping.PYTHON, "-c", boot), cwd, {**env, **own_env, "HOME": site.home}, stdin, timeout)
+    return Command(tapping.player(player), cwd, {**env, **own_env, "HOME": site.home}, stdin, timeout)
 
 
 def _described(cue: Cue, box: Sandbox) -> dict[str, Any]:

@@ -21,10 +21,21 @@ _TAP = (*PYTHON, f"{CODE}/context_report/witness/inside/tap.py")
 _VARIABLE = re.compile(r"\$\{[^{}]*\}|\$\w+")
 
 
+def code_mounts() -> list[Mount]:
+    """The parts of our code that run in the sandbox."""
+    package = Path(__file__).parent.parent
+    return [Mount(str(package / part), f"{CODE}/context_report/{part}") for part in ("gateway", "witness/inside")]
+
+
+def player(module: str) -> tuple[str, ...]:
+    """The command that runs a module of `inside`."""
+    boot = f"import sys; sys.path.append({CODE!r}); import context_report.witness.inside.{module} as p; p.main()"
+    return (*PYTHON, "-c", boot)
+
+
 def mounts(scratch: Path) -> list[Mount]:
     """Our code, and a wrapper in the place of each shell. What a hook itself starts passes straight through."""
-    package = Path(__file__).parent.parent
-    found = [Mount(str(package / part), f"{CODE}/context_report/{part}") for part in ("gateway", "witness/inside")]
+    found = code_mounts()
     places = ("/bin/sh", "/bin/bash", shutil.which("sh"), shutil.which("bash"))
     shells = {os.path.realpath(each) for each in places if each and os.path.exists(each)}
     for number, shell in enumerate(sorted(shells)):

@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -12,7 +13,7 @@ from context_report.gateway.metering import total
 from context_report.gateway.upstream import Upstream
 from context_report.models.failures import HOPELESS_STATUSES, brief, scrubbed
 from context_report.models.protocol import Answer, Model, Prompt
-from context_report.sandbox import Mount
+from context_report.sandbox import Mount, Sandbox
 from context_report.statement.rows import short
 from context_report.targets.profile import Profile
 from context_report.witness.additions import Addition, listing_status, text_status
@@ -36,7 +37,7 @@ class Installation:
     """An artifact, a client and a model. Raises `UnavailableError` if they cannot be brought together here."""
 
     def __init__(self, artifact: Artifact, profile: Profile, model: Model, *, timeout_cap: float = 10.0) -> None:
-        _check_pair(profile.name, model)
+        check_pair(profile.name, model)
         self._upstream = Upstream(model)
         self._client = _working_client(profile.name, model.client)
         self._artifact, self._profile, self._model, self._cap = artifact, profile, model, timeout_cap
@@ -63,7 +64,8 @@ class Installation:
         conversation = Conversation(driver.aside_header, finder, until_skill)
         try:
             with forwarding(self._upstream, conversation.hear, _MOST_REQUESTS) as gateway:
-                trouble = self._converse(self._scene(prompt.text, installed=installed), gateway, conversation)
+                scene = self._scene(prompt.text, installed=installed)
+                trouble = converse(self._client, scene, gateway, conversation, _SECONDS)
         except OSError as error:
             return Answer("", "failed", error=f"the gateway cannot be started: {error}", requests=0)
         return scrubbed(_answer(gateway, conversation, trouble), self._upstream.secrets)
@@ -73,20 +75,6 @@ class Installation:
         nothing = Package("nothing", False, lambda *_: None, cwd=self._package.cwd)
         packages, events = [self._package if installed else nothing], [self._client.driver.permission_event]
         return Scene(packages, prompt=prompt, events=events, spaced=False, cap=self._cap, model=self._model.id)
-
-    def _converse(self, scene: Scene, gateway: Gateway, conversation: Conversation) -> str:
-        """What went wrong in the sandbox, if anything."""
-        try:
-            record = stage(self._client, scene, "usher", mounts=[Mount(str(gateway.folder), GATEWAY)], timeout=_SECONDS)
-        except Exception as error:  # Whatever it is, the requests so far are paid for and must be reported.
-            return str(error) or type(error).__name__
-        said, last = last_words(record["stderr"].strip() or record["stdout"]), conversation.last
-        if last is None:
-            return f"the client never called the model: {said}"
-        if conversation.lost:
-            return "the model's final message cannot be told from those of its subagents"
-        # A client may take an empty reply for an error, and it is still the model's answer.
-        return f"the client exited with {record['exit']}: {said}" if record["exit"] and last.ending != "empty" else ""
 
     def _look(self) -> dict[str, str]:
         artifact = self._artifact
@@ -114,7 +102,30 @@ class Installation:
         return listing_status(addition, self._artifact, self._profile, prose)
 
 
-def _check_pair(target: str, model: Model) -> None:
+def converse(
+    client: Client,
+    scene: Scene,
+    gateway: Gateway,
+    conversation: Conversation,
+    seconds: float,
+    ready: Callable[[Sandbox], object] = lambda _: None,
+) -> str:
+    """Run the client with the gateway as its model, and say what went wrong in the sandbox, if anything."""
+    mounts = [Mount(str(gateway.folder), GATEWAY)]
+    try:
+        record = stage(client, scene, "usher", mounts=mounts, timeout=seconds, ready=ready)
+    except Exception as error:  # Whatever it is, the requests so far are paid for and must be reported.
+        return str(error) or type(error).__name__
+    said, last = last_words(record["stderr"].strip() or record["stdout"]), conversation.last
+    if last is None:
+        return f"the client never called the model: {said}"
+    if conversation.lost:
+        return "the model's final message cannot be told from those of its subagents"
+    # A client may take an empty reply for an error, and it is still the model's answer.
+    return f"the client exited with {record['exit']}: {said}" if record["exit"] and last.ending != "empty" else ""
+
+
+def check_pair(target: str, model: Model) -> None:
     provider = DRIVERS[target].provider if target in DRIVERS else ""
     if not provider:
         others = ", ".join(name for name, driver in DRIVERS.items() if driver.provider)

@@ -1,0 +1,88 @@
+"""The ways to a campaign's model: plain prompts, or the gateway."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from context_report.campaigns.agents.scripted import Script
+from context_report.campaigns.spec import Json, model_of
+from context_report.campaigns.usage import call
+from context_report.errors import InputError
+from context_report.gateway.metering import Outcome
+from context_report.gateway.server import serving
+from context_report.gateway.upstream import Upstream
+from context_report.models.failures import HOPELESS_STATUSES, brief
+from context_report.models.local import folder_digest
+from context_report.models.protocol import Answer, Model, Prompt, Provider
+from context_report.models.registry import is_known, open_provider
+
+OWN_EFFORT = "default"
+"""The effort that is left to the provider, or to the client."""
+
+_COMMIT = re.compile("[0-9a-f]{40}")
+
+
+def check_model(settings: Json, base: Path, *, judge: bool) -> Json:
+    """What pins the model, beyond its settings."""
+    if judge:
+        check_prompted(settings)
+    if settings["provider"] != "transformers":
+        return {}
+    if (base / settings["id"]).is_dir():
+        return {"weights": folder_digest(base / settings["id"])}
+    if not _COMMIT.fullmatch(settings.get("revision", "")):
+        raise InputError('a model from a hub can move; give the whole commit of its weights as "revision"')
+    return {"weights": settings["revision"]}
+
+
+def check_prompted(settings: Json) -> None:
+    """For a model that is to be given plain prompts."""
+    if settings["provider"] != "scripted" and not is_known(settings["provider"]):
+        raise InputError(f"there is no provider {settings['provider']!r}")
+    if settings["effort"] != OWN_EFFORT:
+        raise InputError(f'plain prompts cannot set an effort, so the model\'s must be "{OWN_EFFORT}"')
+
+
+class Access:
+    """Nothing is opened until it is asked for, and all is closed with `stack`."""
+
+    def __init__(self, settings: Json, base: Path, scripts: Mapping[str, Script], stack: ExitStack) -> None:
+        self.settings, self._stack = settings, stack
+        self._script = scripts[settings["script"]] if settings["provider"] == "scripted" else None
+        self._model = model_of(settings)
+        if self._model.provider == "transformers" and (base / self._model.id).is_dir():
+            self._model = replace(self._model, id=str(base / self._model.id))
+        elif self._model.provider != "transformers":  # There it only says what is expected to answer.
+            self._model = replace(self._model, revision=None)
+        self._provider: Provider | None = self._script
+
+    def open(self) -> Provider:
+        self._provider = self._provider or open_provider(self._model)
+        return self._provider
+
+    def ask(self, text: str, seed: int) -> tuple[Answer, Json]:
+        (answer,) = self.open().answer([Prompt(text, seed)])
+        return answer, call(
+            answer.usage, "script" if self._script else "provider", self.settings["id"], answer.revision
+        )
+
+    def upstream(self, api: str) -> Upstream:
+        """`api` is the provider whose API a scripted model is to speak."""
+        effort = None if self.settings["effort"] == OWN_EFFORT else self.settings["effort"]
+        if self._script is None:
+            return Upstream(self._model, effort=effort)
+        url = f"http://127.0.0.1:{self._stack.enter_context(serving(self._script.reply))}"
+        return Upstream(Model(api, self._model.id, url), effort=effort, keyless=True)
+
+    def metered(self, outcomes: Sequence[Outcome]) -> list[Json]:
+        """A request that was turned down used nothing."""
+        served = (each for each in outcomes if each.status is None)
+        return [call(each.usage, "gateway", self.settings["id"], each.revision) for each in served]
+
+
+def obstacle_in(outcomes: Sequence[Outcome]) -> tuple[str, bool]:
+    """How the provider failed, and whether it always will. A request that it found invalid is the agent's fault."""
+    failed = next((each for each in outcomes if each.ending == "failed" and each.status != 400), None)
+    return (brief(failed.error), failed.status in HOPELESS_STATUSES) if failed else ("", False)

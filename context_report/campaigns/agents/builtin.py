@@ -1,0 +1,77 @@
+"""A small agent over any provider: it shows the task's files, and writes back the code blocks of one reply."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from context_report.campaigns.agents.access import Access, check_prompted
+from context_report.campaigns.agents.protocol import Job, Work, sandbox_on
+from context_report.campaigns.changes import text_at
+from context_report.campaigns.spec import Json
+from context_report.errors import InputError
+from context_report.files import read_text
+from context_report.models.protocol import Answer
+from context_report.sandbox import Command
+from context_report.witness.site import CHECKOUT
+
+VERSION = "1"
+"""It changes with the prompt, or with how a reply is read."""
+
+_BLOCK = re.compile(r"^ *(`{3,})[^`\n]*\n(.*?)^ *\1`*[ \t]*$", re.MULTILINE | re.DOTALL)
+_WRITE = 'mkdir -p -- "$(dirname -- "$1")" && cat > "$1"'
+
+
+def check(adapter: Json, model: Json | None, artifacts: Mapping[str, Path], _: Path) -> None:
+    if adapter["version"] != VERSION:
+        raise InputError(f'the built-in agent of this release has the version "{VERSION}"')
+    if model:
+        check_prompted(model)
+    for arm, artifact in artifacts.items():
+        if not artifact.is_file():
+            raise InputError(f"the built-in agent takes one instruction file, and the {arm} artifact is a folder")
+
+
+class BuiltIn:
+    def __init__(self, access: Access) -> None:
+        self._access = access
+        access.open()
+
+    def work(self, job: Job) -> Work:
+        with sandbox_on(job.checkout) as box:
+            job.ready(box)
+            answer, call = self._access.ask(_prompt(job), job.seed)
+            if answer.ending == "failed":
+                return Work("", False, [call], answer.error, answer.hopeless)
+            edits = {} if job.planning else edits_in(answer, job.files)
+            writes = [
+                box.run(Command(("sh", "-c", _WRITE, "sh", f"./{path}"), CHECKOUT, stdin=text.encode(errors="replace")))
+                for path, text in edits.items()
+            ]
+        written = bool(writes) and all(each.exit_code == 0 for each in writes)
+        return Work(answer.text, written and answer.ending == "complete", [call])
+
+
+def _prompt(job: Job) -> str:
+    parts = [read_text(job.artifact).strip()] if job.artifact else []
+    for path in job.files:
+        if text := text_at(job.checkout, path).strip():
+            parts.append(f"{path} holds:\n```\n{text}\n```")
+    parts.append(job.prompt)
+    if not job.planning:
+        naming = ", each in a code block under its name" if len(job.files) > 1 else " in a code block"
+        parts.append(f"Give the whole new content of {', '.join(job.files)}{naming}.")
+    return "\n\n".join(parts)
+
+
+def edits_in(answer: Answer, files: Sequence[str]) -> dict[str, str]:
+    """The first whole block for each file. With one file, a whole reply with no block is its content."""
+    edits: dict[str, str] = {}
+    text, start = answer.text, 0
+    for block in _BLOCK.finditer(text):
+        heading = text[start : block.start()].strip().rpartition("\n")[2]
+        named = files if len(files) == 1 else sorted((path for path in files if path in heading), key=len)
+        if named:
+            edits.setdefault(named[-1], block[2])
+        start = block.end()
+    bare = len(files) == 1 and answer.ending == "complete" and "```" not in text and text.strip()
+    return {files[0]: f"{text.strip()}\n"} if bare else edits

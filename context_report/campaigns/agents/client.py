@@ -1,0 +1,77 @@
+"""A real client as the agent, with the arm's artifact installed, and the gateway as its model."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from context_report.artifacts.detect import detect_kind
+from context_report.artifacts.reading import read_artifact
+from context_report.artifacts.source import Source
+from context_report.campaigns.agents.access import Access, obstacle_in
+from context_report.campaigns.agents.protocol import Job, Work
+from context_report.campaigns.spec import Json, model_of
+from context_report.errors import InputError
+from context_report.gateway.forwarding import forwarding
+from context_report.targets.registry import load_profile, no_profile_reason
+from context_report.witness.client import Client, find_client
+from context_report.witness.conversation import Conversation
+from context_report.witness.packaging import package_of
+from context_report.witness.scene import Package, Scene
+from context_report.witness.trials import check_pair, converse
+
+
+def check(adapter: Json, model: Json | None, artifacts: Mapping[str, Path], base: Path) -> None:
+    client = _client(adapter, base)
+    if model:
+        scripted = {"provider": client.driver.provider} if model["provider"] == "scripted" else {}
+        check_pair(adapter["target"], model_of(model | scripted))
+    for artifact in artifacts.values():
+        _package(artifact, adapter["target"])
+
+
+def _client(adapter: Json, base: Path) -> Client:
+    client = find_client(adapter["target"], base / adapter["client"] if "client" in adapter else None)
+    if client.version != adapter["version"]:
+        raise InputError(f"the client here has the version {client.version}, not {adapter['version']}")
+    return client
+
+
+def _package(artifact: Path, target: str) -> Package:
+    if (profile := load_profile(target)) is None:
+        raise InputError(no_profile_reason(target))
+    source = Source(artifact)
+    if (kind := detect_kind(source)) is None:
+        raise InputError(f"{artifact.name} is no plugin, skill, hook, MCP server or instruction file")
+    return package_of(read_artifact(source, kind, profile), profile, {})
+
+
+class RealClient:
+    def __init__(self, adapter: Json, spec: Json, base: Path, access: Access) -> None:
+        self._client, self._limits, self._access = _client(adapter, base), spec["limits"], access
+        self._upstream = access.upstream(self._client.driver.provider)
+
+    def work(self, job: Job) -> Work:
+        client, driver = self._client, self._client.driver
+        scene = Scene(
+            [_package(job.artifact, client.target) if job.artifact else Package("nothing", False, lambda *_: None)],
+            prompt=job.prompt,
+            events=[driver.permission_event],
+            spaced=False,
+            cap=self._limits["seconds"],
+            model=self._upstream.model.id,
+            checkout=job.checkout,
+        )
+        conversation = Conversation(driver.aside_header, lambda _: ())
+
+        def hear(*heard: Any) -> bool:
+            """Unlike a trial, an attempt goes on after a reply that was cut short."""
+            conversation.hear(*heard)
+            conversation.ended = False
+            return False
+
+        with forwarding(self._upstream, hear, self._limits["requests"]) as gateway:
+            trouble = converse(client, scene, gateway, conversation, self._limits["seconds"], job.ready)
+        last, (obstacle, hopeless) = conversation.last, obstacle_in(gateway.outcomes)
+        done = last is not None and last.ending == "complete" and not (last.calls or trouble or gateway.failure)
+        obstacle = obstacle or ("" if gateway.outcomes else trouble)
+        return Work(last.text if last else "", done, self._access.metered(gateway.outcomes), obstacle, hopeless)

@@ -1,0 +1,74 @@
+"""The library's door to campaigns: one method for each command."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from context_report.campaigns.folder import Opened, open_folder
+from context_report.campaigns.importing import import_upstream
+from context_report.campaigns.lock import LEDGER, LOCK
+from context_report.campaigns.locking import lock_spec
+from context_report.campaigns.reporting import CampaignReport, report_on, report_on_spec
+from context_report.campaigns.running import run_campaign
+from context_report.campaigns.verifying import sign_folder, verify_folder
+from context_report.ledger import KEY_FILE_VARIABLE, Key, LedgerError, find_key
+from context_report.plans.results import AuditResult
+
+_Path = str | os.PathLike[str]
+
+_SPEC = "campaign.json"
+
+
+class Campaign:
+    """A campaign's folder. The ledger's key, if any, is in `key_file` or where the environment says."""
+
+    def __init__(self, folder: _Path, *, key_file: _Path | None = None) -> None:
+        self._folder, self._key_file = Path(folder), key_file
+
+    def __repr__(self) -> str:
+        return f"<Campaign in {str(self._folder)!r}>"
+
+    def lock(self, spec: _Path) -> "Campaign":
+        """Pin all that a spec names, and assign its tasks. Raises `InputError` with every gap."""
+        lock_spec(Path(spec), self._folder, self._key())
+        return self
+
+    def run(self, *, progress: Callable[[int, int], None] | None = None) -> CampaignReport:
+        """Go on until every assignment has finished, or the budget is spent."""
+        run_campaign(opened := self._writable(), progress)
+        return report_on(opened)
+
+    def import_upstream(self, file: _Path) -> int:
+        """Charge work that was done elsewhere, given as JSON Lines. Gives the number of lines that were new."""
+        return import_upstream(self._writable(), Path(file))
+
+    def report(self) -> CampaignReport:
+        """It needs no key. For a spec, or a folder with just a `campaign.json`, it is a gap report."""
+        folder = self._folder.parent if self._folder.name == LOCK else self._folder
+        if folder.is_file():
+            return report_on_spec(folder)
+        if (folder / _SPEC).is_file() and not any((folder / name).exists() for name in (LOCK, LEDGER)):
+            return report_on_spec(folder / _SPEC)
+        return report_on(open_folder(folder, None))
+
+    def sign(self, key: _Path) -> Path:
+        """Sign the lock and the ledger as they stand, with a private key in PEM. Gives the envelope's file."""
+        return sign_folder(self._writable(), Path(key))
+
+    def verify(self, key: _Path | None = None) -> AuditResult:
+        """Check the lock and the chain; also the MACs if the ledger's key is set, and a signature by a public `key`."""
+        return verify_folder(self._folder, self._key(), Path(key) if key else None)
+
+    def _key(self) -> Key | None:
+        return find_key(self._folder, self._key_file)
+
+    def _writable(self) -> Opened:
+        opened = open_folder(self._folder, self._key())
+        ledger = opened.ledger
+        if ledger.key_id and not ledger.key:
+            raise LedgerError(f"{ledger.path}: is authenticated, and no key is set; set {KEY_FILE_VARIABLE}")
+        if ledger.key and not ledger.key_id:
+            raise LedgerError(
+                f"{ledger.path}: a key is set, and it was locked with none, or was replaced; unset the key"
+            )
+        return opened

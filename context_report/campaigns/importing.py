@@ -1,0 +1,62 @@
+"""Charging work that was done on another host to the assignments that it served."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from context_report.campaigns.folder import Opened
+from context_report.campaigns.population import Population
+from context_report.campaigns.spec import Json
+from context_report.campaigns.usage import call, read_usage
+from context_report.errors import GapsError, InputError
+from context_report.files import parse_json, read_text
+from context_report.statement.checking import problems_against
+from context_report.statement.rows import short
+
+_SCHEMA = Path(__file__).with_name("campaign-import.schema.json")
+_SELECTORS = ("task", "arm", "provenance", "transport")
+
+
+def import_upstream(opened: Opened, file: Path) -> int:
+    """All of the file, or nothing. Gives the number of lines that were new."""
+    records: dict[str, Json] = {}
+    gaps = []
+    with opened.ledger.exclusive():
+        for number, line in _lines(file):
+            try:
+                record = _record(line, opened.population)
+                earlier = records.get(record["id"]) or opened.population.imports.get(record["id"])
+                if earlier is None:
+                    records[record["id"]] = record
+                elif any(earlier[key] != value for key, value in record.items()):
+                    raise InputError(f"the id {short(record['id'])} stands for other figures already")
+            except InputError as error:
+                gaps.append(f"line {number}: {error}")
+        if gaps:
+            raise GapsError(f"{file}: nothing was imported:", gaps)
+        if records:
+            opened.ledger.append(*records.values())
+    return len(records)
+
+
+def _lines(file: Path) -> Iterator[tuple[int, str]]:
+    return ((number, line) for number, line in enumerate(read_text(file).split("\n"), 1) if line.strip())
+
+
+def _record(line: str, population: Population) -> Json:
+    try:
+        given = parse_json(line)
+    except json.JSONDecodeError as error:
+        raise InputError(f"not valid JSON: {error.msg}") from None
+    if problems := problems_against(_SCHEMA, given):
+        raise InputError("; ".join(problems))
+    # A planner-built assignment makes its own plan, so one for the whole task is not its to pay for.
+    implied = {"provenance": "caller-supplied"} if given["phase"] == "plan" and "task" in given else {}
+    wanted = implied | {key: given[key] for key in _SELECTORS if key in given}
+    wanted |= {"id": given["assignment"]} if "assignment" in given else {}
+    ids = [id for id, unit in population.units.items() if wanted.items() <= unit.assignment.items()]
+    if not ids:
+        raise InputError("it names no assignment of this campaign")
+    usage = None if given["usage"] is None else read_usage(given["usage"])
+    fields = {key: given[key] for key in ("id", "host", "phase", "seconds")}
+    return {"kind": "imported", **fields, "assignments": ids, "calls": [call(usage, "imported", given.get("model"))]}

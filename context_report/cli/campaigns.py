@@ -1,0 +1,57 @@
+"""`context-report campaign`: locked comparisons."""
+
+import logging
+import sys
+from argparse import Namespace
+
+import context_report
+from context_report.cli.commands import progress_bar
+from context_report.files import dump_json
+from context_report.text import counted
+
+SUMMARY = "Compare a candidate, the previous release and a minimal agent under a lock, with every cost counted."
+
+log = logging.getLogger("context_report")
+
+
+def lock(arguments: Namespace) -> int:
+    """Pin all that a spec names, and assign its tasks."""
+    context_report.Campaign(arguments.out).lock(arguments.spec)
+    log.info("Locked. `context-report campaign run %s` starts it.", arguments.out)
+    return 0
+
+
+def run(arguments: Namespace) -> int:
+    """Work through the assignments, from wherever the ledger left off. Exit 3 if some are left."""
+    with progress_bar() as progress:
+        result = context_report.Campaign(arguments.dir).run(progress=progress)
+    log.info("%s", next(line for line in result.to_dict()["boundary"] if line.startswith("Of ")))
+    return 0 if result.complete else 3
+
+
+def import_(arguments: Namespace) -> int:
+    """Charge upstream work that was done on another host."""
+    log.info(
+        "Imported %s.", counted(context_report.Campaign(arguments.dir).import_upstream(arguments.file), "new line")
+    )
+    return 0
+
+
+def report(arguments: Namespace) -> int:
+    """Print the costs, the claims and the gaps."""
+    result = context_report.Campaign(arguments.dir).report()
+    sys.stdout.write(dump_json(result.to_dict()) if arguments.json else f"{result!r}\n")
+    return 0
+
+
+def sign(arguments: Namespace) -> int:
+    """Sign the lock and the ledger, so that a reader needs no secret."""
+    log.info("Wrote %s.", context_report.Campaign(arguments.dir).sign(arguments.key))
+    return 0
+
+
+def verify(arguments: Namespace) -> int:
+    """Check that the lock and the ledger are as they were written."""
+    result = context_report.Campaign(arguments.dir).verify(arguments.key)
+    sys.stdout.write(dump_json(result.to_dict()) if arguments.json else f"{result!r}\n")
+    return result.exit_code

@@ -1,0 +1,17 @@
+"""Runs any command with the gateway outside as its model. Its arguments are a port, and then the command."""
+
+import subprocess
+import sys
+
+from context_report.gateway.server import SOCKET
+from context_report.witness.inside.relay import relay
+from context_report.witness.inside.usher import GATEWAY
+
+
+def main() -> None:
+    relay(int(sys.argv[1]), f"{GATEWAY}/{SOCKET}")
+    try:
+        sys.exit(subprocess.call(sys.argv[2:]))
+    except OSError as error:
+        print(f"{sys.argv[2]}: {error.strerror}", file=sys.stderr)
+        sys.exit(127)

@@ -1,0 +1,5 @@
+from last import last
+
+
+def test_last():
+    assert last([1, 2]) == 2
