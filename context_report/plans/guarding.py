@@ -51,8 +51,8 @@ def bench_in(workspace: Path, key: Key | None, plans: Sequence[Plan]) -> Iterato
         raise UnavailableError("a pytest check runs in context-report's own Python, which lacks pytest; install it")
     if (problem := guard_problem()) and key:
         log.warning("Checks can read the key and write the ledger: %s", problem)
-    workspace, secret = workspace.resolve(), key and os.fsdecode(key.secret)
-    env = {name: value for name, value in os.environ.items() if name not in _SECRETS and value.strip() != secret}
+    workspace, secret = workspace.resolve(), os.fsdecode(key.secret) if key else None
+    env = {name: text for name, text in os.environ.items() if not (name in _SECRETS or (secret and secret in text))}
     named = os.environ.get(KEY_FILE_VARIABLE)
     keys = [key_folder(), *(Path(file).expanduser() for file in (key.file if key else None, named) if file)]
     code = [folder for folder in own_installation() if not is_within(workspace, folder)]

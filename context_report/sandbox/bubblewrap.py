@@ -131,6 +131,15 @@ def guard_line(hidden: Sequence[Path], kept: Sequence[Path]) -> list[str]:
     if isinstance(variant, str):
         raise SandboxError(variant)
     argv = [variant[0][0], "--unshare-user-try", "--unshare-pid", *_CONFINE, "--bind", "/", "/", *_KERNEL]
+    argv += ["--bind-try", "/dev/shm", "/dev/shm"]
+    # Moving a folder above one of them aside would free its name for a forgery. A mount point cannot be moved, so
+    # each becomes one, in a second view that is then covered: in the first, renames across it would fail.
+    real = (Path(os.path.realpath(path)) for path in (*hidden, *kept))
+    above = {folder for path in real if path.exists() for folder in path.parents[:-1]}
+    argv += ["--bind", "/", view := "/dev/.held"]
+    for folder in sorted(above, reverse=True):
+        argv += ["--tmpfs", f"{view}{folder}"]
+    argv += ["--tmpfs", view]
     for path in sorted({os.path.realpath(path) for path in kept if path.exists()}):
         argv += ["--ro-bind", path, path]
     for path in sorted({os.path.realpath(path) for path in hidden}, reverse=True):
