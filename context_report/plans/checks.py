@@ -16,7 +16,9 @@ from context_report.statement.digests import is_within
 _TIMEOUT, _MOST_BYTES = 300, 2_000_000
 _KEPT_OUTPUT = 2000
 _WITNESS = "context_report_witness"
-_RUNS_NO_TEST = frozenset(("--collect-only", "--co", "--version", "-V", "--help", "-h", "--fixtures", "--markers"))
+_RUNS_NO_TEST = frozenset(
+    ("--collect-only", "--co", "--setup-only", "--setup-plan", "--fixtures", "--fixtures-per-test", "--markers")
+) | {"--version", "-V", "--help", "-h"}
 
 
 @dataclass(frozen=True)
@@ -67,12 +69,13 @@ def run_check(bench: Bench, check: Json) -> CheckResult:
 def forget_bytecode(workspace: Path) -> None:
     """Python trusts a cached module whose time and size fit, so a stale or planted one would run for the source."""
     for folder, names, files in os.walk(workspace):
-        if "pyvenv.cfg" in files and folder != str(workspace):
-            names.clear()
+        if "pyvenv.cfg" in files and Path(folder, "bin/python").is_symlink():
+            names[:] = [name for name in names if name not in ("lib", "lib64") or folder == str(workspace)]
         if "__pycache__" in names:
             cache = Path(folder, "__pycache__")
             for path in [cache] if cache.is_symlink() else cache.glob("*.pyc"):
-                path.unlink(missing_ok=True)
+                if path.is_symlink() or not path.is_dir():
+                    path.unlink(missing_ok=True)
         names[:] = [name for name in names if name not in (".git", "node_modules", "__pycache__")]
 
 

@@ -17,7 +17,8 @@ DEFAULT_PLAN = "plan.json"
 """The name of the main plan. Any other is `plans/NAME.json`."""
 
 _STEP_LISTS = ("depends_on", "requires_outputs", "outputs", "covers", "verify")
-_PYTHON = re.compile(r"(python|pypy)[\d.]*")
+# Words are joined by NUL. Python's -I and -E are left out: under them our plugin would not be found.
+_PYTEST = re.compile(r"(py\.?test|(python|pypy)[\d.]*(\0-[bBOPqsu]+|\0-[WX]\0?[^\0]+)*\0-m\0?pytest)(?=\0|\Z)")
 
 
 def contract_of(document: Mapping[str, Any]) -> Json:
@@ -86,12 +87,17 @@ def words_of(check: Mapping[str, Any]) -> list[str]:
     return shlex.split(given) if isinstance(given, str) else list(given)
 
 
-def runs_pytest(check: Mapping[str, Any]) -> bool:
+def pytest_arguments(check: Mapping[str, Any]) -> list[str] | None:
+    """What a check gives to pytest, if it starts pytest itself."""
     if check["type"] not in ("run", "exec"):
-        return bool(check["type"] == "pytest")
+        return words_of(check) if check["type"] == "pytest" else None
     program, *rest = words_of(check)
-    name = os.path.basename(program)
-    return name in ("pytest", "py.test") or bool(_PYTHON.fullmatch(name) and rest[:2] == ["-m", "pytest"])
+    start = _PYTEST.match(line := "\0".join([os.path.basename(program), *rest]))
+    return line[start.end() :].split("\0")[1:] if start else None
+
+
+def runs_pytest(check: Mapping[str, Any]) -> bool:
+    return pytest_arguments(check) is not None
 
 
 def describe(check: Mapping[str, Any]) -> str:

@@ -3,11 +3,12 @@
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from pathlib import Path
 
 from context_report.errors import InputError
 from context_report.files import read_text
-from context_report.plans.model import Plan, runs_pytest
+from context_report.plans.model import Plan, pytest_arguments, runs_pytest
 from context_report.statement.digests import Entry, Tree, json_digest, scan
 from context_report.statement.rows import short
 
@@ -15,9 +16,13 @@ STATE = ".plan-auditor"
 
 _IGNORED = frozenset((".git", STATE, "__pycache__", ".pytest_cache"))
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-# What pytest obeys in a test's folder or above it. The last would be imported in its place.
-_OBEYED = ("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pytest.py")
+# What pytest obeys in a test's folder or above it.
+_OBEYED = ("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
 _SHARED = ("pyproject.toml", "setup.cfg", "tox.ini")
+# What `python -m pytest` would import from the workspace in place of pytest, or of our plugin.
+_IMPOSTOR = re.compile(r"(_?pytest|pluggy|context_report_witness)(/__init__|/__main__)?\.(pyc?|(.+\.)?so)")
+_UNCOLLECTED = re.compile(r"(^|/)(\.[^/]*|build|dist|node_modules|venv)/")
+_TAKES_A_VALUE = ("-c", "-k", "-m", "-n", "-o", "-p", "-r", "-W", "--deselect", "--ignore", "--maxfail", "--tb")
 
 
 def snapshot(workspace: Path) -> Tree:
@@ -35,9 +40,10 @@ def pins_of(plan: Plan, workspace: Path, tree: Tree) -> dict[str, str]:
     pins = {each.path: _pin(each) for each in tree.entries if any(p.fullmatch(each.path) for p in patterns)}
     if patterns and any(map(runs_pytest, plan.checks())):
         above = {"", *(path[:end] for path in pins for end, char in enumerate(path) if char == "/")}
+        met = _conftests(tree, above.intersection(_collected(plan)))
         for entry in (entry for entry in tree.entries if entry.path not in pins):
             folder, name = posixpath.split(entry.path)
-            if folder in above and name in _OBEYED:
+            if entry.path in met or (folder in above and name in _OBEYED) or _IMPOSTOR.fullmatch(entry.path):
                 pins[entry.path] = _pin(entry)
             elif folder in above and name in _SHARED and (settings := _pytest_settings(workspace, entry)):
                 pins[entry.path] = settings
@@ -60,6 +66,22 @@ def loose_ends(plan: Plan, tree: Tree, pins: Mapping[str, str]) -> Iterator[str]
     for entry in tree.entries:
         if entry.path in pins and entry.type == "link" and entry.sha256 is None:
             yield f"protected: {short(entry.path)} is a link, and what it leads to is not pinned with it"
+
+
+def _collected(plan: Plan) -> Iterator[str]:
+    """Where pytest is told to look."""
+    for words in (words for words in map(pytest_arguments, plan.checks()) if words is not None):
+        pairs = pairwise(["", *words])
+        paths = [word for before, word in pairs if not word.startswith("-") and before not in _TAKES_A_VALUE]
+        yield from ("" if path == "." else path for path in map(posixpath.normpath, paths or ["."]))
+
+
+def _conftests(tree: Tree, folders: set[str]) -> set[str]:
+    """Those that pytest would meet below these folders. Any of them can change the verdict on all tests."""
+    paths, searched = [entry.path for entry in tree.entries], tuple(f"{folder}/".lstrip("/") for folder in folders)
+    installed = tuple(f"{posixpath.dirname(path)}/lib" for path in paths if path.endswith("/pyvenv.cfg"))
+    found = (path for path in paths if posixpath.basename(path) == "conftest.py" and path.startswith(searched))
+    return {path for path in found if not (path.startswith(installed) or _UNCOLLECTED.search(path))}
 
 
 def _compiled(pattern: str) -> re.Pattern[str]:
