@@ -1,6 +1,7 @@
 """`context-report auditor`: sealed plans, in plan-auditor's words."""
 
 import argparse
+import os
 import sys
 from pathlib import Path
 from typing import Any, NoReturn
@@ -70,7 +71,10 @@ def auditor(arguments: argparse.Namespace) -> int:
     plans = Auditor(folder, key_file=options.pop("key_file", None))
     if not (named := options.pop("named", None)) or (result := plans.validate(named)).ok:
         result = getattr(plans, method)(**options)
-    sys.stdout.write(dump_json(result.to_dict()) if as_json else f"{result!r}\n")
+    try:
+        print(dump_json(result.to_dict()) if as_json else f"{result!r}\n", end="", flush=True)
+    except BrokenPipeError:  # The verdict stands, though nobody reads it.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return result.exit_code
 
 

@@ -23,6 +23,8 @@ class History:
     """Failed attempts at each step, since its plan was sealed or amended."""
     latest: dict[tuple[str, int], tuple[str, str]] = field(default_factory=dict)
     """Each step's last status, and the digest of the workspace then."""
+    waiting: set[tuple[str, int]] = field(default_factory=set)
+    """Steps that were verified, and have only been blocked since. Checking one again is no new attempt."""
     proven: str | None = None
     """The digest of the workspace at the last audit, if that passed and nothing has failed or been sealed since."""
 
@@ -30,6 +32,10 @@ class History:
         kind = record["kind"]
         if kind == "step":
             key = record["plan"], record["id"]
+            if record["status"] != "blocked":
+                self.waiting.discard(key)
+            elif key in self.latest and self.latest[key][0] == "verified":
+                self.waiting.add(key)
             self.latest[key] = record["status"], record["workspace"]
             self.failures[key] += record["mode"] == "run" and record["status"] == "failed"
             self.proven = self.proven if record["status"] == "verified" else None
@@ -53,3 +59,4 @@ class History:
                 self.seals[name] = Seal(Plan(name, seal["contract"]), seal["pins"], seal["settings"])
             for key in [key for key in self.latest if key[0] == name]:
                 del self.latest[key], self.failures[key]
+                self.waiting.discard(key)

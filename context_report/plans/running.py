@@ -55,7 +55,7 @@ def audit(evidence: Evidence) -> AuditResult:
     after = Evidence(path, evidence.ledger.key)
     altered = [*_altered(path, before), *after.changes(files=False)]
     altered += ["a plan was sealed or amended"] * (after.history.seals != seals)
-    if altered and result.ok:
+    if altered:
         evidence.ledger.append({"kind": "audited", "result": "REFUSED", "workspace": evidence.digest})
         return AuditResult("refused", "The workspace changed while it was being audited.", altered, steps)
     # 4. The verdict goes into the ledger, and the statement names that record.
@@ -77,9 +77,10 @@ def _attempts(evidence: Evidence, bench: Bench, plan: Plan, ids: Sequence[int], 
         ready = all(statuses[parent] == "verified" for parent in step["depends_on"])
         if status == "verified" and ready and id not in ids:
             result = unrun(plan, id, status, "nothing has changed since")
+        elif id not in ids and (status in ("stale", "verified") or (plan.name, id) in history.waiting):
+            result = _recorded(evidence, run_step(bench, plan, id, statuses), "recheck")
         elif not asked:
-            fresh = status in ("stale", "verified") and run_step(bench, plan, id, statuses)
-            result = _recorded(evidence, fresh, "recheck") if fresh else unrun(plan, id, status)
+            result = unrun(plan, id, status)
         elif ready and history.failures[plan.name, id] >= most and not force:
             result = unrun(plan, id, "failed", f"not run: its {counted(most, 'attempt')} failed; --force runs it")
         else:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from context_report.errors import InputError
 from context_report.files import dump_json, now, write_text
-from context_report.ledger import KEY_FILE_VARIABLE, new_key_file
+from context_report.ledger import KEY_FILE_VARIABLE, find_key, new_key_file
 from context_report.plans.guarding import key_folder
 from context_report.plans.model import DEFAULT_PLAN
 from context_report.plans.pins import STATE
@@ -17,13 +17,16 @@ from context_report.statement.digests import is_within
 
 def scaffold(workspace: Path, task: str, key_file: Path | None) -> AuditResult:
     plan, request = workspace / STATE / DEFAULT_PLAN, workspace / REQUEST
-    key = key_file or key_folder() / f"{os.urandom(6).hex()}.key"
+    key = key_file.expanduser() if key_file else key_folder() / f"{os.urandom(6).hex()}.key"
+    if not task.strip():
+        raise InputError("--task is blank; say what is to be done")
     for path in (path for path in (plan, request) if os.path.lexists(path)):
         raise InputError(f"{path}: exists already, and is left as it is")
     if is_within(key, workspace):
         raise InputError(f"{key}: the key may not lie inside the workspace; name another with --key-file")
     if not key.exists():
         new_key_file(key)
+    find_key(workspace, key)
     check = {"type": "pytest", "args": ["-q", "tests"]}
     wanted = {"id": "REQ-001", "description": "The tests pass.", "priority": "must"}
     step = {"id": 1, "title": "Make the tests pass", "covers": ["REQ-001"], "depends_on": [], "verify": [check]}

@@ -100,6 +100,8 @@ def _check_problems(check: Json) -> Iterator[str]:
         try:
             if any("\0" in word for word in words_of(check)):
                 yield "a command cannot hold a NUL"
+            if re.search("[\ud800-\udfff]", "".join(words_of(check))):
+                yield "a command cannot hold half a character (a lone surrogate)"
         except ValueError as error:
             yield f"a command cannot be split into words: {str(error).lower()}"
     for pattern in (check[key] for key in ("pattern", "output_regex") if key in check):
