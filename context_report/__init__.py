@@ -25,9 +25,12 @@ if TYPE_CHECKING:
     from context_report.plans.auditor import Auditor
     from context_report.plans.results import AuditResult
     from context_report.probes.produce import produce_statement
+    from context_report.render.figures.campaigns import plot_campaign_cost, plot_campaign_latency
+    from context_report.render.figures.completions import plot_completions
     from context_report.render.figures.coverage import plot_coverage
     from context_report.render.figures.faults import plot_faults
     from context_report.render.figures.latency import plot_latency
+    from context_report.render.figures.launchers import plot_launchers
     from context_report.render.figures.lift import plot_lift
     from context_report.render.figures.live_tokens import plot_live_tokens
     from context_report.render.figures.status import plot_status
@@ -67,9 +70,13 @@ _HOMES = {
     "measure_catalog": "catalog.measuring",
     "open_store": "tables",
     "plan_run": "efficacy.planning",
+    "plot_campaign_cost": "render.figures.campaigns",
+    "plot_campaign_latency": "render.figures.campaigns",
+    "plot_completions": "render.figures.completions",
     "plot_coverage": "render.figures.coverage",
     "plot_faults": "render.figures.faults",
     "plot_latency": "render.figures.latency",
+    "plot_launchers": "render.figures.launchers",
     "plot_lift": "render.figures.lift",
     "plot_live_tokens": "render.figures.live_tokens",
     "plot_status": "render.figures.status",
@@ -115,9 +122,13 @@ __all__ = [
     "measure_catalog",
     "open_store",
     "plan_run",
+    "plot_campaign_cost",
+    "plot_campaign_latency",
+    "plot_completions",
     "plot_coverage",
     "plot_faults",
     "plot_latency",
+    "plot_launchers",
     "plot_lift",
     "plot_live_tokens",
     "plot_status",

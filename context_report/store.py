@@ -67,8 +67,8 @@ class Store:
     @classmethod
     def open(cls, path: Path) -> "Store":
         if not (path / _MARKER).is_file():
-            if (path / "manifest.json").is_file() or any(path.glob("runs/*/manifest.json")):
-                return cls(path)  # The out folder of ablations needs no marker, as 0.1.0 wrote none.
+            if any(any(path.glob(each)) for each in ("manifest.json", "runs/*/manifest.json", "campaign.lock.json")):
+                return cls(path)  # The folder of ablations, or of a campaign, needs no marker.
             cause = f"it has no {_MARKER}" if path.exists() else "no such folder"
             raise InputError(f"{path}: not a store ({cause}); `context-report catalog` makes one")
         marker = read_json(path / _MARKER)

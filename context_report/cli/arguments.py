@@ -21,6 +21,18 @@ from context_report.tokens import DEFAULT_TOKENIZER, V01_TOKENIZER
 _Adder = Callable[[Callable[[argparse.Namespace], int]], argparse.ArgumentParser]
 
 _TARGET_HELP = f"the agent: {', '.join(TARGETS)} (default: {DEFAULT_TARGET})"
+_TABLES = (
+    "rows",
+    "findings",
+    "latency",
+    "tokens",
+    "entries",
+    "live",
+    "calibrations",
+    "efficacy",
+    "campaigns",
+    "completions",
+)
 _JSON_HELP = "print the result as JSON"
 
 
@@ -66,7 +78,7 @@ def parser() -> argparse.ArgumentParser:
     add("--format", choices=("csv", "json", "markdown"), default="csv", help="default: csv")
     add(
         "--of",
-        choices=("rows", "findings", "latency", "tokens", "entries", "live", "calibrations", "efficacy"),
+        choices=_TABLES,
         default="rows",
         help="which table (default: rows)",
     )

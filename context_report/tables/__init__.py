@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from context_report.store import Store
 from context_report.tables import columns
+from context_report.tables.completions import completion_rates, read_completions
 from context_report.tables.efficacy import efficacy_lines, regraded_rows
 from context_report.tables.live import behaviour_lines
 from context_report.tables.reading import Parsed, identity
@@ -47,6 +48,7 @@ class Tables:
         counts = {"statement": known.statements, "catalog": known.catalogs, "target": known.targets}
         held = ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
         methods = "rows(), findings(), latency(), tokens(), entries(), live(), calibrations(), efficacy()"
+        methods += ", campaigns(), completions(), completion_rates()"
         return f"<Tables of {str(self._path)!r}: {held}; {methods}>"
 
     def rows(self) -> "pd.DataFrame":
@@ -95,6 +97,20 @@ class Tables:
             for line in efficacy_lines(fresh.get(self._path / stored.file, row))
         )
         return columns.frame(lines, columns.EFFICACY_COLUMNS)
+
+    def campaigns(self, of: str = "arms") -> "pd.DataFrame":
+        """The store's campaigns, with a line for each of their `arms`, `assignments`, `attempts` or `claims`."""
+        from context_report.tables.campaigns import campaign_frame
+
+        return campaign_frame(self._path, of)
+
+    def completions(self) -> "pd.DataFrame":
+        """One line for each workspace of the false-completion study, and each judge of it."""
+        return read_completions(self._path)
+
+    def completion_rates(self) -> "pd.DataFrame":
+        """Each judge's rates of detection and of false refusal in that study, with intervals."""
+        return completion_rates(self.completions())
 
 
 def _load(store: Store) -> "Parsed | Index":
