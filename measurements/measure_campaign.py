@@ -19,7 +19,7 @@ MODEL = {
     "id": "HuggingFaceTB/SmolLM2-360M-Instruct",
     "revision": "a10cc1512eabd3dde888204e902eca88bddb4951",
     "effort": "default",
-    "maxTokens": 160,
+    "maxTokens": 96,
     "temperature": 0.3,
 }
 # With these, the commits are the same on every machine.
