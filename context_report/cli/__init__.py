@@ -14,6 +14,9 @@ from context_report.text import printable
 
 EXIT_REFUSED = 2
 
+# For any other command, exit 0 is a verdict, which a reader that has gone must not turn into success.
+_ONLY_PRINT = ("show", "table", "compare", "report", "produce", "doctor")
+
 
 class _Notices(logging.Handler):
     """Prints each notice once, to whatever stderr is at the time, so that a progress bar can make way."""
@@ -61,7 +64,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the last flush would fail too.
-        return 0
+        return 0 if arguments.run.__name__ in _ONLY_PRINT else 128 + signal.SIGPIPE
     except (ContextReportError, OSError) as error:
         log.debug("refused", exc_info=True)
         log.error("error: %s", error.summary if isinstance(error, GapsError) else error)
