@@ -54,7 +54,10 @@ def _file_kind(source: Source) -> str | None:
         return "skill"
     if name.endswith(".json"):
         data = peek(source, source.name)
-        servers = any(key in data for key in SERVER_KEYS) or is_bare_map(data)
+        # Many a file has some object with a command. Only its name, or having nothing else, makes that a server.
+        alone = all(is_bare_map({key: value}) for key, value in data.items() if not key.startswith("$"))
+        bare = is_bare_map(data) and (alone or "mcp" in name or "server" in name)
+        servers = bare or any(key in data for key in SERVER_KEYS)
         named = name.startswith(("hooks", "settings")) and not servers
         if named or "hooks" in data or any(map(is_event_name, data)):
             return "hook"

@@ -24,6 +24,8 @@ AGENT = "---\nname: critic\ndescription: Review.\n---\n"
         ("guard.json", {"PreToolUse": []}, "hook", None),
         ("guard", "#!/bin/sh\n", "hook", None),
         (".mcp.json", {"db": {"command": "true"}}, "mcp-server", "mcp-server"),
+        ("db.json", {"db": {"command": "true"}}, "mcp-server", None),
+        ("build.json", {"name": "site", "serve": {"command": "true"}}, None, None),
         ("settings.json", {"mcpServers": {}}, "mcp-server", None),
         ("config.toml", "[mcp_servers.db]", "mcp-server", None),
         ("gemini-extension.json", {"name": "kit"}, None, "plugin"),

@@ -51,10 +51,10 @@ def test_verify_exits_by_what_it_found(cli, statement, examples, tmp_path):
 def test_from_a_catalog_to_a_table(cli, examples, tmp_path):
     store = tmp_path / "store"
     code, out, err = cli("catalog", examples, "--out", store, "--n", 1, "--sandbox", "auto")
-    assert (code, out, "7 measured" in err) == (0, "", True)
+    assert (code, out, "8 measured" in err) == (0, "", True)
     rows = list(csv.DictReader(io.StringIO(cli("table", store, "--format", "csv")[1])))
     assert {row["subject"] for row in rows if row["result"] in ("FAILED", "WARNED")} == {"leaky-guard"}
-    assert len(json.loads(cli("table", store, "--format", "json")[1])) == len(rows) == 7 * 11 + 1
+    assert len(json.loads(cli("table", store, "--format", "json")[1])) == len(rows) == 8 * 11 + 2
     assert "case-mismatch" in cli("show", store)[1]
 
 
