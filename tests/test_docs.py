@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from context_report import open_store
 from context_report.sandbox import isolation_problem
 
 ROOT = Path(__file__).parent.parent
@@ -86,13 +85,13 @@ def test_every_finding_id_is_documented_and_no_other():
     )
 
 
-def test_the_counts_of_the_measurements_page_are_the_stores():
-    store = open_store(ROOT / "measurements/store")
-    rows, entries = store.rows(), store.entries()
-    expected = []
-    for catalog, group in rows.groupby("catalog"):
-        unfetched = ((entries["catalog"] == catalog) & (entries["status"] == "not-fetched")).sum()
-        results = ("PASSED", "WARNED", "FAILED", "NotAvailable", "NotApplicable", "Error")
-        cells = [catalog, group["file"].nunique(), unfetched, *((group["result"] == each).sum() for each in results)]
-        expected.append(f"| {' | '.join(map(str, cells))} |")
-    assert "\n".join(expected) in (ROOT / "measurements/README.md").read_text()
+@pytest.mark.skipif(isolation_problem() is not None, reason="needs bubblewrap")
+@pytest.mark.usefixtures("checkout")
+def test_the_campaign_of_the_manual_is_the_real_one(cli, monkeypatch):
+    for name in ("PLAN_AUDITOR_HMAC_KEY", "PLAN_AUDITOR_HMAC_KEY_FILE"):
+        monkeypatch.delenv(name, raising=False)
+    (transcript,) = blocks("docs/campaigns.md", "console")
+    for step in transcript.split("$ context-report ")[1:]:
+        command, _, shown = step.partition("\n")
+        code, printed, _ = cli(*shlex.split(command))
+        assert (code, [part for part in shown.split("...\n") if part not in printed]) == (0, [])

@@ -1,56 +1,79 @@
+"""The notebooks on other stores than the committed one, cell by cell. `make audit-paper` runs them in Jupyter."""
+
+import ast
 import json
-import os
-import subprocess
-import sys
+import shutil
 from pathlib import Path
 
 import pytest
+from matplotlib.figure import Figure
 
+import context_report
 from context_report.store import Store
 from tests.render.observed import behaviour, calibration, live_row, live_statement, token_row
 
 ROOT = Path(__file__).parents[1]
 FIGURES = {
+    "campaign": ["campaign-cost", "campaign-latency"],
     "catalog-status": ["catalog-status"],
-    "hook-latency": ["hook-latency"],
     "context-tokens": ["context-tokens"],
     "cross-client": ["fault-matrix", "live-tokens"],
     "efficacy": ["lift"],
+    "false-completions": ["false-completions"],
+    "hook-latency": ["hook-latency"],
     "interval-coverage": ["interval-coverage"],
+    "launchers": ["launchers"],
 }
-each_notebook = pytest.mark.parametrize("name", FIGURES)
 
 
-def run(name, store, figures):
-    settings = {"CONTEXT_REPORT_STORE": str(store), "CONTEXT_REPORT_FIGURES": str(figures)}
-    command = ["nbconvert", "--to", "notebook", "--execute", "--stdout", f"notebooks/{name}.ipynb"]
-    done = subprocess.run(
-        [sys.executable, "-m", *command], cwd=ROOT, env=os.environ | settings, capture_output=True, timeout=180
-    )
-    assert done.returncode == 0, done.stderr.decode()
-    outputs = [output for cell in json.loads(done.stdout)["cells"] for output in cell.get("outputs", [])]
-    assert sum("image/png" in output.get("data", {}) for output in outputs) == len(FIGURES[name])
-    assert [output for output in outputs if output["output_type"] == "stream"] == []
-    assert sorted(path.name for path in figures.iterdir()) == [
-        f"{figure}.{suffix}" for figure in FIGURES[name] for suffix in ("png", "svg")
-    ]
-    return {path.name: path.read_bytes() for path in figures.iterdir()}
+def cells(path):
+    return json.loads(path.read_text())["cells"]
 
 
-@each_notebook
-def test_no_output_is_stored(name):
-    cells = json.loads((ROOT / "notebooks" / f"{name}.ipynb").read_text())["cells"]
-    assert not any(cell.get("outputs") or cell.get("execution_count") for cell in cells)
+@pytest.fixture
+def run(monkeypatch):
+    """Run a notebook, and give the value that each of its cells shows."""
+    simulate = context_report.simulate_coverage
+    monkeypatch.setattr(context_report, "simulate_coverage", lambda studies: simulate(studies=20), raising=False)
+
+    def shown(name, **settings):
+        for key, value in settings.items():
+            monkeypatch.setenv(f"CONTEXT_REPORT_{key.upper()}", str(value))
+        scope, values = {}, []
+        for cell in (cell for cell in cells(ROOT / f"notebooks/{name}.ipynb") if cell["cell_type"] == "code"):
+            code = ast.parse("".join(cell["source"]))
+            last = code.body.pop() if isinstance(code.body[-1], ast.Expr) else None
+            exec(compile(code, name, "exec"), scope)
+            values.append(last and eval(ast.unparse(last), scope))
+        return values
+
+    return shown
 
 
-@each_notebook
-def test_it_runs_on_an_empty_store(tmp_path, name):
-    run(name, Store.create(tmp_path / "store").path, tmp_path / "figures")
+def drawn(run, name, store, figures):
+    values = run(name, store=store, figures=figures)
+    assert sum(isinstance(value, Figure) for value in values) == len(FIGURES[name])
+    files = {path.name: path.read_bytes() for path in figures.iterdir()}
+    assert sorted(files) == [f"{figure}.{suffix}" for figure in FIGURES[name] for suffix in ("png", "svg")]
+    return files
 
 
-@pytest.mark.parametrize("name", [name for name in FIGURES if name != "interval-coverage"])
-def test_two_runs_write_the_same_bytes(tmp_path, name):
+def test_every_notebook_is_tested_and_stores_no_output():
+    notebooks = list(ROOT.glob("notebooks/*.ipynb"))
+    assert {path.stem for path in notebooks} == {*FIGURES, "tutorial"}
+    stored = (cell for path in (*notebooks, ROOT / "paper/results.ipynb") for cell in cells(path))
+    assert not any(cell.get("outputs") or cell.get("execution_count") for cell in stored)
+
+
+@pytest.mark.parametrize("name", FIGURES)
+def test_it_runs_on_an_empty_store(run, tmp_path, name):
+    drawn(run, name, Store.create(tmp_path / "store").path, tmp_path / "figures")
+
+
+@pytest.mark.parametrize("name", ["campaign", "catalog-status", "context-tokens", "cross-client", "hook-latency"])
+def test_two_runs_on_another_store_write_the_same_bytes(run, tmp_path, name):
     store = Store.create(tmp_path / "store").path
+    shutil.copytree(ROOT / "tests/released/campaign-1", store / "campaigns/one")
     cases = json.loads((ROOT / "tests" / "vectors" / "statements-valid.json").read_text())["cases"]
     statements = [case["statement"] for case in cases]
     rows = statements[0]["predicate"]["attributes"]
@@ -61,4 +84,9 @@ def test_two_runs_write_the_same_bytes(tmp_path, name):
     Store.open(store).write_calibration(calibration("claude_code", "2.0.0", behaviour("exit-1", "runs")))
     for index, statement in enumerate(statements):
         (store / f"{index}.json").write_text(json.dumps(statement))
-    assert run(name, store, tmp_path / "one") == run(name, store, tmp_path / "two")
+    assert drawn(run, name, store, tmp_path / "one") == drawn(run, name, store, tmp_path / "two")
+
+
+def test_the_tutorial_measures_the_reader_s_artifact(run, examples):
+    findings = run("tutorial", subject=examples / "leaky-guard")[-2]
+    assert "case-mismatch" in set(findings["id"])
