@@ -19,3 +19,7 @@ class GapsError(InputError):
 
 class UnavailableError(ContextReportError):
     """This machine lacks something that was asked for: a sandbox, an extra, a vocabulary."""
+
+
+class SandboxError(ContextReportError):
+    """The sandbox itself failed. A command that misbehaves gives a `Run` instead."""

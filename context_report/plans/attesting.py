@@ -9,7 +9,7 @@ from context_report.files import encodable_json, now
 from context_report.plans.evidence import Evidence
 from context_report.plans.model import Json, contract_of
 from context_report.plans.pins import snapshot
-from context_report.plans.steps import StepResult
+from context_report.plans.results import StepResult
 from context_report.plans.workspace import Workspace
 from context_report.statement.attestations import AUDIT
 from context_report.statement.digests import json_digest

@@ -1,19 +1,20 @@
-"""The library's door to sealed plans: one method for each command."""
+"""The library's door to sealed plans: one method for each command.
+
+What can start a process is imported by the methods that need it, since each command is a process of its own.
+"""
 
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from context_report.errors import ContextReportError, InputError
+from context_report.errors import ContextReportError, InputError, SandboxError
 from context_report.files import dump_json, write_text
 from context_report.ledger import find_key
-from context_report.plans import running, sealing, standing
+from context_report.plans import sealing
 from context_report.plans.evidence import NO_KEY, Evidence
 from context_report.plans.pins import STATE
 from context_report.plans.results import AuditResult, StoppedError
-from context_report.plans.scaffold import scaffold
 from context_report.plans.workspace import REQUEST, Workspace
-from context_report.sandbox import SandboxError
 from context_report.statement.digests import is_within
 
 _Path = str | os.PathLike[str]
@@ -33,10 +34,14 @@ class Auditor:
 
     def init(self, task: str = "Make the tests pass") -> AuditResult:
         """Write a plan and a request to start from, and a key outside the workspace."""
+        from context_report.plans.scaffold import scaffold
+
         return _ending(lambda: scaffold(self._path, task, Path(self._key_file) if self._key_file else None))
 
     def validate(self, plan: str | None = None) -> AuditResult:
         """Check the form of the plans."""
+        from context_report.plans import standing
+
         return _ending(lambda: standing.validate(Workspace(self._path), plan))
 
     def request_init(self, file: _Path | None = None) -> AuditResult:
@@ -45,6 +50,8 @@ class Auditor:
 
     def request_status(self) -> AuditResult:
         """Say what was asked for, and whether the plans answer it."""
+        from context_report.plans import standing
+
         return self._with(standing.request_status)
 
     def plan_verify(self, plan: str | None = None) -> AuditResult:
@@ -53,6 +60,8 @@ class Auditor:
 
     def plan_inspect(self, plan: str | None = None) -> AuditResult:
         """List the steps, and what the ledger says of each."""
+        from context_report.plans import standing
+
         return self._with(lambda evidence: standing.inspect(evidence, plan), keyless=True)
 
     def plan_amend(self, reason: str, file: _Path | None = None) -> AuditResult:
@@ -65,14 +74,20 @@ class Auditor:
 
     def integrity_status(self) -> AuditResult:
         """Say whether the ledger is authenticated, and with which key."""
+        from context_report.plans import standing
+
         return self._with(standing.verify_ledger)
 
     def run(self, ids: Iterable[int] = (), plan: str | None = None, *, force: bool = False) -> AuditResult:
         """Attempt these steps, or all that are not verified on the workspace as it is now."""
+        from context_report.plans import running
+
         return self._with(lambda evidence: running.attempt(evidence, list(ids), plan, force=force))
 
     def preview(self) -> AuditResult:
         """Run every check with no key, and record nothing. It is advice, and no proof."""
+        from context_report.plans import running
+
         return self._with(running.preview, keyless=True)
 
     def audit(self, out: _Path | None = None) -> AuditResult:
@@ -81,13 +96,19 @@ class Auditor:
 
     def evidence_verify(self) -> AuditResult:
         """Check every record of the ledger."""
+        from context_report.plans import standing
+
         return self._with(standing.verify_ledger)
 
     def doctor(self) -> AuditResult:
         """Say whether the workspace stands proven, and what it lacks."""
+        from context_report.plans import standing
+
         return self._with(standing.doctor)
 
     def _audit(self, evidence: Evidence, out: Path | None) -> AuditResult:
+        from context_report.plans import running
+
         key = evidence.ledger.key
         if out and is_within(out, self._path) and not is_within(out, self._path / STATE / "audits"):
             raise InputError(f"{out}: --out would change the workspace; put it outside, or in {STATE}/audits")

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from context_report.plans.model import Json, describe, runs_pytest, words_of
+from context_report.plans.results import CheckResult
 from context_report.sandbox import Command, Run, Sandbox
 from context_report.statement.digests import is_within
 
@@ -19,17 +20,6 @@ _WITNESS = "context_report_witness"
 _RUNS_NO_TEST = frozenset(
     ("--collect-only", "--co", "--setup-only", "--setup-plan", "--fixtures", "--fixtures-per-test", "--markers")
 ) | {"--version", "-V", "--help", "-h"}
-
-
-@dataclass(frozen=True)
-class CheckResult:
-    """`output` is the end of what a command printed, if it failed."""
-
-    check: str
-    passed: bool
-    reason: str = ""
-    elapsed_ms: float = 0.0
-    output: str = ""
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,7 @@ def bench_in(workspace: Path, key: Key | None, plans: Sequence[Plan]) -> Iterato
         log.warning("Checks can read the key and write the ledger: %s", problem)
     workspace, secret = workspace.resolve(), os.fsdecode(key.secret) if key else None
     env = {name: text for name, text in os.environ.items() if not (name in _SECRETS or (secret and secret in text))}
+    env.pop("PYTHONPYCACHEPREFIX", None)  # Bytecode that is cached there would outlive `forget_bytecode`.
     named = os.environ.get(KEY_FILE_VARIABLE)
     keys = [key_folder(), *(Path(file).expanduser() for file in (key.file if key else None, named) if file)]
     code = [folder for folder in own_installation() if not is_within(workspace, folder)]

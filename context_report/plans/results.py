@@ -5,13 +5,35 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from context_report.errors import ContextReportError
-from context_report.plans.steps import StepResult
 from context_report.text import one_line
 
 OUTCOMES = ("passed", "failed", "refused", "undetermined")
 """In the order of their exit codes."""
 
 _MOST_DETAILS, _MOST_OUTPUT_LINES = 40, 8
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    """`output` is the end of what a command printed, if it failed."""
+
+    check: str
+    passed: bool
+    reason: str = ""
+    elapsed_ms: float = 0.0
+    output: str = ""
+
+
+@dataclass(frozen=True)
+class StepResult:
+    """`status` is `verified`, `failed`, `blocked`, `pending`, or `stale` if the workspace has changed since."""
+
+    plan: str
+    id: int
+    title: str
+    status: str
+    reason: str = ""
+    checks: Sequence[CheckResult] = ()
 
 
 class StoppedError(ContextReportError):

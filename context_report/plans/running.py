@@ -10,9 +10,9 @@ from context_report.plans.evidence import Evidence
 from context_report.plans.guarding import bench_in, guard_problem, missing_tools
 from context_report.plans.model import DEFAULT_PLAN, Plan
 from context_report.plans.pins import pin_changes, snapshot
-from context_report.plans.results import AuditResult, StoppedError
+from context_report.plans.results import AuditResult, StepResult, StoppedError
 from context_report.plans.sealing import active_request, require_coverage
-from context_report.plans.steps import StepResult, run_afresh, run_step, unrun
+from context_report.plans.steps import run_afresh, run_step, unrun
 from context_report.statement.digests import Tree
 from context_report.text import counted
 

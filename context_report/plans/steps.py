@@ -1,23 +1,11 @@
 """Running steps, in the order of their dependencies."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 
-from context_report.plans.checks import Bench, CheckResult, run_check
+from context_report.plans.checks import Bench, run_check
 from context_report.plans.model import Plan, checks_of
+from context_report.plans.results import CheckResult, StepResult
 from context_report.statement.rows import short
-
-
-@dataclass(frozen=True)
-class StepResult:
-    """`status` is `verified`, `failed`, `blocked`, `pending`, or `stale` if the workspace has changed since."""
-
-    plan: str
-    id: int
-    title: str
-    status: str
-    reason: str = ""
-    checks: Sequence[CheckResult] = ()
 
 
 def unrun(plan: Plan, id: int, status: str, reason: str = "") -> StepResult:

@@ -1,7 +1,8 @@
 """The only place that starts foreign code: isolation, limits and clean-up."""
 
+from context_report.errors import SandboxError
 from context_report.sandbox.bubblewrap import isolation_problem
-from context_report.sandbox.model import Command, Limits, Mount, Run, SandboxError
+from context_report.sandbox.model import Command, Limits, Mount, Run
 from context_report.sandbox.session import Conversation, Sandbox
 from context_report.sandbox.trusted import run_trusted
 

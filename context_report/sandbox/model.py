@@ -4,12 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from context_report.errors import ContextReportError
-
-
-class SandboxError(ContextReportError):
-    """The sandbox itself failed. A command that misbehaves gives a `Run` instead."""
-
 
 @dataclass(frozen=True)
 class Limits:

@@ -12,10 +12,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
 
+from context_report.errors import SandboxError
 from context_report.sandbox import bubblewrap
 from context_report.sandbox.channel import Channel
 from context_report.sandbox.environment import Mirrors, base_environment
-from context_report.sandbox.model import Command, Limits, Mount, Run, SandboxError, decode_output
+from context_report.sandbox.model import Command, Limits, Mount, Run, decode_output
 from context_report.sandbox.runner.disk import delete
 from context_report.sandbox.toolchains import Toolchains
 
