@@ -64,20 +64,22 @@ class Attempt:
         plan = task["plan"] if self._assignment["provenance"] == "caller-supplied" else self._plan()
         with fresh_copy(crew.materials.target) as (checkout, _):
             watch, _ = self._engage("work", _WORKING.format(intent=task["intent"], plan=plan), checkout)
-            try:
-                paths = watch.changed()
-                submission = Submission(checkout, paths, diff(crew.materials.target, checkout, paths))
-            except InputError as error:
-                return "failed", f"its work cannot be read: {str(error).replace(str(checkout), '.')}"
             with self._phase("verification", metered=False) as facts:
+                try:
+                    paths = watch.changed()
+                except InputError as error:
+                    facts["passed"] = False
+                    return "failed", f"its work cannot be read: {str(error).replace(str(checkout), '.')}"
+                submission = Submission(checkout, paths, diff(crew.materials.target, checkout, paths))
                 verdict = judging.consult_oracle(crew.materials, crew.materials.oracles[task["id"]], submission)
                 facts |= {"passed": verdict.passed, "receipt": verdict.receipt, "diff": submission.diff[:_MOST_KEPT]}
-            if not _passed(verdict):
+            if not self._passed(verdict):
                 return "failed", f"the oracle: {verdict.reason}"
             if cause := breach(verdict.receipt, network=False):
-                raise _BlockedError(f"the oracle's sandbox: {cause}")
+                self.hopeless = f"the oracle's sandbox: {cause}"
+                raise _BlockedError(self.hopeless)
             verdict = self._review(submission)
-        return ("verified", "") if _passed(verdict) else ("failed", f"the review: {verdict.reason}")
+        return ("verified", "") if self._passed(verdict) else ("failed", f"the review: {verdict.reason}")
 
     def _plan(self) -> str:
         with fresh_copy(self._crew.materials.target) as (checkout, _):
@@ -124,6 +126,12 @@ class Attempt:
             facts |= {"passed": verdict.passed, "calls": verdict.calls, "text": verdict.reason}
         return verdict
 
+    def _passed(self, verdict: Verdict) -> bool:
+        if verdict.passed is None:
+            self.hopeless = verdict.reason if verdict.hopeless else ""
+            raise _BlockedError(verdict.reason)
+        return verdict.passed
+
     @contextmanager
     def _phase(self, phase: str, *, metered: bool) -> Iterator[Json]:
         """A phase that is `metered`, and never comes to its end, has unknown usage."""
@@ -139,9 +147,3 @@ class Attempt:
     @staticmethod
     def _since(then: float) -> float:
         return round(time.monotonic() - then, 3)
-
-
-def _passed(verdict: Verdict) -> bool:
-    if verdict.passed is None:
-        raise _BlockedError(verdict.reason)
-    return verdict.passed

@@ -3,18 +3,30 @@
 import difflib
 import os
 import shutil
+import tempfile
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from context_report.plans.pins import STATE, snapshot
 from context_report.sandbox.runner.disk import delete
+from context_report.text import one_line
 
 _PAUSE = 0.02
 _NOT_WORK = (".git", STATE, "__pycache__", ".pytest_cache")
-_MOST_SHOWN = 1 << 20
+_MOST_SHOWN, _LONGEST_DIFF = 1 << 20, 8 << 20
+
+
+@contextmanager
+def throwaway_folder() -> Iterator[Path]:
+    """It goes whatever was left in it, where `TemporaryDirectory` gives up on a deep tree."""
+    folder = tempfile.mkdtemp(prefix="context-report-")
+    try:
+        yield Path(folder)
+    finally:
+        delete(folder)
 
 
 class Watch:
@@ -60,12 +72,15 @@ def _entries(folder: Path) -> dict[str, object]:
 
 
 def _stamps(folder: Path) -> Iterator[tuple[object, ...]]:
-    for parent, names, files in os.walk(folder):
-        names[:] = [name for name in names if name not in _NOT_WORK]
-        for path in (os.path.join(parent, name) for name in files):
-            with suppress(OSError):
-                status = os.lstat(path)
-                yield path, status.st_size, status.st_mtime_ns, status.st_mode, status.st_ino
+    waiting = [str(folder)]
+    while waiting:
+        with suppress(OSError), os.scandir(waiting.pop()) as listing:
+            for entry in (entry for entry in listing if entry.name not in _NOT_WORK):
+                if entry.is_dir(follow_symlinks=False):
+                    waiting.append(entry.path)
+                else:
+                    status = entry.stat(follow_symlinks=False)
+                    yield entry.path, status.st_size, status.st_mtime_ns, status.st_mode, status.st_ino
 
 
 def lay_over(source: Path, paths: Iterable[str], folder: Path) -> None:
@@ -81,15 +96,24 @@ def lay_over(source: Path, paths: Iterable[str], folder: Path) -> None:
             delete(str(target))
         if kept:
             shutil.copy(origin, target, follow_symlinks=False)
+        elif _is_plain(folder, path):
+            for parent in (each for each in Path(path).parents[:-1] if not os.path.isdir(source / each)):
+                with suppress(OSError):  # A folder that was removed goes with its last file.
+                    (folder / parent).rmdir()
 
 
 def diff(before: Path, after: Path, paths: Iterable[str]) -> str:
-    lines = []
+    """Every path is named, each on one line, however long the whole is."""
+    parts, length = [], 0
     for path in paths:
-        old, new = (text_at(folder, path).splitlines() for folder in (before, after))
-        shown = difflib.unified_diff(old, new, f"a/{path}", f"b/{path}", lineterm="")
-        lines += list(shown) or [f"--- a/{path}", f"+++ b/{path}"]
-    return "".join(f"{line}\n" for line in lines)
+        changes = ["(the diff is too long to show this)"]
+        if length < _LONGEST_DIFF:
+            old, new = (text_at(folder, path).splitlines() for folder in (before, after))
+            changes = list(difflib.unified_diff(old, new, lineterm=""))[2:]
+        lines = (f"--- a/{one_line(path)}", f"+++ b/{one_line(path)}", *changes)
+        parts.append("".join(f"{line}\n" for line in lines))
+        length += len(parts[-1])
+    return "".join(parts)
 
 
 def text_at(folder: Path, path: str) -> str:
@@ -98,7 +122,7 @@ def text_at(folder: Path, path: str) -> str:
     if not _is_plain(folder, path):
         return ""
     if file.is_symlink():
-        return f"a link to {os.readlink(file)}"
+        return f"a link to {one_line(os.readlink(file))}"
     if not file.is_file():
         return ""
     with file.open("rb") as opened:

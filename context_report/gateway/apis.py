@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from context_report.gateway.metering import ChatMeter, MessagesMeter, Meter, ResponsesMeter
 from context_report.gateway.wire import Json, tool_holders
 from context_report.models.protocol import Model
+from context_report.models.replies import dig
 
 # Any other tool runs at the provider, and would give the sandbox the web, or the files of the user's account.
 _CLIENT_TOOLS = (None, "custom", "function", "namespace", "tool_search")
@@ -27,7 +28,7 @@ class Api:
     meter: type[Meter]
     adjust: Callable[[Json, Model], None]
     effort: tuple[str, ...]
-    """Where in a request the effort is named."""
+    """Where in a request the effort is named. A message or an item of its input can name another, in the same way."""
 
     def shaped(self, body: Json, model: Model, effort: str | None = None) -> Json:
         body = {key: value for key, value in body.items() if key not in _WITHHELD} | {"model": model.id}
@@ -37,13 +38,19 @@ class Api:
         if model.temperature is not None:
             body["temperature"] = model.temperature
         if effort:
-            holder = body
-            for key in self.effort[:-1]:
-                holder[key] = dict(holder[key]) if isinstance(holder.get(key), dict) else {}
-                holder = holder[key]
-            holder[self.effort[-1]] = effort
+            body = _with(body, self.effort, effort)
+            for key in (key for key in ("messages", "input") if isinstance(body.get(key), list)):
+                body[key] = [
+                    _with(each, self.effort, effort) if dig(each, *self.effort) else each for each in body[key]
+                ]
         self.adjust(body, model)
         return body
+
+
+def _with(holder: object, path: tuple[str, ...], value: str) -> Json:
+    """A copy that has `value` at `path`."""
+    fields = holder if isinstance(holder, dict) else {}
+    return fields | {path[0]: _with(fields.get(path[0]), path[1:], value) if path[1:] else value}
 
 
 def _messages(body: Json, model: Model) -> None:
@@ -83,3 +90,8 @@ APIS = {
     },
 }
 """For each provider, by the path that a client asks for."""
+
+EFFORTS = {
+    "anthropic": ("low", "medium", "high", "xhigh", "max"),
+    "openai-compatible": ("none", "minimal", "low", "medium", "high", "xhigh", "max"),
+}

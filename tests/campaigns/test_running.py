@@ -43,6 +43,7 @@ def test_an_agent_gets_its_arm_and_a_fresh_checkout_and_nothing_of_the_oracle(ex
     [
         ("true", {}, "failed", "the oracle: grep", 1),
         ("false", {}, "failed", "the oracle: grep", 0),
+        (SOLVE + "mkdir -p " + "d/" * 102, {}, "failed", "its work cannot be read", 1),
         (SOLVE + "rm last.py", {}, "failed", "last.py was deleted", 1),
         (SOLVE + "mkdir -p a/b; ln -s /etc a/b/link", {}, "failed", "the review", 0),
         (SOLVE, {"review": {"requirements": "r", "command": ["no-such-program"]}}, "blocked", "no verdict", 0),
@@ -54,6 +55,7 @@ def test_how_an_attempt_ends_and_whether_its_done_was_false(external, tmp_path, 
     report = Campaign(tmp_path / "c").lock(external(script, budget=ONE, **changes)).run()
     (ended,) = records(tmp_path / "c", "ended")
     assert (ended["status"], reason in ended["reason"]) == (status, True)
+    assert (ended["reason"] == records(tmp_path / "c", "stopped")[0]["reason"]) == (status == "blocked")
     assert sum(arm["falseCompletions"]["count"] for arm in arms(report).values()) == false
     assert sum(arm["cost"]["tokens"]["value"] is None for arm in arms(report).values()) == 1
 

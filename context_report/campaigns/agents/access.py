@@ -10,9 +10,11 @@ from context_report.campaigns.agents.scripted import Script
 from context_report.campaigns.spec import Json, model_of
 from context_report.campaigns.usage import call
 from context_report.errors import InputError
+from context_report.gateway.apis import EFFORTS
 from context_report.gateway.metering import Outcome
 from context_report.gateway.server import serving
 from context_report.gateway.upstream import Upstream
+from context_report.models.credentials import check_url, secrets_of
 from context_report.models.failures import HOPELESS_STATUSES, brief
 from context_report.models.local import folder_digest
 from context_report.models.protocol import Answer, Model, Prompt, Provider
@@ -22,15 +24,24 @@ OWN_EFFORT = "default"
 """The effort that is left to the provider, or to the client."""
 
 _COMMIT = re.compile("[0-9a-f]{40}")
+_VARIABLE = re.compile(r"[^\W\d]\w*")
 
 
 def check_model(settings: Json, base: Path, *, judge: bool) -> Json:
     """What pins the model, beyond its settings."""
     if judge:
         check_prompted(settings)
+    if "baseUrl" in settings:
+        check_url(model_of(settings), settings["baseUrl"])
+        if secrets_of(url=settings["baseUrl"]):
+            raise InputError("baseUrl holds a secret, and the lock would publish it; name a variable as apiKeyEnv")
+    if not _VARIABLE.fullmatch(settings.get("apiKeyEnv", "_")):
+        raise InputError("apiKeyEnv must be the name of a variable, and never the key itself")
     if settings["provider"] != "transformers":
         return {}
     if (base / settings["id"]).is_dir():
+        if "revision" in settings:
+            raise InputError('a folder of weights is pinned by its digest; remove "revision"')
         return {"weights": folder_digest(base / settings["id"])}
     if not _COMMIT.fullmatch(settings.get("revision", "")):
         raise InputError('a model from a hub can move; give the whole commit of its weights as "revision"')
@@ -43,6 +54,20 @@ def check_prompted(settings: Json) -> None:
         raise InputError(f"there is no provider {settings['provider']!r}")
     if settings["effort"] != OWN_EFFORT:
         raise InputError(f'plain prompts cannot set an effort, so the model\'s must be "{OWN_EFFORT}"')
+    _check_address(settings)
+
+
+def check_forwarded(settings: Json) -> None:
+    """For a model behind the gateway. With an effort that it does not know, it would turn down every request."""
+    known = EFFORTS.get(settings["provider"])
+    if known and settings["effort"] not in (OWN_EFFORT, *known):
+        raise InputError(f"the model's effort must be one of {', '.join((OWN_EFFORT, *known))}")
+    _check_address(settings)
+
+
+def _check_address(settings: Json) -> None:
+    if settings["provider"] == "openai-compatible" and "baseUrl" not in settings:
+        raise InputError("the model needs a baseUrl")
 
 
 class Access:

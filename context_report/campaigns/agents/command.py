@@ -4,11 +4,10 @@ import json
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from context_report.campaigns.agents.access import Access, obstacle_in
-from context_report.campaigns.agents.protocol import SCRATCH, Job, Work, command_in, sandbox_on
-from context_report.campaigns.changes import text_at
+from context_report.campaigns.agents.access import Access, check_forwarded, obstacle_in
+from context_report.campaigns.agents.protocol import SCRATCH, UNRUNNABLE, Job, Work, command_in, sandbox_on
+from context_report.campaigns.changes import text_at, throwaway_folder
 from context_report.campaigns.spec import Json
 from context_report.campaigns.usage import call, read_usage
 from context_report.errors import InputError
@@ -31,6 +30,8 @@ _ADDRESSES = {
 def check(_: Json, model: Json | None, __: Mapping[str, Path], ___: Path) -> None:
     if model and model["provider"] not in (*APIS, "scripted"):
         raise InputError(f"a managed command reaches its model through the gateway, which serves {' and '.join(APIS)}")
+    if model:
+        check_forwarded(model)
 
 
 class AnyCommand:
@@ -42,7 +43,7 @@ class AnyCommand:
         self._upstream = access.upstream("anthropic") if managed else None
 
     def work(self, job: Job) -> Work:
-        model, limits = self._spec["model"], self._spec["limits"]
+        model, limits, network = self._spec["model"], self._spec["limits"], self._spec["policy"]["network"]
         argv, mounts = self._argv, list(self._mounts)
         env = {"CAMPAIGN_PHASE": "plan" if job.planning else "work", "CAMPAIGN_SEED": str(job.seed)}
         env |= {"CAMPAIGN_MODEL": model["id"], "CAMPAIGN_EFFORT": model["effort"]}
@@ -50,7 +51,7 @@ class AnyCommand:
             mounts.append(Mount(str(job.artifact.parent), _ARTIFACT))
             env["CAMPAIGN_ARTIFACT"] = f"{_ARTIFACT}/{job.artifact.name}"
         with ExitStack() as stack:
-            scratch, gateway = Path(stack.enter_context(TemporaryDirectory(prefix="context-report-"))), None
+            scratch, gateway = stack.enter_context(throwaway_folder()), None
             if self._upstream:
                 gateway = stack.enter_context(forwarding(self._upstream, lambda *_: False, limits["requests"]))
                 mounts += [*tapping.code_mounts(), Mount(str(gateway.folder), GATEWAY)]
@@ -59,20 +60,26 @@ class AnyCommand:
             else:
                 mounts.append(Mount(str(scratch), SCRATCH, writable=True))
                 env["CAMPAIGN_USAGE"] = f"{SCRATCH}/{_USAGE}"
-            with sandbox_on(job.checkout, *mounts, network=self._spec["policy"]["network"]) as box:
+            with sandbox_on(job.checkout, *mounts, network=network) as box:
                 job.ready(box)
                 run = box.run(Command(argv, CHECKOUT, env, job.prompt.encode(errors="replace"), limits["seconds"]))
-            reported = _reported(text_at(scratch, _USAGE), model["id"], whole=not run.stopped)
-        calls = self._access.metered(gateway.outcomes) if gateway else reported
-        obstacle, hopeless = obstacle_in(gateway.outcomes if gateway else ())
-        if run.exit_code in (126, 127):
-            obstacle = f"the command could not be run: {short(run.stderr, 200)}"
+            reported = _reported(scratch, model["id"], killed=run.exit_code is None or run.exit_code < 0)
+        outcomes = gateway.outcomes if gateway else []
+        # With the network, a command that never came to the gateway may have gone round it.
+        calls = self._access.metered(outcomes) if gateway and (outcomes or not network) else reported
+        obstacle, hopeless = obstacle_in(outcomes)
+        if run.exit_code in UNRUNNABLE and not (outcomes or any(each["usage"] for each in reported)):
+            obstacle, hopeless = f"the command could not be run: {short(run.stderr, 200)}", True
         return Work(run.stdout, run.exit_code == 0, calls, obstacle, hopeless)
 
 
-def _reported(text: str, model: str, *, whole: bool) -> list[Json]:
+def _reported(scratch: Path, model: str, *, killed: bool) -> list[Json]:
     """One usage a line. A command that says nothing, or was killed before it had said all, has unknown usage."""
-    calls = []
+    calls, whole = [], not killed
+    try:
+        text = text_at(scratch, _USAGE).removeprefix("\ufeff")
+    except OSError:
+        text = ""
     for line in filter(str.strip, text.splitlines()):
         try:
             calls.append(call(read_usage(json.loads(line)), "self-reported", model))

@@ -11,6 +11,8 @@ from context_report.witness.site import CHECKOUT
 
 FOLDER, SCRATCH = "/run/context-report/folder", "/run/context-report/scratch"
 """In the sandbox: a command's pinned folder, and an empty one that we can read afterwards."""
+UNRUNNABLE = (126, 127)
+"""How a shell exits when it cannot start a program."""
 
 _LIMITS = Limits(memory_bytes=6 << 30, processes=512, output_bytes=64 << 20)
 
