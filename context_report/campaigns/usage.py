@@ -54,7 +54,8 @@ def _all_counts(given: Json) -> bool:
 
 
 def _usage(given: Json) -> Usage | None:
-    if "cache_read_input_tokens" in given or "cache_creation_input_tokens" in given:
+    # A proxy may put Anthropic's names beside OpenAI's, whose `prompt_tokens` has the cached ones in it already.
+    if "prompt_tokens" not in given and given.keys() & {"cache_read_input_tokens", "cache_creation_input_tokens"}:
         return message_usage(given)
     if "promptTokenCount" in given:  # Gemini counts thoughts and tools' prompts beside the rest.
         read, written = count(given, "promptTokenCount"), count(given, "candidatesTokenCount")
@@ -66,12 +67,16 @@ def _usage(given: Json) -> Usage | None:
     read, written = (count(given, name) for name in names)
     if read is None or written is None:
         return None
-    cached = _first(given, (f"{names[0]}_details", "cached_tokens"), ("cached_input_tokens",))
+    cached = _first(
+        given, (f"{names[0]}_details", "cached_tokens"), ("cached_input_tokens",), ("cache_read_input_tokens",)
+    )
     details = [(f"{names[1]}_details", kind) for kind in ("reasoning_tokens", "thinking_tokens")]
     thought = _first(given, *details, ("reasoning_tokens",), ("reasoning_output_tokens",))
     # Some servers leave reasoning out of the completion, and only their total shows it.
-    beside = thought if thought and count(given, "total_tokens") == read + written + thought else 0
-    return Usage(read, written + beside, cached, thought)
+    beside = max((count(given, "total_tokens") or 0) - read - written, 0)
+    if beside and beside != thought and (thought or beside == cached):
+        raise InputError("usage has a total_tokens that its input, output and reasoning do not add up to")
+    return Usage(read, written + beside, cached, beside or thought)
 
 
 def _first(given: Json, *paths: tuple[str, ...]) -> int | None:

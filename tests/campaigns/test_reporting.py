@@ -11,6 +11,7 @@ from context_report import InputError, simulate_claims
 from context_report.campaigns.usage import read_usage
 from context_report.campaigns.wording import report_lines
 from context_report.models.protocol import Usage
+from context_report.render.figures.campaigns import _top
 from tests.campaigns.worked import RECEIPT, STRATUM, Worked
 
 PRICES = {"currency": "EUR", "perMillionTokens": {"m": {"input": 10, "cachedInput": 1, "output": 50}}}
@@ -87,6 +88,7 @@ def test_upstream_work_is_unknown_until_it_is_imported():
         | {"completion_tokens_details": {"reasoning_tokens": 150}, "total_tokens": 1200},
         {"prompt_tokens": 1000, "prompt_tokens_details": {"cached_tokens": 800}, "completion_tokens": 50}
         | {"completion_tokens_details": {"reasoning_tokens": 150}, "total_tokens": 1200},
+        {"prompt_tokens": 1000, "cache_read_input_tokens": 800, "completion_tokens": 50, "total_tokens": 1200},
         {"input_tokens": 1000, "input_tokens_details": {"cached_tokens": 800}, "output_tokens": 200}
         | {"output_tokens_details": {"reasoning_tokens": 150}},
         {
@@ -108,6 +110,7 @@ def test_cached_and_reasoning_tokens_are_parts_whichever_way_they_are_reported(u
 @pytest.mark.parametrize(
     "usage",
     [{}, [], {"input_tokens": 1}, {"input_tokens": -1, "output_tokens": 1}, {"promptTokenCount": 1}]
+    + [{"input_tokens": 5, "cached_input_tokens": 4, "output_tokens": 1, "total_tokens": 10}]
     + [{"input_tokens": 1, "output_tokens": 1, key: 2} for key in ("cached_input_tokens", "reasoning_tokens")],
 )
 def test_usage_that_is_partial_or_impossible_is_refused(usage):
@@ -214,6 +217,11 @@ def test_what_never_establishes_a_claim(changes, more, reason):
 
 def test_a_few_solved_tasks_carry_no_cost_per_success():
     assert "solved 3 tasks" in Worked(20).fill("candidate", 10, 3).fill("previous", 100, 3).claim()["reasons"][0]
+
+
+def test_the_figure_has_room_for_an_arm_that_is_far_dearer():
+    arms = [{"per_success": cost, "per_success_at_least": None, "per_success_high": 1e9} for cost in (1, 100, None)]
+    assert _top(arms) == pytest.approx(110)
 
 
 OUTCOMES = st.lists(st.tuples(st.integers(1, 50), st.sampled_from([True] * 9 + [False])), min_size=12, max_size=12)

@@ -32,10 +32,7 @@ def plot_campaign_cost(tables: Tables, *, campaign: str | None = None, out: shee
             return sheet.blank(title, *_NONE).finish(out)
         metric = claims[0]["metric"]
         arms = [line for line in _lines(tables, "arms", campaign) if line["metric"] == metric]
-        costs = [line[key] for line in arms for key in ("per_success", "per_success_at_least", "per_success_high")]
-        least = min(filter(None, costs), default=1)
-        top = 1.1 * max((cost for cost in costs if cost and cost < 20 * least), default=1)
-        unsolved = sum(not line["verified"] for line in arms)
+        top, unsolved = _top(arms), sum(not line["verified"] for line in arms)
         notes = [
             f"{_origin(arms)} All assigned cost, of failures and planning too, is in the numerator. Bars are each "
             f"arm's own 95% intervals; claims are judged in pairs by task. The primary claim: {claims[0]['verdict']}.",
@@ -100,6 +97,13 @@ def _panels(page: sheet.Page, lines: Sequence[Line], top: float) -> list[tuple[A
         axes.tick_params(labelleft=not index)
         panels.append((axes, [line for line in lines if (line["provenance"], line["transport"]) == stratum]))
     return panels
+
+
+def _top(arms: Sequence[Line]) -> float:
+    """Every point is shown. A bar that would flatten them all is cut off."""
+    dearest = max(line["per_success"] or line["per_success_at_least"] or 0 for line in arms) or 1
+    highs = [line["per_success_high"] or 0 for line in arms]
+    return 1.1 * float(max([dearest, *(high for high in highs if high < 10 * dearest)]))
 
 
 def _point(axes: Axes, line: Line, top: float) -> None:
