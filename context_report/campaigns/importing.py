@@ -10,7 +10,7 @@ from context_report.campaigns.spec import Json
 from context_report.campaigns.usage import call, read_usage
 from context_report.errors import GapsError, InputError
 from context_report.files import parse_json, read_text
-from context_report.statement.checking import problems_against
+from context_report.statement.checking import problems_against, repeats
 from context_report.statement.rows import short
 
 _SCHEMA = Path(__file__).with_name("campaign-import.schema.json")
@@ -46,8 +46,9 @@ def _lines(file: Path) -> Iterator[tuple[int, str]]:
 def _record(line: str, population: Population) -> Json:
     try:
         given = parse_json(line)
+        json.loads(line, object_pairs_hook=_refuse_repeats)
     except json.JSONDecodeError as error:
-        raise InputError(f"not valid JSON: {error.msg}") from None
+        raise InputError(f"not valid JSON: {error.msg}; each line must be one whole object") from None
     if problems := problems_against(_SCHEMA, given):
         raise InputError("; ".join(problems))
     # A planner-built assignment makes its own plan, so one for the whole task is not its to pay for.
@@ -57,6 +58,17 @@ def _record(line: str, population: Population) -> Json:
     ids = [id for id, unit in population.units.items() if wanted.items() <= unit.assignment.items()]
     if not ids:
         raise InputError("it names no assignment of this campaign")
+    # Else a cost could be added to one arm after its results were seen.
+    spec, phase = population.spec, given["phase"]
+    if spec["upstream"].get(phase) == "excluded" and any(phase in population.units[id].upstream_phases for id in ids):
+        raise InputError(f'the lock leaves this out of every figure: upstream.{phase} is "excluded"')
     usage = None if given["usage"] is None else read_usage(given["usage"])
+    if "prices" in spec and "model" not in given and usage and usage.input_tokens + usage.output_tokens:
+        raise InputError('it needs a "model", or its tokens can never be priced')
     fields = {key: given[key] for key in ("id", "host", "phase", "seconds")}
     return {"kind": "imported", **fields, "assignments": ids, "calls": [call(usage, "imported", given.get("model"))]}
+
+
+def _refuse_repeats(pairs: list[tuple[str, object]]) -> None:
+    for key in repeats(key for key, _ in pairs):
+        raise InputError(f'the key "{short(key, 40)}" is given twice in one object')

@@ -13,11 +13,14 @@ from context_report.files import dump_json, write_text
 from context_report.ledger import Key, Ledger
 from context_report.plans.differences import differences
 from context_report.statement.checking import read_unambiguous
+from context_report.statement.digests import is_within
 
 
 def lock_spec(spec_file: Path, folder: Path, key: Key | None) -> None:
     ledger, draft = Ledger(folder / LEDGER, key), read_draft(spec_file)
     with gathered(draft) as materials:
+        for source in (source for source in materials.sources if is_within(folder, source)):
+            draft.gaps.append(f"{folder}: lies in {source}, which is pinned and would drift; name another folder")
         if draft.gaps:
             raise GapsError(f"{spec_file}: cannot be locked, for these gaps:", draft.gaps)
     document = lock_document(draft.document, spec_file, materials.pins, folder)

@@ -11,10 +11,11 @@ from context_report.campaigns.agents import check_adapter
 from context_report.campaigns.agents.access import check_model
 from context_report.campaigns.agents.scripted import Script
 from context_report.campaigns.sources import check_out, copy_of, digest_of
-from context_report.campaigns.spec import ARMS, Draft, Json
+from context_report.campaigns.spec import ARMS, Draft, Json, adapter_places
 from context_report.errors import ContextReportError, InputError
 from context_report.plans.coverage import uncovered
 from context_report.plans.model import Plan, contract_of
+from context_report.plans.pins import snapshot
 from context_report.plans.validity import plan_problems, unrunnable
 from context_report.statement.checking import place_of, read_unambiguous
 from context_report.statement.digests import is_within
@@ -40,6 +41,8 @@ class Materials:
     folders: dict[str, Path] = field(default_factory=dict)
     scripts: dict[str, Script] = field(default_factory=dict)
     secrets: list[Path] = field(default_factory=list)
+    sources: list[Path] = field(default_factory=list)
+    """What was copied."""
 
 
 @contextmanager
@@ -54,18 +57,17 @@ class _Gatherer:
         self._draft, self._scratch = draft, scratch
         self._found = Materials(scratch / "target")
         self._copy = cache(self._new_copy)
-        self._copies = 0
+        self._hidden: list[Path] = []
 
     def gather(self) -> Materials:
         draft = self._draft
-        own = (("strata", index, "adapter") for index in draft.indexes("strata"))
         parts: list[tuple[tuple[str | int, ...], Callable[..., object]]] = [
             (("target",), self._target),
-            *((("arms", arm), self._arm) for arm in ARMS),
             *((("tasks", index, "oracle"), self._oracle) for index in draft.indexes("tasks")),
+            *((("arms", arm), self._arm) for arm in ARMS),
             *((place, self._model) for place in (("model",), ("review", "judge"))),
             (("review", "folder"), self._folder),
-            *((place, self._adapter) for place in (("adapter",), *own)),
+            *((place, self._adapter) for place in adapter_places(draft)),
         ]
         for steps, gather in parts:
             if (given := draft.sound(*steps)) is not None:
@@ -77,6 +79,10 @@ class _Gatherer:
 
     def _target(self, given: Json, _: object) -> Json:
         tree = check_out(given["repository"], self._draft.folder, given["commit"], self._found.target)
+        try:
+            snapshot(self._found.target)
+        except InputError as error:  # Every attempt would meet it.
+            raise InputError(str(error).replace(str(self._found.target), "its checkout")) from None
         return {"commit": given["commit"], "tree": tree}
 
     def _arm(self, given: Json, steps: tuple[str | int, ...]) -> Json:
@@ -88,6 +94,7 @@ class _Gatherer:
             check_out(given["repository"], self._draft.folder, given["commit"], folder)
             if not (is_within(source := folder / given["artifact"], folder) and source.exists()):
                 raise InputError(f"{short(given['artifact'])} is not in the commit {given['commit']}")
+        self._refuse_oracles_in(source)
         copy = self._found.artifacts[str(steps[1])] = self._copy(source)
         return {"digest": digest_of(copy), "commit": given["commit"], "readFromCommit": "repository" in given}
 
@@ -102,6 +109,7 @@ class _Gatherer:
         files = self._folder_copy(given["files"]) if "files" in given else None
         self._found.oracles[self._draft.sound(*steps[:2], "id")] = Oracle(plan, files)
         self._found.secrets.append(path)
+        self._hidden += [path, *([self._draft.folder / given["files"]] if files else ())]
         return {"plan": plan.digest, "files": files and digest_of(files)}
 
     def _model(self, given: Json, steps: tuple[str | int, ...]) -> Json:
@@ -122,7 +130,15 @@ class _Gatherer:
         served = [each for each in strata if (each.get("adapter") == given if own else "adapter" not in each)]
         managed = any(each["transport"] == "managed" for each in served)
         check_adapter(given, draft.sound("model") if managed else None, self._found.artifacts, draft.folder)
-        return pin | ({"folder": self._folder(given["folder"], steps)} if "folder" in given else {})
+        if "folder" in given:
+            self._refuse_oracles_in(draft.folder / given["folder"])
+            pin["folder"] = self._folder(given["folder"], steps)
+        return pin
+
+    def _refuse_oracles_in(self, shown: Path) -> None:
+        """An agent is shown a copy, so no probe for the original would find it."""
+        for path in (path for path in self._hidden if is_within(path, shown)):
+            raise InputError(f"the agent would be shown the oracle {path}; keep that outside {shown}")
 
     def _folder_copy(self, path: str) -> Path:
         if not (folder := self._draft.folder / path).is_dir():
@@ -130,5 +146,5 @@ class _Gatherer:
         return self._copy(folder)
 
     def _new_copy(self, source: Path) -> Path:
-        self._copies += 1
-        return copy_of(source, self._scratch / str(self._copies))
+        self._found.sources.append(source)
+        return copy_of(source, self._scratch / str(len(self._found.sources)))

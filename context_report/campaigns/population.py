@@ -77,11 +77,15 @@ class Unit:
             "verified" in statuses or sum(map(statuses.count, ("failed", "blocked"))) > self.spec["limits"]["retries"]
         )
 
+    @property
+    def upstream_phases(self) -> tuple[str, ...]:
+        """Those that the lock either imports or excludes."""
+        return ("intent", "plan") if self.assignment["provenance"] == "caller-supplied" else ("intent",)
+
     def awaited(self) -> list[str]:
         """The upstream phases that the lock says are imported, and that have not been."""
-        phases = ("intent", "plan") if self.assignment["provenance"] == "caller-supplied" else ("intent",)
-        given = {each.phase for each in self.imported}
-        return [phase for phase in phases if self.spec["upstream"][phase] == "imported" and phase not in given]
+        given, upstream = {each.phase for each in self.imported}, self.spec["upstream"]
+        return [phase for phase in self.upstream_phases if upstream[phase] == "imported" and phase not in given]
 
     def charges(self) -> list[Charge]:
         return [*self._upstream(), *(charge for each in self.attempts for charge in each.charges())]
@@ -90,9 +94,7 @@ class Unit:
         return [each for charge in self.charges() for each in charge.calls]
 
     def cost(self, metric: str) -> Amount:
-        if metric == "seconds":
-            return total(charge.seconds for charge in self.charges())
-        return total(tokens_of(each) if metric == "tokens" else money_of(each, self.spec) for each in self.calls())
+        return _cost(self.charges(), metric, self.spec)
 
     def first_mutation(self) -> Amount | None:
         """Seconds from its start, upstream work included; None if it was never reached."""
@@ -122,6 +124,15 @@ class Population:
         self.imports: dict[str, Record] = {}
         self.stopped = ""
         """Why the last run stopped early, if it did."""
+        self._imported: list[Charge] = []
+
+    def spent(self, metric: str) -> float:
+        """What is known to have been spent. Imported work counts once, however many assignments it served."""
+        attempts = [each for unit in self.units.values() for each in unit.attempts]
+        if metric == "attempts":
+            return len(attempts)
+        charges = [*self._imported, *(charge for each in attempts for charge in each.charges())]
+        return _cost(charges, metric, self.spec).known
 
     def hear(self, record: Record) -> None:
         kind = record["kind"]
@@ -132,8 +143,9 @@ class Population:
         elif kind == "imported":
             self.imports[record["id"]] = record
             seconds = UNKNOWN if record["seconds"] is None else Amount(float(record["seconds"]))
+            self._imported.append(charge := Charge(record["phase"], _checked(record["calls"]), seconds))
             for id in record["assignments"]:
-                self.units[id].imported.append(Charge(record["phase"], _checked(record["calls"]), seconds))
+                self.units[id].imported.append(charge)
         elif kind == "stopped":
             self.stopped = record["reason"]
         elif kind in ("attempt", "began", "spent", "ended"):
@@ -154,6 +166,13 @@ class Population:
         elif record["kind"] == "ended":
             attempt.status, attempt.reason = STATUSES[STATUSES.index(record["status"])], str(record["reason"])
             attempt.ended_after = None if record["seconds"] is None else float(record["seconds"])
+
+
+def _cost(charges: list[Charge], metric: str, spec: Json) -> Amount:
+    if metric == "seconds":
+        return total(charge.seconds for charge in charges)
+    calls = (each for charge in charges for each in charge.calls)
+    return total(tokens_of(each) if metric == "tokens" else money_of(each, spec) for each in calls)
 
 
 def _checked(calls: list[Json]) -> list[Json]:

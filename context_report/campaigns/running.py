@@ -73,9 +73,8 @@ def _close_interrupted(opened: Opened) -> None:
 
 
 def _spent_budget(population: Population) -> str:
-    units = population.units.values()
     for metric, most in population.spec["budget"].items():
-        if sum(len(unit.attempts) if metric == "attempts" else unit.cost(metric).known for unit in units) >= most:
+        if population.spent(metric) >= most:
             return f"the budget of {most:,} {metric} is spent"
     return ""
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from context_report.files import encodable
 from context_report.models.protocol import Model
 from context_report.statement.checking import place_of, problems_against, read_unambiguous, repeats
 from context_report.statement.rows import short
@@ -19,6 +20,8 @@ _PLACEHOLDER = re.compile(
     r"(tbd|tba|todo|fixme)(\s*:.*)?|unknown|unset|n/?a|x{3,}|changeme|placeholder|\?+|\.{3}|…|<[^<>]*>|(\w+:)?0{7,}",
     re.IGNORECASE | re.DOTALL,
 )
+_MARKS = ("TODO", "FIXME", "XXX")
+"""A command may well search for these."""
 _MOVING = re.compile(
     r"(.*[-:@/])?(latest|nightly)|main|master|head|trunk|stable|next|current|\*|[\^~>].*", re.IGNORECASE
 )
@@ -57,8 +60,12 @@ def draft_of(document: Any, folder: Path) -> Draft:
     placeholders = dict(_placeholders(document, ()))
     malformed = (gap for gap in problems_against(SCHEMA, document) if gap.partition(": ")[0] not in placeholders)
     draft = Draft(document, folder, [*(f"{place}: {why}" for place, why in placeholders.items()), *malformed])
-    draft.gaps += [*_task_gaps(draft), *_stratum_gaps(draft), *_claim_gaps(draft)]
+    draft.gaps += [*_task_gaps(draft), *_stratum_gaps(draft), *_command_gaps(draft), *_claim_gaps(draft)]
     return draft
+
+
+def adapter_places(draft: Draft) -> list[tuple[str | int, ...]]:
+    return [("adapter",), *(("strata", index, "adapter") for index in draft.indexes("strata"))]
 
 
 def stratum_of(holder: Json) -> tuple[str, str]:
@@ -66,17 +73,23 @@ def stratum_of(holder: Json) -> tuple[str, str]:
 
 
 def model_of(settings: Json) -> Model:
-    named = {"base_url": "baseUrl", "api_key_env": "apiKeyEnv", "max_tokens": "maxTokens"}
-    keys = {"revision": "revision", "temperature": "temperature", **named}
-    return Model(settings["provider"], settings["id"], **{name: settings.get(key) for name, key in keys.items()})
+    return Model(
+        settings["provider"],
+        settings["id"],
+        base_url=settings.get("baseUrl"),
+        api_key_env=settings.get("apiKeyEnv"),
+        revision=settings.get("revision"),
+        max_tokens=int(settings["maxTokens"]) if "maxTokens" in settings else None,  # JSON Schema takes 96.0 for 96.
+        temperature=settings.get("temperature"),
+    )
 
 
 def _placeholders(value: Any, at: tuple[str | int, ...]) -> Iterator[tuple[str, str]]:
     if isinstance(value, str):
-        if _PLACEHOLDER.fullmatch(value.strip()):
+        if _PLACEHOLDER.fullmatch(value.strip()) and not (at[-2:-1] == ("command",) and at[-1] and value in _MARKS):
             yield place_of(at), f"{short(value)!r} is a placeholder"
-        elif "\0" in value:
-            yield place_of(at), "holds a NUL"
+        elif "\0" in value or encodable(value) != value:
+            yield place_of(at), "holds a NUL, or half of a surrogate pair"
         elif (at[-1:] in (("version",), ("revision",)) or at[-2:] in (("model", "id"), ("judge", "id"))) and (
             _MOVING.fullmatch(value.strip())
         ):
@@ -115,6 +128,13 @@ def _stratum_gaps(draft: Draft) -> Iterator[str]:
     for place in (("model",), ("review", "judge")):
         if draft.sound(*place, "provider") == "scripted" and draft.sound("evidence") == "model":
             yield f'evidence: {place_of(place)} is scripted, so say "scripted"'
+
+
+def _command_gaps(draft: Draft) -> Iterator[str]:
+    for place in (("review",), *adapter_places(draft)):
+        given = draft.sound(*place) or {}
+        if "folder" not in given and any("{folder}" in word for word in given.get("command", ())):
+            yield f'{place_of(place)}.command: names {{folder}}, and there is no "folder" beside it'
 
 
 def _claim_gaps(draft: Draft) -> Iterator[str]:

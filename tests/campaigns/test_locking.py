@@ -99,7 +99,7 @@ def test_all_that_has_drifted_refuses_the_run(spec, tmp_path):
 
 def test_upstream_work_is_imported_whole_or_not_at_all_and_only_once(spec, tmp_path, cli):
     strata = [{"provenance": each, "transport": "managed"} for each in ("caller-supplied", "planner-built")]
-    Campaign(folder := tmp_path / "c").lock(spec(strata=strata))
+    Campaign(folder := tmp_path / "c").lock(spec(strata=strata, upstream={"intent": "excluded", "plan": "imported"}))
     line = {"id": "p", "host": "h", "phase": "plan", "task": "double", "seconds": 2}
     line["usage"] = {"prompt_tokens": 7, "completion_tokens": 3}
 

@@ -29,6 +29,10 @@ def check(adapter: Json, model: Json | None, artifacts: Mapping[str, Path], _: P
     for arm, artifact in artifacts.items():
         if not artifact.is_file():
             raise InputError(f"the built-in agent takes one instruction file, and the {arm} artifact is a folder")
+        try:
+            read_text(artifact)
+        except InputError as error:
+            raise InputError(str(error).replace(str(artifact), f"the {arm} artifact")) from None
 
 
 class BuiltIn:

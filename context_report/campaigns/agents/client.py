@@ -7,7 +7,7 @@ from typing import Any
 from context_report.artifacts.detect import detect_kind
 from context_report.artifacts.reading import read_artifact
 from context_report.artifacts.source import Source
-from context_report.campaigns.agents.access import Access, obstacle_in
+from context_report.campaigns.agents.access import Access, check_forwarded, obstacle_in
 from context_report.campaigns.agents.protocol import Job, Work
 from context_report.campaigns.spec import Json, model_of
 from context_report.errors import InputError
@@ -25,6 +25,7 @@ def check(adapter: Json, model: Json | None, artifacts: Mapping[str, Path], base
     if model:
         scripted = {"provider": client.driver.provider} if model["provider"] == "scripted" else {}
         check_pair(adapter["target"], model_of(model | scripted))
+        check_forwarded(model)
     for artifact in artifacts.values():
         _package(artifact, adapter["target"])
 
