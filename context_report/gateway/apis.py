@@ -32,19 +32,37 @@ class Api:
 
     def shaped(self, body: Json, model: Model, effort: str | None = None) -> Json:
         body = {key: value for key, value in body.items() if key not in _WITHHELD} | {"model": model.id}
-        for holder in tool_holders(body):
-            if isinstance(tools := holder.get("tools"), list):
-                holder["tools"] = [t for t in tools if isinstance(t, dict) and t.get("type") in _CLIENT_TOOLS]
+        _withhold_hosted_tools(body)
         if model.temperature is not None:
             body["temperature"] = model.temperature
         if effort:
             body = _with(body, self.effort, effort)
-            for key in (key for key in ("messages", "input") if isinstance(body.get(key), list)):
+            for key in (key for key in ("messages", "input") if _list_at(body, key)):
                 body[key] = [
                     _with(each, self.effort, effort) if dig(each, *self.effort) else each for each in body[key]
                 ]
         self.adjust(body, model)
         return body
+
+
+def _withhold_hosted_tools(body: Json) -> None:
+    """Tools are offered at the start, and can be added by an item of the input or a block of a message."""
+    lists = [(holder, "tools") for holder in tool_holders(body)]
+    lists += [(dig(item, "tools"), key) for item in _list_at(body, "input") for key in ("add", "replace")]
+    for holder, key in lists:
+        if tools := _list_at(holder, key):
+            holder[key] = list(filter(_runs_in_client, tools))
+    for message in _list_at(body, "messages"):
+        if blocks := _list_at(message, "content"):
+            message["content"] = [each for each in blocks if _runs_in_client(dig(each, "tool", "definition") or {})]
+
+
+def _runs_in_client(tool: object) -> bool:
+    return isinstance(tool, dict) and tool.get("type") in _CLIENT_TOOLS
+
+
+def _list_at(holder: object, key: str) -> list[Json]:
+    return found if isinstance(found := dig(holder, key), list) else []
 
 
 def _with(holder: object, path: tuple[str, ...], value: str) -> Json:

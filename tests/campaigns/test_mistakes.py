@@ -88,3 +88,14 @@ def test_no_turn_can_set_an_effort_of_its_own(provider, path, turns, key, turn):
         return {"model": "m", key: {"effort": effort, "own": 1}, turns: [{}, 7, turn | {key: {"effort": effort}}]}
 
     assert APIS[provider][path].shaped(body("max"), Model(provider, "m"), "low") == body("low")
+
+
+def test_no_turn_can_add_a_tool_that_runs_at_the_provider():
+    def body(*kinds):
+        tools = [{"type": kind} for kind in kinds]
+        blocks = [{"type": "tool_addition", "tool": {"type": "tool_definition", "definition": each}} for each in tools]
+        updates = [{"type": "configuration_update", "tools": {key: tools}} for key in ("add", "replace")]
+        return {"model": "m", "messages": [{"content": "text"}, {"content": [{}, *blocks]}], "input": [7, *updates]}
+
+    for api in (api for paths in APIS.values() for api in paths.values()):
+        assert api.shaped(body("custom", "web_search"), Model("any", "m")) == body("custom")
