@@ -7,7 +7,7 @@ from typing import Any
 from context_report.campaigns.spec import Json
 from context_report.errors import InputError
 from context_report.models.protocol import Usage
-from context_report.models.replies import count, message_usage
+from context_report.models.replies import count, inclusive_usage, message_usage
 
 _LARGEST = 10**15
 
@@ -42,7 +42,7 @@ def read_usage(given: Any) -> Usage:
     """From the form of Anthropic, of either OpenAI API, of Gemini, or our own."""
     usage = _usage(given) if isinstance(given, dict) and _all_counts(given) else None
     if usage is None:
-        raise InputError("usage needs whole counts of input and output tokens, as a provider gives them")
+        raise InputError("usage needs whole counts of input and output tokens that add up to any total_tokens")
     if (usage.cached_input_tokens or 0) > usage.input_tokens or (usage.reasoning_tokens or 0) > usage.output_tokens:
         raise InputError("usage has more cached or reasoning tokens than the totals of which they are a part")
     return usage
@@ -63,24 +63,7 @@ def _usage(given: Json) -> Usage | None:
         if read is None or written is None:
             return None
         return Usage(read + (tools or 0), written + (thought or 0), count(given, "cachedContentTokenCount"), thought)
-    names = ("prompt_tokens", "completion_tokens") if "prompt_tokens" in given else ("input_tokens", "output_tokens")
-    read, written = (count(given, name) for name in names)
-    if read is None or written is None:
-        return None
-    cached = _first(
-        given, (f"{names[0]}_details", "cached_tokens"), ("cached_input_tokens",), ("cache_read_input_tokens",)
-    )
-    details = [(f"{names[1]}_details", kind) for kind in ("reasoning_tokens", "thinking_tokens")]
-    thought = _first(given, *details, ("reasoning_tokens",), ("reasoning_output_tokens",))
-    # Some servers leave reasoning out of the completion, and only their total shows it.
-    beside = max((count(given, "total_tokens") or 0) - read - written, 0)
-    if beside and beside != thought and (thought or beside == cached):
-        raise InputError("usage has a total_tokens that its input, output and reasoning do not add up to")
-    return Usage(read, written + beside, cached, beside or thought)
-
-
-def _first(given: Json, *paths: tuple[str, ...]) -> int | None:
-    return next((found for path in paths if (found := count(given, *path)) is not None), None)
+    return inclusive_usage(given)
 
 
 def tokens_of(each: Json, part: str | None = None) -> Amount:

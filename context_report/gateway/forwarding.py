@@ -87,7 +87,7 @@ class _Forwarder(Endpoint):
         if (number := gateway.admit()) is None:
             return self.refuse(403, "this trial is over")
         try:
-            streamed, lines = gateway.upstream.open(api, body, headers, gateway.over)
+            streamed, lines, lost = gateway.upstream.open(api, body, headers, gateway.over)
         except UpstreamError as error:
             gateway.record(number, request, headers, Outcome("failed", error=str(error), status=error.status))
             return self.refuse(error.status or 502, str(error))
@@ -97,7 +97,8 @@ class _Forwarder(Endpoint):
             last = self._pass_on(lines, meter)
         else:
             meter.take(last := b"".join(lines), whole=True)
-        gateway.record(number, request, headers, outcome := meter.outcome())
+        outcome = replace(meter.outcome(), usage=None) if lost else meter.outcome()
+        gateway.record(number, request, headers, outcome)
         if streamed:
             self._write(b"" if outcome.error else last)
         elif outcome.error:

@@ -9,8 +9,7 @@ from typing import Any
 
 from context_report.gateway.wire import Call, Json
 from context_report.models.protocol import Ending, Usage
-
-_MOST_TOKENS = 2**53
+from context_report.models.replies import inclusive_usage, message_usage
 
 
 @dataclass(frozen=True)
@@ -107,19 +106,6 @@ class Meter(ABC):
         self._revision = str(document.get("model") or "") or self._revision
         self._counts |= {key: value for key, value in (document.get("usage") or {}).items() if value is not None}
 
-    def _count(self, *path: str) -> int | None:
-        value: Any = self._counts
-        for key in path:
-            value = value.get(key) if isinstance(value, dict) else None
-        return value if type(value) is int and 0 <= value < _MOST_TOKENS else None
-
-    def _inclusive_usage(self, read: str, written: str) -> Usage | None:
-        given, made = self._count(read), self._count(written)
-        if given is None or made is None:
-            return None
-        cached = self._count(f"{read}_details", "cached_tokens")
-        return Usage(given, made, cached, self._count(f"{written}_details", "reasoning_tokens"))
-
     @abstractmethod
     def _event(self, event: Json) -> None: ...
 
@@ -166,13 +152,7 @@ class MessagesMeter(Meter):
             self._drafts[index] = _Draft(str(block["id"]), str(block["name"]), arguments)
 
     def _usage(self) -> Usage | None:
-        """This API leaves what it read from its cache, or wrote there, out of `input_tokens`."""
-        fresh, made = self._count("input_tokens"), self._count("output_tokens")
-        if fresh is None or made is None:
-            return None
-        cached, stored = self._count("cache_read_input_tokens"), self._count("cache_creation_input_tokens")
-        thought = self._count("output_tokens_details", "thinking_tokens")
-        return Usage(fresh + (cached or 0) + (stored or 0), made, cached, thought)
+        return message_usage(self._counts)
 
 
 class ChatMeter(Meter):
@@ -199,7 +179,7 @@ class ChatMeter(Meter):
         self._event(reply)
 
     def _usage(self) -> Usage | None:
-        return self._inclusive_usage("prompt_tokens", "completion_tokens")
+        return inclusive_usage(self._counts)
 
 
 class ResponsesMeter(Meter):
@@ -237,4 +217,4 @@ class ResponsesMeter(Meter):
             self._drafts[len(self._drafts)] = _Draft(str(item["call_id"]), str(item.get("name", "")), arguments)
 
     def _usage(self) -> Usage | None:
-        return self._inclusive_usage("input_tokens", "output_tokens")
+        return inclusive_usage(self._counts)

@@ -53,6 +53,10 @@ class UpstreamError(ContextReportError):
         return self.status is None or self.status in _PASSING or self.status >= 500
 
 
+class _UnansweredError(UpstreamError):
+    """The request may have arrived."""
+
+
 class Upstream:
     """For any number of threads. Raises `UnavailableError` if the model has no address or no key.
 
@@ -79,20 +83,24 @@ class Upstream:
 
     def open(
         self, api: Api, body: Json, asked: Mapping[str, str], over: threading.Event
-    ) -> tuple[bool, Iterator[bytes]]:
-        """Whether the reply is a stream, and its lines. It is tried again while that may help, until `over` is set."""
+    ) -> tuple[bool, Iterator[bytes], bool]:
+        """Whether the reply is a stream, its lines, and whether an earlier try may have been paid for unseen.
+
+        It is tried again while that may help, until `over` is set.
+        """
         content, headers = json.dumps(api.shaped(body, self.model, self._effort)).encode(), self._headers(asked)
-        attempt = 0
+        attempt, lost = 0, False
         while True:
             try:
                 response = self._send(api.path, content, headers)
             except UpstreamError as error:
+                lost |= isinstance(error, _UnansweredError)
                 backing_off = _FIRST_WAIT * 2**attempt * random.uniform(0.75, 1)
                 wait, attempt = backing_off if error.wait is None else error.wait, attempt + 1
                 if not error.may_pass or attempt == _ATTEMPTS or wait > _LONGEST_WAIT or over.wait(wait):
                     raise
             else:
-                return "text/event-stream" in response.headers.get("content-type", ""), self._lines(response)
+                return "text/event-stream" in response.headers.get("content-type", ""), self._lines(response), lost
 
     def without_key(self, message: str) -> str:
         """An error may quote the key whole, in part, or with stars for its middle."""
@@ -123,7 +131,8 @@ class Upstream:
             response = self._http.send(request, stream=True)
         except Exception as error:  # Which HTTP library raises it depends on the SDK's version.
             cause = self.without_key(f"{type(error).__name__}: {error}")
-            raise UpstreamError(f"the model's API cannot be reached ({cause})") from None
+            kind = UpstreamError if "Connect" in type(error).__name__ else _UnansweredError
+            raise kind(f"the model's API cannot be reached ({cause})") from None
         if response.status_code == 200:
             return response
         said = b"".join(self._lines(response)).decode(errors="replace")

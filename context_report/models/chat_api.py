@@ -7,8 +7,16 @@ from typing import Any
 
 from context_report.errors import InputError, UnavailableError
 from context_report.models.credentials import check_url, read_key, secrets_of
-from context_report.models.protocol import Answer, Ending, Model, Prompt, Usage
-from context_report.models.replies import BadReplyError, answer_of, attempt, complaint, count, dig, message_text
+from context_report.models.protocol import Answer, Ending, Model, Prompt
+from context_report.models.replies import (
+    BadReplyError,
+    answer_of,
+    attempt,
+    complaint,
+    dig,
+    inclusive_usage,
+    message_text,
+)
 
 _SEEDS = 2**31  # What every server's integer can hold.
 _ENDINGS: dict[str, Ending] = {"length": "truncated", "model_length": "truncated", "content_filter": "refused"}
@@ -80,14 +88,4 @@ def _read(completion: object) -> Answer:
     text, ending = content if isinstance(content, str) else message_text(message), _ENDINGS.get(reason, "complete")
     if refusal := message.get("refusal"):
         text, ending = text or str(refusal), "refused"
-    return answer_of(text, ending, _usage(dig(completion, "usage")), dig(completion, "model"))
-
-
-def _usage(usage: object) -> Usage | None:
-    prompt, completion = count(usage, "prompt_tokens"), count(usage, "completion_tokens")
-    if prompt is None or completion is None:
-        return None
-    reasoning = count(usage, "completion_tokens_details", "reasoning_tokens")
-    if reasoning and count(usage, "total_tokens") == prompt + completion + reasoning:
-        completion += reasoning  # This server's own total shows that it counts them apart.
-    return Usage(prompt, completion, count(usage, "prompt_tokens_details", "cached_tokens"), reasoning)
+    return answer_of(text, ending, inclusive_usage(dig(completion, "usage")), dig(completion, "model"))

@@ -43,7 +43,7 @@ def open_provider(model: Model, *, cwd: Path | None = None) -> Provider:
         raise UnavailableError(
             f"there is no provider {model.provider!r}. Use one of {known}, or install a package that adds it"
         )
-    _check_settings(model, cwd)
+    check_settings(model, cwd)
     if model.provider not in _BUILT_IN:
         return _open_added(model)
     module, name = _BUILT_IN[model.provider]
@@ -70,7 +70,7 @@ def _open_added(model: Model) -> Provider:
         ) from error
 
 
-def _check_settings(model: Model, cwd: Path | None) -> None:
+def check_settings(model: Model, cwd: Path | None = None) -> None:
     if not model.id.strip():
         raise InputError(f"a model of provider {model.provider} has an empty id. Name the model")
     for name, count in (("maxTokens", model.max_tokens), ("concurrency", model.concurrency)):

@@ -6,6 +6,8 @@ from typing import Any
 from context_report.models.failures import HOPELESS_STATUSES, failed, scrubbed
 from context_report.models.protocol import Answer, Ending, Usage
 
+_MOST_TOKENS = 2**53
+
 
 class BadReplyError(Exception):
     """The server said 200, but what it sent is no answer."""
@@ -40,7 +42,7 @@ def dig(value: Any, *path: str) -> Any:
 
 def count(value: object, *path: str) -> int | None:
     found = dig(value, *path)
-    return found if type(found) is int and found >= 0 else None
+    return found if type(found) is int and 0 <= found < _MOST_TOKENS else None
 
 
 def answer_of(text: str, ending: Ending, usage: Usage | None, model: object) -> Answer:
@@ -57,6 +59,27 @@ def message_usage(usage: object) -> Usage | None:
     read, written = count(usage, "cache_read_input_tokens"), count(usage, "cache_creation_input_tokens")
     thinking = count(usage, "output_tokens_details", "thinking_tokens")
     return Usage(fresh + (read or 0) + (written or 0), output, read, thinking)
+
+
+def inclusive_usage(usage: object) -> Usage | None:
+    """Of either OpenAI API, whose input takes in what was cached. None too if its parts and its total disagree."""
+    chat = dig(usage, "prompt_tokens") is not None
+    inward, outward = ("prompt_tokens", "completion_tokens") if chat else ("input_tokens", "output_tokens")
+    read, written = count(usage, inward), count(usage, outward)
+    if read is None or written is None:
+        return None
+
+    def first(*paths: tuple[str, ...]) -> int | None:
+        return next((found for path in paths if (found := count(usage, *path)) is not None), None)
+
+    cached = first((f"{inward}_details", "cached_tokens"), ("cached_input_tokens",), ("cache_read_input_tokens",))
+    details = [(f"{outward}_details", kind) for kind in ("reasoning_tokens", "thinking_tokens")]
+    thought = first(*details, ("reasoning_tokens",), ("reasoning_output_tokens",))
+    # Some servers leave reasoning out of the output, and only their total shows it.
+    beside = max((count(usage, "total_tokens") or 0) - read - written, 0)
+    if beside and beside != thought and (thought or beside == cached):
+        return None
+    return Usage(read, written + beside, cached, beside or thought)
 
 
 def message_ending(stop_reason: object) -> Ending:

@@ -64,13 +64,16 @@ def _metered(path, reply):
 
 @contextmanager
 def providing(script):
-    """`script` goes from a `Sent` to a `Raw`, a text or a `Call`. Gives the URL, and the list of what was sent."""
+    """`script` goes from a `Sent` to a `Raw`, a text, a `Call` or None to hang up. Gives the URL, and the list of what was sent."""
     received = []
 
     class Handler(Endpoint):
         def do_POST(self):
             received.append(sent := Sent(self.path, self.lowered_headers(), self.document()))
             reply, number = script(sent), len(received)
+            if reply is None:
+                self.close_connection = True
+                return
             if not isinstance(reply, Raw):
                 reply = _metered(
                     self.path, Reply(number, reply) if isinstance(reply, str) else Reply(number, "", [reply])

@@ -263,3 +263,13 @@ def test_the_proxy_of_the_environment_is_used(line, monkeypatch):
 def test_a_model_with_no_key_or_address_is_unavailable(model, said):
     with pytest.raises(UnavailableError, match=said):
         Upstream(model)
+
+
+def test_a_request_that_was_sent_twice_has_unknown_usage(line):
+    outcome = line(CHAT, None, stream(*chat())).outcome()
+    assert (outcome.ending, outcome.usage) == ("complete", None)
+
+
+def test_tokens_that_only_the_total_shows_are_counted(line):
+    usage = {"choices": [], "usage": {"prompt_tokens": 10, "completion_tokens": 2, "total_tokens": 17}}
+    assert line(CHAT, stream(*chat()[:2], usage, "[DONE]")).outcome().usage == Usage(10, 7, None, 5)

@@ -18,7 +18,7 @@ from context_report.models.credentials import check_url, secrets_of
 from context_report.models.failures import HOPELESS_STATUSES, brief
 from context_report.models.local import folder_digest
 from context_report.models.protocol import Answer, Model, Prompt, Provider
-from context_report.models.registry import is_known, open_provider
+from context_report.models.registry import check_settings, is_known, open_provider
 
 OWN_EFFORT = "default"
 """The effort that is left to the provider, or to the client."""
@@ -37,6 +37,8 @@ def check_model(settings: Json, base: Path, *, judge: bool) -> Json:
             raise InputError("baseUrl holds a secret, and the lock would publish it; name a variable as apiKeyEnv")
     if not _VARIABLE.fullmatch(settings.get("apiKeyEnv", "_")):
         raise InputError("apiKeyEnv must be the name of a variable, and never the key itself")
+    if is_known(settings["provider"]):
+        check_settings(replace(model_of(settings), revision=None))
     if settings["provider"] != "transformers":
         return {}
     if (base / settings["id"]).is_dir():
