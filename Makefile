@@ -1,36 +1,38 @@
 PYTHON ?= python3
 VENV := .venv
+PAPER_VENV ?= .venv-paper
 BIN := $(CURDIR)/$(VENV)/bin
-NOTEBOOKS := $(wildcard notebooks/*.ipynb)
+PIP := -m pip install --quiet --disable-pip-version-check
+LOCKED := --constraint paper/requirements.txt
 
-# $(call draw,STORE,FOLDER) runs every notebook on a store, and leaves the figures in a folder.
-draw = CONTEXT_REPORT_STORE="$(CURDIR)/$(1)" CONTEXT_REPORT_FIGURES="$(CURDIR)/$(2)" PATH="$(BIN):$$PATH" \
-	$(VENV)/bin/python -m nbconvert --log-level WARN --to notebook --execute --output-dir out/notebooks $(NOTEBOOKS)
-
-.PHONY: demo ablation test test-live clients lint figures
+.PHONY: demo ablation campaign test test-live clients lint figures paper audit-paper paper-lock measure
 
 # The examples are our own code, so they may run even where bubblewrap is missing.
 demo: $(VENV)/installed
 	$(VENV)/bin/context-report catalog examples --out out/store --sandbox auto
 	$(VENV)/bin/context-report show out/store
-	@$(call draw,out/store,out/figures)
+	@CONTEXT_REPORT_STORE="$(CURDIR)/out/store" CONTEXT_REPORT_FIGURES="$(CURDIR)/out/figures" PATH="$(BIN):$$PATH" \
+		python -m nbconvert --log-level WARN --to notebook --execute --output-dir out/notebooks \
+		notebooks/catalog-status.ipynb notebooks/hook-latency.ipynb notebooks/context-tokens.ipynb
 	@echo "The statements are in out/store, and the figures in out/figures."
 
 ablation: $(VENV)/installed-local
 	$(VENV)/bin/context-report run examples/ablation/run.json
 	$(VENV)/bin/context-report compare out/ablation --history --rules
 
+# A lock never changes, so a second time this only reports.
+campaign: $(VENV)/installed
+	[ -d out/campaign ] || $(VENV)/bin/context-report campaign lock examples/campaign/campaign.json --out out/campaign
+	$(VENV)/bin/context-report campaign run out/campaign
+	$(VENV)/bin/context-report campaign report out/campaign
+
 test: $(VENV)/installed
-	PATH="$(BIN):$$PATH" $(VENV)/bin/python -m pytest -n auto
+	PATH="$(BIN):$$PATH" python -m pytest -n auto --dist worksteal
 
 # The tests find the clients here and nowhere else, so after this `make test` drives them too.
 clients: clients/node_modules/installed
 
 test-live: clients test
-
-clients/node_modules/installed: clients/package.json
-	npm install --prefix clients --no-audit --no-fund --no-package-lock
-	touch $@
 
 lint: $(VENV)/installed-lint
 	$(VENV)/bin/ruff check .
@@ -38,19 +40,42 @@ lint: $(VENV)/installed-lint
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
 
-figures: $(VENV)/installed
-	@$(call draw,measurements/store,figures)
+paper figures: $(PAPER_VENV)/installed-paper
+	$(PAPER_VENV)/bin/python paper/build.py
 
-$(VENV)/installed: pyproject.toml
+# The key and the ledger last for one run.
+audit-paper: $(PAPER_VENV)/installed-paper
+	@rm -rf paper/.plan-auditor/context-report
+	@unset PLAN_AUDITOR_HMAC_KEY_FILE; export PATH="$(abspath $(PAPER_VENV))/bin:$$PATH"; \
+		export PLAN_AUDITOR_HMAC_KEY=$$(python -c 'import secrets; print(secrets.token_hex())'); \
+		for words in "request init" "plan verify" "integrity init" audit; do context-report auditor $$words paper || exit; done
+
+paper-lock:
+	uv pip compile --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make paper-lock" \
+		pyproject.toml --output-file paper/requirements.txt
+
+measure: $(VENV)/installed-local clients
+	measurements/measure_all.sh "$(BIN)"
+
+clients/node_modules/installed: clients/package.json
+	npm install --prefix clients --no-audit --no-fund --no-package-lock
+	touch $@
+
+$(VENV)/installed: pyproject.toml paper/requirements.txt
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/python -m pip install --quiet --editable ".[test]"
+	$(VENV)/bin/python $(PIP) --no-compile $(LOCKED) --editable ".[test]"
 	touch $@
 
 $(VENV)/installed-lint: $(VENV)/installed
-	$(VENV)/bin/python -m pip install --quiet --editable ".[lint]"
+	$(VENV)/bin/python $(PIP) --no-compile $(LOCKED) --editable ".[lint]"
 	touch $@
 
 # The version of torch that the committed study was run with.
 $(VENV)/installed-local: $(VENV)/installed
-	$(VENV)/bin/python -m pip install --quiet --editable ".[local]" torch==2.13.0
+	$(VENV)/bin/python $(PIP) --no-compile $(LOCKED) --editable ".[local]" torch==2.13.0
+	touch $@
+
+$(PAPER_VENV)/installed-paper: pyproject.toml paper/requirements.txt
+	[ -d $(PAPER_VENV) ] || $(PYTHON) -m venv $(PAPER_VENV)
+	$(PAPER_VENV)/bin/python $(PIP) --no-deps --requirement paper/requirements.txt --editable .
 	touch $@

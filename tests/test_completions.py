@@ -83,10 +83,7 @@ def test_the_figure_gives_each_count(tmp_path):
     assert_legible(figure)
 
 
-def test_the_committed_study_has_every_case_and_its_page_has_its_rates():
+def test_the_committed_study_has_every_case():
     frame, folder = read_completions(MEASUREMENTS / "store"), MEASUREMENTS / "completions"
     kinds = read_toml(folder / "fakes.toml") | read_toml(folder / "honest.toml")
     assert set(frame["case"]) == {f"{kind}/{name}" for kind, cases in kinds.items() for name in cases}
-    for judge, rates in completion_rates(frame).groupby("judge"):
-        cells = [f"{r.rejected} ({r.rate:.0%}) | {100 * r.low:.0f}\u2013{r.high:.0%}" for r in rates.itertuples()]
-        assert f"| {judge} | {' | '.join(cells)} |" in (folder / "README.md").read_text()

@@ -46,7 +46,7 @@ def test_the_walk_from_an_author_to_a_catalog_s_page(cli):
 
 @pytest.mark.usefixtures("checkout")
 def test_the_library_example_runs(capsys):
-    (example,) = blocks("docs/usage.md", "python")
+    (example,) = blocks("docs/library.md", "python")
     exec(example, {})
     assert "conformance" in capsys.readouterr().out
 

@@ -1,0 +1,56 @@
+"""The paper's text from the notebook's results, and that text as one HTML file."""
+
+import re
+import tomllib
+from base64 import b64encode
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markdown_it import MarkdownIt
+
+from context_report.text import markdown_text
+
+HERE = Path(__file__).resolve().parent
+
+_FORMS = {"n": ",.0f", "tenths": ",.1f", "hundredths": ".2f", "percent": ".0%", "fine_percent": ".1%"}
+
+
+def _known(value: Any) -> Any:
+    if value is None:
+        raise ValueError("the text needs a figure that is not known")
+    return value
+
+
+def _points(value: float) -> str:
+    return f"{round(100 * value):+d}".replace("+0", "0").replace("-", "\N{MINUS SIGN}")
+
+
+def as_markdown(results: dict[str, Any]) -> str:
+    templates = Environment(
+        loader=FileSystemLoader(HERE),
+        undefined=StrictUndefined,
+        finalize=_known,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.filters |= {name: f"{{:{form}}}".format for name, form in _FORMS.items()}
+    templates.filters |= {"points": _points, "text": markdown_text, "commit": lambda commit: f"`{commit[:7]}`"}
+    published = tomllib.loads((HERE / "published.toml").read_text(encoding="utf-8"))
+    return templates.get_template("paper.md.jinja").render(**results, **results["claims"], published=published)
+
+
+def as_html(text: str, folder: Path) -> str:
+    """The figures, whose paths start from `folder`, go into the file. A link to another file becomes its words."""
+    markdown = MarkdownIt("commonmark", {"html": False, "typographer": True}).enable(["table", "smartquotes"])
+    tokens = markdown.parse(re.sub(r"(?<!!)\[([^\]]+)\]\((?!https:|#)[^)]+\)", r"\1", text))
+    for before, token in pairwise(tokens):
+        if before.type == "heading_open":
+            before.attrs["id"] = re.sub(r"[^\w -]", "", token.content.lower()).replace(" ", "-")
+        for image in (child for child in token.children or () if child.type == "image"):
+            data = (folder / str(image.attrs["src"])).read_bytes()
+            image.attrs["src"] = f"data:image/svg+xml;base64,{b64encode(data).decode()}"
+    page = Environment(loader=FileSystemLoader(HERE), autoescape=True, keep_trailing_newline=True)
+    body = markdown.renderer.render(tokens, markdown.options, {})
+    return page.get_template("paper.html.jinja").render(title=tokens[1].content, body=body)
