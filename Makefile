@@ -77,5 +77,5 @@ $(VENV)/installed-local: $(VENV)/installed
 
 $(PAPER_VENV)/installed-paper: pyproject.toml paper/requirements.txt
 	[ -d $(PAPER_VENV) ] || $(PYTHON) -m venv $(PAPER_VENV)
-	$(PAPER_VENV)/bin/python $(PIP) --no-deps --requirement paper/requirements.txt --editable .
+	$(PAPER_VENV)/bin/python $(PIP) --no-compile --no-deps --requirement paper/requirements.txt --editable .
 	touch $@

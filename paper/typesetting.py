@@ -3,6 +3,7 @@
 import re
 import tomllib
 from base64 import b64encode
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -23,8 +24,12 @@ def _known(value: Any) -> Any:
     return value
 
 
+def _formatted(form: str, value: float) -> str:
+    return format(_known(value), form)
+
+
 def _points(value: float) -> str:
-    return f"{round(100 * value):+d}".replace("+0", "0").replace("-", "\N{MINUS SIGN}")
+    return f"{round(100 * _known(value)):+d}".replace("+0", "0").replace("-", "\N{MINUS SIGN}")
 
 
 def as_markdown(results: dict[str, Any]) -> str:
@@ -35,7 +40,7 @@ def as_markdown(results: dict[str, Any]) -> str:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.filters |= {name: f"{{:{form}}}".format for name, form in _FORMS.items()}
+    templates.filters |= {name: partial(_formatted, form) for name, form in _FORMS.items()}
     templates.filters |= {"points": _points, "text": markdown_text, "commit": lambda commit: f"`{commit[:7]}`"}
     published = tomllib.loads((HERE / "published.toml").read_text(encoding="utf-8"))
     return templates.get_template("paper.md.jinja").render(**results, **results["claims"], published=published)

@@ -38,9 +38,9 @@ def observe(box: Sandbox, secrets: Sequence[Path]) -> Json | None:
 
 def breach(receipt: Any, *, network: bool) -> str:
     """Why a receipt does not show the containment that the lock asks for, if it does not."""
-    if not isinstance(receipt, dict):
+    if not (isinstance(receipt, dict) and isinstance(receipt.get("ownNamespaces"), list)):
         return "there is no receipt of its containment"
-    if shared := [n for n in _NAMESPACES if n not in receipt.get("ownNamespaces", ()) and not (network and n == "net")]:
+    if shared := [n for n in _NAMESPACES if n not in receipt["ownNamespaces"] and not (network and n == "net")]:
         return f"it shared the host's {', '.join(shared)} namespace"
     if receipt.get("readableSecrets") != 0:
         return "it could read the oracle, the lock or the key; move them out of the system's and PATH's folders"

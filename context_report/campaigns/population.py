@@ -11,6 +11,7 @@ from context_report.models.protocol import Usage
 
 STATUSES = ("verified", "failed", "blocked", "cancelled", "interrupted", "running")
 
+_MOST_SECONDS = 1e12
 _BEFORE_THE_WORK = ("intent", "plan", "revision", "orchestration")
 
 
@@ -142,12 +143,12 @@ class Population:
             self.units.setdefault(record["assignment"]["id"], Unit(self.spec, record["assignment"]))
         elif kind == "imported":
             self.imports[record["id"]] = record
-            seconds = UNKNOWN if record["seconds"] is None else Amount(float(record["seconds"]))
-            self._imported.append(charge := Charge(record["phase"], _checked(record["calls"]), seconds))
+            seconds = UNKNOWN if record["seconds"] is None else Amount(_seconds(record["seconds"]))
+            self._imported.append(charge := Charge(str(record["phase"]), _checked(record["calls"]), seconds))
             for id in record["assignments"]:
                 self.units[id].imported.append(charge)
         elif kind == "stopped":
-            self.stopped = record["reason"]
+            self.stopped = str(record["reason"])
         elif kind in ("attempt", "began", "spent", "ended"):
             self._hear_attempt(self.units[record["assignment"]].attempts, record)
 
@@ -158,14 +159,14 @@ class Population:
         if record["attempt"] != len(attempts) or (attempt := attempts[-1]).status != "running":
             raise ValueError("it belongs to no attempt that is under way")
         if record["kind"] == "began":
-            attempt.open = {"phase": record["phase"], "metered": record["metered"]}
+            attempt.open = {"phase": str(record["phase"]), "metered": record["metered"]}
         elif record["kind"] == "spent":
             kept = {key: value for key, value in record.items() if key not in ("text", "diff")}
-            checked = {"calls": _checked(record["calls"]), "seconds": float(record["seconds"])}
-            attempt.open, attempt.spent[record["phase"]] = None, kept | checked
+            checked = {"calls": _checked(record["calls"]), "seconds": _seconds(record["seconds"])}
+            attempt.open, attempt.spent[str(record["phase"])] = None, kept | checked
         elif record["kind"] == "ended":
             attempt.status, attempt.reason = STATUSES[STATUSES.index(record["status"])], str(record["reason"])
-            attempt.ended_after = None if record["seconds"] is None else float(record["seconds"])
+            attempt.ended_after = None if record["seconds"] is None else _seconds(record["seconds"])
 
 
 def _cost(charges: list[Charge], metric: str, spec: Json) -> Amount:
@@ -176,7 +177,17 @@ def _cost(charges: list[Charge], metric: str, spec: Json) -> Amount:
 
 
 def _checked(calls: list[Json]) -> list[Json]:
-    return [
-        call(each["usage"] and Usage(**each["usage"]), each["source"], each["model"], each["revision"])
-        for each in calls
-    ]
+    """A ledger may be a stranger's, so nothing in it is taken to have the right type."""
+    checked = []
+    for each in calls:
+        model, revision = (None if each[key] is None else str(each[key]) for key in ("model", "revision"))
+        checked.append(
+            call(None if each["usage"] is None else Usage(**each["usage"]), str(each["source"]), model, revision)
+        )
+    return checked
+
+
+def _seconds(given: float) -> float:
+    if not 0 <= given < _MOST_SECONDS:
+        raise ValueError("it is no duration")
+    return float(given)

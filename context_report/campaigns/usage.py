@@ -34,8 +34,9 @@ def total(amounts: Iterable[Amount]) -> Amount:
 
 
 def call(usage: Usage | None, source: str, model: str | None, revision: str | None = None) -> Json:
-    """A call as the ledger has it. `source` says who counted."""
-    return {"usage": usage and asdict(usage), "source": source, "model": model, "revision": revision}
+    """A call as the ledger has it. `source` says who counted. Counts that cannot be true are unknown."""
+    counts = asdict(usage) if usage and _is_possible(usage) else None
+    return {"usage": counts, "source": source, "model": model, "revision": revision}
 
 
 def read_usage(given: Any) -> Usage:
@@ -43,9 +44,17 @@ def read_usage(given: Any) -> Usage:
     usage = _usage(given) if isinstance(given, dict) and _all_counts(given) else None
     if usage is None:
         raise InputError("usage needs whole counts of input and output tokens that add up to any total_tokens")
-    if (usage.cached_input_tokens or 0) > usage.input_tokens or (usage.reasoning_tokens or 0) > usage.output_tokens:
+    if not _is_possible(usage):
         raise InputError("usage has more cached or reasoning tokens than the totals of which they are a part")
     return usage
+
+
+def _is_possible(usage: Usage) -> bool:
+    if not _all_counts(asdict(usage)) or None in (usage.input_tokens, usage.output_tokens):
+        return False
+    return (usage.cached_input_tokens or 0) <= usage.input_tokens and (
+        usage.reasoning_tokens or 0
+    ) <= usage.output_tokens
 
 
 def _all_counts(given: Json) -> bool:

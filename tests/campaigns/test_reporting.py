@@ -267,3 +267,15 @@ def test_identical_arms_are_seldom_improved_and_a_halved_cost_mostly_is():
     assert simulate_claims(campaigns=200)["IMPROVED"] <= 0.05
     assert simulate_claims(campaigns=200, tasks=12, repeats=1, margin=0.9)["IMPROVED"] <= 0.05
     assert simulate_claims(campaigns=200, cost_ratio=0.5)["IMPROVED"] >= 0.8
+
+
+@pytest.mark.parametrize("count", [-500, "7", {}, None])
+def test_a_count_in_a_ledger_that_cannot_be_true_is_unknown(count):
+    worked = Worked(1)
+    worked.attempt(worked.id(0), 100)
+    odd = {"usage": {"input_tokens": count, "output_tokens": 0}, "source": None, "model": {}, "revision": []}
+    charge = {"kind": "imported", "id": "x", "assignments": [worked.id(0)], "phase": [], "calls": [odd]}
+    worked.population.hear({**charge, "seconds": 1})
+    assert per_success(worked) == at_least(100)
+    with pytest.raises(ValueError, match="no duration"):
+        worked.population.hear({**charge, "seconds": -1})

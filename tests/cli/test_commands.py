@@ -54,7 +54,7 @@ def test_from_a_catalog_to_a_table(cli, examples, tmp_path):
     assert (code, out, "8 measured" in err) == (0, "", True)
     rows = list(csv.DictReader(io.StringIO(cli("table", store, "--format", "csv")[1])))
     assert {row["subject"] for row in rows if row["result"] in ("FAILED", "WARNED")} == {"leaky-guard"}
-    assert len(json.loads(cli("table", store, "--format", "json")[1])) == len(rows) == 8 * 11 + 2
+    assert len(json.loads(cli("table", store, "--format", "json")[1])) == len(rows) == 8 * 11 + 1
     assert "case-mismatch" in cli("show", store)[1]
 
 

@@ -64,7 +64,7 @@ def _metered(path, reply):
 
 @contextmanager
 def providing(script):
-    """`script` goes from a `Sent` to a `Raw`, a text, a `Call` or None to hang up. Gives the URL, and the list of what was sent."""
+    """`script` goes from a `Sent` to a `Raw`, a text, a `Call` or None to hang up. Gives the URL, and what was sent."""
     received = []
 
     class Handler(Endpoint):

@@ -17,7 +17,7 @@ _ARMS: dict[str, Mark] = {
     "minimal": {"color": sheet.GREY, "marker": "^", "linestyle": ":"},
 }
 _ENDPOINTS = {"first_mutation": "first change to a file", "verified_result": "verified result"}
-_LEFT, _GAP, _TOP, _HEIGHT, _FOOT = 0.7, 0.25, 0.2, 1.9, 0.5
+_LEFT, _GAP, _TOP, _HEIGHT, _FOOT = 0.7, 0.4, 0.2, 1.9, 0.5
 _NONE = "This store holds no campaign.", ["`context-report campaign lock SPEC --out STORE/campaigns/NAME` starts one."]
 
 

@@ -102,7 +102,7 @@ def _draw(timed: Sequence[Line], notes: Sequence[str]) -> sheet.Page:
     widest = max(sheet.text_width(slot.text, points) for slots in groups.values() for slot in slots)
     indent = max(widest + 0.1, 2.0)
     numbers = _NUMBERS_WIDTH * points / 7
-    width = max(sheet.MIN_WIDTH - 2 * sheet.MARGIN - indent - numbers, 2.8) if len(columns) == 1 else 2.2
+    width = max(sheet.MIN_WIDTH - 2 * sheet.MARGIN - indent - numbers, 2.8) if len(columns) == 1 else 1.35
     pitch = indent + width + numbers + 0.2
     used = set(map(_mark, timed))
     legend = {name: mark for name, mark in _MARKS.items() if name in used} | {"p95": _P95}

@@ -81,9 +81,14 @@ def _draw(lines: Sequence[Line], notes: Sequence[str]) -> sheet.Page:
         {**line, "series": name, "at": (x.place(line["always_loaded"]), y.place(line["on_demand"]))}
         for line, name in zip(lines, names, strict=True)
     ]
-    panels = _panels(points)
+    every = _panels(points)
+    panels = {kinds: members for kinds, members in every.items() if any(each["total"] for each in members)} or every
+    notes = [
+        *notes,
+        *(f"No panel for {kinds} ({len(every[kinds]):,}): all are zero." for kinds in every if kinds not in panels),
+    ]
     across = min(len(panels), 2)
-    width, height = (5.9, 4.2) if len(panels) == 1 else (3.9, 3.3)
+    width, height = (5.9, 4.2) if len(panels) == 1 else (3.3, 3.1)
     pitch, drop = _LEFT + width + 0.1, _HEAD + height + _FOOT
     legend = marks | ({"a lower bound": scatter.AT_LEAST} if any(line["lower_bound"] for line in lines) else {})
     depth = drop * math.ceil(len(panels) / across)
