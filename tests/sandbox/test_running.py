@@ -9,6 +9,7 @@ import pytest
 
 import context_report
 from context_report.sandbox import Command, Limits, SandboxError, run_trusted, session
+from context_report.sandbox.runner.programs import start
 
 PYTHON = os.path.realpath(sys.executable)
 
@@ -188,3 +189,17 @@ def test_trusted_programs(sleeper, tmp_path):
     late = run_trusted(["sh", "-c", f"{sleeper} & {sleeper}"], timeout=0.3)
     assert (late.exit_code, late.stopped) == (None, "timeout")
     assert sleeper.reaches(0)
+
+
+def test_a_python_whose_posix_spawn_lacks_setsid_still_starts_a_session(monkeypatch):
+    def lacking(*_, **__):
+        raise NotImplementedError
+
+    monkeypatch.setattr(os, "posix_spawn", lacking)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    reading, writing = os.pipe()
+    _, pid = start("/bin/sh", ["sh", "-c", "echo $WORD; exit 3"], {"WORD": "hello"}, (reading, writing, writing))
+    os.close(writing)
+    assert (os.getsid(pid), os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])) == (pid, 3)
+    with open(reading) as output:
+        assert output.read() == "hello\n"

@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import signal
 import sys
 import termios
 from binascii import a2b_base64, b2a_base64
@@ -10,16 +9,13 @@ from collections import deque
 from time import monotonic
 
 from .processes import kill
-from .programs import locate, spawn_failure
+from .programs import locate, spawn_failure, start
 
 TYPE_CHECKING = False  # Importing typing would slow the start of every sandbox.
 if TYPE_CHECKING:
     from typing import Any
 
 HOLD_SECONDS = 1.0
-
-# Python ignores the first two, and whoever started us may have ignored the others.
-_SIGNALS = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
 
 
 def pack(data: bytes | bytearray) -> str:
@@ -56,14 +52,12 @@ class Job:
         argv, env = self._command["argv"] or [""], self._command["env"]
         errors = self._out_writer if self._command["merged_bytes"] else self._err_writer
         ends = (self._stdin_reader, self._out_writer, errors)
-        actions = [(os.POSIX_SPAWN_DUP2, end, number) for number, end in enumerate(ends)]
         name = self._command["cwd"]
         try:
             os.chdir(name)
             name = argv[0]
             program = locate(name, env["PATH"])
-            self.started = monotonic()
-            self.pid = os.posix_spawn(program, argv, env, file_actions=actions, setsid=True, setsigdef=_SIGNALS)
+            self.started, self.pid = start(program, argv, env, ends)
         except (OSError, ValueError) as error:
             self.started = self.active = monotonic()
             self.exit_code, message = spawn_failure(name, error)

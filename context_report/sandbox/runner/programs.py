@@ -1,6 +1,11 @@
-"""Finding a program, and failing to start one, the way a shell does."""
+"""Finding a program, starting it, and failing to, the way a shell does."""
 
 import os
+import signal
+from time import monotonic
+
+# Python ignores the first two, and whoever started us may have ignored the others.
+_SIGNALS = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
 
 
 def find(name: str, path: str, *, executable: bool = True) -> str | None:
@@ -17,6 +22,24 @@ def locate(name: str, path: str) -> str:
     if found is None:
         raise FileNotFoundError(name)
     return found
+
+
+def start(program: str, argv: list[str], env: dict[str, str], ends: tuple[int, int, int]) -> tuple[float, int]:
+    """Start it in a session of its own, on these three pipes. Gives the time just before, and its process id."""
+    actions = [(os.POSIX_SPAWN_DUP2, end, number) for number, end in enumerate(ends)]
+    try:
+        return monotonic(), os.posix_spawn(program, argv, env, file_actions=actions, setsid=True, setsigdef=_SIGNALS)
+    except NotImplementedError:  # A Python that was built for an old C library, as conda's are, has no `setsid` there.
+        import subprocess
+
+    for number in (each for each in _SIGNALS if signal.getsignal(each) == signal.SIG_IGN):
+        signal.signal(number, lambda *_: None)  # Unlike being ignored, a handler is not inherited.
+    started, (stdin, stdout, stderr) = monotonic(), ends
+    process = subprocess.Popen(
+        argv, executable=program, env=env, stdin=stdin, stdout=stdout, stderr=stderr, start_new_session=True
+    )
+    process.returncode = 0  # We reap it, so `subprocess` must not.
+    return started, process.pid
 
 
 def spawn_failure(name: str, error: Exception) -> tuple[int, str]:
