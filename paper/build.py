@@ -37,7 +37,8 @@ def build(out: Path) -> None:
 
 def stale(built: Path, root: Path) -> Iterator[Path]:
     """The files that differ, are missing or are left over. A PNG goes by its SVG: compressors differ by processor."""
-    files = {file.relative_to(folder) for folder in (built, root) for file in folder.glob("figures/*")}
+    pictures = ("figures/*.svg", "figures/*.png")
+    files = {file.relative_to(folder) for folder in (built, root) for each in pictures for file in folder.glob(each)}
     for name in sorted(files | {file.relative_to(built) for file in built.glob("paper/*")}):
         source = name.with_suffix(".svg") if name.suffix == ".png" else name
         present = all((folder / each).is_file() for folder in (built, root) for each in (name, source))
