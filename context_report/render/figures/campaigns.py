@@ -17,7 +17,7 @@ _ARMS: dict[str, Mark] = {
     "minimal": {"color": sheet.GREY, "marker": "^", "linestyle": ":"},
 }
 _ENDPOINTS = {"first_mutation": "first change to a file", "verified_result": "verified result"}
-_LEFT, _GAP, _TOP, _HEIGHT, _FOOT = 0.7, 0.4, 0.2, 1.9, 0.5
+_LEFT, _GAP, _TOP, _HEIGHT, _FOOT = 0.7, 0.55, 0.2, 1.9, 0.5
 _NONE = "This store holds no campaign.", ["`context-report campaign lock SPEC --out STORE/campaigns/NAME` starts one."]
 
 
@@ -32,16 +32,19 @@ def plot_campaign_cost(tables: Tables, *, campaign: str | None = None, out: shee
             return sheet.blank(title, *_NONE).finish(out)
         metric = claims[0]["metric"]
         arms = [line for line in _lines(tables, "arms", campaign) if line["metric"] == metric]
-        top, unsolved = _top(arms), sum(not line["verified"] for line in arms)
+        unsolved = sum(not line["verified"] for line in arms)
         notes = [
             f"{_origin(arms)} All assigned cost, of failures and planning too, is in the numerator. Bars are each "
-            f"arm's own 95% intervals; claims are judged in pairs by task. The primary claim: {claims[0]['verdict']}.",
+            f"arm's own 95% intervals; claims are judged in pairs by task. Each panel has its own scale. "
+            f"The primary claim: {claims[0]['verdict']}.",
             "An arrow marks a lower bound." * any(line["per_success_at_least"] is not None for line in arms),
             f"Not drawn, with no success: {sheet.counted(unsolved, 'arm')}." * bool(unsolved),
         ]
         legend = {arm: {**look, "linestyle": ""} for arm, look in _ARMS.items()}
         page = sheet.Page(title, legend, notes, 0, _TOP + _HEIGHT + _FOOT)
         for index, (axes, own) in enumerate(_panels(page, arms, 0)):
+            axes.tick_params(labelleft=True)
+            top = _top(own)
             for line in (line for line in own if line["verified"]):
                 _point(axes, line, top)
             axes.set(xlim=(0, 1.03), ylim=(0, top), xlabel="assignments verified")
