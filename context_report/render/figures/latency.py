@@ -102,11 +102,13 @@ def _draw(timed: Sequence[Line], notes: Sequence[str]) -> sheet.Page:
     widest = max(sheet.text_width(slot.text, points) for slots in groups.values() for slot in slots)
     indent = max(widest + 0.1, 2.0)
     numbers = _NUMBERS_WIDTH * points / 7
-    width = max(sheet.MIN_WIDTH - 2 * sheet.MARGIN - indent - numbers, 2.8) if len(columns) == 1 else 1.35
+    height = step * max(map(len, columns)) + _FOOT
+    # Narrow plots keep the labels large on a page, unless the figure would then be scaled by its height.
+    narrow = max(1.35, height / 1.5 / len(columns) - indent - numbers)
+    width = max(sheet.MIN_WIDTH - 2 * sheet.MARGIN - indent - numbers, 2.8) if len(columns) == 1 else narrow
     pitch = indent + width + numbers + 0.2
     used = set(map(_mark, timed))
     legend = {name: mark for name, mark in _MARKS.items() if name in used} | {"p95": _P95}
-    height = step * max(map(len, columns)) + _FOOT
     page = sheet.Page(_TITLE, legend, [_reading(timed), *notes], pitch * len(columns) - 0.2, height)
     for index, slots in enumerate(columns):
         axes = page.axes(index * pitch + indent, 0, width, step * len(slots))
