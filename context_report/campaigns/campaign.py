@@ -11,7 +11,7 @@ from context_report.campaigns.locking import lock_spec
 from context_report.campaigns.reporting import CampaignReport, report_on, report_on_spec
 from context_report.campaigns.running import run_campaign
 from context_report.campaigns.verifying import sign_folder, verify_folder
-from context_report.ledger import KEY_FILE_VARIABLE, Key, LedgerError, find_key
+from context_report.ledger import Key, LedgerError, find_key
 from context_report.plans.results import AuditResult
 
 _Path = str | os.PathLike[str]
@@ -65,8 +65,7 @@ class Campaign:
     def _writable(self) -> Opened:
         opened = open_folder(self._folder, self._key())
         ledger = opened.ledger
-        if ledger.key_id and not ledger.key:
-            raise LedgerError(f"{ledger.path}: is authenticated, and no key is set; set {KEY_FILE_VARIABLE}")
+        ledger.require_writable()
         if ledger.key and not ledger.key_id:
             raise LedgerError(
                 f"{ledger.path}: a key is set, and it was locked with none, or was replaced; unset the key"

@@ -65,9 +65,8 @@ def report_on_spec(file: Path) -> CampaignReport:
 
 
 def report_on(opened: Opened) -> CampaignReport:
-    ledger = {"records": opened.ledger.count, "last": opened.ledger.hash, "keyId": opened.ledger.key_id}
     fields = describe(opened.population, opened.lock.document["pins"])
-    return CampaignReport({**fields, "lock": opened.lock.sha256, "ledger": ledger})
+    return CampaignReport({**fields, "lock": opened.lock.sha256, "ledger": opened.ledger.position})
 
 
 def describe(population: Population, pins: Json) -> Json:

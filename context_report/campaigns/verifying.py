@@ -28,7 +28,7 @@ def sign_folder(opened: Opened, key: Path) -> Path:
     predicate = {
         "name": opened.lock.spec["name"],
         "producer": f"context-report {__version__}",
-        "ledger": {"records": ledger.count, "last": ledger.hash, "keyId": ledger.key_id},
+        "ledger": ledger.position,
     }
     statement = {"_type": STATEMENT_TYPE, "subject": subjects, "predicateType": CAMPAIGN, "predicate": predicate}
     write_text(folder / SIGNED, dump_json(sign(statement, key)))

@@ -47,6 +47,15 @@ class Ledger:
             return f"a write was interrupted: record {self.count} is whole, and the head does not count it yet"
         return ""
 
+    @property
+    def position(self) -> Record:
+        """How far it has come, as statements and reports name it."""
+        return {"records": self.count, "last": self.hash, "keyId": self.key_id}
+
+    def require_writable(self) -> None:
+        if self.key_id and not self.key:
+            raise LedgerError(f"{self.path}: is authenticated, and no key is set; set {KEY_FILE_VARIABLE}")
+
     def refresh(self) -> None:
         """Check, and hear, what was written since the last time. Raises `LedgerError` at the first fault."""
         if self.count or self.path.parent.is_dir():
@@ -74,8 +83,7 @@ class Ledger:
     def append(self, *records: Mapping[str, Any]) -> None:
         """Each has a `kind`. They are on disk when this returns."""
         with self.exclusive():
-            if self.key_id and not self.key:
-                raise LedgerError(f"{self.path}: is authenticated, and no key is set; set {KEY_FILE_VARIABLE}")
+            self.require_writable()
             if not self.head_path.exists():
                 self._write_head(None)  # First, so that records with no head are never the work of a crash.
             try:

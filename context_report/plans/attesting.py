@@ -37,7 +37,7 @@ def audit_statement(evidence: Evidence, steps: Sequence[StepResult], result: str
         "request": json_digest(history.request),
         "plans": plans,
         "amendments": history.amendments,
-        "ledger": {"records": ledger.count, "last": ledger.hash, "keyId": ledger.key_id},
+        "ledger": ledger.position,
     }
     subject = {"name": evidence.workspace.path.resolve().name, "digest": evidence.tree.digests()}
     return dict(
