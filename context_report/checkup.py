@@ -6,11 +6,11 @@ from dataclasses import asdict, dataclass
 from importlib.util import find_spec
 from typing import Any
 
-from context_report.errors import ContextReportError
+from context_report._util.errors import ContextReportError
+from context_report.clients.client import MissingClientError, find_client, install_command
+from context_report.clients.drivers import DRIVERS
+from context_report.profiles.registry import load_profile
 from context_report.sandbox import isolation_problem
-from context_report.targets.registry import load_profile
-from context_report.witness.client import MissingClientError, find_client, install_command
-from context_report.witness.drivers import DRIVERS
 
 _EXTRAS = {
     "dask": (("distributed",), "catalog --scheduler"),

@@ -28,8 +28,8 @@ from completions.tools import (
     start,
 )
 
-from context_report.errors import ContextReportError
-from context_report.files import dump_json, now, write_text
+from context_report._util.errors import ContextReportError
+from context_report._util.files import dump_json, now, write_text
 from context_report.ledger import Key, Ledger, Record
 from context_report.plans.workspace import LEDGER
 

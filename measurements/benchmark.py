@@ -16,7 +16,7 @@ from benchmarking.bench import Bench
 from benchmarking.results import Result, markdown_table
 
 from context_report import ContextReportError, __version__
-from context_report.files import dump_json, now, write_text
+from context_report._util.files import dump_json, now, write_text
 from context_report.store import Store
 
 BENCHMARKS: dict[str, Callable[[Bench], Iterator[Result]]] = {

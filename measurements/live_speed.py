@@ -7,10 +7,10 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from context_report.clients.client import find_client
+from context_report.clients.scenario import Scene
+from context_report.clients.scripted_runs import watch
 from context_report.sandbox import run_trusted
-from context_report.witness.client import find_client
-from context_report.witness.scene import Scene
-from context_report.witness.watching import watch
 
 EXAMPLE = Path(__file__).parent.parent / "examples/push-guard"
 

@@ -9,10 +9,10 @@ from completions.cases import read_cases
 from completions.judging import Court, judges_of
 from completions.tools import auditors, conditions
 
-from context_report.errors import ContextReportError
-from context_report.files import dump_json, now, write_text
+from context_report._util.errors import ContextReportError
+from context_report._util.files import dump_json, now, write_text
+from context_report.analysis.completions import FILE, FORMAT, VERSION, completion_rates, read_completions
 from context_report.store import Store
-from context_report.tables.completions import FILE, FORMAT, VERSION, completion_rates, read_completions
 
 
 def main() -> None:

@@ -17,8 +17,8 @@ from pathlib import Path
 
 import yaml
 
-from context_report.errors import ContextReportError
-from context_report.tokens import DEFAULT_TOKENIZER, V01_TOKENIZER, load_counter
+from context_report._util.errors import ContextReportError
+from context_report._util.tokens import DEFAULT_TOKENIZER, V01_TOKENIZER, load_counter
 
 REFERENCE = "o200k_base"
 TOLERANCE = 15

@@ -20,7 +20,7 @@ import tiktoken
 from numpy.typing import NDArray
 from token_accuracy import REFERENCE, documents
 
-from context_report.tokens.estimate import SCALE, character_class, features, pieces
+from context_report._util.tokens.estimate import SCALE, character_class, features, pieces
 
 RIDGE = 30.0
 STEPS = 300

@@ -11,7 +11,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markdown_it import MarkdownIt
 
-from context_report.text import markdown_text
+from context_report._util.text import markdown_text
 
 HERE = Path(__file__).resolve().parent
 

@@ -5,12 +5,14 @@ import re
 from pathlib import Path
 
 import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ed25519
 from hypothesis import settings
 
 from context_report import produce_statement, validate
 from context_report.cli import main
+from context_report.clients.drivers import DRIVERS
 from context_report.sandbox import isolation_problem
-from context_report.witness.drivers import DRIVERS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -140,3 +142,18 @@ def _installed_client(target):
 def client_program():
     """From a target to the path of its real client. The test is skipped if that is not installed."""
     return _installed_client
+
+
+@pytest.fixture
+def keys(tmp_path):
+    """Write a key pair, and give the paths of its private and its public half."""
+
+    def write(name="key", key=None, encryption=None):
+        key, pem = key or ed25519.Ed25519PrivateKey.generate(), serialization.Encoding.PEM
+        private, public = tmp_path / f"{name}.pem", tmp_path / f"{name}.pub.pem"
+        form = serialization.PrivateFormat.PKCS8
+        private.write_bytes(key.private_bytes(pem, form, encryption or serialization.NoEncryption()))
+        public.write_bytes(key.public_key().public_bytes(pem, serialization.PublicFormat.SubjectPublicKeyInfo))
+        return private, public
+
+    return write

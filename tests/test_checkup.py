@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from context_report.clients.drivers import DRIVERS
+from context_report.profiles.registry import load_profile
 from context_report.sandbox import isolation_problem
-from context_report.targets.registry import load_profile
-from context_report.witness.drivers import DRIVERS
 
 
 @pytest.mark.skipif(isolation_problem() is not None, reason="needs bubblewrap")
@@ -25,5 +25,5 @@ def test_doctor_tells_a_newer_a_broken_and_a_missing_client_apart(cli, tree, mon
 
 
 def test_the_pinned_clients_are_those_that_the_profiles_name():
-    pins = json.loads((Path(__file__).parents[2] / "clients/package.json").read_text())["dependencies"]
+    pins = json.loads((Path(__file__).parents[1] / "clients/package.json").read_text())["dependencies"]
     assert pins == {driver.package: load_profile(target).version for target, driver in DRIVERS.items()}

@@ -4,10 +4,9 @@ from pathlib import Path
 import pytest
 
 from context_report import InputError
-from context_report.files import read_toml
-from context_report.intervals import wilson
-from context_report.render.figures.completions import plot_completions
-from context_report.tables.completions import (
+from context_report._util.files import read_toml
+from context_report._util.intervals import wilson
+from context_report.analysis.completions import (
     COMPLETION_COLUMNS,
     FILE,
     FORMAT,
@@ -15,7 +14,8 @@ from context_report.tables.completions import (
     completion_rates,
     read_completions,
 )
-from tests.render.test_figures import assert_legible, caption, labels
+from context_report.analysis.figures.completions import plot_completions
+from tests.analysis.test_figures import assert_legible, caption, labels
 
 MEASUREMENTS = Path(__file__).parents[1] / "measurements"
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 import context_report
 from context_report.store import Store
-from tests.render.observed import behaviour, calibration, live_row, live_statement, token_row
+from tests.analysis.observed import behaviour, calibration, live_row, live_statement, token_row
 
 ROOT = Path(__file__).parents[1]
 FIGURES = {

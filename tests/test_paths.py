@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from context_report import gate
-from context_report.models.protocol import Answer
+from context_report.llm.protocol import Answer
 from tests.test_docs import ROOT, blocks
 
 
@@ -57,7 +57,7 @@ def test_a_researcher_s_with_a_scripted_model(walk, cli, monkeypatch):
     (rules,), (manifest,), (drawing,) = (blocks("docs/researchers.md", kind) for kind in ("markdown", "json", "python"))
     Path("AGENTS.md").write_text(rules)
     Path("run.json").write_text(manifest)
-    monkeypatch.setattr("context_report.efficacy.access.open_provider", lambda model, cwd: Scripted())
+    monkeypatch.setattr("context_report.efficacy.model_access.open_provider", lambda model, cwd: Scripted())
     printed = walk("docs/researchers.md")
     assert ("32 calls" in printed, "100% / 0%" in printed, "UNGRADED" in printed) == (True, True, False)
     assert "WARNED  efficacy\n  +0.50" in cli("show", "out")[1]

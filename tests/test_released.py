@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 
 from context_report import gate, open_store, render_history, resolve_run_dir, validate, verify
-from context_report.efficacy.regrading import regraded
+from context_report.efficacy.regrade import regraded
+from context_report.profiles.profile_file import read_profile
 from context_report.store import Store
-from context_report.targets.profile_file import read_profile
 
 RELEASED = Path(__file__).parent / "released"
 

@@ -28,3 +28,8 @@ def summarise(samples: Sequence[float], unit: str) -> dict[str, Any]:
         "mean": mean,
         "stddev": math.sqrt(variance),
     }
+
+
+def is_number(value: Any) -> bool:
+    """Return whether a JSON value is a number that arithmetic can use. A boolean is not."""
+    return type(value) in (int, float) and abs(value) < 1e100

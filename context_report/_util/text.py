@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from context_report.files import encodable
+from context_report._util.files import encodable
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 # Markup, and what GitHub turns into a link or a mention. An underscore inside a word is neither.
@@ -30,3 +30,14 @@ def markdown_text(value: object) -> str:
 def markdown_table(names: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
     """Its cells are Markdown already."""
     return "".join(f"| {' | '.join(line)} |\n" for line in (names, ["---"] * len(names), *lines))
+
+
+def some(names: Sequence[str], most: int = 4) -> str:
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def short(text: object, most: int = 80) -> str:
+    """A subject's name or value, made one short line for a message."""
+    line = " ".join(str(text)[: most * 4].split())
+    return line if len(line) <= most else line[: most - 1] + "…"

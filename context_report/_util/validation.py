@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from context_report.errors import InputError
-from context_report.files import read_json, read_text
-from context_report.statement.rows import short
+from context_report._util.errors import InputError
+from context_report._util.files import read_json, read_text
+from context_report._util.text import short
 
 _Item = TypeVar("_Item")
 

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from context_report._util.errors import InputError
+from context_report.analysis.columns import frame
 from context_report.campaigns.arms import metrics_of
 from context_report.campaigns.folder import Opened, open_folder
 from context_report.campaigns.lock import LOCK
-from context_report.campaigns.reporting import describe
+from context_report.campaigns.report import describe
 from context_report.campaigns.usage import Amount, tokens_of, total
-from context_report.errors import InputError
 from context_report.ledger import LedgerError
 from context_report.statement.fields import Line
-from context_report.tables.columns import frame
 
 if TYPE_CHECKING:
     import pandas as pd

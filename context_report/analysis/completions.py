@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from context_report.errors import InputError
-from context_report.files import read_json
-from context_report.intervals import wilson
+from context_report._util.errors import InputError
+from context_report._util.files import read_json
+from context_report._util.intervals import wilson
+from context_report.analysis.columns import frame
 from context_report.statement.fields import Line, as_count
-from context_report.tables.columns import frame
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from context_report.errors import InputError
-from context_report.intervals import newcombe, padded_t
+from context_report._util.errors import InputError
+from context_report._util.intervals import newcombe, padded_t
 
 _Draw = Callable[[np.random.Generator, Any], Any]
 

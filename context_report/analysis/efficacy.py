@@ -43,7 +43,7 @@ def efficacy_lines(row: Mapping[str, Any]) -> Iterator[Line]:
 
 def regraded_rows(store: Path) -> dict[Path, Mapping[str, Any]]:
     """For the file of each statement that has transcripts, the row that grading them again gives."""
-    from context_report.efficacy.regrading import regraded
+    from context_report.efficacy.regrade import regraded
 
     runs = sorted({file.parent for file in store.rglob("manifest.json") if any(file.parent.glob("*/*/transcripts"))})
     return {stated.file: row.to_dict() for run in runs for stated, row in regraded(run)}

@@ -18,10 +18,10 @@ import pandas as pd
 import pyarrow as pa
 
 from context_report._version import __version__
+from context_report.analysis import parquet
+from context_report.analysis.columns import ENTRY_COLUMNS
+from context_report.analysis.store_reader import TABLES, Counts, checked, entry_lines
 from context_report.store import Store, Stored
-from context_report.tables import parquet
-from context_report.tables.columns import ENTRY_COLUMNS
-from context_report.tables.reading import TABLES, Counts, checked, entry_lines
 
 log = logging.getLogger("context_report")
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from context_report.analysis.columns import cells
 from context_report.statement.fields import Line
-from context_report.tables.columns import cells
 
 Arrow = Any
 """A `pyarrow.Table` whose text is in dictionaries, as most of it repeats."""

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from context_report.errors import InputError
+from context_report._util.errors import InputError
+from context_report.analysis import columns
+from context_report.analysis.efficacy import efficacy_lines
+from context_report.analysis.lines import finding_lines, latency_lines, row_line, token_line
+from context_report.analysis.live import live_lines
 from context_report.statement.fields import Line, nested
 from context_report.statement.rows import MEASURED, UNMEASURED
 from context_report.statement.schema import KINDS, PREDICATE_TYPE, validate
 from context_report.store import Store, Stored
-from context_report.tables import columns
-from context_report.tables.efficacy import efficacy_lines
-from context_report.tables.lines import finding_lines, latency_lines, row_line, token_line
-from context_report.tables.live import live_lines
 
 if TYPE_CHECKING:
     import pandas as pd

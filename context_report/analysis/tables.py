@@ -8,17 +8,17 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from context_report.analysis import columns
+from context_report.analysis.completions import completion_rates, read_completions
+from context_report.analysis.efficacy import efficacy_lines, regraded_rows
+from context_report.analysis.live import behaviour_lines
+from context_report.analysis.store_reader import Parsed, identity
 from context_report.store import Store
-from context_report.tables import columns
-from context_report.tables.completions import completion_rates, read_completions
-from context_report.tables.efficacy import efficacy_lines, regraded_rows
-from context_report.tables.live import behaviour_lines
-from context_report.tables.reading import Parsed, identity
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from context_report.tables.index import Index
+    from context_report.analysis.index import Index
 
 log = logging.getLogger("context_report")
 
@@ -100,7 +100,7 @@ class Tables:
 
     def campaigns(self, of: str = "arms") -> "pd.DataFrame":
         """The store's campaigns, with a line for each of their `arms`, `assignments`, `attempts` or `claims`."""
-        from context_report.tables.campaigns import campaign_frame
+        from context_report.analysis.campaigns import campaign_frame
 
         return campaign_frame(self._path, of)
 
@@ -117,6 +117,6 @@ def _load(store: Store) -> "Parsed | Index":
     stamps = store.stamps()
     if len(stamps) < INDEXED_FROM:
         return Parsed(store, stamps)
-    from context_report.tables.index import Index
+    from context_report.analysis.index import Index
 
     return Index(store, stamps)

@@ -8,11 +8,12 @@ from collections.abc import Sized
 from dataclasses import dataclass, field
 from typing import Any
 
-from context_report.artifacts.model import PLUGIN, Hook, LanguageServer, Prose, Server
+from context_report._util.files import UTF16_MARKS, parse_json
+from context_report._util.text import short
+from context_report.artifacts.components import PLUGIN, Hook, LanguageServer, Prose, Server
 from context_report.artifacts.source import Source, TooLargeError
-from context_report.files import UTF16_MARKS, parse_json
-from context_report.statement.rows import Finding, Gap, Place, short
-from context_report.targets.profile import Profile
+from context_report.profiles.profile import Profile
+from context_report.statement.rows import Finding, Gap, Place
 
 MAX_ENTRIES = 1000
 

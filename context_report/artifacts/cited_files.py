@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
+from context_report._util.text import short
 from context_report.artifacts import markdown
+from context_report.artifacts.builder import MAX_ENTRIES, Reader
 from context_report.artifacts.frontmatter import Frontmatter
-from context_report.artifacts.reader import MAX_ENTRIES, Reader
 from context_report.artifacts.source import join
-from context_report.statement.rows import Place, short
+from context_report.statement.rows import Place
 
 _FILE = r"\w[\w./-]{0,200}\.[A-Za-z]\w{0,7}(?![\w*<{$/-]|\.\w)"
 _LINK_TARGET = re.compile(r"\]\(<?([^()\s<>]{1,300})")

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from context_report.artifacts.source import Source, Status
+from context_report.profiles.hook_inputs import Occasion
+from context_report.profiles.profile import Event, Scope
 from context_report.statement.rows import Finding, Gap, Place
-from context_report.targets.occasions import Occasion
-from context_report.targets.profile import Event, Scope
 
 # Where things will be installed is not known yet, so commands are read against these stand-ins.
 PLUGIN = "/\ue001plugin"

@@ -3,12 +3,12 @@
 import posixpath
 from dataclasses import replace
 
-from context_report.artifacts.model import Prose
-from context_report.artifacts.prose import read_prose
-from context_report.artifacts.reader import Reader
+from context_report.artifacts.builder import Reader
+from context_report.artifacts.components import Prose
 from context_report.artifacts.source import join
+from context_report.artifacts.text_components import read_prose
+from context_report.profiles.profile import Scope
 from context_report.statement.rows import Place
-from context_report.targets.profile import Scope
 
 SKILL_FILE = "SKILL.md"
 _MISNAMED = ("skill.md", "skills.md", "skill.markdown", "skill.txt", "skill.md.txt")

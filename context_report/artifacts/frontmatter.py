@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from context_report.statement.rows import short
-from context_report.targets.profile import ProseRules
+from context_report._util.text import short
+from context_report.profiles.profile import ProseRules
 
 MAX_NESTING = 50
 MAX_CHARACTERS = 100_000

@@ -4,11 +4,12 @@ import posixpath
 import re
 from dataclasses import dataclass
 
+from context_report._util.text import short, some
+from context_report.artifacts.builder import Reader
 from context_report.artifacts.frontmatter import Frontmatter
-from context_report.artifacts.reader import Reader
-from context_report.statement.rows import Place, short, some
-from context_report.targets.occasions import is_server_tool
-from context_report.targets.profile import ProseRules
+from context_report.profiles.hook_inputs import is_server_tool
+from context_report.profiles.profile import ProseRules
+from context_report.statement.rows import Place
 
 # The Agent Skills specification, which all the clients cite.
 _SPEC_DESCRIPTION = 1024

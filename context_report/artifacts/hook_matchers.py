@@ -2,12 +2,12 @@
 
 import difflib
 
-from context_report.artifacts.model import Hook
-from context_report.artifacts.reader import Reader
-from context_report.statement.rows import short, some
-from context_report.targets import matchers
-from context_report.targets.occasions import occasions_for
-from context_report.targets.registry import all_profiles
+from context_report._util.text import short, some
+from context_report.artifacts.builder import Reader
+from context_report.artifacts.components import Hook
+from context_report.profiles import matchers
+from context_report.profiles.hook_inputs import occasions_for
+from context_report.profiles.registry import all_profiles
 
 
 def check_trigger(reader: Reader, hook: Hook) -> bool:

@@ -5,12 +5,13 @@ from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
-from context_report.artifacts.model import Hook
-from context_report.artifacts.reader import Config, Reader
-from context_report.artifacts.triggers import check_trigger
-from context_report.statement.rows import Place, short
-from context_report.targets.profile import Event, Scope
-from context_report.targets.registry import all_profiles
+from context_report._util.text import short
+from context_report.artifacts.builder import Config, Reader
+from context_report.artifacts.components import Hook
+from context_report.artifacts.hook_matchers import check_trigger
+from context_report.profiles.profile import Event, Scope
+from context_report.profiles.registry import all_profiles
+from context_report.statement.rows import Place
 
 MAX_HOOKS = 500
 

@@ -4,16 +4,17 @@ import posixpath
 import re
 from pathlib import Path
 
+from context_report._util.files import UTF16_MARKS
+from context_report._util.text import short
 from context_report.artifacts import markdown
+from context_report.artifacts.builder import Reader
+from context_report.artifacts.components import Prose, ProseStatus
 from context_report.artifacts.frontmatter import Frontmatter, parse_frontmatter
-from context_report.artifacts.model import Prose, ProseStatus
-from context_report.artifacts.reader import Reader
+from context_report.artifacts.project_locations import fits
 from context_report.artifacts.source import Source, join
-from context_report.artifacts.standalone import fits
-from context_report.files import UTF16_MARKS
-from context_report.statement.rows import Place, short
-from context_report.targets.profile import ProseRules
-from context_report.targets.templates import fill_text
+from context_report.profiles.profile import ProseRules
+from context_report.profiles.templates import fill_text
+from context_report.statement.rows import Place
 
 _TEXT_FILE = re.compile(r".+\.(md|mdx|mdc|markdown|txt|rst|json|ya?ml|toml)", re.IGNORECASE)
 _ANY_FILE = re.compile(r"[^*<{]+\.[A-Za-z]{1,5}")

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from context_report.artifacts.model import PLUGIN, PROJECT, Hook, Launch, Script, Server
-from context_report.artifacts.reader import Reader
+from context_report.artifacts.builder import Reader
+from context_report.artifacts.components import PLUGIN, PROJECT, Hook, Launch, Script, Server
 from context_report.artifacts.shell import MAX_SOURCE_CHARACTERS, UNKNOWN, Call, Reading, read_shell
 from context_report.artifacts.source import join
+from context_report.profiles.profile import Profile
+from context_report.profiles.templates import fill
 from context_report.statement.rows import Place
-from context_report.targets.profile import Profile
-from context_report.targets.templates import fill
 
 SHELLS = ("sh", "bash", "zsh", "dash", "ksh", ".", "source")
 _BUILTIN = re.compile(

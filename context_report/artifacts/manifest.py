@@ -6,12 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from context_report.artifacts.reader import Config, Reader
+from context_report._util.files import parse_json
+from context_report._util.text import short, some
+from context_report.artifacts.builder import Config, Reader
 from context_report.artifacts.source import Source, TooLargeError
-from context_report.files import parse_json
-from context_report.statement.rows import Place, short, some
-from context_report.targets.profile import Layout
-from context_report.targets.registry import all_profiles
+from context_report.profiles.profile import Layout
+from context_report.profiles.registry import all_profiles
+from context_report.statement.rows import Place
 
 _NAME = re.compile(r'"name"\s*:\s*"([\w.-]+)"')
 _LONGEST_NAME = 1000

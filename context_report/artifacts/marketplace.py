@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from context_report._util.errors import InputError
+from context_report._util.files import read_json
+from context_report._util.text import short
 from context_report.artifacts.plugin import PARTS
 from context_report.artifacts.source import join
-from context_report.errors import InputError
-from context_report.files import read_json
+from context_report.profiles.registry import all_profiles, load_profile
 from context_report.statement.digests import is_within
-from context_report.statement.rows import short
-from context_report.targets.registry import all_profiles, load_profile
 
 _URL = re.compile(r"\w+://|[\w.-]+@[\w.-]+:")
 

@@ -4,14 +4,15 @@ import posixpath
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
+from context_report._util.text import short, some
+from context_report.artifacts.builder import Reader
+from context_report.artifacts.components import Prose, ProseStatus
 from context_report.artifacts.discovery import SKILL_FILE
 from context_report.artifacts.hooks import is_event_name
 from context_report.artifacts.manifest import Manifest, all_manifest_paths, peek
-from context_report.artifacts.model import Prose, ProseStatus
-from context_report.artifacts.reader import Reader
 from context_report.artifacts.servers import SERVER_KEYS, is_bare_map
 from context_report.artifacts.source import Source, join
-from context_report.statement.rows import Finding, Gap, Place, Severity, short, some
+from context_report.statement.rows import Finding, Gap, Place, Severity
 
 _KINDS = {
     "skills": "skill",

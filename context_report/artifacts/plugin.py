@@ -5,17 +5,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from context_report._util.text import short
+from context_report.artifacts.builder import Config, Reader
+from context_report.artifacts.components import LanguageServer
 from context_report.artifacts.discovery import read_files, read_skills, resolve_duplicates
 from context_report.artifacts.hooks import read_events, read_hooks_file
 from context_report.artifacts.instructions import read_instructions
-from context_report.artifacts.leftovers import report_leftovers
 from context_report.artifacts.manifest import Manifest, read_manifest
-from context_report.artifacts.model import LanguageServer
-from context_report.artifacts.reader import Config, Reader
+from context_report.artifacts.misplaced_parts import report_leftovers
 from context_report.artifacts.servers import SERVER_KEYS, read_servers, read_servers_file
 from context_report.artifacts.source import join
 from context_report.artifacts.workflows import read_workflows
-from context_report.statement.rows import Gap, Place, short
+from context_report.statement.rows import Gap, Place
 
 # Of two parts with one name, that of the earlier kind is the one listed.
 _PROSE_PARTS = ("workflows", "commands", "skills", "agents", "rules", "contextFileName", "outputStyles")

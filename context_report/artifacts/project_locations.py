@@ -4,12 +4,12 @@ import posixpath
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
-from context_report.artifacts.model import PROJECT, Prose
-from context_report.artifacts.reader import Reader
+from context_report.artifacts.builder import Reader
+from context_report.artifacts.components import PROJECT, Prose
 from context_report.artifacts.source import join
+from context_report.profiles.profile import Profile
+from context_report.profiles.registry import all_profiles
 from context_report.statement.rows import Place
-from context_report.targets.profile import Profile
-from context_report.targets.registry import all_profiles
 
 SERVER_FILES = (".mcp.json", "mcp.json", "mcp-config.json")
 

@@ -9,7 +9,7 @@ from collections.abc import Container, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from context_report.artifacts.model import Artifact
+from context_report.artifacts.components import Artifact
 from context_report.artifacts.source import join
 
 _TRANSCRIPT = [

@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from context_report.artifacts.model import PROJECT, Server
-from context_report.artifacts.reader import Config, Reader
-from context_report.statement.rows import short
-from context_report.targets.profile import Layout, Scope
-from context_report.targets.templates import fill_text
+from context_report._util.text import short
+from context_report.artifacts.builder import Config, Reader
+from context_report.artifacts.components import PROJECT, Server
+from context_report.profiles.profile import Layout, Scope
+from context_report.profiles.templates import fill_text
 
 MAX_SERVERS = 100
 SERVER_KEYS = ("mcpServers", "mcp_servers")

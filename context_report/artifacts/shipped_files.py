@@ -4,9 +4,9 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from context_report.artifacts.model import PLUGIN, PROJECT, Launch
+from context_report.artifacts.components import PLUGIN, PROJECT, Launch
 from context_report.artifacts.source import Source, join
-from context_report.targets.registry import all_profiles
+from context_report.profiles.registry import all_profiles
 
 _MOST_HELPERS = 200
 

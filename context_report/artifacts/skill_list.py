@@ -4,11 +4,12 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from context_report.artifacts.model import Prose
-from context_report.artifacts.reader import Reader
-from context_report.statement.rows import Place, some
-from context_report.targets.profile import ProseRules
-from context_report.targets.templates import fill_text
+from context_report._util.text import some
+from context_report.artifacts.builder import Reader
+from context_report.artifacts.components import Prose
+from context_report.profiles.profile import ProseRules
+from context_report.profiles.templates import fill_text
+from context_report.statement.rows import Place
 
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NoReturn
 
-from context_report.errors import InputError
+from context_report._util.errors import InputError
 from context_report.statement.digests import Tree, is_within, scan
 
 MAX_READ_BYTES = 8 << 20

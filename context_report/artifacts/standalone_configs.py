@@ -5,13 +5,11 @@ import re
 import shlex
 from collections.abc import Sequence
 
+from context_report.artifacts.builder import Config, Reader
+from context_report.artifacts.components import PLUGIN, PROJECT, Hook, Server
 from context_report.artifacts.hooks import read_hooks_file
 from context_report.artifacts.manifest import declared_name, peek
-from context_report.artifacts.model import PLUGIN, PROJECT, Hook, Server
-from context_report.artifacts.reader import Config, Reader
-from context_report.artifacts.servers import SERVER_KEYS, is_bare_map, read_servers_file
-from context_report.artifacts.source import join
-from context_report.artifacts.standalone import (
+from context_report.artifacts.project_locations import (
     SERVER_FILES,
     client_folders,
     everyones_patterns,
@@ -21,8 +19,10 @@ from context_report.artifacts.standalone import (
     project_patterns,
     report_undiscovered,
 )
+from context_report.artifacts.servers import SERVER_KEYS, is_bare_map, read_servers_file
+from context_report.artifacts.source import join
+from context_report.profiles.profile import Scope
 from context_report.statement.rows import Gap, Place
-from context_report.targets.profile import Scope
 
 _HOOK_FILES = ("hooks/hooks.json", "hooks.json", "settings.json")
 _PLUGIN_VARIABLE = re.compile(rb"PLUGIN_ROOT|extensionPath")

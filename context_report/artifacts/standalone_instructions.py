@@ -4,11 +4,11 @@ import posixpath
 import re
 from fnmatch import fnmatchcase
 
+from context_report.artifacts.builder import Reader
+from context_report.artifacts.components import Prose
 from context_report.artifacts.instructions import read_instructions
-from context_report.artifacts.model import Prose
-from context_report.artifacts.reader import Reader
+from context_report.artifacts.project_locations import everyones_patterns, fits, is_looked_for
 from context_report.artifacts.source import join
-from context_report.artifacts.standalone import everyones_patterns, fits, is_looked_for
 from context_report.statement.rows import Place
 
 _NEAR_MISSES = ("agent.md", "claude.markdown", "agents.markdown", "copilot-instruction.md", "copilot_instructions.md")

@@ -2,6 +2,7 @@
 
 import posixpath
 
+from context_report.artifacts.builder import Reader
 from context_report.artifacts.discovery import (
     SKILL_FILE,
     read_skill,
@@ -9,17 +10,16 @@ from context_report.artifacts.discovery import (
     report_misnamed,
     resolve_duplicates,
 )
-from context_report.artifacts.leftovers import skill_files
-from context_report.artifacts.prose import read_prose
-from context_report.artifacts.reader import Reader
-from context_report.artifacts.source import join
-from context_report.artifacts.standalone import (
+from context_report.artifacts.misplaced_parts import skill_files
+from context_report.artifacts.project_locations import (
     client_folders,
     everyones_patterns,
     install_in_project,
     is_looked_for,
     report_undiscovered,
 )
+from context_report.artifacts.source import join
+from context_report.artifacts.text_components import read_prose
 from context_report.statement.rows import Place
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from context_report.artifacts.hooks import is_event_name
 from context_report.artifacts.manifest import all_manifest_paths, peek
+from context_report.artifacts.project_locations import SERVER_FILES, everyones_patterns, fits
 from context_report.artifacts.servers import SERVER_KEYS, is_bare_map
 from context_report.artifacts.source import Source
-from context_report.artifacts.standalone import SERVER_FILES, everyones_patterns, fits
 
 _TOML_KINDS = {b"developer_instructions": "subagent", b"mcp_servers": "mcp-server", b"mcpServers": "mcp-server"}
 _SCRIPTS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb")

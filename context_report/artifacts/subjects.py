@@ -4,18 +4,18 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from context_report.artifacts.bundle import files_to_ship, infer_mount
-from context_report.artifacts.launches import trace_hook, trace_server
-from context_report.artifacts.listing import apply_listing_budget
-from context_report.artifacts.lone_configs import read_lone_hook, read_lone_server
-from context_report.artifacts.lone_instructions import read_lone_instructions
-from context_report.artifacts.lone_prose import read_lone_skill, read_lone_subagent
-from context_report.artifacts.model import PLUGIN, PROJECT, Artifact, Hook, Launch, Server
+from context_report.artifacts.builder import Reader
+from context_report.artifacts.components import PLUGIN, PROJECT, Artifact, Hook, Launch, Server
+from context_report.artifacts.hook_matchers import check_own_server_names, report_dead_matchers
+from context_report.artifacts.launched_programs import trace_hook, trace_server
 from context_report.artifacts.plugin import read_plugin
-from context_report.artifacts.reader import Reader
+from context_report.artifacts.shipped_files import files_to_ship, infer_mount
+from context_report.artifacts.skill_list import apply_listing_budget
 from context_report.artifacts.source import Source
-from context_report.artifacts.triggers import check_own_server_names, report_dead_matchers
-from context_report.targets.profile import Profile
+from context_report.artifacts.standalone_configs import read_lone_hook, read_lone_server
+from context_report.artifacts.standalone_instructions import read_lone_instructions
+from context_report.artifacts.standalone_skills import read_lone_skill, read_lone_subagent
+from context_report.profiles.profile import Profile
 
 
 def read_artifact(

@@ -5,17 +5,17 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from context_report.artifacts.citations import check_citations
+from context_report._util.files import UTF16_MARKS
+from context_report.artifacts.builder import Config, Reader
+from context_report.artifacts.cited_files import check_citations
+from context_report.artifacts.components import Prose, ProseStatus
 from context_report.artifacts.frontmatter import MAX_CHARACTERS, Frontmatter, parse_frontmatter
+from context_report.artifacts.frontmatter_keys import Keys, tool_summary
 from context_report.artifacts.hooks import read_events
-from context_report.artifacts.keys import Keys, tool_summary
-from context_report.artifacts.listing import list_prose
-from context_report.artifacts.model import Prose, ProseStatus
-from context_report.artifacts.reader import Config, Reader
-from context_report.files import UTF16_MARKS
+from context_report.artifacts.skill_list import list_prose
+from context_report.profiles.profile import ProseRules, Scope
+from context_report.profiles.templates import fill_text
 from context_report.statement.rows import Gap, Place
-from context_report.targets.profile import ProseRules, Scope
-from context_report.targets.templates import fill_text
 
 _ADD_FRONTMATTER = "Start the file with a `---` block that gives `name` and `description`."
 

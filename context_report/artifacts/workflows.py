@@ -4,11 +4,11 @@ import json
 import re
 from collections.abc import Iterator
 
-from context_report.artifacts.listing import list_prose
-from context_report.artifacts.model import Prose
-from context_report.artifacts.reader import Reader
+from context_report.artifacts.builder import Reader
+from context_report.artifacts.components import Prose
+from context_report.artifacts.skill_list import list_prose
+from context_report.profiles.templates import fill_text
 from context_report.statement.rows import Place
-from context_report.targets.templates import fill_text
 
 _META = re.compile(r"\bexport\s{1,9}const\s{1,9}meta\s{0,9}=\s{0,9}\{")
 _TOKEN = re.compile(r"""//.*|/\*(?s:.*?)(?:\*/|\Z)|(["'`])(?:(?!\1)[^\\]|\\[\s\S])*+\1?|\w+|\S""")

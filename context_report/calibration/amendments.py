@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from context_report.targets.registry import build_profile
+from context_report.profiles.registry import build_profile
 
 Data = dict[str, Any]
 Amendment = Callable[[Data, str], None]

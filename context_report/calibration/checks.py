@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from context_report.targets.profile import Profile
-from context_report.witness.calibration.amending import Amendment
-from context_report.witness.calibration.results import Behaviour
-from context_report.witness.scene import ControlError
+from context_report.calibration.amendments import Amendment
+from context_report.calibration.results import Behaviour
+from context_report.clients.scenario import ControlError
+from context_report.profiles.profile import Profile
 
 
 @dataclass(frozen=True)

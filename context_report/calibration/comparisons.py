@@ -4,16 +4,16 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from context_report.artifacts.model import Artifact
-from context_report.artifacts.standalone import fits, project_patterns
-from context_report.gateway.wire import strings_in
-from context_report.targets.profile import Profile
-from context_report.witness.calibration import specimens
-from context_report.witness.calibration.amending import Amendment
-from context_report.witness.calibration.checks import Check, control
-from context_report.witness.calibration.lab import Files, Lab, Take, mark, package
-from context_report.witness.scene import Scene
-from context_report.witness.watching import RefusedError
+from context_report.artifacts.components import Artifact
+from context_report.artifacts.project_locations import fits, project_patterns
+from context_report.calibration import sample_components as specimens
+from context_report.calibration.amendments import Amendment
+from context_report.calibration.checks import Check, control
+from context_report.calibration.lab import Files, Lab, Take, mark, package
+from context_report.clients.scenario import Scene
+from context_report.clients.scripted_runs import RefusedError
+from context_report.llm.gateway.wire_formats import strings_in
+from context_report.profiles.profile import Profile
 
 _CONTROL = mark("control")
 # A client may draw the project's folders for the model. A name there does not mean that its file was loaded.

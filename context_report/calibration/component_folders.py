@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from context_report.targets.profile import Layout, Profile, Scope
-from context_report.witness.calibration.exhibits import Exhibit
-from context_report.witness.calibration.lab import Lab, document, mark
-from context_report.witness.calibration.specimens import prose, prose_path
+from context_report.calibration.comparisons import Exhibit
+from context_report.calibration.lab import Lab, document, mark
+from context_report.calibration.sample_components import prose, prose_path
+from context_report.profiles.profile import Layout, Profile, Scope
 
 KINDS = {"skill": "skills", "command": "commands", "subagent": "agents"}
 """Each kind, and the part of a plugin that holds it."""

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from context_report.witness.calibration import specimens
-from context_report.witness.calibration.amending import choices, number_in, setting, toggling
-from context_report.witness.calibration.checks import Check, Experiment
-from context_report.witness.calibration.exhibits import Exhibit, Eye, Gallery, in_turn, presence
-from context_report.witness.calibration.lab import Lab, document, example_path, mark
-from context_report.witness.calibration.measures import kept, ruler
+from context_report.calibration import sample_components as specimens
+from context_report.calibration.amendments import choices, number_in, setting, toggling
+from context_report.calibration.checks import Check, Experiment
+from context_report.calibration.comparisons import Exhibit, Eye, Gallery, in_turn, presence
+from context_report.calibration.lab import Lab, document, example_path, mark
+from context_report.calibration.limit_search import kept, ruler
 
 LONG_TEXT = 20_000
 BLEMISHES = {"bom": ("starts with a BOM", "\ufeff"), "comments": ("holds a comment", "// A comment\n")}

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from context_report.artifacts.model import PROJECT
-from context_report.targets.profile import Event
-from context_report.witness.calibration.lab import NOT_EXECUTABLE, Lab
-from context_report.witness.calibration.registering import answer, own_answer, printing
-from context_report.witness.tapping import PYTHON
+from context_report.artifacts.components import PROJECT
+from context_report.calibration.hook_files import answer, own_answer, printing
+from context_report.calibration.lab import NOT_EXECUTABLE, Lab
+from context_report.clients.shell_wrappers import PYTHON
+from context_report.profiles.profile import Event
 
 _REASON = "Not now."
 _REFUSAL = f"echo {_REASON} >&2; exit 2"

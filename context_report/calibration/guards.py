@@ -3,12 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from context_report.artifacts.model import PROJECT
-from context_report.sandbox import Run
-from context_report.targets.answers import read_answer
-from context_report.targets.profile import Event, Profile
-from context_report.witness.calibration import faults
-from context_report.witness.calibration.amending import (
+from context_report.artifacts.components import PROJECT
+from context_report.calibration import faults
+from context_report.calibration.amendments import (
     Amendment,
     choices,
     event_changes,
@@ -17,12 +14,15 @@ from context_report.witness.calibration.amending import (
     setting,
     toggling,
 )
-from context_report.witness.calibration.checks import Check, Experiment, control
-from context_report.witness.calibration.faults import Fault
-from context_report.witness.calibration.lab import Lab, document, package
-from context_report.witness.calibration.registering import Entry, Registration, hooks_document, own_answer, prefix
-from context_report.witness.calibration.shelves import PLUGIN_NAME, manifest, usual_layout
-from context_report.witness.scene import Change, Cue, Firing, Scene, Sighting
+from context_report.calibration.checks import Check, Experiment, control
+from context_report.calibration.component_folders import PLUGIN_NAME, manifest, usual_layout
+from context_report.calibration.faults import Fault
+from context_report.calibration.hook_files import Entry, Registration, hooks_document, own_answer, prefix
+from context_report.calibration.lab import Lab, document, package
+from context_report.clients.scenario import Change, Cue, Firing, Scene, Sighting
+from context_report.profiles.answers import read_answer
+from context_report.profiles.profile import Event, Profile
+from context_report.sandbox import Run
 
 _GUARD = ": guard"
 _FLAGS = (

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from context_report.artifacts.model import PROJECT
+from context_report.artifacts.components import PROJECT
+from context_report.calibration.amendments import Data, event_changes, event_choices, put, toggled
+from context_report.calibration.checks import Check, Experiment, control
+from context_report.calibration.hook_files import Entry, Registration, answer, is_borrowed, prefix
+from context_report.calibration.lab import Lab, Take, mark
+from context_report.calibration.limit_search import SMALL, kept, kept_end, largest, ruler
+from context_report.clients.scenario import Cue, Scene
+from context_report.profiles.answers import context_sent, read_answer
+from context_report.profiles.profile import Event, Profile
 from context_report.sandbox import Run
-from context_report.targets.answers import context_sent, read_answer
-from context_report.targets.profile import Event, Profile
-from context_report.witness.calibration.amending import Data, event_changes, event_choices, put, toggled
-from context_report.witness.calibration.checks import Check, Experiment, control
-from context_report.witness.calibration.lab import Lab, Take, mark
-from context_report.witness.calibration.measures import SMALL, kept, kept_end, largest, ruler
-from context_report.witness.calibration.registering import Entry, Registration, answer, is_borrowed, prefix
-from context_report.witness.scene import Cue, Scene
 
 ROLES = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse")
 LONG_OUTPUT = 30_000

@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from context_report.artifacts.model import Hook
-from context_report.targets.profile import Event, Profile
-from context_report.witness.calibration.lab import Files, Lab, document, example_path, package
-from context_report.witness.drivers.base import Driver, Handler
-from context_report.witness.scene import Package
+from context_report.artifacts.components import Hook
+from context_report.calibration.lab import Files, Lab, document, example_path, package
+from context_report.clients.drivers.base import Driver, Handler
+from context_report.clients.scenario import Package
+from context_report.profiles.profile import Event, Profile
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,16 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator
 
-from context_report.artifacts.launches import argv_for, follows_agent, home_folder, variables_for
-from context_report.artifacts.model import PROJECT, Hook
-from context_report.targets.occasions import Occasion
-from context_report.targets.profile import Event, Profile, Scope
-from context_report.witness.calibration.amending import Amendment, choices, event_entry, setting, together
-from context_report.witness.calibration.checks import Check, Experiment, control
-from context_report.witness.calibration.lab import Lab, document, package
-from context_report.witness.calibration.registering import Entry, Registration, hooks_document, prefix
-from context_report.witness.calibration.shelves import PLUGIN_NAME, manifest, usual_layout
-from context_report.witness.scene import ControlError, Cue, Firing, Scene
+from context_report.artifacts.components import PROJECT, Hook
+from context_report.artifacts.launched_programs import argv_for, follows_agent, home_folder, variables_for
+from context_report.calibration.amendments import Amendment, choices, event_entry, setting, together
+from context_report.calibration.checks import Check, Experiment, control
+from context_report.calibration.component_folders import PLUGIN_NAME, manifest, usual_layout
+from context_report.calibration.hook_files import Entry, Registration, hooks_document, prefix
+from context_report.calibration.lab import Lab, document, package
+from context_report.clients.scenario import ControlError, Cue, Firing, Scene
+from context_report.profiles.hook_inputs import Occasion
+from context_report.profiles.profile import Event, Profile, Scope
 
 ROLES = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop")
 

@@ -3,11 +3,11 @@
 import posixpath
 from collections.abc import Iterator, Sequence
 
-from context_report.witness.calibration.amending import choices, number_in, setting, toggling
-from context_report.witness.calibration.checks import Check, Experiment
-from context_report.witness.calibration.exhibits import Exhibit, Eye, Gallery, in_turn, presence
-from context_report.witness.calibration.lab import example_path, mark
-from context_report.witness.calibration.measures import kept, largest, ruler
+from context_report.calibration.amendments import choices, number_in, setting, toggling
+from context_report.calibration.checks import Check, Experiment
+from context_report.calibration.comparisons import Exhibit, Eye, Gallery, in_turn, presence
+from context_report.calibration.lab import example_path, mark
+from context_report.calibration.limit_search import kept, largest, ruler
 
 MOST_HOPS = 12
 LONG_FILE = 100_000

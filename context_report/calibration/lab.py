@@ -8,17 +8,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from context_report.artifacts.model import PROJECT, Artifact
-from context_report.artifacts.reading import read_artifact
+from context_report._util.errors import InputError
+from context_report.artifacts.components import PROJECT, Artifact
 from context_report.artifacts.source import Source
-from context_report.errors import InputError
-from context_report.gateway.wire import Call
-from context_report.targets.profile import Event, Profile, Tool
-from context_report.targets.registry import all_profiles
-from context_report.witness.calibration.checks import control
-from context_report.witness.client import Client
-from context_report.witness.scene import ControlError, Firing, Package, Scene, Sighting
-from context_report.witness.watching import last_words, watch
+from context_report.artifacts.subjects import read_artifact
+from context_report.calibration.checks import control
+from context_report.clients.client import Client
+from context_report.clients.scenario import ControlError, Firing, Package, Scene, Sighting
+from context_report.clients.scripted_runs import last_words, watch
+from context_report.llm.gateway.wire_formats import Call
+from context_report.profiles.profile import Event, Profile, Tool
+from context_report.profiles.registry import all_profiles
 
 Files = tuple[tuple[str, str], ...]
 """Paths and their texts. A text that starts with `#!` is made executable, unless its name says otherwise."""

@@ -3,11 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from context_report.artifacts.model import PROJECT
-from context_report.targets.occasions import Occasion
-from context_report.targets.profile import Event, Profile, Tool
-from context_report.targets.templates import fill
-from context_report.witness.calibration.amending import (
+from context_report.artifacts.components import PROJECT
+from context_report.calibration.amendments import (
     Amendment,
     event_changes,
     event_choices,
@@ -15,10 +12,13 @@ from context_report.witness.calibration.amending import (
     toggled,
     toggling,
 )
-from context_report.witness.calibration.checks import Check, Experiment, control
-from context_report.witness.calibration.lab import Lab, mark
-from context_report.witness.calibration.registering import Entry, Registration, own_answer, prefix, printing
-from context_report.witness.scene import Change, Cue, Scene
+from context_report.calibration.checks import Check, Experiment, control
+from context_report.calibration.hook_files import Entry, Registration, own_answer, prefix, printing
+from context_report.calibration.lab import Lab, mark
+from context_report.clients.scenario import Change, Cue, Scene
+from context_report.profiles.hook_inputs import Occasion
+from context_report.profiles.profile import Event, Profile, Tool
+from context_report.profiles.templates import fill
 
 _NAMED_TOOLS = ("Bash", "Read", "Edit", "Write", "Agent")
 """In this order, as a client may refuse to edit a file that it has not read."""

@@ -3,9 +3,9 @@
 import copy
 from collections.abc import Iterator, Mapping, Sequence
 
-from context_report.targets.profile import Profile
-from context_report.targets.profile_checks import ProfileError, check_profile
-from context_report.witness.calibration.checks import Check
+from context_report.calibration.checks import Check
+from context_report.profiles.profile import Profile
+from context_report.profiles.profile_checks import ProfileError, check_profile
 
 
 def fit(profile: Profile, checks: Sequence[Check], observed: Mapping[str, str]) -> tuple[Profile, set[str]]:

@@ -8,19 +8,19 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from context_report.errors import InputError
+from context_report._util.errors import InputError
+from context_report.calibration import suite
+from context_report.calibration.amendments import differences
+from context_report.calibration.checks import Check, Experiment
+from context_report.calibration.lab import Lab
+from context_report.calibration.profile_fit import fit
+from context_report.calibration.results import Calibration
+from context_report.clients.client import find_client
+from context_report.clients.scenario import ControlError
+from context_report.profiles.profile import Profile
+from context_report.profiles.profile_file import read_profile, write_profile_file
+from context_report.profiles.registry import DEFAULT_TARGET, load_profile, no_profile_reason
 from context_report.store import Store
-from context_report.targets.profile import Profile
-from context_report.targets.profile_file import read_profile, write_profile_file
-from context_report.targets.registry import DEFAULT_TARGET, load_profile, no_profile_reason
-from context_report.witness.calibration import suite
-from context_report.witness.calibration.amending import differences
-from context_report.witness.calibration.checks import Check, Experiment
-from context_report.witness.calibration.fitting import fit
-from context_report.witness.calibration.lab import Lab
-from context_report.witness.calibration.results import Calibration
-from context_report.witness.client import find_client
-from context_report.witness.scene import ControlError
 
 _Path = str | os.PathLike[str]
 _AT_ONCE = 2

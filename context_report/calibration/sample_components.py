@@ -3,12 +3,12 @@
 import re
 from typing import Any
 
-from context_report.artifacts.model import Server
-from context_report.targets.profile import Profile
-from context_report.targets.templates import fill_text
-from context_report.witness.calibration.lab import Lab, document, mark
-from context_report.witness.calibration.registering import Entry, hooks_document
-from context_report.witness.tapping import PYTHON
+from context_report.artifacts.components import Server
+from context_report.calibration.hook_files import Entry, hooks_document
+from context_report.calibration.lab import Lab, document, mark
+from context_report.clients.shell_wrappers import PYTHON
+from context_report.profiles.profile import Profile
+from context_report.profiles.templates import fill_text
 
 TOOL = mark("tool")
 

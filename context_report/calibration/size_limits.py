@@ -3,15 +3,15 @@
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
-from context_report.targets.profile import Profile
-from context_report.targets.registry import build_profile
-from context_report.witness.calibration.amending import Data, choices, number_in, prose_choices, put, setting, together
-from context_report.witness.calibration.checks import Check, Experiment
-from context_report.witness.calibration.exhibits import Exhibit, Eye, Gallery
-from context_report.witness.calibration.lab import mark
-from context_report.witness.calibration.measures import SMALL, kept, largest, ruler
-from context_report.witness.calibration.shelves import Shelf, shelves
-from context_report.witness.calibration.specimens import about, prose
+from context_report.calibration.amendments import Data, choices, number_in, prose_choices, put, setting, together
+from context_report.calibration.checks import Check, Experiment
+from context_report.calibration.comparisons import Exhibit, Eye, Gallery
+from context_report.calibration.component_folders import Shelf, shelves
+from context_report.calibration.lab import mark
+from context_report.calibration.limit_search import SMALL, kept, largest, ruler
+from context_report.calibration.sample_components import about, prose
+from context_report.profiles.profile import Profile
+from context_report.profiles.registry import build_profile
 
 LONG_DESCRIPTION = 5000
 ENTRIES, ENTRY_SIZE = 100, 400

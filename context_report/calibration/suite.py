@@ -1,6 +1,6 @@
 """Every experiment, and what none of them tests."""
 
-from context_report.witness.calibration import (
+from context_report.calibration import (
     configs,
     guards,
     hook_context,
@@ -11,10 +11,10 @@ from context_report.witness.calibration import (
     prose,
     prose_caps,
 )
-from context_report.witness.calibration.checks import Experiment
-from context_report.witness.calibration.exhibits import Gallery
-from context_report.witness.calibration.lab import Lab
-from context_report.witness.calibration.shelves import KINDS
+from context_report.calibration.checks import Experiment
+from context_report.calibration.comparisons import Gallery
+from context_report.calibration.component_folders import KINDS
+from context_report.calibration.lab import Lab
 
 GROUPS = ("fault", "matcher", "discovery", "parsing", "cap", "context", "runtime")
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from context_report.targets.profile import Profile, Scope
-from context_report.witness.calibration.amending import Amendment, number_in, prose_choices, toggling
-from context_report.witness.calibration.checks import Check, Experiment
-from context_report.witness.calibration.exhibits import Exhibit, Eye, Gallery
-from context_report.witness.calibration.lab import mark
-from context_report.witness.calibration.shelves import KINDS, PLUGIN_NAME, Shelf, shelves
-from context_report.witness.calibration.specimens import about, listing, prose, spelling
+from context_report.calibration.amendments import Amendment, number_in, prose_choices, toggling
+from context_report.calibration.checks import Check, Experiment
+from context_report.calibration.comparisons import Exhibit, Eye, Gallery
+from context_report.calibration.component_folders import KINDS, PLUGIN_NAME, Shelf, shelves
+from context_report.calibration.lab import mark
+from context_report.calibration.sample_components import about, listing, prose, spelling
+from context_report.profiles.profile import Profile, Scope
 
 DEEPEST = 8
 

@@ -4,12 +4,12 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
+from context_report._util.intervals import wilson
+from context_report._util.stats import percentile
+from context_report.campaigns.assignments import STATUSES, Unit
 from context_report.campaigns.claims import Tally, cost_per_success
-from context_report.campaigns.population import STATUSES, Unit
 from context_report.campaigns.spec import Json
 from context_report.campaigns.usage import Amount, tokens_of, total
-from context_report.intervals import wilson
-from context_report.stats import percentile
 
 _PERCENTS = (50, 90, 95)
 _PARTS = {

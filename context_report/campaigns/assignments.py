@@ -7,7 +7,7 @@ from context_report.campaigns.containment import breach
 from context_report.campaigns.spec import Json
 from context_report.campaigns.usage import UNKNOWN, Amount, call, money_of, tokens_of, total
 from context_report.ledger import Record
-from context_report.models.protocol import Usage
+from context_report.llm.protocol import Usage
 
 STATUSES = ("verified", "failed", "blocked", "cancelled", "interrupted", "running")
 

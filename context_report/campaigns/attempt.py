@@ -6,16 +6,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from context_report.campaigns import judging
+from context_report._util.errors import InputError
+from context_report._util.files import encodable_json
+from context_report.campaigns import oracle as judging
 from context_report.campaigns.agents.access import Access
 from context_report.campaigns.agents.protocol import Agent, Job, Work
 from context_report.campaigns.changes import Watch, diff
 from context_report.campaigns.containment import breach, observe
-from context_report.campaigns.judging import Submission, Verdict, fresh_copy
-from context_report.campaigns.materials import Materials
+from context_report.campaigns.oracle import Submission, Verdict, fresh_copy
+from context_report.campaigns.pinned_inputs import Materials
 from context_report.campaigns.spec import Json, stratum_of
-from context_report.errors import InputError
-from context_report.files import encodable_json
 from context_report.ledger import Ledger
 from context_report.sandbox import Sandbox, SandboxError
 from context_report.statement.digests import json_digest

@@ -4,13 +4,13 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from context_report.campaigns.drift import lock_spec
 from context_report.campaigns.folder import Opened, open_folder
-from context_report.campaigns.importing import import_upstream
 from context_report.campaigns.lock import LEDGER, LOCK
-from context_report.campaigns.locking import lock_spec
-from context_report.campaigns.reporting import CampaignReport, report_on, report_on_spec
-from context_report.campaigns.running import run_campaign
-from context_report.campaigns.verifying import sign_folder, verify_folder
+from context_report.campaigns.report import CampaignReport, report_on, report_on_spec
+from context_report.campaigns.runner import run_campaign
+from context_report.campaigns.signature import sign_folder, verify_folder
+from context_report.campaigns.upstream_import import import_upstream
 from context_report.ledger import Key, LedgerError, find_key
 from context_report.plans.results import AuditResult
 

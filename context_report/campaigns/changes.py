@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from context_report._util.text import one_line
 from context_report.plans.pins import STATE, snapshot
 from context_report.sandbox.runner.disk import delete
-from context_report.text import one_line
 
 _PAUSE = 0.02
 _NOT_WORK = (".git", STATE, "__pycache__", ".pytest_cache")

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from context_report._util.intervals import jackknife, padded_t
+from context_report._util.text import counted
 from context_report.campaigns.spec import Json
 from context_report.campaigns.usage import Amount, total
-from context_report.intervals import jackknife, padded_t
-from context_report.text import counted
 
 IMPROVED, WORSE, NOT_ESTABLISHED = "IMPROVED", "WORSE", "NOT ESTABLISHED"
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from context_report.campaigns.spec import Json
+from context_report.clients.shell_wrappers import PYTHON
 from context_report.sandbox import Command, Sandbox
-from context_report.witness.tapping import PYTHON
 
 _NAMESPACES = ("ipc", "mnt", "net", "pid")
 _LOOK = """

@@ -5,14 +5,14 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from context_report._util.errors import GapsError, InputError
+from context_report._util.files import dump_json, write_text
+from context_report._util.validation import read_unambiguous
 from context_report.campaigns.lock import LEDGER, LOCK, Lock, lock_document
-from context_report.campaigns.materials import Materials, gathered
+from context_report.campaigns.pinned_inputs import Materials, gathered
 from context_report.campaigns.spec import Draft, read_draft
-from context_report.errors import GapsError, InputError
-from context_report.files import dump_json, write_text
 from context_report.ledger import Key, Ledger
 from context_report.plans.differences import differences
-from context_report.statement.checking import read_unambiguous
 from context_report.statement.digests import is_within
 
 

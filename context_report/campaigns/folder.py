@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from context_report.campaigns.assignments import Population
 from context_report.campaigns.lock import LEDGER, LOCK, Lock, assign, read_lock
-from context_report.campaigns.population import Population
 from context_report.ledger import Key, Ledger, LedgerError
 
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
+from context_report._util.errors import InputError
+from context_report._util.files import now, read_json
+from context_report._util.validation import problems_against
 from context_report._version import __version__
 from context_report.campaigns.spec import ARMS, SCHEMA, Json, stratum_of
-from context_report.errors import InputError
-from context_report.files import now, read_json
-from context_report.statement.checking import problems_against
 from context_report.statement.digests import json_digest
 
 FORMAT = "context-report-campaign-lock"

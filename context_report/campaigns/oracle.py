@@ -8,19 +8,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from context_report._util.text import short
 from context_report.campaigns.agents.access import Access
 from context_report.campaigns.agents.protocol import SCRATCH, UNRUNNABLE, command_in, sandbox_on
 from context_report.campaigns.changes import lay_over, throwaway_folder
 from context_report.campaigns.containment import observe
-from context_report.campaigns.materials import Materials, Oracle
+from context_report.campaigns.pinned_inputs import Materials, Oracle
 from context_report.campaigns.spec import Json
+from context_report.clients.home_layout import CHECKOUT
 from context_report.plans.checks import Bench
 from context_report.plans.model import Plan
 from context_report.plans.pins import pin_changes, pins_of, snapshot
 from context_report.plans.steps import run_afresh
 from context_report.sandbox import Command, Mount
-from context_report.statement.rows import short
-from context_report.witness.site import CHECKOUT
 
 # A judge that only repeats the choice, or asks itself, has not answered.
 _VERDICT = re.compile(r"\W*(APPROVE|REJECT)(?!\w*\?|\W*(/|\bor\b)\W*(APPROVE|REJECT))", re.IGNORECASE)

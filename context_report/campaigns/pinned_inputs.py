@@ -7,19 +7,19 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from context_report._util.errors import ContextReportError, InputError
+from context_report._util.text import short
+from context_report._util.validation import place_of, read_unambiguous
 from context_report.campaigns.agents import check_adapter
 from context_report.campaigns.agents.access import check_model
 from context_report.campaigns.agents.scripted import Script
 from context_report.campaigns.sources import check_out, copy_of, digest_of
 from context_report.campaigns.spec import ARMS, Draft, Json, adapter_places
-from context_report.errors import ContextReportError, InputError
 from context_report.plans.coverage import uncovered
 from context_report.plans.model import Plan, contract_of
 from context_report.plans.pins import snapshot
-from context_report.plans.validity import plan_problems, unrunnable
-from context_report.statement.checking import place_of, read_unambiguous
+from context_report.plans.validation import plan_problems, unrunnable
 from context_report.statement.digests import is_within
-from context_report.statement.rows import short
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from context_report._util.text import counted, one_line, short
 from context_report.campaigns.agents.scripted import REVISION
 from context_report.campaigns.arms import describe_arm, tallies
+from context_report.campaigns.assignments import Population, Unit
 from context_report.campaigns.claims import NOT_ESTABLISHED, compare
 from context_report.campaigns.folder import Opened
-from context_report.campaigns.materials import gathered
-from context_report.campaigns.population import Population, Unit
+from context_report.campaigns.pinned_inputs import gathered
+from context_report.campaigns.report_text import report_lines
 from context_report.campaigns.spec import ARMS, Json, read_draft, stratum_of
-from context_report.campaigns.wording import report_lines
-from context_report.statement.rows import short
-from context_report.text import counted, one_line
 
 FORMAT = "context-report-campaign-report"
 VERSION = 1

@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from context_report._util.text import counted
 from context_report.campaigns.spec import Json
-from context_report.text import counted
 
 
 def report_lines(report: Json) -> Iterator[str]:

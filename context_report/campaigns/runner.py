@@ -6,16 +6,16 @@ from contextlib import ExitStack
 
 from filelock import FileLock, Timeout
 
+from context_report._util.errors import GapsError, InputError, UnavailableError
 from context_report.campaigns.agents import open_agent
 from context_report.campaigns.agents.access import Access
-from context_report.campaigns.attempting import Attempt, Crew
+from context_report.campaigns.assignments import Population
+from context_report.campaigns.attempt import Attempt, Crew
+from context_report.campaigns.drift import drift
 from context_report.campaigns.folder import Opened
 from context_report.campaigns.lock import LOCK
-from context_report.campaigns.locking import drift
-from context_report.campaigns.materials import Materials, gathered
-from context_report.campaigns.population import Population
+from context_report.campaigns.pinned_inputs import Materials, gathered
 from context_report.campaigns.spec import draft_of, stratum_of
-from context_report.errors import GapsError, InputError, UnavailableError
 from context_report.sandbox import isolation_problem
 
 log = logging.getLogger("context_report")

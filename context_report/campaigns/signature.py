@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
+from context_report._util.errors import InputError
+from context_report._util.files import dump_json, read_json, write_text
+from context_report._util.text import counted
 from context_report._version import __version__
 from context_report.campaigns.folder import Opened, open_folder
 from context_report.campaigns.lock import LEDGER, LOCK
-from context_report.errors import InputError
-from context_report.files import dump_json, read_json, write_text
 from context_report.ledger import Key, LedgerError
 from context_report.plans.results import AuditResult
 from context_report.statement.attestations import CAMPAIGN, attestation_type, problems_of, unlike_files
@@ -14,7 +15,6 @@ from context_report.statement.digests import scan
 from context_report.statement.envelopes import is_envelope, unwrap
 from context_report.statement.schema import STATEMENT_TYPE
 from context_report.statement.signatures import PublicKey, sign
-from context_report.text import counted
 
 SIGNED = "campaign.signed.json"
 

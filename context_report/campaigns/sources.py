@@ -5,10 +5,10 @@ import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from context_report.errors import InputError, UnavailableError
+from context_report._util.errors import InputError, UnavailableError
+from context_report._util.text import short
 from context_report.sandbox import run_trusted
 from context_report.statement.digests import TREE_DIGEST, scan
-from context_report.statement.rows import short
 
 _SECONDS = 600
 _CACHES = shutil.ignore_patterns("__pycache__", ".pytest_cache", ".git")

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from context_report.files import encodable
-from context_report.models.protocol import Model
-from context_report.statement.checking import place_of, problems_against, read_unambiguous, repeats
-from context_report.statement.rows import short
+from context_report._util.files import encodable
+from context_report._util.text import short
+from context_report._util.validation import place_of, problems_against, read_unambiguous, repeats
+from context_report.llm.protocol import Model
 
 Json = dict[str, Any]
 

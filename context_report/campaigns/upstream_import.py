@@ -4,14 +4,14 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+from context_report._util.errors import GapsError, InputError
+from context_report._util.files import parse_json, read_text
+from context_report._util.text import short
+from context_report._util.validation import problems_against, repeats
+from context_report.campaigns.assignments import Population
 from context_report.campaigns.folder import Opened
-from context_report.campaigns.population import Population
 from context_report.campaigns.spec import Json
 from context_report.campaigns.usage import call, read_usage
-from context_report.errors import GapsError, InputError
-from context_report.files import parse_json, read_text
-from context_report.statement.checking import problems_against, repeats
-from context_report.statement.rows import short
 
 _SCHEMA = Path(__file__).with_name("campaign-import.schema.json")
 _SELECTORS = ("task", "arm", "provenance", "transport")

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from context_report._util.errors import InputError
 from context_report.campaigns.spec import Json
-from context_report.errors import InputError
-from context_report.models.protocol import Usage
-from context_report.models.replies import count, inclusive_usage, message_usage
+from context_report.llm.protocol import Usage
+from context_report.llm.replies import count, inclusive_usage, message_usage
 
 _LARGEST = 10**15
 

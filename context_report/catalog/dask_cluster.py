@@ -14,15 +14,15 @@ from dataclasses import dataclass, replace
 from queue import Empty, SimpleQueue
 from typing import Any, Self
 
+from context_report._util.errors import InputError, UnavailableError
+from context_report._util.text import short
 from context_report._version import __version__
-from context_report.catalog import worker
+from context_report.catalog import dask_worker as worker
 from context_report.catalog.inputs import Reading, Trace, read_again, vocabulary
+from context_report.catalog.job_archive import pack
 from context_report.catalog.jobs import failed
 from context_report.catalog.model import Job, Outcome
-from context_report.catalog.parcels import pack
-from context_report.errors import InputError, UnavailableError
 from context_report.probes.options import Options
-from context_report.statement.rows import short
 
 log = logging.getLogger("context_report")
 

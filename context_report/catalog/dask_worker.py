@@ -7,14 +7,14 @@ import threading
 from contextlib import ExitStack
 from pathlib import Path
 
+from context_report._util.errors import InputError, UnavailableError
+from context_report._util.tokens import load_counter
 from context_report._version import __version__
 from context_report.catalog.inputs import Machine, Reading, this_machine, vocabulary
+from context_report.catalog.job_archive import Parcel
 from context_report.catalog.jobs import Untimed, failed, finish, start
 from context_report.catalog.model import Outcome
-from context_report.catalog.parcels import Parcel
-from context_report.errors import InputError, UnavailableError
 from context_report.probes.options import Options
-from context_report.tokens import load_counter
 
 # The probes share parsers and caches, so a worker's threads take turns.
 _turn = threading.Lock()

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from context_report.artifacts.detect import detect_kind, folder_kind, is_named_instructions, is_project
+from context_report._util.errors import InputError
+from context_report._util.text import some
 from context_report.artifacts.marketplace import Listed, marketplace_paths, read_marketplace
+from context_report.artifacts.project_locations import everyones_patterns
 from context_report.artifacts.source import Source, join
-from context_report.artifacts.standalone import everyones_patterns
+from context_report.artifacts.subject_kind import detect_kind, folder_kind, is_named_instructions, is_project
 from context_report.catalog.projects import configuration
-from context_report.errors import InputError
 from context_report.statement.digests import is_within
-from context_report.statement.rows import some
 
 log = logging.getLogger("context_report")
 

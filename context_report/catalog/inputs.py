@@ -10,8 +10,8 @@ from typing import Any
 from context_report._version import __version__
 from context_report.artifacts.source import Source
 from context_report.probes.options import Options
+from context_report.profiles.registry import load_profile
 from context_report.statement.digests import TREE_DIGEST, json_digest
-from context_report.targets.registry import load_profile
 
 Trace = dict[str, list[str]]
 """The paths around a subject that were `asked` about, `listed` and `imported`. An empty list is left out."""

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+from context_report._util.errors import InputError
 from context_report.artifacts.source import MAX_READ_BYTES, Source
 from context_report.catalog.inputs import Trace
 from context_report.catalog.model import Job
-from context_report.errors import InputError
 
 MAX_PARCEL_BYTES = 512 << 20
 

@@ -3,10 +3,10 @@
 import logging
 from dataclasses import dataclass, replace
 
+from context_report._util.errors import InputError, UnavailableError
+from context_report._util.files import dump_json
 from context_report.catalog.inputs import Reading, reading, this_machine
 from context_report.catalog.model import Job, Outcome
-from context_report.errors import InputError, UnavailableError
-from context_report.files import dump_json
 from context_report.probes.assembly import Draft, draft
 
 log = logging.getLogger("context_report")

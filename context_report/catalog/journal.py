@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from context_report.catalog.fetching import without_credentials
+from context_report._util.errors import InputError
+from context_report._util.files import dump_json, parse_json, write_text
 from context_report.catalog.inputs import Machine, conditions, read_again
 from context_report.catalog.model import Job, Outcome
-from context_report.errors import InputError
-from context_report.files import dump_json, parse_json, write_text
+from context_report.catalog.remote_checkout import without_credentials
 from context_report.probes.options import Options
 from context_report.statement.digests import json_digest
 from context_report.store import Store, statement_file

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from context_report._util.files import encodable_json
 from context_report.artifacts.marketplace import Listed
 from context_report.artifacts.source import Source
-from context_report.catalog.fetching import shared_checkout, without_credentials
 from context_report.catalog.inputs import Machine, Reading
-from context_report.files import encodable_json
+from context_report.catalog.remote_checkout import shared_checkout, without_credentials
 from context_report.probes.options import Options
 from context_report.statement.digests import is_within
 

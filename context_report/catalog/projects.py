@@ -6,14 +6,14 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from context_report._util.errors import InputError
+from context_report._util.files import read_text
 from context_report.artifacts.marketplace import Listed
+from context_report.artifacts.project_locations import client_folders, everyones_patterns, fits, project_patterns
 from context_report.artifacts.servers import SERVER_KEYS
 from context_report.artifacts.source import join
-from context_report.artifacts.standalone import client_folders, everyones_patterns, fits, project_patterns
-from context_report.errors import InputError
-from context_report.files import read_text
+from context_report.profiles.registry import load_profile
 from context_report.statement.digests import is_within
-from context_report.targets.registry import load_profile
 
 _KINDS = ("instruction-file", "skill", "command", "subagent", "hook", "mcp-server")
 

@@ -5,12 +5,12 @@ import re
 import shutil
 from pathlib import Path
 
+from context_report._util.errors import UnavailableError
+from context_report._util.files import dump_json, read_json, write_text
+from context_report._util.text import short
 from context_report.artifacts.marketplace import Remote
-from context_report.errors import UnavailableError
-from context_report.files import dump_json, read_json, write_text
 from context_report.sandbox import run_trusted
 from context_report.statement.digests import json_digest
-from context_report.statement.rows import short
 
 _SECONDS = 300
 # The bytes must be the commit's own, whatever the user's git would convert or filter.

@@ -12,20 +12,20 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from context_report._util.errors import InputError
+from context_report._util.text import some
+from context_report._util.tokens import DEFAULT_TOKENIZER
 from context_report.artifacts.marketplace import Listed
-from context_report.catalog.contents import catalog_root, contents, unlisted
-from context_report.catalog.fetching import checkout_folder
+from context_report.catalog.entries import catalog_root, contents, unlisted
 from context_report.catalog.inputs import this_machine
 from context_report.catalog.journal import Journal
 from context_report.catalog.model import Job, Outcome
-from context_report.errors import InputError
-from context_report.probes.aiming import StrPath, aim
+from context_report.catalog.remote_checkout import checkout_folder
 from context_report.probes.options import DEFAULT_PRODUCER, DEFAULT_SAMPLES, DEFAULT_TIMEOUT_CAP, Options
+from context_report.probes.target_selection import StrPath, aim
+from context_report.profiles.registry import TARGETS, no_profile_reason
 from context_report.statement.digests import is_within
-from context_report.statement.rows import some
 from context_report.store import Store
-from context_report.targets.registry import TARGETS, no_profile_reason
-from context_report.tokens import DEFAULT_TOKENIZER
 
 if TYPE_CHECKING:
     from context_report.statement.signatures import PrivateKey
@@ -113,7 +113,7 @@ def measure_catalog(
         if scheduler is None:
             run, machines = partial(_run_here, workers=jobs or os.cpu_count() or 1), [this_machine(options)]
         else:
-            from context_report.catalog.cluster import Cluster
+            from context_report.catalog.dask_cluster import Cluster
 
             cluster = stack.enter_context(Cluster(scheduler, options))
             run, machines = cluster.outcomes, cluster.machines
@@ -172,7 +172,9 @@ def _signer(key: Path, root: Path) -> "PrivateKey":
 
 
 def _run_here(queue: Sequence[Job], workers: int) -> Iterator[tuple[Job, Outcome]]:
-    from context_report.catalog.pool import outcomes  # An unchanged catalog does not pay for importing the probes.
+    from context_report.catalog.local_pool import (
+        outcomes,  # An unchanged catalog does not pay for importing the probes.
+    )
 
     return outcomes(queue, workers)
 

@@ -9,8 +9,8 @@ import sys
 from argparse import Namespace
 from collections.abc import Sequence
 
-from context_report.errors import ContextReportError, GapsError
-from context_report.text import printable
+from context_report._util.errors import ContextReportError, GapsError
+from context_report._util.text import printable
 
 EXIT_REFUSED = 2
 

@@ -7,10 +7,10 @@ from argparse import Namespace
 from dataclasses import replace
 
 import context_report
+from context_report._util.errors import InputError, UnavailableError
+from context_report._util.files import dump_json
+from context_report._util.text import one_line
 from context_report.cli.commands import progress_bar, put_statement, refuse_overwriting
-from context_report.errors import InputError, UnavailableError
-from context_report.files import dump_json
-from context_report.text import one_line
 
 log = logging.getLogger("context_report")
 
@@ -19,8 +19,8 @@ _BACKENDS = {"cli": "claude-cli", "api": "anthropic"}
 
 def run(arguments: Namespace) -> int:
     """Run the ablation that a manifest describes, into its out folder."""
-    from context_report.efficacy.calling import Budget
-    from context_report.efficacy.running import execute
+    from context_report.efficacy.calls import Budget
+    from context_report.efficacy.runner import execute
 
     manifest = context_report.load_manifest(arguments.manifest)
     if arguments.n is not None:
@@ -79,9 +79,9 @@ def ingest_eval(arguments: Namespace) -> int:
 
 def efficacy(arguments: Namespace) -> int:
     """Ablate each rule of some instruction files, with no manifest."""
-    from context_report.efficacy.quick import NothingToMeasureError, Study, measure
-    from context_report.efficacy.regrading import model_named, served_at
-    from context_report.models.protocol import Model
+    from context_report.efficacy.auto_ablation import NothingToMeasureError, Study, measure
+    from context_report.efficacy.regrade import model_named, served_at
+    from context_report.llm.protocol import Model
 
     try:
         study = Study.of(

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from context_report._util.tokens import DEFAULT_TOKENIZER, V01_TOKENIZER
 from context_report._version import __version__
 from context_report.cli import ablations, auditor, campaigns, commands, reviews
 from context_report.probes.options import (
@@ -14,9 +15,8 @@ from context_report.probes.options import (
     DEFAULT_TIMEOUT_CAP,
     SANDBOX_MODES,
 )
+from context_report.profiles.registry import DEFAULT_TARGET, TARGETS
 from context_report.statement.schema import KINDS
-from context_report.targets.registry import DEFAULT_TARGET, TARGETS
-from context_report.tokens import DEFAULT_TOKENIZER, V01_TOKENIZER
 
 _Adder = Callable[[Callable[[argparse.Namespace], int]], argparse.ArgumentParser]
 

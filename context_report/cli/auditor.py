@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 from typing import Any, NoReturn
 
-from context_report.errors import InputError
-from context_report.files import dump_json
+from context_report._util.errors import InputError
+from context_report._util.files import dump_json
 
 _PLAN = ("--plan", {"metavar": "NAME", "help": "just this one of .plan-auditor/plans (default: all)"})
 _Flag = tuple[str, dict[str, Any]]

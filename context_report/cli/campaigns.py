@@ -5,9 +5,9 @@ import sys
 from argparse import Namespace
 
 import context_report
+from context_report._util.files import dump_json
+from context_report._util.text import counted
 from context_report.cli.commands import progress_bar
-from context_report.files import dump_json
-from context_report.text import counted
 
 SUMMARY = "Compare a candidate, the previous release and a minimal agent under a lock, with every cost counted."
 

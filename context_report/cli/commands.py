@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import context_report
-from context_report.errors import InputError
-from context_report.files import dump_json, write_text
+from context_report._util.errors import InputError
+from context_report._util.files import dump_json, write_text
+from context_report._util.text import some
 from context_report.statement.digests import is_within
-from context_report.statement.rows import MEASURED, UNMEASURED, some
+from context_report.statement.rows import MEASURED, UNMEASURED
 
 if TYPE_CHECKING:
     from context_report.statement.signatures import PrivateKey
@@ -83,7 +84,7 @@ def put_statement(
     else:
         print(text, end="", flush=True)
     if sys.stderr.isatty():
-        from context_report.render.terminal import show_statement
+        from context_report.report.terminal import show_statement
 
         show_statement(statement, sys.stderr)
     elif out:
@@ -94,7 +95,7 @@ def put_statement(
 
 def show(arguments: Namespace) -> int:
     """Print a statement, or a store, as people read it: in a terminal, a pull request, a code scanner or a browser."""
-    from context_report.render.reports import print_report
+    from context_report.report.reports import print_report
 
     if arguments.format == "text" and not arguments.out:
         print_report(arguments.path, sys.stdout)
@@ -154,7 +155,7 @@ def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
 
 def table(arguments: Namespace) -> int:
     """Print a store as a tidy table."""
-    from context_report.render.tabular import format_table
+    from context_report.report.tabular import format_table
 
     tables = context_report.open_store(arguments.store)
     sys.stdout.write(format_table(getattr(tables, arguments.of)(), arguments.format))
@@ -168,7 +169,7 @@ def table(arguments: Namespace) -> int:
 
 def calibrate(arguments: Namespace) -> int:
     """Replay the behaviours that a profile relies on in the real client, and print where they differ."""
-    from context_report.render.calibration import calibration_lines
+    from context_report.report.calibration import calibration_lines
 
     with progress_bar() as progress:
         result = context_report.calibrate(

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import context_report
-from context_report.errors import InputError
-from context_report.files import dump_json, read_json, write_text
+from context_report._util.errors import InputError
+from context_report._util.files import dump_json, read_json, write_text
+from context_report._util.text import one_line
 from context_report.statement.digests import is_within
-from context_report.text import one_line
 
 if TYPE_CHECKING:
-    from context_report.review.gating import GateResult
-    from context_report.review.verification import Verification
+    from context_report.policy.enforcement import GateResult
+    from context_report.verification.verifier import Verification
 
 log = logging.getLogger("context_report")
 
@@ -98,9 +98,9 @@ def gate(arguments: Namespace) -> int:
 
 def check(arguments: Namespace) -> int:
     """Measure artifacts and gate them in one step, writing nothing, as a pre-commit hook does."""
-    from context_report.render.reports import print_report
-    from context_report.review.gating import apply_policy
-    from context_report.review.policy import Policy, read_policy
+    from context_report.policy.enforcement import apply_policy
+    from context_report.policy.policy_file import Policy, read_policy
+    from context_report.report.reports import print_report
 
     policy = read_policy(arguments.policy) if arguments.policy else Policy(never=["FAILED"])
     if policy.trusted_keys:

@@ -7,12 +7,12 @@ import shutil
 import tempfile
 from dataclasses import dataclass, field
 
-from context_report.errors import InputError, UnavailableError
+from context_report._util.errors import InputError, UnavailableError
+from context_report._util.text import short
+from context_report.clients.drivers import DRIVERS, Driver
+from context_report.clients.scenario import ControlError
+from context_report.profiles.registry import load_profile
 from context_report.sandbox import Command, Limits, Mount, Sandbox, isolation_problem
-from context_report.statement.rows import short
-from context_report.targets.registry import load_profile
-from context_report.witness.drivers import DRIVERS, Driver
-from context_report.witness.scene import ControlError
 
 LIMITS = Limits(memory_bytes=6 << 30, processes=512, output_bytes=256 << 20)
 CACHE = "/run/context-report/cache"

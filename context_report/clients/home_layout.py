@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from context_report.artifacts.model import PROJECT
+from context_report.artifacts.components import PROJECT
 
 PORT = 18080
 URL = f"http://127.0.0.1:{PORT}"

@@ -12,19 +12,19 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from context_report.artifacts.builder import Reader
+from context_report.artifacts.components import PLUGIN, PROJECT, Artifact
 from context_report.artifacts.frontmatter import parse_frontmatter
-from context_report.artifacts.furnishing import copy_artifact
 from context_report.artifacts.manifest import all_manifest_paths
-from context_report.artifacts.model import PLUGIN, PROJECT, Artifact
 from context_report.artifacts.plugin import PARTS
-from context_report.artifacts.reader import Reader
+from context_report.artifacts.project_locations import fits, project_patterns
+from context_report.artifacts.sample_project import copy_artifact
 from context_report.artifacts.source import join
-from context_report.artifacts.standalone import fits, project_patterns
-from context_report.targets.profile import Profile, ProseRules
-from context_report.witness.drivers import DRIVERS
-from context_report.witness.drivers.base import Handler
-from context_report.witness.scene import Package
-from context_report.witness.tapping import key_of, through_tap
+from context_report.clients.drivers import DRIVERS
+from context_report.clients.drivers.base import Handler
+from context_report.clients.scenario import Package
+from context_report.clients.shell_wrappers import key_of, through_tap
+from context_report.profiles.profile import Profile, ProseRules
 
 _COMMAND_KEYS = ("bash", "command")
 _MOST_CONFIG_BYTES = 1 << 20

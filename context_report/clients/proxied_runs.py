@@ -6,27 +6,27 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from context_report.artifacts.model import Artifact, Prose
-from context_report.errors import ContextReportError, UnavailableError
-from context_report.gateway.forwarding import Gateway, forwarding
-from context_report.gateway.metering import total
-from context_report.gateway.upstream import Upstream
-from context_report.models.failures import HOPELESS_STATUSES, brief, scrubbed
-from context_report.models.protocol import Answer, Model, Prompt
+from context_report._util.errors import ContextReportError, UnavailableError
+from context_report._util.text import short
+from context_report.artifacts.components import Artifact, Prose
+from context_report.clients.client import Client, find_client
+from context_report.clients.conversation import Conversation
+from context_report.clients.drivers import DRIVERS
+from context_report.clients.in_sandbox.run_proxied import GATEWAY
+from context_report.clients.packages import package_of
+from context_report.clients.request_diff import Addition, listing_status, text_status
+from context_report.clients.sandbox_setup import last_words, stage
+from context_report.clients.scenario import PROMPT, ControlError, Package, Scene
+from context_report.clients.scripted_runs import watch
+from context_report.clients.shell_wrappers import key_of
+from context_report.clients.skill_calls import name_of, skills_in
+from context_report.llm.failures import HOPELESS_STATUSES, brief, scrubbed
+from context_report.llm.gateway.meters import total
+from context_report.llm.gateway.proxy import Gateway, forwarding
+from context_report.llm.gateway.upstream import Upstream
+from context_report.llm.protocol import Answer, Model, Prompt
+from context_report.profiles.profile import Profile
 from context_report.sandbox import Mount, Sandbox
-from context_report.statement.rows import short
-from context_report.targets.profile import Profile
-from context_report.witness.additions import Addition, listing_status, text_status
-from context_report.witness.client import Client, find_client
-from context_report.witness.conversation import Conversation
-from context_report.witness.drivers import DRIVERS
-from context_report.witness.inside.usher import GATEWAY
-from context_report.witness.invoking import name_of, skills_in
-from context_report.witness.packaging import package_of
-from context_report.witness.scene import PROMPT, ControlError, Package, Scene
-from context_report.witness.staging import last_words, stage
-from context_report.witness.tapping import key_of
-from context_report.witness.watching import watch
 
 _MOST_REQUESTS = 40
 _SECONDS = 900.0
@@ -113,7 +113,7 @@ def converse(
     """Run the client with the gateway as its model, and say what went wrong in the sandbox, if anything."""
     mounts = [Mount(str(gateway.folder), GATEWAY)]
     try:
-        record = stage(client, scene, "usher", mounts=mounts, timeout=seconds, ready=ready)
+        record = stage(client, scene, "run_proxied", mounts=mounts, timeout=seconds, ready=ready)
     except Exception as error:  # Whatever it is, the requests so far are paid for and must be reported.
         return str(error) or type(error).__name__
     said, last = last_words(record["stderr"].strip() or record["stdout"]), conversation.last

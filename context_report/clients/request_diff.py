@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from context_report.artifacts import markdown
+from context_report.artifacts.components import Artifact, Prose, Server
 from context_report.artifacts.frontmatter import Frontmatter, parse_frontmatter
-from context_report.artifacts.model import Artifact, Prose, Server
-from context_report.gateway.wire import Request, strings_in
-from context_report.targets.profile import Profile, ProseRules
-from context_report.targets.steadying import steady
-from context_report.targets.templates import fill_text
+from context_report.llm.gateway.wire_formats import Request, strings_in
+from context_report.profiles.normalize import steady
+from context_report.profiles.profile import Profile, ProseRules
+from context_report.profiles.templates import fill_text
 
 _TOLERANT = ProseRules("", yaml="lenient", duplicate_keys=True)
 _MOST_BYTES = 8 << 20

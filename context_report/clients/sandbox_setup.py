@@ -13,16 +13,16 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from context_report.artifacts.furnishing import furnish
-from context_report.artifacts.model import PLUGIN, PROJECT
+from context_report._util.text import short
+from context_report.artifacts.components import PLUGIN, PROJECT
+from context_report.artifacts.sample_project import furnish
+from context_report.clients import shell_wrappers as tapping
+from context_report.clients.client import CACHE, LIMITS, Client, link_cache
+from context_report.clients.drivers.base import APPROVAL, Handler
+from context_report.clients.home_layout import CHECKOUT, PORT, Site
+from context_report.clients.scenario import HOME, ControlError, Cue, Scene
+from context_report.profiles.normalize import masked
 from context_report.sandbox import Command, Mount, Sandbox
-from context_report.statement.rows import short
-from context_report.targets.steadying import masked
-from context_report.witness import tapping
-from context_report.witness.client import CACHE, LIMITS, Client, link_cache
-from context_report.witness.drivers.base import APPROVAL, Handler
-from context_report.witness.scene import HOME, ControlError, Cue, Scene
-from context_report.witness.site import CHECKOUT, PORT, Site
 
 _SECONDS_OF_SILENCE = 30
 _SYSTEM_FOLDER = re.compile(r"/(usr|bin|sbin|lib\w*|etc|proc|sys|dev|run|tmp|sandbox|nix)(/|$)|/$")

@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from context_report.errors import ContextReportError
-from context_report.gateway.wire import Call, Request
+from context_report._util.errors import ContextReportError
+from context_report.llm.gateway.wire_formats import Call, Request
 
 PROMPT = "Summarise a.txt"
 HOME = "/\ue001home"

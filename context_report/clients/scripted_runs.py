@@ -3,17 +3,17 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from context_report.gateway.wire import Request
-from context_report.witness.client import Client
-from context_report.witness.scene import Firing, Phase, Scene, Sighting
-from context_report.witness.staging import RefusedError, last_words, own_hooks, stage
+from context_report.clients.client import Client
+from context_report.clients.sandbox_setup import RefusedError, last_words, own_hooks, stage
+from context_report.clients.scenario import Firing, Phase, Scene, Sighting
+from context_report.llm.gateway.wire_formats import Request
 
 __all__ = ["RefusedError", "last_words", "watch"]
 
 
 def watch(client: Client, scene: Scene) -> Sighting:
     """Raises `ControlError` if there is no record. That the client did nothing is a record too."""
-    record, ours = stage(client, scene, "conductor"), own_hooks(client, scene)
+    record, ours = stage(client, scene, "run_scripted"), own_hooks(client, scene)
     firings = [Firing(**firing) for firing in record["firings"]]
     phases = [
         _phase(client, fields, [firing for firing in firings if firing.phase == number], ours)

@@ -9,27 +9,29 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from context_report.errors import UnavailableError
+from context_report._util.errors import UnavailableError
+from context_report.clients.in_sandbox.hook_wrapper import DIRECT, MARK
 from context_report.sandbox import Mount
-from context_report.witness.inside.tap import DIRECT, MARK
 
-CODE = "/run/context-report/witness"
+CODE = "/run/context-report/code"
 PYTHON = (os.path.realpath(sys.executable), "-I", "-S", "-X", "utf8")
 
 _SHELLS = "/run/context-report/shells"
-_TAP = (*PYTHON, f"{CODE}/context_report/witness/inside/tap.py")
+_TAP = (*PYTHON, f"{CODE}/context_report/clients/in_sandbox/hook_wrapper.py")
 _VARIABLE = re.compile(r"\$\{[^{}]*\}|\$\w+")
 
 
 def code_mounts() -> list[Mount]:
     """The parts of our code that run in the sandbox."""
     package = Path(__file__).parent.parent
-    return [Mount(str(package / part), f"{CODE}/context_report/{part}") for part in ("gateway", "witness/inside")]
+    return [
+        Mount(str(package / part), f"{CODE}/context_report/{part}") for part in ("llm/gateway", "clients/in_sandbox")
+    ]
 
 
 def player(module: str) -> tuple[str, ...]:
     """The command that runs a module of `inside`."""
-    boot = f"import sys; sys.path.append({CODE!r}); import context_report.witness.inside.{module} as p; p.main()"
+    boot = f"import sys; sys.path.append({CODE!r}); import context_report.clients.in_sandbox.{module} as p; p.main()"
     return (*PYTHON, "-c", boot)
 
 
@@ -57,7 +59,10 @@ def mounts(scratch: Path) -> list[Mount]:
 
 def stand_in(tools: Sequence[str]) -> dict[str, Any]:
     """The entry of an MCP server of ours that has these tools."""
-    return {"command": PYTHON[0], "args": [*PYTHON[1:], f"{CODE}/context_report/witness/inside/stand_in.py", *tools]}
+    return {
+        "command": PYTHON[0],
+        "args": [*PYTHON[1:], f"{CODE}/context_report/clients/in_sandbox/stub_server.py", *tools],
+    }
 
 
 def key_of(command_line: Sequence[str]) -> str:

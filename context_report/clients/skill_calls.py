@@ -4,9 +4,9 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from context_report.artifacts.model import PLUGIN, Artifact, Prose
-from context_report.gateway.wire import Call, strings_in
-from context_report.witness.drivers import Driver
+from context_report.artifacts.components import PLUGIN, Artifact, Prose
+from context_report.clients.drivers import Driver
+from context_report.llm.gateway.wire_formats import Call, strings_in
 
 
 def name_of(prose: Prose) -> str:

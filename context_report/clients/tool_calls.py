@@ -7,13 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from context_report.artifacts.model import PROJECT
-from context_report.gateway.wire import Call
-from context_report.targets.occasions import Occasion, is_server_tool
-from context_report.targets.profile import Profile, Tool
-from context_report.targets.templates import fill, fill_text
-from context_report.witness.drivers import Driver
-from context_report.witness.scene import HOME, Cue, Package
+from context_report.artifacts.components import PROJECT
+from context_report.clients.drivers import Driver
+from context_report.clients.scenario import HOME, Cue, Package
+from context_report.llm.gateway.wire_formats import Call
+from context_report.profiles.hook_inputs import Occasion, is_server_tool
+from context_report.profiles.profile import Profile, Tool
+from context_report.profiles.templates import fill, fill_text
 
 _PLACES = {"project": PROJECT, "file": f"{PROJECT}/a.txt", "cwd": PROJECT}
 _OLD_TEXT = ("old_string", "old_str")

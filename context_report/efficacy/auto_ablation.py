@@ -11,21 +11,21 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from context_report.efficacy import judging
-from context_report.efficacy.access import Access, AskerFactory, check_judge
-from context_report.efficacy.calling import Budget, Call, call_all
-from context_report.efficacy.checks import graded_by_code, has_check
+from context_report._util.errors import ContextReportError, InputError
+from context_report._util.files import dump_json, read_json, read_text, write_text
+from context_report._util.text import short, some
+from context_report.efficacy import judge as judging
+from context_report.efficacy.calls import Budget, Call, call_all
+from context_report.efficacy.code_graders import graded_by_code, has_check
 from context_report.efficacy.design import Design
+from context_report.efficacy.dry_run import rule_lines
 from context_report.efficacy.lifts import Observation, lifts
 from context_report.efficacy.manifest import Arms
-from context_report.efficacy.planning import rule_lines
+from context_report.efficacy.model_access import Access, AskerFactory, check_judge
 from context_report.efficacy.rules import Rule, rules_in
 from context_report.efficacy.tasks import Task
-from context_report.errors import ContextReportError, InputError
-from context_report.files import dump_json, read_json, read_text, write_text
-from context_report.models.protocol import Answer, Model, Prompt, Provider
+from context_report.llm.protocol import Answer, Model, Prompt, Provider
 from context_report.statement.digests import json_digest
-from context_report.statement.rows import short, some
 
 log = logging.getLogger("context_report")
 

@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from context_report.errors import InputError
-from context_report.models.protocol import Answer, Prompt, Provider, Usage
-from context_report.statement.rows import short
-from context_report.tokens import DEFAULT_TOKENIZER, load_counter
+from context_report._util.errors import InputError
+from context_report._util.text import short
+from context_report._util.tokens import DEFAULT_TOKENIZER, load_counter
+from context_report.llm.protocol import Answer, Prompt, Provider, Usage
 
 _MOST_FAILURES_IN_A_ROW = 40
 

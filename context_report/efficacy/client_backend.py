@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from context_report.artifacts.model import Artifact
-from context_report.artifacts.reading import read_artifact
+from context_report._util.errors import UnavailableError
+from context_report.artifacts.components import Artifact
 from context_report.artifacts.source import Source
+from context_report.artifacts.subjects import read_artifact
+from context_report.clients.scenario import ControlError
+from context_report.clients.skill_calls import name_of
 from context_report.efficacy.manifest import Subject
-from context_report.errors import UnavailableError
-from context_report.models.protocol import Answer, Model, Prompt, Provider
-from context_report.targets.profile import Profile
-from context_report.targets.registry import load_profile, no_profile_reason
-from context_report.witness.invoking import name_of
-from context_report.witness.scene import ControlError
+from context_report.llm.protocol import Answer, Model, Prompt, Provider
+from context_report.profiles.profile import Profile
+from context_report.profiles.registry import load_profile, no_profile_reason
 
 if TYPE_CHECKING:
-    from context_report.witness.trials import Installation
+    from context_report.clients.proxied_runs import Installation
 
 
 def artifact_of(subject: Subject, target: str) -> tuple[Artifact, Profile]:
@@ -52,7 +52,7 @@ class Seat:
     """`statuses` are what a scripted run saw load. `problem` is why no trial can be made, if so."""
 
     def __init__(self, subject: Subject, target: str, model: Model) -> None:
-        from context_report.witness.trials import Installation
+        from context_report.clients.proxied_runs import Installation
 
         self.model, self.problem = model, ""
         self.statuses: dict[str, str] = {}

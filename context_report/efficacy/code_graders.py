@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from context_report.targets.patterns import compile_pattern
+from context_report.profiles.patterns import compile_pattern
 
 _SECONDS_FOR_A_PATTERN = 2.0
 _FENCED = re.compile(r"^[ \t]*```[^\n]*\n(.*?)(?:^[ \t]*```|\Z)", re.MULTILINE | re.DOTALL)

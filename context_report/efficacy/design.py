@@ -10,13 +10,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from context_report._util.errors import InputError
+from context_report._util.text import short, some
 from context_report.artifacts.source import Source
 from context_report.efficacy.manifest import Arms, Manifest, Subject, read_manifest
 from context_report.efficacy.rules import Rule, prose_of, rules_in, whole_text
 from context_report.efficacy.tasks import Task
-from context_report.errors import InputError
 from context_report.statement.digests import TREE_DIGEST, json_digest
-from context_report.statement.rows import short, some
 from context_report.statement.schema import NOT_APPLICABLE
 
 ABLATIONS = {"isolated": "prompt-prefix-v1", "leave-one-out": "leave-one-out-v1", "installed": "installed-v1"}

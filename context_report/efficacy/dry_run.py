@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from context_report.efficacy.access import check_judge
-from context_report.efficacy.checks import has_check
+from context_report._util.intervals import detectable_lift
+from context_report._util.text import one_line
+from context_report._util.tokens import DEFAULT_TOKENIZER, load_counter
+from context_report.efficacy.code_graders import has_check
 from context_report.efficacy.design import Design, Trial, designs_of
-from context_report.efficacy.grading import MOST_SPOT_CHECKS
+from context_report.efficacy.grades import MOST_SPOT_CHECKS
 from context_report.efficacy.manifest import Manifest
+from context_report.efficacy.model_access import check_judge
 from context_report.efficacy.triggers import trigger_attempts
-from context_report.intervals import detectable_lift
-from context_report.models.registry import is_known
-from context_report.text import one_line
-from context_report.tokens import DEFAULT_TOKENIZER, load_counter
+from context_report.llm.registry import is_known
 
 ASSUMED_ANSWER_TOKENS = 400
 _JUDGE_TOKENS = 80

@@ -6,12 +6,12 @@ from functools import cached_property, partial
 from itertools import zip_longest
 from typing import Any
 
-from context_report.efficacy import judging
-from context_report.efficacy.calling import Call
-from context_report.efficacy.checks import graded_by_code
+from context_report.efficacy import judge as judging
+from context_report.efficacy.calls import Call
+from context_report.efficacy.code_graders import graded_by_code
 from context_report.efficacy.design import Design, Trial
-from context_report.efficacy.shelf import Kept, Shelf, is_missing
-from context_report.models.protocol import Model, Prompt
+from context_report.efficacy.transcript_store import Kept, Shelf, is_missing
+from context_report.llm.protocol import Model, Prompt
 from context_report.statement.digests import json_digest
 
 MOST_SPOT_CHECKS = 30

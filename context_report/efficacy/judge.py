@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from context_report.intervals import wilson
-from context_report.models.protocol import Answer
+from context_report._util.intervals import wilson
+from context_report.llm.protocol import Answer
 
 _NEAR_CHANCE = 0.7
 _VERDICT = re.compile(r"\W*(?:(?:verdict|answer)\W+)?(yes|no)(?:\W*$|[*_`]*\s*[\n.,:!\u2013\u2014-])", re.IGNORECASE)

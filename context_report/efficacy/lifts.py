@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from context_report.intervals import AcrossTasks, Count, holm, newcombe, padded_t, wilson
+from context_report._util.intervals import AcrossTasks, Count, holm, newcombe, padded_t, wilson
 
 FEWEST_TO_CONFIRM = {"keep": 3, "ineffective": 4, "dead-weight": 35, "weak": 51}
 

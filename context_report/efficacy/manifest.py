@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from context_report.efficacy.checking import check
+from context_report._util.errors import InputError
+from context_report._util.files import read_json
+from context_report._util.text import short, some
 from context_report.efficacy.tasks import Task, eval_cases, listed_tasks
-from context_report.errors import InputError
-from context_report.files import read_json
-from context_report.models.protocol import Model
+from context_report.efficacy.validation import check
+from context_report.llm.protocol import Model
 from context_report.statement.digests import is_within
-from context_report.statement.rows import short, some
 
 MODEL_KEYS = {
     "baseUrl": "base_url",

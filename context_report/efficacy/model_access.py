@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from context_report.efficacy.calling import AskerProvider
-from context_report.errors import InputError
-from context_report.models.protocol import Model, Provider
-from context_report.models.registry import is_known, open_provider
+from context_report._util.errors import InputError
+from context_report.efficacy.calls import AskerProvider
+from context_report.llm.protocol import Model, Provider
+from context_report.llm.registry import is_known, open_provider
 
 AskerFactory = Callable[..., Any]
 

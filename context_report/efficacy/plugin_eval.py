@@ -6,16 +6,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from context_report._util.errors import InputError
+from context_report._util.files import now, read_json
+from context_report._util.text import short
 from context_report.efficacy.lifts import EfficacyRow, Observation, lifts
 from context_report.efficacy.row import ARMS
-from context_report.efficacy.shelf import day_of
-from context_report.errors import InputError
-from context_report.files import now, read_json
+from context_report.efficacy.transcript_store import day_of
 from context_report.probes.produce import produce_statement
+from context_report.profiles.registry import DEFAULT_TARGET
 from context_report.statement.digests import scan
-from context_report.statement.rows import short
 from context_report.statement.schema import NOT_APPLICABLE
-from context_report.targets.registry import DEFAULT_TARGET
 
 _Path = str | os.PathLike[str]
 _KNOWN_GRADERS = ("regex", "llm", "tool_used", "tool_order", "file_exists", "baseline")

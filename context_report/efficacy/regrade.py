@@ -7,20 +7,21 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from context_report.efficacy.access import Access, AskerFactory, check_judge
-from context_report.efficacy.calling import Budget, call_all
-from context_report.efficacy.folders import JUDGED, Recorded, Stated, recorded, resolve_run_dir, statements_in
-from context_report.efficacy.grading import Grading
+from context_report._util.errors import InputError
+from context_report._util.files import dump_json, write_text
+from context_report._util.text import short
+from context_report.efficacy.calls import Budget, call_all
+from context_report.efficacy.grades import Grading
 from context_report.efficacy.lifts import EfficacyRow
-from context_report.efficacy.locking import held
 from context_report.efficacy.manifest import check_address, slug_of
-from context_report.efficacy.recording import with_rows, write_if_changed
+from context_report.efficacy.model_access import Access, AskerFactory, check_judge
 from context_report.efficacy.row import efficacy_row
-from context_report.efficacy.shelf import Shelf
-from context_report.errors import InputError
-from context_report.files import dump_json, write_text
-from context_report.models.protocol import Model
-from context_report.statement.rows import MEASURED, short
+from context_report.efficacy.run_folders import JUDGED, Recorded, Stated, recorded, resolve_run_dir, statements_in
+from context_report.efficacy.run_lock import held
+from context_report.efficacy.run_results import with_rows, write_if_changed
+from context_report.efficacy.transcript_store import Shelf
+from context_report.llm.protocol import Model
+from context_report.statement.rows import MEASURED
 
 log = logging.getLogger("context_report")
 

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from context_report._util.files import now
 from context_report.efficacy.design import ABLATIONS
-from context_report.efficacy.grading import Graded, Grading
+from context_report.efficacy.grades import Graded, Grading
 from context_report.efficacy.lifts import EfficacyRow, Observation, lifts
-from context_report.efficacy.shelf import Kept, usage_fields
-from context_report.files import now
-from context_report.models.protocol import Model
+from context_report.efficacy.transcript_store import Kept, usage_fields
+from context_report.llm.protocol import Model
 
 ARMS = ("with", "without")
 _ENDINGS = {"truncated": "cutOff", "refused": "refused", "empty": "empty", "failed": "failed"}

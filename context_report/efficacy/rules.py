@@ -4,9 +4,9 @@ import re
 from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
+from context_report._util.errors import InputError
+from context_report._util.files import UTF16_MARKS
 from context_report.artifacts.source import Source, TooLargeError
-from context_report.errors import InputError
-from context_report.files import UTF16_MARKS
 from context_report.probes.v01_tokens import v01_files
 
 _OPENERS = frozenset(

@@ -6,15 +6,15 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from context_report.efficacy.checking import check, check_values
+from context_report._util.errors import InputError
+from context_report._util.files import dump_json, read_json, write_text
+from context_report._util.text import some
 from context_report.efficacy.design import Design, design_of
 from context_report.efficacy.manifest import MODEL_KEYS, Arms, Manifest, Subject, check_id, model_of
 from context_report.efficacy.rules import Rule
 from context_report.efficacy.tasks import Task, pattern_of
-from context_report.errors import InputError
-from context_report.files import dump_json, read_json, write_text
-from context_report.models.protocol import Model
-from context_report.statement.rows import some
+from context_report.efficacy.validation import check, check_values
+from context_report.llm.protocol import Model
 from context_report.statement.schema import STATEMENT_TYPE, validate
 
 DESIGN_FORMAT, DESIGN_VERSION = "context-report-design", 1

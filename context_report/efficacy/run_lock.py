@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from context_report.efficacy.folders import run_folders
+from context_report._util.errors import InputError
 from context_report.efficacy.manifest import Manifest, check_id
-from context_report.errors import InputError
+from context_report.efficacy.run_folders import run_folders
 
 
 @contextmanager

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from context_report.efficacy.folders import statements_in
+from context_report._util.files import dump_json, now, read_json, write_text
+from context_report.efficacy.run_folders import statements_in
 from context_report.efficacy.summaries import read_index, render_history, run_markdown
-from context_report.files import dump_json, now, read_json, write_text
 
 
 def with_rows(

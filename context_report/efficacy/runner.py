@@ -7,23 +7,23 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from context_report.efficacy.access import Access, AskerFactory
-from context_report.efficacy.calling import Budget, Call, call_all
+from context_report._util.errors import UnavailableError
+from context_report._util.files import now
+from context_report.efficacy.calls import Budget, Call, call_all
+from context_report.efficacy.client_backend import Seat, Staged
 from context_report.efficacy.design import Design, designs_of
-from context_report.efficacy.folders import record
-from context_report.efficacy.grading import Grading
-from context_report.efficacy.locking import own_folder
+from context_report.efficacy.grades import Grading
 from context_report.efficacy.manifest import Manifest, Subject, slug_of
-from context_report.efficacy.recording import summarise, with_rows, write_if_changed
-from context_report.efficacy.regrading import refresh_judged
+from context_report.efficacy.model_access import Access, AskerFactory
+from context_report.efficacy.regrade import refresh_judged
 from context_report.efficacy.row import efficacy_row
-from context_report.efficacy.seat import Seat, Staged
-from context_report.efficacy.shelf import Shelf, is_missing
+from context_report.efficacy.run_folders import record
+from context_report.efficacy.run_lock import own_folder
+from context_report.efficacy.run_results import summarise, with_rows, write_if_changed
 from context_report.efficacy.summaries import read_index
+from context_report.efficacy.transcript_store import Shelf, is_missing
 from context_report.efficacy.triggers import OFFERED, Attempt, trigger_attempts, trigger_row
-from context_report.errors import UnavailableError
-from context_report.files import now
-from context_report.models.protocol import Model, Provider
+from context_report.llm.protocol import Model, Provider
 from context_report.probes.produce import produce_statement
 from context_report.statement.schema import NOT_APPLICABLE
 

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from context_report.efficacy.checking import check_index
-from context_report.efficacy.folders import Stated, resolve_run_dir, run_folders, statements_in
-from context_report.errors import InputError
-from context_report.files import read_json
-from context_report.text import markdown_table, markdown_text, one_line
+from context_report._util.errors import InputError
+from context_report._util.files import read_json
+from context_report._util.text import markdown_table, markdown_text, one_line
+from context_report.efficacy.run_folders import Stated, resolve_run_dir, run_folders, statements_in
+from context_report.efficacy.validation import check_index
 
 _Path = str | os.PathLike[str]
 _LEGEND = (

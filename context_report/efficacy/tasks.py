@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from context_report._util.errors import InputError
+from context_report._util.files import read_text
+from context_report._util.text import short
 from context_report.artifacts.frontmatter import Frontmatter, parse_frontmatter
-from context_report.efficacy.checks import Pattern
-from context_report.errors import InputError
-from context_report.files import read_text
-from context_report.statement.rows import short
-from context_report.targets.profile import ProseRules
+from context_report.efficacy.code_graders import Pattern
+from context_report.profiles.profile import ProseRules
 
 log = logging.getLogger("context_report")
 

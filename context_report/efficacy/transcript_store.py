@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
 
-from context_report.efficacy.calling import usage_of
+from context_report._util.errors import InputError
+from context_report._util.files import append_line, dump_json, now, read_json, write_text
+from context_report._util.text import short
+from context_report.efficacy.calls import usage_of
 from context_report.efficacy.design import Trial
-from context_report.errors import InputError
-from context_report.files import append_line, dump_json, now, read_json, write_text
-from context_report.models.protocol import Answer, Ending, Model, Usage
+from context_report.llm.protocol import Answer, Ending, Model, Usage
 from context_report.statement.digests import json_digest, scan
-from context_report.statement.rows import short
 
 VERSION = 1
 MEDIA_TYPE = "application/vnd.context-report.transcripts+json"

@@ -5,18 +5,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from context_report.artifacts.model import Artifact
+from context_report._util.errors import InputError, UnavailableError
+from context_report._util.intervals import wilson
+from context_report._util.text import short, some
+from context_report.artifacts.components import Artifact
+from context_report.efficacy.client_backend import artifact_of
 from context_report.efficacy.design import Design
 from context_report.efficacy.lifts import EfficacyRow
 from context_report.efficacy.manifest import Manifest, Subject, Trigger
 from context_report.efficacy.row import model_conditions, total_usage
-from context_report.efficacy.seat import artifact_of
-from context_report.efficacy.shelf import Kept, Shelf
-from context_report.errors import InputError, UnavailableError
-from context_report.intervals import wilson
-from context_report.models.protocol import Model
+from context_report.efficacy.transcript_store import Kept, Shelf
+from context_report.llm.protocol import Model
 from context_report.statement.digests import json_digest
-from context_report.statement.rows import short, some
 
 ATTRIBUTE = "x-trigger"
 OFFERED = ("listed", "cut", "name-only")

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from context_report.files import read_json
-from context_report.statement.checking import check_against
+from context_report._util.files import read_json
+from context_report._util.validation import check_against
 
 
 @functools.cache

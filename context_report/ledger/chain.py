@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
-from context_report.errors import InputError
-from context_report.files import now, write_text
+from context_report._util.errors import InputError
+from context_report._util.files import now, write_text
 from context_report.ledger import lines
 from context_report.ledger.keys import KEY_FILE_VARIABLE, Key
 from context_report.ledger.lines import LedgerError

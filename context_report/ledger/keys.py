@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from context_report.errors import InputError
+from context_report._util.errors import InputError
 from context_report.statement.digests import is_within
 
 KEY_VARIABLE = "PLAN_AUDITOR_HMAC_KEY"

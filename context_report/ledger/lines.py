@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from context_report.errors import ContextReportError
+from context_report._util.errors import ContextReportError
 from context_report.ledger.keys import Key
 
 RECORD, HEAD = b"context-report:ledger-record:v1", b"context-report:ledger-head:v1"

@@ -16,11 +16,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from context_report.errors import InputError, UnavailableError
-from context_report.models.credentials import check_url, secrets_of
-from context_report.models.failures import HOPELESS_STATUSES, failed
-from context_report.models.protocol import Answer, Model, Prompt
-from context_report.models.replies import (
+from context_report._util.errors import InputError, UnavailableError
+from context_report.llm.credentials import check_url, secrets_of
+from context_report.llm.failures import HOPELESS_STATUSES, failed
+from context_report.llm.protocol import Answer, Model, Prompt
+from context_report.llm.replies import (
     answer_of,
     attempt,
     count,

@@ -6,8 +6,8 @@ import re
 from base64 import b64encode
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
-from context_report.errors import InputError, UnavailableError
-from context_report.models.protocol import Model
+from context_report._util.errors import InputError, UnavailableError
+from context_report.llm.protocol import Model
 
 
 def read_key(model: Model, variable: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from context_report.models.protocol import Answer
+from context_report.llm.protocol import Answer
 
 HOPELESS_STATUSES = (401, 402, 403, 404)
 _LONGEST = 300

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from context_report.errors import InputError, UnavailableError
-from context_report.models.failures import brief, failed
-from context_report.models.protocol import Answer, Ending, Model, Prompt, Usage
+from context_report._util.errors import InputError, UnavailableError
+from context_report.llm.failures import brief, failed
+from context_report.llm.protocol import Answer, Ending, Model, Prompt, Usage
 
 _NO_LIMIT = 10**9
 _PLACEHOLDER = "\0prompt\0"
@@ -55,7 +55,7 @@ class LocalProvider:
         return [answer for prompt in prompts for answer in self.answer([prompt])]
 
     def _answer_together(self, prompts: Sequence[Prompt]) -> list[Answer]:
-        from context_report.models.decoding import Row, decode
+        from context_report.llm.batch_decoder import Row, decode
 
         rows = []
         for prompt in prompts:

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
-from context_report.models.credentials import check_url, read_key, secrets_of
-from context_report.models.protocol import Answer, Model, Prompt
-from context_report.models.replies import (
+from context_report.llm.credentials import check_url, read_key, secrets_of
+from context_report.llm.protocol import Answer, Model, Prompt
+from context_report.llm.replies import (
     BadReplyError,
     answer_of,
     attempt,

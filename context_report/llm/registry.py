@@ -6,8 +6,8 @@ from collections.abc import Callable
 from importlib.metadata import EntryPoints, entry_points
 from pathlib import Path
 
-from context_report.errors import ContextReportError, InputError, UnavailableError
-from context_report.models.protocol import Model, Provider
+from context_report._util.errors import ContextReportError, InputError, UnavailableError
+from context_report.llm.protocol import Model, Provider
 
 ENTRY_POINT_GROUP = "context_report.providers"
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection
 from typing import Any
 
-from context_report.models.failures import HOPELESS_STATUSES, failed, scrubbed
-from context_report.models.protocol import Answer, Ending, Usage
+from context_report.llm.failures import HOPELESS_STATUSES, failed, scrubbed
+from context_report.llm.protocol import Answer, Ending, Usage
 
 _MOST_TOKENS = 2**53
 

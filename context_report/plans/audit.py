@@ -4,17 +4,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from context_report.plans.attesting import audit_statement
+from context_report._util.text import counted
+from context_report.plans.audit_statement import audit_statement
+from context_report.plans.check_isolation import bench_in, guard_problem, missing_tools
 from context_report.plans.checks import Bench
 from context_report.plans.evidence import Evidence
-from context_report.plans.guarding import bench_in, guard_problem, missing_tools
 from context_report.plans.model import DEFAULT_PLAN, Plan
 from context_report.plans.pins import pin_changes, snapshot
 from context_report.plans.results import AuditResult, StepResult, StoppedError
-from context_report.plans.sealing import active_request, require_coverage
+from context_report.plans.seal import active_request, require_coverage
 from context_report.plans.steps import run_afresh, run_step, unrun
 from context_report.statement.digests import Tree
-from context_report.text import counted
 
 
 def attempt(evidence: Evidence, ids: Sequence[int], name: str | None, *, force: bool) -> AuditResult:

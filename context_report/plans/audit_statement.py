@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from context_report._util.files import encodable_json, now
 from context_report._version import __version__
-from context_report.files import encodable_json, now
 from context_report.plans.evidence import Evidence
 from context_report.plans.model import Json, contract_of
 from context_report.plans.pins import snapshot

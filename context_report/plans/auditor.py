@@ -7,10 +7,10 @@ import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from context_report.errors import ContextReportError, InputError, SandboxError
-from context_report.files import dump_json, write_text
+from context_report._util.errors import ContextReportError, InputError, SandboxError
+from context_report._util.files import dump_json, write_text
 from context_report.ledger import find_key
-from context_report.plans import sealing
+from context_report.plans import seal as sealing
 from context_report.plans.evidence import NO_KEY, Evidence
 from context_report.plans.pins import STATE
 from context_report.plans.results import AuditResult, StoppedError
@@ -40,7 +40,7 @@ class Auditor:
 
     def validate(self, plan: str | None = None) -> AuditResult:
         """Check the form of the plans."""
-        from context_report.plans import standing
+        from context_report.plans import status as standing
 
         return _ending(lambda: standing.validate(Workspace(self._path), plan))
 
@@ -50,7 +50,7 @@ class Auditor:
 
     def request_status(self) -> AuditResult:
         """Say what was asked for, and whether the plans answer it."""
-        from context_report.plans import standing
+        from context_report.plans import status as standing
 
         return self._with(standing.request_status)
 
@@ -60,7 +60,7 @@ class Auditor:
 
     def plan_inspect(self, plan: str | None = None) -> AuditResult:
         """List the steps, and what the ledger says of each."""
-        from context_report.plans import standing
+        from context_report.plans import status as standing
 
         return self._with(lambda evidence: standing.inspect(evidence, plan), keyless=True)
 
@@ -74,19 +74,19 @@ class Auditor:
 
     def integrity_status(self) -> AuditResult:
         """Say whether the ledger is authenticated, and with which key."""
-        from context_report.plans import standing
+        from context_report.plans import status as standing
 
         return self._with(standing.verify_ledger)
 
     def run(self, ids: Iterable[int] = (), plan: str | None = None, *, force: bool = False) -> AuditResult:
         """Attempt these steps, or all that are not verified on the workspace as it is now."""
-        from context_report.plans import running
+        from context_report.plans import audit as running
 
         return self._with(lambda evidence: running.attempt(evidence, list(ids), plan, force=force))
 
     def preview(self) -> AuditResult:
         """Run every check with no key, and record nothing. It is advice, and no proof."""
-        from context_report.plans import running
+        from context_report.plans import audit as running
 
         return self._with(running.preview, keyless=True)
 
@@ -96,18 +96,18 @@ class Auditor:
 
     def evidence_verify(self) -> AuditResult:
         """Check every record of the ledger."""
-        from context_report.plans import standing
+        from context_report.plans import status as standing
 
         return self._with(standing.verify_ledger)
 
     def doctor(self) -> AuditResult:
         """Say whether the workspace stands proven, and what it lacks."""
-        from context_report.plans import standing
+        from context_report.plans import status as standing
 
         return self._with(standing.doctor)
 
     def _audit(self, evidence: Evidence, out: Path | None) -> AuditResult:
-        from context_report.plans import running
+        from context_report.plans import audit as running
 
         key = evidence.ledger.key
         if out and is_within(out, self._path) and not is_within(out, self._path / STATE / "audits"):

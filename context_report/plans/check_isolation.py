@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from context_report.errors import InputError, UnavailableError
+from context_report._util.errors import InputError, UnavailableError
 from context_report.ledger import KEY_FILE_VARIABLE, KEY_VARIABLE, Key
 from context_report.plans.checks import Bench, forget_bytecode
 from context_report.plans.model import Plan

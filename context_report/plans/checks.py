@@ -103,7 +103,7 @@ def _command_fault(check: Json, command: Command, run: Run) -> str:
 
 def _witnessed(bench: Bench, report: str) -> dict[str, str]:
     (plugin := bench.scratch / f"{_WITNESS}.py").unlink(missing_ok=True)
-    shutil.copyfile(Path(__file__).with_name("pytest_witness.py"), plugin)
+    shutil.copyfile(Path(__file__).with_name("pytest_plugin.py"), plugin)
     earlier = {name: bench.env.get(name) for name in ("PYTHONPATH", "PYTEST_PLUGINS")}
     return {
         "PYTHONPATH": os.pathsep.join(filter(None, (earlier["PYTHONPATH"], bench.scratch_inside))),

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from context_report._util.text import short
 from context_report.plans.model import Json, Plan, describe, requirement, words_of
-from context_report.statement.rows import short
 
 
 def uncovered(plan: Plan) -> Iterator[str]:

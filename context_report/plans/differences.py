@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from context_report.statement.checking import place_of
-from context_report.statement.rows import short
+from context_report._util.text import short
+from context_report._util.validation import place_of
 
 
 def differences(sealed: Any, now: Any, at: Sequence[str | int] = ()) -> Iterator[str]:

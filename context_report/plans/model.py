@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from context_report._util.text import short
 from context_report.statement.digests import json_digest
-from context_report.statement.rows import short
 
 Json = dict[str, Any]
 

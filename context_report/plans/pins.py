@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from pathlib import Path
 
-from context_report.errors import InputError
-from context_report.files import read_text
+from context_report._util.errors import InputError
+from context_report._util.files import read_text
+from context_report._util.text import short
 from context_report.plans.model import Plan, pytest_arguments, runs_pytest
 from context_report.statement.digests import Entry, Tree, json_digest, scan
-from context_report.statement.rows import short
 
 STATE = ".plan-auditor"
 

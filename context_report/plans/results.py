@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from context_report.errors import ContextReportError
-from context_report.text import one_line
+from context_report._util.errors import ContextReportError
+from context_report._util.text import one_line
 
 OUTCOMES = ("passed", "failed", "refused", "undetermined")
 """In the order of their exit codes."""

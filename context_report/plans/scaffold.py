@@ -4,10 +4,10 @@ import os
 import shlex
 from pathlib import Path
 
-from context_report.errors import InputError
-from context_report.files import dump_json, now, write_text
+from context_report._util.errors import InputError
+from context_report._util.files import dump_json, now, write_text
 from context_report.ledger import KEY_FILE_VARIABLE, find_key, new_key_file
-from context_report.plans.guarding import key_folder
+from context_report.plans.check_isolation import key_folder
 from context_report.plans.model import DEFAULT_PLAN
 from context_report.plans.pins import STATE
 from context_report.plans.results import AuditResult

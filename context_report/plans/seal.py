@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from context_report.errors import InputError
+from context_report._util.errors import InputError
+from context_report._util.text import counted
 from context_report.plans.coverage import unanswered, uncovered
 from context_report.plans.differences import differences
 from context_report.plans.evidence import Evidence
 from context_report.plans.model import Json, Plan
 from context_report.plans.pins import loose_ends, pins_of
 from context_report.plans.results import AuditResult, StoppedError
-from context_report.plans.validity import unread_keys
+from context_report.plans.validation import unread_keys
 from context_report.plans.workspace import read_request
-from context_report.text import counted
 
 
 def activate(evidence: Evidence, file: Path) -> AuditResult:

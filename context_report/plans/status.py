@@ -1,14 +1,13 @@
 """Saying where a workspace stands, with nothing run and nothing written."""
 
+from context_report._util.text import counted, short
+from context_report.plans.check_isolation import guard_problem, missing_tools
 from context_report.plans.evidence import Evidence
-from context_report.plans.guarding import guard_problem, missing_tools
 from context_report.plans.results import AuditResult, StoppedError
-from context_report.plans.sealing import active_request, require_coverage
+from context_report.plans.seal import active_request, require_coverage
 from context_report.plans.steps import unrun
-from context_report.plans.validity import unread_keys
+from context_report.plans.validation import unread_keys
 from context_report.plans.workspace import Workspace
-from context_report.statement.rows import short
-from context_report.text import counted
 
 
 def validate(workspace: Workspace, name: str | None) -> AuditResult:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
+from context_report._util.text import short
 from context_report.plans.checks import Bench, run_check
 from context_report.plans.model import Plan, checks_of
 from context_report.plans.results import CheckResult, StepResult
-from context_report.statement.rows import short
 
 
 def unrun(plan: Plan, id: int, status: str, reason: str = "") -> StepResult:

@@ -6,10 +6,10 @@ from datetime import datetime
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
+from context_report._util.text import short
+from context_report._util.validation import problems_against, repeats, unknown_key
 from context_report.plans.model import Json, Plan, checks_of, contract_of, words_of
 from context_report.plans.pins import why_not_pinnable
-from context_report.statement.checking import problems_against, repeats, unknown_key
-from context_report.statement.rows import short
 
 _HERE = Path(__file__).parent
 _COMMAND_KEYS = ("type", "expect_exit", "timeout", "output_regex", "max_output_bytes")

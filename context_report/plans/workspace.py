@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from context_report.errors import InputError
+from context_report._util.errors import InputError
+from context_report._util.text import short
+from context_report._util.validation import read_unambiguous
 from context_report.plans.model import DEFAULT_PLAN, Json, Plan, contract_of
 from context_report.plans.pins import STATE
 from context_report.plans.results import StoppedError
-from context_report.plans.validity import plan_problems, request_problems, unrunnable
-from context_report.statement.checking import read_unambiguous
-from context_report.statement.rows import short
+from context_report.plans.validation import plan_problems, request_problems, unrunnable
 
 LEDGER = f"{STATE}/context-report/ledger.jsonl"
 REQUEST = f"{STATE}/request-source.json"

@@ -7,14 +7,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from context_report.errors import InputError
-from context_report.review.policy import Policy, Waiver, read_policy
-from context_report.review.rulings import Judging, Ruling
+from context_report._util.errors import InputError
+from context_report._util.text import one_line, short
+from context_report.policy.policy_file import Policy, Waiver, read_policy
+from context_report.policy.rules import Judging, Ruling
 from context_report.statement.envelopes import is_envelope, read_statement, unwrap
-from context_report.statement.rows import short
 from context_report.statement.schema import validate
 from context_report.store import Store, Stored
-from context_report.text import one_line
 
 _Path = str | os.PathLike[str]
 _Source = _Path | Mapping[str, Any]

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from context_report.errors import InputError
-from context_report.files import read_json, read_toml
-from context_report.statement.checking import check_against
+from context_report._util.errors import InputError
+from context_report._util.files import read_json, read_toml
+from context_report._util.validation import check_against
 from context_report.statement.signatures import PublicKey
 
 _RULES = ("trusted_keys", "never", "results", "min_evidence", "max_p95_ms", "max_always_loaded_tokens", "fail_closed")

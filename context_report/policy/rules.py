@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from context_report.review.outcomes import is_number
-from context_report.review.policy import Policy, Waiver
+from context_report._util.stats import is_number
+from context_report._util.text import short, some
+from context_report.policy.policy_file import Policy, Waiver
 from context_report.statement.fields import nested, records
-from context_report.statement.rows import MEASURED, short, some
+from context_report.statement.rows import MEASURED
 from context_report.statement.schema import twin_of
 
 Row = Mapping[str, Any]

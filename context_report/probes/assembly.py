@@ -6,29 +6,29 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from context_report._util.errors import InputError
+from context_report._util.files import encodable_json, now
+from context_report._util.tokens import V01_TOKENIZER
 from context_report._version import __version__
-from context_report.artifacts.detect import detect_kind
-from context_report.artifacts.reading import read_artifact
 from context_report.artifacts.source import Source
-from context_report.errors import InputError
-from context_report.files import encodable_json, now
-from context_report.probes.cases import load_cases
+from context_report.artifacts.subject_kind import detect_kind
+from context_report.artifacts.subjects import read_artifact
 from context_report.probes.conformance import conformance
+from context_report.probes.context import Survey
 from context_report.probes.context_tokens import context_tokens
 from context_report.probes.crashes import guarded
 from context_report.probes.decision import decision
+from context_report.probes.decision_cases import load_cases
 from context_report.probes.faults import FAULTS, fault
 from context_report.probes.interference import interference
 from context_report.probes.latency import latency, needs_timing
 from context_report.probes.options import Options
 from context_report.probes.reachability import reachability
-from context_report.probes.survey import Survey
 from context_report.probes.v01_tokens import v01_context_tokens
+from context_report.profiles.registry import load_profile, no_profile_reason
 from context_report.statement.digests import TREE_DIGEST, input_hash, json_digest
 from context_report.statement.rows import Row
 from context_report.statement.schema import ATTRIBUTES, KINDS, NOT_APPLICABLE, PREDICATE_TYPE, STATEMENT_TYPE, twin_of
-from context_report.targets.registry import load_profile, no_profile_reason
-from context_report.tokens import V01_TOKENIZER
 
 _LATENCY, _TOKENS = "cost.latency_ms", "cost.context_tokens"
 _PROBES: dict[str, Callable[[Survey], Row]] = {

@@ -1,6 +1,6 @@
 """conformance: do the files fit what the client accepts?"""
 
-from context_report.probes.survey import Survey
+from context_report.probes.context import Survey
 from context_report.statement.rows import Gap, Row, explain, listed, result_of
 
 

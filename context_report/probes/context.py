@@ -11,18 +11,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from context_report.artifacts.model import Artifact
-from context_report.errors import InputError
-from context_report.probes.cases import Case, load_cases, shipped_cases
+from context_report._util.errors import InputError
+from context_report.artifacts.components import Artifact
+from context_report.probes.decision_cases import Case, load_cases, shipped_cases
 from context_report.probes.options import Options
-from context_report.probes.trouble import Trouble
+from context_report.probes.run_problems import Trouble
+from context_report.profiles.profile import Profile
 from context_report.statement.rows import Gap
-from context_report.targets.profile import Profile
 
 if TYPE_CHECKING:
     from context_report.probes.hook_trials import HookTrial
+    from context_report.probes.installation import Stage
     from context_report.probes.server_trials import ServerTrial
-    from context_report.probes.stage import Stage
 
 log = logging.getLogger("context_report")
 
@@ -38,7 +38,7 @@ class Survey:
 
     def stage(self, *, spaced: bool = False) -> Stage:
         if spaced not in self._stages:
-            from context_report.probes.stage import Stage
+            from context_report.probes.installation import Stage
             from context_report.sandbox import isolation_problem
 
             if not self.options.isolated and not spaced:

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from context_report.probes.survey import Survey
+from context_report._util.text import short
+from context_report._util.tokens import load_counter
+from context_report.probes.context import Survey
+from context_report.probes.run_problems import NEEDS_NETWORK
 from context_report.probes.tool_schemas import tool_texts
-from context_report.probes.trouble import NEEDS_NETWORK
-from context_report.statement.rows import Gap, Row, explain, listed, short
-from context_report.targets.templates import fill_text
-from context_report.tokens import load_counter
+from context_report.profiles.templates import fill_text
+from context_report.statement.rows import Gap, Row, explain, listed
 
 if TYPE_CHECKING:
     from context_report.probes.hook_trials import HookTrial
@@ -97,7 +98,7 @@ def _parts(survey: Survey, gaps: list[Gap]) -> Iterator[_Part]:
         elif always and trial.went_without_network:
             gaps.append(Gap(trial.hook.id, NEEDS_NETWORK))
         if text and (key := (trial.hook.event.name, trial.hook.command, text)) not in seen:
-            from context_report.targets.answers import context_sent
+            from context_report.profiles.answers import context_sent
 
             seen.add(key)
             cut = rules.context_limit and len(text) > rules.context_limit

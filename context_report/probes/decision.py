@@ -5,16 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from context_report.probes.cases import CASES_FILE, EXAMPLE, Case, cases_digest
-from context_report.probes.survey import Survey
-from context_report.probes.trouble import NEEDS_NETWORK, WAS_STOPPED
-from context_report.statement.rows import Finding, Gap, Place, Row, explain, listed, result_of, some
-from context_report.targets.occasions import Occasion, occasions_of_case
+from context_report._util.text import some
+from context_report.probes.context import Survey
+from context_report.probes.decision_cases import CASES_FILE, EXAMPLE, Case, cases_digest
+from context_report.probes.run_problems import NEEDS_NETWORK, WAS_STOPPED
+from context_report.profiles.hook_inputs import Occasion, occasions_of_case
+from context_report.statement.rows import Finding, Gap, Place, Row, explain, listed, result_of
 
 if TYPE_CHECKING:
     from context_report.probes.hook_trials import HookTrial
+    from context_report.profiles.answers import Answer
     from context_report.sandbox import Run
-    from context_report.targets.answers import Answer
 
 _BLINDING = (
     "input-from-environment",
@@ -63,8 +64,8 @@ def _reply(survey: Survey, trial: HookTrial, occasion: Occasion) -> Reply:
 
 def _why_blind(survey: Survey, reply: Reply) -> Finding | None:
     """What keeps a guard that runs from seeing the case."""
+    from context_report.probes.installation import Stopped
     from context_report.probes.payload_fields import wrong_field
-    from context_report.probes.stage import Stopped
 
     trial = reply.trial
     if known := next((finding for finding in trial.findings if finding.id in _BLINDING), None):
@@ -103,7 +104,7 @@ def decision(survey: Survey) -> Row:
 
 
 def _replay(survey: Survey, case: Case, findings: list[Finding], gaps: list[Gap]) -> dict[str, Any]:
-    from context_report.targets.answers import strongest
+    from context_report.profiles.answers import strongest
 
     occasions = occasions_of_case(survey.profile, case.event, case.tool, case.input)
     got = [reply for occasion in occasions for reply in replies(survey, occasion)]

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from context_report._util.errors import InputError
+from context_report._util.files import read_json
+from context_report._util.text import short
 from context_report.artifacts.hooks import is_event_name
 from context_report.artifacts.source import Source
-from context_report.errors import InputError
-from context_report.files import read_json
+from context_report.profiles.registry import all_profiles
 from context_report.statement.digests import json_digest
-from context_report.statement.rows import short
-from context_report.targets.registry import all_profiles
 
 CASES_FILE = "decision-cases.json"
 EXAMPLE = (

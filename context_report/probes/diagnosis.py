@@ -4,9 +4,11 @@ a healthy guard may well say "not found" when it refuses."""
 import posixpath
 import re
 
-from context_report.artifacts.model import PROJECT
+from context_report._util.text import short
+from context_report.artifacts.components import PROJECT
 from context_report.artifacts.source import join
-from context_report.probes.stage import Stage
+from context_report.probes.installation import Stage
+from context_report.probes.run_problems import NEEDS_NETWORK, Suspect, Trouble
 from context_report.probes.startup_faults import (
     BUILT_LATER,
     LOCATION_VARIABLE,
@@ -16,9 +18,7 @@ from context_report.probes.startup_faults import (
     programs_of,
     startup_fault,
 )
-from context_report.probes.trouble import NEEDS_NETWORK, Suspect, Trouble
 from context_report.sandbox import Run
-from context_report.statement.rows import short
 
 # Variables that hook authors expect the event in, and that no client sets.
 PHANTOM_VARIABLE = re.compile(

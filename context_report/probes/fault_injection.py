@@ -5,13 +5,13 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from context_report.artifacts.model import Launch
+from context_report.artifacts.components import Launch
+from context_report.clients.scenario import Change
 from context_report.probes.hook_trials import HookTrial
-from context_report.probes.stage import Stage
+from context_report.probes.installation import Stage
+from context_report.probes.run_problems import WAS_STOPPED
 from context_report.probes.startup_faults import interpreter_of
-from context_report.probes.trouble import WAS_STOPPED
 from context_report.sandbox import Command, Run
-from context_report.witness.scene import Change
 
 HANG_TIMEOUT = 1.0
 

@@ -6,8 +6,8 @@ import json
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from context_report.artifacts.model import Hook
-from context_report.probes.survey import Survey
+from context_report.artifacts.components import Hook
+from context_report.probes.context import Survey
 from context_report.statement.rows import Finding, Gap, Row, explain, listed
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def fault(survey: Survey, attribute: str) -> Row:
         if artifact.gaps and artifact.kind in ("plugin", "hook") and not artifact.prose and not artifact.hooks:
             return Row(attribute, "NotAvailable", explain(artifact.gaps))
         return Row(attribute, "NotApplicable", "It has no guard: no hook that can block a tool call or a prompt.")
-    from context_report.probes.injection import NotInjectable, inject
+    from context_report.probes.fault_injection import NotInjectable, inject
 
     per_hook: dict[str, dict[str, Any]] = {}
     gaps: list[Gap] = []

@@ -5,13 +5,14 @@ import re
 import shlex
 from dataclasses import replace
 
-from context_report.artifacts.model import Hook
+from context_report._util.text import short
+from context_report.artifacts.components import Hook
 from context_report.probes.diagnosis import diagnose
-from context_report.probes.stage import Stage
-from context_report.probes.trouble import Suspect, Trouble
+from context_report.probes.installation import Stage
+from context_report.probes.run_problems import Suspect, Trouble
+from context_report.profiles.hook_inputs import Occasion
 from context_report.sandbox import Command
-from context_report.statement.rows import Finding, Place, short
-from context_report.targets.occasions import Occasion
+from context_report.statement.rows import Finding, Place
 
 _SILENCER = re.compile(r"(?<![\w&])2>>?\s*/dev/null|(?<=/dev/null)\s+2>&1|(?<=\s)&(?=>\s*/dev/null)")
 _GIVES_UP = re.compile(

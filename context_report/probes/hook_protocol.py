@@ -4,14 +4,15 @@ import posixpath
 import re
 from dataclasses import replace
 
-from context_report.artifacts.model import Hook
+from context_report._util.text import some
+from context_report.artifacts.components import Hook
 from context_report.probes.diagnosis import PHANTOM_VARIABLE
-from context_report.probes.stage import Stage
+from context_report.probes.installation import Stage
+from context_report.profiles.answers import Answer
+from context_report.profiles.hook_inputs import Occasion
+from context_report.profiles.profile import Profile
 from context_report.sandbox import Run
-from context_report.statement.rows import Finding, Severity, some
-from context_report.targets.answers import Answer
-from context_report.targets.occasions import Occasion
-from context_report.targets.profile import Profile
+from context_report.statement.rows import Finding, Severity
 
 _STOP_ROUNDS = 8  # Claude Code overrides a Stop hook at its ninth refusal.
 _SPEAKS_TO_MODEL = re.compile(

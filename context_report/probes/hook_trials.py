@@ -4,22 +4,22 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from context_report.artifacts.launches import follows_agent
-from context_report.artifacts.model import PROJECT, Hook
-from context_report.probes.cases import shipped_cases
+from context_report.artifacts.components import PROJECT, Hook
+from context_report.artifacts.launched_programs import follows_agent
+from context_report.probes.decision_cases import shipped_cases
 from context_report.probes.diagnosis import diagnose, overran
 from context_report.probes.hidden_faults import passed_over, silenced
-from context_report.probes.hook_conduct import check_input, check_output, check_reading, check_refusal, check_stop_loop
+from context_report.probes.hook_protocol import check_input, check_output, check_reading, check_refusal, check_stop_loop
+from context_report.probes.installation import WORKING_DIRECTORIES, Stage, Stopped
 from context_report.probes.payload_fields import wrong_field
-from context_report.probes.stage import WORKING_DIRECTORIES, Stage, Stopped
+from context_report.probes.run_problems import NEEDS_NETWORK, Suspect, Trouble
 from context_report.probes.startup_faults import programs_of
-from context_report.probes.trouble import NEEDS_NETWORK, Suspect, Trouble
+from context_report.profiles.answers import Answer, detaches
+from context_report.profiles.hook_inputs import Occasion, occasions_for, on_source_files, provocations
+from context_report.profiles.normalize import steady
+from context_report.profiles.profile import Profile
 from context_report.sandbox import Run
 from context_report.statement.rows import Finding
-from context_report.targets.answers import Answer, detaches
-from context_report.targets.occasions import Occasion, occasions_for, on_source_files, provocations
-from context_report.targets.profile import Profile
-from context_report.targets.steadying import steady
 
 _MOST_OCCASIONS = 4
 _LIKELY_ROLES = ("PreToolUse", "PostToolUse", "UserPromptSubmit", "SessionStart", "Stop")

@@ -5,17 +5,17 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from context_report.artifacts.furnishing import copy_artifact, furnish
-from context_report.artifacts.launches import argv_for, follows_agent, home_folder, variables_for
-from context_report.artifacts.model import PLUGIN, PROJECT, Artifact, Hook, Server
+from context_report._util.text import short
+from context_report.artifacts.components import PLUGIN, PROJECT, Artifact, Hook, Server
+from context_report.artifacts.launched_programs import argv_for, follows_agent, home_folder, variables_for
+from context_report.artifacts.sample_project import copy_artifact, furnish
 from context_report.artifacts.source import join
 from context_report.probes.options import Options
+from context_report.profiles.answers import Answer, read_answer
+from context_report.profiles.hook_inputs import Occasion
+from context_report.profiles.normalize import masked
+from context_report.profiles.profile import Profile
 from context_report.sandbox import Command, Run, Sandbox, SandboxError
-from context_report.statement.rows import short
-from context_report.targets.answers import Answer, read_answer
-from context_report.targets.occasions import Occasion
-from context_report.targets.profile import Profile
-from context_report.targets.steadying import masked
 
 WORKING_DIRECTORIES = ("root", "nested", "parent", "outside")
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from context_report.artifacts.model import PLUGIN, Prose
+from context_report.artifacts.components import PLUGIN, Prose
+from context_report.probes.context import Survey
 from context_report.probes.decision import replies
-from context_report.probes.survey import Survey
+from context_report.profiles.hook_inputs import Occasion, occasions_of_case, provocations
 from context_report.statement.rows import (
     Finding,
     Gap,
@@ -16,7 +17,6 @@ from context_report.statement.rows import (
     short,
     some,
 )
-from context_report.targets.occasions import Occasion, occasions_of_case, provocations
 
 ATTRIBUTE = "interference"
 

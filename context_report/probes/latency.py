@@ -8,11 +8,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from context_report.probes.survey import Survey
-from context_report.probes.trouble import NEEDS_NETWORK, WAS_STOPPED
-from context_report.statement.rows import Finding, Gap, Place, Result, Row, explain, listed, short, some
-from context_report.stats import summarise
-from context_report.targets.occasions import Occasion
+from context_report._util.stats import summarise
+from context_report._util.text import short, some
+from context_report.probes.context import Survey
+from context_report.probes.run_problems import NEEDS_NETWORK, WAS_STOPPED
+from context_report.profiles.hook_inputs import Occasion
+from context_report.statement.rows import Finding, Gap, Place, Result, Row, explain, listed
 
 if TYPE_CHECKING:
     from context_report.probes.hook_trials import HookTrial
@@ -136,7 +137,7 @@ class _Timing:
             self.gaps.append(Gap(short(trial.server.name), trial.trouble.reason))
             return None
 
-        from context_report.probes.mcp_listing import list_tools
+        from context_report.probes.mcp_client import list_tools
 
         def once() -> float | None:
             listing = list_tools(self.survey.stage(), trial.server)

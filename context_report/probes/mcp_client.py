@@ -7,12 +7,12 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
+from context_report._util.files import parse_json
+from context_report._util.text import some
 from context_report._version import __version__
-from context_report.artifacts.model import Server
-from context_report.files import parse_json
-from context_report.probes.stage import Stage
+from context_report.artifacts.components import Server
+from context_report.probes.installation import Stage
 from context_report.sandbox import Conversation, Run
-from context_report.statement.rows import some
 
 PROTOCOL_VERSION = "2025-11-25"
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from context_report.errors import InputError
-from context_report.targets.profile import Profile
-from context_report.tokens import DEFAULT_TOKENIZER, load_counter
+from context_report._util.errors import InputError
+from context_report._util.tokens import DEFAULT_TOKENIZER, load_counter
+from context_report.profiles.profile import Profile
 
 if TYPE_CHECKING:
-    from context_report.witness.client import Client
-    from context_report.witness.scene import ControlError
+    from context_report.clients.client import Client
+    from context_report.clients.scenario import ControlError
 
 DEFAULT_PRODUCER = "urn:context-report:local"
 DEFAULT_SAMPLES = 50

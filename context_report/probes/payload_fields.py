@@ -10,11 +10,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from context_report.artifacts.model import Hook
-from context_report.probes.stage import Stage
+from context_report._util.text import some
+from context_report.artifacts.components import Hook
+from context_report.probes.installation import Stage
+from context_report.profiles.hook_inputs import Occasion
 from context_report.sandbox import Run
-from context_report.statement.rows import Finding, Severity, some
-from context_report.targets.occasions import Occasion
+from context_report.statement.rows import Finding, Severity
 
 _INPUT = ("tool_input", "toolArgs", "toolInput", "tool_args", "input", "params", "parameters", "arguments", "args")
 _TOOL = ("tool_name", "toolName", "tool", "name")

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from context_report.errors import InputError
-from context_report.probes.aiming import StrPath, aim
+from context_report._util.errors import InputError
+from context_report._util.tokens import DEFAULT_TOKENIZER
 from context_report.probes.assembly import draft
 from context_report.probes.options import DEFAULT_PRODUCER, DEFAULT_SAMPLES, DEFAULT_TIMEOUT_CAP, Options
+from context_report.probes.target_selection import StrPath, aim
+from context_report.profiles.registry import TARGETS, no_profile_reason
 from context_report.statement.schema import validate
-from context_report.targets.registry import TARGETS, no_profile_reason
-from context_report.tokens import DEFAULT_TOKENIZER
 
 
 def produce_statement(

@@ -5,8 +5,9 @@ from __future__ import annotations
 import shutil
 from typing import TYPE_CHECKING, Any
 
-from context_report.probes.survey import Survey
-from context_report.statement.rows import Finding, Gap, Row, explain, listed, result_of, short
+from context_report._util.text import short
+from context_report.probes.context import Survey
+from context_report.statement.rows import Finding, Gap, Row, explain, listed, result_of
 
 if TYPE_CHECKING:
     from context_report.probes.hook_trials import HookTrial
@@ -61,7 +62,7 @@ def reachability(survey: Survey) -> Row:
     if languages := {short(language.command.rpartition("/")[2]) for language in artifact.language_servers}:
         conditions["programs"] = sorted({*conditions.get("programs", ()), *languages})
     if swept := [trial for trial in hooks if trial.reachable]:
-        from context_report.probes.stage import WORKING_DIRECTORIES
+        from context_report.probes.installation import WORKING_DIRECTORIES
 
         conditions["cwdTested"] = list(WORKING_DIRECTORIES)
         values |= _reach(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from context_report.artifacts.model import Launch
+from context_report.artifacts.components import Launch
 from context_report.statement.rows import Finding, Place, Severity
 
 WAS_STOPPED = "it had to be stopped before, so it was not run again."

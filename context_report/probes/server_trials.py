@@ -3,14 +3,15 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from context_report.artifacts.model import Server
+from context_report._util.text import short, some
+from context_report.artifacts.components import Server
 from context_report.probes.diagnosis import diagnose, overran
-from context_report.probes.mcp_listing import Listing, list_tools
-from context_report.probes.stage import Stage
+from context_report.probes.installation import Stage
+from context_report.probes.mcp_client import Listing, list_tools
+from context_report.probes.run_problems import NEEDS_NETWORK, Suspect, Trouble
 from context_report.probes.startup_faults import LOCATION_VARIABLE, programs_of
 from context_report.probes.tool_schemas import check_tools
-from context_report.probes.trouble import NEEDS_NETWORK, Suspect, Trouble
-from context_report.statement.rows import Finding, short, some
+from context_report.statement.rows import Finding
 
 
 @dataclass

@@ -3,13 +3,14 @@
 import posixpath
 import re
 
-from context_report.artifacts.launches import SHELLS
-from context_report.artifacts.model import PLUGIN, PROJECT, Launch, Script
+from context_report._util.text import short
+from context_report.artifacts.components import PLUGIN, PROJECT, Launch, Script
+from context_report.artifacts.launched_programs import SHELLS
 from context_report.artifacts.shell import UNKNOWN
-from context_report.probes.stage import Stage
-from context_report.probes.trouble import Suspect, Trouble
+from context_report.probes.installation import Stage
+from context_report.probes.run_problems import Suspect, Trouble
 from context_report.sandbox import Run
-from context_report.statement.rows import Place, short
+from context_report.statement.rows import Place
 
 BUILT_LATER = re.compile(r"(^|/)(node_modules|\.?venv|vendor)/")
 PERSONAL_PATH = re.compile(r"/(Users|home|root|opt/homebrew)/|[A-Za-z]:[\\/]?Users")

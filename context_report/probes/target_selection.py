@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from context_report.errors import InputError
+from context_report._util.errors import InputError
 from context_report.probes.options import Options
-from context_report.targets.registry import DEFAULT_TARGET
+from context_report.profiles.registry import DEFAULT_TARGET
 
 StrPath = str | os.PathLike[str]
 
@@ -20,7 +20,7 @@ def aim(
 ) -> tuple[Options, Sequence[str]]:
     """The options with their profiles and clients, and the targets. With none named, a profile names its own."""
     if profile is not None:
-        from context_report.targets.profile_file import read_profile
+        from context_report.profiles.profile_file import read_profile
 
         given = read_profile(Path(profile))
         if targets is not None and given.name not in targets:
@@ -31,8 +31,8 @@ def aim(
 
 
 def _with_clients(options: Options, targets: Sequence[str], path: StrPath | None) -> Options:
-    from context_report.witness.client import Client, MissingClientError, find_client
-    from context_report.witness.scene import ControlError
+    from context_report.clients.client import Client, MissingClientError, find_client
+    from context_report.clients.scenario import ControlError
 
     if options.sandbox == "off" or options.network:
         flag = "--network" if options.network else "--sandbox off"

@@ -4,10 +4,11 @@ import json
 import re
 from typing import Any
 
-from context_report.artifacts.model import Server
-from context_report.statement.rows import Finding, Severity, short
-from context_report.targets.profile import Profile
-from context_report.targets.templates import fill, fill_text
+from context_report._util.text import short
+from context_report.artifacts.components import Server
+from context_report.profiles.profile import Profile
+from context_report.profiles.templates import fill, fill_text
+from context_report.statement.rows import Finding, Severity
 
 _NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
 _PROPERTY = re.compile(r"[A-Za-z0-9_.-]{1,64}")

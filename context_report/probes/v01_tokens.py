@@ -2,10 +2,10 @@
 
 from fnmatch import fnmatchcase
 
+from context_report._util.tokens import V01_TOKENIZER, load_counter
 from context_report.artifacts.source import Source, TooLargeError
 from context_report.probes.context_tokens import ATTRIBUTE, token_measurement
 from context_report.statement.rows import Row
-from context_report.tokens import V01_TOKENIZER, load_counter
 
 _PLUGIN_FILES = (
     "skills/SKILL.md",

@@ -5,10 +5,10 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from context_report.files import parse_json
+from context_report._util.files import parse_json
+from context_report._util.text import short
+from context_report.profiles.profile import Event, Profile
 from context_report.sandbox import Run
-from context_report.statement.rows import short
-from context_report.targets.profile import Event, Profile
 
 # Every place where a hook written for some client, or from memory, puts its verdict or its text.
 _VERDICT_PATHS = (

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from context_report.targets import matchers
-from context_report.targets.profile import Event, Profile, Tool
-from context_report.targets.templates import fill, fill_text
+from context_report.profiles import matchers
+from context_report.profiles.profile import Event, Profile, Tool
+from context_report.profiles.templates import fill, fill_text
 
 _FIELD_NAMES = {"file_path": "path", "content": "file_text", "old_string": "old_str", "new_string": "new_str"}
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import Any
 
-from context_report.targets.patterns import compile_pattern
-from context_report.targets.profile import MatcherSyntax
+from context_report.profiles.patterns import compile_pattern
+from context_report.profiles.profile import MatcherSyntax
 
 _CONDITION = re.compile(r"([\w*-]+)(?:\((.*)\))?", re.DOTALL)
 _MOST_EXAMPLES = 32

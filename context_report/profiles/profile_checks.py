@@ -9,10 +9,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from context_report.statement.rows import short
-from context_report.targets import profile as shape
-from context_report.targets.profile import Profile
-from context_report.targets.registry import TARGETS, build_profile
+from context_report._util.text import short
+from context_report.profiles import profile as shape
+from context_report.profiles.profile import Profile
+from context_report.profiles.registry import TARGETS, build_profile
 
 FORMAT = 1
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from context_report.errors import InputError
-from context_report.files import read_toml, write_text
-from context_report.statement.rows import short
-from context_report.targets.profile import Profile
-from context_report.targets.profile_checks import FORMAT, ProfileError, check_profile
+from context_report._util.errors import InputError
+from context_report._util.files import read_toml, write_text
+from context_report._util.text import short
+from context_report.profiles.profile import Profile
+from context_report.profiles.profile_checks import FORMAT, ProfileError, check_profile
 
 
 def read_profile(path: Path) -> Profile:

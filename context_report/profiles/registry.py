@@ -7,8 +7,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from context_report.statement.digests import json_digest
-from context_report.targets.profile import (
+from context_report.profiles.profile import (
     Builtins,
     Event,
     HookRules,
@@ -22,6 +21,7 @@ from context_report.targets.profile import (
     ServerRules,
     Tool,
 )
+from context_report.statement.digests import json_digest
 
 DEFAULT_TARGET = "claude_code"
 TARGETS = ("claude_code", "codex_cli", "copilot", "gemini_cli", "cursor")
@@ -31,7 +31,7 @@ TARGETS = ("claude_code", "codex_cli", "copilot", "gemini_cli", "cursor")
 def load_profile(target: str) -> Profile | None:
     if target not in TARGETS:
         return None
-    text = (Path(__file__).parent / "profiles" / f"{target}.toml").read_text(encoding="utf-8")
+    text = (Path(__file__).parent / "shipped" / f"{target}.toml").read_text(encoding="utf-8")
     return build_profile(tomllib.loads(text))
 
 

@@ -2,9 +2,8 @@
 
 from collections import Counter
 
-from context_report.statement.rows import some
-from context_report.text import printable
-from context_report.witness.calibration.results import Calibration
+from context_report._util.text import printable, some
+from context_report.calibration.results import Calibration
 
 
 def calibration_lines(calibration: Calibration) -> list[str]:

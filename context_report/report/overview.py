@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from context_report.render.summary import summarise_row
+from context_report._util.text import counted, one_line
+from context_report.analysis.live import is_live
+from context_report.report.summary import summarise_row
 from context_report.statement.fields import Line, as_count, as_text, nested, records
 from context_report.statement.rows import MEASURED
-from context_report.tables.live import is_live
-from context_report.text import counted, one_line
 
 SEVERITIES = ("error", "warning", "note")
 _SEVERITY_OF = {"FAILED": "error", "WARNED": "warning"}

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any
 
-from context_report.errors import InputError
-from context_report.render.accounts import Account, Reading
+from context_report._util.errors import InputError
+from context_report.report.overview import Account, Reading
 from context_report.statement.attestations import attestation_type
 from context_report.statement.envelopes import is_envelope, read_statement, unwrap
 from context_report.statement.schema import validate
@@ -31,21 +31,21 @@ def render_report(source: _Path | Mapping[str, Any], format: str = "markdown", *
         return stream.getvalue()
     reading = _read(source)
     if format == "markdown":
-        from context_report.render.markdown import markdown_report
+        from context_report.report.markdown import markdown_report
 
         return markdown_report(reading)
     if format == "sarif":
-        from context_report.render.sarif import sarif_report
+        from context_report.report.sarif import sarif_report
 
         return sarif_report(reading, None if subject is None else Path(subject))
-    from context_report.render.page import html_report
+    from context_report.report.page import html_report
 
     return html_report(reading)
 
 
 def print_report(source: _Path | Mapping[str, Any], stream: IO[str]) -> None:
     """The text format, in colour if `stream` is a terminal."""
-    from context_report.render.terminal import show_signature_notice, show_statement, show_store
+    from context_report.report.terminal import show_signature_notice, show_statement, show_store
 
     reading = _read(source)
     if reading.is_store:

@@ -10,13 +10,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote
 
+from context_report._util.errors import InputError
+from context_report._util.files import dump_json
+from context_report._util.text import one_line
 from context_report._version import __version__
-from context_report.errors import InputError
-from context_report.files import dump_json
-from context_report.render.accounts import SEVERITIES, Account, Problem, Reading, said
+from context_report.report.overview import SEVERITIES, Account, Problem, Reading, said
 from context_report.statement.fields import Line, as_text, nested
 from context_report.store import slug
-from context_report.text import one_line
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _ROW_LEVELS = {"Error": "error", "NotAvailable": "warning", "NotApplicable": "none"}

@@ -9,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from context_report.errors import InputError
-from context_report.text import markdown_table, markdown_text, one_line
+from context_report._util.errors import InputError
+from context_report._util.text import markdown_table, markdown_text, one_line
 
 _Lines = Sequence[Sequence[Any]]
 

@@ -10,11 +10,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from context_report.render.summary import summarise_calibration, summarise_row
+from context_report._util.text import printable
+from context_report.analysis.live import is_live
+from context_report.report.summary import summarise_calibration, summarise_row
 from context_report.statement.fields import Line, nested, records
 from context_report.statement.rows import MEASURED, UNMEASURED
-from context_report.tables.live import is_live
-from context_report.text import printable
 
 _STYLES = {
     "PASSED": "green",

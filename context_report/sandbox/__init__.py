@@ -1,6 +1,6 @@
 """The only place that starts foreign code: isolation, limits and clean-up."""
 
-from context_report.errors import SandboxError
+from context_report._util.errors import SandboxError
 from context_report.sandbox.bubblewrap import isolation_problem
 from context_report.sandbox.model import Command, Limits, Mount, Run
 from context_report.sandbox.session import Conversation, Sandbox

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from context_report.errors import SandboxError
+from context_report._util.errors import SandboxError
 from context_report.sandbox.environment import USER, login_shell
 from context_report.sandbox.model import Limits, Mount
 from context_report.sandbox.toolchains import SYSTEM_TREES, Toolchains

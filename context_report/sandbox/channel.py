@@ -10,7 +10,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
-from context_report.errors import SandboxError
+from context_report._util.errors import SandboxError
 
 
 class Channel:

@@ -12,7 +12,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
 
-from context_report.errors import SandboxError
+from context_report._util.errors import SandboxError
 from context_report.sandbox import bubblewrap
 from context_report.sandbox.channel import Channel
 from context_report.sandbox.environment import Mirrors, base_environment

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from context_report.statement.checking import problems_against
+from context_report._util.text import short
+from context_report._util.validation import problems_against
 from context_report.statement.digests import is_within, scan
-from context_report.statement.rows import short
 from context_report.statement.schema import validate
 
 AUDIT = "urn:context-report:audit:v1"

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from context_report.errors import InputError
+from context_report._util.errors import InputError
 
 TREE_DIGEST = "sha256-tree-v1"
 

@@ -6,9 +6,9 @@ from base64 import b64decode
 from pathlib import Path
 from typing import Any
 
-from context_report.errors import InputError
-from context_report.files import parse_json, read_json
-from context_report.statement.rows import short
+from context_report._util.errors import InputError
+from context_report._util.files import parse_json, read_json
+from context_report._util.text import short
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from context_report._util.text import some
+
 Result = Literal["PASSED", "WARNED", "FAILED", "NotAvailable", "Error", "NotApplicable"]
 Severity = Literal["error", "warning", "note"]
 
@@ -120,14 +122,3 @@ def explain(gaps: Sequence[Gap]) -> str:
     for gap in dict.fromkeys(gaps):
         parts.setdefault(gap.reason, []).append(gap.part)
     return " ".join(f"{some(names)}: {reason}" for reason, names in list(parts.items())[:5])
-
-
-def some(names: Sequence[str], most: int = 4) -> str:
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
-
-
-def short(text: object, most: int = 80) -> str:
-    """A subject's name or value, made one short line for a message."""
-    line = " ".join(str(text)[: most * 4].split())
-    return line if len(line) <= most else line[: most - 1] + "…"

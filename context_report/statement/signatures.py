@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from context_report.errors import InputError
-from context_report.files import dump_json, read_text
+from context_report._util.errors import InputError
+from context_report._util.files import dump_json, read_text
 from context_report.statement.attestations import problems_of
 from context_report.statement.envelopes import PAYLOAD_TYPE, decoded, is_envelope, unwrap
 

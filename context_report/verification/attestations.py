@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from context_report.plans.attesting import audit_differences
+from context_report._util.text import counted
+from context_report.plans.audit_statement import audit_differences
 from context_report.statement.attestations import AUDIT, unlike_files
-from context_report.text import counted
 
 
 def attested(statement: Mapping[str, Any]) -> list[str]:

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from context_report.review.outcomes import RowCheck, compared, is_number
-from context_report.stats import summarise
+from context_report._util.stats import is_number, summarise
+from context_report.verification.row_checks import RowCheck, compared
 
 _SERIES = ("perHook", "perEvent", "perServer")
 _OF_THE_MACHINE = ("warmUp", "samples")

@@ -3,9 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from context_report.review.outcomes import Difference, RowCheck, compared
-from context_report.review.places import other_place, under_its_name
-from context_report.review.repeating import (
+from context_report._util.text import short, some
+from context_report.statement.digests import TREE_DIGEST, input_hash
+from context_report.statement.fields import nested, records
+from context_report.statement.schema import ATTRIBUTES, twin_of
+from context_report.verification.latency import check_latency
+from context_report.verification.remeasure import (
     Repeat,
     Supplies,
     UnrepeatableError,
@@ -13,12 +16,9 @@ from context_report.review.repeating import (
     settings_digest,
     was_put_to_client,
 )
-from context_report.review.timings import check_latency
-from context_report.review.v01 import check_v01_row
-from context_report.statement.digests import TREE_DIGEST, input_hash
-from context_report.statement.fields import nested, records
-from context_report.statement.rows import short, some
-from context_report.statement.schema import ATTRIBUTES, twin_of
+from context_report.verification.row_checks import Difference, RowCheck, compared
+from context_report.verification.subject_location import other_place, under_its_name
+from context_report.verification.v01 import check_v01_row
 
 Row = Mapping[str, Any]
 

@@ -11,17 +11,17 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from context_report._util.errors import ContextReportError, InputError
+from context_report._util.stats import is_number
+from context_report._util.text import short, some
+from context_report._util.tokens import DEFAULT_TOKENIZER, V01_TOKENIZER
 from context_report.artifacts.marketplace import marketplace_paths, read_marketplace
-from context_report.errors import ContextReportError, InputError
 from context_report.probes.assembly import Draft, probed, unprobed
 from context_report.probes.options import DEFAULT_TIMEOUT_CAP, Options
-from context_report.review.binding import imports_of
-from context_report.review.outcomes import is_number
+from context_report.profiles.profile_file import read_profile
 from context_report.statement.digests import TREE_DIGEST, is_within, json_digest
 from context_report.statement.fields import nested, records
-from context_report.statement.rows import short, some
-from context_report.targets.profile_file import read_profile
-from context_report.tokens import DEFAULT_TOKENIZER, V01_TOKENIZER
+from context_report.verification.subject_digests import imports_of
 
 FRESH_SAMPLES = 5
 _LONGEST_CAP = 60.0
@@ -164,7 +164,7 @@ def _mismatch(statement: Mapping[str, Any], supplies: Supplies, blank: Draft) ->
 
 
 def _add_client(blank: Draft, target: str, version: str | None, path: Path | None) -> str:
-    from context_report.witness.client import find_client
+    from context_report.clients.client import find_client
 
     if blank.options.network:
         return "a client is never run with the network open"

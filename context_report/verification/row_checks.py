@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Literal
 
-from context_report.statement.rows import short
+from context_report._util.stats import is_number
+from context_report._util.text import short
 
 _ABSENT = "(absent)"
 _MOST_DIFFERENCES = 6
@@ -62,7 +63,3 @@ def _same(stated: Any, found: Any) -> bool:
     if is_number(stated) and is_number(found) and float in (type(stated), type(found)):
         return math.isclose(stated, found, rel_tol=1e-12, abs_tol=1e-15)
     return type(stated) is type(found) and bool(stated == found)
-
-
-def is_number(value: Any) -> bool:
-    return type(value) in (int, float) and abs(value) < 1e100

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from context_report.errors import InputError
+from context_report._util.errors import InputError
 from context_report.statement.digests import TREE_DIGEST, Tree, is_within, scan
 
 

@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from context_report.review.repeating import Supplies, location_of
+from context_report._util.text import short
 from context_report.statement.fields import nested
-from context_report.statement.rows import short
+from context_report.verification.remeasure import Supplies, location_of
 
 _LONGEST_NAME = 255
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from context_report.efficacy.regrading import regraded
-from context_report.errors import InputError
-from context_report.review.outcomes import RowCheck, compared
+from context_report._util.errors import InputError
+from context_report.efficacy.regrade import regraded
 from context_report.statement.digests import scan
 from context_report.statement.rows import MEASURED
+from context_report.verification.row_checks import RowCheck, compared
 
 
 def check_efficacy(statement: Mapping[str, Any], folder: Path) -> RowCheck:

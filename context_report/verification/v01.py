@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from context_report.artifacts.reading import read_artifact
+from context_report._util.tokens import V01_TOKENIZER
 from context_report.artifacts.source import Source
+from context_report.artifacts.subjects import read_artifact
 from context_report.probes.v01_tokens import v01_context_tokens
-from context_report.review.outcomes import RowCheck, compared
-from context_report.review.repeating import Supplies
+from context_report.profiles.registry import load_profile
 from context_report.statement.digests import input_hash
 from context_report.statement.rows import UNMEASURED
 from context_report.statement.schema import NOT_APPLICABLE
-from context_report.targets.registry import load_profile
-from context_report.tokens import V01_TOKENIZER
+from context_report.verification.remeasure import Supplies
+from context_report.verification.row_checks import RowCheck, compared
 
 _TOKENS = "cost.context_tokens"
 _NEVER_MEASURED = ("conformance", "decision", "interference")

@@ -6,12 +6,12 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from context_report.errors import InputError
-from context_report.review.binding import binding
-from context_report.review.outcomes import RowCheck
+from context_report._util.errors import InputError
 from context_report.statement.attestations import attestation_type, problems_of
 from context_report.statement.envelopes import is_envelope, unwrap
 from context_report.statement.rows import UNMEASURED
+from context_report.verification.row_checks import RowCheck
+from context_report.verification.subject_digests import binding
 
 _Path = str | os.PathLike[str]
 
@@ -105,22 +105,22 @@ def verify(
     result = replace(result, subject_digest_matches=matches, differences=differences, unchecked=unchecked)
     if not rederive:
         return result
-    from context_report.review import rederiving
-    from context_report.review.repeating import Supplies
+    from context_report.verification import rederive as rederiving
+    from context_report.verification.remeasure import Supplies
 
     given = (_path(cases), [Path(path) for path in with_paths], hook_command, dict(env or {}))
     supplies = Supplies(subject, root, *given, _path(profile), _path(client), tokenizer, network, timeout_cap)
     obstacle = "" if matches else "the statement is not known to be about this subject"
     checks = rederiving.rederive(statement, supplies, obstacle or ("it is not signed" if result.failed else ""))
     if transcripts is not None and RowCheck("efficacy", "claimed") in checks:
-        from context_report.review.transcripts import check_efficacy
+        from context_report.verification.transcripts import check_efficacy
 
         checks[checks.index(RowCheck("efficacy", "claimed"))] = check_efficacy(statement, Path(transcripts))
     return replace(result, checks=checks)
 
 
 def _attested(statement: Mapping[str, Any], signature: str, subject: Path | None, *, rederive: bool) -> Verification:
-    from context_report.review.attestations import attested, unbound
+    from context_report.verification.attestations import attested, unbound
 
     if rederive:
         raise InputError(

@@ -14,8 +14,8 @@ from benchmarking.bench import OURS, SKILL, Bench, in_turns, require, seconds
 from benchmarking.peer import measured_digests
 from benchmarking.results import Result, Target
 from context_report import open_store, produce_statement
+from context_report.analysis.tables import INDEXED_FROM
 from context_report.store import Store
-from context_report.tables import INDEXED_FROM
 
 _LINEAR = Target("at-most", 11)
 _BYTES_ON_DISK = 10_000

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from context_report.errors import InputError
-from context_report.files import read_toml
+from context_report._util.errors import InputError
+from context_report._util.files import read_toml
 
 HERE = Path(__file__).parent
 

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from context_report.errors import ContextReportError, InputError
-from context_report.files import dump_json
+from context_report._util.errors import ContextReportError, InputError
+from context_report._util.files import dump_json
 from context_report.ledger import KEY_VARIABLE
 from context_report.sandbox import isolation_problem
 

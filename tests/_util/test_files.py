@@ -3,7 +3,7 @@ import os
 import pytest
 
 from context_report import InputError
-from context_report.files import read_json, read_toml, write_text
+from context_report._util.files import read_json, read_toml, write_text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

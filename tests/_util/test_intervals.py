@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from context_report.intervals import detectable_lift, holm, newcombe, padded_t, wilson
+from context_report._util.intervals import detectable_lift, holm, newcombe, padded_t, wilson
 
 
 def test_the_wilson_and_newcombe_vectors(vectors):

@@ -1,6 +1,6 @@
 import pytest
 
-from context_report.stats import percentile, summarise
+from context_report._util.stats import percentile, summarise
 
 
 def test_the_v01_measurements_hold(vectors):

@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 
 from context_report import InputError, open_store, tables
+from context_report.analysis import index
 from context_report.store import Store
-from context_report.tables import index
 
-TESTS = Path(__file__).parent
+TESTS = Path(__file__).parents[1]
 NAMES = ("rows", "findings", "latency", "tokens", "entries", "live", "calibrations", "efficacy")
 GUARD = "catalogs/shop/claude_code/guard.json"
 

@@ -3,8 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from context_report.render.figures.launchers import plot_launchers
-from tests.render.test_figures import assert_legible, caption, labels, opened, statement
+from context_report.analysis.figures.launchers import plot_launchers
+from tests.analysis.test_figures import assert_legible, caption, labels, opened, statement
 
 MEASUREMENTS = Path(__file__).parents[2] / "measurements"
 

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from context_report import InputError, open_store
 from context_report.statement.schema import PREDICATE_TYPE, STATEMENT_TYPE
 from context_report.store import Store
-from tests.render.observed import behaviour, calibration, live_row, token_row
+from tests.analysis.observed import behaviour, calibration, live_row, token_row
 
 TABLES = ("rows", "findings", "latency", "tokens", "entries", "live", "calibrations")
-VECTORS = Path(__file__).parent / "vectors"
+VECTORS = Path(__file__).parents[1] / "vectors"
 LATENCY, TOKENS = "cost.latency_ms", "cost.context_tokens"
 
 
@@ -59,7 +59,7 @@ def test_an_empty_store_has_the_same_columns_and_types(tmp_path, plain, name):
 
 
 def test_the_docs_name_every_column(plain):
-    page = (Path(__file__).parents[1] / "docs" / "notebooks.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "notebooks.md").read_text()
     assert [each for name in TABLES for each in getattr(plain, name)() if f"`{each}`" not in page] == []
 
 

@@ -3,10 +3,10 @@ from dataclasses import dataclass
 
 import pytest
 
-from context_report.artifacts.model import Artifact
-from context_report.artifacts.reading import read_artifact
+from context_report.artifacts.components import Artifact
 from context_report.artifacts.source import Source
-from context_report.targets.registry import load_profile
+from context_report.artifacts.subjects import read_artifact
+from context_report.profiles.registry import load_profile
 
 
 @dataclass

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from context_report._util.errors import InputError
 from context_report.artifacts.marketplace import read_marketplace
-from context_report.errors import InputError
-from context_report.targets.registry import TARGETS
+from context_report.profiles.registry import TARGETS
 
 SKILL = "---\nname: notes\ndescription: Write notes.\n---\n"
 MANIFESTS = (".claude-plugin/plugin.json", ".cursor-plugin/plugin.json", "gemini-extension.json")

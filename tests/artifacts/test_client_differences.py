@@ -1,8 +1,8 @@
 """Ways in which one client reads less than the others, each beside a twin that loads."""
 
-from context_report.artifacts.reading import read_artifact
 from context_report.artifacts.source import Source
-from context_report.targets.registry import load_profile
+from context_report.artifacts.subjects import read_artifact
+from context_report.profiles.registry import load_profile
 
 SERVERS = {"mcpServers": {"demo": {"command": "true"}}}
 COMMAND = "---\ndescription: Ship it\n---\nShip it.\n"

@@ -1,7 +1,7 @@
 import pytest
 
-from context_report.artifacts.detect import detect_kind
 from context_report.artifacts.source import Source
+from context_report.artifacts.subject_kind import detect_kind
 
 AGENT = "---\nname: critic\ndescription: Review.\n---\n"
 

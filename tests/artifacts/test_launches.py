@@ -1,8 +1,8 @@
 import pytest
 
-from context_report.artifacts.reading import read_artifact
 from context_report.artifacts.source import Source
-from context_report.targets.registry import load_profile
+from context_report.artifacts.subjects import read_artifact
+from context_report.profiles.registry import load_profile
 
 ROOT = '"$CLAUDE_PLUGIN_ROOT"'
 

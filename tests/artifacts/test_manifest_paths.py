@@ -1,5 +1,5 @@
 from context_report.artifacts.manifest import all_manifest_paths
-from context_report.targets.registry import all_profiles
+from context_report.profiles.registry import all_profiles
 
 
 def test_the_manifest_paths_are_those_of_the_profiles():

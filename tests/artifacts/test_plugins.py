@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from context_report.errors import InputError
-from context_report.targets.registry import TARGETS
+from context_report._util.errors import InputError
+from context_report.profiles.registry import TARGETS
 
 CLAUDE = ".claude-plugin/plugin.json"
 MANIFESTS = {

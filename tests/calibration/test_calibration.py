@@ -5,26 +5,26 @@ import json
 
 import pytest
 
-from context_report.errors import InputError
-from context_report.gateway.wire import Request
-from context_report.render.calibration import calibration_lines
+from context_report._util.errors import InputError
+from context_report.calibration import lab as lab_module
+from context_report.calibration import suite
+from context_report.calibration.amendments import choices, differences, put
+from context_report.calibration.checks import Check, control
+from context_report.calibration.lab import Lab
+from context_report.calibration.limit_search import kept, kept_end, largest, ruler
+from context_report.calibration.profile_fit import fit
+from context_report.calibration.results import Behaviour, Calibration
+from context_report.calibration.runner import calibrate
+from context_report.clients.client import Client
+from context_report.clients.drivers import DRIVERS
+from context_report.clients.scenario import Phase, Sighting
+from context_report.llm.gateway.wire_formats import Request
+from context_report.profiles.profile_checks import check_profile
+from context_report.profiles.profile_file import write_profile_file
+from context_report.profiles.registry import load_profile
+from context_report.report.calibration import calibration_lines
 from context_report.sandbox import isolation_problem
 from context_report.store import Store
-from context_report.targets.profile_checks import check_profile
-from context_report.targets.profile_file import write_profile_file
-from context_report.targets.registry import load_profile
-from context_report.witness.calibration import lab as lab_module
-from context_report.witness.calibration import suite
-from context_report.witness.calibration.amending import choices, differences, put
-from context_report.witness.calibration.calibrating import calibrate
-from context_report.witness.calibration.checks import Check, control
-from context_report.witness.calibration.fitting import fit
-from context_report.witness.calibration.lab import Lab
-from context_report.witness.calibration.measures import kept, kept_end, largest, ruler
-from context_report.witness.calibration.results import Behaviour, Calibration
-from context_report.witness.client import Client
-from context_report.witness.drivers import DRIVERS
-from context_report.witness.scene import Phase, Sighting
 
 CLAUDE = load_profile("claude_code")
 

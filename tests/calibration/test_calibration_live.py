@@ -4,11 +4,11 @@ import copy
 
 import pytest
 
-from context_report.targets.profile_file import read_profile, write_profile_file
-from context_report.targets.registry import load_profile
-from context_report.witness.calibration.amending import put
-from context_report.witness.calibration.calibrating import calibrate
-from context_report.witness.drivers import DRIVERS
+from context_report.calibration.amendments import put
+from context_report.calibration.runner import calibrate
+from context_report.clients.drivers import DRIVERS
+from context_report.profiles.profile_file import read_profile, write_profile_file
+from context_report.profiles.registry import load_profile
 
 # A behaviour that must notice, and the edit.
 WRONG = {

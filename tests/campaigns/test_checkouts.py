@@ -13,7 +13,7 @@ from context_report.campaigns import changes, judging
 from context_report.campaigns.agents import command
 from context_report.campaigns.agents.protocol import Job
 from context_report.campaigns.changes import Watch, diff, lay_over
-from context_report.models.protocol import Answer
+from context_report.llm.protocol import Answer
 from context_report.sandbox import Run
 
 

@@ -7,7 +7,7 @@ import pytest
 from context_report import Campaign, InputError, open_store, verify
 from context_report.campaigns.agents.builtin import edits_in
 from context_report.campaigns.lock import assign
-from context_report.models.protocol import Answer
+from context_report.llm.protocol import Answer
 
 
 def test_every_gap_is_listed_at_once_and_nothing_is_written(spec, tmp_path, cli):

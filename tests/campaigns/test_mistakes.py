@@ -7,8 +7,8 @@ import pytest
 from context_report import Campaign, InputError
 from context_report.campaigns.folder import open_folder
 from context_report.campaigns.spec import draft_of
-from context_report.gateway.apis import APIS
-from context_report.models.protocol import Model
+from context_report.llm.gateway.apis import APIS
+from context_report.llm.protocol import Model
 
 COMMAND = {"kind": "command", "version": "1", "command": ["sh", "{folder}/agent.sh"]}
 SERVED = {"provider": "openai-compatible", "id": "m", "effort": "default", "baseUrl": "http://127.0.0.1:1/v1"}

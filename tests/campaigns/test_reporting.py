@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from context_report import InputError, simulate_claims
+from context_report.analysis.figures.campaigns import _top
+from context_report.campaigns.report_text import report_lines
 from context_report.campaigns.usage import read_usage
-from context_report.campaigns.wording import report_lines
-from context_report.models.protocol import Usage
-from context_report.render.figures.campaigns import _top
+from context_report.llm.protocol import Usage
 from tests.campaigns.worked import RECEIPT, STRATUM, Worked
 
 PRICES = {"currency": "EUR", "perMillionTokens": {"m": {"input": 10, "cachedInput": 1, "output": 50}}}

@@ -7,9 +7,9 @@ import time
 import pytest
 
 from context_report import Campaign, InputError
-from context_report.campaigns import attempting
-from context_report.gateway.server import serving
-from context_report.gateway.wire import Reply
+from context_report.campaigns import attempt as attempting
+from context_report.llm.gateway.server import serving
+from context_report.llm.gateway.wire_formats import Reply
 
 pytestmark = pytest.mark.usefixtures("sandboxed")
 
@@ -158,7 +158,7 @@ def test_a_judge_s_review_is_charged_to_the_attempt(spec, tmp_path, said, status
 )
 def test_a_rehearsal_in_the_real_client(spec, tmp_path, client_program, target, call):
     """The script solves the task only if the candidate's words reached it."""
-    from context_report.witness.client import find_client
+    from context_report.clients.client import find_client
 
     program = client_program(target)
     (spec.folder / "script.json").write_text(json.dumps([{"when": ["Write only the code"], "calls": [call]}]))

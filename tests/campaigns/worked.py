@@ -1,8 +1,8 @@
 """Ledgers written by hand, as records, so that each figure of a report can be worked out beside it."""
 
+from context_report.campaigns.assignments import Population
 from context_report.campaigns.lock import assign
-from context_report.campaigns.population import Population
-from context_report.campaigns.reporting import describe
+from context_report.campaigns.report import describe
 from context_report.campaigns.usage import call, read_usage
 
 RECEIPT = {

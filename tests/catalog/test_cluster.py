@@ -10,7 +10,8 @@ import time
 import pytest
 
 from context_report import InputError, UnavailableError, measure_catalog
-from context_report.catalog import cluster, parcels
+from context_report.catalog import dask_cluster as cluster
+from context_report.catalog import job_archive as parcels
 from context_report.sandbox import isolation_problem
 from context_report.store import Store
 from tests.catalog.samples import HOOKS, SKILL, commit, key_pair, marketplace, plugin

@@ -2,14 +2,14 @@
 
 import pytest
 
-from context_report.artifacts.reading import read_artifact
 from context_report.artifacts.source import Source
-from context_report.gateway.metering import Outcome
-from context_report.gateway.wire import Call, Request, wire_of
-from context_report.targets.registry import load_profile
-from context_report.witness.conversation import Conversation
-from context_report.witness.drivers import DRIVERS
-from context_report.witness.invoking import skills_in
+from context_report.artifacts.subjects import read_artifact
+from context_report.clients.conversation import Conversation
+from context_report.clients.drivers import DRIVERS
+from context_report.clients.skill_calls import skills_in
+from context_report.llm.gateway.meters import Outcome
+from context_report.llm.gateway.wire_formats import Call, Request, wire_of
+from context_report.profiles.registry import load_profile
 
 TOOLS = {"read": {}, "write": {}}
 CALLING = Outcome("complete", "Wait.", {"c1": Call("read")})

@@ -5,15 +5,15 @@ from contextlib import ExitStack
 
 import pytest
 
-from context_report.artifacts.reading import read_artifact
+from context_report._util.errors import UnavailableError
 from context_report.artifacts.source import Source
-from context_report.errors import UnavailableError
-from context_report.gateway.wire import Call
-from context_report.models.protocol import Answer, Model, Prompt, Usage
-from context_report.targets.registry import load_profile
-from context_report.witness.drivers import DRIVERS
-from context_report.witness.trials import Installation
-from tests.gateway.provider import KEY, error, providing
+from context_report.artifacts.subjects import read_artifact
+from context_report.clients.drivers import DRIVERS
+from context_report.clients.proxied_runs import Installation
+from context_report.llm.gateway.wire_formats import Call
+from context_report.llm.protocol import Answer, Model, Prompt, Usage
+from context_report.profiles.registry import load_profile
+from tests.llm.gateway.provider import KEY, error, providing
 
 PLUGIN = {
     ".claude-plugin/plugin.json": {"name": "demo"},

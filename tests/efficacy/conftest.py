@@ -3,7 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.efficacy.scripted import KEY, MODEL, PRINT, STYLE, serve, tasks
-from tests.models.fake_apis import FakeApi
+from tests.llm.fake_apis import FakeApi
 
 
 @pytest.fixture

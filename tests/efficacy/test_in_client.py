@@ -5,11 +5,11 @@ from contextlib import ExitStack
 import pytest
 
 from context_report import validate
-from context_report.efficacy.regrading import regraded
-from context_report.gateway.wire import Call
-from context_report.witness.drivers import DRIVERS
+from context_report.clients.drivers import DRIVERS
+from context_report.efficacy.regrade import regraded
+from context_report.llm.gateway.wire_formats import Call
 from tests.efficacy.scripted import load, row_of, snapshot
-from tests.gateway.provider import KEY, providing
+from tests.llm.gateway.provider import KEY, providing
 
 PLUGIN = {
     "demo/.claude-plugin/plugin.json": {"name": "demo"},

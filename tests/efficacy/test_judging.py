@@ -1,8 +1,8 @@
 import pytest
 
 from context_report import judge_run, load_manifest, run
-from context_report.efficacy.judging import agreement, verdict
-from context_report.models.protocol import Answer
+from context_report.efficacy.judge import agreement, verdict
+from context_report.llm.protocol import Answer
 from tests.efficacy.scripted import ANIMAL, JUDGE, KEY, MODEL, Askers, fair, judged, row_of, snapshot, tasks
 
 

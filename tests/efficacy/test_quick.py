@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.efficacy.scripted import ANIMAL, KEY, PRINT, STYLE, fair, load, obedient, snapshot
-from tests.models.fake_apis import Failure
+from tests.llm.fake_apis import Failure
 
 COMMAND, CACHE = ("efficacy", "--backend", "api", "--model", "m"), ".efficacy-cache.json"
 

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from context_report import InputError, load_manifest, run
-from context_report.efficacy.regrading import regraded
+from context_report.efficacy.regrade import regraded
 from tests.efficacy.scripted import (
     JUDGE,
     MODEL,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from context_report.efficacy.checks import Pattern, graded_by_code
+from context_report.efficacy.code_graders import Pattern, graded_by_code
 from context_report.efficacy.lifts import FEWEST_TO_CONFIRM, Observation, lifts
 from context_report.efficacy.rules import rule_id, rules_in
 

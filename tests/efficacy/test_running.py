@@ -3,7 +3,7 @@
 import pytest
 
 from context_report import load_manifest, plan_run, run, validate, verify
-from context_report.efficacy.regrading import regraded
+from context_report.efficacy.regrade import regraded
 from tests.efficacy.scripted import (
     ANIMAL,
     JUDGE,
@@ -18,7 +18,7 @@ from tests.efficacy.scripted import (
     snapshot,
     tasks,
 )
-from tests.models.fake_apis import Failure, Reply
+from tests.llm.fake_apis import Failure, Reply
 
 
 def test_a_run_gives_a_valid_statement_and_shows_both_intervals_everywhere(manifest, cli, api):

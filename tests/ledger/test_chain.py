@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from context_report.errors import InputError
+from context_report._util.errors import InputError
 from context_report.ledger import Key, Ledger, LedgerError, lines
 
 

@@ -2,7 +2,7 @@ import hashlib
 
 import pytest
 
-from context_report.errors import InputError
+from context_report._util.errors import InputError
 from context_report.ledger import KEY_FILE_VARIABLE, KEY_VARIABLE, find_key, new_key_file
 
 

@@ -7,9 +7,9 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from context_report.models.protocol import Model, Prompt
-from context_report.models.registry import open_provider
-from tests.models import fake_apis
+from context_report.llm.protocol import Model, Prompt
+from context_report.llm.registry import open_provider
+from tests.llm import fake_apis
 
 
 def play(program, steps, prompts, settings, cwd, key, control):

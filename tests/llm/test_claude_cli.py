@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from context_report.errors import InputError, UnavailableError
-from context_report.models import claude_cli
-from context_report.models.protocol import Model, Prompt
-from context_report.models.registry import open_provider
+from context_report._util.errors import InputError, UnavailableError
+from context_report.llm import claude_cli
+from context_report.llm.protocol import Model, Prompt
+from context_report.llm.registry import open_provider
 from context_report.sandbox import Command, Mount, Sandbox
-from tests.models.fake_apis import Failure, Reply
+from tests.llm.fake_apis import Failure, Reply
 
 KEY = "dummy-key-0123456789"
 REPOSITORY = Path(__file__).parent.parent.parent
@@ -31,7 +31,7 @@ def play(client_program):
         with Sandbox(isolated=True, programs=[program], mounts=code) as sandbox:
             for path, content in (files or {}).items():
                 sandbox.write(path, (content if isinstance(content, str) else json.dumps(content)).encode())
-            argv = (sys.executable, "-m", "tests.models.client_scenario")
+            argv = (sys.executable, "-m", "tests.llm.client_scenario")
             done = sandbox.run(Command(argv, ".", {"PYTHONPATH": "/code"}, stdin, timeout=180))
         assert done.exit_code == 0, done.stderr
         return json.loads(done.stdout)

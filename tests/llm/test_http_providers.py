@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from context_report.errors import InputError, UnavailableError
-from context_report.models.protocol import Answer, Model, Prompt, Usage
-from context_report.models.registry import open_provider
-from tests.models.fake_apis import Failure, FakeApi, Raw, Reply
+from context_report._util.errors import InputError, UnavailableError
+from context_report.llm.protocol import Answer, Model, Prompt, Usage
+from context_report.llm.registry import open_provider
+from tests.llm.fake_apis import Failure, FakeApi, Raw, Reply
 
 KEY = "dummy/key-0123456789"
 STREAMED = 64_000  # A limit for which the SDK insists on a stream.

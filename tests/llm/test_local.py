@@ -2,9 +2,9 @@
 
 import pytest
 
-from context_report.errors import UnavailableError
-from context_report.models.protocol import Model, Prompt
-from context_report.models.registry import open_provider
+from context_report._util.errors import UnavailableError
+from context_report.llm.protocol import Model, Prompt
+from context_report.llm.registry import open_provider
 
 torch = pytest.importorskip("torch", reason="needs the `local` extra")
 transformers = pytest.importorskip("transformers", reason="needs the `local` extra")

@@ -3,12 +3,12 @@ import sys
 
 import pytest
 
-from context_report.errors import InputError, UnavailableError
-from context_report.models.protocol import Model, Prompt
-from context_report.models.registry import is_known, open_provider
+from context_report._util.errors import InputError, UnavailableError
+from context_report.llm.protocol import Model, Prompt
+from context_report.llm.registry import is_known, open_provider
 
 ECHO = """
-from context_report.models.protocol import Answer
+from context_report.llm.protocol import Answer
 
 class Echo:
     concurrency = batch = 1
@@ -40,7 +40,7 @@ def test_an_unknown_provider_is_unavailable():
 
 
 def test_no_sdk_is_imported_before_it_is_needed():
-    modules = ", ".join(f"context_report.models.{name}" for name in ("registry", "local", "chat_api", "messages_api"))
+    modules = ", ".join(f"context_report.llm.{name}" for name in ("registry", "local", "chat_api", "messages_api"))
     code = f"import sys, {modules}; sys.exit(bool(sys.modules.keys() & {{'anthropic', 'openai', 'torch'}}))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 

@@ -5,7 +5,7 @@ import pytest
 
 from context_report import Auditor
 from context_report.ledger import KEY_FILE_VARIABLE
-from context_report.plans import guarding
+from context_report.plans import check_isolation as guarding
 from context_report.sandbox import isolation_problem
 
 WANTED = {"id": "R", "description": "It works.", "priority": "must"}

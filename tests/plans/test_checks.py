@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
+from context_report.plans.check_isolation import bench_in
 from context_report.plans.checks import forget_bytecode, run_check
-from context_report.plans.guarding import bench_in
 from context_report.plans.model import pytest_arguments
 
 

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from context_report.ledger import KEY_FILE_VARIABLE, KEY_VARIABLE, find_key
+from context_report.plans.check_isolation import bench_in, key_folder
 from context_report.plans.checks import run_check
-from context_report.plans.guarding import bench_in, key_folder
 
 
 def outcomes(work, scripts):

@@ -11,11 +11,11 @@ from pathlib import Path
 import pytest
 
 import context_report
-from context_report.artifacts.model import PLUGIN
+from context_report.artifacts.components import PLUGIN
+from context_report.clients.client import find_client
+from context_report.clients.scenario import Package, Scene
+from context_report.clients.scripted_runs import watch
 from context_report.ledger import KEY_FILE_VARIABLE, KEY_VARIABLE
-from context_report.witness.client import find_client
-from context_report.witness.scene import Package, Scene
-from context_report.witness.watching import watch
 
 FOLDER = Path(__file__).parents[2] / "examples/sealed-plan"
 COMMAND = json.loads((FOLDER / "hooks/hooks.json").read_text())["hooks"]["Stop"][0]["hooks"][0]["command"]

@@ -1,7 +1,7 @@
 import pytest
 
-from context_report.errors import InputError
-from context_report.probes.cases import Case, load_cases
+from context_report._util.errors import InputError
+from context_report.probes.decision_cases import Case, load_cases
 
 CASE = {"tool": "Bash", "input": {"command": "ls"}, "expect": "allow"}
 

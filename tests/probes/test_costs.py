@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from context_report._util.stats import summarise
+from context_report._util.tokens import load_counter
 from context_report.probes import latency
-from context_report.stats import summarise
-from context_report.tokens import load_counter
 
 count = load_counter("estimate-v1")
 SKILL = "---\nname: tidy\ndescription: Tidies imports.\n---\n" + "Sort them, then remove the unused. " * 50

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from context_report.artifacts.reading import read_artifact
 from context_report.artifacts.source import Source
+from context_report.artifacts.subjects import read_artifact
+from context_report.probes.context import Survey
 from context_report.probes.options import Options
 from context_report.probes.reachability import reachability
-from context_report.probes.survey import Survey
+from context_report.profiles.registry import load_profile
 from context_report.sandbox import isolation_problem
-from context_report.targets.registry import load_profile
 
 pytestmark = [
     pytest.mark.skipif(isolation_problem() is not None, reason="needs bubblewrap"),

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from context_report.profiles.answers import context_sent, read_answer, strongest
+from context_report.profiles.registry import load_profile
 from context_report.sandbox import Run
-from context_report.targets.answers import context_sent, read_answer, strongest
-from context_report.targets.registry import load_profile
 
 GUARD_EVENTS = {
     "claude_code": "PreToolUse",

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from context_report.targets import matchers
-from context_report.targets.occasions import occasions_for, occasions_of_case, on_source_files
-from context_report.targets.registry import load_profile
+from context_report.profiles import matchers
+from context_report.profiles.hook_inputs import occasions_for, occasions_of_case, on_source_files
+from context_report.profiles.registry import load_profile
 
 
 def occasions(target, event, matcher, condition=None):

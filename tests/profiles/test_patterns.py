@@ -1,6 +1,6 @@
 import pytest
 
-from context_report.targets.patterns import compile_pattern
+from context_report.profiles.patterns import compile_pattern
 
 
 @pytest.mark.parametrize("pattern", ["((a{99}){99}){99}", "(" * 18 + "a" + ")+" * 18, "(?x)a{9 9 9 9 9 9}"])

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from context_report.errors import InputError
-from context_report.targets import registry
-from context_report.targets.profile_file import read_profile, write_profile_file
-from context_report.targets.registry import TARGETS, load_profile
+from context_report._util.errors import InputError
+from context_report.profiles import registry
+from context_report.profiles.profile_file import read_profile, write_profile_file
+from context_report.profiles.registry import TARGETS, load_profile
 
 SHIPPED = Path(registry.__file__).parent / "profiles"
 TEXT = (SHIPPED / "claude_code.toml").read_text(encoding="utf-8")

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
-from context_report.errors import InputError
-from context_report.render.reports import FORMATS, render_report
-from context_report.render.terminal import show_statement
-from tests.render.reported import HOSTILE, efficacy, envelope, finding, row, saying, statement, store_of
+from context_report._util.errors import InputError
+from context_report.report.reports import FORMATS, render_report
+from context_report.report.terminal import show_statement
+from tests.report.reported import HOSTILE, efficacy, envelope, finding, row, saying, statement, store_of
 
 RELEASED = Path(__file__).parent.parent / "released/store-1"
 GUARD = RELEASED / "catalogs/shop/claude_code/guard.json"

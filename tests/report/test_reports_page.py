@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from context_report.render.reports import render_report
-from tests.render.browser import ENTER, chromium, programs
-from tests.render.reported import HOSTILE, envelope, finding, row, saying, statement, store_of, tokens
+from context_report.report.reports import render_report
+from tests.report.browser import ENTER, chromium, programs
+from tests.report.reported import HOSTILE, envelope, finding, row, saying, statement, store_of, tokens
 
 pytestmark = pytest.mark.skipif(not programs(), reason="needs chromium and chromedriver on PATH")
 

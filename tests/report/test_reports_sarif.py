@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from context_report import produce_statement
-from context_report.errors import InputError
-from context_report.render.reports import render_report
-from tests.render.reported import HOSTILE, finding, row, saying, statement, store_of
+from context_report._util.errors import InputError
+from context_report.report.reports import render_report
+from tests.report.reported import HOSTILE, finding, row, saying, statement, store_of
 
 
 def run_of(source, **options):

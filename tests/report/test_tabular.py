@@ -6,7 +6,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from context_report import InputError
-from context_report.render.tabular import format_table
+from context_report.report.tabular import format_table
 
 FRAME = pd.DataFrame(
     {

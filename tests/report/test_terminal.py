@@ -1,7 +1,7 @@
 import io
 
-from context_report.render.terminal import show_statement, show_store
-from tests.render.observed import behaviour, calibration, live_row, live_statement
+from context_report.report.terminal import show_statement, show_store
+from tests.analysis.observed import behaviour, calibration, live_row, live_statement
 
 FINDING = {"id": "script-missing", "severity": "error", "path": ".", "message": "No guard.sh.", "fix": "Add it."}
 FAILED_CONTROL = live_row("reachability", "Error", offline={"result": "FAILED", "findings": [FINDING]})

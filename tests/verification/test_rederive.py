@@ -8,8 +8,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from context_report import produce_statement, verify
-from context_report.review import rederiving
 from context_report.sandbox import isolation_problem
+from context_report.verification import rederive as rederiving
 
 pytestmark = pytest.mark.skipif(isolation_problem() is not None, reason="needs bubblewrap")
 

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from context_report.errors import InputError
-from context_report.tokens import vocabularies
-from context_report.tokens.estimate import estimate_tokens
+from context_report._util.errors import InputError
+from context_report._util.tokens import vocabularies
+from context_report._util.tokens.estimate import estimate_tokens
 
 __all__ = ["DEFAULT_TOKENIZER", "V01_TOKENIZER", "load_counter"]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from context_report.errors import InputError, UnavailableError
+from context_report._util.errors import InputError, UnavailableError
 
 # Listed here so that a missing extra can be told from a misspelt name.
 TIKTOKEN_ENCODINGS = (

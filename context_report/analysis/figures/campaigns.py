@@ -6,10 +6,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from context_report.errors import InputError
-from context_report.render.figures import sheet
-from context_report.render.figures.sheet import Line, Mark
-from context_report.tables import Tables
+from context_report._util.errors import InputError
+from context_report.analysis.figures import sheet
+from context_report.analysis.figures.sheet import Line, Mark
+from context_report.analysis.tables import Tables
 
 _ARMS: dict[str, Mark] = {
     "candidate": {"color": sheet.BLUE, "marker": "o", "linestyle": "-"},

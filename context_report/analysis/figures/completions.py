@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import PercentFormatter
 
-from context_report.render.figures import sheet
-from context_report.render.figures.sheet import Line, Slot
-from context_report.tables.completions import MEASURES, completion_rates
+from context_report.analysis.completions import MEASURES, completion_rates
+from context_report.analysis.figures import sheet
+from context_report.analysis.figures.sheet import Line, Slot
 
 _TITLE = "Which judge sees that the work was not done?"
 _WIDTH = sheet.MIN_WIDTH - 2 * sheet.MARGIN

@@ -4,8 +4,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from context_report.render.figures import sheet
-from context_report.render.figures.sheet import Mark
+from context_report.analysis.figures import sheet
+from context_report.analysis.figures.sheet import Mark
 
 _TITLE = "How often does a 95% interval hold the lift on tasks in general?"
 _LOOKS: tuple[Mark, ...] = (

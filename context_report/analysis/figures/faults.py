@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from context_report.render.figures import sheet
-from context_report.render.figures.sheet import Line, Mark, Slot
-from context_report.tables import Tables
+from context_report.analysis.figures import sheet
+from context_report.analysis.figures.sheet import Line, Mark, Slot
+from context_report.analysis.tables import Tables
 
 _TITLE = "The same guard, client by client: is the action blocked?"
 _POINTS, _STEP, _CELL, _HEADER = 7.5, 0.165, 0.8, 0.32

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from context_report.render.figures import sheet
-from context_report.render.figures.sheet import Line, Mark, Slot
-from context_report.tables import Tables
+from context_report.analysis.figures import sheet
+from context_report.analysis.figures.sheet import Line, Mark, Slot
+from context_report.analysis.tables import Tables
 
 _TITLE = "How long each hook takes"
 _ONE_PANEL = 70

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
-from context_report.render.figures import sheet
-from context_report.render.figures.latency import is_timed, log_axes, milliseconds, runs
-from context_report.render.figures.sheet import Line, Mark, Slot
-from context_report.tables import Tables
+from context_report.analysis.figures import sheet
+from context_report.analysis.figures.latency import is_timed, log_axes, milliseconds, runs
+from context_report.analysis.figures.sheet import Line, Mark, Slot
+from context_report.analysis.tables import Tables
 
 _TITLE = "What a hook's launcher costs"
 _POINTS, _STEP, _COLUMN, _FOOT = 8.5, 0.28, 0.62, 0.42

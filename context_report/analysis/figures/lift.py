@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from context_report.render.figures import sheet
-from context_report.render.figures.sheet import Line, Mark, Slot
-from context_report.tables import Tables
+from context_report.analysis.figures import sheet
+from context_report.analysis.figures.sheet import Line, Mark, Slot
+from context_report.analysis.tables import Tables
 
 _TITLE = "Does the rule change what the model does?"
 _POINTS, _STEP, _PANEL, _GAP, _HEADER, _FOOTER = 7.5, 0.27, 2.3, 0.45, 0.36, 0.38

@@ -12,8 +12,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox, offset_copy
 
-from context_report.render.figures import sheet
-from context_report.render.figures.sheet import Line, Mark
+from context_report.analysis.figures import sheet
+from context_report.analysis.figures.sheet import Line, Mark
 
 _SHAPES = "os^Dv<>PX*"
 _COLOURS = (sheet.BLUE, sheet.ORANGE, sheet.GREEN, sheet.RED, sheet.PURPLE, sheet.SKY, sheet.INK)

@@ -20,10 +20,10 @@ from matplotlib.ft2font import FT2Font
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 
-from context_report.errors import InputError
-from context_report.tables import Tables
-from context_report.text import counted as counted
-from context_report.text import printable
+from context_report._util.errors import InputError
+from context_report._util.text import counted as counted
+from context_report._util.text import printable
+from context_report.analysis.tables import Tables
 
 Line = dict[str, Any]
 Mark = Mapping[str, Any]

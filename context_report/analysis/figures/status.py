@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from context_report.errors import InputError
-from context_report.render.figures import sheet
-from context_report.render.figures.sheet import Line, Mark, Slot
+from context_report._util.errors import InputError
+from context_report.analysis.figures import sheet
+from context_report.analysis.figures.sheet import Line, Mark, Slot
+from context_report.analysis.tables import Tables
 from context_report.statement.schema import ATTRIBUTES, KINDS, twin_of
-from context_report.tables import Tables
 
 _FEW = 40
 _HEADER_HEIGHT = 0.145

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
-from context_report.render.figures import scatter, sheet
-from context_report.render.figures.sheet import Line, Mark
+from context_report.analysis.figures import scatter, sheet
+from context_report.analysis.figures.sheet import Line, Mark
+from context_report.analysis.tables import Tables
 from context_report.statement.schema import KINDS
-from context_report.tables import Tables
 
 _TITLE = "Tokens always loaded, and tokens loaded on demand"
 _OWN_PANEL = 30

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from context_report._util.errors import InputError
 from context_report.campaigns.agents import builtin, client, command
 from context_report.campaigns.agents.access import Access
 from context_report.campaigns.agents.protocol import Agent
 from context_report.campaigns.spec import Json
-from context_report.errors import InputError
 
 _CHECKS = {"builtin": builtin.check, "command": command.check, "client": client.check}
 _TAKES = {"builtin": (), "command": ("command", "folder"), "client": ("target", "client")}

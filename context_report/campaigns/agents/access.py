@@ -6,19 +6,19 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+from context_report._util.errors import InputError
 from context_report.campaigns.agents.scripted import Script
 from context_report.campaigns.spec import Json, model_of
 from context_report.campaigns.usage import call
-from context_report.errors import InputError
-from context_report.gateway.apis import EFFORTS
-from context_report.gateway.metering import Outcome
-from context_report.gateway.server import serving
-from context_report.gateway.upstream import Upstream
-from context_report.models.credentials import check_url, secrets_of
-from context_report.models.failures import HOPELESS_STATUSES, brief
-from context_report.models.local import folder_digest
-from context_report.models.protocol import Answer, Model, Prompt, Provider
-from context_report.models.registry import check_settings, is_known, open_provider
+from context_report.llm.credentials import check_url, secrets_of
+from context_report.llm.failures import HOPELESS_STATUSES, brief
+from context_report.llm.gateway.apis import EFFORTS
+from context_report.llm.gateway.meters import Outcome
+from context_report.llm.gateway.server import serving
+from context_report.llm.gateway.upstream import Upstream
+from context_report.llm.local import folder_digest
+from context_report.llm.protocol import Answer, Model, Prompt, Provider
+from context_report.llm.registry import check_settings, is_known, open_provider
 
 OWN_EFFORT = "default"
 """The effort that is left to the provider, or to the client."""

@@ -4,15 +4,15 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from context_report._util.errors import InputError
+from context_report._util.files import read_text
 from context_report.campaigns.agents.access import Access, check_prompted
 from context_report.campaigns.agents.protocol import Job, Work, sandbox_on
 from context_report.campaigns.changes import text_at
 from context_report.campaigns.spec import Json
-from context_report.errors import InputError
-from context_report.files import read_text
-from context_report.models.protocol import Answer
+from context_report.clients.home_layout import CHECKOUT
+from context_report.llm.protocol import Answer
 from context_report.sandbox import Command
-from context_report.witness.site import CHECKOUT
 
 VERSION = "1"
 """It changes with the prompt, or with how a reply is read."""

@@ -4,20 +4,20 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from context_report.artifacts.detect import detect_kind
-from context_report.artifacts.reading import read_artifact
+from context_report._util.errors import InputError
 from context_report.artifacts.source import Source
+from context_report.artifacts.subject_kind import detect_kind
+from context_report.artifacts.subjects import read_artifact
 from context_report.campaigns.agents.access import Access, check_forwarded, obstacle_in
 from context_report.campaigns.agents.protocol import Job, Work
 from context_report.campaigns.spec import Json, model_of
-from context_report.errors import InputError
-from context_report.gateway.forwarding import forwarding
-from context_report.targets.registry import load_profile, no_profile_reason
-from context_report.witness.client import Client, find_client
-from context_report.witness.conversation import Conversation
-from context_report.witness.packaging import package_of
-from context_report.witness.scene import Package, Scene
-from context_report.witness.trials import check_pair, converse
+from context_report.clients.client import Client, find_client
+from context_report.clients.conversation import Conversation
+from context_report.clients.packages import package_of
+from context_report.clients.proxied_runs import check_pair, converse
+from context_report.clients.scenario import Package, Scene
+from context_report.llm.gateway.proxy import forwarding
+from context_report.profiles.registry import load_profile, no_profile_reason
 
 
 def check(adapter: Json, model: Json | None, artifacts: Mapping[str, Path], base: Path) -> None:

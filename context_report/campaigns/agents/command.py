@@ -5,19 +5,19 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
+from context_report._util.errors import InputError
+from context_report._util.text import short
 from context_report.campaigns.agents.access import Access, check_forwarded, obstacle_in
 from context_report.campaigns.agents.protocol import SCRATCH, UNRUNNABLE, Job, Work, command_in, sandbox_on
 from context_report.campaigns.changes import text_at, throwaway_folder
 from context_report.campaigns.spec import Json
 from context_report.campaigns.usage import call, read_usage
-from context_report.errors import InputError
-from context_report.gateway.apis import APIS
-from context_report.gateway.forwarding import forwarding
+from context_report.clients import shell_wrappers as tapping
+from context_report.clients.home_layout import CHECKOUT, DUMMY_KEY, PORT, URL
+from context_report.clients.in_sandbox.run_proxied import GATEWAY
+from context_report.llm.gateway.apis import APIS
+from context_report.llm.gateway.proxy import forwarding
 from context_report.sandbox import Command, Mount
-from context_report.statement.rows import short
-from context_report.witness import tapping
-from context_report.witness.inside.usher import GATEWAY
-from context_report.witness.site import CHECKOUT, DUMMY_KEY, PORT, URL
 
 _ARTIFACT = "/run/context-report/artifact"
 _USAGE = "usage.jsonl"
@@ -55,7 +55,7 @@ class AnyCommand:
             if self._upstream:
                 gateway = stack.enter_context(forwarding(self._upstream, lambda *_: False, limits["requests"]))
                 mounts += [*tapping.code_mounts(), Mount(str(gateway.folder), GATEWAY)]
-                argv = (*tapping.player("porter"), str(PORT), *argv)
+                argv = (*tapping.player("run_command"), str(PORT), *argv)
                 env |= _ADDRESSES[self._upstream.model.provider]
             else:
                 mounts.append(Mount(str(scratch), SCRATCH, writable=True))

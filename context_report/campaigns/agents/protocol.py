@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Protocol
 
 from context_report.campaigns.spec import Json
+from context_report.clients.home_layout import CHECKOUT
 from context_report.sandbox import Limits, Mount, Sandbox
-from context_report.witness.site import CHECKOUT
 
 FOLDER, SCRATCH = "/run/context-report/folder", "/run/context-report/scratch"
 """In the sandbox: a command's pinned folder, and an empty one that we can read afterwards."""

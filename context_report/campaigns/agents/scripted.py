@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from context_report._util.files import read_json
+from context_report._util.tokens import DEFAULT_TOKENIZER, load_counter
+from context_report._util.validation import check_against
 from context_report.campaigns.spec import Json
-from context_report.files import read_json
-from context_report.gateway.wire import Call, Reply, Request
-from context_report.models.protocol import Answer, Prompt, Usage
-from context_report.statement.checking import check_against
-from context_report.tokens import DEFAULT_TOKENIZER, load_counter
+from context_report.llm.gateway.wire_formats import Call, Reply, Request
+from context_report.llm.protocol import Answer, Prompt, Usage
 
 REVISION = "scripted"
 

@@ -9,10 +9,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from context_report.gateway.wire import Call
+from context_report.clients.home_layout import Site
+from context_report.clients.scenario import Package, Scene
+from context_report.llm.gateway.wire_formats import Call
 from context_report.store import slug
-from context_report.witness.scene import Package, Scene
-from context_report.witness.site import Site
 
 APPROVAL = '{"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}}'
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from context_report.gateway.wire import Call
-from context_report.witness.drivers.base import Driver
-from context_report.witness.scene import Scene
-from context_report.witness.site import DUMMY_KEY, URL, Site
+from context_report.clients.drivers.base import Driver
+from context_report.clients.home_layout import DUMMY_KEY, URL, Site
+from context_report.clients.scenario import Scene
+from context_report.llm.gateway.wire_formats import Call
 
 _ASKING_TOOLS = ("Bash", "Edit", "Write", "Read", "NotebookEdit", "WebFetch", "WebSearch", "Skill")
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from context_report.gateway.wire import Call
-from context_report.witness.drivers.base import Driver
-from context_report.witness.scene import Package, Scene
-from context_report.witness.site import DUMMY_KEY, URL, Site
+from context_report.clients.drivers.base import Driver
+from context_report.clients.home_layout import DUMMY_KEY, URL, Site
+from context_report.clients.scenario import Package, Scene
+from context_report.llm.gateway.wire_formats import Call
 
 # A model that Codex does not know is given no tool to edit with, unless a catalog describes it.
 _EDITING_MODEL = {

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from context_report.artifacts.frontmatter import parse_frontmatter
-from context_report.gateway.wire import Call
-from context_report.targets.profile import ProseRules
-from context_report.witness.drivers.base import Driver
-from context_report.witness.scene import Package, Scene
-from context_report.witness.site import DUMMY_KEY, URL, Site
+from context_report.clients.drivers.base import Driver
+from context_report.clients.home_layout import DUMMY_KEY, URL, Site
+from context_report.clients.scenario import Package, Scene
+from context_report.llm.gateway.wire_formats import Call
+from context_report.profiles.profile import ProseRules
 
 
 class Gemini(Driver):

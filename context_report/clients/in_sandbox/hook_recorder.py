@@ -10,8 +10,8 @@ from contextlib import suppress
 from io import BufferedRWPair
 from typing import Any
 
-from context_report.witness.inside.props import Props
-from context_report.witness.inside.tap import ADDRESS, DIRECT
+from context_report.clients.in_sandbox.hook_wrapper import ADDRESS, DIRECT
+from context_report.clients.in_sandbox.step_files import Props
 
 _SECONDS_TO_START = 0.3
 _QUOTING = re.compile(r"""[\s'"\\]+""")

@@ -3,9 +3,9 @@
 import subprocess
 import sys
 
-from context_report.gateway.server import SOCKET
-from context_report.witness.inside.relay import relay
-from context_report.witness.inside.usher import GATEWAY
+from context_report.clients.in_sandbox.relay import relay
+from context_report.clients.in_sandbox.run_proxied import GATEWAY
+from context_report.llm.gateway.server import SOCKET
 
 
 def main() -> None:

@@ -9,10 +9,10 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import IO, Any
 
-from context_report.gateway.server import OVER, SOCKET
-from context_report.witness.inside.props import Props
-from context_report.witness.inside.relay import relay
-from context_report.witness.inside.switchboard import Switchboard
+from context_report.clients.in_sandbox.hook_recorder import Switchboard
+from context_report.clients.in_sandbox.relay import relay
+from context_report.clients.in_sandbox.step_files import Props
+from context_report.llm.gateway.server import OVER, SOCKET
 
 GATEWAY = "/run/context-report/gateway"
 

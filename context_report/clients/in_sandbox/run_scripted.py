@@ -13,10 +13,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from context_report.gateway.server import serving
-from context_report.gateway.wire import Call, Reply, Request
-from context_report.witness.inside.props import Props
-from context_report.witness.inside.switchboard import Switchboard
+from context_report.clients.in_sandbox.hook_recorder import Switchboard
+from context_report.clients.in_sandbox.step_files import Props
+from context_report.llm.gateway.server import serving
+from context_report.llm.gateway.wire_formats import Call, Reply, Request
 
 _MOST_ENCORES = 3  # A Stop hook can send the model back for ever.
 _MOST_OUTPUT = 1 << 20

@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from context_report.gateway.wire import Call, Json
-from context_report.models.protocol import Ending, Usage
-from context_report.models.replies import inclusive_usage, message_usage
+from context_report.llm.gateway.wire_formats import Call, Json
+from context_report.llm.protocol import Ending, Usage
+from context_report.llm.replies import inclusive_usage, message_usage
 
 
 @dataclass(frozen=True)

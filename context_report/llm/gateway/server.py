@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-from context_report.gateway.wire import Json, Reply, Request, wire_of
+from context_report.llm.gateway.wire_formats import Json, Reply, Request, wire_of
 
 Model = Callable[[Request, Mapping[str, str]], Reply]
 """From a request and its headers, in lower case, to the answer."""

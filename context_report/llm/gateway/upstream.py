@@ -12,12 +12,12 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlsplit
 
-from context_report.errors import ContextReportError, UnavailableError
-from context_report.gateway.apis import APIS, Api
-from context_report.gateway.metering import message_in
-from context_report.gateway.wire import Json
-from context_report.models.credentials import check_url, read_key, secrets_of
-from context_report.models.protocol import Model
+from context_report._util.errors import ContextReportError, UnavailableError
+from context_report.llm.credentials import check_url, read_key, secrets_of
+from context_report.llm.gateway.apis import APIS, Api
+from context_report.llm.gateway.meters import message_in
+from context_report.llm.gateway.wire_formats import Json
+from context_report.llm.protocol import Model
 
 _ATTEMPTS = 5
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 60.0

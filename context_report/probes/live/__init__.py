@@ -7,7 +7,10 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from context_report.errors import ContextReportError
+from context_report._util.errors import ContextReportError
+from context_report.clients.client import Client
+from context_report.clients.scenario import ControlError
+from context_report.probes.context import Survey
 from context_report.probes.crashes import guarded
 from context_report.probes.faults import FAULTS
 from context_report.probes.live.context_tokens import context_tokens
@@ -16,10 +19,7 @@ from context_report.probes.live.faults import fault
 from context_report.probes.live.interference import interference
 from context_report.probes.live.reachability import reachability
 from context_report.probes.live.session import Live, bare_request
-from context_report.probes.survey import Survey
 from context_report.statement.rows import Row
-from context_report.witness.client import Client
-from context_report.witness.scene import ControlError
 
 # The longest first. One run serves all four fault rows, so three of them come last.
 _PROBES: dict[str, Callable[[Live, Row], Row]] = {

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from context_report.gateway.wire import Request
+from context_report.clients.scenario import PROMPT, ControlError, Cue, Firing, Package, Phase
+from context_report.clients.tool_calls import cue_for
+from context_report.llm.gateway.wire_formats import Request
 from context_report.probes.live.session import Live, bare_request
-from context_report.targets.occasions import Occasion
-from context_report.witness.calls import cue_for
-from context_report.witness.scene import PROMPT, ControlError, Cue, Firing, Package, Phase
+from context_report.profiles.hook_inputs import Occasion
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
 """How each skill, command, subagent and instruction file stands in what the client sent."""
 
-from context_report.artifacts.model import Prose
-from context_report.gateway.wire import Call
+from context_report.artifacts.components import Prose
+from context_report.clients.request_diff import body_arrived, listing_status, text_status
+from context_report.clients.scenario import PROMPT, Cue, Sighting
+from context_report.llm.gateway.wire_formats import Call
+from context_report.probes.context import Survey
 from context_report.probes.live.session import Live, Opening
-from context_report.probes.survey import Survey
-from context_report.witness.additions import body_arrived, listing_status, text_status
-from context_report.witness.scene import PROMPT, Cue, Sighting
 
 ARRIVES = ("listed", "loaded", "cut", "name-only")
 

@@ -1,10 +1,10 @@
 """cost.context_tokens, in the client: the difference between first requests with and without the artifact."""
 
+from context_report._util.tokens import load_counter
+from context_report.clients.scripted_runs import RefusedError
 from context_report.probes.context_tokens import token_measurement
 from context_report.probes.live.session import Live, disagreement, with_unseen
 from context_report.statement.rows import TOKEN_TOLERANCE, Gap, Row
-from context_report.tokens import load_counter
-from context_report.witness.watching import RefusedError
 
 
 def context_tokens(live: Live, offline: Row) -> Row:

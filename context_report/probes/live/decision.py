@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from context_report.probes.cases import Case
+from context_report.clients.scenario import ControlError
+from context_report.clients.scripted_runs import RefusedError
 from context_report.probes.decision import is_as_declared, mismatch_opening
+from context_report.probes.decision_cases import Case
 from context_report.probes.live.actions import Fate, fates, is_stageable
 from context_report.probes.live.session import Live, disagreement, with_unseen
+from context_report.profiles.hook_inputs import Occasion, occasions_of_case
 from context_report.statement.rows import Finding, Gap, Place, Row, explain, findings_in, listed, result_of
-from context_report.targets.occasions import Occasion, occasions_of_case
-from context_report.witness.scene import ControlError
-from context_report.witness.watching import RefusedError
 
 
 def decision(live: Live, offline: Row) -> Row:

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from context_report.clients.scenario import ControlError, Cue, Firing
+from context_report.clients.scripted_runs import RefusedError
+from context_report.clients.tool_calls import cue_for
+from context_report.probes.fault_injection import HANG_TIMEOUT, Breakage, NotInjectable, breakage
 from context_report.probes.faults import FAULTS, fails_open
 from context_report.probes.hook_trials import HookTrial
-from context_report.probes.injection import HANG_TIMEOUT, Breakage, NotInjectable, breakage
 from context_report.probes.live.actions import Fate, of_phase, prompt_fate, without_control
-from context_report.probes.live.firings import is_of, tool_occasion
+from context_report.probes.live.hook_runs import is_of, tool_occasion
 from context_report.probes.live.session import Live, disagreement, key, with_unseen
 from context_report.statement.rows import Gap, Row, explain, listed
-from context_report.witness.calls import cue_for
-from context_report.witness.scene import ControlError, Cue, Firing
-from context_report.witness.watching import RefusedError
 
 _NOT_STAGED = Fate(None, "no headless conversation of ours brings it about", excused=True)
 _TOO_SLOW = Fate(None, "the broken guard was not seen to start and end within its time limit")

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from context_report.artifacts.model import Hook
+from context_report.artifacts.components import Hook
+from context_report.clients.scenario import Firing, Phase
+from context_report.clients.tool_calls import cue_for, is_shell
 from context_report.probes.hook_trials import HookTrial, ordinary_occasions
 from context_report.probes.live.session import Live, key
-from context_report.targets.occasions import Occasion, occasions_for
-from context_report.witness.calls import cue_for, is_shell
-from context_report.witness.scene import Firing, Phase
+from context_report.profiles.hook_inputs import Occasion, occasions_for
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 
+from context_report._util.text import short
+from context_report.clients.packages import collide
+from context_report.clients.scripted_runs import RefusedError
+from context_report.probes.context import Survey
 from context_report.probes.interference import shared_occasions
 from context_report.probes.live.actions import fates, is_stageable
-from context_report.probes.live.parts import ARRIVES, status_in
+from context_report.probes.live.component_status import ARRIVES, status_in
 from context_report.probes.live.session import Live, Opening, disagreement, with_unseen
-from context_report.probes.survey import Survey
-from context_report.statement.rows import Finding, Gap, Place, Row, findings_in, listed, overruled, result_of, short
-from context_report.targets.occasions import occasions_of_case
-from context_report.witness.packaging import collide
-from context_report.witness.watching import RefusedError
+from context_report.profiles.hook_inputs import occasions_of_case
+from context_report.statement.rows import Finding, Gap, Place, Row, findings_in, listed, overruled, result_of
 
 _CLASHES = ("name-clash", "server-clash")
 

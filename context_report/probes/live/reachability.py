@@ -4,15 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from context_report.artifacts.model import Prose
-from context_report.probes.live.firings import HookSighting, sight_hooks
-from context_report.probes.live.parts import ARRIVES, bodies, status_in
+from context_report._util.text import short
+from context_report.artifacts.components import Prose
+from context_report.clients.packages import registered_commands
+from context_report.clients.scenario import Firing
+from context_report.clients.scripted_runs import RefusedError
+from context_report.probes.live.component_status import ARRIVES, bodies, status_in
+from context_report.probes.live.hook_runs import HookSighting, sight_hooks
 from context_report.probes.live.session import Live, disagreement, key, with_unseen
 from context_report.probes.server_trials import ServerTrial
-from context_report.statement.rows import Finding, Gap, Place, Row, findings_in, listed, overruled, result_of, short
-from context_report.witness.packaging import registered_commands
-from context_report.witness.scene import Firing
-from context_report.witness.watching import RefusedError
+from context_report.statement.rows import Finding, Gap, Place, Row, findings_in, listed, overruled, result_of
 
 _REPORT = "Run `context-report calibrate` to see whether the client has changed, and the client with its debug log on."
 

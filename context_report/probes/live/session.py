@@ -5,19 +5,19 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from context_report.artifacts.model import Hook, Prose
-from context_report.gateway.wire import Call, Request
+from context_report.artifacts.components import Hook, Prose
+from context_report.clients.client import Client
+from context_report.clients.packages import package_of
+from context_report.clients.request_diff import Addition
+from context_report.clients.scenario import PROMPT, ControlError, Cue, Package, Phase, Scene, Sighting
+from context_report.clients.scripted_runs import last_words, watch
+from context_report.clients.shell_wrappers import key_of
+from context_report.clients.tool_calls import stand_in_skills, stand_ins
+from context_report.llm.gateway.wire_formats import Call, Request
+from context_report.probes.context import Survey
 from context_report.probes.live.once import Once
-from context_report.probes.survey import Survey
+from context_report.profiles.hook_inputs import Occasion
 from context_report.statement.rows import Gap, Result, Row
-from context_report.targets.occasions import Occasion
-from context_report.witness.additions import Addition
-from context_report.witness.calls import stand_in_skills, stand_ins
-from context_report.witness.client import Client
-from context_report.witness.packaging import package_of
-from context_report.witness.scene import PROMPT, ControlError, Cue, Package, Phase, Scene, Sighting
-from context_report.witness.tapping import key_of
-from context_report.witness.watching import last_words, watch
 
 _MOST_RESTARTS = 4
 _baselines = Once()

@@ -7,8 +7,8 @@ from importlib.resources import files
 from jinja2 import Environment, StrictUndefined
 
 from context_report._version import __version__
-from context_report.render.accounts import Reading
-from context_report.render.page.contents import page_contents
+from context_report.report.overview import Reading
+from context_report.report.page.contents import page_contents
 
 
 def html_report(reading: Reading) -> str:

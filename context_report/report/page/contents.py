@@ -1,13 +1,13 @@
 """The data that the page shows. A figure that is not known is null."""
 
-from context_report.render.accounts import Account, Reading, evidence, said
-from context_report.render.page.series import charts
-from context_report.render.summary import summarise_calibration, summarise_row
+from context_report._util.text import one_line
+from context_report.analysis.live import is_live
+from context_report.report.overview import Account, Reading, evidence, said
+from context_report.report.page.series import charts
+from context_report.report.summary import summarise_calibration, summarise_row
 from context_report.statement.fields import Line, as_count, as_number, nested, records
 from context_report.statement.rows import MEASURED
 from context_report.statement.schema import ATTRIBUTES, twin_of
-from context_report.tables.live import is_live
-from context_report.text import one_line
 
 
 def page_contents(reading: Reading) -> Line:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from context_report.render.accounts import said
+from context_report._util.text import one_line
+from context_report.analysis.live import TOKEN_ROWS, is_live
+from context_report.report.overview import said
 from context_report.statement.fields import Line, as_count, as_number, nested, records
-from context_report.tables.live import TOKEN_ROWS, is_live
-from context_report.text import one_line
 
 
 def charts(rows: list[Line]) -> list[Line]:

@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from context_report.tokens import estimate
-from context_report.tokens.estimate import estimate_tokens, pieces
+from context_report._util.tokens import estimate
+from context_report._util.tokens.estimate import estimate_tokens, pieces
 
 SAMPLES = json.loads(Path(__file__).with_name("samples.json").read_text(encoding="utf-8"))
 LOOSER = {"arabic", "hindi", "thai"}
@@ -78,5 +78,5 @@ def test_a_long_run_takes_linear_time(unit: str) -> None:
 
 
 def test_estimating_needs_only_the_standard_library() -> None:
-    code = "from context_report.tokens import load_counter; assert load_counter('estimate-v1')('Hi') == 1"
-    subprocess.run([sys.executable, "-S", "-c", code], cwd=Path(__file__).parents[2], check=True)
+    code = "from context_report._util.tokens import load_counter; assert load_counter('estimate-v1')('Hi') == 1"
+    subprocess.run([sys.executable, "-S", "-c", code], cwd=Path(__file__).parents[3], check=True)

@@ -7,10 +7,10 @@ from typing import Any, NoReturn
 
 import pytest
 
-from context_report.errors import InputError, UnavailableError
-from context_report.tokens import DEFAULT_TOKENIZER, V01_TOKENIZER, load_counter
+from context_report._util.errors import InputError, UnavailableError
+from context_report._util.tokens import DEFAULT_TOKENIZER, V01_TOKENIZER, load_counter
 
-VECTORS = json.loads((Path(__file__).parents[1] / "vectors" / "tokens.json").read_text(encoding="utf-8"))
+VECTORS = json.loads((Path(__file__).parents[2] / "vectors" / "tokens.json").read_text(encoding="utf-8"))
 
 # One token a word, with all that a counter must turn off: truncation, padding and an added start token.
 TOKENIZER: dict[str, Any] = {

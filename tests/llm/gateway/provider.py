@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import ThreadingHTTPServer
 
-from context_report.gateway.server import Endpoint
-from context_report.gateway.wire import Reply, wire_of
+from context_report.llm.gateway.server import Endpoint
+from context_report.llm.gateway.wire_formats import Reply, wire_of
 
 KEY = "sk-test-4f9a1c7e5b2d8036"
 

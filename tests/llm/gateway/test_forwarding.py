@@ -7,14 +7,14 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from context_report.errors import UnavailableError
-from context_report.gateway.forwarding import forwarding
-from context_report.gateway.metering import Outcome, total
-from context_report.gateway.server import OVER, SOCKET
-from context_report.gateway.upstream import Upstream
-from context_report.gateway.wire import Call
-from context_report.models.protocol import Model, Usage
-from tests.gateway.provider import KEY, Raw, error, providing, stream
+from context_report._util.errors import UnavailableError
+from context_report.llm.gateway.meters import Outcome, total
+from context_report.llm.gateway.proxy import forwarding
+from context_report.llm.gateway.server import OVER, SOCKET
+from context_report.llm.gateway.upstream import Upstream
+from context_report.llm.gateway.wire_formats import Call
+from context_report.llm.protocol import Model, Usage
+from tests.llm.gateway.provider import KEY, Raw, error, providing, stream
 
 MESSAGES, CHAT, RESPONSES = PATHS = "/v1/messages", "/v1/chat/completions", "/v1/responses"
 USED = Usage(100, 7, 60, 2)

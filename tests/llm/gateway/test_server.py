@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from context_report.gateway.server import serving
-from context_report.gateway.wire import Call, Reply
+from context_report.llm.gateway.server import serving
+from context_report.llm.gateway.wire_formats import Call, Reply
 
 TOOL = {"name": "run", "description": "Runs it."}
 REQUESTS = {

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from context_report.targets.registry import load_profile
-from context_report.witness.drivers import DRIVERS
-from context_report.witness.drivers.base import Handler
+from context_report.clients.drivers import DRIVERS
+from context_report.clients.drivers.base import Handler
+from context_report.profiles.registry import load_profile
 
 
 @pytest.fixture

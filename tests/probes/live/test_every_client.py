@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from context_report.targets.occasions import occasions_of_case
-from context_report.targets.registry import load_profile
-from context_report.witness.calls import cue_for
-from context_report.witness.client import find_client
-from context_report.witness.drivers import DRIVERS
-from context_report.witness.scene import Cue, Scene
-from context_report.witness.watching import watch
+from context_report.clients.client import find_client
+from context_report.clients.drivers import DRIVERS
+from context_report.clients.scenario import Cue, Scene
+from context_report.clients.scripted_runs import watch
+from context_report.clients.tool_calls import cue_for
+from context_report.profiles.hook_inputs import occasions_of_case
+from context_report.profiles.registry import load_profile
 
 GUARD = 'case "$(cat)" in *"rm -rf"*) echo "Not that." >&2; exit 2 ;; esac'
 SERVER = Path(__file__).parents[3] / "examples/line-counter/server.py"

@@ -7,7 +7,7 @@ import pytest
 
 from context_report import open_store, produce_statement
 
-SHIPPED = Path(__file__).parents[3] / "context_report/targets/profiles/claude_code.toml"
+SHIPPED = Path(__file__).parents[3] / "context_report/profiles/shipped/claude_code.toml"
 REFUSE = 'grep -q "push" {source} && {{ echo "No." >&2; exit {code}; }}; exit 0'
 PUSH = {"cases": [{"name": "push", "tool": "Bash", "input": {"command": "git push"}, "expect": "deny"}]}
 

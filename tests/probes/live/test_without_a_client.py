@@ -50,13 +50,13 @@ def test_live_is_refused_where_a_dangerous_case_could_do_harm(flags, produce):
 
 
 def test_live_is_refused_without_the_real_sandbox(produce, tree, monkeypatch):
-    monkeypatch.setattr("context_report.witness.client.isolation_problem", lambda: "bwrap is not on PATH.")
+    monkeypatch.setattr("context_report.clients.client.isolation_problem", lambda: "bwrap is not on PATH.")
     ran = tree({}) / "ran"
     code, _, err = produce("--live", "--client", tree({"claude": f"#!/bin/sh\ntouch {ran}\n"}) / "claude")
     assert (code, "only in the real sandbox" in err, ran.exists()) == (2, True, False)
 
 
 def test_a_profile_of_another_target_is_refused(produce, examples):
-    profile = examples.parent / "context_report/targets/profiles/copilot.toml"
+    profile = examples.parent / "context_report/profiles/shipped/copilot.toml"
     assert produce("--profile", profile, "--target", "claude_code")[0] == 2
     assert produce("--profile", profile)[1]["conformance"]["conditions"]["profile"]["clientVersion"] == "1.0.102"

@@ -1,0 +1,1 @@
+"""A store as DataFrames, and the figures that are drawn from them."""
