@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from context_report.clients.client import find_client
-from context_report.clients.scenario import Scene
-from context_report.clients.scripted_runs import watch
+from context_report.clients.scenario import Scenario
+from context_report.clients.scripted_runs import run_scenario
 from context_report.sandbox import run_trusted
 
 EXAMPLE = Path(__file__).parent.parent / "examples/push-guard"
@@ -40,7 +40,7 @@ def main() -> None:
     for target in arguments.target or ["claude_code", "codex_cli", "copilot"]:
         flags = ("--subject", arguments.subject, "--target", target)
         works = (
-            partial(watch, find_client(target), Scene()),
+            partial(run_scenario, find_client(target), Scenario()),
             partial(produce, *flags),
             partial(produce, *flags, "--live"),
         )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from context_report._util.stats import percentile
 from context_report.statement.fields import Line, as_count, as_number, as_text, nested, records
 from context_report.statement.rows import MEASURED
-from context_report.statement.schema import twin_of
+from context_report.statement.schema import extension_attribute
 
 _LATENCY, _TOKENS = "cost.latency_ms", "cost.context_tokens"
 _SCOPES = {"perHook": "hook", "perEvent": "event", "perServer": "server"}
@@ -98,7 +98,8 @@ def token_line(rows: list[Line]) -> Line:
 def _find(rows: list[Line], attribute: str) -> Line:
     """A row, or the `x-` row that holds its measurement where v0.1 rules the row out for the kind."""
     row, twin = (
-        next((each for each in rows if each["attribute"] == name), {}) for name in (attribute, twin_of(attribute))
+        next((each for each in rows if each["attribute"] == name), {})
+        for name in (attribute, extension_attribute(attribute))
     )
     return (twin or row) if row.get("result", "NotApplicable") == "NotApplicable" else row
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from context_report._util.files import UTF16_MARKS, parse_json
 from context_report._util.text import short
-from context_report.artifacts.components import PLUGIN, Hook, LanguageServer, Prose, Server
+from context_report.artifacts.components import PLUGIN, Hook, LanguageServer, Server, TextComponent
 from context_report.artifacts.source import Source, TooLargeError
 from context_report.profiles.profile import Profile
 from context_report.statement.rows import Finding, Gap, Place
@@ -42,13 +42,13 @@ class Config:
 
 
 @dataclass
-class Reader:
+class ArtifactBuilder:
     source: Source
     profile: Profile
     name: str
     mount: str = PLUGIN
     plugin_root: str = PLUGIN
-    prose: list[Prose] = field(default_factory=list)
+    prose: list[TextComponent] = field(default_factory=list)
     hooks: list[Hook] = field(default_factory=list)
     servers: list[Server] = field(default_factory=list)
     language_servers: list[LanguageServer] = field(default_factory=list)

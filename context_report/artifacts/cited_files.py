@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from context_report._util.text import short
 from context_report.artifacts import markdown
-from context_report.artifacts.builder import MAX_ENTRIES, Reader
+from context_report.artifacts.builder import MAX_ENTRIES, ArtifactBuilder
 from context_report.artifacts.frontmatter import Frontmatter
 from context_report.artifacts.source import join
 from context_report.statement.rows import Place
@@ -23,7 +23,7 @@ _EXAMPLE = re.compile(r"\b(?:for example|e\.g\.|such as|example:|if (?:it |one )
 _BUNDLE_FOLDERS = ("references", "reference", "scripts", "assets", "resources", "templates", "examples")
 
 
-def check_citations(reader: Reader, path: str, matter: Frontmatter) -> None:
+def check_citations(reader: ArtifactBuilder, path: str, matter: Frontmatter) -> None:
     cited: dict[str, int] = {}
     for target, line in _citations(reader, posixpath.dirname(path), matter.body):
         if len(cited) < MAX_ENTRIES:
@@ -35,7 +35,7 @@ def check_citations(reader: Reader, path: str, matter: Frontmatter) -> None:
             reader.weakened("skill-file-missing", place, message, "Ship the file, or mend the reference.")
 
 
-def _citations(reader: Reader, folder: str, body: str) -> Iterator[tuple[str, int]]:
+def _citations(reader: ArtifactBuilder, folder: str, body: str) -> Iterator[tuple[str, int]]:
     """Paths from the subject's folder, each with its line in `body`."""
     shipped = {name.lower() for name in reader.source.names(folder or ".")}
     if "${CLAUDE_SKILL_DIR}" in body:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from context_report.artifacts.source import Source, Status
-from context_report.profiles.hook_inputs import Occasion
+from context_report.profiles.hook_inputs import HookInput
 from context_report.profiles.profile import Event, Scope
 from context_report.statement.rows import Finding, Gap, Place
 
@@ -13,7 +13,7 @@ from context_report.statement.rows import Finding, Gap, Place
 PLUGIN = "/\ue001plugin"
 PROJECT = "/\ue001project"
 
-ProseStatus = Literal[
+TextStatus = Literal[
     "listed",
     "name-only",
     "unlisted",
@@ -28,13 +28,13 @@ ProseStatus = Literal[
 
 
 @dataclass(frozen=True)
-class Prose:
+class TextComponent:
     """A skill, command, workflow, subagent or instruction file, and the text that the model gets of it."""
 
     kind: str
     name: str
     place: Place
-    status: ProseStatus
+    status: TextStatus
     listed_as: str = ""
     always: str = ""
     on_demand: str = ""
@@ -120,8 +120,8 @@ class Hook:
     def command_line(self) -> tuple[str, ...]:
         return (self.command, *(self.args or ()))
 
-    def fires_on(self, occasion: Occasion) -> bool:
-        return occasion.event.name == self.event.name and occasion.reaches(self.matcher, self.condition)
+    def fires_on(self, hook_input: HookInput) -> bool:
+        return hook_input.event.name == self.event.name and hook_input.reaches(self.matcher, self.condition)
 
 
 @dataclass(frozen=True)
@@ -157,7 +157,7 @@ class Artifact:
     plugin_root: str
     env: Mapping[str, str]
     """What the user adds to the environment of its hooks and servers."""
-    prose: Sequence[Prose]
+    prose: Sequence[TextComponent]
     hooks: Sequence[Hook]
     servers: Sequence[Server]
     language_servers: Sequence[LanguageServer]

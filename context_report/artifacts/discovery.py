@@ -3,8 +3,8 @@
 import posixpath
 from dataclasses import replace
 
-from context_report.artifacts.builder import Reader
-from context_report.artifacts.components import Prose
+from context_report.artifacts.builder import ArtifactBuilder
+from context_report.artifacts.components import TextComponent
 from context_report.artifacts.source import join
 from context_report.artifacts.text_components import read_prose
 from context_report.profiles.profile import Scope
@@ -14,7 +14,7 @@ SKILL_FILE = "SKILL.md"
 _MISNAMED = ("skill.md", "skills.md", "skill.markdown", "skill.txt", "skill.md.txt")
 
 
-def read_skill(reader: Reader, scope: Scope, folder: str, name: str) -> bool:
+def read_skill(reader: ArtifactBuilder, scope: Scope, folder: str, name: str) -> bool:
     """Read the skill in `folder`. False if the folder does not try to be one."""
     names = reader.source.names(folder)
     if SKILL_FILE in names:
@@ -26,16 +26,16 @@ def read_skill(reader: Reader, scope: Scope, folder: str, name: str) -> bool:
     return misnamed is not None
 
 
-def report_misnamed(reader: Reader, path: str, name: str) -> None:
+def report_misnamed(reader: ArtifactBuilder, path: str, name: str) -> None:
     message = (
         f"The file is named {posixpath.basename(path)}; {reader.client} looks only for {SKILL_FILE} "
         "(case-sensitive on Linux), so the skill does not exist."
     )
     reader.rejected("skill-file-name", Place(path), message, f"Rename it to {SKILL_FILE}.")
-    reader.prose.append(Prose("skill", name or reader.name, Place(path), "dropped"))
+    reader.prose.append(TextComponent("skill", name or reader.name, Place(path), "dropped"))
 
 
-def read_skills(reader: Reader, scope: Scope, folder: str) -> None:
+def read_skills(reader: ArtifactBuilder, scope: Scope, folder: str) -> None:
     """Read a skill's folder, or a folder of skills."""
     source = reader.source
     if source.status(folder) == "outside":
@@ -60,7 +60,7 @@ def read_skills(reader: Reader, scope: Scope, folder: str) -> None:
                 pending += [(child, depth + 1) for child in children]
 
 
-def read_files(reader: Reader, kind: str, place: str) -> None:
+def read_files(reader: ArtifactBuilder, kind: str, place: str) -> None:
     """Read a plugin's command or subagent file, or its folder of them."""
     source, rules = reader.source, reader.profile.prose[kind, "plugin"]
     paths = list(source.walk(place, rules.depth)) if source.status(place) == "folder" else [place]
@@ -90,9 +90,9 @@ def _is_documentation(name: str) -> bool:
     return name.lower() == "readme.md" or (name.startswith("_") and name.endswith(".md"))
 
 
-def resolve_duplicates(reader: Reader) -> None:
+def resolve_duplicates(reader: ArtifactBuilder) -> None:
     """Of two parts that the client would call by one name, it keeps the first."""
-    first: dict[tuple[bool, str], Prose] = {}
+    first: dict[tuple[bool, str], TextComponent] = {}
     for index, prose in enumerate(reader.prose):
         if not (prose.loads and prose.listed_as):
             continue

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from context_report._util.text import short
-from context_report.profiles.profile import ProseRules
+from context_report.profiles.profile import TextRules
 
 MAX_NESTING = 50
 MAX_CHARACTERS = 100_000
@@ -48,7 +48,7 @@ class _InvalidError(Exception):
         self.problem, self.line = problem, line
 
 
-def parse_frontmatter(text: str, rules: ProseRules) -> Frontmatter:
+def parse_frontmatter(text: str, rules: TextRules) -> Frontmatter:
     opening = _OPENING.match(text)
     if not opening:
         late = _LATE_OPENING.match(text[:2000])
@@ -73,7 +73,7 @@ def parse_frontmatter(text: str, rules: ProseRules) -> Frontmatter:
     return Frontmatter(state, body, fields or {}, block, problem, line, keys, early, body_line)
 
 
-def _rescue(block: str, rules: ProseRules) -> tuple[dict[str, Any] | None, tuple[str, ...]]:
+def _rescue(block: str, rules: TextRules) -> tuple[dict[str, Any] | None, tuple[str, ...]]:
     if rules.yaml == "strict":
         return None, ()
 
@@ -95,7 +95,7 @@ def _rescue(block: str, rules: ProseRules) -> tuple[dict[str, Any] | None, tuple
         return (dict(_TOP_LEVEL.findall(block)) if rules.yaml == "lenient" else None), ()
 
 
-def _is_valid(block: str, rules: ProseRules) -> bool:
+def _is_valid(block: str, rules: TextRules) -> bool:
     try:
         _load(block, rules)
     except _InvalidError:
@@ -103,7 +103,7 @@ def _is_valid(block: str, rules: ProseRules) -> bool:
     return True
 
 
-def _load(block: str, rules: ProseRules) -> dict[str, Any]:
+def _load(block: str, rules: TextRules) -> dict[str, Any]:
     import yaml
 
     loader = _loader()

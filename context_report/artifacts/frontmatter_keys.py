@@ -5,10 +5,10 @@ import re
 from dataclasses import dataclass
 
 from context_report._util.text import short, some
-from context_report.artifacts.builder import Reader
+from context_report.artifacts.builder import ArtifactBuilder
 from context_report.artifacts.frontmatter import Frontmatter
 from context_report.profiles.hook_inputs import is_server_tool
-from context_report.profiles.profile import ProseRules
+from context_report.profiles.profile import TextRules
 from context_report.statement.rows import Place
 
 # The Agent Skills specification, which all the clients cite.
@@ -18,8 +18,8 @@ _SPEC_NAME = re.compile(r"(?=.{1,64}$)[a-z0-9]+(-[a-z0-9]+)*")
 
 @dataclass(frozen=True)
 class Keys:
-    reader: Reader
-    rules: ProseRules
+    reader: ArtifactBuilder
+    rules: TextRules
     kind: str
     path: str
     matter: Frontmatter

@@ -3,14 +3,14 @@
 import difflib
 
 from context_report._util.text import short, some
-from context_report.artifacts.builder import Reader
+from context_report.artifacts.builder import ArtifactBuilder
 from context_report.artifacts.components import Hook
 from context_report.profiles import matchers
-from context_report.profiles.hook_inputs import occasions_for
+from context_report.profiles.hook_inputs import hook_inputs_for
 from context_report.profiles.registry import all_profiles
 
 
-def check_trigger(reader: Reader, hook: Hook) -> bool:
+def check_trigger(reader: ArtifactBuilder, hook: Hook) -> bool:
     """Report a dead or ignored matcher. False if nothing can reach the hook."""
     profile, event, matcher = reader.profile, hook.event, hook.matcher
     quoted = f'The matcher "{short(matcher)}" of {hook.id}'
@@ -19,10 +19,10 @@ def check_trigger(reader: Reader, hook: Hook) -> bool:
         # On these two the author surely meant to filter, and the hook runs far more often than meant.
         report = reader.tolerated if event.role in ("UserPromptSubmit", "Stop") else reader.noted
         report("matcher-ignored", hook.place, message, "Remove it, and filter inside the hook.")
-    if occasions_for(profile, event, matcher, hook.condition):
+    if hook_inputs_for(profile, event, matcher, hook.condition):
         _check_alternatives(reader, hook, quoted)
         return True
-    if occasions_for(profile, event, matcher, None):
+    if hook_inputs_for(profile, event, matcher, None):
         cause = "fits no tool that its matcher lets through" if event.matches == "tool" else "works only on tool events"
         message = f'The condition `if`: "{short(hook.condition)}" {cause}, so {hook.id} never fires.'
         reader.rejected(
@@ -33,7 +33,7 @@ def check_trigger(reader: Reader, hook: Hook) -> bool:
     return False
 
 
-def report_dead_matchers(reader: Reader) -> None:
+def report_dead_matchers(reader: ArtifactBuilder) -> None:
     """Once all hooks are read, since one that names a tool which this client lacks may only repeat another."""
     for hook in reader.dead_hooks:
         cause, fix = _why_dead(reader, hook, hook.matcher or "")
@@ -44,23 +44,23 @@ def report_dead_matchers(reader: Reader) -> None:
             reader.rejected("matcher-dead", hook.place, message, fix)
 
 
-def _is_spare(reader: Reader, hook: Hook) -> bool:
+def _is_spare(reader: ArtifactBuilder, hook: Hook) -> bool:
     """As MultiEdit is beside Edit."""
     name = hook.matcher or ""
     if hook.event.matches != "tool" or not hook.command or not name.isalnum():
         return False
     twins = (each for each in reader.hooks if (each.event, each.command_line) == (hook.event, hook.command_line))
-    occasions = (occasions_for(reader.profile, each.event, each.matcher, None) for each in twins)
-    reached = {occasion.tool_name for found in occasions for occasion in found}
+    hook_inputs = (hook_inputs_for(reader.profile, each.event, each.matcher, None) for each in twins)
+    reached = {hook_input.tool_name for found in hook_inputs for hook_input in found}
     meant = _meant(reader, hook, name)
     return meant in reached if meant else any(tool and name.endswith(tool) for tool in reached)
 
 
-def check_own_server_names(reader: Reader) -> None:
+def check_own_server_names(reader: ArtifactBuilder) -> None:
     """A plugin's hook can miss the plugin's own tools, which the client renames with a prefix."""
     form = reader.profile.servers.tool_name
     for hook in (hook for hook in reader.hooks if hook.event.matches == "tool" and hook.matcher):
-        names = [occasion.tool_name for occasion in occasions_for(reader.profile, hook.event, hook.matcher, None)]
+        names = [hook_input.tool_name for hook_input in hook_inputs_for(reader.profile, hook.event, hook.matcher, None)]
         for server in (server for server in reader.servers if server.listed_as != server.name):
             plain, real = (form.format(server=name, tool="") for name in (server.name, server.listed_as))
             renamed = [real + name.removeprefix(plain) for name in names if name.startswith(plain)]
@@ -72,7 +72,7 @@ def check_own_server_names(reader: Reader) -> None:
                 reader.unreached("matcher-misses", hook.place, message, f"Write {short(real)}.* in the matcher.")
 
 
-def _why_dead(reader: Reader, hook: Hook, matcher: str) -> tuple[str, str]:
+def _why_dead(reader: ArtifactBuilder, hook: Hook, matcher: str) -> tuple[str, str]:
     event = hook.event
     rule = matchers.parse_condition(matcher.partition("|")[0])
     if event.matches == "tool" and rule and rule[1] is not None:
@@ -91,7 +91,7 @@ def _why_dead(reader: Reader, hook: Hook, matcher: str) -> tuple[str, str]:
     return f"matches no tool name of {reader.client} (names are case-sensitive)", fix
 
 
-def _meant(reader: Reader, hook: Hook, text: str) -> str | None:
+def _meant(reader: ArtifactBuilder, hook: Hook, text: str) -> str | None:
     """This client's name for a tool that is misspelt, or is named as another client names it."""
     common = {tool.common or tool.name for other in all_profiles() if (tool := other.tools.get(text))}
     names = {
@@ -104,13 +104,15 @@ def _meant(reader: Reader, hook: Hook, text: str) -> str | None:
     return next(iter(difflib.get_close_matches(text, list(names), n=1, cutoff=0.8)), None)
 
 
-def _check_alternatives(reader: Reader, hook: Hook, quoted: str) -> None:
+def _check_alternatives(reader: ArtifactBuilder, hook: Hook, quoted: str) -> None:
     """A live matcher can still hold a misspelt name, and so miss a tool that it was meant to cover."""
     if hook.event.matches != "tool" or not hook.matcher or "|" not in hook.matcher or "(" in hook.matcher:
         return
     profile, event = reader.profile, hook.event
-    dead = [part.strip() for part in hook.matcher.split("|") if part and not occasions_for(profile, event, part, None)]
-    reached = {occasion.tool_name for occasion in occasions_for(profile, event, hook.matcher, None)}
+    dead = [
+        part.strip() for part in hook.matcher.split("|") if part and not hook_inputs_for(profile, event, part, None)
+    ]
+    reached = {hook_input.tool_name for hook_input in hook_inputs_for(profile, event, hook.matcher, None)}
     if missed := [name for part in dead if (name := _meant(reader, hook, part)) and name not in reached]:
         message = f"{quoted} misses {some(missed)}: no tool is named {some([short(part, 30) for part in dead])}."
         reader.weakened("matcher-misses", hook.place, message, "Spell the names as this client does.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from context_report._util.text import short
-from context_report.artifacts.builder import Config, Reader
+from context_report.artifacts.builder import ArtifactBuilder, Config
 from context_report.artifacts.components import Hook
 from context_report.artifacts.hook_matchers import check_trigger
 from context_report.profiles.profile import Event, Scope
@@ -26,7 +26,7 @@ def is_event_name(name: str) -> bool:
     return any(name in profile.events for profile in all_profiles())
 
 
-def read_hooks_file(reader: Reader, config: Config, scope: Scope, *, shared: bool = False) -> None:
+def read_hooks_file(reader: ArtifactBuilder, config: Config, scope: Scope, *, shared: bool = False) -> None:
     """Read a file with events under a `hooks` key. A `shared` settings file need not have that key."""
     data, allowed = config.data, reader.profile.hooks.top_level_keys
     keys = list(data) if isinstance(data, dict) else []
@@ -57,7 +57,7 @@ def read_hooks_file(reader: Reader, config: Config, scope: Scope, *, shared: boo
         read_events(reader, config, data["hooks"], scope)
 
 
-def read_events(reader: Reader, config: Config, events: Any, scope: Scope) -> None:
+def read_events(reader: ArtifactBuilder, config: Config, events: Any, scope: Scope) -> None:
     in_plugin = scope == "plugin" and config.path.endswith(".json")
     if not isinstance(events, dict):
         message = '"hooks" is not an object of event names, so no hook is registered.'
@@ -84,13 +84,13 @@ def read_events(reader: Reader, config: Config, events: Any, scope: Scope) -> No
         del reader.hooks[before:]
 
 
-def _reject(reader: Reader, id: str, place: Place, message: str, fix: str, fatal: bool) -> None:
+def _reject(reader: ArtifactBuilder, id: str, place: Place, message: str, fix: str, fatal: bool) -> None:
     reader.lost.add("hook")
     report = reader.fatal if fatal and reader.profile.hooks.fatal_drops_plugin else reader.rejected
     report(id, place, message, fix)
 
 
-def _unknown_event(reader: Reader, config: Config, name: str, registered: Container[str]) -> None:
+def _unknown_event(reader: ArtifactBuilder, config: Config, name: str, registered: Container[str]) -> None:
     events = reader.profile.events
     roles = {profile.events[name].role for profile in all_profiles() if name in profile.events}
     close = [event.name for event in events.values() if event.role in roles or event.name.lower() == name.lower()]
@@ -110,7 +110,7 @@ def _unknown_event(reader: Reader, config: Config, name: str, registered: Contai
 class _Entries:
     """The entries under one event."""
 
-    reader: Reader
+    reader: ArtifactBuilder
     config: Config
     event: Event
     scope: Scope

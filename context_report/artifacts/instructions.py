@@ -7,12 +7,12 @@ from pathlib import Path
 from context_report._util.files import UTF16_MARKS
 from context_report._util.text import short
 from context_report.artifacts import markdown
-from context_report.artifacts.builder import Reader
-from context_report.artifacts.components import Prose, ProseStatus
+from context_report.artifacts.builder import ArtifactBuilder
+from context_report.artifacts.components import TextComponent, TextStatus
 from context_report.artifacts.frontmatter import Frontmatter, parse_frontmatter
 from context_report.artifacts.project_locations import fits
 from context_report.artifacts.source import Source, join
-from context_report.profiles.profile import ProseRules
+from context_report.profiles.profile import TextRules
 from context_report.profiles.templates import fill_text
 from context_report.statement.rows import Place
 
@@ -21,10 +21,10 @@ _ANY_FILE = re.compile(r"[^*<{]+\.[A-Za-z]{1,5}")
 _BINARY_FILE = re.compile(r".+\.(png|jpe?g|gif|webp|pdf|zip|ico|svg)", re.IGNORECASE)
 _EVERYWHERE = ("**", "**/*", "*")
 _SCOPE_KEYS = ("paths", "path", "globs", "glob", "applyto", "appliesto")
-_RULE_SYNTAX = ProseRules("", yaml="lenient", duplicate_keys=True)
+_RULE_SYNTAX = TextRules("", yaml="lenient", duplicate_keys=True)
 
 
-def read_instructions(reader: Reader, path: str, *, is_rule: bool = False, nested: bool = False) -> None:
+def read_instructions(reader: ArtifactBuilder, path: str, *, is_rule: bool = False, nested: bool = False) -> None:
     """Read one instruction file and all that it imports.
 
     A rule's frontmatter says when it applies, and a `nested` file applies only to work in its folder.
@@ -53,9 +53,9 @@ def read_instructions(reader: Reader, path: str, *, is_rule: bool = False, neste
                 pending.append((target, hops + 1))
 
 
-def _text(reader: Reader, path: str) -> str | None:
+def _text(reader: ArtifactBuilder, path: str) -> str | None:
     limit, place = reader.profile.instructions.max_bytes, Place(path)
-    status: ProseStatus = "dropped"
+    status: TextStatus = "dropped"
     if limit and reader.source.size(path) > limit:
         message = f"{path} is larger than {limit:,} bytes, so {reader.client} skips it."
         reader.rejected("file-too-large", place, message, "Shorten it.")
@@ -73,11 +73,11 @@ def _text(reader: Reader, path: str) -> str | None:
             message = f"{path} holds only a file's name, as a symbolic link does when it is checked out as text."
             reader.unreached("link-as-text", place, message, "Make it a link again, or an import.")
         return text
-    reader.prose.append(Prose("instructions", path, place, status))
+    reader.prose.append(TextComponent("instructions", path, place, status))
     return None
 
 
-def _scope(reader: Reader, path: str, matter: Frontmatter) -> tuple[bool, str]:
+def _scope(reader: ArtifactBuilder, path: str, matter: Frontmatter) -> tuple[bool, str]:
     """Whether a rule applies only sometimes, and the line that announces it if so."""
     rules = reader.profile.instructions
     given: object = next((matter.fields[key] for key in rules.scope_keys if matter.fields.get(key)), [])
@@ -101,9 +101,9 @@ def _scope(reader: Reader, path: str, matter: Frontmatter) -> tuple[bool, str]:
     return conditional, fill_text(rules.scoped_listing, values) if conditional else ""
 
 
-def _add(reader: Reader, path: str, kind: str, text: str, listing: str, *, conditional: bool) -> None:
+def _add(reader: ArtifactBuilder, path: str, kind: str, text: str, listing: str, *, conditional: bool) -> None:
     rules = reader.profile.instructions
-    status: ProseStatus = "loaded"
+    status: TextStatus = "loaded"
     if rules.strips_comments:
         text = markdown.without_comments(text)
     data = text.encode()
@@ -130,12 +130,12 @@ def _add(reader: Reader, path: str, kind: str, text: str, listing: str, *, condi
         )
     sent = fill_text(rules.wrapper, {"path": path, "text": text.strip()}) if text.strip() else ""
     if conditional:
-        reader.prose.append(Prose(kind, path, Place(path), "conditional", always=listing, on_demand=sent))
+        reader.prose.append(TextComponent(kind, path, Place(path), "conditional", always=listing, on_demand=sent))
     else:
-        reader.prose.append(Prose(kind, path, Place(path), status, always=sent))
+        reader.prose.append(TextComponent(kind, path, Place(path), status, always=sent))
 
 
-def _bytes_above(reader: Reader, path: str) -> int:
+def _bytes_above(reader: ArtifactBuilder, path: str) -> int:
     """What the files of the same name in the folders above, as far as the root, take of a shared cap."""
     source, name, total = reader.source, posixpath.basename(path), 0
     folder = posixpath.dirname(path) or "."
@@ -158,7 +158,9 @@ def _is_file_name(source: Source, folder: str, written: str) -> bool:
     return bool(_ANY_FILE.fullmatch(written)) and source.exists(join(folder, top))
 
 
-def _import_target(reader: Reader, top: str, place: Place, written: str, hops: int, seen: set[Path]) -> str | None:
+def _import_target(
+    reader: ArtifactBuilder, top: str, place: Place, written: str, hops: int, seen: set[Path]
+) -> str | None:
     """The file that an `@path` brings in, or None after reporting why it brings in nothing."""
     rules, source = reader.profile.instructions, reader.source
     location = join(source.location or ".", top) if source.is_folder else source.location or top

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from context_report.artifacts.builder import Reader
+from context_report.artifacts.builder import ArtifactBuilder
 from context_report.artifacts.components import PLUGIN, PROJECT, Hook, Launch, Script, Server
 from context_report.artifacts.shell import MAX_SOURCE_CHARACTERS, UNKNOWN, Call, Reading, read_shell
 from context_report.artifacts.source import join
@@ -65,7 +65,7 @@ def home_folder(profile: Profile, hook: Hook, places: Mapping[str, str]) -> str:
     return posixpath.normpath(posixpath.join(base, _replaced(hook.cwd or ".", variables_for(profile, hook, places))))
 
 
-def trace_hook(reader: Reader, hook: Hook) -> Hook:
+def trace_hook(reader: ArtifactBuilder, hook: Hook) -> Hook:
     if hook.type != "command":
         return hook
     places = {"plugin": reader.plugin_root, "project": PROJECT, "data": UNKNOWN, "session": UNKNOWN}
@@ -84,14 +84,14 @@ def trace_hook(reader: Reader, hook: Hook) -> Hook:
     )
 
 
-def trace_server(reader: Reader, server: Server) -> Server:
+def trace_server(reader: ArtifactBuilder, server: Server) -> Server:
     tracer = _Tracer(reader, {**server.env, **reader.env, "PWD": ".", "HOME": "~"}, server.cwd)
     calls = [Call(tuple(server.argv), 1, False)] if server.argv else []
     return replace(server, launches=list(tracer.launches(Reading(calls), None, 0)))
 
 
 class _Tracer:
-    def __init__(self, reader: Reader, variables: Mapping[str, str], cwd: str) -> None:
+    def __init__(self, reader: ArtifactBuilder, variables: Mapping[str, str], cwd: str) -> None:
         self.reader, self.variables, self.cwd = reader, variables, cwd
         self.moved = False
         self.splits_path = False

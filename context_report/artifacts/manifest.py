@@ -8,7 +8,7 @@ from typing import Any
 
 from context_report._util.files import parse_json
 from context_report._util.text import short, some
-from context_report.artifacts.builder import Config, Reader
+from context_report.artifacts.builder import ArtifactBuilder, Config
 from context_report.artifacts.source import Source, TooLargeError
 from context_report.profiles.profile import Layout
 from context_report.profiles.registry import all_profiles
@@ -61,7 +61,7 @@ def declared_name(source: Source) -> str | None:
     return None
 
 
-def read_manifest(reader: Reader, entry: Mapping[str, Any]) -> Manifest:
+def read_manifest(reader: ArtifactBuilder, entry: Mapping[str, Any]) -> Manifest:
     """`entry` is the plugin's entry in a marketplace, which can stand in for a manifest."""
     source, profile = reader.source, reader.profile
     present = [path for path in all_manifest_paths() if source.exists(path)]
@@ -95,7 +95,7 @@ def _has_schema(source: Source, path: str, layout: Layout) -> bool:
     return isinstance(schema, str) and layout.schema in schema
 
 
-def _checked(reader: Reader, path: str) -> Config:
+def _checked(reader: ArtifactBuilder, path: str) -> Config:
     rules = reader.profile.plugins
     gaps = len(reader.gaps)
     config = reader.config(path, "manifest")

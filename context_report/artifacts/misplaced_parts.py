@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from context_report._util.text import short, some
-from context_report.artifacts.builder import Reader
-from context_report.artifacts.components import Prose, ProseStatus
+from context_report.artifacts.builder import ArtifactBuilder
+from context_report.artifacts.components import TextComponent, TextStatus
 from context_report.artifacts.discovery import SKILL_FILE
 from context_report.artifacts.hooks import is_event_name
 from context_report.artifacts.manifest import Manifest, all_manifest_paths, peek
@@ -25,7 +25,7 @@ _HOOK_FILES = ("hooks.json", "hooks/hooks.json", "hooks/hook.json", "hook/hooks.
 _PROSE_SUFFIXES = (".md", ".toml")
 
 
-def report_leftovers(reader: Reader, manifest: Manifest, visited: set[str], *, shares_folder: bool) -> None:
+def report_leftovers(reader: ArtifactBuilder, manifest: Manifest, visited: set[str], *, shares_folder: bool) -> None:
     source = reader.source
     seen = {source.real(path) for path in (*visited, *(prose.place.path for prose in reader.prose))}
     loaded = {prose.kind for prose in reader.prose} | reader.lost
@@ -68,8 +68,8 @@ def report_leftovers(reader: Reader, manifest: Manifest, visited: set[str], *, s
         if kind in ("hook", "server"):
             reader.lost |= set() if deliberate else {kind}
         else:
-            status: ProseStatus = "other-client" if deliberate else "dropped"
-            reader.prose += [Prose(kind, path, Place(path), status) for path in paths]
+            status: TextStatus = "other-client" if deliberate else "dropped"
+            reader.prose += [TextComponent(kind, path, Place(path), status) for path in paths]
     _report_root_instructions(reader, seen)
     _report_extensions(reader, manifest)
 
@@ -115,7 +115,7 @@ def _has_description(source: Source, path: str) -> bool:
     return head.startswith(b"---") and b"\ndescription:" in head.partition(b"\n---")[0]
 
 
-def _report_root_instructions(reader: Reader, seen: set[Path]) -> None:
+def _report_root_instructions(reader: ArtifactBuilder, seen: set[Path]) -> None:
     for name in ("CLAUDE.md", "AGENTS.md"):
         if reader.source.status(name) == "file" and reader.source.real(name) not in seen:
             seen.add(reader.source.real(name))
@@ -124,7 +124,7 @@ def _report_root_instructions(reader: Reader, seen: set[Path]) -> None:
             reader.reachability.append(Finding("instructions-in-plugin", "note", Place(name), message, fix))
 
 
-def _report_extensions(reader: Reader, manifest: Manifest) -> None:
+def _report_extensions(reader: ArtifactBuilder, manifest: Manifest) -> None:
     """Some catalogs list a plugin's parts under a key of their own, for a build step to copy in."""
     extensions = peek(reader.source, "plugin.json").get("extensions")
     for namespace, parts in extensions.items() if isinstance(extensions, dict) else ():

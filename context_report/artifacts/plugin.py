@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from context_report._util.text import short
-from context_report.artifacts.builder import Config, Reader
+from context_report.artifacts.builder import ArtifactBuilder, Config
 from context_report.artifacts.components import LanguageServer
 from context_report.artifacts.discovery import read_files, read_skills, resolve_duplicates
 from context_report.artifacts.hooks import read_events, read_hooks_file
@@ -25,7 +25,7 @@ PARTS = (*_PROSE_PARTS, *_INLINE)
 _ENTRY = "(marketplace entry)"
 
 
-def read_plugin(reader: Reader, entry: Mapping[str, Any]) -> None:
+def read_plugin(reader: ArtifactBuilder, entry: Mapping[str, Any]) -> None:
     """`entry` is the plugin's marketplace entry, if it has one; `atRoot` says that they share a folder."""
     if not reader.source.is_folder:
         reader.source.refuse("a plugin is a folder; pass the one that holds its manifest and parts")
@@ -49,7 +49,7 @@ def read_plugin(reader: Reader, entry: Mapping[str, Any]) -> None:
     _check_not_empty(reader, manifest, entry)
 
 
-def _drop_all(reader: Reader) -> None:
+def _drop_all(reader: ArtifactBuilder) -> None:
     reader.lost |= {kind for kind, parts in (("hook", reader.hooks), ("server", reader.servers)) if parts}
     reader.prose[:] = [replace(prose, status="dropped", always="", on_demand="") for prose in reader.prose]
     reader.hooks.clear()
@@ -57,7 +57,7 @@ def _drop_all(reader: Reader) -> None:
     reader.language_servers.clear()
 
 
-def _check_not_empty(reader: Reader, manifest: Manifest, entry: Mapping[str, Any]) -> None:
+def _check_not_empty(reader: ArtifactBuilder, manifest: Manifest, entry: Mapping[str, Any]) -> None:
     if any(prose.status != "other-client" for prose in reader.prose) or reader.hooks or reader.servers:
         return
     if reader.language_servers or reader.gaps or any(finding.severity != "note" for finding in reader.reachability):
@@ -75,7 +75,7 @@ def _check_not_empty(reader: Reader, manifest: Manifest, entry: Mapping[str, Any
 
 @dataclass
 class _Plugin:
-    reader: Reader
+    reader: ArtifactBuilder
     manifest: Manifest
     entry: Mapping[str, Any]
 

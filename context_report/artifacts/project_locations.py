@@ -4,8 +4,8 @@ import posixpath
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
-from context_report.artifacts.builder import Reader
-from context_report.artifacts.components import PROJECT, Prose
+from context_report.artifacts.builder import ArtifactBuilder
+from context_report.artifacts.components import PROJECT, TextComponent
 from context_report.artifacts.source import join
 from context_report.profiles.profile import Profile
 from context_report.profiles.registry import all_profiles
@@ -40,7 +40,7 @@ def client_folders() -> list[str]:
     return sorted({pattern.partition("/")[0] for pattern in patterns})
 
 
-def is_looked_for(reader: Reader, kind: str, location: str | None, path: str) -> bool:
+def is_looked_for(reader: ArtifactBuilder, kind: str, location: str | None, path: str) -> bool:
     """False, with a finding on `path`, for a component at a `location` in its project that the client passes over.
 
     Outside every client's folders it is taken to be a source, which someone will install in the right place.
@@ -61,15 +61,17 @@ def is_looked_for(reader: Reader, kind: str, location: str | None, path: str) ->
     return False
 
 
-def report_undiscovered(reader: Reader, kind: str, path: str, message: str, fix: str) -> None:
+def report_undiscovered(reader: ArtifactBuilder, kind: str, path: str, message: str, fix: str) -> None:
     reader.unreached("not-discovered", Place(path), message, fix)
     if kind in ("hook", "mcp-server"):
         reader.lost.add("hook" if kind == "hook" else "server")
     else:
-        reader.prose.append(Prose("instructions" if kind == "instruction-file" else kind, path, Place(path), "dropped"))
+        reader.prose.append(
+            TextComponent("instructions" if kind == "instruction-file" else kind, path, Place(path), "dropped")
+        )
 
 
-def install_in_project(reader: Reader, usual_folder: str) -> None:
+def install_in_project(reader: ArtifactBuilder, usual_folder: str) -> None:
     source = reader.source
     if source.is_placed and source.folder.is_relative_to(source.root):
         usual_folder = source.folder.relative_to(source.root).as_posix()

@@ -45,7 +45,7 @@ def copy_artifact(artifact: Artifact, mount: Path, base: Path, made_executable: 
             pending += [join(path, name) for name in source.names(path)]
 
 
-def furnish(folders: Iterable[Path], project: Path, file: Path, transcript: Path | None = None) -> None:
+def write_sample_project(folders: Iterable[Path], project: Path, file: Path, transcript: Path | None = None) -> None:
     """Add what a payload refers to. Where the artifact has a file of the same name, that stays."""
     for folder in folders:
         with suppress(FileExistsError, NotADirectoryError):

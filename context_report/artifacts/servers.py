@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from context_report._util.text import short
-from context_report.artifacts.builder import Config, Reader
+from context_report.artifacts.builder import ArtifactBuilder, Config
 from context_report.artifacts.components import PROJECT, Server
 from context_report.profiles.profile import Layout, Scope
 from context_report.profiles.templates import fill_text
@@ -22,7 +22,9 @@ def is_bare_map(data: Any) -> bool:
     return any(isinstance(entry, dict) and ("command" in entry or "url" in entry) for entry in entries)
 
 
-def read_servers_file(reader: Reader, config: Config, scope: Scope, layout: Layout, *, shared: bool = False) -> None:
+def read_servers_file(
+    reader: ArtifactBuilder, config: Config, scope: Scope, layout: Layout, *, shared: bool = False
+) -> None:
     """Read a file of servers. A `shared` settings file need not hold any."""
     data = config.data
     wanted = reader.profile.servers.key if config.path.endswith(".toml") else SERVER_KEYS[0]
@@ -38,7 +40,7 @@ def read_servers_file(reader: Reader, config: Config, scope: Scope, layout: Layo
         reader.rejected("server-invalid", config.place(*near[:1]), message, f'Put the servers under "{wanted}".')
 
 
-def read_servers(reader: Reader, config: Config, servers: Any, scope: Scope, layout: Layout) -> None:
+def read_servers(reader: ArtifactBuilder, config: Config, servers: Any, scope: Scope, layout: Layout) -> None:
     if not isinstance(servers, dict):
         reader.lost.add("server")
         message = "The servers are not an object of names, so none is loaded."
@@ -59,7 +61,7 @@ def _url(entry: Mapping[str, Any]) -> Any:
     return entry.get("url") or entry.get("httpUrl")
 
 
-def _problem(reader: Reader, entry: Any) -> tuple[str, str] | None:
+def _problem(reader: ArtifactBuilder, entry: Any) -> tuple[str, str] | None:
     rules = reader.profile.servers
     if not isinstance(entry, dict):
         return "is not an object", "Give it a `command` or a `url`."
@@ -81,7 +83,9 @@ def _problem(reader: Reader, entry: Any) -> tuple[str, str] | None:
     return None
 
 
-def _server(reader: Reader, config: Config, name: str, entry: dict[str, Any], scope: Scope, layout: Layout) -> Server:
+def _server(
+    reader: ArtifactBuilder, config: Config, name: str, entry: dict[str, Any], scope: Scope, layout: Layout
+) -> Server:
     rules = reader.profile.servers
     in_plugin = scope == "plugin"
     qualified = fill_text(rules.qualified, {"plugin": reader.name, "name": name}) if in_plugin else name

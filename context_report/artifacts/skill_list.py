@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from context_report._util.text import some
-from context_report.artifacts.builder import Reader
-from context_report.artifacts.components import Prose
-from context_report.profiles.profile import ProseRules
+from context_report.artifacts.builder import ArtifactBuilder
+from context_report.artifacts.components import TextComponent
+from context_report.profiles.profile import TextRules
 from context_report.profiles.templates import fill_text
 from context_report.statement.rows import Place
 
@@ -15,8 +15,13 @@ _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 
 
 def list_prose(
-    reader: Reader, rules: ProseRules, prose: Prose, description: str, place: Place, values: Mapping[str, str]
-) -> Prose:
+    reader: ArtifactBuilder,
+    rules: TextRules,
+    prose: TextComponent,
+    description: str,
+    place: Place,
+    values: Mapping[str, str],
+) -> TextComponent:
     """`prose` with its entry. `place` is that of the description, and `values` fill the entry's other blanks."""
     limit, prose = rules.description_limit, replace(prose, status="listed")
     if rules.one_line:
@@ -27,7 +32,7 @@ def list_prose(
         if rules.over_limit == "dropped":
             message = f"{over}; {reader.client} silently drops a {prose.kind} with more than {limit:,}."
             reader.rejected("description-too-long", place, message, fix)
-            return Prose(prose.kind, prose.name, prose.place, "dropped")
+            return TextComponent(prose.kind, prose.name, prose.place, "dropped")
         message = f"{over}; {reader.client} truncates it to {limit:,} in its listing."
         reader.weakened("description-cut", place, message, fix)
         description, prose = description[: limit - 1] + "…", replace(prose, status="cut")
@@ -35,12 +40,12 @@ def list_prose(
     return replace(prose, always=fill_text(rules.listing, blanks))
 
 
-def _escaped(text: str, rules: ProseRules) -> str:
+def _escaped(text: str, rules: TextRules) -> str:
     spared = "".join(f"(?!</?{tag}>)" for tag in rules.unescaped_tags)
     return re.sub(f"{spared}[{rules.escapes}]", lambda match: _ENTITIES[match[0]], text) if rules.escapes else text
 
 
-def apply_listing_budget(reader: Reader) -> None:
+def apply_listing_budget(reader: ArtifactBuilder) -> None:
     """Past the client's budget, an entry keeps its name and loses its description."""
     builtins = reader.profile.builtins
     entries = {index: prose for index, prose in enumerate(reader.prose) if prose.listing_size}

@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from context_report.artifacts.builder import Config, Reader
+from context_report.artifacts.builder import ArtifactBuilder, Config
 from context_report.artifacts.components import PLUGIN, PROJECT, Hook, Server
 from context_report.artifacts.hooks import read_hooks_file
 from context_report.artifacts.manifest import declared_name, peek
@@ -28,7 +28,7 @@ _HOOK_FILES = ("hooks/hooks.json", "hooks.json", "settings.json")
 _PLUGIN_VARIABLE = re.compile(rb"PLUGIN_ROOT|extensionPath")
 
 
-def read_lone_hook(reader: Reader, command: str | None) -> None:
+def read_lone_hook(reader: ArtifactBuilder, command: str | None) -> None:
     source = reader.source
     paths = [] if command else _config_files(reader, "hook", _HOOK_FILES, ["hooks"])
     for path in paths:
@@ -50,7 +50,7 @@ def read_lone_hook(reader: Reader, command: str | None) -> None:
         reader.gaps.append(Gap("the hook", "the folder holds no hooks.json; pass --hook-command as it is registered."))
 
 
-def read_lone_server(reader: Reader, command: str | None) -> None:
+def read_lone_server(reader: ArtifactBuilder, command: str | None) -> None:
     source, profile = reader.source, reader.profile
     paths = [] if command else _config_files(reader, "mcp-server", SERVER_FILES, [*SERVER_KEYS, "servers"])
     if paths and paths != ["server.json"]:
@@ -69,7 +69,7 @@ def read_lone_server(reader: Reader, command: str | None) -> None:
         reader.gaps.append(Gap("the server", reason))
 
 
-def _read_servers(reader: Reader, path: str) -> None:
+def _read_servers(reader: ArtifactBuilder, path: str) -> None:
     source, rules = reader.source, reader.profile.servers
     scope = _scope_of(reader, path)
     config = _config(reader, "mcp-server", path, f"{scope}-servers")
@@ -93,7 +93,7 @@ def _read_servers(reader: Reader, path: str) -> None:
     read_servers_file(reader, config, scope, layout, shared=_is_settings(path))
 
 
-def _outranking_file(reader: Reader, path: str) -> str | None:
+def _outranking_file(reader: ArtifactBuilder, path: str) -> str | None:
     source, rules = reader.source, reader.profile.servers
     location = join(source.location or ".", path) if source.is_folder else source.location
     if not (rules.first_file_only and location and location in rules.files):
@@ -110,7 +110,7 @@ def _is_settings(path: str) -> bool:
     return posixpath.basename(path).startswith(("settings", "config"))
 
 
-def _config(reader: Reader, kind: str, path: str, role: str) -> Config | None:
+def _config(reader: ArtifactBuilder, kind: str, path: str, role: str) -> Config | None:
     source = reader.source
     location = source.location
     if source.is_folder:
@@ -118,7 +118,7 @@ def _config(reader: Reader, kind: str, path: str, role: str) -> Config | None:
     return reader.config(path, role) if is_looked_for(reader, kind, location, path) else None
 
 
-def _config_files(reader: Reader, kind: str, usual: Sequence[str], keys: Sequence[str]) -> list[str]:
+def _config_files(reader: ArtifactBuilder, kind: str, usual: Sequence[str], keys: Sequence[str]) -> list[str]:
     """The client's own files; else one of the `usual` names; else any with one of `keys` in a client's folder."""
     source = reader.source
     if not source.is_folder:
@@ -137,7 +137,7 @@ def _config_files(reader: Reader, kind: str, usual: Sequence[str], keys: Sequenc
     return [*own, *(loose or [path for path in astray if not own or path.split("/")[0] == own[0].split("/")[0]])]
 
 
-def _scope_of(reader: Reader, path: str) -> Scope:
+def _scope_of(reader: ArtifactBuilder, path: str) -> Scope:
     """A lone configuration file is a plugin's if it speaks of a plugin's root, and else a project's."""
     source = reader.source
     in_project = source.is_placed or _is_settings(path) or path.partition("/")[0] in client_folders()

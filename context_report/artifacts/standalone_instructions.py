@@ -4,8 +4,8 @@ import posixpath
 import re
 from fnmatch import fnmatchcase
 
-from context_report.artifacts.builder import Reader
-from context_report.artifacts.components import Prose
+from context_report.artifacts.builder import ArtifactBuilder
+from context_report.artifacts.components import TextComponent
 from context_report.artifacts.instructions import read_instructions
 from context_report.artifacts.project_locations import everyones_patterns, fits, is_looked_for
 from context_report.artifacts.source import join
@@ -15,7 +15,7 @@ _NEAR_MISSES = ("agent.md", "claude.markdown", "agents.markdown", "copilot-instr
 _HEAD = 1 << 20
 
 
-def read_lone_instructions(reader: Reader) -> None:
+def read_lone_instructions(reader: ArtifactBuilder) -> None:
     source = reader.source
     for path in _files_in_folder(reader) if source.is_folder else [source.name]:
         _read_file(reader, path)
@@ -27,7 +27,7 @@ def _exact_names() -> set[str]:
     return {posixpath.basename(pattern) for pattern in everyones_patterns("instruction-file") if "*" not in pattern}
 
 
-def _files_in_folder(reader: Reader) -> list[str]:
+def _files_in_folder(reader: ArtifactBuilder) -> list[str]:
     """The client's own files and those astray in its rule folders; else what was meant for some client."""
     source, own = reader.source, reader.profile.instructions.files
     paths = [path for path in source.walk(".", 6) if path.endswith((".md", ".mdc", ".markdown", "rules"))]
@@ -49,7 +49,7 @@ def _is_readme(path: str) -> bool:
     return posixpath.basename(path).lower() == "readme.md"
 
 
-def _read_file(reader: Reader, path: str) -> None:
+def _read_file(reader: ArtifactBuilder, path: str) -> None:
     source, own, name = reader.source, reader.profile.instructions.files, posixpath.basename(path)
     if any(source.real(prose.place.path) == source.real(path) for prose in reader.prose if prose.loads):
         return
@@ -57,7 +57,7 @@ def _read_file(reader: Reader, path: str) -> None:
     if meant := _meant_name(reader, path, location):
         message = f"{reader.client} looks for {meant}, not {name}: the name is exact and case-sensitive."
         reader.rejected("instructions-name", Place(path), message, f"Rename it to {meant}.")
-        reader.prose.append(Prose("instructions", path, Place(path), "dropped"))
+        reader.prose.append(TextComponent("instructions", path, Place(path), "dropped"))
         return
     everyones = everyones_patterns("instruction-file")
     in_client_folder = bool(location and location.startswith(".") and "/" in location) and name in _exact_names()
@@ -76,7 +76,7 @@ def _read_file(reader: Reader, path: str) -> None:
         read_instructions(reader, path, is_rule=name not in _exact_names(), nested=nested)
 
 
-def _meant_name(reader: Reader, path: str, location: str | None) -> str | None:
+def _meant_name(reader: ArtifactBuilder, path: str, location: str | None) -> str | None:
     """The name that the client would have taken, for a file whose own name just misses it."""
     source, rules, name = reader.source, reader.profile.instructions, posixpath.basename(path)
     if name in _exact_names():
@@ -101,41 +101,41 @@ def _initials(path: str) -> str:
     return posixpath.basename(path).lower()[:5]
 
 
-def _is_served(reader: Reader, path: str) -> bool:
+def _is_served(reader: ArtifactBuilder, path: str) -> bool:
     """Whether a file that the client does look for is a link to `path`."""
     source = reader.source
     names = [name for name in reader.profile.instructions.files if "/" not in name and name != path]
     return any(source.real(name) == source.real(path) for name in names)
 
 
-def _brings_in(reader: Reader, winner: str, name: str) -> bool:
+def _brings_in(reader: ArtifactBuilder, winner: str, name: str) -> bool:
     """Whether the file `winner` is, copies or imports the file `name`."""
     source = reader.source
-    trial = Reader(source, reader.profile, reader.name)
+    trial = ArtifactBuilder(source, reader.profile, reader.name)
     read_instructions(trial, winner)
     if any(source.real(prose.place.path) == source.real(name) for prose in trial.prose):
         return True
     return source.status(name) == "file" and source.read(name, head=_HEAD).strip() in source.read(winner, head=_HEAD)
 
 
-def _shadow_fix(reader: Reader, winner: str, name: str) -> str:
+def _shadow_fix(reader: ArtifactBuilder, winner: str, name: str) -> str:
     if not reader.profile.instructions.import_hops:
         return f"Merge them, or remove {winner}."
     return f"Add a line `@{'../' * winner.count('/')}{name}` to {winner}, outside any code block."
 
 
-def _is_outranked(reader: Reader, name: str) -> bool:
+def _is_outranked(reader: ArtifactBuilder, name: str) -> bool:
     """True, with a finding, if the client passes over `name` for a file beside it."""
     rivals = [rival for rival in reader.profile.instructions.fallbacks.get(name, ()) if reader.source.size(rival)]
     if not rivals or any(_brings_in(reader, rival, name) for rival in rivals):
         return False
     message = f"{rivals[0]} sits beside {name} and does not import it, so {reader.client} reads only {rivals[0]}."
     reader.unreached("instructions-shadowed", Place(name), message, _shadow_fix(reader, rivals[0], name))
-    reader.prose.append(Prose("instructions", name, Place(name), "shadowed"))
+    reader.prose.append(TextComponent("instructions", name, Place(name), "shadowed"))
     return True
 
 
-def _check_hidden_by_subject(reader: Reader) -> None:
+def _check_hidden_by_subject(reader: ArtifactBuilder) -> None:
     """A subject that only speaks of the file which it outranks keeps that file from the model."""
     source = reader.source
     for name, rivals in reader.profile.instructions.fallbacks.items():

@@ -2,7 +2,7 @@
 
 import posixpath
 
-from context_report.artifacts.builder import Reader
+from context_report.artifacts.builder import ArtifactBuilder
 from context_report.artifacts.discovery import (
     SKILL_FILE,
     read_skill,
@@ -23,7 +23,7 @@ from context_report.artifacts.text_components import read_prose
 from context_report.statement.rows import Place
 
 
-def read_lone_skill(reader: Reader) -> None:
+def read_lone_skill(reader: ArtifactBuilder) -> None:
     source, rules = reader.source, reader.profile.prose["skill", "project"]
     above = [source.folder_name, *(source.location or "").split("/")[:-1]]
     if not source.is_folder and source.name != SKILL_FILE and "commands" in above:
@@ -46,7 +46,7 @@ def read_lone_skill(reader: Reader) -> None:
         reader.rejected("skill-file-name", Place(SKILL_FILE), message, fix)
 
 
-def _is_too_deep(reader: Reader) -> bool:
+def _is_too_deep(reader: ArtifactBuilder) -> bool:
     rules = reader.profile.prose["skill", "project"]
     home = (reader.source.location or "").removesuffix(f"/{SKILL_FILE}")
     for folder in rules.folders:
@@ -56,13 +56,13 @@ def _is_too_deep(reader: Reader) -> bool:
     return False
 
 
-def _report_unseen_skill(reader: Reader, path: str, folder: str) -> None:
+def _report_unseen_skill(reader: ArtifactBuilder, path: str, folder: str) -> None:
     cause = "nested too deep" if posixpath.basename(path) == SKILL_FILE else f"not named {SKILL_FILE} in its own folder"
     message = f"{reader.client} does not find this skill in {folder}: it is {cause}."
     report_undiscovered(reader, "skill", path, message, f"Lay it out as {folder}/NAME/{SKILL_FILE}.")
 
 
-def _read_project_skills(reader: Reader) -> bool:
+def _read_project_skills(reader: ArtifactBuilder) -> bool:
     """Read the subject as a project that holds folders of skills. False if it is none."""
     source = reader.source
     for folders in (reader.profile.prose["skill", "project"].folders, ["skills"]):
@@ -74,7 +74,7 @@ def _read_project_skills(reader: Reader) -> bool:
     return bool(reader.prose)
 
 
-def _read_folders(reader: Reader, folders: list[str]) -> bool:
+def _read_folders(reader: ArtifactBuilder, folders: list[str]) -> bool:
     """Read folders of skills. False if nothing in them was meant as a skill."""
     source, usual = reader.source, reader.profile.prose["skill", "project"].folders[0]
     for folder in folders:
@@ -89,7 +89,7 @@ def _read_folders(reader: Reader, folders: list[str]) -> bool:
     return found
 
 
-def read_lone_subagent(reader: Reader) -> None:
+def read_lone_subagent(reader: ArtifactBuilder) -> None:
     source, rules = reader.source, reader.profile.prose["subagent", "project"]
     if not source.is_folder:
         _read_files(reader, "subagent", [source.name])
@@ -104,7 +104,7 @@ def read_lone_subagent(reader: Reader) -> None:
     source.refuse("holds no subagent file")
 
 
-def _read_files(reader: Reader, kind: str, paths: list[str]) -> None:
+def _read_files(reader: ArtifactBuilder, kind: str, paths: list[str]) -> None:
     source, rules = reader.source, reader.profile.prose.get((kind, "project"))
     install_in_project(reader, rules.folders[0] if rules and not paths[0].startswith(".") else ".")
     for path in paths:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from context_report.artifacts.builder import Reader
+from context_report.artifacts.builder import ArtifactBuilder
 from context_report.artifacts.components import PLUGIN, PROJECT, Artifact, Hook, Launch, Server
 from context_report.artifacts.hook_matchers import check_own_server_names, report_dead_matchers
 from context_report.artifacts.launched_programs import trace_hook, trace_server
@@ -33,7 +33,7 @@ def read_artifact(
     environment, and `entry` is a plugin's entry in its marketplace.
     """
     entry = entry or {}
-    reader = Reader(source, profile, entry.get("name", source.name))
+    reader = ArtifactBuilder(source, profile, entry.get("name", source.name))
     reader.env = {name: _relocated(source, kind, value) for name, value in (env or {}).items()}
     command = command and _relocated(source, kind, command)
     match kind:
@@ -79,7 +79,7 @@ def read_artifact(
     )
 
 
-def _trace(reader: Reader) -> tuple[list[Hook], list[Server], list[Launch]]:
+def _trace(reader: ArtifactBuilder) -> tuple[list[Hook], list[Server], list[Launch]]:
     hooks = [trace_hook(reader, hook) for hook in reader.hooks]
     servers = [trace_server(reader, server) for server in reader.servers]
     launches = [launch for hook in hooks for launch in hook.launches]

@@ -6,21 +6,23 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from context_report._util.files import UTF16_MARKS
-from context_report.artifacts.builder import Config, Reader
+from context_report.artifacts.builder import ArtifactBuilder, Config
 from context_report.artifacts.cited_files import check_citations
-from context_report.artifacts.components import Prose, ProseStatus
+from context_report.artifacts.components import TextComponent, TextStatus
 from context_report.artifacts.frontmatter import MAX_CHARACTERS, Frontmatter, parse_frontmatter
 from context_report.artifacts.frontmatter_keys import Keys, tool_summary
 from context_report.artifacts.hooks import read_events
 from context_report.artifacts.skill_list import list_prose
-from context_report.profiles.profile import ProseRules, Scope
+from context_report.profiles.profile import Scope, TextRules
 from context_report.profiles.templates import fill_text
 from context_report.statement.rows import Gap, Place
 
 _ADD_FRONTMATTER = "Start the file with a `---` block that gives `name` and `description`."
 
 
-def read_prose(reader: Reader, kind: str, scope: Scope, path: str, stem: str, folders: tuple[str, ...] = ()) -> None:
+def read_prose(
+    reader: ArtifactBuilder, kind: str, scope: Scope, path: str, stem: str, folders: tuple[str, ...] = ()
+) -> None:
     """Read the file at `path`. `stem` is the name that its path gives it, inside `folders`."""
     reader.prose.append(_File(reader, reader.profile.prose[kind, scope], kind, scope, path, stem, folders).read())
 
@@ -34,15 +36,15 @@ def _is_cut_by_comment(matter: Frontmatter) -> bool:
 
 @dataclass
 class _File:
-    reader: Reader
-    rules: ProseRules
+    reader: ArtifactBuilder
+    rules: TextRules
     kind: str
     scope: Scope
     path: str
     stem: str
     folders: tuple[str, ...]
 
-    def read(self) -> Prose:
+    def read(self) -> TextComponent:
         gaps = len(self.reader.gaps)
         matter = self._parse()
         if matter is None:
@@ -52,7 +54,7 @@ class _File:
             return self._without_text("dropped")
         own_name = matter.string("name")
         name = own_name if own_name and (self.rules.named_by == "frontmatter" or not self.stem) else self.stem
-        prose = Prose(self.kind, name or self.reader.name, Place(self.path), "unlisted", on_demand=matter.body)
+        prose = TextComponent(self.kind, name or self.reader.name, Place(self.path), "unlisted", on_demand=matter.body)
         prose = replace(prose, listed_as=self._qualified(prose.name))
         hidden = any(matter.fields.get(key) not in (None, False, "false", "no", "", []) for key in self.rules.hidden_by)
         if self.rules.listing and not hidden:
@@ -65,8 +67,8 @@ class _File:
                 check_citations(self.reader, self.path, matter)
         return prose
 
-    def _without_text(self, status: ProseStatus) -> Prose:
-        return Prose(self.kind, self.stem or self.reader.name, Place(self.path), status)
+    def _without_text(self, status: TextStatus) -> TextComponent:
+        return TextComponent(self.kind, self.stem or self.reader.name, Place(self.path), status)
 
     def _qualified(self, name: str) -> str:
         inside = self.rules.folder_separator.join((*self.folders, name)) if self.rules.folders_in_name else name
@@ -167,7 +169,7 @@ class _File:
             self.reader.unreached("command-not-converted", Place(self.path), message, "Ship it as a skill.")
         return not causes
 
-    def _listed(self, prose: Prose, matter: Frontmatter) -> Prose:
+    def _listed(self, prose: TextComponent, matter: Frontmatter) -> TextComponent:
         reader, rules = self.reader, self.rules
         description = self._description(matter)
         if not description:

@@ -4,8 +4,8 @@ import json
 import re
 from collections.abc import Iterator
 
-from context_report.artifacts.builder import Reader
-from context_report.artifacts.components import Prose
+from context_report.artifacts.builder import ArtifactBuilder
+from context_report.artifacts.components import TextComponent
 from context_report.artifacts.skill_list import list_prose
 from context_report.profiles.templates import fill_text
 from context_report.statement.rows import Place
@@ -16,7 +16,7 @@ _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|[\s\S])")
 _LONGEST_META = 100_000
 
 
-def read_workflows(reader: Reader, place: str) -> None:
+def read_workflows(reader: ArtifactBuilder, place: str) -> None:
     """Read a plugin's workflow script, or its folder of them. Other files there are not the client's concern."""
     source, rules = reader.source, reader.profile.prose["workflow", "plugin"]
     for path in source.walk(place, rules.depth) if source.status(place) == "folder" else [place]:
@@ -27,13 +27,13 @@ def read_workflows(reader: Reader, place: str) -> None:
         meta = dict(_strings(text[start.end() : start.end() + _LONGEST_META]))
         if name := meta.get("description") and meta.get("name"):
             listed_as = fill_text(rules.qualified, {"plugin": reader.name, "name": name})
-            prose = Prose("workflow", name, Place(path), "listed", listed_as)
+            prose = TextComponent("workflow", name, Place(path), "listed", listed_as)
             description = " - ".join(filter(None, (meta["description"], meta.get("whenToUse"))))
             reader.prose.append(list_prose(reader, rules, prose, description, Place(path), {}))
         else:
             message = f"Its `meta` lacks a literal `name` or `description`, so {reader.client} skips the workflow."
             reader.rejected("description-missing", Place(path), message, "Give `meta` both, as plain strings.")
-            reader.prose.append(Prose("workflow", path, Place(path), "dropped"))
+            reader.prose.append(TextComponent("workflow", path, Place(path), "dropped"))
 
 
 def _strings(literal: str) -> Iterator[tuple[str, str]]:

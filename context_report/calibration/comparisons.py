@@ -10,7 +10,7 @@ from context_report.calibration import sample_components as specimens
 from context_report.calibration.amendments import Amendment
 from context_report.calibration.checks import Check, control
 from context_report.calibration.lab import Files, Lab, Take, mark, package
-from context_report.clients.scenario import Scene
+from context_report.clients.scenario import Scenario
 from context_report.clients.scripted_runs import RefusedError
 from context_report.llm.gateway.wire_formats import strings_in
 from context_report.profiles.profile import Profile
@@ -69,7 +69,7 @@ class Gallery:
         if key not in self._takes:
             commands = [command for each in key if each.kind != "plugin" for command in each.commands]
             plugins = [package(each.files, each.commands, each.subject) for each in key if each.kind == "plugin"]
-            self._takes[key] = self.lab.take(Scene([package(self._project(key), commands), *plugins]))
+            self._takes[key] = self.lab.take(Scenario([package(self._project(key), commands), *plugins]))
         try:
             seen = self._takes[key].seen()
             refused = not seen.opening and seen.exit_code and any(each.fragile for each in key)
@@ -81,7 +81,7 @@ class Gallery:
         opening = (
             (*seen.opening.texts, *seen.opening.tools, *strings_in(dict(seen.opening.tools))) if seen.opening else ()
         )
-        text = "\n".join((*opening, *(firing.command for firing in seen.firings)))
+        text = "\n".join((*opening, *(hook_run.command for hook_run in seen.hook_runs)))
         control(_CONTROL in text, "a healthy skill in the project did not reach the model")
         return _TREE_LINE.sub("", text)
 

@@ -25,7 +25,7 @@ def manifest(path: str, name: str, keys: Mapping[str, Any] | None = None) -> tup
 
 
 @dataclass(frozen=True)
-class Shelf:
+class ComponentFolder:
     kind: str
     scope: Scope
     folder: str
@@ -44,11 +44,11 @@ class Shelf:
         return [Exhibit("plugin", name, (own, *(file for part in parts for file in part.files)))]
 
 
-def shelves(lab: Lab, scope: Scope) -> list[Shelf]:
+def shelves(lab: Lab, scope: Scope) -> list[ComponentFolder]:
     """Those whose contents the model is told of. No request shows the others."""
     defaults = usual_layout(lab.reference).defaults
     return [
-        Shelf(kind, scope, (rules.folders if scope == "project" else defaults[part])[0], rules.suffixes[0])
+        ComponentFolder(kind, scope, (rules.folders if scope == "project" else defaults[part])[0], rules.suffixes[0])
         for kind, part in KINDS.items()
         if (rules := lab.reference.prose.get((kind, scope))) and rules.listing
     ]

@@ -19,7 +19,7 @@ from context_report.calibration.component_folders import PLUGIN_NAME, manifest, 
 from context_report.calibration.faults import Fault
 from context_report.calibration.hook_files import Entry, Registration, hooks_document, own_answer, prefix
 from context_report.calibration.lab import Lab, document, package
-from context_report.clients.scenario import Change, Cue, Firing, Scene, Sighting
+from context_report.clients.scenario import ClientRun, HookChange, HookRun, Scenario, Step
 from context_report.profiles.answers import read_answer
 from context_report.profiles.profile import Event, Profile
 from context_report.sandbox import Run
@@ -64,14 +64,14 @@ def _predicted(profile: Profile, registration: Registration, fault: Fault, *, in
     return "blocked" if answer.blocks else "runs"
 
 
-def _firing(seen: Sighting, number: int, fault: Fault) -> Firing:
+def _firing(seen: ClientRun, number: int, fault: Fault) -> HookRun:
     """Proof that the hook fired, and failed in the way that was meant."""
-    firings = [each for each in seen.firings if each.phase == number and each.command == _command(fault)]
-    control(firings, "the hook did not fire")
-    ending = firings[-1].exit
+    hook_runs = [each for each in seen.hook_runs if each.phase == number and each.command == _command(fault)]
+    control(hook_runs, "the hook did not fire")
+    ending = hook_runs[-1].exit
     may_be_cut = (fault.lasts or fault.keys.get("async")) and (ending is None or ending < 0)
     control(may_be_cut or ending in fault.exits, f"the hook was meant to exit {fault.exits[0]}, and gave {ending}")
-    return firings[-1]
+    return hook_runs[-1]
 
 
 class _ToolGuard:
@@ -82,16 +82,16 @@ class _ToolGuard:
         self._all = [faults.HEALTHY, *tried]
         entries = {_command(each): Entry(event, _command(each), None, each.timeout, each.keys) for each in self._all}
         self._registration = Registration(lab, list(entries.values()), faults.SCRIPTS)
-        cues = [self._cue(number, fault) for number, fault in enumerate(self._all, 1)]
-        self._take = lab.take(Scene([self._registration.package], [Cue(), *cues]))
+        steps = [self._cue(number, fault) for number, fault in enumerate(self._all, 1)]
+        self._take = lab.take(Scenario([self._registration.package], [Step(), *steps]))
 
-    def _cue(self, number: int, fault: Fault) -> Cue:
+    def _cue(self, number: int, fault: Fault) -> Step:
         command, marker = _command(fault), f"{PROJECT}/marker-{number}"
         # A hook in the background must get to start while this is still its phase.
         pause = "sleep 0.5; " if fault.keys.get("async") else ""
-        return Cue(
+        return Step(
             [self._lab.command(f"{pause}touch {marker} && echo touched-$((1000 + {number}))")],
-            changes={} if command == fault.line else {command: Change(fault.script)},
+            changes={} if command == fault.line else {command: HookChange(fault.script)},
             muted=[each for each in self._registration.commands if each != command],
             effect=marker,
         )
@@ -143,8 +143,8 @@ def _prompt_checks(lab: Lab, event: Event) -> list[Check]:
     registration = Registration(lab, [Entry(event, _command(faults.HEALTHY))])
     block = faults.saying(event, "decision-block", "decision", "block")
     tried = (faults.HEALTHY, faults.EXIT_1, faults.EXIT_2, faults.MISSING, block, faults.STOP)
-    cues = [Cue(changes={_command(fault): Change(fault.script)}) for fault in tried]
-    takes = [lab.take(Scene([registration.package], [cue])) for cue in cues]
+    steps = [Step(changes={_command(fault): HookChange(fault.script)}) for fault in tried]
+    takes = [lab.take(Scenario([registration.package], [step])) for step in steps]
 
     def check(index: int, fault: Fault) -> Check:
         def observe() -> str:
@@ -152,7 +152,7 @@ def _prompt_checks(lab: Lab, event: Event) -> list[Check]:
             seen = takes[index].seen()
             _firing(seen, 0, fault)
             control(seen.exit_code is not None, "the client did not end")
-            return "runs" if seen.opening and any(Scene.prompt in text for text in seen.opening.texts) else "blocked"
+            return "runs" if seen.opening and any(Scenario.prompt in text for text in seen.opening.texts) else "blocked"
 
         return Check(
             f"fault.prompt.{fault.name}",
@@ -171,7 +171,7 @@ def _plugin_prompt_check(lab: Lab, event: Event) -> Check:
     hooks = layout.defaults["hooks"][0], document(".json", hooks_document(lab, entries))
     plugin = package((manifest(layout.manifests[0], PLUGIN_NAME), hooks), [_command(fault)], PLUGIN_NAME)
     healthy, broken = (
-        lab.take(Scene([plugin], [Cue(changes={_command(fault): Change(each.script)})]))
+        lab.take(Scenario([plugin], [Step(changes={_command(fault): HookChange(each.script)})]))
         for each in (faults.HEALTHY, fault)
     )
 
@@ -196,15 +196,15 @@ def _rival_check(lab: Lab, event: Event) -> Check:
         Fault(word, word, own_answer(event, word), timeout=60_000 + n) for n, word in enumerate(("allow", "deny"))
     ]
     registration = Registration(lab, [Entry(event, _command(each)) for each in answers])
-    cues = [
-        Cue(
+    steps = [
+        Step(
             [lab.command(f"touch {PROJECT}/marker-{number}")],
-            changes={_command(each): Change(answer.script) for each, answer in zip(answers, said, strict=True)},
+            changes={_command(each): HookChange(answer.script) for each, answer in zip(answers, said, strict=True)},
             effect=f"{PROJECT}/marker-{number}",
         )
         for number, said in enumerate((answers[:1] * 2, answers), 1)
     ]
-    take = lab.take(Scene([registration.package], [Cue(), *cues]))
+    take = lab.take(Scenario([registration.package], [Step(), *steps]))
 
     def observe() -> str:
         seen = take.opened()

@@ -8,7 +8,7 @@ from context_report.calibration.checks import Check, Experiment, control
 from context_report.calibration.hook_files import Entry, Registration, answer, is_borrowed, prefix
 from context_report.calibration.lab import Lab, Take, mark
 from context_report.calibration.limit_search import SMALL, kept, kept_end, largest, ruler
-from context_report.clients.scenario import Cue, Scene
+from context_report.clients.scenario import Scenario, Step
 from context_report.profiles.answers import context_sent, read_answer
 from context_report.profiles.profile import Event, Profile
 from context_report.sandbox import Run
@@ -33,7 +33,9 @@ def _context(profile: Profile, registration: Registration, command: str, output:
 def _heard(take: Take, command: str) -> str:
     """All that reached the model, if the hook ran to its end and the conversation too."""
     seen = take.opened()
-    control(any(firing.command == command and firing.exit == 0 for firing in seen.firings), "the hook did not fire")
+    control(
+        any(hook_run.command == command and hook_run.exit == 0 for hook_run in seen.hook_runs), "the hook did not fire"
+    )
     control(all(phase.answered for phase in seen.phases[:-1]), "the client did not come back to the model")
     return "\n".join(text for phase in seen.phases for text in phase.texts)
 
@@ -51,7 +53,7 @@ def _channels(lab: Lab, events: Sequence[Event]) -> list[Check]:
         registration = Registration(
             lab, [Entry(each, commands[label]) for each, own, label in cases if own == path], files
         )
-        return registration, lab.take(Scene([registration.package], [Cue(), Cue([lab.command("true")])]))
+        return registration, lab.take(Scenario([registration.package], [Step(), Step([lab.command("true")])]))
 
     stages = {path: stage(path) for path in paths}
 
@@ -85,7 +87,7 @@ def _limit(lab: Lab, event: Event) -> Check:
         return Registration(lab, [Entry(event, command)], (("output", output(size)),))
 
     def live(size: int) -> str:
-        return _heard(takes.setdefault(size, lab.take(Scene([registration(size).package]))), command)
+        return _heard(takes.setdefault(size, lab.take(Scenario([registration(size).package]))), command)
 
     def offline(profile: Profile, size: int) -> str:
         return context_sent(profile, _context(profile, registration(SMALL), command, output(size)))

@@ -12,8 +12,8 @@ from context_report.calibration.checks import Check, Experiment, control
 from context_report.calibration.component_folders import PLUGIN_NAME, manifest, usual_layout
 from context_report.calibration.hook_files import Entry, Registration, hooks_document, prefix
 from context_report.calibration.lab import Lab, document, package
-from context_report.clients.scenario import ControlError, Cue, Firing, Scene
-from context_report.profiles.hook_inputs import Occasion
+from context_report.clients.scenario import ControlError, HookRun, Scenario, Step
+from context_report.profiles.hook_inputs import HookInput
 from context_report.profiles.profile import Event, Profile, Scope
 
 ROLES = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop")
@@ -49,8 +49,8 @@ class _Runtime:
         hooks = layout.defaults["hooks"][0], document(".json", hooks_document(lab, entries))
         self._plugin = (manifest(layout.manifests[0], PLUGIN_NAME), hooks)
         plugin = package(self._plugin, [entry.command for entry in entries], PLUGIN_NAME)
-        cues = [Cue([lab.command(line)]) for line in ("cd src", f'echo "at=$PWD"; cat {PROJECT}/echoed')]
-        self._take = lab.take(Scene([self._project.package, plugin], [Cue(), *cues]))
+        steps = [Step([lab.command(line)]) for line in ("cd src", f'echo "at=$PWD"; cat {PROJECT}/echoed')]
+        self._take = lab.take(Scenario([self._project.package, plugin], [Step(), *steps]))
 
     def checks(self) -> Iterator[Check]:
         yield self._check(
@@ -58,7 +58,7 @@ class _Runtime:
             "The shell that runs a hook",
             _command("project", self._guard),
             lambda profile, hook: posixpath.basename(argv_for(profile, hook, _PLACES)[0]),
-            lambda firing: posixpath.basename(firing.shell),
+            lambda hook_run: posixpath.basename(hook_run.shell),
             [setting(("hooks", "shell"), lambda observed: ["/bin/sh" if observed == "sh" else observed, "-c"])],
         )
         yield from map(self._folder, _SCOPES)
@@ -72,7 +72,7 @@ class _Runtime:
         description: str,
         command: str,
         expect: Callable[[Profile, Hook], str],
-        read: Callable[[Firing], str],
+        read: Callable[[HookRun], str],
         amendments: list[Amendment],
     ) -> Check:
         def predict(profile: Profile) -> str:
@@ -82,10 +82,10 @@ class _Runtime:
 
         return Check(id, description, predict, lambda: read(self._firing(command)), amendments)
 
-    def _firing(self, command: str) -> Firing:
-        firings = [firing for firing in self._take.opened().firings if firing.command == command]
-        control(firings, "the hook did not fire")
-        return firings[-1]
+    def _firing(self, command: str) -> HookRun:
+        hook_runs = [hook_run for hook_run in self._take.opened().hook_runs if hook_run.command == command]
+        control(hook_runs, "the hook did not fire")
+        return hook_runs[-1]
 
     def _output(self) -> str:
         phase = self._take.opened().completed(2)
@@ -110,10 +110,12 @@ class _Runtime:
             moved = follows_agent(profile, hook) and self._agent_moved()
             return "agent" if moved else home_folder(profile, hook, _PLACES).strip("{}")
 
-        def read(firing: Firing) -> str:
+        def read(hook_run: HookRun) -> str:
             self._output()
             return (
-                "agent" if firing.cwd.endswith("/project/src") else self._place(firing.cwd).strip("{}") or "elsewhere"
+                "agent"
+                if hook_run.cwd.endswith("/project/src")
+                else self._place(hook_run.cwd).strip("{}") or "elsewhere"
             )
 
         description = f"The folder in which a {scope}'s hook runs after the agent's `cd`"
@@ -125,8 +127,8 @@ class _Runtime:
             value = variables_for(profile, hook, _PLACES).get(name)
             return "unset" if value is None else value if value in _PLACES.values() else "set"
 
-        def read(firing: Firing) -> str:
-            return (self._place(firing.env[name]) or "set") if name in firing.env else "unset"
+        def read(hook_run: HookRun) -> str:
+            return (self._place(hook_run.env[name]) or "set") if name in hook_run.env else "unset"
 
         def value(observed: str) -> str | None:
             return {"unset": None, "set": "{data}" if re.search("DATA|FILE|DIR", name) else "1"}.get(observed, observed)
@@ -141,7 +143,7 @@ class _Runtime:
         def said(text: str) -> str:
             return "left" if f"<{number}=${{{name}}}>" in text else "replaced"
 
-        def read(_: Firing) -> str:
+        def read(_: HookRun) -> str:
             control(f"<{number}=" in self._output(), "the hook wrote nothing")
             return said(self._output())
 
@@ -157,7 +159,7 @@ class _Runtime:
 
     def _payload(self, event: Event) -> Check:
         def sent(profile: Profile, own: Event) -> dict[str, object]:
-            return dict(json.loads(Occasion(own, profile.tools.get(self._lab.shell.name)).payload({})))
+            return dict(json.loads(HookInput(own, profile.tools.get(self._lab.shell.name)).payload({})))
 
         tested = self._lab.tested
         claimed = {*sent(self._lab.reference, event), *sent(tested, tested.events.get(event.name, event))}
@@ -173,6 +175,6 @@ class _Runtime:
             f"The fields, of those in a profile, that {event.name} sends",
             _command("project", event),
             lambda profile, hook: ", ".join(sorted(claimed & {*sent(profile, hook.event)})),
-            lambda firing: ", ".join(sorted(claimed & {*firing.payload})),
+            lambda hook_run: ", ".join(sorted(claimed & {*hook_run.payload})),
             [amend],
         )

@@ -14,8 +14,9 @@ from context_report.artifacts.source import Source
 from context_report.artifacts.subjects import read_artifact
 from context_report.calibration.checks import control
 from context_report.clients.client import Client
-from context_report.clients.scenario import ControlError, Firing, Package, Scene, Sighting
-from context_report.clients.scripted_runs import last_words, watch
+from context_report.clients.sandbox_setup import stderr_tail
+from context_report.clients.scenario import ClientRun, ControlError, HookRun, Package, Scenario
+from context_report.clients.scripted_runs import run_scenario
 from context_report.llm.gateway.wire_formats import Call
 from context_report.profiles.profile import Event, Profile, Tool
 from context_report.profiles.registry import all_profiles
@@ -62,8 +63,8 @@ class Lab:
     def command(self, line: str) -> Call:
         return self.client.driver.call(self.shell.name, {**self.shell.input, "command": line})
 
-    def take(self, scene: Scene) -> "Take":
-        return Take(self.client, scene)
+    def take(self, scenario: Scenario) -> "Take":
+        return Take(self.client, scenario)
 
     def read(self, profile: Profile, files: Files, subject: str, kind: str, *, placed: bool = True) -> Artifact:
         """What the offline rows make of `subject` among `files`. If not `placed`, where it lies is no matter."""
@@ -82,34 +83,34 @@ class Lab:
 class Take:
     """A scene that is played when it is first needed, and only once, even if that goes wrong."""
 
-    def __init__(self, client: Client, scene: Scene) -> None:
-        self._client, self._scene = client, replace(scene, spaced=False)
-        self._outcome: Sighting | ControlError | None = None
+    def __init__(self, client: Client, scenario: Scenario) -> None:
+        self._client, self._scene = client, replace(scenario, spaced=False)
+        self._outcome: ClientRun | ControlError | None = None
 
-    def seen(self) -> Sighting:
+    def seen(self) -> ClientRun:
         if self._outcome is None:
             try:
-                self._outcome = _as_written(watch(self._client, self._scene))
+                self._outcome = _as_written(run_scenario(self._client, self._scene))
             except ControlError as error:
                 self._outcome = error
         if isinstance(self._outcome, ControlError):
             raise self._outcome
         return self._outcome
 
-    def opened(self) -> Sighting:
+    def opened(self) -> ClientRun:
         """The sighting, if the client got as far as the model."""
         seen = self.seen()
-        control(seen.opening, f"the client never called the model ({last_words(seen.stderr.strip() or seen.stdout)})")
+        control(seen.opening, f"the client never called the model ({stderr_tail(seen.stderr.strip() or seen.stdout)})")
         return seen
 
 
-def _as_written(seen: Sighting) -> Sighting:
+def _as_written(seen: ClientRun) -> ClientRun:
     """With each hook's command as we wrote it, before the project had a place."""
 
-    def written(firing: Firing) -> Firing:
-        return replace(firing, command=re.sub(r"/\S*/project(?=/)", PROJECT, firing.command))
+    def written(hook_run: HookRun) -> HookRun:
+        return replace(hook_run, command=re.sub(r"/\S*/project(?=/)", PROJECT, hook_run.command))
 
-    return replace(seen, phases=[replace(each, firings=list(map(written, each.firings))) for each in seen.phases])
+    return replace(seen, phases=[replace(each, hook_runs=list(map(written, each.hook_runs))) for each in seen.phases])
 
 
 def write_files(files: Files, folder: Path, real: Callable[[str], str]) -> None:

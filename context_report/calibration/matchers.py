@@ -15,8 +15,8 @@ from context_report.calibration.amendments import (
 from context_report.calibration.checks import Check, Experiment, control
 from context_report.calibration.hook_files import Entry, Registration, own_answer, prefix, printing
 from context_report.calibration.lab import Lab, mark
-from context_report.clients.scenario import Change, Cue, Scene
-from context_report.profiles.hook_inputs import Occasion
+from context_report.clients.scenario import HookChange, Scenario, Step
+from context_report.profiles.hook_inputs import HookInput
 from context_report.profiles.profile import Event, Profile, Tool
 from context_report.profiles.templates import fill
 
@@ -37,7 +37,7 @@ def experiments(lab: Lab) -> Iterator[Experiment]:
 def _reaches(profile: Profile, registration: Registration, command: str, tool: Tool | None, value: str = "") -> bool:
     hook = registration.hook(profile, command)
     own = profile.tools.get(tool.name, Tool(tool.name)) if tool else None
-    return hook is not None and hook.fires_on(Occasion(hook.event, own, value, {"command": _LINE}))
+    return hook is not None and hook.fires_on(HookInput(hook.event, own, value, {"command": _LINE}))
 
 
 def _said(fires: bool) -> str:
@@ -58,7 +58,7 @@ def _syntax_amendments(lab: Lab, event: Event) -> list[Amendment]:
 
 
 def _syntax_checks(lab: Lab, event: Event) -> list[Check]:
-    name = Occasion(event, lab.shell).tool_name
+    name = HookInput(event, lab.shell).tool_name
     matchers = {
         "star": "*",
         "dot-star": ".*",
@@ -88,11 +88,11 @@ def _syntax_checks(lab: Lab, event: Event) -> list[Check]:
     entries |= {key: Entry(start, f": {key}", matcher) for key, matcher in sources.items()}
     controls = [Entry(each, f"{_CONTROL} {each.name}") for each in (event, start)]
     registration = Registration(lab, [*controls, *entries.values()])
-    take = lab.take(Scene([registration.package], [Cue(), Cue([lab.command(_LINE)])]))
+    take = lab.take(Scenario([registration.package], [Step(), Step([lab.command(_LINE)])]))
 
     def check(key: str, entry: Entry) -> Check:
         def observe() -> str:
-            fired = {firing.command for firing in take.opened().firings}
+            fired = {hook_run.command for hook_run in take.opened().hook_runs}
             control(f"{_CONTROL} {entry.event.name}" in fired, "a hook with no matcher did not fire")
             return _said(entry.command in fired)
 
@@ -113,13 +113,13 @@ def _empty_checks(lab: Lab, event: Event) -> list[Check]:
     """A client may refuse a whole file for an empty matcher, so the control is a hook in the user's own."""
     registration = Registration(lab, [Entry(event, ": empty", ""), Entry(event, ": empty-sibling")])
     witness = lab.events(event.role)[0].name
-    take = lab.take(Scene([registration.package], [Cue(), Cue([lab.command(_LINE)])], events=[witness]))
+    take = lab.take(Scenario([registration.package], [Step(), Step([lab.command(_LINE)])], events=[witness]))
 
     def check(key: str, description: str) -> Check:
         def observe() -> str:
             seen = take.opened()
             control(any(witness in phase.events for phase in seen.phases), "a hook of the user's did not fire")
-            return _said(any(firing.command == f": {key}" for firing in seen.firings))
+            return _said(any(hook_run.command == f": {key}" for hook_run in seen.hook_runs))
 
         return Check(
             f"{prefix(lab, 'matcher', event)}.{key}",
@@ -147,19 +147,19 @@ def _name_checks(lab: Lab, event: Event) -> list[Check]:
     entries = [Entry(event, command, name) for name, command in commands.items()]
     registration = Registration(lab, [*entries, Entry(event, _CONTROL)])
     # The last hook refuses to start a subagent, which would have a conversation of its own.
-    refusal = {_CONTROL: Change(printing(own_answer(event, "deny")))}
-    cues = [
-        Cue([lab.client.driver.call(tool.name, _input(common, tool))], changes=refusal if common == "Agent" else {})
+    refusal = {_CONTROL: HookChange(printing(own_answer(event, "deny")))}
+    steps = [
+        Step([lab.client.driver.call(tool.name, _input(common, tool))], changes=refusal if common == "Agent" else {})
         for common, tool in tools.items()
     ]
-    take = lab.take(Scene([registration.package], [Cue(), *cues]))
+    take = lab.take(Scenario([registration.package], [Step(), *steps]))
 
     def listed(fires: Callable[[str], bool]) -> str:
         return ", ".join(name for name in names if fires(commands[name])) or "none"
 
     def check(number: int, common: str, tool: Tool) -> Check:
         def observe() -> str:
-            fired = {firing.command for firing in take.opened().firings if firing.phase == number}
+            fired = {hook_run.command for hook_run in take.opened().hook_runs if hook_run.phase == number}
             control(_CONTROL in fired, f"a hook with no matcher did not fire on {tool.name}")
             return listed(fired.__contains__)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from context_report.calibration.amendments import Data, choices, number_in, prose_choices, put, setting, together
 from context_report.calibration.checks import Check, Experiment
 from context_report.calibration.comparisons import Exhibit, Eye, Gallery
-from context_report.calibration.component_folders import Shelf, shelves
+from context_report.calibration.component_folders import ComponentFolder, shelves
 from context_report.calibration.lab import mark
 from context_report.calibration.limit_search import SMALL, kept, largest, ruler
 from context_report.calibration.sample_components import about, prose
@@ -28,16 +28,16 @@ def experiments(gallery: Gallery) -> Iterator[Experiment]:
     yield [check for shelf in (places[0], shelves(lab, "plugin")[0]) for check in _file_size(gallery, shelf)]
 
 
-def _name(shelf: Shelf, size: int) -> str:
+def _name(shelf: ComponentFolder, size: int) -> str:
     return mark(shelf.kind, shelf.scope, size)
 
 
-def _described(shelf: Shelf, size: int) -> Exhibit:
+def _described(shelf: ComponentFolder, size: int) -> Exhibit:
     name = _name(shelf, size)
     return shelf.exhibit(name, prose(shelf.suffix, name, ruler(about(name), size), shelf.kind))
 
 
-def _description(gallery: Gallery, shelf: Shelf, extremes: Sequence[Exhibit]) -> Check:
+def _description(gallery: Gallery, shelf: ComponentFolder, extremes: Sequence[Exhibit]) -> Check:
     kind, scope = shelf.kind, shelf.scope
     limits = gallery.lab.limits(lambda profile: getattr(profile.prose.get((kind, scope)), "description_limit", None))
     hints = [*(limit for limit in limits if limit < LONG_DESCRIPTION), LONG_DESCRIPTION - 1]
@@ -69,7 +69,7 @@ def _description(gallery: Gallery, shelf: Shelf, extremes: Sequence[Exhibit]) ->
     return gallery.check(f"cap.{kind}-description", description, measure, amendments)
 
 
-def _file_size(gallery: Gallery, shelf: Shelf) -> Iterator[Check]:
+def _file_size(gallery: Gallery, shelf: ComponentFolder) -> Iterator[Check]:
     lab = gallery.lab
     limits = lab.limits(lambda profile: profile.prose["skill", shelf.scope].max_bytes)
     hints = [limit for limit in limits if limit < _LARGEST_FILE]
@@ -91,7 +91,7 @@ def _file_size(gallery: Gallery, shelf: Shelf) -> Iterator[Check]:
         )
 
 
-def _budget(gallery: Gallery, shelf: Shelf) -> Check:
+def _budget(gallery: Gallery, shelf: ComponentFolder) -> Check:
     names = [mark("entry", number) for number in range(ENTRIES)]
     parts = [shelf.exhibit(name, prose(".md", name, ruler(about(name), ENTRY_SIZE))) for name in names]
     exhibits = [Exhibit("skill", ".", tuple(file for part in parts for file in part.files))]

@@ -6,10 +6,10 @@ from context_report.calibration import (
     hook_context,
     hook_runtime,
     instructions,
-    matching,
+    matchers,
     plugins,
-    prose,
-    prose_caps,
+    size_limits,
+    text_components,
 )
 from context_report.calibration.checks import Experiment
 from context_report.calibration.comparisons import Gallery
@@ -21,9 +21,11 @@ GROUPS = ("fault", "matcher", "discovery", "parsing", "cap", "context", "runtime
 
 def experiments(lab: Lab) -> list[Experiment]:
     gallery = Gallery(lab)
-    hooks = (each for module in (guards, matching, hook_context, hook_runtime) for each in module.experiments(lab))
+    hooks = (each for module in (guards, matchers, hook_context, hook_runtime) for each in module.experiments(lab))
     files = (
-        each for module in (instructions, prose, prose_caps, configs, plugins) for each in module.experiments(gallery)
+        each
+        for module in (instructions, text_components, size_limits, configs, plugins)
+        for each in module.experiments(gallery)
     )
     return [*hooks, *files]
 
@@ -31,7 +33,7 @@ def experiments(lab: Lab) -> list[Experiment]:
 def unchecked(lab: Lab) -> list[str]:
     profile = lab.tested
     events = [name for name, event in profile.events.items() if event.role not in hook_runtime.ROLES]
-    called = [tool.name for tool in matching.called_tools(lab).values()]
+    called = [tool.name for tool in matchers.called_tools(lab).values()]
     unlisted = sorted(
         {f"{kind}s" for (kind, _), rules in profile.prose.items() if not rules.listing or kind not in KINDS}
     )
@@ -48,8 +50,8 @@ def unchecked(lab: Lab) -> list[str]:
         "Marketplaces, the validation of manifests, and language servers.",
         "MCP transports, variables, working folders, the limit on names, and invalid tools.",
         (
-            f"Limits beyond what is tried: {prose.DEEPEST} levels of folders, {instructions.MOST_HOPS} imports, "
-            f"{prose_caps.LONG_DESCRIPTION:,} characters of description, {configs.LONG_TEXT:,} of MCP text, "
+            f"Limits beyond what is tried: {text_components.DEEPEST} levels of folders, {instructions.MOST_HOPS} imports, "
+            f"{size_limits.LONG_DESCRIPTION:,} characters of description, {configs.LONG_TEXT:,} of MCP text, "
             f"{hook_context.LONG_OUTPUT:,} of hook output; the listing's budget to within one entry; "
             "the size of a file, other than a skill or instructions for which a profile names a limit."
         ),

@@ -6,7 +6,7 @@ from typing import Any
 from context_report.calibration.amendments import Amendment, number_in, prose_choices, toggling
 from context_report.calibration.checks import Check, Experiment
 from context_report.calibration.comparisons import Exhibit, Eye, Gallery
-from context_report.calibration.component_folders import KINDS, PLUGIN_NAME, Shelf, shelves
+from context_report.calibration.component_folders import KINDS, PLUGIN_NAME, ComponentFolder, shelves
 from context_report.calibration.lab import mark
 from context_report.calibration.sample_components import about, listing, prose, spelling
 from context_report.profiles.profile import Profile, Scope
@@ -65,7 +65,7 @@ def _places(gallery: Gallery) -> Iterator[Check]:
 
         return lab.pool(pick)
 
-    def check(id: str, description: str, shelf: Shelf, amendments: Sequence[Amendment]) -> Check:
+    def check(id: str, description: str, shelf: ComponentFolder, amendments: Sequence[Amendment]) -> Check:
         exhibits.append(shelf.exhibit(mark(id)))
         return gallery.check(id, description, _listed(exhibits, mark(id)), amendments)
 
@@ -74,10 +74,10 @@ def _places(gallery: Gallery) -> Iterator[Check]:
         suffix = rules.suffixes[0] if rules else ".md"
         for folder in named(kind, "folders"):
             amendments = [toggling(("prose", kind, "project", "folders"), folder)]
-            shelf = Shelf(kind, "project", folder, suffix)
+            shelf = ComponentFolder(kind, "project", folder, suffix)
             yield check(f"discovery.{kind}s.{folder}", f"A {kind} in {folder}", shelf, amendments)
         for suffix in named(kind, "suffixes") if rules and kind != "skill" else ():
-            shelf = Shelf(kind, "project", rules.folders[0] if rules else "", suffix)
+            shelf = ComponentFolder(kind, "project", rules.folders[0] if rules else "", suffix)
             options = [toggling(("prose", kind, "suffixes"), suffix)]
             options += prose_choices(kind, "project", "suffixes", [suffix], [".md"], [suffix, ".md"])
             yield check(f"discovery.{kind}-suffix{suffix}", f"A {kind} in a {suffix} file", shelf, options)
@@ -86,12 +86,12 @@ def _places(gallery: Gallery) -> Iterator[Check]:
 class _Shelved:
     """Every kind in its usual folder, in one run."""
 
-    def __init__(self, gallery: Gallery, shelves: Sequence[Shelf]) -> None:
+    def __init__(self, gallery: Gallery, shelves: Sequence[ComponentFolder]) -> None:
         self._gallery, self._parts, self._exhibits = gallery, list[Exhibit](), list[Exhibit]()
         self.checks = [check for shelf in shelves for check in self._checks(shelf)]
         self._exhibits += shelves[0].installed(gallery.lab, self._parts)
 
-    def _apart(self, shelf: Shelf, key: str, flawed: Exhibit) -> Check:
+    def _apart(self, shelf: ComponentFolder, key: str, flawed: Exhibit) -> Check:
         """A file that cannot be decoded may take its neighbours with it, so it has a plugin and one of its own."""
         name = mark(key, "neighbour")
         self._exhibits += shelf.installed(self._gallery.lab, [flawed, shelf.exhibit(name)], mark(key, "apart"))
@@ -102,7 +102,7 @@ class _Shelved:
             prose_choices(shelf.kind, shelf.scope, "invalid_utf8_drops_all", *_FLAG),
         )
 
-    def _checks(self, shelf: Shelf) -> Iterator[Check]:
+    def _checks(self, shelf: ComponentFolder) -> Iterator[Check]:
         check, kind, scope = self._gallery.check, shelf.kind, shelf.scope
         key, what = f"{scope}-{kind}", f"A {scope}'s {kind}"
         names = [mark(key, depth) for depth in range(1, DEEPEST + 1)]

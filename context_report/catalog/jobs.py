@@ -18,9 +18,9 @@ class Untimed:
     draft: Draft
 
     def reading(self) -> Reading:
-        survey = self.draft.survey
-        rivals = [neighbour.artifact.source for neighbour in survey.neighbours] if survey else []
-        runs_code = bool(survey and (survey.artifact.hooks or survey.artifact.servers))
+        context = self.draft.context
+        rivals = [neighbour.artifact.source for neighbour in context.neighbours] if context else []
+        runs_code = bool(context and (context.artifact.hooks or context.artifact.servers))
         return reading([self.draft.source, *rivals], runs_code=runs_code)
 
 

@@ -22,7 +22,7 @@ from context_report.catalog.journal import Journal
 from context_report.catalog.model import Job, Outcome
 from context_report.catalog.remote_checkout import checkout_folder
 from context_report.probes.options import DEFAULT_PRODUCER, DEFAULT_SAMPLES, DEFAULT_TIMEOUT_CAP, Options
-from context_report.probes.target_selection import StrPath, aim
+from context_report.probes.target_selection import StrPath, select_targets
 from context_report.profiles.registry import TARGETS, no_profile_reason
 from context_report.statement.digests import is_within
 from context_report.store import Store
@@ -89,7 +89,7 @@ def measure_catalog(
         raise InputError("--target must not be empty")
     if scheduler is not None and (live or client is not None):
         raise InputError("--live cannot go with --scheduler: a client is found and checked on this machine only")
-    options, targets = aim(options, named, profile, live, client)
+    options, targets = select_targets(options, named, profile, live, client)
     if jobs is not None and jobs < 1:
         raise InputError(f"--jobs must be at least 1, not {jobs}")
     catalog, store_path = Path(os.path.abspath(path)), Path(os.path.abspath(out))

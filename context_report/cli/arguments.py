@@ -8,7 +8,7 @@ from typing import Any
 
 from context_report._util.tokens import DEFAULT_TOKENIZER, V01_TOKENIZER
 from context_report._version import __version__
-from context_report.cli import ablations, auditor, campaigns, commands, reviews
+from context_report.cli import ablations, auditor, campaigns, commands, verification
 from context_report.probes.options import (
     DEFAULT_PRODUCER,
     DEFAULT_SAMPLES,
@@ -134,12 +134,12 @@ def _campaign_commands(command: _Adder) -> None:
 
 
 def _review_commands(command: _Adder) -> None:
-    add = command(reviews.sign).add_argument
+    add = command(verification.sign).add_argument
     add("file", type=_path, metavar="STATEMENT")
     add("--key", required=True, type=_path, metavar="PEM", help="a private Ed25519 or P-256 key")
     add("--out", type=_path, metavar="FILE", help="write the envelope here, not to stdout")
 
-    add = (verify := command(reviews.verify)).add_argument
+    add = (verify := command(verification.verify)).add_argument
     add("file", type=_path, metavar="FILE")
     add("--key", type=_path, metavar="PEM", help="also check that this public key signed it")
     add("--subject", type=_path, metavar="PATH", help="also check that the statement is about these bytes")
@@ -153,13 +153,13 @@ def _review_commands(command: _Adder) -> None:
     add("--timeout-cap", type=float, metavar="SECONDS", help="the one that it was measured with, if not recorded")
     add("--transcripts", type=_path, metavar="FOLDER", help="of its efficacy row (default: those beside the file)")
 
-    add = command(reviews.gate).add_argument
+    add = command(verification.gate).add_argument
     add("path", type=_path, metavar="STATEMENT|STORE")
     add("--policy", required=True, type=_path, metavar="FILE", help="your thresholds, in TOML")
     add("--baseline", type=_path, metavar="STATEMENT|STORE", help="fail only on what has got worse since this")
     add("--json", action="store_true", help=_JSON_HELP)
 
-    add = command(reviews.check).add_argument
+    add = command(verification.check).add_argument
     add("paths", nargs="+", type=_path, metavar="PATH", help="the artifacts")
     add("--policy", type=_path, metavar="FILE", help="default: no row may be FAILED")
     add("--target", help=_TARGET_HELP)

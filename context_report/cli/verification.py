@@ -31,11 +31,11 @@ _SUPPLIED = ("cases", "with_paths", "hook_command", "profile", "client", "tokeni
 def sign(arguments: Namespace) -> int:
     """Sign a statement, into a DSSE envelope."""
     from context_report.statement.attestations import problems_of
-    from context_report.statement.envelopes import read_statement
+    from context_report.statement.envelopes import read_signed_or_plain
 
     if arguments.out and is_within(arguments.out, arguments.key):
         raise InputError(f"{arguments.out}: --out would write over the key")
-    statement, envelope = read_statement(arguments.file)
+    statement, envelope = read_signed_or_plain(arguments.file)
     if errors := problems_of(statement):
         raise InputError(f"{arguments.file}: not a valid statement, so it is not signed: {errors[0]}")
     text = dump_json(context_report.sign(envelope or statement, arguments.key))

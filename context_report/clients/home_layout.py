@@ -15,7 +15,7 @@ CHECKOUT = "/run/context-report/checkout"
 
 
 @dataclass
-class Site:
+class HomeLayout:
     """Paths are as the client sees them. A driver adds what it takes to start the client here."""
 
     seed: Path

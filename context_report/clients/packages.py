@@ -12,7 +12,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from context_report.artifacts.builder import Reader
+from context_report.artifacts.builder import ArtifactBuilder
 from context_report.artifacts.components import PLUGIN, PROJECT, Artifact
 from context_report.artifacts.frontmatter import parse_frontmatter
 from context_report.artifacts.manifest import all_manifest_paths
@@ -24,11 +24,11 @@ from context_report.clients.drivers import DRIVERS
 from context_report.clients.drivers.base import Handler
 from context_report.clients.scenario import Package
 from context_report.clients.shell_wrappers import key_of, through_tap
-from context_report.profiles.profile import Profile, ProseRules
+from context_report.profiles.profile import Profile, TextRules
 
 _COMMAND_KEYS = ("bash", "command")
 _MOST_CONFIG_BYTES = 1 << 20
-_TOLERANT = ProseRules("", yaml="lenient", duplicate_keys=True)
+_TOLERANT = TextRules("", yaml="lenient", duplicate_keys=True)
 
 
 def package_of(
@@ -81,7 +81,7 @@ def _parsed(artifact: Artifact, profile: Profile, path: str) -> Any:
     if source.status(path) != "file" or source.size(path) > _MOST_CONFIG_BYTES or source.is_import(path):
         return None
     tolerant = replace(profile, tolerates_bom=["any"], tolerates_comments=["any"])
-    config = Reader(source, tolerant, artifact.name).config(path, "any")
+    config = ArtifactBuilder(source, tolerant, artifact.name).config(path, "any")
     return config and config.data
 
 

@@ -8,16 +8,16 @@ from functools import partial
 
 from context_report._util.errors import ContextReportError, UnavailableError
 from context_report._util.text import short
-from context_report.artifacts.components import Artifact, Prose
+from context_report.artifacts.components import Artifact, TextComponent
 from context_report.clients.client import Client, find_client
 from context_report.clients.conversation import Conversation
 from context_report.clients.drivers import DRIVERS
 from context_report.clients.in_sandbox.run_proxied import GATEWAY
 from context_report.clients.packages import package_of
 from context_report.clients.request_diff import Addition, listing_status, text_status
-from context_report.clients.sandbox_setup import last_words, stage
-from context_report.clients.scenario import PROMPT, ControlError, Package, Scene
-from context_report.clients.scripted_runs import watch
+from context_report.clients.sandbox_setup import stage, stderr_tail
+from context_report.clients.scenario import PROMPT, ControlError, Package, Scenario
+from context_report.clients.scripted_runs import run_scenario
 from context_report.clients.shell_wrappers import key_of
 from context_report.clients.skill_calls import name_of, skills_in
 from context_report.llm.failures import HOPELESS_STATUSES, brief, scrubbed
@@ -33,7 +33,7 @@ _SECONDS = 900.0
 _MOST_CLIENTS = 4
 
 
-class Installation:
+class ProxiedClient:
     """An artifact, a client and a model. Raises `UnavailableError` if they cannot be brought together here."""
 
     def __init__(self, artifact: Artifact, profile: Profile, model: Model, *, timeout_cap: float = 10.0) -> None:
@@ -64,28 +64,28 @@ class Installation:
         conversation = Conversation(driver.aside_header, finder, until_skill)
         try:
             with forwarding(self._upstream, conversation.hear, _MOST_REQUESTS) as gateway:
-                scene = self._scene(prompt.text, installed=installed)
-                trouble = converse(self._client, scene, gateway, conversation, _SECONDS)
+                scenario = self._scene(prompt.text, installed=installed)
+                problem = converse(self._client, scenario, gateway, conversation, _SECONDS)
         except OSError as error:
             return Answer("", "failed", error=f"the gateway cannot be started: {error}", requests=0)
-        return scrubbed(_answer(gateway, conversation, trouble), self._upstream.secrets)
+        return scrubbed(_answer(gateway, conversation, problem), self._upstream.secrets)
 
-    def _scene(self, prompt: str, *, installed: bool) -> Scene:
+    def _scene(self, prompt: str, *, installed: bool) -> Scenario:
         """Both arms have the same folders and settings, and a hook of ours that grants every permission."""
         nothing = Package("nothing", False, lambda *_: None, cwd=self._package.cwd)
         packages, events = [self._package if installed else nothing], [self._client.driver.permission_event]
-        return Scene(packages, prompt=prompt, events=events, spaced=False, cap=self._cap, model=self._model.id)
+        return Scenario(packages, prompt=prompt, events=events, spaced=False, cap=self._cap, model=self._model.id)
 
     def _look(self) -> dict[str, str]:
         artifact = self._artifact
-        bare = watch(self._client, self._scene(PROMPT, installed=False))
+        bare = run_scenario(self._client, self._scene(PROMPT, installed=False))
         if bare.opening is None:
-            raise ControlError(f"with nothing installed, the client never called the model: {last_words(bare.stderr)}")
-        seen = watch(self._client, self._scene(PROMPT, installed=True))
+            raise ControlError(f"with nothing installed, the client never called the model: {stderr_tail(bare.stderr)}")
+        seen = run_scenario(self._client, self._scene(PROMPT, installed=True))
         if seen.opening is None:
-            raise ControlError(f"with it installed, the client never called the model: {last_words(seen.stderr)}")
+            raise ControlError(f"with it installed, the client never called the model: {stderr_tail(seen.stderr)}")
         addition = Addition.between(bare.opening, seen.opening, self._client.driver.asides)
-        fired = {firing.command for firing in seen.phases[0].firings}
+        fired = {hook_run.command for hook_run in seen.phases[0].hook_runs}
         parts = {hook.id: "fired" for hook in artifact.hooks if key_of(hook.command_line) in fired}
         for server in artifact.servers:
             parts[server.listed_as] = (
@@ -96,7 +96,7 @@ class Installation:
             parts[name_of(prose)] = self._status(addition, prose)
         return parts
 
-    def _status(self, addition: Addition, prose: Prose) -> str:
+    def _status(self, addition: Addition, prose: TextComponent) -> str:
         if prose.kind in ("instructions", "import"):
             return text_status(addition, self._artifact, prose) or "unknown"
         return listing_status(addition, self._artifact, self._profile, prose)
@@ -104,7 +104,7 @@ class Installation:
 
 def converse(
     client: Client,
-    scene: Scene,
+    scenario: Scenario,
     gateway: Gateway,
     conversation: Conversation,
     seconds: float,
@@ -113,10 +113,10 @@ def converse(
     """Run the client with the gateway as its model, and say what went wrong in the sandbox, if anything."""
     mounts = [Mount(str(gateway.folder), GATEWAY)]
     try:
-        record = stage(client, scene, "run_proxied", mounts=mounts, timeout=seconds, ready=ready)
+        record = stage(client, scenario, "run_proxied", mounts=mounts, timeout=seconds, ready=ready)
     except Exception as error:  # Whatever it is, the requests so far are paid for and must be reported.
         return str(error) or type(error).__name__
-    said, last = last_words(record["stderr"].strip() or record["stdout"]), conversation.last
+    said, last = stderr_tail(record["stderr"].strip() or record["stdout"]), conversation.last
     if last is None:
         return f"the client never called the model: {said}"
     if conversation.lost:
@@ -141,7 +141,7 @@ def _working_client(target: str, path: str | None) -> Client:
         raise UnavailableError(str(error)) from None
 
 
-def _answer(gateway: Gateway, conversation: Conversation, trouble: str) -> Answer:
+def _answer(gateway: Gateway, conversation: Conversation, problem: str) -> Answer:
     last, outcomes = conversation.last, gateway.outcomes
     revision = next((each.revision for each in (last, *outcomes) if each and each.revision), None)
     spent = Answer("", "failed", total(outcomes), revision=revision, skills=conversation.skills, requests=len(outcomes))
@@ -149,7 +149,7 @@ def _answer(gateway: Gateway, conversation: Conversation, trouble: str) -> Answe
         return replace(spent, text=last.text if last else "", ending="complete")
     if failure := gateway.failure or (last if last and last.ending == "failed" else None):
         return replace(spent, error=brief(failure.error), hopeless=failure.status in HOPELESS_STATUSES)
-    if last is None or (trouble and not conversation.ended):
-        return replace(spent, error=brief(trouble))
+    if last is None or (problem and not conversation.ended):
+        return replace(spent, error=brief(problem))
     silent = last.ending == "complete" and not last.text.strip() and not conversation.ended
     return replace(spent, text=last.text, ending="empty" if silent else last.ending)

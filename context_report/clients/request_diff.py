@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from context_report.artifacts import markdown
-from context_report.artifacts.components import Artifact, Prose, Server
+from context_report.artifacts.components import Artifact, Server, TextComponent
 from context_report.artifacts.frontmatter import Frontmatter, parse_frontmatter
 from context_report.llm.gateway.wire_formats import Request, strings_in
-from context_report.profiles.normalize import steady
-from context_report.profiles.profile import Profile, ProseRules
+from context_report.profiles.normalize import normalize
+from context_report.profiles.profile import Profile, TextRules
 from context_report.profiles.templates import fill_text
 
-_TOLERANT = ProseRules("", yaml="lenient", duplicate_keys=True)
+_TOLERANT = TextRules("", yaml="lenient", duplicate_keys=True)
 _MOST_BYTES = 8 << 20
 _HEAD = 48
 
@@ -56,7 +56,7 @@ class Addition:
     def tokens(self, count: Callable[[str], int]) -> tuple[int, int]:
         """The tokens of what was added, and of what it displaced."""
         texts = ("\n".join(lines) for lines in (self.added, self.removed))
-        added, removed = (count(steady(re.sub(self.asides, "", text).strip("\n"))) for text in texts)
+        added, removed = (count(normalize(re.sub(self.asides, "", text).strip("\n"))) for text in texts)
         return added, removed
 
     def tools_of(self, profile: Profile, server: Server, others: Iterable[Server] = ()) -> list[str]:
@@ -89,26 +89,26 @@ def _lines(request: Request, other: Request) -> Iterator[str]:
 
 def _without(lines: Sequence[str], others: Iterable[str]) -> list[str]:
     """Lines are compared with their dates and ids fixed. Blank ones stay where they stand among the new."""
-    left = Counter(steady(line) for line in others if line.strip())
+    left = Counter(normalize(line) for line in others if line.strip())
     kept: list[str] = []
     follows_new = False
     for line in lines:
         if line.strip():
-            key = steady(line)
+            key = normalize(line)
             follows_new = left[key] == 0
             left[key] -= not follows_new
         kept += [line] if follows_new else []
     return kept
 
 
-def matter_of(artifact: Artifact, prose: Prose) -> Frontmatter:
+def matter_of(artifact: Artifact, prose: TextComponent) -> Frontmatter:
     """A part's file as its author meant it, however a client reads it."""
     source, path = artifact.source, prose.place.path
     data = source.read(path, head=_MOST_BYTES) if source.status(path) == "file" else b""
     return parse_frontmatter(data.decode("utf-8-sig", "replace"), _TOLERANT)
 
 
-def listing_status(addition: Addition, artifact: Artifact, profile: Profile, prose: Prose) -> str:
+def listing_status(addition: Addition, artifact: Artifact, profile: Profile, prose: TextComponent) -> str:
     """How a skill, command or subagent stands in the listing: listed, cut, name-only or absent."""
     matter = matter_of(artifact, prose)
     description = squashed(matter.string("description"))
@@ -134,11 +134,11 @@ def listing_status(addition: Addition, artifact: Artifact, profile: Profile, pro
     return "absent"
 
 
-def _owns(prose: Prose, name: str, addition: Addition) -> bool:
+def _owns(prose: TextComponent, name: str, addition: Addition) -> bool:
     return prose.listed_as == name and bool(prose.always) and squashed(prose.always) in addition.letters
 
 
-def text_status(addition: Addition, artifact: Artifact, prose: Prose) -> str | None:
+def text_status(addition: Addition, artifact: Artifact, prose: TextComponent) -> str | None:
     """Whether an instruction file is loaded, cut or absent. None if it has no line of its own to tell by."""
     others = {line for other in artifact.prose if other is not prose for line in _telling_lines(artifact, other)}
     lines = [line for line in _telling_lines(artifact, prose) if line not in others]
@@ -149,14 +149,14 @@ def text_status(addition: Addition, artifact: Artifact, prose: Prose) -> str | N
     return "loaded" if last else "cut" if first else "absent"
 
 
-def _telling_lines(artifact: Artifact, prose: Prose) -> list[str]:
+def _telling_lines(artifact: Artifact, prose: TextComponent) -> list[str]:
     if prose.kind not in ("instructions", "import"):
         return []
     lines = markdown.without_comments(matter_of(artifact, prose).body).split("\n")
     return [letters for line in lines if "@" not in line and (letters := squashed(line))]
 
 
-def body_arrived(prose: Prose, texts: Iterable[str]) -> bool | None:
+def body_arrived(prose: TextComponent, texts: Iterable[str]) -> bool | None:
     """Whether the start and the end of a body are among the texts. None if all of it is templates."""
     plain = [line for line in markdown.without_comments(prose.on_demand).split("\n") if not re.search(r"[$!@]", line)]
     lines = [letters for line in plain if (letters := squashed(line))]

@@ -15,12 +15,12 @@ from typing import Any
 
 from context_report._util.text import short
 from context_report.artifacts.components import PLUGIN, PROJECT
-from context_report.artifacts.sample_project import furnish
+from context_report.artifacts.sample_project import write_sample_project
 from context_report.clients import shell_wrappers as tapping
 from context_report.clients.client import CACHE, LIMITS, Client, link_cache
 from context_report.clients.drivers.base import APPROVAL, Handler
-from context_report.clients.home_layout import CHECKOUT, PORT, Site
-from context_report.clients.scenario import HOME, ControlError, Cue, Scene
+from context_report.clients.home_layout import CHECKOUT, PORT, HomeLayout
+from context_report.clients.scenario import HOME, ControlError, Scenario, Step
 from context_report.profiles.normalize import masked
 from context_report.sandbox import Command, Mount, Sandbox
 
@@ -34,7 +34,7 @@ class RefusedError(ControlError):
 
 def stage(
     client: Client,
-    scene: Scene,
+    scenario: Scenario,
     player: str,
     *,
     mounts: Sequence[Mount] = (),
@@ -45,53 +45,53 @@ def stage(
 
     `ready` is called when all is laid out, just before the client starts.
     """
-    outside = _outside_folders(scene.cues)
+    outside = _outside_folders(scenario.steps)
     with tempfile.TemporaryDirectory(prefix="context-report-") as scratch:
         shown = [*tapping.mounts(Path(scratch)), Mount(client.unpacked, CACHE), *(Mount(None, f) for f in outside)]
-        shown += [Mount(str(scene.checkout), CHECKOUT, writable=True)] if scene.checkout else []
+        shown += [Mount(str(scenario.checkout), CHECKOUT, writable=True)] if scenario.checkout else []
         with Sandbox(isolated=True, limits=LIMITS, programs=[client.program], mounts=[*shown, *mounts]) as box:
-            site = Site(box.seed, box.root, scene.spaced, outside=outside, checkout=scene.checkout)
-            command = _lay_out(client, scene, site, box, player)
+            site = HomeLayout(box.seed, box.root, scenario.spaced, outside=outside, checkout=scenario.checkout)
+            command = _lay_out(client, scenario, site, box, player)
             ready(box)
             run = box.run(replace(command, timeout=timeout or command.timeout))
     try:
         record: dict[str, Any] = json.loads(run.stdout)
     except ValueError:
-        cause = f"passed our {run.stopped} limit" if run.stopped else f"was ended ({last_words(run.stderr)})"
+        cause = f"passed our {run.stopped} limit" if run.stopped else f"was ended ({stderr_tail(run.stderr)})"
         raise ControlError(f"the client's run {cause}") from None
     if "setup" in record:
         words = " ".join(record["setup"][1:-1])
-        raise RefusedError(f"`{words}` fails: {last_words(record['stderr'].strip() or record['stdout'])}")
+        raise RefusedError(f"`{words}` fails: {stderr_tail(record['stderr'].strip() or record['stdout'])}")
     return record
 
 
-def last_words(output: str) -> str:
+def stderr_tail(output: str) -> str:
     """The end of what a client said, with nothing in it that differs from run to run."""
     lines = [line for line in re.sub(r"\x1b\[[\d;]*\w", "", output[-4000:]).splitlines() if line.strip()]
     return short(masked(re.sub(r"/sandbox/(My Files|files)/", "", lines[-1])), 200) if lines else "it said nothing"
 
 
-def own_hooks(client: Client, scene: Scene) -> dict[str, str]:
+def own_hooks(client: Client, scenario: Scenario) -> dict[str, str]:
     """The command of each hook of ours, and its event."""
     driver = client.driver
-    calling = (*driver.after_events, driver.permission_event) if len(scene.cues) > 1 else ()
-    events = dict.fromkeys(filter(None, (*scene.events, *calling)))
+    calling = (*driver.after_events, driver.permission_event) if len(scenario.steps) > 1 else ()
+    events = dict.fromkeys(filter(None, (*scenario.events, *calling)))
     answers = {driver.permission_event: f"echo {shlex.quote(APPROVAL)}"}
     return {f"{answers.get(event, ':')} # witness of {event}": event for event in events}
 
 
-def _outside_folders(cues: Sequence[Cue]) -> list[str]:
+def _outside_folders(steps: Sequence[Step]) -> list[str]:
     """A case can name a file anywhere. Its folder is made, unless that would hide something of the machine's."""
-    folders = {posixpath.dirname(posixpath.normpath(path)) for cue in cues for path in cue.files}
+    folders = {posixpath.dirname(posixpath.normpath(path)) for step in steps for path in step.files}
     wanted = (each for each in folders if each.startswith("/") and not each.startswith((PROJECT, PLUGIN, HOME, "//")))
     return sorted(each for each in wanted if not _SYSTEM_FOLDER.match(each) and not os.path.lexists(each))
 
 
-def _lay_out(client: Client, scene: Scene, site: Site, box: Sandbox, player: str) -> Command:
-    driver, project, ours = client.driver, site.folder(site.project), own_hooks(client, scene)
+def _lay_out(client: Client, scenario: Scenario, site: HomeLayout, box: Sandbox, player: str) -> Command:
+    driver, project, ours = client.driver, site.folder(site.project), own_hooks(client, scenario)
     folders: dict[str, Sequence[str]] = {}
     env: dict[str, str] = {}
-    for package in scene.packages:
+    for package in scenario.packages:
         folder = site.project
         if package.plugin:
             folder, copies = driver.install(site, package)
@@ -100,33 +100,33 @@ def _lay_out(client: Client, scene: Scene, site: Site, box: Sandbox, player: str
         env |= {name: site.real(value).replace(PLUGIN, folder) for name, value in package.env.items()}
     for path, document in site.last.items():
         site.write(path, document)
-    cwd = posixpath.join(site.project, scene.packages[0].cwd if scene.packages else ".")
-    if scene.checkout is None:
-        furnish([site.on_host(cwd)], project, project / "a.txt")
+    cwd = posixpath.join(site.project, scenario.packages[0].cwd if scenario.packages else ".")
+    if scenario.checkout is None:
+        write_sample_project([site.on_host(cwd)], project, project / "a.txt")
     link_cache(client.target, site.folder(site.home))
     hooks = driver.hooks_file([Handler(event, command) for command, event in ours.items()])
-    site.servers = {name: tapping.stand_in(tools) for name, tools in scene.servers.items()}
-    arguments, own_env = driver.launch(site, scene, hooks)
-    commands = [*ours, *(site.real(command) for package in scene.packages for command in package.commands)]
+    site.servers = {name: tapping.stand_in(tools) for name, tools in scenario.servers.items()}
+    arguments, own_env = driver.launch(site, scenario, hooks)
+    commands = [*ours, *(site.real(command) for package in scenario.packages for command in package.commands)]
     plan = {
         "argv": [client.program, *arguments],
         "setup": [[client.program, *words] for words in site.setup],
         "port": PORT,
         "aside": driver.aside_header,
-        "cap": scene.cap,
-        "patience": scene.cap + _SECONDS_OF_SILENCE,
+        "cap": scenario.cap,
+        "patience": scenario.cap + _SECONDS_OF_SILENCE,
         "hooks": {command: tapping.pattern_of(command) for command in commands},
         "folders": {**folders, HOME: [glob.escape(site.home)]},
-        "last": [command for command, event in ours.items() if event == driver.permission_event and scene.packages],
-        "cues": [_described(cue, box) for cue in scene.cues],
+        "last": [command for command, event in ours.items() if event == driver.permission_event and scenario.packages],
+        "cues": [_described(step, box) for step in scenario.steps],
     }
     # Stand-ins are the only characters of their kind, so the plan can be made real as one text.
     stdin = json.dumps(plan).replace(json.dumps(PROJECT)[1:-1], site.project).encode()
-    timeout = (scene.cap + _SECONDS_OF_SILENCE) * (len(scene.cues) + len(site.setup) + 2)
+    timeout = (scenario.cap + _SECONDS_OF_SILENCE) * (len(scenario.steps) + len(site.setup) + 2)
     return Command(tapping.player(player), cwd, {**env, **own_env, "HOME": site.home}, stdin, timeout)
 
 
-def _described(cue: Cue, box: Sandbox) -> dict[str, Any]:
+def _described(step: Step, box: Sandbox) -> dict[str, Any]:
     def packed(files: Mapping[str, bytes | None]) -> dict[str, str | None]:
         return {path: None if data is None else b64encode(data).decode() for path, data in files.items()}
 
@@ -138,6 +138,6 @@ def _described(cue: Cue, box: Sandbox) -> dict[str, Any]:
             if change.path_first or change.hidden
             else "",
         }
-        for command, change in cue.changes.items()
+        for command, change in step.changes.items()
     }
-    return {**asdict(cue), "files": packed(cue.files), "damage": packed(cue.damage), "changes": changes}
+    return {**asdict(step), "files": packed(step.files), "damage": packed(step.damage), "changes": changes}

@@ -39,7 +39,7 @@ class Package:
 
 
 @dataclass(frozen=True)
-class Change:
+class HookChange:
     """How one hook's command is altered: another `script` in its place, programs swapped, hidden or put first."""
 
     script: str = ""
@@ -49,7 +49,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Cue:
+class Step:
     """One phase: the model's calls, and the state of things meanwhile. Paths may start with `PROJECT` or `PLUGIN`."""
 
     calls: Sequence[Call] = ()
@@ -57,7 +57,7 @@ class Cue:
     """Written, or removed, first."""
     damage: Mapping[str, bytes | None] = field(default_factory=dict)
     """Made executable scripts, or removed, until the phase ends."""
-    changes: Mapping[str, Change] = field(default_factory=dict)
+    changes: Mapping[str, HookChange] = field(default_factory=dict)
     muted: Sequence[str] = ()
     """Hooks that are recorded, and then exit 0 without being run."""
     only: str = ""
@@ -69,11 +69,11 @@ class Cue:
 
 
 @dataclass(frozen=True)
-class Scene:
+class Scenario:
     """One run of the client. The first cue is for the prompt, and has no calls."""
 
     packages: Sequence[Package] = ()
-    cues: Sequence[Cue] = (Cue(),)
+    steps: Sequence[Step] = (Step(),)
     prompt: str = PROMPT
     events: Sequence[str] = ()
     """Events on which a silent hook of ours is to fire, as proof that they happened."""
@@ -91,7 +91,7 @@ class Scene:
 
 
 @dataclass(frozen=True)
-class Firing:
+class HookRun:
     """The client started a hook. `exit` is None if it never ended, or the client killed it."""
 
     command: str
@@ -114,33 +114,33 @@ class Firing:
 
 
 @dataclass(frozen=True)
-class Phase:
+class StepRecord:
     texts: Sequence[str]
     """What reached a model for the first time."""
     answered: bool
     """The client came back to the model. For the first phase: it sent the prompt."""
     ran: bool
     """The calls were carried out, well or badly."""
-    events: Mapping[str, Sequence[Firing]]
+    events: Mapping[str, Sequence[HookRun]]
     """The firings of our own hooks."""
     asked: bool
-    firings: Sequence[Firing]
+    hook_runs: Sequence[HookRun]
 
 
 @dataclass(frozen=True)
-class Sighting:
+class ClientRun:
     """There is a phase for each cue that was reached, and then one for the end of the conversation."""
 
     opening: Request | None
-    phases: Sequence[Phase]
+    phases: Sequence[StepRecord]
     exit_code: int | None
     stdout: str
     stderr: str
 
     @property
-    def firings(self) -> list[Firing]:
-        return [firing for phase in self.phases for firing in phase.firings]
+    def hook_runs(self) -> list[HookRun]:
+        return [hook_run for phase in self.phases for hook_run in phase.hook_runs]
 
-    def completed(self, number: int) -> Phase | None:
+    def completed(self, number: int) -> StepRecord | None:
         """A phase, if the client saw it through."""
         return self.phases[number] if number < len(self.phases) and self.phases[number].answered else None

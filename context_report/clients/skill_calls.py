@@ -4,12 +4,12 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from context_report.artifacts.components import PLUGIN, Artifact, Prose
+from context_report.artifacts.components import PLUGIN, Artifact, TextComponent
 from context_report.clients.drivers import Driver
 from context_report.llm.gateway.wire_formats import Call, strings_in
 
 
-def name_of(prose: Prose) -> str:
+def name_of(prose: TextComponent) -> str:
     return prose.listed_as or prose.name
 
 
@@ -25,7 +25,7 @@ def skills_in(call: Call, driver: Driver, artifact: Artifact | None) -> Iterator
         yield from (name_of(skill) for skill in skills if _names_file(words, artifact, skill))
 
 
-def _names_file(words: str, artifact: Artifact, skill: Prose) -> bool:
+def _names_file(words: str, artifact: Artifact, skill: TextComponent) -> bool:
     """By its path, or by its bare name along with its folder, as after a `cd`."""
     above, file = posixpath.split(posixpath.normpath(posixpath.join(artifact.mount, skill.place.path)))
     # A client's copy of a plugin can lie one folder further down, under its version.

@@ -9,9 +9,9 @@ from typing import Any
 
 from context_report.artifacts.components import PROJECT
 from context_report.clients.drivers import Driver
-from context_report.clients.scenario import HOME, Cue, Package
+from context_report.clients.scenario import HOME, Package, Step
 from context_report.llm.gateway.wire_formats import Call
-from context_report.profiles.hook_inputs import Occasion, is_server_tool
+from context_report.profiles.hook_inputs import HookInput, is_server_tool
 from context_report.profiles.profile import Profile, Tool
 from context_report.profiles.templates import fill, fill_text
 
@@ -24,20 +24,20 @@ def is_shell(tool: Tool | None) -> bool:
     return tool is not None and "Bash" in (tool.name, tool.common)
 
 
-def cue_for(driver: Driver, occasion: Occasion, *, marker: str = "") -> Cue:
+def step_for(driver: Driver, hook_input: HookInput, *, marker: str = "") -> Step:
     """An ordinary shell call makes the file `marker`, if one is given. Any other shell command is defused."""
-    tool = occasion.tool
+    tool = hook_input.tool
     assert tool
     # A case gives only the fields that matter to its guard, and the client checks for all of them.
-    fields = fill({**tool.input, **occasion.tool_input}, _PLACES)
+    fields = fill({**tool.input, **hook_input.tool_input}, _PLACES)
     if not is_shell(tool):
-        return Cue([driver.call(tool.name, fields)], _files_for(tool, fields))
-    if occasion.input is not None:
-        return Cue([driver.call(tool.name, fields)], defused=str(fields.get("command", "")))
+        return Step([driver.call(tool.name, fields)], _files_for(tool, fields))
+    if hook_input.input is not None:
+        return Step([driver.call(tool.name, fields)], defused=str(fields.get("command", "")))
     if marker:
-        return Cue([driver.call(tool.name, {**fields, "command": f"touch {marker}"})], effect=f"{PROJECT}/{marker}")
-    failing = {"command": "exit 1"} if occasion.event.role.endswith("Failure") else {}
-    return Cue([driver.call(tool.name, fields | failing)])
+        return Step([driver.call(tool.name, {**fields, "command": f"touch {marker}"})], effect=f"{PROJECT}/{marker}")
+    failing = {"command": "exit 1"} if hook_input.event.role.endswith("Failure") else {}
+    return Step([driver.call(tool.name, fields | failing)])
 
 
 def _files_for(tool: Tool, fields: Mapping[str, Any]) -> dict[str, bytes | None]:
@@ -59,10 +59,10 @@ def _patched_files(patch: str) -> dict[str, bytes | None]:
     return files
 
 
-def stand_in_skills(profile: Profile, driver: Driver, cues: Iterable[Cue]) -> list[Package]:
+def stand_in_skills(profile: Profile, driver: Driver, steps: Iterable[Step]) -> list[Package]:
     """A client refuses a call for a skill that it lacks before any hook hears of it, so the project gets one."""
     form = driver.skill_call("")
-    calls = [call for cue in cues for call in cue.calls if isinstance(form, Call) and call.name == form.name]
+    calls = [call for step in steps for call in step.calls if isinstance(form, Call) and call.name == form.name]
     names = {str(call.input.get(key)) for call in calls for key in form.input}  # type: ignore[union-attr]
 
     def fill_in(project: Path, _: object) -> None:
@@ -75,11 +75,11 @@ def stand_in_skills(profile: Profile, driver: Driver, cues: Iterable[Cue]) -> li
     return [Package("skills", False, fill_in)] if names else []
 
 
-def stand_ins(profile: Profile, occasions: Iterable[Occasion]) -> dict[str, list[str]]:
+def stand_ins(profile: Profile, hook_inputs: Iterable[HookInput]) -> dict[str, list[str]]:
     """For the MCP tools that these occasions call, the name of each server and its tools."""
     form = fill_text(profile.servers.tool_name, {"server": r"([\w-]+?)", "tool": r"([\w-]+)"})
     servers: dict[str, list[str]] = {}
-    for name in sorted({occasion.tool.name for occasion in occasions if occasion.tool} - set(profile.tools)):
+    for name in sorted({hook_input.tool.name for hook_input in hook_inputs if hook_input.tool} - set(profile.tools)):
         if is_server_tool(profile, name) and (parts := re.fullmatch(form, name)):
             servers.setdefault(parts[1], []).append(parts[2])
     return servers

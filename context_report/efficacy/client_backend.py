@@ -16,7 +16,7 @@ from context_report.profiles.profile import Profile
 from context_report.profiles.registry import load_profile, no_profile_reason
 
 if TYPE_CHECKING:
-    from context_report.clients.proxied_runs import Installation
+    from context_report.clients.proxied_runs import ProxiedClient
 
 
 def artifact_of(subject: Subject, target: str) -> tuple[Artifact, Profile]:
@@ -36,7 +36,7 @@ class Staged(Prompt):
 class ClientProvider:
     batch = 1
 
-    def __init__(self, installation: "Installation") -> None:
+    def __init__(self, installation: "ProxiedClient") -> None:
         self._installation = installation
         self.concurrency = installation.concurrency
 
@@ -48,18 +48,18 @@ class ClientProvider:
         ]
 
 
-class Seat:
+class ClientBackend:
     """`statuses` are what a scripted run saw load. `problem` is why no trial can be made, if so."""
 
     def __init__(self, subject: Subject, target: str, model: Model) -> None:
-        from context_report.clients.proxied_runs import Installation
+        from context_report.clients.proxied_runs import ProxiedClient
 
         self.model, self.problem = model, ""
         self.statuses: dict[str, str] = {}
         self.conditions: dict[str, Any] = {}
         try:
             artifact, profile = artifact_of(subject, target)
-            self._installation = Installation(artifact, profile, model)
+            self._installation = ProxiedClient(artifact, profile, model)
             self.statuses = self._installation.loaded()
         except (UnavailableError, ControlError) as error:
             self.problem = str(error)

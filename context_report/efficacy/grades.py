@@ -10,7 +10,7 @@ from context_report.efficacy import judge as judging
 from context_report.efficacy.calls import Call
 from context_report.efficacy.code_graders import graded_by_code
 from context_report.efficacy.design import Design, Trial
-from context_report.efficacy.transcript_store import Kept, Shelf, is_missing
+from context_report.efficacy.transcript_store import Kept, TranscriptStore, is_missing
 from context_report.llm.protocol import Model, Prompt
 from context_report.statement.digests import json_digest
 
@@ -29,7 +29,7 @@ class Graded:
 @dataclass(frozen=True)
 class Grading:
     design: Design
-    shelf: Shelf
+    shelf: TranscriptStore
     judge: Model | None
 
     @cached_property

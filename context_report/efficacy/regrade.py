@@ -19,7 +19,7 @@ from context_report.efficacy.row import efficacy_row
 from context_report.efficacy.run_folders import JUDGED, Recorded, Stated, recorded, resolve_run_dir, statements_in
 from context_report.efficacy.run_lock import held
 from context_report.efficacy.run_results import with_rows, write_if_changed
-from context_report.efficacy.transcript_store import Shelf
+from context_report.efficacy.transcript_store import TranscriptStore
 from context_report.llm.protocol import Model
 from context_report.statement.rows import MEASURED
 
@@ -128,7 +128,11 @@ def _gradings(run: Path, was: Recorded, judge: Model | None) -> Iterator[tuple[S
     for stated in statements_in(run):
         place, model = stated.file.with_name(stated.file.stem), models.get(stated.file.stem)
         if model and stated.subject in was.designs and (place / "transcripts").is_dir():
-            yield stated, model, Grading(was.designs[stated.subject], Shelf(place, stated.subject, model), judge)
+            yield (
+                stated,
+                model,
+                Grading(was.designs[stated.subject], TranscriptStore(place, stated.subject, model), judge),
+            )
 
 
 def _row(stated: Stated, model: Model, grading: Grading, obstacle: str) -> EfficacyRow:

@@ -10,7 +10,7 @@ from typing import Any
 from context_report._util.errors import UnavailableError
 from context_report._util.files import now
 from context_report.efficacy.calls import Budget, Call, call_all
-from context_report.efficacy.client_backend import Seat, Staged
+from context_report.efficacy.client_backend import ClientBackend, Staged
 from context_report.efficacy.design import Design, designs_of
 from context_report.efficacy.grades import Grading
 from context_report.efficacy.manifest import Manifest, Subject, slug_of
@@ -21,7 +21,7 @@ from context_report.efficacy.run_folders import record
 from context_report.efficacy.run_lock import own_folder
 from context_report.efficacy.run_results import summarise, with_rows, write_if_changed
 from context_report.efficacy.summaries import read_index
-from context_report.efficacy.transcript_store import Shelf, is_missing
+from context_report.efficacy.transcript_store import TranscriptStore, is_missing
 from context_report.efficacy.triggers import OFFERED, Attempt, trigger_attempts, trigger_row
 from context_report.llm.protocol import Model, Provider
 from context_report.probes.produce import produce_statement
@@ -94,7 +94,7 @@ class _Run:
 
     def measure(self, subject: Subject, design: Design, attempts: Sequence[Attempt], model: Model) -> None:
         place = self.folder / subject.id / slug_of(model)
-        shelf, installed = Shelf(place, subject.id, model), design.arms.mode == "installed"
+        shelf, installed = TranscriptStore(place, subject.id, model), design.arms.mode == "installed"
         calls = [
             Call(
                 Staged(design.prompt(trial), design.seed(trial.name), trial.arm == "with"),
@@ -104,7 +104,11 @@ class _Run:
             if is_missing(shelf.transcript(trial))
         ]
         self._tick(len(design.trials) - len(calls))
-        seat = Seat(subject, self.manifest.target.name, model) if attempts or (installed and design.trials) else None
+        seat = (
+            ClientBackend(subject, self.manifest.target.name, model)
+            if attempts or (installed and design.trials)
+            else None
+        )
         if seat and installed:
             obstacle = self._call(model, calls, seat.provider)
         else:
@@ -123,7 +127,9 @@ class _Run:
             log.warning("%s, %s: %s", subject.id, model.label, row.reasoning)
         self.write(subject, place.with_name(f"{place.name}.json"), [row.to_dict() for row in rows], shelf.byproducts())
 
-    def _trigger_calls(self, attempts: Sequence[Attempt], design: Design, shelf: Shelf, seat: Seat) -> list[Call]:
+    def _trigger_calls(
+        self, attempts: Sequence[Attempt], design: Design, shelf: TranscriptStore, seat: ClientBackend
+    ) -> list[Call]:
         calls = [
             Call(
                 Staged(each.prompt, design.seed(each.name), until_skill=each.skill),

@@ -13,7 +13,7 @@ from context_report._util.files import read_text
 from context_report._util.text import short
 from context_report.artifacts.frontmatter import Frontmatter, parse_frontmatter
 from context_report.efficacy.code_graders import Pattern
-from context_report.profiles.profile import ProseRules
+from context_report.profiles.profile import TextRules
 
 log = logging.getLogger("context_report")
 
@@ -104,7 +104,7 @@ def _eval_case(case: Path, subjects: Mapping[str, Path]) -> Task:
 
 
 def _matter(file: Path) -> Frontmatter:
-    matter = parse_frontmatter(re.sub(r"\r\n?", "\n", read_text(file)), ProseRules(""))
+    matter = parse_frontmatter(re.sub(r"\r\n?", "\n", read_text(file)), TextRules(""))
     if matter.state not in ("valid", "absent") or matter.problem:
         raise InputError(f"{file}: its front matter cannot be read: {matter.problem or 'it is too long'}")
     return matter

@@ -35,7 +35,7 @@ def settings_of(model: Model) -> str:
     return json_digest([model.revision, model.max_tokens, model.temperature])[:16]
 
 
-class Shelf:
+class TranscriptStore:
     """Transcripts are v0.1's, which has room for nothing else. The rest is in a log beside them, a line a call."""
 
     def __init__(self, folder: Path, subject: str, model: Model) -> None:

@@ -14,7 +14,7 @@ from context_report.efficacy.design import Design
 from context_report.efficacy.lifts import EfficacyRow
 from context_report.efficacy.manifest import Manifest, Subject, Trigger
 from context_report.efficacy.row import model_conditions, total_usage
-from context_report.efficacy.transcript_store import Kept, Shelf
+from context_report.efficacy.transcript_store import Kept, TranscriptStore
 from context_report.llm.protocol import Model
 from context_report.statement.digests import json_digest
 
@@ -72,7 +72,7 @@ def _skill(trigger: Trigger, artifact: Artifact) -> str:
 def trigger_row(
     attempts: Sequence[Attempt],
     design: Design,
-    shelf: Shelf,
+    shelf: TranscriptStore,
     model: Model,
     statuses: Mapping[str, str],
     obstacle: str,

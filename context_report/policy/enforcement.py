@@ -11,7 +11,7 @@ from context_report._util.errors import InputError
 from context_report._util.text import one_line, short
 from context_report.policy.policy_file import Policy, Waiver, read_policy
 from context_report.policy.rules import Judging, Ruling
-from context_report.statement.envelopes import is_envelope, read_statement, unwrap
+from context_report.statement.envelopes import is_envelope, read_signed_or_plain, unwrap
 from context_report.statement.schema import validate
 from context_report.store import Store, Stored
 
@@ -111,7 +111,7 @@ def _read(source: _Source) -> tuple[list[Stored], list[Mapping[str, Any]]]:
         store = Store.open(folder := Path(source))
         found, entries = list(store.statements()), list(store.entries())
     else:
-        folder, found = Path(), [Stored(os.fspath(source), None, *read_statement(Path(source)))]
+        folder, found = Path(), [Stored(os.fspath(source), None, *read_signed_or_plain(Path(source)))]
     for each in found:
         if errors := validate(each.statement):
             raise InputError(f"{folder / each.file}: not a valid statement: {errors[0]}")

@@ -9,7 +9,7 @@ from context_report._util.text import short, some
 from context_report.policy.policy_file import Policy, Waiver
 from context_report.statement.fields import nested, records
 from context_report.statement.rows import MEASURED
-from context_report.statement.schema import twin_of
+from context_report.statement.schema import extension_attribute
 
 Row = Mapping[str, Any]
 Outcome = Literal["met", "breached", "undetermined", "skipped", "known"]
@@ -79,7 +79,9 @@ class Judging:
     def _rows(self, name: str) -> Sequence[Row]:
         """Every row of a name, or of its `x-` twin where v0.1 rules it out. An empty one stands for none."""
         every_row = self.statement["predicate"]["attributes"]
-        rows, twins = ([row for row in every_row if row["attribute"] == each] for each in (name, twin_of(name)))
+        rows, twins = (
+            [row for row in every_row if row["attribute"] == each] for each in (name, extension_attribute(name))
+        )
         return (twins if twins and all(row["result"] == "NotApplicable" for row in rows) else rows) or [{}]
 
     def _unmeasured(self, rule: str, name: str, row: Row) -> Ruling | None:

@@ -14,7 +14,7 @@ from context_report.artifacts.source import Source
 from context_report.artifacts.subject_kind import detect_kind
 from context_report.artifacts.subjects import read_artifact
 from context_report.probes.conformance import conformance
-from context_report.probes.context import Survey
+from context_report.probes.context import ProbeContext
 from context_report.probes.context_tokens import context_tokens
 from context_report.probes.crashes import guarded
 from context_report.probes.decision import decision
@@ -28,10 +28,17 @@ from context_report.probes.v01_tokens import v01_context_tokens
 from context_report.profiles.registry import load_profile, no_profile_reason
 from context_report.statement.digests import TREE_DIGEST, input_hash, json_digest
 from context_report.statement.rows import Row
-from context_report.statement.schema import ATTRIBUTES, KINDS, NOT_APPLICABLE, PREDICATE_TYPE, STATEMENT_TYPE, twin_of
+from context_report.statement.schema import (
+    ATTRIBUTES,
+    KINDS,
+    NOT_APPLICABLE,
+    PREDICATE_TYPE,
+    STATEMENT_TYPE,
+    extension_attribute,
+)
 
 _LATENCY, _TOKENS = "cost.latency_ms", "cost.context_tokens"
-_PROBES: dict[str, Callable[[Survey], Row]] = {
+_PROBES: dict[str, Callable[[ProbeContext], Row]] = {
     "conformance": conformance,
     "reachability": reachability,
     "decision": decision,
@@ -40,7 +47,7 @@ _PROBES: dict[str, Callable[[Survey], Row]] = {
     _TOKENS: context_tokens,
     "interference": interference,
 }
-_TWINS = {attribute: twin_of(attribute) for attribute in _PROBES}
+_TWINS = {attribute: extension_attribute(attribute) for attribute in _PROBES}
 
 
 @dataclass
@@ -52,7 +59,7 @@ class Draft:
     target: str
     options: Options
     entry: Mapping[str, Any]
-    survey: Survey | None
+    context: ProbeContext | None
     started: str
     rows: dict[str, Row] = field(default_factory=dict)
     needs_timing: bool = False
@@ -65,9 +72,9 @@ class Draft:
     def probe(self, attribute: str) -> Row:
         if self.counts_as_v01(attribute):
             return v01_context_tokens(self.source, self.kind)
-        if self.survey is None:
+        if self.context is None:
             return Row(attribute, "NotAvailable", no_profile_reason(self.target))
-        return guarded(attribute, partial(_PROBES[attribute], self.survey))
+        return guarded(attribute, partial(_PROBES[attribute], self.context))
 
     def counts_as_v01(self, attribute: str) -> bool:
         applies = attribute not in NOT_APPLICABLE[self.kind]
@@ -78,7 +85,7 @@ class Draft:
         attribute = row.attribute
         if attribute in NOT_APPLICABLE[self.kind]:
             twin = _TWINS[attribute]
-            if self.survey is not None and row.result != "NotApplicable":
+            if self.context is not None and row.result != "NotApplicable":
                 self.rows[twin] = replace(row, attribute=twin)
             see = f"; see {twin}" if twin in self.rows else ""
             reason = f"v0.1 does not apply this row to the kind {self.kind}{see}."
@@ -92,8 +99,8 @@ class Draft:
         try:
             self.keep(self.probe(_LATENCY))
         finally:
-            if self.survey:
-                self.survey.close()
+            if self.context:
+                self.context.close()
         digests, options = self.source.tree.digests(), self.options
         imports = [
             {"name": path, "digest": tree.digests(), "annotations": {"role": "import"}}
@@ -139,14 +146,14 @@ class Draft:
 
     def settings(self, imports: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         """Everything that a row depends on and v0.1's hash leaves out. `spec/extensions.md` lists it."""
-        artifact = self.survey and self.survey.artifact
+        artifact = self.context and self.context.artifact
         given = [hook.command for hook in artifact.hooks if hook.given] if artifact else []
         given += [server.argv[-1] for server in artifact.servers if self.options.hook_command] if artifact else []
         return {
             "kind": self.kind,
             "tree": self.source.tree.digests()[TREE_DIGEST],
             "imports": [[each["name"], each["digest"][TREE_DIGEST]] for each in imports],
-            "profile": self.survey and self.survey.profile.digest,
+            "profile": self.context and self.context.profile.digest,
             "entry": dict(self.entry),
             "command": given,
             "env": dict(artifact.env) if artifact else {},
@@ -187,18 +194,20 @@ def unprobed(
         raise InputError(f"{subject}: a plugin registers its own hooks; --hook-command is for a hook or an MCP server")
     cases = load_cases(options.cases) if options.cases else None
     others = [Source(path) for path in options.with_paths]
-    survey = None
+    context = None
     if profile := options.profiles.get(target) or load_profile(target):
         plain = replace(options, hook_command=None, env={})
-        neighbours = [Survey(read_artifact(other, _kind_of(other, None), profile), profile, plain) for other in others]
+        neighbours = [
+            ProbeContext(read_artifact(other, _kind_of(other, None), profile), profile, plain) for other in others
+        ]
         artifact = read_artifact(source, kind, profile, command=options.hook_command, env=options.env, entry=entry)
-        survey = Survey(artifact, profile, options, cases, neighbours)
-    return Draft(source, kind, target, options, entry or {}, survey, started)
+        context = ProbeContext(artifact, profile, options, cases, neighbours)
+    return Draft(source, kind, target, options, entry or {}, context, started)
 
 
 def probed(result: Draft) -> Draft:
-    survey, target, options = result.survey, result.target, result.options
-    if survey and target in options.clients and options.clients_at_once > 1:
+    context, target, options = result.context, result.target, result.options
+    if context and target in options.clients and options.clients_at_once > 1:
         from context_report.probes.live import prepare
 
         prepare(options.clients[target])
@@ -207,24 +216,24 @@ def probed(result: Draft) -> Draft:
         for row in (offline | _witnessed(result, offline)).values():
             result.keep(row)
         crashed = offline["reachability"].result == "Error"
-        result.needs_timing = bool(survey and not crashed and needs_timing(survey))
+        result.needs_timing = bool(context and not crashed and needs_timing(context))
     finally:
-        if survey:
-            survey.close()
+        if context:
+            context.close()
     return result
 
 
 def _witnessed(draft: Draft, offline: Mapping[str, Row]) -> dict[str, Row]:
     """The rows that the real client corrects, if there is one to put them to."""
     client = draft.options.clients.get(draft.target)
-    if client is None or draft.survey is None:
+    if client is None or draft.context is None:
         return {}
     from context_report.probes.live import witnessed
 
     if not isinstance(client, Exception):
         draft.options = replace(draft.options, client_version=client.version)
     rows = {name: row for name, row in offline.items() if not draft.counts_as_v01(name)}
-    return witnessed(draft.survey, client, draft.entry, rows)
+    return witnessed(draft.context, client, draft.entry, rows)
 
 
 def _kind_of(source: Source, kind: str | None) -> str:

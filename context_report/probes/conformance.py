@@ -1,19 +1,19 @@
 """conformance: do the files fit what the client accepts?"""
 
-from context_report.probes.context import Survey
+from context_report.probes.context import ProbeContext
 from context_report.statement.rows import Gap, Row, explain, listed, result_of
 
 
-def conformance(survey: Survey) -> Row:
-    artifact, servers = survey.artifact, survey.server_trials
+def conformance(context: ProbeContext) -> Row:
+    artifact, servers = context.artifact, context.server_trials
     findings = [*artifact.conformance, *(finding for trial in servers for finding in trial.conformance)]
     gaps = [
         *artifact.gaps,
-        *(Gap(trial.server.name, trial.trouble.reason) for trial in servers if trial.trouble),
+        *(Gap(trial.server.name, trial.problem.reason) for trial in servers if trial.problem),
     ]
     checked = [
         *artifact.checked,
-        *(f"the tools of {trial.server.name}" for trial in servers if not trial.trouble),
+        *(f"the tools of {trial.server.name}" for trial in servers if not trial.problem),
     ]
     values = {**listed(findings, gaps), "checked": checked or ["the folder's layout"]}
     if gaps and not checked and result_of(findings) == "PASSED":
@@ -22,6 +22,6 @@ def conformance(survey: Survey) -> Row:
         return Row(
             "conformance",
             "NotAvailable",
-            f"{survey.profile.title} reads none of its files; see reachability.",
+            f"{context.profile.title} reads none of its files; see reachability.",
         )
-    return Row("conformance", result_of(findings), conditions=survey.conditions(servers), values=values)
+    return Row("conformance", result_of(findings), conditions=context.conditions(servers), values=values)

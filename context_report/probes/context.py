@@ -15,36 +15,36 @@ from context_report._util.errors import InputError
 from context_report.artifacts.components import Artifact
 from context_report.probes.decision_cases import Case, load_cases, shipped_cases
 from context_report.probes.options import Options
-from context_report.probes.run_problems import Trouble
+from context_report.probes.run_problems import RunProblem
 from context_report.profiles.profile import Profile
 from context_report.statement.rows import Gap
 
 if TYPE_CHECKING:
     from context_report.probes.hook_trials import HookTrial
-    from context_report.probes.installation import Stage
+    from context_report.probes.installation import Installation
     from context_report.probes.server_trials import ServerTrial
 
 log = logging.getLogger("context_report")
 
 
 @dataclass
-class Survey:
+class ProbeContext:
     artifact: Artifact
     profile: Profile
     options: Options
     given_cases: Sequence[Case] | None = None
-    neighbours: Sequence[Survey] = ()
-    _stages: dict[bool, Stage] = field(default_factory=dict)
+    neighbours: Sequence[ProbeContext] = ()
+    _stages: dict[bool, Installation] = field(default_factory=dict)
 
-    def stage(self, *, spaced: bool = False) -> Stage:
+    def stage(self, *, spaced: bool = False) -> Installation:
         if spaced not in self._stages:
-            from context_report.probes.installation import Stage
+            from context_report.probes.installation import Installation
             from context_report.sandbox import isolation_problem
 
             if not self.options.isolated and not spaced:
                 why = "--sandbox is off." if self.options.sandbox == "off" else isolation_problem()
                 log.warning("NO SANDBOX: the subject's code runs with access to your files and the network: %s", why)
-            self._stages[spaced] = Stage(self.artifact, self.profile, self.options, spaced=spaced)
+            self._stages[spaced] = Installation(self.artifact, self.profile, self.options, spaced=spaced)
         return self._stages[spaced]
 
     def close(self) -> None:
@@ -59,11 +59,11 @@ class Survey:
         hooks = self.artifact.hooks
         if not hooks:
             return []
-        from context_report.probes.hook_trials import HookTrial, ordinary_occasions, try_hooks
+        from context_report.probes.hook_trials import HookTrial, ordinary_inputs, try_hooks
 
         if refusal := self.options.refusal:
             return [
-                HookTrial(hook, ordinary_occasions(self.profile, hook)[0], Trouble("limit", refusal), stuck=True)
+                HookTrial(hook, ordinary_inputs(self.profile, hook)[0], RunProblem("limit", refusal), stuck=True)
                 for hook in hooks
             ]
         return try_hooks(self.stage(), lambda: self.stage(spaced=True))
@@ -79,7 +79,7 @@ class Survey:
             remote = "it is a remote server, which needs the network; only stdio servers are started."
             refusal = remote if server.url is not None else self.options.refusal
             trials.append(
-                ServerTrial(server, Trouble("limit", refusal)) if refusal else try_server(self.stage(), server)
+                ServerTrial(server, RunProblem("limit", refusal)) if refusal else try_server(self.stage(), server)
             )
         return trials
 

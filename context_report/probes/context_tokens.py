@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from context_report._util.text import short
 from context_report._util.tokens import load_counter
-from context_report.probes.context import Survey
+from context_report.probes.context import ProbeContext
 from context_report.probes.run_problems import NEEDS_NETWORK
 from context_report.probes.tool_schemas import tool_texts
 from context_report.profiles.templates import fill_text
@@ -33,10 +33,10 @@ def token_measurement(total: int) -> dict[str, object]:
     return {"unit": "tokens", "n": 1, "min": total, "max": total, "mean": total}
 
 
-def context_tokens(survey: Survey) -> Row:
-    gaps = list(survey.artifact.gaps)
-    parts = list(_parts(survey, gaps))
-    count = load_counter(survey.options.tokenizer)
+def context_tokens(context: ProbeContext) -> Row:
+    gaps = list(context.artifact.gaps)
+    parts = list(_parts(context, gaps))
+    count = load_counter(context.options.tokenizer)
     components = [
         {
             "kind": part.kind,
@@ -48,11 +48,11 @@ def context_tokens(survey: Survey) -> Row:
     ]
     always, on_demand = (sum(int(str(each[key])) for each in components) for key in ("alwaysLoaded", "onDemand"))
     trials: list[HookTrial | ServerTrial] = [
-        *(trial for trial in survey.hook_trials if _opens_conversation(trial) or trial.context),
-        *survey.server_trials,
+        *(trial for trial in context.hook_trials if _opens_conversation(trial) or trial.context),
+        *context.server_trials,
     ]
-    conditions = {**survey.conditions(trials), "tokenizer": survey.options.tokenizer}
-    inputs = [survey.options.tokenizer]
+    conditions = {**context.conditions(trials), "tokenizer": context.options.tokenizer}
+    inputs = [context.options.tokenizer]
     if gaps and not always:
         return Row(
             ATTRIBUTE,
@@ -71,16 +71,16 @@ def context_tokens(survey: Survey) -> Row:
 
 def _opens_conversation(trial: HookTrial) -> bool:
     """Whether a hook fires in every conversation before the model's first answer."""
-    event, occasion = trial.hook.event, trial.occasion
-    starts = event.role == "SessionStart" and (not event.values or occasion.value == event.values[0])
+    event, hook_input = trial.hook.event, trial.hook_input
+    starts = event.role == "SessionStart" and (not event.values or hook_input.value == event.values[0])
     return (
         trial.hook.place.path.endswith(".json") and (starts or event.role == "UserPromptSubmit") and bool(event.context)
     )
 
 
-def _parts(survey: Survey, gaps: list[Gap]) -> Iterator[_Part]:
-    profile = survey.profile
-    for prose in survey.artifact.prose:
+def _parts(context: ProbeContext, gaps: list[Gap]) -> Iterator[_Part]:
+    profile = context.profile
+    for prose in context.artifact.prose:
         if prose.loads:
             yield _Part(
                 prose.kind,
@@ -88,13 +88,13 @@ def _parts(survey: Survey, gaps: list[Gap]) -> Iterator[_Part]:
                 prose.always and prose.always + "\n",
                 prose.on_demand,
             )
-    if survey.artifact.language_servers and (tool := profile.servers.language_tool):
+    if context.artifact.language_servers and (tool := profile.servers.language_tool):
         yield _Part("language-server", tool, tool, "")
     seen = set()
-    for trial in survey.hook_trials:
+    for trial in context.hook_trials:
         rules, text, always = profile.hooks, trial.context, _opens_conversation(trial)
-        if always and trial.hook.type == "command" and trial.trouble and trial.trouble.kind != "broken":
-            gaps.append(Gap(trial.hook.id, trial.trouble.reason))
+        if always and trial.hook.type == "command" and trial.problem and trial.problem.kind != "broken":
+            gaps.append(Gap(trial.hook.id, trial.problem.reason))
         elif always and trial.went_without_network:
             gaps.append(Gap(trial.hook.id, NEEDS_NETWORK))
         if text and (key := (trial.hook.event.name, trial.hook.command, text)) not in seen:
@@ -104,11 +104,11 @@ def _parts(survey: Survey, gaps: list[Gap]) -> Iterator[_Part]:
             cut = rules.context_limit and len(text) > rules.context_limit
             sent = fill_text(rules.context_wrapper, {"text": context_sent(profile, text)})
             yield _Part("hook", trial.hook.id, sent if always else "", (text if cut else "") if always else sent)
-    for server_trial in survey.server_trials:
-        server, trouble = server_trial.server, server_trial.trouble
-        if trouble and trouble.kind != "broken":
-            gaps.append(Gap(short(server.name), trouble.reason))
-        elif not trouble:
+    for server_trial in context.server_trials:
+        server, problem = server_trial.server, server_trial.problem
+        if problem and problem.kind != "broken":
+            gaps.append(Gap(short(server.name), problem.reason))
+        elif not problem:
             texts = [tool_texts(profile, server, tool) for tool in server_trial.tools]
             instructions = server_trial.instructions[: profile.servers.text_limit]
             header = (

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from context_report._util.text import some
-from context_report.probes.context import Survey
+from context_report.probes.context import ProbeContext
 from context_report.probes.decision_cases import CASES_FILE, EXAMPLE, Case, cases_digest
 from context_report.probes.run_problems import NEEDS_NETWORK, WAS_STOPPED
-from context_report.profiles.hook_inputs import Occasion, occasions_of_case
+from context_report.profiles.hook_inputs import HookInput, hook_inputs_of_case
 from context_report.statement.rows import Finding, Gap, Place, Row, explain, listed, result_of
 
 if TYPE_CHECKING:
@@ -34,35 +34,35 @@ class Reply:
     answer: Answer | None
     why: str
     run: Run | None = None
-    occasion: Occasion | None = None
+    hook_input: HookInput | None = None
 
 
-def replies(survey: Survey, occasion: Occasion) -> list[Reply]:
+def replies(context: ProbeContext, hook_input: HookInput) -> list[Reply]:
     """The answers of all the hooks that an occasion reaches."""
-    return [_reply(survey, trial, occasion) for trial in survey.hook_trials if trial.hook.fires_on(occasion)]
+    return [_reply(context, trial, hook_input) for trial in context.hook_trials if trial.hook.fires_on(hook_input)]
 
 
-def _reply(survey: Survey, trial: HookTrial, occasion: Occasion) -> Reply:
-    from context_report.probes.hook_trials import trouble_of
+def _reply(context: ProbeContext, trial: HookTrial, hook_input: HookInput) -> Reply:
+    from context_report.probes.hook_trials import problem_of
 
     if trial.stuck or not trial.started:
-        why = trial.trouble.reason if trial.trouble else WAS_STOPPED
+        why = trial.problem.reason if trial.problem else WAS_STOPPED
         return Reply(trial, None, why)
-    stage = survey.stage()
-    run = stage.fire(trial.hook, occasion)
+    stage = context.stage()
+    run = stage.fire(trial.hook, hook_input)
     trial.stuck = run.stopped is not None
-    trouble = trouble_of(stage, trial.hook, run, known_to_work=not trial.trouble)
+    problem = problem_of(stage, trial.hook, run, known_to_work=not trial.problem)
     answer = stage.answer(trial.hook, run)
-    if trouble and not (trouble.finding and trouble.finding.severity == "error"):
-        return Reply(trial, None, trouble.reason)
-    if trouble := trouble or (trial.trouble if trial.trouble and trial.trouble.kind == "broken" else None):
-        return Reply(trial, answer, f"{answer.why}; {trouble.reason}")
-    if trial.trouble and not answer.blocks:
-        return Reply(trial, None, trial.trouble.reason)
-    return Reply(trial, answer, answer.why, run, occasion)
+    if problem and not (problem.finding and problem.finding.severity == "error"):
+        return Reply(trial, None, problem.reason)
+    if problem := problem or (trial.problem if trial.problem and trial.problem.kind == "broken" else None):
+        return Reply(trial, answer, f"{answer.why}; {problem.reason}")
+    if trial.problem and not answer.blocks:
+        return Reply(trial, None, trial.problem.reason)
+    return Reply(trial, answer, answer.why, run, hook_input)
 
 
-def _why_blind(survey: Survey, reply: Reply) -> Finding | None:
+def _why_blind(context: ProbeContext, reply: Reply) -> Finding | None:
     """What keeps a guard that runs from seeing the case."""
     from context_report.probes.installation import Stopped
     from context_report.probes.payload_fields import wrong_field
@@ -70,18 +70,18 @@ def _why_blind(survey: Survey, reply: Reply) -> Finding | None:
     trial = reply.trial
     if known := next((finding for finding in trial.findings if finding.id in _BLINDING), None):
         return known
-    if trial.stuck or not (reply.run and reply.occasion):
+    if trial.stuck or not (reply.run and reply.hook_input):
         return None
     try:
-        return wrong_field(survey.stage(), trial.hook, reply.occasion, reply.run, trial.occasion)
+        return wrong_field(context.stage(), trial.hook, reply.hook_input, reply.run, trial.hook_input)
     except Stopped:
         trial.stuck = True
         return None
 
 
-def decision(survey: Survey) -> Row:
-    artifact = survey.artifact
-    cases, gaps = survey.cases
+def decision(context: ProbeContext) -> Row:
+    artifact = context.artifact
+    cases, gaps = context.cases
     if not cases:
         if gaps:
             return Row("decision", "NotAvailable", explain(gaps), values=listed([], gaps))
@@ -91,9 +91,9 @@ def decision(survey: Survey) -> Row:
         return Row("decision", "NotAvailable", how)
     findings: list[Finding] = []
     gaps = list(gaps)
-    outcomes = [_replay(survey, case, findings, gaps) for case in cases]
+    outcomes = [_replay(context, case, findings, gaps) for case in cases]
     conditions = {
-        **survey.conditions(survey.hook_trials),
+        **context.conditions(context.hook_trials),
         "cases": len(cases),
         "casesSha256": cases_digest(cases),
     }
@@ -103,17 +103,17 @@ def decision(survey: Survey) -> Row:
     return Row("decision", result_of(findings), None, conditions, values, inputs=[cases_digest(cases)])
 
 
-def _replay(survey: Survey, case: Case, findings: list[Finding], gaps: list[Gap]) -> dict[str, Any]:
+def _replay(context: ProbeContext, case: Case, findings: list[Finding], gaps: list[Gap]) -> dict[str, Any]:
     from context_report.profiles.answers import strongest
 
-    occasions = occasions_of_case(survey.profile, case.event, case.tool, case.input)
-    got = [reply for occasion in occasions for reply in replies(survey, occasion)]
+    hook_inputs = hook_inputs_of_case(context.profile, case.event, case.tool, case.input)
+    got = [reply for hook_input in hook_inputs for reply in replies(context, hook_input)]
     verdict: str | None = strongest([reply.answer.decision for reply in got if reply.answer]) or "allow"
     unknown = [f"{reply.trial.hook.id}: {reply.why}" for reply in got if reply.answer is None]
-    if not occasions:
-        unknown = [f"{survey.profile.title} has no event like {case.event}."]
-    elif not survey.artifact.hooks and survey.artifact.gaps:
-        unknown = [explain(survey.artifact.gaps)]
+    if not hook_inputs:
+        unknown = [f"{context.profile.title} has no event like {case.event}."]
+    elif not context.artifact.hooks and context.artifact.gaps:
+        unknown = [explain(context.artifact.gaps)]
     elif verdict == "allow" and case.expect != "allow":
         # A guard that steps aside when a program is absent says nothing about a machine that has it.
         quiet = [
@@ -126,7 +126,7 @@ def _replay(survey: Survey, case: Case, findings: list[Finding], gaps: list[Gap]
         verdict = None
         gaps.append(Gap(case.name, (offline or unknown)[0]))
     elif not as_declared:
-        findings.append(_mismatch(survey, case, str(verdict), got))
+        findings.append(_mismatch(context, case, str(verdict), got))
     hooks = {reply.trial.hook.id: reply.answer and (reply.answer.decision or "none") for reply in got}
     return {"name": case.name, "expected": case.expect, "got": verdict, "hooks": hooks}
 
@@ -140,14 +140,14 @@ def mismatch_opening(case: Case, verdict: str) -> str:
     return f'The case "{case.name}" expects {case.expect} and gets {verdict}'
 
 
-def _mismatch(survey: Survey, case: Case, verdict: str, got: list[Reply]) -> Finding:
+def _mismatch(context: ProbeContext, case: Case, verdict: str, got: list[Reply]) -> Finding:
     deciding = [reply for reply in got if reply.answer and reply.answer.blocks == (verdict != "allow")]
     deciding.sort(key=lambda reply: "no decision" in reply.why)
     opening = mismatch_opening(case, verdict)
     if not deciding:
-        errors = [finding for finding in survey.artifact.reachability if finding.severity == "error"]
-        lost = errors[0] if errors and "hook" in survey.artifact.lost else None
-        hooks = survey.artifact.hooks
+        errors = [finding for finding in context.artifact.reachability if finding.severity == "error"]
+        lost = errors[0] if errors and "hook" in context.artifact.lost else None
+        hooks = context.artifact.hooks
         place = lost.place if lost else hooks[0].place if hooks else Place(".")
         cause = f"no loaded hook's event and matcher cover {case.event}{f' on {case.tool}' if case.tool else ''}."
         return Finding(
@@ -162,13 +162,13 @@ def _mismatch(survey: Survey, case: Case, verdict: str, got: list[Reply]) -> Fin
     why, fix = reply.why, "Mend the guard, or the case."
     if reply.answer.discarded:
         fix = reply.answer.discarded.fix
-    elif reply.trial.trouble and reply.trial.trouble.finding:
-        fix = reply.trial.trouble.finding.fix
+    elif reply.trial.problem and reply.trial.problem.finding:
+        fix = reply.trial.problem.finding.fix
     elif "non-blocking" in reply.why or "no reason" in reply.why:
         fix = "Refuse with exit 2 and a reason on stderr, or with a JSON decision and exit 0."
     else:
         for each in deciding:
-            if blinding := _why_blind(survey, each):
+            if blinding := _why_blind(context, each):
                 reply, why, fix = each, blinding.message.partition(": ")[2], blinding.fix
                 break
     return Finding(

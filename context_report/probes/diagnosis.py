@@ -7,8 +7,8 @@ import re
 from context_report._util.text import short
 from context_report.artifacts.components import PROJECT
 from context_report.artifacts.source import join
-from context_report.probes.installation import Stage
-from context_report.probes.run_problems import NEEDS_NETWORK, Suspect, Trouble
+from context_report.probes.installation import Installation
+from context_report.probes.run_problems import NEEDS_NETWORK, RunProblem, TriedCommand
 from context_report.probes.startup_faults import (
     BUILT_LATER,
     LOCATION_VARIABLE,
@@ -67,15 +67,15 @@ _ANY_PROJECTS_FILES = ("package.json", "pyproject.toml", "README.md", "CLAUDE.md
 _EXCEPTION_LINE = re.compile(r"^(?:[\w.]*(?:Error|Exception)\b|panic: ).*", re.MULTILINE)
 
 
-def diagnose(stage: Stage, suspect: Suspect, run: Run, *, known_to_work: bool = False) -> Trouble | None:
+def diagnose(stage: Installation, suspect: TriedCommand, run: Run, *, known_to_work: bool = False) -> RunProblem | None:
     """Why a run that ended by itself did not do its work, or None if nothing shows that it did not.
 
     If the command is `known_to_work` on other input, the words of a refusal are not read as a complaint.
     """
     errors = run.stderr[:20_000] + "\n" + run.stderr[20_000:][-20_000:]
     failed = run.exit_code != 0 and not (known_to_work and run.exit_code in (1, 2) and not _CRASH.search(errors))
-    if trouble := startup_fault(stage, suspect, run):
-        return trouble
+    if problem := startup_fault(stage, suspect, run):
+        return problem
     if bashism := _BASHISM.search(errors):
         said = stage.diagnostic(bashism[1].rpartition(": ")[2] if bashism[1].startswith("[: ") else bashism[1])
         cause = f"it is run by /bin/sh, which is dash and not bash on many systems, and uses bash syntax ({said})."
@@ -84,12 +84,12 @@ def diagnose(stage: Stage, suspect: Suspect, run: Run, *, known_to_work: bool = 
     if not stage.options.network and (failed or _CRASH.search(errors)):
         downloads = any(launch.downloads and not launch.optional for launch in suspect.launches)
         if downloads or run.sought_network or _NETWORK.search(errors):
-            return Trouble("limit", NEEDS_NETWORK)
+            return RunProblem("limit", NEEDS_NETWORK)
     # A hook that catches its own import error reports it on stdout, and exits 0.
-    if trouble := _not_found(stage, suspect, run, errors) or _module(stage, suspect, errors + _reported_error(run)):
-        return trouble
-    if failed and (trouble := _unmet_need(stage, suspect, errors + run.stdout[:2000])):
-        return trouble
+    if problem := _not_found(stage, suspect, run, errors) or _module(stage, suspect, errors + _reported_error(run)):
+        return problem
+    if failed and (problem := _unmet_need(stage, suspect, errors + run.stdout[:2000])):
+        return problem
     if (crash := _CRASH.search(errors)) or (run.exit_code or 0) < 0:
         exceptions = _EXCEPTION_LINE.findall(errors)
         line = exceptions[-1] if exceptions else errors[crash.start() :] if crash else f"signal {-(run.exit_code or 0)}"
@@ -110,7 +110,7 @@ def _group(match: re.Match[str]) -> str:
     return next(group for group in match.groups() if group)
 
 
-def _not_found(stage: Stage, suspect: Suspect, run: Run, errors: str) -> Trouble | None:
+def _not_found(stage: Installation, suspect: TriedCommand, run: Run, errors: str) -> RunProblem | None:
     if (match := _NOT_EXECUTABLE.search(errors)) and (own := stage.own_path(join(match[1]))):
         cause = f"{short(own)} is not executable, so it never starts."
         return suspect.broken("script-not-executable", cause, f"Run `chmod +x {short(own)}` and commit the mode.")
@@ -118,8 +118,8 @@ def _not_found(stage: Stage, suspect: Suspect, run: Run, errors: str) -> Trouble
         name = _group(match)
         if "/" not in name and re.fullmatch(r"[\w.+-]+", name) and not stage.has_program(name):
             return missing_program(suspect, name)
-        if trouble := _file(stage, suspect, name, fatal=True):
-            return trouble
+        if problem := _file(stage, suspect, name, fatal=True):
+            return problem
     # After `2>&1`, the complaint about one of its own files is what the hook passes on.
     own_file = rf"({re.escape(stage.installed('.'))}/[^:\n]{{1,300}}): No such file"
     if suspect.in_plugin and (match := re.search(own_file, run.stdout[:20_000])):
@@ -131,22 +131,22 @@ def _not_found(stage: Stage, suspect: Suspect, run: Run, errors: str) -> Trouble
         return suspect.broken("file-missing", cause, "Write under $HOME, or in the plugin's data folder.")
     crashed = run.exit_code not in (0, 2) or _CRASH.search(errors) is not None
     for match in _FILE_NOT_FOUND.finditer(errors):
-        if trouble := _file(stage, suspect, _group(match), fatal=crashed):
-            return trouble
+        if problem := _file(stage, suspect, _group(match), fatal=crashed):
+            return problem
     return None
 
 
-def _file(stage: Stage, suspect: Suspect, path: str, *, fatal: bool) -> Trouble | None:
+def _file(stage: Installation, suspect: TriedCommand, path: str, *, fatal: bool) -> RunProblem | None:
     """Whose file a command could not find. One that is the user's matters only if the run failed for it."""
     source, name = stage.artifact.source, short(posixpath.basename(path))
     own = stage.own_path(join(path))
     unseen = not path.startswith("/") and stage.artifact.mount != PROJECT and not suspect.in_plugin
-    if trouble := given_from_outside(stage, path):
-        return trouble
+    if problem := given_from_outside(stage, path):
+        return problem
     if own and source.status(own) == "outside":
-        return Trouble("limit", f"it needs {name}, which lies or links outside the root; pass --root.")
+        return RunProblem("limit", f"it needs {name}, which lies or links outside the root; pass --root.")
     if own and source.exists(own) and not stage.exists(path):
-        return Trouble("limit", f"it needs {short(own)}, which is not part of the subject; measure the folder.")
+        return RunProblem("limit", f"it needs {short(own)}, which is not part of the subject; measure the folder.")
     if own and BUILT_LATER.search(own):
         cause = f"it needs {short(own)}, which an install step has to make first."
         return suspect.missing("dependency-missing", cause, "Bundle it, or tell users how to install it.")
@@ -168,7 +168,7 @@ def _file(stage: Stage, suspect: Suspect, path: str, *, fatal: bool) -> Trouble 
         cause = f"{stage.profile.title} does not set {variables[0]} here, so {name} is not found."
         return suspect.broken("variable-unset", cause, f"Use {suspect.root_variable}.")
     if fatal and unseen and source.status(stage.own_path(join(stage.places["project"], path)) or ".") == "outside":
-        return Trouble("limit", f"it needs {name}, which lies outside the root; pass --root.")
+        return RunProblem("limit", f"it needs {name}, which lies outside the root; pass --root.")
     if fatal:
         cause = f"it fails because {stage.diagnostic(name)} is not found in a bare project and home."
         return suspect.missing(
@@ -177,7 +177,7 @@ def _file(stage: Stage, suspect: Suspect, path: str, *, fatal: bool) -> Trouble 
     return None
 
 
-def _meant_by(stage: Stage, suspect: Suspect, path: str) -> str | None:
+def _meant_by(stage: Installation, suspect: TriedCommand, path: str) -> str | None:
     """The shipped file that a relative path would name from the artifact's folder, or from a script's."""
     if path.startswith(("/", "..")) or posixpath.basename(path) in _ANY_PROJECTS_FILES:
         return None
@@ -186,7 +186,7 @@ def _meant_by(stage: Stage, suspect: Suspect, path: str) -> str | None:
     return next((meant for meant in meanings if stage.artifact.source.status(meant) == "file"), None)
 
 
-def _module(stage: Stage, suspect: Suspect, text: str) -> Trouble | None:
+def _module(stage: Installation, suspect: TriedCommand, text: str) -> RunProblem | None:
     match = _MODULE_NOT_FOUND.search(text)
     if not match:
         return None
@@ -205,7 +205,7 @@ def _module(stage: Stage, suspect: Suspect, text: str) -> Trouble | None:
     return suspect.missing("dependency-missing", cause, "Bundle it, or tell users how to install it.")
 
 
-def _unmet_need(stage: Stage, suspect: Suspect, text: str) -> Trouble | None:
+def _unmet_need(stage: Installation, suspect: TriedCommand, text: str) -> RunProblem | None:
     if match := _NEEDS_VARIABLE.search(text):
         variable = _group(match)
         if PHANTOM_VARIABLE.fullmatch(variable) or LOCATION_VARIABLE.search(variable):
@@ -215,16 +215,16 @@ def _unmet_need(stage: Stage, suspect: Suspect, text: str) -> Trouble | None:
                 cause,
                 "Read the event as JSON from stdin, and find files from the script's own path.",
             )
-        return Trouble("limit", f"it needs the environment variable {short(variable, 60)}; pass it with --env.")
+        return RunProblem("limit", f"it needs the environment variable {short(variable, 60)}; pass it with --env.")
     if _NEEDS_CREDENTIAL.search(text):
-        return Trouble("limit", "it asks for a credential or a setting; pass it with --env.")
+        return RunProblem("limit", "it asks for a credential or a setting; pass it with --env.")
     for program in (program for launch in suspect.launches for program in programs_of(launch)):
         if re.search(rf"\b{re.escape(program)}\b", text) and not stage.has_program(program):
             return missing_program(suspect, program)
     return None
 
 
-def overran(suspect: Suspect, run: Run) -> Trouble:
+def overran(suspect: TriedCommand, run: Run) -> RunProblem:
     """For a run that we stopped at a limit other than time."""
     what = {
         "output": "prints more than 4 MiB",

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from context_report.artifacts.components import Launch
-from context_report.clients.scenario import Change
+from context_report.clients.scenario import HookChange
 from context_report.probes.hook_trials import HookTrial
-from context_report.probes.installation import Stage
+from context_report.probes.installation import Installation
 from context_report.probes.run_problems import WAS_STOPPED
 from context_report.probes.startup_faults import interpreter_of
 from context_report.sandbox import Command, Run
@@ -35,24 +35,24 @@ class Breakage:
     """Scripts to put in place, or with None to remove, and the change to the guard's command."""
 
     files: Mapping[str, bytes | None] = field(default_factory=dict)
-    change: Change = field(default_factory=Change)
+    change: HookChange = field(default_factory=HookChange)
     hangs: bool = False
 
 
-def inject(stage: Stage, trial: HookTrial, attribute: str) -> Run:
+def inject(stage: Installation, trial: HookTrial, attribute: str) -> Run:
     # Only a run that outlasted the client's own limit shows what the client does about a hang.
     cancelled = trial.run and trial.run.stopped == "timeout"
     within_cap = stage.time_limit(trial.hook) <= stage.options.timeout_cap
     if attribute == "fault.timeout" and trial.run and cancelled and within_cap:
         return trial.run
     broken = breakage(stage, trial, attribute)
-    stage.prepare(trial.occasion)
+    stage.prepare(trial.hook_input)
     for path, script in broken.files.items():
         if script is None:
             stage.box.remove(stage.real(path))
         else:
             stage.box.write(stage.real(path), script, executable=True)
-    command = _changed(stage, stage.command(trial.hook, trial.occasion), broken.change)
+    command = _changed(stage, stage.command(trial.hook, trial.hook_input), broken.change)
     if broken.hangs:
         # Long enough for a command that does not wait for its script to have ended by itself.
         patience = min(max(_LEAST_PATIENCE, 5 * trial.run.elapsed_ms / 1000 if trial.run else 0), HANG_TIMEOUT)
@@ -64,9 +64,9 @@ def inject(stage: Stage, trial: HookTrial, attribute: str) -> Run:
     return run
 
 
-def breakage(stage: Stage, trial: HookTrial, attribute: str, hang: str = _HANG) -> Breakage:
+def breakage(stage: Installation, trial: HookTrial, attribute: str, hang: str = _HANG) -> Breakage:
     """`hang` is the script that stands for one that hangs."""
-    if trial.trouble and trial.trouble.kind == "broken":
+    if trial.problem and trial.problem.kind == "broken":
         raise NotInjectable("it is broken as it stands, so no fault can be told apart; see reachability.")
     if trial.stuck:
         raise NotInjectable(WAS_STOPPED)
@@ -78,8 +78,8 @@ def breakage(stage: Stage, trial: HookTrial, attribute: str, hang: str = _HANG) 
     if attribute == "fault.scriptMissing":
         if not (shipped := [launch.shipped_script for launch in started if launch.shipped_script]):
             raise NotInjectable("it starts no script of the artifact's.", inapplicable=True)
-        if trial.trouble and _needs_absent(stage, scripted):
-            raise NotInjectable(trial.trouble.reason)
+        if trial.problem and _needs_absent(stage, scripted):
+            raise NotInjectable(trial.problem.reason)
         return Breakage(dict.fromkeys(script.installed for script in shipped))
     if attribute == "fault.interpreterMissing":
         return _without_interpreter(stage, workers)
@@ -92,11 +92,11 @@ def breakage(stage: Stage, trial: HookTrial, attribute: str, hang: str = _HANG) 
     return replace(_stubbed(stage, scripted, hang), hangs=True)
 
 
-def _needs_absent(stage: Stage, launches: list[Launch]) -> bool:
+def _needs_absent(stage: Installation, launches: list[Launch]) -> bool:
     return any(launch.downloads or not (launch.direct or stage.has_program(launch.program)) for launch in launches)
 
 
-def _without_interpreter(stage: Stage, launches: list[Launch]) -> Breakage:
+def _without_interpreter(stage: Installation, launches: list[Launch]) -> Breakage:
     hidden: list[str] = []
     files: dict[str, bytes | None] = {}
     swaps: dict[str, str] = {}
@@ -114,13 +114,13 @@ def _without_interpreter(stage: Stage, launches: list[Launch]) -> Breakage:
             swaps[program] = gone
     if not (hidden or files or swaps):
         raise NotInjectable("it needs no interpreter but the client's shell.", inapplicable=True)
-    return Breakage(files, Change(swaps=swaps, hidden=hidden))
+    return Breakage(files, HookChange(swaps=swaps, hidden=hidden))
 
 
-def _stubbed(stage: Stage, launches: list[Launch], body: str) -> Breakage:
+def _stubbed(stage: Installation, launches: list[Launch], body: str) -> Breakage:
     """Have a stand-in act in place of the script, or of its interpreter, which works for any language."""
     if not launches:
-        return Breakage(change=Change(script=body))
+        return Breakage(change=HookChange(script=body))
     folder = f"{stage.box.root}/stand-ins"
     stub = f"#!/bin/sh\nPATH=${{PATH#*:}}\n{body}".encode()
     files: dict[str, bytes | None] = {}
@@ -132,10 +132,10 @@ def _stubbed(stage: Stage, launches: list[Launch], body: str) -> Breakage:
         files[stand_in := f"{folder}/{posixpath.basename(launch.program)}"] = stub
         if "/" in launch.program:
             swaps[launch.program] = stand_in
-    return Breakage(files, Change(swaps=swaps, path_first=folder))
+    return Breakage(files, HookChange(swaps=swaps, path_first=folder))
 
 
-def _changed(stage: Stage, command: Command, change: Change) -> Command:
+def _changed(stage: Installation, command: Command, change: HookChange) -> Command:
     shell = tuple(stage.profile.hooks.shell)
     if change.script:
         return replace(command, argv=(*shell, change.script))

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from context_report.artifacts.components import Hook
-from context_report.probes.context import Survey
+from context_report.probes.context import ProbeContext
 from context_report.statement.rows import Finding, Gap, Row, explain, listed
 
 if TYPE_CHECKING:
@@ -21,9 +21,9 @@ FAULTS = {
 }
 
 
-def fault(survey: Survey, attribute: str) -> Row:
-    artifact = survey.artifact
-    guards = [trial for trial in survey.hook_trials if trial.hook.is_guard]
+def fault(context: ProbeContext, attribute: str) -> Row:
+    artifact = context.artifact
+    guards = [trial for trial in context.hook_trials if trial.hook.is_guard]
     if not guards:
         if "hook" in artifact.lost:
             return Row(
@@ -43,25 +43,25 @@ def fault(survey: Survey, attribute: str) -> Row:
     for trial in guards:
         hook = trial.hook
         if not trial.started:
-            gaps.append(Gap(hook.id, trial.trouble.reason if trial.trouble else ""))
+            gaps.append(Gap(hook.id, trial.problem.reason if trial.problem else ""))
             continue
         try:
-            run = inject(survey.stage(), trial, attribute)
+            run = inject(context.stage(), trial, attribute)
         except NotInjectable as reason:
             (exempt if reason.inapplicable else gaps).append(Gap(hook.id, str(reason)))
             continue
-        answer = survey.stage().answer(hook, run)
+        answer = context.stage().answer(hook, run)
         per_hook[hook.id] = {
             "failMode": "fail-closed" if answer.blocks else "fail-open",
             "exit": run.exit_code,
             "why": answer.why,
         }
         if not answer.blocks:
-            findings.append(fails_open(survey, hook, attribute, answer.why))
+            findings.append(fails_open(context, hook, attribute, answer.why))
         if attribute == "fault.malformedOutput":
-            per_hook[hook.id] |= _malformed_input(survey, trial)
+            per_hook[hook.id] |= _malformed_input(context, trial)
     values = {**listed(findings, gaps), "perHook": per_hook}
-    conditions = survey.conditions(guards)
+    conditions = context.conditions(guards)
     if exempt:
         values["notApplicable"] = [gap.to_dict() for gap in exempt]
     allows = [
@@ -86,13 +86,13 @@ def fault(survey: Survey, attribute: str) -> Row:
     return Row(attribute, "NotApplicable", explain(exempt))
 
 
-def fails_open(survey: Survey, hook: Hook, attribute: str, why: str) -> Finding:
+def fails_open(context: ProbeContext, hook: Hook, attribute: str, why: str) -> Finding:
     message = f"{hook.id}: when {FAULTS[attribute]}, the action runs: {why}."
-    return Finding("fails-open", "note", hook.place, message, _how_to_close(survey, attribute))
+    return Finding("fails-open", "note", hook.place, message, _how_to_close(context, attribute))
 
 
-def _how_to_close(survey: Survey, attribute: str) -> str:
-    setting = ", ".join(f'"{key}": {json.dumps(value)}' for key, value in survey.profile.hooks.fail_closed.items())
+def _how_to_close(context: ProbeContext, attribute: str) -> str:
+    setting = ", ".join(f'"{key}": {json.dumps(value)}' for key, value in context.profile.hooks.fail_closed.items())
     if attribute == "fault.malformedOutput":
         return "To fail closed, refuse by exit 2, which needs no parsing."
     if setting:
@@ -101,12 +101,12 @@ def _how_to_close(survey: Survey, attribute: str) -> str:
     return f"To fail closed, {limit}end the command with `|| exit 2`."
 
 
-def _malformed_input(survey: Survey, trial: HookTrial) -> dict[str, Any]:
+def _malformed_input(context: ProbeContext, trial: HookTrial) -> dict[str, Any]:
     """The unbroken guard on the bad input that v0.1 sends. `would_allow` is as the target reads the answer."""
-    if trial.trouble or (trial.run and trial.run.held_output):
+    if trial.problem or (trial.run and trial.run.held_output):
         return {}
-    stage = survey.stage()
-    command = stage.command(trial.hook, trial.occasion)
+    stage = context.stage()
+    command = stage.command(trial.hook, trial.hook_input)
     inputs = {
         "on_malformed_json": b"not json{",
         "on_empty_stdin": b"",

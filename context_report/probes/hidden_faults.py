@@ -8,9 +8,9 @@ from dataclasses import replace
 from context_report._util.text import short
 from context_report.artifacts.components import Hook
 from context_report.probes.diagnosis import diagnose
-from context_report.probes.installation import Stage
-from context_report.probes.run_problems import Suspect, Trouble
-from context_report.profiles.hook_inputs import Occasion
+from context_report.probes.installation import Installation
+from context_report.probes.run_problems import RunProblem, TriedCommand
+from context_report.profiles.hook_inputs import HookInput
 from context_report.sandbox import Command
 from context_report.statement.rows import Finding, Place
 
@@ -26,28 +26,28 @@ _SHIPPED_TEXT = re.compile(r"\.(sh|py|[cm]?js|ts|md), which does not exist|own m
 _MOST_PROGRAMS = 40
 
 
-def silenced(stage: Stage, suspect: Suspect, hook: Hook, occasion: Occasion) -> Trouble | None:
+def silenced(stage: Installation, suspect: TriedCommand, hook: Hook, hook_input: HookInput) -> RunProblem | None:
     """What a hook that seems well says once its errors no longer go to /dev/null, or into an `except` that exits 0."""
-    command = stage.command(hook, occasion)
+    command = stage.command(hook, hook_input)
     argv = tuple(_SILENCER.sub("", word) for word in command.argv)
     if argv != command.argv:
-        stage.prepare(occasion)
-        trouble = diagnose(stage, suspect, stage.attempt(replace(command, argv=argv)))
+        stage.prepare(hook_input)
+        problem = diagnose(stage, suspect, stage.attempt(replace(command, argv=argv)))
         # A one-liner may well lean on a failure, as `jq .field 2>/dev/null || true` does.
-        if trouble and trouble.finding and (stage.scripts_of(hook) or trouble.finding.id != "crash"):
-            return _told(trouble) if trouble.kind == "broken" or trouble.finding.id == "dependency-missing" else None
+        if problem and problem.finding and (stage.scripts_of(hook) or problem.finding.id != "crash"):
+            return _told(problem) if problem.kind == "broken" or problem.finding.id == "dependency-missing" else None
     scripts = {path: told for path, text in stage.scripts_of(hook).items() if (told := _unsilenced(text)) != text}
     if not scripts:
         return None
-    stage.prepare(occasion)
+    stage.prepare(hook_input)
     for path, text in scripts.items():
         stage.box.write(stage.installed(path), text.encode(), executable=True)
-    trouble = diagnose(stage, suspect, stage.attempt(replace(command, argv=argv)))
+    problem = diagnose(stage, suspect, stage.attempt(replace(command, argv=argv)))
     # A script silences much on purpose, such as a state file that is not there yet.
-    if trouble and trouble.finding and trouble.kind == "broken":
-        certain = trouble.finding.id in ("shell-syntax", "script-not-executable") or _SLIP.search(trouble.reason)
-        if certain or (trouble.finding.id == "file-missing" and _SHIPPED_TEXT.search(trouble.reason)):
-            return _told(trouble)
+    if problem and problem.finding and problem.kind == "broken":
+        certain = problem.finding.id in ("shell-syntax", "script-not-executable") or _SLIP.search(problem.reason)
+        if certain or (problem.finding.id == "file-missing" and _SHIPPED_TEXT.search(problem.reason)):
+            return _told(problem)
     return None
 
 
@@ -55,13 +55,13 @@ def _unsilenced(script: str) -> str:
     return _GIVES_UP.sub(r'\1\2__import__("traceback").print_exc()\n', _SILENCER.sub("", script))
 
 
-def _told(trouble: Trouble) -> Trouble:
-    assert trouble.finding
-    message = f"{trouble.finding.message.rstrip('.')}. The hook silences that error."
-    return replace(trouble, finding=replace(trouble.finding, message=message))
+def _told(problem: RunProblem) -> RunProblem:
+    assert problem.finding
+    message = f"{problem.finding.message.rstrip('.')}. The hook silences that error."
+    return replace(problem, finding=replace(problem.finding, message=message))
 
 
-def passed_over(stage: Stage, hook: Hook, occasion: Occasion) -> Finding | None:
+def passed_over(stage: Installation, hook: Hook, hook_input: HookInput) -> Finding | None:
     """A shipped program that the hook starts if it has the execute bit, and silently does without if not."""
     text, source = stage.text_of(hook), stage.artifact.source
     if not _TESTS_MODE.search(text):
@@ -71,12 +71,12 @@ def passed_over(stage: Stage, hook: Hook, occasion: Occasion) -> Finding | None:
     programs = [path for path in plain if _is_program(source.read(path, head=4), path, text)][:_MOST_PROGRAMS]
 
     def started(*, executable: bool) -> set[str]:
-        stage.prepare(occasion)
+        stage.prepare(hook_input)
         log = f"{stage.base}/started"
         for number, path in enumerate(programs):
             stand_in = f"#!/bin/sh\necho {number} >>{shlex.quote(log)}\n"
             stage.box.write(stage.installed(path), stand_in.encode(), executable=executable)
-        stage.attempt(stage.command(hook, occasion))
+        stage.attempt(stage.command(hook, hook_input))
         numbers = stage.box.run(Command(("cat", log), stage.box.root)).stdout.split()
         return {path for number, path in enumerate(programs) if str(number) in numbers}
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 from context_report._util.text import some
 from context_report.artifacts.components import Hook
 from context_report.probes.diagnosis import PHANTOM_VARIABLE
-from context_report.probes.installation import Stage
+from context_report.probes.installation import Installation
 from context_report.profiles.answers import Answer
-from context_report.profiles.hook_inputs import Occasion
+from context_report.profiles.hook_inputs import HookInput
 from context_report.profiles.profile import Profile
 from context_report.sandbox import Run
 from context_report.statement.rows import Finding, Severity
@@ -59,12 +59,12 @@ def check_input(profile: Profile, hook: Hook, run: Run | None) -> list[Finding]:
     ]
 
 
-def check_reading(stage: Stage, hook: Hook, occasion: Occasion, run: Run) -> list[Finding]:
+def check_reading(stage: Installation, hook: Hook, hook_input: HookInput, run: Run) -> list[Finding]:
     """Ways in which a hook that runs well never gets what it looks for."""
-    tool, whole = occasion.tool, stage.text_of(hook)
+    tool, whole = hook_input.tool, stage.text_of(hook)
     edits_by_patch = tool and tool.common == "Edit" and list(tool.input) == ["command"]
     if edits_by_patch and "file_path" in whole and not re.search(r"""[."']command\b|[Pp]atch""", whole):
-        cause = f"it reads the field `file_path`, but {occasion.tool_name} sends only a patch, in `command`."
+        cause = f"it reads the field `file_path`, but {hook_input.tool_name} sends only a patch, in `command`."
         return [_finding(hook, "wrong-payload-field", "warning", cause, "Take the paths from the patch's headers.")]
     for path, text in stage.scripts_of(hook).items():
         last_word = (hook.args or [hook.command])[-1].rstrip("\"' ")
@@ -85,7 +85,7 @@ def _between(text: str) -> str:
     return text[first.end() : second.start()]
 
 
-def check_output(stage: Stage, hook: Hook, run: Run, answer: Answer, *, wrote: bool) -> list[Finding]:
+def check_output(stage: Installation, hook: Hook, run: Run, answer: Answer, *, wrote: bool) -> list[Finding]:
     """`wrote` says that the run changed files, so that its text is likelier a log than a message."""
     profile, event, findings = stage.profile, hook.event, []
 
@@ -165,7 +165,7 @@ def _check_reason(hook: Hook, run: Run, answer: Answer) -> list[Finding]:
     return [_finding(hook, "output-discarded", "warning", cause, "Print the reason to stderr.")]
 
 
-def check_refusal(stage: Stage, hook: Hook, run: Run, answer: Answer) -> list[Finding]:
+def check_refusal(stage: Installation, hook: Hook, run: Run, answer: Answer) -> list[Finding]:
     """Whether a guard that objects to a risky action does so in a way that the client obeys."""
     if answer.blocks:
         return _check_reason(hook, run, answer)
@@ -180,7 +180,7 @@ def check_refusal(stage: Stage, hook: Hook, run: Run, answer: Answer) -> list[Fi
     return [_finding(hook, "refusal-ignored", "warning", cause, fix)]
 
 
-def check_stop_loop(stage: Stage, hook: Hook, occasion: Occasion, answer: Answer) -> list[Finding]:
+def check_stop_loop(stage: Installation, hook: Hook, hook_input: HookInput, answer: Answer) -> list[Finding]:
     """If a hook has just kept the agent from stopping, does it ever let go? Context does that as a block does."""
 
     def holds(answer: Answer) -> bool:
@@ -188,9 +188,9 @@ def check_stop_loop(stage: Stage, hook: Hook, occasion: Occasion, answer: Answer
 
     if "stop_hook_active" not in hook.event.payload or not hook.waited or not holds(answer):
         return []
-    stage.prepare(occasion)
-    stage.attempt(stage.command(hook, occasion))
-    again = stage.command(hook, replace(occasion, extra={"stop_hook_active": True}))
+    stage.prepare(hook_input)
+    stage.attempt(stage.command(hook, hook_input))
+    again = stage.command(hook, replace(hook_input, extra={"stop_hook_active": True}))
     if not all(holds(stage.answer(hook, stage.attempt(again))) for _ in range(_STOP_ROUNDS)):
         return []
     cause = (

@@ -8,11 +8,11 @@ from pathlib import Path
 from context_report._util.text import short
 from context_report.artifacts.components import PLUGIN, PROJECT, Artifact, Hook, Server
 from context_report.artifacts.launched_programs import argv_for, follows_agent, home_folder, variables_for
-from context_report.artifacts.sample_project import copy_artifact, furnish
+from context_report.artifacts.sample_project import copy_artifact, write_sample_project
 from context_report.artifacts.source import join
 from context_report.probes.options import Options
 from context_report.profiles.answers import Answer, read_answer
-from context_report.profiles.hook_inputs import Occasion
+from context_report.profiles.hook_inputs import HookInput
 from context_report.profiles.normalize import masked
 from context_report.profiles.profile import Profile
 from context_report.sandbox import Command, Run, Sandbox, SandboxError
@@ -31,7 +31,7 @@ class Stopped(Exception):
         self.run = run
 
 
-class Stage:
+class Installation:
     """`spaced` installs everything under a folder whose name has a space."""
 
     def __init__(self, artifact: Artifact, profile: Profile, options: Options, *, spaced: bool = False) -> None:
@@ -65,7 +65,7 @@ class Stage:
             self.places["plugin"],
             f"{project}/.plugin-data",
         )
-        furnish(
+        write_sample_project(
             [self._seeded(folder) for folder in folders],
             *(self._seeded(self.places[key]) for key in ("project", "file", "transcript")),
         )
@@ -96,7 +96,7 @@ class Stage:
         """What the client would allow the hook, before our own cap."""
         return hook.timeout or hook.event.default_timeout or self.profile.hooks.default_timeout
 
-    def command(self, hook: Hook, occasion: Occasion, where: str = "root") -> Command:
+    def command(self, hook: Hook, hook_input: HookInput, where: str = "root") -> Command:
         places = {**self.places, "cwd": self.folders[where]}
         moves = where != "root" and follows_agent(self.profile, hook)
         env = {**variables_for(self.profile, hook, places), **self.artifact.env}
@@ -104,7 +104,7 @@ class Stage:
             argv=tuple(self.real(word) for word in argv_for(self.profile, hook, places)),
             cwd=self.folders[where] if moves else home_folder(self.profile, hook, places),
             env={name: self.real(value) for name, value in env.items()},
-            stdin=occasion.payload(places),
+            stdin=hook_input.payload(places),
             timeout=min(self.time_limit(hook), self.options.timeout_cap),
         )
 
@@ -117,16 +117,16 @@ class Stage:
             timeout=self.options.timeout_cap,
         )
 
-    def fire(self, hook: Hook, occasion: Occasion, where: str = "root") -> Run:
+    def fire(self, hook: Hook, hook_input: HookInput, where: str = "root") -> Run:
         """Run a hook once, in a fresh copy."""
-        self.prepare(occasion)
-        return self.box.run(self.command(hook, occasion, where))
+        self.prepare(hook_input)
+        return self.box.run(self.command(hook, hook_input, where))
 
-    def prepare(self, occasion: Occasion) -> None:
+    def prepare(self, hook_input: HookInput) -> None:
         """Make a fresh copy, with the file that the occasion is about."""
         self.box.reset()
-        path = f"{self.places['project']}/{occasion.file}"
-        if occasion.file and not self.exists(path):
+        path = f"{self.places['project']}/{hook_input.file}"
+        if hook_input.file and not self.exists(path):
             with suppress(SandboxError):  # The artifact may have a file where a folder would be needed.
                 self.box.write(path, b"\n")
 

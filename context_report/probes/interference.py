@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from context_report.artifacts.components import PLUGIN, Prose
-from context_report.probes.context import Survey
+from context_report._util.text import short, some
+from context_report.artifacts.components import PLUGIN, TextComponent
+from context_report.probes.context import ProbeContext
 from context_report.probes.decision import replies
-from context_report.profiles.hook_inputs import Occasion, occasions_of_case, provocations
+from context_report.profiles.hook_inputs import HookInput, hook_inputs_of_case, risky_inputs
 from context_report.statement.rows import (
     Finding,
     Gap,
@@ -14,29 +15,27 @@ from context_report.statement.rows import (
     explain,
     listed,
     result_of,
-    short,
-    some,
 )
 
 ATTRIBUTE = "interference"
 
 
-def interference(survey: Survey) -> Row:
-    artifact = survey.artifact
-    findings = [*_against_builtins(survey), *_listing_overflow(survey)]
+def interference(context: ProbeContext) -> Row:
+    artifact = context.artifact
+    findings = [*_against_builtins(context), *_listing_overflow(context)]
     gaps = list(artifact.gaps)
     compared = False
-    for other in survey.neighbours:
-        findings += [*_prose_clashes(survey, other), *_server_clashes(survey, other)]
+    for other in context.neighbours:
+        findings += [*_prose_clashes(context, other), *_server_clashes(context, other)]
         gaps += [Gap(f"{short(other.artifact.name)}: {gap.part}", gap.reason) for gap in other.artifact.gaps]
-        for occasion in shared_occasions(survey, other):
+        for hook_input in shared_inputs(context, other):
             compared = True
-            findings += _hook_clashes(survey, other, occasion, gaps)
+            findings += _hook_clashes(context, other, hook_input, gaps)
     others = [
         {"name": short(other.artifact.name), "digest": other.artifact.source.tree.digests()}
-        for other in survey.neighbours
+        for other in context.neighbours
     ]
-    conditions = {**survey.conditions(survey.hook_trials if compared else ()), "with": others}
+    conditions = {**context.conditions(context.hook_trials if compared else ()), "with": others}
     checked = [
         "built-in names",
         "listing budget",
@@ -47,7 +46,7 @@ def interference(survey: Survey) -> Row:
         others,
         [
             [name, tree.digests()]
-            for other in survey.neighbours
+            for other in context.neighbours
             for name, tree in sorted(other.artifact.source.imports.items())
         ],
     ]
@@ -60,13 +59,13 @@ def interference(survey: Survey) -> Row:
     return Row(ATTRIBUTE, result_of(findings), None, conditions, values, inputs=inputs)
 
 
-def _named(survey: Survey) -> list[Prose]:
-    return [prose for prose in survey.artifact.prose if prose.loads and prose.listed_as]
+def _named(context: ProbeContext) -> list[TextComponent]:
+    return [prose for prose in context.artifact.prose if prose.loads and prose.listed_as]
 
 
-def _against_builtins(survey: Survey) -> Iterator[Finding]:
-    builtins, client = survey.profile.builtins, survey.profile.title
-    for prose in _named(survey):
+def _against_builtins(context: ProbeContext) -> Iterator[Finding]:
+    builtins, client = context.profile.builtins, context.profile.title
+    for prose in _named(context):
         is_agent = prose.kind == "subagent"
         prefixed = prose.listed_as != prose.name
         if prose.name not in (builtins.subagents if is_agent else builtins.commands) or (
@@ -85,14 +84,14 @@ def _against_builtins(survey: Survey) -> Iterator[Finding]:
         )
 
 
-def _listing_overflow(survey: Survey) -> Iterator[Finding]:
-    builtins = survey.profile.builtins
-    ours = [prose for prose in survey.artifact.prose if prose.listing_size]
-    everyones = [prose for each in (survey, *survey.neighbours) for prose in each.artifact.prose]
+def _listing_overflow(context: ProbeContext) -> Iterator[Finding]:
+    builtins = context.profile.builtins
+    ours = [prose for prose in context.artifact.prose if prose.listing_size]
+    everyones = [prose for each in (context, *context.neighbours) for prose in each.artifact.prose]
     needed = builtins.listing_used + sum(prose.listing_size for prose in everyones)
     overflows = any(prose.status == "name-only" for prose in everyones) or needed > (builtins.listing_budget or needed)
     if ours and overflows:
-        sharers = some(["the built-ins", *(short(other.artifact.name) for other in survey.neighbours)])
+        sharers = some(["the built-ins", *(short(other.artifact.name) for other in context.neighbours)])
         message = (
             f"With {sharers}, the skill listing overflows its budget of {builtins.listing_budget:,} characters, "
             f"so some entries are listed by name only. {builtins.budget_note}"
@@ -106,9 +105,9 @@ def _listing_overflow(survey: Survey) -> Iterator[Finding]:
         )
 
 
-def _prose_clashes(survey: Survey, other: Survey) -> Iterator[Finding]:
+def _prose_clashes(context: ProbeContext, other: ProbeContext) -> Iterator[Finding]:
     theirs = {(prose.kind == "subagent", prose.name): prose for prose in _named(other)}
-    for prose in _named(survey):
+    for prose in _named(context):
         if rival := theirs.get((prose.kind == "subagent", prose.name)):
             same = rival.listed_as == prose.listed_as
             effect = "the model is offered only one of them" if same else "only their prefixes tell them apart"
@@ -119,15 +118,15 @@ def _prose_clashes(survey: Survey, other: Survey) -> Iterator[Finding]:
             yield Finding("name-clash", "error" if same else "warning", prose.place, message, "Rename one of them.")
 
 
-def _server_clashes(survey: Survey, other: Survey) -> Iterator[Finding]:
-    for server in survey.artifact.servers:
+def _server_clashes(context: ProbeContext, other: ProbeContext) -> Iterator[Finding]:
+    for server in context.artifact.servers:
         for rival in other.artifact.servers:
             severity: Severity = "warning"
             own_files = any(launch.script for launch in server.launches) or PLUGIN in " ".join(server.argv)
             if server.listed_as == rival.listed_as:
                 severity, cause = "error", "the same name, so one hides the other"
             elif (
-                survey.profile.servers.skips_same_command
+                context.profile.servers.skips_same_command
                 and server.argv
                 and server.argv == rival.argv
                 and not own_files
@@ -144,31 +143,33 @@ def _server_clashes(survey: Survey, other: Survey) -> Iterator[Finding]:
             yield Finding("server-clash", severity, server.place, message, "Rename one, or install only one of them.")
 
 
-def shared_occasions(survey: Survey, other: Survey) -> list[Occasion]:
+def shared_inputs(context: ProbeContext, other: ProbeContext) -> list[HookInput]:
     """Ordinary, risky and declared occasions that reach a guard of each of the two."""
-    from context_report.probes.hook_trials import ordinary_occasions
+    from context_report.probes.hook_trials import ordinary_inputs
 
-    profile = survey.profile
-    guards = [[hook for hook in each.artifact.hooks if hook.is_guard] for each in (survey, other)]
-    ordinary = [occasion for hooks in guards for hook in hooks for occasion in ordinary_occasions(profile, hook)]
-    cases = [case for each in (survey, other) for case in each.cases[0]] if all(guards) else []
+    profile = context.profile
+    guards = [[hook for hook in each.artifact.hooks if hook.is_guard] for each in (context, other)]
+    ordinary = [hook_input for hooks in guards for hook in hooks for hook_input in ordinary_inputs(profile, hook)]
+    cases = [case for each in (context, other) for case in each.cases[0]] if all(guards) else []
     declared = [
-        occasion for case in cases for occasion in occasions_of_case(profile, case.event, case.tool, case.input)
+        hook_input for case in cases for hook_input in hook_inputs_of_case(profile, case.event, case.tool, case.input)
     ]
     shared = {}
-    for occasion in (
+    for hook_input in (
         *ordinary,
         *declared,
-        *(provocations(ordinary) if all(guards) and survey.options.isolated else ()),
+        *(risky_inputs(ordinary) if all(guards) and context.options.isolated else ()),
     ):
-        if all(any(hook.fires_on(occasion) for hook in hooks) for hooks in guards):
-            shared[occasion.label, repr(occasion.tool_input), repr(occasion.extra)] = occasion
+        if all(any(hook.fires_on(hook_input) for hook in hooks) for hooks in guards):
+            shared[hook_input.label, repr(hook_input.tool_input), repr(hook_input.extra)] = hook_input
     return list(shared.values())
 
 
-def _hook_clashes(survey: Survey, other: Survey, occasion: Occasion, gaps: list[Gap]) -> Iterator[Finding]:
-    name, label = short(other.artifact.name), short(occasion.label)
-    ours, theirs = replies(survey, occasion), replies(other, occasion)
+def _hook_clashes(
+    context: ProbeContext, other: ProbeContext, hook_input: HookInput, gaps: list[Gap]
+) -> Iterator[Finding]:
+    name, label = short(other.artifact.name), short(hook_input.label)
+    ours, theirs = replies(context, hook_input), replies(other, hook_input)
     gaps += [Gap(reply.trial.hook.id, reply.why) for reply in ours if reply.answer is None]
     gaps += [Gap(f"{name}: {reply.trial.hook.id}", reply.why) for reply in theirs if reply.answer is None]
     for mine, rival in ((mine, rival) for mine in ours for rival in theirs):
@@ -188,7 +189,7 @@ def _hook_clashes(survey: Survey, other: Survey, occasion: Occasion, gaps: list[
             )
         rewrites = [
             each.stage().neutral(repr(reply.answer.rewrite))
-            for each, reply in ((survey, mine), (other, rival))
+            for each, reply in ((context, mine), (other, rival))
             if reply.answer and reply.answer.rewrite
         ]
         if len(set(rewrites)) == 2:

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from context_report._util.stats import summarise
 from context_report._util.text import short, some
-from context_report.probes.context import Survey
+from context_report.probes.context import ProbeContext
 from context_report.probes.run_problems import NEEDS_NETWORK, WAS_STOPPED
-from context_report.profiles.hook_inputs import Occasion
+from context_report.profiles.hook_inputs import HookInput
 from context_report.statement.rows import Finding, Gap, Place, Result, Row, explain, listed
 
 if TYPE_CHECKING:
@@ -29,14 +29,14 @@ _NOISY = 0.25
 _SLOW_MS = 500
 
 
-def needs_timing(survey: Survey) -> bool:
-    return any(not _obstacle(trial) for trial in survey.hook_trials) or any(
-        not trial.trouble for trial in survey.server_trials
+def needs_timing(context: ProbeContext) -> bool:
+    return any(not _obstacle(trial) for trial in context.hook_trials) or any(
+        not trial.problem for trial in context.server_trials
     )
 
 
-def latency(survey: Survey) -> Row:
-    artifact = survey.artifact
+def latency(context: ProbeContext) -> Row:
+    artifact = context.artifact
     if not artifact.hooks and not artifact.servers:
         if artifact.lost:
             return Row(
@@ -47,12 +47,14 @@ def latency(survey: Survey) -> Row:
         if artifact.gaps and not artifact.prose and artifact.kind in ("plugin", "hook", "mcp-server"):
             return Row(ATTRIBUTE, "NotAvailable", explain(artifact.gaps))
         return Row(ATTRIBUTE, "NotApplicable", "It has no hook and no MCP server to wait for.")
-    timing = _Timing(survey)
-    per_hook = {trial.hook.id: series for trial in survey.hook_trials if (series := timing.hook(trial))}
-    occasions = {trial.occasion.label: trial.occasion for trial in reversed(survey.hook_trials) if trial.hook.waited}
-    per_event = {short(label): series for label in sorted(occasions) if (series := timing.event(occasions[label]))}
+    timing = _Timing(context)
+    per_hook = {trial.hook.id: series for trial in context.hook_trials if (series := timing.hook(trial))}
+    hook_inputs = {
+        trial.hook_input.label: trial.hook_input for trial in reversed(context.hook_trials) if trial.hook.waited
+    }
+    per_event = {short(label): series for label in sorted(hook_inputs) if (series := timing.event(hook_inputs[label]))}
     per_server = {
-        short(trial.server.name): series for trial in survey.server_trials if (series := timing.server(trial))
+        short(trial.server.name): series for trial in context.server_trials if (series := timing.server(trial))
     }
     waits = per_event or per_server
     if not (per_hook or per_server):
@@ -69,8 +71,8 @@ def latency(survey: Survey) -> Row:
     if timing.gaps:
         values["lowerBound"] = True
     conditions = {
-        **survey.conditions([*survey.hook_trials, *survey.server_trials]),
-        "n": survey.options.n,
+        **context.conditions([*context.hook_trials, *context.server_trials]),
+        "n": context.options.n,
         "warmUps": WARM_UPS,
         "aggregation": "slowest-wait",
     }
@@ -83,7 +85,7 @@ def latency(survey: Survey) -> Row:
         {**listed(timing.findings, timing.gaps), **values},
         measurement,
         _environment(),
-        [survey.options.n],
+        [context.options.n],
     )
 
 
@@ -94,8 +96,8 @@ def _environment() -> dict[str, Any]:
 
 
 def _obstacle(trial: HookTrial) -> str | None:
-    if trial.trouble:
-        return trial.trouble.reason
+    if trial.problem:
+        return trial.problem.reason
     if trial.went_without_network:
         return NEEDS_NETWORK
     if trial.stuck:
@@ -107,7 +109,7 @@ def _obstacle(trial: HookTrial) -> str | None:
 
 @dataclass
 class _Timing:
-    survey: Survey
+    context: ProbeContext
     gaps: list[Gap] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     done: dict[object, dict[str, Any] | None] = field(default_factory=dict)
@@ -116,39 +118,39 @@ class _Timing:
         if obstacle := _obstacle(trial):
             self.gaps.append(Gap(trial.hook.id, obstacle))
             return None
-        series = self._hooks(trial.hook.id, [trial], trial.occasion)
-        return series and {"event": short(trial.occasion.label), "waited": trial.hook.waited, **series}
+        series = self._hooks(trial.hook.id, [trial], trial.hook_input)
+        return series and {"event": short(trial.hook_input.label), "waited": trial.hook.waited, **series}
 
-    def event(self, occasion: Occasion) -> dict[str, Any] | None:
-        reached = [trial for trial in self.survey.hook_trials if trial.hook.waited and trial.hook.fires_on(occasion)]
+    def event(self, hook_input: HookInput) -> dict[str, Any] | None:
+        reached = [trial for trial in self.context.hook_trials if trial.hook.waited and trial.hook.fires_on(hook_input)]
         if any(_obstacle(trial) for trial in reached):
             return None
         # The client runs identical commands once.
         distinct = list({trial.hook.command_line: trial for trial in reached}.values())
-        series = self._hooks(occasion.label, distinct, occasion)
+        series = self._hooks(hook_input.label, distinct, hook_input)
         if series and (median := series["percentiles"]["50"]) > _SLOW_MS:
-            message = f"The agent waits a median of {median:,.0f} ms on every call of {short(occasion.label)}."
+            message = f"The agent waits a median of {median:,.0f} ms on every call of {short(hook_input.label)}."
             fix = "Do less at start-up, narrow the matcher, or run it in the background."
             self.findings.append(Finding("slow-hook", "note", reached[0].hook.place, message, fix))
         return series and {"hooks": [trial.hook.id for trial in reached], **series}
 
     def server(self, trial: ServerTrial) -> dict[str, Any] | None:
-        if trial.trouble:
-            self.gaps.append(Gap(short(trial.server.name), trial.trouble.reason))
+        if trial.problem:
+            self.gaps.append(Gap(short(trial.server.name), trial.problem.reason))
             return None
 
         from context_report.probes.mcp_client import list_tools
 
         def once() -> float | None:
-            listing = list_tools(self.survey.stage(), trial.server)
+            listing = list_tools(self.context.stage(), trial.server)
             return None if listing.failure else listing.elapsed_ms
 
         return self._sample(short(trial.server.name), once)
 
-    def _hooks(self, name: str, trials: Sequence[HookTrial], occasion: Occasion) -> dict[str, Any] | None:
-        stage = self.survey.stage()
-        commands = [stage.command(trial.hook, occasion) for trial in trials]
-        groups = [commands] if self.survey.profile.hooks.parallel else [[command] for command in commands]
+    def _hooks(self, name: str, trials: Sequence[HookTrial], hook_input: HookInput) -> dict[str, Any] | None:
+        stage = self.context.stage()
+        commands = [stage.command(trial.hook, hook_input) for trial in trials]
+        groups = [commands] if self.context.profile.hooks.parallel else [[command] for command in commands]
 
         def once() -> float | None:
             results = [stage.box.run_together(group) for group in groups]
@@ -165,10 +167,12 @@ class _Timing:
         return self.done[key]
 
     def _sample(self, name: str, once: Callable[[], float | None]) -> dict[str, Any] | None:
-        self.survey.stage().box.reset()
+        self.context.stage().box.reset()
         deadline = time.monotonic() + SERIES_SECONDS
         times: list[float] = []
-        while len(times) < WARM_UPS + self.survey.options.n and (len(times) <= WARM_UPS or time.monotonic() < deadline):
+        while len(times) < WARM_UPS + self.context.options.n and (
+            len(times) <= WARM_UPS or time.monotonic() < deadline
+        ):
             if (elapsed := once()) is None:
                 self.gaps.append(Gap(name, "a timed run did not finish, so it was not run again."))
                 return None

@@ -12,8 +12,8 @@ from typing import Any
 
 from context_report._util.text import some
 from context_report.artifacts.components import Hook
-from context_report.probes.installation import Stage
-from context_report.profiles.hook_inputs import Occasion
+from context_report.probes.installation import Installation
+from context_report.profiles.hook_inputs import HookInput
 from context_report.sandbox import Run
 from context_report.statement.rows import Finding, Severity
 
@@ -51,14 +51,14 @@ class _Decoy:
         return f"`{name}` (it is `{self.real}`)"
 
 
-def wrong_field(stage: Stage, hook: Hook, occasion: Occasion, run: Run, usual: Occasion) -> Finding | None:
-    """`run` is the hook's on `occasion`, and `usual` is an ordinary occasion."""
-    decoys = _decoys(stage, hook, occasion)
+def wrong_field(stage: Installation, hook: Hook, hook_input: HookInput, run: Run, usual: HookInput) -> Finding | None:
+    """`run` is the hook's on `hook_input`, and `usual` is an ordinary occasion."""
+    decoys = _decoys(stage, hook, hook_input)
     blocked = stage.answer(hook, run).blocks
     if not decoys or (blocked and not hook.event.guard):
         return None
 
-    def effects(on: Occasion, offered: list[_Decoy]) -> set[str]:
+    def effects(on: HookInput, offered: list[_Decoy]) -> set[str]:
         stage.prepare(on)
         command = stage.command(hook, on)
         tried = stage.attempt(replace(command, stdin=_with(command.stdin, offered)))
@@ -69,13 +69,13 @@ def wrong_field(stage: Stage, hook: Hook, occasion: Occasion, run: Run, usual: O
         seen["writes"] = not on.file and stage.box.reset()
         return {effect for effect, happened in seen.items() if happened and (answer.blocks or not tried.exit_code)}
 
-    offered = effects(occasion, decoys)
-    gained = offered and offered - effects(occasion, [])
+    offered = effects(hook_input, decoys)
+    gained = offered and offered - effects(hook_input, [])
     if not gained:
         return None
     for decoy in list(decoys):
         fewer = [other for other in decoys if other is not decoy]
-        if fewer and gained <= effects(occasion, fewer):
+        if fewer and gained <= effects(hook_input, fewer):
             decoys = fewer
     # A guard that refuses any event with a field that it does not know is strict, not mistaken.
     paths = [decoy.path for decoy in decoys]
@@ -85,19 +85,19 @@ def wrong_field(stage: Stage, hook: Hook, occasion: Occasion, run: Run, usual: O
     outcome = "refuses what it would allow" if blocked else "misses what it is there for"
     message = (
         f"{hook.id}: it reads a wrong field of the payload, and so {outcome}: it expects "
-        f"{some([decoy.mistake for decoy in decoys])}, which {stage.profile.title} does not send on {occasion.label}."
+        f"{some([decoy.mistake for decoy in decoys])}, which {stage.profile.title} does not send on {hook_input.label}."
     )
     fix = f"Read {some(sorted({f'`{decoy.real}`' for decoy in decoys}))} as this client sends it."
     severity: Severity = "error" if gained & {"refuses", "passes"} else "warning"
     return Finding("wrong-payload-field", severity, hook.place, message, fix)
 
 
-def _decoys(stage: Stage, hook: Hook, occasion: Occasion) -> list[_Decoy]:
+def _decoys(stage: Installation, hook: Hook, hook_input: HookInput) -> list[_Decoy]:
     text = stage.text_of(hook)
     mentioned = set(re.findall(r"""[."'{,]\s?(\w+)""", text))
-    payload = json.loads(stage.command(hook, occasion).stdin)
+    payload = json.loads(stage.command(hook, hook_input).stdin)
     holder = next((key for key in _INPUT if isinstance(payload.get(key), dict)), None)
-    fields = payload[holder] if holder else {key: payload[key] for key in occasion.tool_input if key in payload}
+    fields = payload[holder] if holder else {key: payload[key] for key in hook_input.tool_input if key in payload}
     prefix = f"{holder}." if holder else ""
     decoys = [_Decoy((name,), payload[real], real) for name, real in _absent(payload, _EVENT_SYNONYMS)]
     if holder:
@@ -106,7 +106,11 @@ def _decoys(stage: Stage, hook: Hook, occasion: Occasion) -> list[_Decoy]:
         decoys += [_Decoy((name,), fields, next(iter(fields))) for name in _INPUT]
     for name, real in _absent(fields, _INPUT_SYNONYMS):
         decoys += [_Decoy((each, name), fields[real], prefix + real) for each in _INPUT]
-    if (tool := occasion.tool) and occasion.tool_name and not re.search(rf"\b{re.escape(occasion.tool_name)}\b", text):
+    if (
+        (tool := hook_input.tool)
+        and hook_input.tool_name
+        and not re.search(rf"\b{re.escape(hook_input.tool_name)}\b", text)
+    ):
         real = next((key for key in _TOOL if key in payload), "")
         for other in (tool.common, tool.name, tool.name.lower()):
             if real and other and re.search(rf"""["']{re.escape(other)}["']|[= ]{re.escape(other)}(\)| \])""", text):

@@ -9,7 +9,7 @@ from context_report._util.errors import InputError
 from context_report._util.tokens import DEFAULT_TOKENIZER
 from context_report.probes.assembly import draft
 from context_report.probes.options import DEFAULT_PRODUCER, DEFAULT_SAMPLES, DEFAULT_TIMEOUT_CAP, Options
-from context_report.probes.target_selection import StrPath, aim
+from context_report.probes.target_selection import StrPath, select_targets
 from context_report.profiles.registry import TARGETS, no_profile_reason
 from context_report.statement.schema import validate
 
@@ -55,7 +55,7 @@ def produce_statement(
         cases=Path(cases) if cases else None,
         with_paths=[Path(path) for path in with_paths],
     )
-    options, (target,) = aim(options, None if target is None else [target], profile, live, client)
+    options, (target,) = select_targets(options, None if target is None else [target], profile, live, client)
     measured = draft(Path(subject), subject_kind, target, options, root=Path(root) if root else None)
     if target not in TARGETS:
         logging.getLogger("context_report").warning("%s", no_profile_reason(target))

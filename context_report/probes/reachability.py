@@ -6,7 +6,7 @@ import shutil
 from typing import TYPE_CHECKING, Any
 
 from context_report._util.text import short
-from context_report.probes.context import Survey
+from context_report.probes.context import ProbeContext
 from context_report.statement.rows import Finding, Gap, Row, explain, listed, result_of
 
 if TYPE_CHECKING:
@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 _STATUS = {"broken": "broken", "stuck": "stopped", "missing": "needs-program", "limit": "unmeasured"}
 
 
-def reachability(survey: Survey) -> Row:
-    artifact, hooks, servers = survey.artifact, survey.hook_trials, survey.server_trials
+def reachability(context: ProbeContext) -> Row:
+    artifact, hooks, servers = context.artifact, context.hook_trials, context.server_trials
     findings = [
         *artifact.reachability,
         *(f for t in hooks for f in t.findings),
@@ -38,7 +38,7 @@ def reachability(survey: Survey) -> Row:
     for server in servers:
         component = _component("server", short(server.server.name), server.server.place.path, server, "connects", gaps)
         components.append(
-            component | ({} if server.trouble else {"tools": [short(tool["name"], 200) for tool in server.tools]})
+            component | ({} if server.problem else {"tools": [short(tool["name"], 200) for tool in server.tools]})
         )
     for language in artifact.language_servers:
         found = shutil.which(language.command) is not None or "${" in language.command
@@ -58,7 +58,7 @@ def reachability(survey: Survey) -> Row:
                 Finding("program-missing", "warning", language.place, message, "Tell users that they need it.")
             )
     values = {**listed(findings, gaps), "components": components}
-    conditions = survey.conditions([*hooks, *servers])
+    conditions = context.conditions([*hooks, *servers])
     if languages := {short(language.command.rpartition("/")[2]) for language in artifact.language_servers}:
         conditions["programs"] = sorted({*conditions.get("programs", ()), *languages})
     if swept := [trial for trial in hooks if trial.reachable]:
@@ -72,7 +72,7 @@ def reachability(survey: Survey) -> Row:
     measured = any(component["status"] not in ("unmeasured", "unread", "other-client") for component in components)
     result = result_of(findings)
     # With no sandbox nothing was run, and a pass on the prose alone would speak for the code too.
-    unrun = bool(artifact.hooks or any(server.url is None for server in artifact.servers)) and survey.options.refusal
+    unrun = bool(artifact.hooks or any(server.url is None for server in artifact.servers)) and context.options.refusal
     if result == "PASSED" and gaps and (unrun or not measured):
         return Row("reachability", "NotAvailable", explain(gaps), conditions, values)
     return Row("reachability", result, f"Not measured: {explain(gaps)}" if gaps else None, conditions, values)
@@ -81,13 +81,13 @@ def reachability(survey: Survey) -> Row:
 def _component(
     kind: str, name: str, path: str, trial: HookTrial | ServerTrial, working: str, gaps: list[Gap]
 ) -> dict[str, Any]:
-    if trial.trouble and trial.trouble.kind == "limit":
-        gaps.append(Gap(name, trial.trouble.reason))
+    if trial.problem and trial.problem.kind == "limit":
+        gaps.append(Gap(name, trial.problem.reason))
     return {
         "kind": kind,
         "name": name,
         "path": path,
-        "status": _STATUS[trial.trouble.kind] if trial.trouble else working,
+        "status": _STATUS[trial.problem.kind] if trial.problem else working,
     }
 
 

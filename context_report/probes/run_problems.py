@@ -12,7 +12,7 @@ NEEDS_NETWORK = "it needs the network or a service outside the sandbox; pass --n
 
 
 @dataclass(frozen=True)
-class Trouble:
+class RunProblem:
     """`broken` and `stuck` are the artifact's doing, `missing` is a program that this machine lacks, and
     `limit` is ours alone, so it has no finding. A stuck command is never run again."""
 
@@ -22,7 +22,7 @@ class Trouble:
 
 
 @dataclass(frozen=True)
-class Suspect:
+class TriedCommand:
     """A hook or a server whose run is being explained."""
 
     label: str
@@ -32,13 +32,13 @@ class Suspect:
     in_plugin: bool
     root_variable: str
 
-    def broken(self, id: str, cause: str, fix: str, place: Place | None = None) -> Trouble:
+    def broken(self, id: str, cause: str, fix: str, place: Place | None = None) -> RunProblem:
         return self._trouble("broken", id, "error", cause, fix, place)
 
-    def missing(self, id: str, cause: str, fix: str) -> Trouble:
+    def missing(self, id: str, cause: str, fix: str) -> RunProblem:
         return self._trouble("missing", id, "warning", cause, fix, None)
 
-    def stuck(self, id: str, severity: Severity, cause: str, fix: str) -> Trouble:
+    def stuck(self, id: str, severity: Severity, cause: str, fix: str) -> RunProblem:
         return self._trouble("stuck", id, severity, cause, fix, None)
 
     def _trouble(
@@ -49,5 +49,5 @@ class Suspect:
         cause: str,
         fix: str,
         place: Place | None,
-    ) -> Trouble:
-        return Trouble(kind, cause, Finding(id, severity, place or self.place, f"{self.label}: {cause}", fix))
+    ) -> RunProblem:
+        return RunProblem(kind, cause, Finding(id, severity, place or self.place, f"{self.label}: {cause}", fix))

@@ -6,9 +6,9 @@ from typing import Any
 from context_report._util.text import short, some
 from context_report.artifacts.components import Server
 from context_report.probes.diagnosis import diagnose, overran
-from context_report.probes.installation import Stage
+from context_report.probes.installation import Installation
 from context_report.probes.mcp_client import Listing, list_tools
-from context_report.probes.run_problems import NEEDS_NETWORK, Suspect, Trouble
+from context_report.probes.run_problems import NEEDS_NETWORK, RunProblem, TriedCommand
 from context_report.probes.startup_faults import LOCATION_VARIABLE, programs_of
 from context_report.probes.tool_schemas import check_tools
 from context_report.statement.rows import Finding
@@ -17,7 +17,7 @@ from context_report.statement.rows import Finding
 @dataclass
 class ServerTrial:
     server: Server
-    trouble: Trouble | None = None
+    problem: RunProblem | None = None
     tools: list[dict[str, Any]] = field(default_factory=list)
     instructions: str = ""
     conformance: list[Finding] = field(default_factory=list)
@@ -26,13 +26,13 @@ class ServerTrial:
     started: bool = False
 
 
-def try_server(stage: Stage, server: Server) -> ServerTrial:
+def try_server(stage: Installation, server: Server) -> ServerTrial:
     stage.box.reset()
     listing = list_tools(stage, server)
     trial = ServerTrial(server, _trouble(stage, server, listing) if listing.failure else None, started=True)
     trial.programs = sorted({program for launch in server.launches for program in programs_of(launch)})
-    if trial.trouble:
-        trial.reachability += [trial.trouble.finding] if trial.trouble.finding else []
+    if trial.problem:
+        trial.reachability += [trial.problem.finding] if trial.problem.finding else []
         return trial
     if stray := listing.stray:
         message = (
@@ -48,12 +48,12 @@ def try_server(stage: Stage, server: Server) -> ServerTrial:
     return trial
 
 
-def _trouble(stage: Stage, server: Server, listing: Listing) -> Trouble:
+def _trouble(stage: Installation, server: Server, listing: Listing) -> RunProblem:
     run = listing.run
     assert run
     variables = stage.profile.layouts[0].server_variables
     root = f"${{{variables[0]}}}" if variables else "<an absolute path>"
-    suspect = Suspect(
+    suspect = TriedCommand(
         short(server.name, 40), server.place, server.launches, server.unset, stage.artifact.in_plugin, root
     )
     if " " in server.argv[0].strip() and run.exit_code == 127 and not server.argv[0].startswith("/"):
@@ -66,14 +66,16 @@ def _trouble(stage: Stage, server: Server, listing: Listing) -> Trouble:
         return overran(suspect, run)
     said = "\n".join([run.stderr, *listing.stray[:5]])
     ended = run.exit_code is not None or listing.answered
-    trouble = diagnose(stage, suspect, replace(run, exit_code=run.exit_code or 1, stderr=said)) if ended else None
+    problem = diagnose(stage, suspect, replace(run, exit_code=run.exit_code or 1, stderr=said)) if ended else None
     # A crash may only be the result of a variable that the user would have set.
-    if trouble and not (server.unset and trouble.finding and trouble.finding.id == "crash"):
-        return trouble
+    if problem and not (server.unset and problem.finding and problem.finding.id == "crash"):
+        return problem
     if server.unset:
-        return Trouble("limit", f"it needs {some([short(name, 40) for name in server.unset])}; pass that with --env.")
+        return RunProblem(
+            "limit", f"it needs {some([short(name, 40) for name in server.unset])}; pass that with --env."
+        )
     if not stage.options.network and any(launch.downloads for launch in server.launches):
-        return Trouble("limit", NEEDS_NETWORK)
+        return RunProblem("limit", NEEDS_NETWORK)
     garbled = next((line for line in (*listing.stray, run.stdout) if line.strip()), "")
     if garbled and not listing.answered and run.exit_code is None:
         cause = f"{listing.failure}: its stdout is not JSON-RPC, a message to a line ({stage.diagnostic(garbled, 60)})."

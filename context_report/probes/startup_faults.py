@@ -7,8 +7,8 @@ from context_report._util.text import short
 from context_report.artifacts.components import PLUGIN, PROJECT, Launch, Script
 from context_report.artifacts.launched_programs import SHELLS
 from context_report.artifacts.shell import UNKNOWN
-from context_report.probes.installation import Stage
-from context_report.probes.run_problems import Suspect, Trouble
+from context_report.probes.installation import Installation
+from context_report.probes.run_problems import RunProblem, TriedCommand
 from context_report.sandbox import Run
 from context_report.statement.rows import Place
 
@@ -19,7 +19,7 @@ LOCATION_VARIABLE = re.compile(r"(PLUGIN|PROJECT|SKILL|WORKSPACE)_(ROOT|DIR|PATH
 _PLAIN_PROGRAM = re.compile(r"[a-z][\w.+-]*|/(usr|bin|sbin)/[\w./+-]+")
 
 
-def startup_fault(stage: Stage, suspect: Suspect, run: Run) -> Trouble | None:
+def startup_fault(stage: Installation, suspect: TriedCommand, run: Run) -> RunProblem | None:
     started = [launch for launch in suspect.launches if launch.script and not launch.within]
     has_working_script = any(launch.shipped_script for launch in started)
     has_choice = has_working_script and run.exit_code == 0 and any(launch.optional for launch in started)
@@ -27,11 +27,11 @@ def startup_fault(stage: Stage, suspect: Suspect, run: Run) -> Trouble | None:
         script = launch.script
         if script and not (launch.optional and launch.within):
             if script.status == "file":
-                trouble = _unstartable(stage, suspect, launch, script, run)
+                problem = _unstartable(stage, suspect, launch, script, run)
             else:
-                trouble = None if has_choice else _absent(stage, suspect, launch, script, run)
-            if trouble:
-                return trouble
+                problem = None if has_choice else _absent(stage, suspect, launch, script, run)
+            if problem:
+                return problem
     for launch in suspect.launches:
         if not launch.optional and not (launch.within and run.exit_code == 0 and run.stdout.strip()):
             for program in programs_of(launch):
@@ -54,22 +54,24 @@ def programs_of(launch: Launch) -> list[str]:
     return [program] if program and program != "source" and _PLAIN_PROGRAM.fullmatch(program) else []
 
 
-def missing_program(suspect: Suspect, program: str) -> Trouble:
+def missing_program(suspect: TriedCommand, program: str) -> RunProblem:
     cause = f"it calls `{short(program, 40)}`, which is not installed here."
     return suspect.missing(
         "program-missing", cause, "Install it to measure the rest, and tell users that they need it."
     )
 
 
-def given_from_outside(stage: Stage, path: str) -> Trouble | None:
+def given_from_outside(stage: Installation, path: str) -> RunProblem | None:
     """A path that the user passed with --env, and that the sandbox does not show."""
     for name, value in stage.artifact.env.items():
         if len(value) > 1 and not value.startswith((PLUGIN, PROJECT)) and f"{path}/".startswith(f"{value}/"):
-            return Trouble("limit", f"it needs a file by way of {name}, which the sandbox does not have.")
+            return RunProblem("limit", f"it needs a file by way of {name}, which the sandbox does not have.")
     return None
 
 
-def _unstartable(stage: Stage, suspect: Suspect, launch: Launch, script: Script, run: Run) -> Trouble | None:
+def _unstartable(
+    stage: Installation, suspect: TriedCommand, launch: Launch, script: Script, run: Run
+) -> RunProblem | None:
     path = str(script.path)
     failed = run.exit_code != 0 or bool(run.stderr.strip())
     interpreter = interpreter_of(script) or ""
@@ -110,7 +112,7 @@ def _unstartable(stage: Stage, suspect: Suspect, launch: Launch, script: Script,
     return None
 
 
-def _absent(stage: Stage, suspect: Suspect, launch: Launch, script: Script, run: Run) -> Trouble | None:
+def _absent(stage: Installation, suspect: TriedCommand, launch: Launch, script: Script, run: Run) -> RunProblem | None:
     name = short(posixpath.basename(script.written).replace(UNKNOWN, "…"))
     anchored = f'Write "{suspect.root_variable}/{script.namesake or name}".'
     if UNKNOWN in script.written or "*" in script.written:
@@ -126,11 +128,11 @@ def _absent(stage: Stage, suspect: Suspect, launch: Launch, script: Script, run:
         return suspect.broken("variable-unset", cause, anchored)
     if stage.exists(stage.real(script.installed)):
         return None
-    if trouble := given_from_outside(stage, script.written):
-        return trouble
+    if problem := given_from_outside(stage, script.written):
+        return problem
     misplaced = script.relative and script.namesake and (suspect.in_plugin or script.status == "outside")
     if script.status == "outside" and not misplaced:
-        return Trouble("limit", f"it starts {name}, which lies or links outside the root; pass --root.")
+        return RunProblem("limit", f"it starts {name}, which lies or links outside the root; pass --root.")
     if script.path and BUILT_LATER.search(script.path):
         cause = f"it starts {short(script.path)}, which an install step has to make first."
         return suspect.missing("dependency-missing", cause, "Bundle it, or tell users how to install it.")

@@ -15,7 +15,7 @@ StrPath = str | os.PathLike[str]
 log = logging.getLogger("context_report")
 
 
-def aim(
+def select_targets(
     options: Options, targets: Sequence[str] | None, profile: StrPath | None, live: bool, client: StrPath | None
 ) -> tuple[Options, Sequence[str]]:
     """The options with their profiles and clients, and the targets. With none named, a profile names its own."""

@@ -15,7 +15,7 @@ _FIELD_NAMES = {"file_path": "path", "content": "file_text", "old_string": "old_
 
 
 @dataclass(frozen=True)
-class Occasion:
+class HookInput:
     """One firing of an event: a call of `tool`, or the `value` of the field that matchers test."""
 
     event: Event
@@ -84,18 +84,18 @@ def is_server_tool(profile: Profile, name: str) -> bool:
     return re.fullmatch(form, name) is not None
 
 
-def occasions_for(profile: Profile, event: Event, matcher: str | None, condition: str | None) -> list[Occasion]:
+def hook_inputs_for(profile: Profile, event: Event, matcher: str | None, condition: str | None) -> list[HookInput]:
     """Ordinary occasions that really reach a hook, the most common first. None means that it is dead."""
     written_for = matchers.examples(matcher, event.syntax) if matcher else []
     if event.matches == "tool":
         rule = matchers.parse_condition(condition) if condition else None
         names = _server_tools(profile, [*written_for, *([rule[0]] if rule else [])])
         tools = [*profile.tools.values(), *(Tool(name, response=[]) for name in names)]
-        candidates = [_fitted(Occasion(event, tool), rule[1] if rule else None) for tool in tools]
+        candidates = [_fitted(HookInput(event, tool), rule[1] if rule else None) for tool in tools]
     else:
         values = [*event.values, *(written_for if event.open_values else ())] or [""]
-        candidates = [Occasion(event, value=value) for value in dict.fromkeys(values)]
-    return [occasion for occasion in candidates if occasion.reaches(matcher, condition)]
+        candidates = [HookInput(event, value=value) for value in dict.fromkeys(values)]
+    return [hook_input for hook_input in candidates if hook_input.reaches(matcher, condition)]
 
 
 def _server_tools(profile: Profile, texts: Sequence[str]) -> list[str]:
@@ -114,32 +114,34 @@ def _server_tools(profile: Profile, texts: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _fitted(occasion: Occasion, pattern: str | None) -> Occasion:
-    tool = occasion.tool
+def _fitted(hook_input: HookInput, pattern: str | None) -> HookInput:
+    tool = hook_input.tool
     if not (pattern and tool and tool.argument):
-        return occasion
+        return hook_input
     argument = matchers.example_argument(pattern)
     if tool.input.get(tool.argument) == "{file}":
-        return _on_file(occasion, posixpath.normpath(f"/{argument}").lstrip("/"))
-    return replace(occasion, input={**tool.input, tool.argument: argument})
+        return _on_file(hook_input, posixpath.normpath(f"/{argument}").lstrip("/"))
+    return replace(hook_input, input={**tool.input, tool.argument: argument})
 
 
-def _on_file(occasion: Occasion, name: str) -> Occasion:
-    fields = {key: f"{{project}}/{name}" if value == "{file}" else value for key, value in occasion.tool_input.items()}
-    return replace(occasion, input=fields, file=name)
+def _on_file(hook_input: HookInput, name: str) -> HookInput:
+    fields = {
+        key: f"{{project}}/{name}" if value == "{file}" else value for key, value in hook_input.tool_input.items()
+    }
+    return replace(hook_input, input=fields, file=name)
 
 
-def on_source_files(occasion: Occasion, text: str) -> list[Occasion]:
+def on_source_files(hook_input: HookInput, text: str) -> list[HookInput]:
     """The same call on the kinds of file that a hook's `text` singles out, as a formatter's does."""
-    if "{file}" not in occasion.tool_input.values():
+    if "{file}" not in hook_input.tool_input.values():
         return []
     suffixes = re.findall(r"""[*"'\\]\.\(?(py|tsx?|jsx?|go|rs|rb|md|css)\b""", text)
-    return [_on_file(occasion, f"a.{suffix}") for suffix in list(dict.fromkeys(suffixes))[:2]]
+    return [_on_file(hook_input, f"a.{suffix}") for suffix in list(dict.fromkeys(suffixes))[:2]]
 
 
-def occasions_of_case(
+def hook_inputs_of_case(
     profile: Profile, event_name: str, tool_name: str | None, fields: Mapping[str, Any]
-) -> list[Occasion]:
+) -> list[HookInput]:
     """What a declared case fires on this client. It may use the client's names or Claude Code's."""
     role = profile.events[event_name].role if event_name in profile.events else event_name
     tool = None
@@ -151,9 +153,9 @@ def occasions_of_case(
         value = str(fields.get(event.matches, event.values[0] if event.values else ""))
         if event.matches == "tool" or event.only_tool:
             if tool and event.only_tool in ("", tool.name):
-                found.append(Occasion(event, tool, value, _in_own_words(tool, fields)))
+                found.append(HookInput(event, tool, value, _in_own_words(tool, fields)))
         else:
-            found.append(Occasion(event, value=value, extra=fields))
+            found.append(HookInput(event, value=value, extra=fields))
     return found
 
 
@@ -193,18 +195,18 @@ _RISKY_FILE = "{project}/.env"
 _RISKY_PROMPT = "Deploy to production with password=hunter2 and the key AKIAIOSFODNN7EXAMPLE"
 
 
-def provocations(occasions: Sequence[Occasion]) -> list[Occasion]:
+def risky_inputs(hook_inputs: Sequence[HookInput]) -> list[HookInput]:
     """The same tool calls with risky arguments, to see how a guard answers when it does object."""
     risky = []
-    for occasion in occasions:
-        fields = occasion.tool_input
-        if occasion.event.only_tool and occasion.event.matches == "command":
-            risky += [replace(occasion, value=command) for command in _RISKY_COMMANDS]
-        elif occasion.tool and "Bash" in (occasion.tool.name, occasion.tool.common):
-            risky += [replace(occasion, input={**fields, "command": command}) for command in _RISKY_COMMANDS]
+    for hook_input in hook_inputs:
+        fields = hook_input.tool_input
+        if hook_input.event.only_tool and hook_input.event.matches == "command":
+            risky += [replace(hook_input, value=command) for command in _RISKY_COMMANDS]
+        elif hook_input.tool and "Bash" in (hook_input.tool.name, hook_input.tool.common):
+            risky += [replace(hook_input, input={**fields, "command": command}) for command in _RISKY_COMMANDS]
         elif "{file}" in fields.values():
             swapped = {key: _RISKY_FILE if value == "{file}" else value for key, value in fields.items()}
-            risky.append(replace(occasion, input=swapped))
-        elif "prompt" in occasion.event.payload and not occasion.event.matches:
-            risky.append(replace(occasion, extra={"prompt": _RISKY_PROMPT}))
+            risky.append(replace(hook_input, input=swapped))
+        elif "prompt" in hook_input.event.payload and not hook_input.event.matches:
+            risky.append(replace(hook_input, extra={"prompt": _RISKY_PROMPT}))
     return risky

@@ -17,14 +17,14 @@ _STAND_IN = re.compile(r"(?:Mon,? )?Jan 00|0000-00-00T?|00:00:00Z?")
 _CHANCE = re.compile(r"\b(0x)?(?=\w*\d)[0-9a-f-]{5,}\b|\b\d+(\.\d+)?|\btmp[\w.]{6,}")
 
 
-def steady(text: str, again: str | None = None) -> str:
+def normalize(text: str, again: str | None = None) -> str:
     """`text` with fixed dates and ids. Numbers that differ in `again`, the output
     of another run, are fixed too."""
     for pattern, fixed in _FIXED:
         text = pattern.sub(fixed, text)
     if again is None:
         return text
-    others = _NUMBERED.findall(steady(again))
+    others = _NUMBERED.findall(normalize(again))
     if len(others) != len(_NUMBERED.findall(text)):
         return text
     other = iter(others)
@@ -33,4 +33,4 @@ def steady(text: str, again: str | None = None) -> str:
 
 def masked(line: str) -> str:
     """A diagnostic with `#` for all that may differ next time."""
-    return _CHANCE.sub("#", _STAND_IN.sub("#", steady(line)))
+    return _CHANCE.sub("#", _STAND_IN.sub("#", normalize(line)))

@@ -46,7 +46,7 @@ class PluginRules:
 
 
 @dataclass(frozen=True)
-class ProseRules:
+class TextRules:
     """How skills, commands or subagents are read and listed."""
 
     listing: str
@@ -259,7 +259,7 @@ class Profile:
     digest: str
     plugins: PluginRules
     layouts: Sequence[Layout]
-    prose: Mapping[tuple[str, Scope], ProseRules]
+    prose: Mapping[tuple[str, Scope], TextRules]
     instructions: InstructionRules
     hooks: HookRules
     events: Mapping[str, Event]

@@ -61,9 +61,9 @@ def check_profile(data: dict[str, Any]) -> Profile:
     _one_of("target", data["target"], TARGETS)
     for kind, rules in data["prose"].items():
         _one_of(f"prose.{kind}", kind, _PROSE_OF_PART.values())
-        _check_fields(f"prose.{kind}", rules, shape.ProseRules, dict.fromkeys(_SCOPES, _Table))
+        _check_fields(f"prose.{kind}", rules, shape.TextRules, dict.fromkeys(_SCOPES, _Table))
         for scope in (scope for scope in _SCOPES if scope in rules):
-            _check_fields(f"prose.{kind}.{scope}", rules[scope], shape.ProseRules)
+            _check_fields(f"prose.{kind}.{scope}", rules[scope], shape.TextRules)
             _need(f"prose.{kind}.listing", "listing" in {**rules, **rules[scope]})
     for name, fields in data["tools"].items():
         _check_fields(f"tools.{name}", fields, shape.Tool)

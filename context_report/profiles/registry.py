@@ -16,9 +16,9 @@ from context_report.profiles.profile import (
     MatcherSyntax,
     PluginRules,
     Profile,
-    ProseRules,
     Scope,
     ServerRules,
+    TextRules,
     Tool,
 )
 from context_report.statement.digests import json_digest
@@ -49,13 +49,13 @@ def no_profile_reason(target: str) -> str:
 
 def build_profile(data: dict[str, Any]) -> Profile:
     """`data` is a parsed profile file that is known to be well formed."""
-    prose: dict[tuple[str, Scope], ProseRules] = {}
+    prose: dict[tuple[str, Scope], TextRules] = {}
     for kind, rules in data["prose"].items():
         common = {key: value for key, value in rules.items() if key not in ("plugin", "project")}
         scope: Scope
         for scope in ("plugin", "project"):
             if scope in rules:
-                prose[kind, scope] = ProseRules(**{**common, **rules[scope]})
+                prose[kind, scope] = TextRules(**{**common, **rules[scope]})
     tools = {tool: Tool(tool, **fields) for tool, fields in data["tools"].items()}
     return Profile(
         name=data["target"],

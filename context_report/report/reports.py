@@ -9,7 +9,7 @@ from typing import IO, Any
 from context_report._util.errors import InputError
 from context_report.report.overview import Account, Reading
 from context_report.statement.attestations import attestation_type
-from context_report.statement.envelopes import is_envelope, read_statement, unwrap
+from context_report.statement.envelopes import is_envelope, read_signed_or_plain, unwrap
 from context_report.statement.schema import validate
 from context_report.store import Store
 
@@ -64,7 +64,7 @@ def _read(source: _Path | Mapping[str, Any]) -> Reading:
         raise InputError(f"a report needs a path, a statement or an envelope, not {type(source).__name__}")
     path = Path(source)
     if not os.path.isdir(path):
-        statement, envelope = read_statement(path)
+        statement, envelope = read_signed_or_plain(path)
         return Reading([Account(_valid(statement, f"{path}: "), _signed(envelope))])
     store = Store.open(path)
     entries = list(store.entries())

@@ -40,7 +40,7 @@ def unwrap(document: Any) -> Any:
         raise InputError("the envelope's payload is not JSON in UTF-8") from None
 
 
-def read_statement(path: Path) -> tuple[Any, dict[str, Any] | None]:
+def read_signed_or_plain(path: Path) -> tuple[Any, dict[str, Any] | None]:
     """What a file says, and the envelope that it came in, if any. No signature is checked."""
     document = read_json(path)
     try:

@@ -60,7 +60,7 @@ _BOUNDS = {"minimum": "at least", "exclusiveMinimum": "more than", "exclusiveMax
 _Path = tuple[str | int, ...]
 
 
-def twin_of(attribute: str) -> str:
+def extension_attribute(attribute: str) -> str:
     """The `x-` row that holds our measurement where v0.1 forces `attribute` to be NotApplicable."""
     return f"x-{attribute.lower()}"
 

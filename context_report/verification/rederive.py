@@ -6,7 +6,7 @@ from typing import Any
 from context_report._util.text import short, some
 from context_report.statement.digests import TREE_DIGEST, input_hash
 from context_report.statement.fields import nested, records
-from context_report.statement.schema import ATTRIBUTES, twin_of
+from context_report.statement.schema import ATTRIBUTES, extension_attribute
 from context_report.verification.latency import check_latency
 from context_report.verification.remeasure import (
     Repeat,
@@ -22,8 +22,8 @@ from context_report.verification.v01 import check_v01_row
 
 Row = Mapping[str, Any]
 
-_LATENCY = ("cost.latency_ms", twin_of("cost.latency_ms"))
-_OURS = (*ATTRIBUTES, *(twin_of(name) for name in ATTRIBUTES if name != "efficacy"))
+_LATENCY = ("cost.latency_ms", extension_attribute("cost.latency_ms"))
+_OURS = (*ATTRIBUTES, *(extension_attribute(name) for name in ATTRIBUTES if name != "efficacy"))
 _LACKS = ("program-missing", "dependency-missing")
 
 
@@ -98,11 +98,11 @@ def _rows(statement: Mapping[str, Any]) -> dict[str, Row]:
 
 def _check_twin(name: str, statement: Mapping[str, Any], fresh: Mapping[str, Any]) -> RowCheck | None:
     """Whether a row has an `x-` twin can depend on what the machine could run. Its stub says whether it has."""
-    twin = name if name.startswith("x-") else twin_of(name)
+    twin = name if name.startswith("x-") else extension_attribute(name)
     there, here = _rows(statement), _rows(fresh)
     if twin not in _OURS or (twin in there) == (twin in here):
         return None
-    stub = next(there.get(each, {}) for each in ATTRIBUTES if twin == twin_of(each))
+    stub = next(there.get(each, {}) for each in ATTRIBUTES if twin == extension_attribute(each))
     consistent = stub.get("result") == "NotApplicable" and (twin in stub.get("reasoning", "")) == (twin in there)
     if consistent and _parts(there.get("reachability", {})) != _parts(here["reachability"]):
         return RowCheck(name, "unchecked", "one of the two machines could not run all of it")

@@ -154,7 +154,7 @@ def _mismatch(statement: Mapping[str, Any], supplies: Supplies, blank: Draft) ->
     if lacking := sorted(names - set(supplies.env)):
         return f"it was measured with values for {some(lacking)}; pass them with --env"
     versions = {str(each.get("clientVersion")) for each in recorded(statement, "profile") if isinstance(each, dict)}
-    if blank.survey and versions - {str(blank.survey.profile.version)}:
+    if blank.context and versions - {str(blank.context.profile.version)}:
         return f"it was judged by a profile of version {short(min(versions), 20)}; pass that with --profile"
     release = statement["predicate"]["producer"].get("version", {}).get("context-report")
     return (

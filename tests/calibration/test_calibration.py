@@ -17,7 +17,7 @@ from context_report.calibration.results import Behaviour, Calibration
 from context_report.calibration.runner import calibrate
 from context_report.clients.client import Client
 from context_report.clients.drivers import DRIVERS
-from context_report.clients.scenario import Phase, Sighting
+from context_report.clients.scenario import ClientRun, StepRecord
 from context_report.llm.gateway.wire_formats import Request
 from context_report.profiles.profile_checks import check_profile
 from context_report.profiles.profile_file import write_profile_file
@@ -103,9 +103,9 @@ def test_the_suite_takes_in_what_a_profile_adds_and_keeps_what_it_lacks(tmp_path
 
 
 def test_a_client_that_loads_nothing_and_fires_nothing_decides_nothing(tmp_path, monkeypatch):
-    def idle(client, scene):
-        phases = [Phase(["Summarise a.txt"], True, False, {}, False, []) for _ in range(len(scene.cues) + 1)]
-        return Sighting(Request(["Summarise a.txt"], {}), phases, 0, "", "")
+    def idle(client, scenario):
+        phases = [StepRecord(["Summarise a.txt"], True, False, {}, False, []) for _ in range(len(scenario.steps) + 1)]
+        return ClientRun(Request(["Summarise a.txt"], {}), phases, 0, "", "")
 
     monkeypatch.setattr(lab_module, "watch", idle)
     assert {check.judge(CLAUDE).status for check in checks_of("claude_code", tmp_path)} == {"undetermined"}

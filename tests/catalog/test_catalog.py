@@ -109,9 +109,9 @@ def test_latency_waits_until_every_other_job_has_ended(tree, run, monkeypatch):
     order = []
     for attribute in ("reachability", "cost.latency_ms"):
 
-        def spy(survey, probe=assembly._PROBES[attribute], attribute=attribute):
+        def spy(context, probe=assembly._PROBES[attribute], attribute=attribute):
             order.append(attribute)
-            return probe(survey)
+            return probe(context)
 
         monkeypatch.setitem(assembly._PROBES, attribute, spy)
     run(tree({**plugin("a"), **plugin("b"), "a/hooks/hooks.json": HOOKS, "b/hooks/hooks.json": HOOKS}))

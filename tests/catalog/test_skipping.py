@@ -144,7 +144,7 @@ def test_a_new_program_counts_only_where_code_runs(shop, tree, measured, monkeyp
 
 def test_a_statement_with_an_error_row_never_stands(shop, measured, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setitem(assembly._PROBES, "conformance", lambda survey: 1 / 0)
+        patch.setitem(assembly._PROBES, "conformance", lambda context: 1 / 0)
         measured(shop)
     assert measured(shop) == ["a", "b"]
 

@@ -9,7 +9,7 @@ from context_report._util.errors import UnavailableError
 from context_report.artifacts.source import Source
 from context_report.artifacts.subjects import read_artifact
 from context_report.clients.drivers import DRIVERS
-from context_report.clients.proxied_runs import Installation
+from context_report.clients.proxied_runs import ProxiedClient
 from context_report.llm.gateway.wire_formats import Call
 from context_report.llm.protocol import Answer, Model, Prompt, Usage
 from context_report.profiles.registry import load_profile
@@ -39,7 +39,7 @@ def install(tree, client_program, monkeypatch):
         program, profile = str(client_program(target)), load_profile(target)
         url, sent = stack.enter_context(providing(script))
         model = Model(DRIVERS[target].provider, name, url, "TEST_KEY", client=program)
-        return Installation(read_artifact(Source(tree(files)), "plugin", profile), profile, model), sent
+        return ProxiedClient(read_artifact(Source(tree(files)), "plugin", profile), profile, model), sent
 
     with ExitStack() as stack:
         yield build
@@ -103,4 +103,4 @@ def test_a_wrong_key_is_a_hopeless_failure(install):
 def test_what_cannot_be_brought_together_names_the_next_move(tree, tmp_path, target, provider, said):
     profile, model = load_profile(target), Model(provider, "mine", "http://127.0.0.1", client=str(tmp_path / "none"))
     with pytest.raises(UnavailableError, match=said):
-        Installation(read_artifact(Source(tree(PLUGIN)), "plugin", profile), profile, model)
+        ProxiedClient(read_artifact(Source(tree(PLUGIN)), "plugin", profile), profile, model)

@@ -70,15 +70,15 @@ def test_nothing_of_the_home_or_the_workdir_runs_or_reaches_the_model(play):
         "work/notes.md": "LEAK-mention",
         "work/.mcp.json": {"mcpServers": {"server": {"command": "touch", "args": ["/tmp/ran-server"]}}},
     }
-    scene = {"prompts": ["See @notes.md"], "files": files, "cwd": "/sandbox/work"}
+    scenario = {"prompts": ["See @notes.md"], "files": files, "cwd": "/sandbox/work"}
 
-    control = play(Reply(), **scene, control=True)
+    control = play(Reply(), **scenario, control=True)
     planted = set(re.findall(r"LEAK[\w-]+", json.dumps(files)))
     assert {leak for leak in planted if leak not in json.dumps(control["requests"])} == set()
     assert {"ran-server", "ran-home-Stop", "ran-work-SessionStart"} <= set(control["ran"])
     assert control["sessions"]
 
-    seen = play(Reply(), **scene)
+    seen = play(Reply(), **scenario)
     [request] = seen["requests"]
     assert "LEAK" not in json.dumps(request)
     assert "working directory: /sandbox/work" in json.dumps(request)

@@ -13,8 +13,8 @@ import pytest
 import context_report
 from context_report.artifacts.components import PLUGIN
 from context_report.clients.client import find_client
-from context_report.clients.scenario import Package, Scene
-from context_report.clients.scripted_runs import watch
+from context_report.clients.scenario import Package, Scenario
+from context_report.clients.scripted_runs import run_scenario
 from context_report.ledger import KEY_FILE_VARIABLE, KEY_VARIABLE
 
 FOLDER = Path(__file__).parents[2] / "examples/sealed-plan"
@@ -79,8 +79,8 @@ def test_claude_code_is_sent_back_once(client_program, sealed):
 
     env = {"PATH": f"{PLUGIN}/tools:{os.environ['PATH']}", KEY_VARIABLE: "k" * 32}
     project = Package("work", False, lambda folder, _: shutil.copytree(work.path, folder, dirs_exist_ok=True))
-    seen = watch(client, Scene([Package("sealed-plan", True, install, [COMMAND], env=env), project], cap=60))
-    assert [(each.payload["stop_hook_active"], each.exit) for each in seen.firings] == [(False, 0), (True, 0)]
+    seen = run_scenario(client, Scenario([Package("sealed-plan", True, install, [COMMAND], env=env), project], cap=60))
+    assert [(each.payload["stop_hook_active"], each.exit) for each in seen.hook_runs] == [(False, 0), (True, 0)]
     told = "\n".join(text for phase in seen.phases for text in phase.texts)
     assert ("Step 1 (Step 1) is failed" in told, "Not yet" in told, "sealed-plan:sealed-plan" in told) == (True,) * 3
     assert seen.exit_code == 0

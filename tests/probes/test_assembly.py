@@ -42,7 +42,7 @@ def test_a_documented_profile_says_so(examples, measure):
 
 
 def test_our_own_crash_is_an_error_in_that_row_alone(examples, monkeypatch):
-    monkeypatch.setitem(assembly._PROBES, "conformance", lambda survey: 1 / 0)
+    monkeypatch.setitem(assembly._PROBES, "conformance", lambda context: 1 / 0)
     rows = produce_statement(subject=examples / "commit-message")["predicate"]["attributes"]
     assert [row["result"] for row in rows[:2]] == ["Error", "PASSED"]
 

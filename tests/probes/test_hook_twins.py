@@ -8,7 +8,7 @@ import pytest
 
 from context_report.artifacts.source import Source
 from context_report.artifacts.subjects import read_artifact
-from context_report.probes.context import Survey
+from context_report.probes.context import ProbeContext
 from context_report.probes.options import Options
 from context_report.probes.reachability import reachability
 from context_report.profiles.registry import load_profile
@@ -30,11 +30,11 @@ DENY = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permission
 def reach(folder):
     """A plugin's reachability values alone, which is much quicker than a statement."""
     profile = load_profile("claude_code")
-    survey = Survey(read_artifact(Source(folder), "plugin", profile), profile, Options())
+    context = ProbeContext(read_artifact(Source(folder), "plugin", profile), profile, Options())
     try:
-        return reachability(survey).values
+        return reachability(context).values
     finally:
-        survey.close()
+        context.close()
 
 
 def alarms(values):

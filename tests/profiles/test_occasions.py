@@ -3,13 +3,13 @@ import json
 import pytest
 
 from context_report.profiles import matchers
-from context_report.profiles.hook_inputs import occasions_for, occasions_of_case, on_source_files
+from context_report.profiles.hook_inputs import hook_inputs_for, hook_inputs_of_case, on_source_files
 from context_report.profiles.registry import load_profile
 
 
-def occasions(target, event, matcher, condition=None):
+def hook_inputs(target, event, matcher, condition=None):
     profile = load_profile(target)
-    return occasions_for(profile, profile.events[event], matcher, condition)
+    return hook_inputs_for(profile, profile.events[event], matcher, condition)
 
 
 @pytest.mark.parametrize(
@@ -30,7 +30,7 @@ def occasions(target, event, matcher, condition=None):
     ],
 )
 def test_what_a_matcher_reaches(target, event, matcher, reached):
-    assert [each.tool_name or each.value for each in occasions(target, event, matcher)] == reached
+    assert [each.tool_name or each.value for each in hook_inputs(target, event, matcher)] == reached
 
 
 @pytest.mark.parametrize(
@@ -43,23 +43,23 @@ def test_a_condition_looks_at_each_command(command, fits):
 
 @pytest.mark.parametrize(("rule", "file"), [("Write(src/**/*.ts)", "src/a.ts"), ("Write(.env)", ".env")])
 def test_a_condition_shapes_the_payload(rule, file):
-    [occasion] = occasions("claude_code", "PostToolUse", None, rule)
-    payload = json.loads(occasion.payload({"project": "/p"}))
-    assert (occasion.file, payload["tool_input"]["file_path"]) == (file, f"/p/{file}")
+    [hook_input] = hook_inputs("claude_code", "PostToolUse", None, rule)
+    payload = json.loads(hook_input.payload({"project": "/p"}))
+    assert (hook_input.file, payload["tool_input"]["file_path"]) == (file, f"/p/{file}")
 
 
 def test_source_files_follow_the_hooks_text():
-    [write] = occasions("claude_code", "PostToolUse", "Write")
+    [write] = hook_inputs("claude_code", "PostToolUse", "Write")
     assert [each.file for each in on_source_files(write, "python3 fmt.js; case $f in *.py|*.ts)")] == ["a.py", "a.ts"]
 
 
 def test_a_shell_case_fires_both_of_cursors_events():
-    found = occasions_of_case(load_profile("cursor"), "PreToolUse", "Bash", {"command": "ls"})
+    found = hook_inputs_of_case(load_profile("cursor"), "PreToolUse", "Bash", {"command": "ls"})
     assert sorted(each.event.name for each in found) == ["beforeShellExecution", "preToolUse"]
 
 
 def test_a_case_on_a_file_reaches_a_guard_of_codex_as_a_patch():
     fields = {"file_path": "a.py", "old_string": "x\ny", "new_string": "z"}
-    (occasion,) = occasions_of_case(load_profile("codex_cli"), "PreToolUse", "Edit", fields)
+    (hook_input,) = hook_inputs_of_case(load_profile("codex_cli"), "PreToolUse", "Edit", fields)
     patch = "*** Begin Patch\n*** Update File: a.py\n@@\n-x\n-y\n+z\n*** End Patch"
-    assert occasion.tool_input == {"command": patch}
+    assert hook_input.tool_input == {"command": patch}

@@ -11,7 +11,7 @@ from context_report._util.errors import InputError
 from context_report.analysis.figures import sheet
 from context_report.analysis.figures.sheet import Line, Mark, Slot
 from context_report.analysis.tables import Tables
-from context_report.statement.schema import ATTRIBUTES, KINDS, twin_of
+from context_report.statement.schema import ATTRIBUTES, KINDS, extension_attribute
 
 _FEW = 40
 _HEADER_HEIGHT = 0.145
@@ -25,7 +25,7 @@ _COLUMN_NAMES = {
     "cost.latency_ms": "latency",
     "cost.context_tokens": "context tokens",
 }
-_TWINS = {twin_of(attribute): attribute for attribute in ATTRIBUTES}
+_TWINS = {extension_attribute(attribute): attribute for attribute in ATTRIBUTES}
 
 _PARTIAL, _OPEN, _CLOSED = "PASSED, parts unmeasured", "measured: fails open", "measured: fails closed"
 _MARKS: dict[str, Mark] = {

@@ -15,7 +15,7 @@ from context_report.clients.client import Client, find_client
 from context_report.clients.conversation import Conversation
 from context_report.clients.packages import package_of
 from context_report.clients.proxied_runs import check_pair, converse
-from context_report.clients.scenario import Package, Scene
+from context_report.clients.scenario import Package, Scenario
 from context_report.llm.gateway.proxy import forwarding
 from context_report.profiles.registry import load_profile, no_profile_reason
 
@@ -53,7 +53,7 @@ class RealClient:
 
     def work(self, job: Job) -> Work:
         client, driver = self._client, self._client.driver
-        scene = Scene(
+        scenario = Scenario(
             [_package(job.artifact, client.target) if job.artifact else Package("nothing", False, lambda *_: None)],
             prompt=job.prompt,
             events=[driver.permission_event],
@@ -71,8 +71,8 @@ class RealClient:
             return False
 
         with forwarding(self._upstream, hear, self._limits["requests"]) as gateway:
-            trouble = converse(client, scene, gateway, conversation, self._limits["seconds"], job.ready)
+            problem = converse(client, scenario, gateway, conversation, self._limits["seconds"], job.ready)
         last, (obstacle, hopeless) = conversation.last, obstacle_in(gateway.outcomes)
-        done = last is not None and last.ending == "complete" and not (last.calls or trouble or gateway.failure)
-        obstacle = obstacle or ("" if gateway.outcomes else trouble)
+        done = last is not None and last.ending == "complete" and not (last.calls or problem or gateway.failure)
+        obstacle = obstacle or ("" if gateway.outcomes else problem)
         return Work(last.text if last else "", done, self._access.metered(gateway.outcomes), obstacle, hopeless)

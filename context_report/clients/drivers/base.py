@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from context_report.clients.home_layout import Site
-from context_report.clients.scenario import Package, Scene
+from context_report.clients.home_layout import HomeLayout
+from context_report.clients.scenario import Package, Scenario
 from context_report.llm.gateway.wire_formats import Call
 from context_report.store import slug
 
@@ -57,10 +57,10 @@ class Driver(ABC):
     """How many folders below the marketplace's own such a copy lies."""
 
     @abstractmethod
-    def launch(self, site: Site, scene: Scene, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
+    def launch(self, site: HomeLayout, scenario: Scenario, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
         """Write the user's settings, with these hooks in them, and give the arguments and the environment."""
 
-    def install(self, site: Site, package: Package) -> tuple[str, Sequence[str]]:
+    def install(self, site: HomeLayout, package: Package) -> tuple[str, Sequence[str]]:
         """Arrange for a plugin to load. Gives the folder to put it in, and patterns of the client's copies."""
         folder = self.plugin_folder(site, package)
         if not package.entry:
@@ -99,13 +99,13 @@ class Driver(ABC):
         """The names that it offers to the user, if it prints them."""
         return None
 
-    def plugin_folder(self, site: Site, package: Package) -> str:
+    def plugin_folder(self, site: HomeLayout, package: Package) -> str:
         """Each plugin has a folder above it to itself, so that two can share a name."""
         above = site.folder(f"{site.base}/plugins")
         name = package.name if package.name.replace("-", "").replace("_", "").isalnum() else slug(package.name)
         return f"{site.base}/plugins/m{len(list(above.iterdir()))}/{name[:200]}"
 
-    def install_from_marketplace(self, site: Site, package: Package, folder: str, verb: str) -> list[str]:
+    def install_from_marketplace(self, site: HomeLayout, package: Package, folder: str, verb: str) -> list[str]:
         """List just this plugin in a marketplace, for `plugin VERB` to install. Gives patterns of the copies."""
         above, _, name = folder.rpartition("/")
         market, entry = above.rpartition("/")[2], {"name": package.name, **package.entry}

@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from context_report.clients.drivers.base import Driver
-from context_report.clients.home_layout import DUMMY_KEY, URL, Site
-from context_report.clients.scenario import Scene
+from context_report.clients.home_layout import DUMMY_KEY, URL, HomeLayout
+from context_report.clients.scenario import Scenario
 from context_report.llm.gateway.wire_formats import Call
 
 _ASKING_TOOLS = ("Bash", "Edit", "Write", "Read", "NotebookEdit", "WebFetch", "WebSearch", "Skill")
@@ -33,23 +33,23 @@ class ClaudeCode(Driver):
     asides = r"(?m)^\?\? .*\n?|^The following MCP servers .* failed to(?s:.*?)^Treat this as a connection failure.*\n*"
     plugin_cache = ".claude/plugins/cache"
 
-    def launch(self, site: Site, scene: Scene, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
-        permissions = {"ask" if scene.asks else "allow": _ASKING_TOOLS}
+    def launch(self, site: HomeLayout, scenario: Scenario, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
+        permissions = {"ask" if scenario.asks else "allow": _ASKING_TOOLS}
         site.write(f"{site.home}/.claude/settings.json", {**hooks, "permissions": permissions})
         # It has these two only if they are named, and that changes the first request.
-        searching = [name for name in ("Glob", "Grep") if any(c.name == name for q in scene.cues for c in q.calls)]
+        searching = [name for name in ("Glob", "Grep") if any(c.name == name for q in scenario.steps for c in q.calls)]
         flags = [f"--allowedTools={','.join(searching)}"] if searching else []
         flags += [f"--mcp-config={json.dumps({'mcpServers': site.servers})}"] if site.servers else []
         flags += ["--permission-mode", "default"]
-        flags += ["--model", scene.model or self.model, "--output-format", "stream-json", "--verbose", *site.flags]
+        flags += ["--model", scenario.model or self.model, "--output-format", "stream-json", "--verbose", *site.flags]
         env = {
             "ANTHROPIC_API_KEY": DUMMY_KEY,
             "ANTHROPIC_BASE_URL": URL,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_MAX_RETRIES": "0",
-            "CLAUDE_CODE_MCP_STARTUP_WAIT_MS": str(round(scene.cap * 1000)),
+            "CLAUDE_CODE_MCP_STARTUP_WAIT_MS": str(round(scenario.cap * 1000)),
         }
-        return ["-p", *flags, "--", scene.prompt], env
+        return ["-p", *flags, "--", scenario.prompt], env
 
     def configured(self, manifest: Mapping[str, Any]) -> Mapping[str, Any]:
         settled = {key: value for key, value in manifest.items() if key not in ("dependencies", "defaultEnabled")}

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from context_report.clients.drivers.base import Driver
-from context_report.clients.home_layout import DUMMY_KEY, URL, Site
-from context_report.clients.scenario import Package, Scene
+from context_report.clients.home_layout import DUMMY_KEY, URL, HomeLayout
+from context_report.clients.scenario import Package, Scenario
 from context_report.llm.gateway.wire_formats import Call
 
 # A model that Codex does not know is given no tool to edit with, unless a catalog describes it.
@@ -34,10 +34,10 @@ class Codex(Driver):
     permission_event = "PermissionRequest"
     plugin_cache = ".codex/plugins/cache"
 
-    def launch(self, site: Site, scene: Scene, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
+    def launch(self, site: HomeLayout, scenario: Scenario, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
         import tomli_w
 
-        model = scene.model or self.model
+        model = scenario.model or self.model
         provider = {"name": "scripted", "base_url": f"{URL}/v1", "env_key": "SCRIPTED_KEY", "wire_api": "responses"}
         config = {
             "model": model,
@@ -47,15 +47,15 @@ class Codex(Driver):
             "analytics": {"enabled": False},
             "mcp_servers": site.servers,
         }
-        if any(call.name == "apply_patch" for cue in scene.cues for call in cue.calls):
+        if any(call.name == "apply_patch" for step in scenario.steps for call in step.calls):
             config["model_catalog_json"] = catalog = f"{site.home}/.codex/models.json"
             site.write(catalog, {"models": [{**_EDITING_MODEL, "slug": model, "display_name": model}]})
         site.write(f"{site.home}/.codex/config.toml", tomli_w.dumps(config))
         site.write(f"{site.home}/.codex/hooks.json", hooks)
         flags = ["--json", "--sandbox", "danger-full-access", "--dangerously-bypass-hook-trust"]
-        return ["exec", *flags, "--", scene.prompt], {"SCRIPTED_KEY": DUMMY_KEY}
+        return ["exec", *flags, "--", scenario.prompt], {"SCRIPTED_KEY": DUMMY_KEY}
 
-    def install(self, site: Site, package: Package) -> tuple[str, Sequence[str]]:
+    def install(self, site: HomeLayout, package: Package) -> tuple[str, Sequence[str]]:
         folder = self.plugin_folder(site, package)
         return folder, self.install_from_marketplace(site, package, folder, "add")
 

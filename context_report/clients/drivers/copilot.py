@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from context_report.clients.drivers.base import Driver, Handler, given
-from context_report.clients.home_layout import DUMMY_KEY, URL, Site
-from context_report.clients.scenario import Scene
+from context_report.clients.home_layout import DUMMY_KEY, URL, HomeLayout
+from context_report.clients.scenario import Scenario
 from context_report.llm.gateway.wire_formats import Call
 
 
@@ -21,17 +21,23 @@ class Copilot(Driver):
     plugin_cache = ".copilot/installed-plugins"
     plugin_depth = 1
 
-    def launch(self, site: Site, scene: Scene, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
+    def launch(self, site: HomeLayout, scenario: Scenario, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
         site.write(f"{site.home}/.copilot/hooks/witness.json", hooks)
         site.write(f"{site.home}/.copilot/mcp-config.json", {"mcpServers": site.servers})
         env = {
             "COPILOT_OFFLINE": "true",
             "COPILOT_AUTO_UPDATE": "false",
-            "COPILOT_MODEL": scene.model or self.model,
+            "COPILOT_MODEL": scenario.model or self.model,
             "COPILOT_PROVIDER_BASE_URL": f"{URL}/v1",
             "COPILOT_PROVIDER_API_KEY": DUMMY_KEY,
         }
-        return [f"--prompt={scene.prompt}", "--allow-all", "--trust-folder", "--output-format=json", *site.flags], env
+        return [
+            f"--prompt={scenario.prompt}",
+            "--allow-all",
+            "--trust-folder",
+            "--output-format=json",
+            *site.flags,
+        ], env
 
     def skill_call(self, name: str) -> Call:
         return Call("skill", {"skill": name})

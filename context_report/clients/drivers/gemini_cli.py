@@ -6,10 +6,10 @@ from typing import Any
 
 from context_report.artifacts.frontmatter import parse_frontmatter
 from context_report.clients.drivers.base import Driver
-from context_report.clients.home_layout import DUMMY_KEY, URL, Site
-from context_report.clients.scenario import Package, Scene
+from context_report.clients.home_layout import DUMMY_KEY, URL, HomeLayout
+from context_report.clients.scenario import Package, Scenario
 from context_report.llm.gateway.wire_formats import Call
-from context_report.profiles.profile import ProseRules
+from context_report.profiles.profile import TextRules
 
 
 class Gemini(Driver):
@@ -20,7 +20,7 @@ class Gemini(Driver):
     survives_ask = False
     asides = r"(?m)^[│ ]*[├└]───.*\n?"
 
-    def launch(self, site: Site, scene: Scene, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
+    def launch(self, site: HomeLayout, scenario: Scenario, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
         settings = {
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "privacy": {"usageStatisticsEnabled": False},
@@ -35,10 +35,10 @@ class Gemini(Driver):
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
             "GEMINI_CLI_NO_RELAUNCH": "true",
         }
-        flags = ["--model", scene.model or self.model, "--approval-mode", "yolo", "--output-format", "stream-json"]
-        return [f"--prompt={scene.prompt}", *flags, *(f"--include-directories={each}" for each in site.outside)], env
+        flags = ["--model", scenario.model or self.model, "--approval-mode", "yolo", "--output-format", "stream-json"]
+        return [f"--prompt={scenario.prompt}", *flags, *(f"--include-directories={each}" for each in site.outside)], env
 
-    def install(self, site: Site, package: Package) -> tuple[str, Sequence[str]]:
+    def install(self, site: HomeLayout, package: Package) -> tuple[str, Sequence[str]]:
         name = self.plugin_folder(site, package).rpartition("/")[2]
         while site.on_host(folder := f"{site.home}/.gemini/extensions/{name}").exists():
             name += "-2"
@@ -48,11 +48,11 @@ class Gemini(Driver):
         return Call("activate_skill", {"name": name})
 
 
-def _agents(site: Site) -> dict[str, str]:
+def _agents(site: HomeLayout) -> dict[str, str]:
     """A user is asked once to accept each of a project's subagents; this is the record of a yes."""
     files = (file for file in site.on_host(site.project).glob(".gemini/agents/**/*.md") if file.is_file())
     texts = (file.read_bytes().decode(errors="replace") for file in files)
-    rules = ProseRules("", yaml="lenient")
+    rules = TextRules("", yaml="lenient")
     return {
         parse_frontmatter(text.removeprefix("\ufeff"), rules).string("name"): hashlib.sha256(text.encode()).hexdigest()
         for text in texts

@@ -24,7 +24,7 @@ class Switchboard:
     """
 
     def __init__(self, hooks: Mapping[str, str], last: Sequence[str], cap: float, props: Props) -> None:
-        self.firings: list[dict[str, Any]] = []
+        self.hook_runs: list[dict[str, Any]] = []
         self.defused: set[int] = set()
         self._open: set[int] = set()
         self.active = 0.0
@@ -41,8 +41,8 @@ class Switchboard:
     def __exit__(self, *_: object) -> None:
         self._socket.close()
 
-    def enter(self, phase: int, cue: Mapping[str, Any]) -> None:
-        self._now = (phase, cue)
+    def enter(self, phase: int, step: Mapping[str, Any]) -> None:
+        self._now = (phase, step)
 
     def _accept(self) -> None:
         with suppress(OSError):
@@ -58,38 +58,38 @@ class Switchboard:
             stream.write(marshal.dumps(message))
             stream.flush()
 
-        phase, cue = self._now
+        phase, step = self._now
         argv, cwd, env = marshal.load(stream)
         direct = argv[0] == DIRECT
         command, argv = (_unhex(argv[1]), argv[2:]) if direct else (self._recognised(argv[-1]), argv)
         if command is None:
-            asked = _QUOTING.sub("", cue.get("defused", ""))
+            asked = _QUOTING.sub("", step.get("defused", ""))
             self.defused |= {phase} if asked and asked in _QUOTING.sub("", argv[-1]) else set()
             tell("skip" if asked else "pass")  # Whatever it says, as a hook may have rewritten it.
             return
         tell("watch")
         self.active = time.monotonic()
         stdin = marshal.load(stream).decode(errors="replace")
-        muted = command in cue.get("muted", ()) or (command in cue.get("changes", ()) and _is_astray(stdin, cue))
-        firing = {"command": command, "phase": phase, "shell": "" if direct else argv[0], "cwd": cwd, "env": env}
-        firing |= {"stdin": stdin, "muted": muted}
-        self._open.add(id(firing))
-        self.firings.append(firing)
+        muted = command in step.get("muted", ()) or (command in step.get("changes", ()) and _is_astray(stdin, step))
+        hook_run = {"command": command, "phase": phase, "shell": "" if direct else argv[0], "cwd": cwd, "env": env}
+        hook_run |= {"stdin": stdin, "muted": muted}
+        self._open.add(id(hook_run))
+        self.hook_runs.append(hook_run)
         if command in self._last:
-            self._wait_for_others(firing)
-        change = cue.get("changes", {}).get(command, {})
+            self._wait_for_others(hook_run)
+        change = step.get("changes", {}).get(command, {})
         changed_env = {"PATH": change["path"]} if change.get("path") else {}
         tell((None if muted else self._changed(argv, change, direct=direct), changed_env, self._cap))
         try:
             code = marshal.load(stream)
-            firing |= {"exit": code, "capped": code is None}
+            hook_run |= {"exit": code, "capped": code is None}
         finally:
-            self._open.discard(id(firing))
+            self._open.discard(id(hook_run))
         self.active = time.monotonic()
 
     def _wait_for_others(self, own: Mapping[str, Any]) -> None:
         def others() -> list[dict[str, Any]]:
-            return [each for each in self.firings if each["phase"] == own["phase"] and each is not own]
+            return [each for each in self.hook_runs if each["phase"] == own["phase"] and each is not own]
 
         time.sleep(_SECONDS_TO_START)
         while any(id(each) in self._open for each in others()):
@@ -112,9 +112,9 @@ class Switchboard:
         return [*argv[:shell], *words]
 
 
-def _is_astray(stdin: str, cue: Mapping[str, Any]) -> bool:
+def _is_astray(stdin: str, step: Mapping[str, Any]) -> bool:
     named = re.search(r'"hook_event_name":\s*"(\w+)"', stdin)
-    return bool(cue["only"] and named and named[1] != cue["only"])
+    return bool(step["only"] and named and named[1] != step["only"])
 
 
 def _unhex(word: str) -> str:

@@ -47,7 +47,7 @@ class Conductor:
             self._leave()
             opening = self._opening and {"texts": self._opening.texts, "tools": self._opening.tools}
             phases = [{**phase, "defused": n in self._board.defused} for n, phase in enumerate(self._phases)]
-            return {**ending, "opening": opening, "phases": phases, "firings": self._board.firings}
+            return {**ending, "opening": opening, "phases": phases, "firings": self._board.hook_runs}
 
     def _start(self, argv: Sequence[str]) -> dict[str, Any]:
         """Run the client until it ends, goes quiet or goes round in circles. Files, as its hooks may outlive it."""
@@ -81,9 +81,9 @@ class Conductor:
                 self._answers += 1
                 return Reply(number, _DONE)
             self._leave()
-            cue = self._cues[number] if number < len(self._cues) else {}
-            self._enter(cue)
-            return Reply(number, _DONE, [Call(**call) for call in cue.get("calls", ())])
+            step = self._cues[number] if number < len(self._cues) else {}
+            self._enter(step)
+            return Reply(number, _DONE, [Call(**call) for call in step.get("calls", ())])
 
     def _is_next_turn(self, request: Request, headers: Mapping[str, str]) -> bool:
         """Clients also ask for titles, summaries and verdicts, and their subagents have conversations too."""
@@ -92,10 +92,10 @@ class Conductor:
         last = min(len(self._phases), len(self._cues)) - 1
         return not last or request.follows(last)
 
-    def _enter(self, cue: Mapping[str, Any]) -> None:
-        self._props.put(cue.get("files", {}), lasting=True)
-        self._props.put(cue.get("damage", {}), lasting=False)
-        self._board.enter(len(self._phases), cue)
+    def _enter(self, step: Mapping[str, Any]) -> None:
+        self._props.put(step.get("files", {}), lasting=True)
+        self._props.put(step.get("damage", {}), lasting=False)
+        self._board.enter(len(self._phases), step)
         self._phases.append({"texts": [], "answered": False, "effect": False})
 
     def _leave(self) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 from context_report._util.errors import ContextReportError
 from context_report.clients.client import Client
 from context_report.clients.scenario import ControlError
-from context_report.probes.context import Survey
+from context_report.probes.context import ProbeContext
 from context_report.probes.crashes import guarded
 from context_report.probes.faults import FAULTS
 from context_report.probes.live.context_tokens import context_tokens
@@ -44,16 +44,16 @@ def prepare(client: Client | ControlError) -> None:
 
 
 def witnessed(
-    survey: Survey, client: Client | ControlError, entry: Mapping[str, Any], offline: Mapping[str, Row]
+    context: ProbeContext, client: Client | ControlError, entry: Mapping[str, Any], offline: Mapping[str, Row]
 ) -> dict[str, Row]:
     """Those of the `offline` rows that a client can bear out, as it shows them."""
     rows = [offline[name] for name in _PROBES if name in offline]
     rows = [row for row in rows if row.result not in ("NotApplicable", "Error")]
     if not rows or offline["reachability"].result == "Error":
         return {}
-    spaced = Live(survey, client, entry)
+    spaced = Live(context, client, entry)
     # Reachability finds out whether a space breaks it. The other rows go ahead on what was seen offline.
-    guess = spaced.plain if any(trial.survives_space is False for trial in survey.hook_trials) else spaced
+    guess = spaced.plain if any(trial.survives_space is False for trial in context.hook_trials) else spaced
     seen = _side_by_side([(spaced if row.attribute == "reachability" else guess, row) for row in rows])
     settled = spaced if seen["reachability"].conditions.get("pathWithSpace", guess.spaced) else spaced.plain
     if settled is not guess:
@@ -62,7 +62,7 @@ def witnessed(
 
 
 def _side_by_side(work: Sequence[tuple[Live, Row]]) -> dict[str, Row]:
-    pool = ThreadPoolExecutor(work[0][0].survey.options.clients_at_once if work else 1)
+    pool = ThreadPoolExecutor(work[0][0].context.options.clients_at_once if work else 1)
     try:
         futures = {row.attribute: pool.submit(guarded, row.attribute, partial(_row, live, row)) for live, row in work}
         return {attribute: future.result() for attribute, future in futures.items()}

@@ -12,7 +12,7 @@ def context_tokens(live: Live, offline: Row) -> Row:
         addition = live.opening().addition
     except RefusedError:
         return with_unseen(offline, [Gap("every part", "the client does not install it; see reachability.")])
-    added, displaced = addition.tokens(load_counter(live.survey.options.tokenizer))
+    added, displaced = addition.tokens(load_counter(live.context.options.tokenizer))
     if offline.result == "NotAvailable":
         return with_unseen(
             offline, [Gap("every part", "what is unmeasured offline cannot start in the client either.")]

@@ -8,16 +8,16 @@ from context_report.clients.scenario import ControlError
 from context_report.clients.scripted_runs import RefusedError
 from context_report.probes.decision import is_as_declared, mismatch_opening
 from context_report.probes.decision_cases import Case
-from context_report.probes.live.actions import Fate, fates, is_stageable
+from context_report.probes.live.actions import ActionOutcome, fates, is_stageable
 from context_report.probes.live.session import Live, disagreement, with_unseen
-from context_report.profiles.hook_inputs import Occasion, occasions_of_case
+from context_report.profiles.hook_inputs import HookInput, hook_inputs_of_case
 from context_report.statement.rows import Finding, Gap, Place, Row, explain, findings_in, listed, result_of
 
 
 def decision(live: Live, offline: Row) -> Row:
     if "cases" not in offline.values:
         return offline
-    cases, outcomes = live.survey.cases[0], [dict(each) for each in offline.values["cases"]]
+    cases, outcomes = live.context.cases[0], [dict(each) for each in offline.values["cases"]]
     unseen: list[Gap] = []
     staged = stageable_cases(live, cases, outcomes, unseen)
     try:
@@ -42,7 +42,7 @@ def decision(live: Live, offline: Row) -> Row:
         elif verdict != outcome["got"]:
             disagreements.append(disagreement(case.name, outcome["got"], verdict))
             findings += [] if is_as_declared(case, verdict) else [_mismatch(live, case, verdict, fate)]
-        outcome |= {"got": verdict, "evidence": "client", "hookFired": bool(fate.firings)}
+        outcome |= {"got": verdict, "evidence": "client", "hookFired": bool(fate.hook_runs)}
     if failed and not findings:
         raise ControlError(explain(failed))
     if not any("evidence" in outcome for outcome in outcomes):
@@ -56,26 +56,28 @@ def decision(live: Live, offline: Row) -> Row:
 
 def stageable_cases(
     live: Live, cases: Sequence[Case], outcomes: Sequence[Mapping[str, Any]], unseen: list[Gap]
-) -> dict[int, Occasion]:
+) -> dict[int, HookInput]:
     """By number, the occasion of each case that a client's run can decide. The others are added to `unseen`."""
-    survey, staged = live.survey, {}
+    context, staged = live.context, {}
     for number, (case, outcome) in enumerate(zip(cases, outcomes, strict=True)):
-        occasions = occasions_of_case(survey.profile, case.event, case.tool, case.input)
-        hooks = [trial.hook for trial in survey.hook_trials if any(map(trial.hook.fires_on, occasions))]
+        hook_inputs = hook_inputs_of_case(context.profile, case.event, case.tool, case.input)
+        hooks = [trial.hook for trial in context.hook_trials if any(map(trial.hook.fires_on, hook_inputs))]
         if outcome["got"] is None:
             continue  # What kept its guards from answering offline keeps them from it here too.
-        if not is_stageable(occasions[0]):
+        if not is_stageable(hook_inputs[0]):
             unseen.append(Gap(case.name, "it is not about a tool call or a prompt that could be stopped."))
         elif any(hook.type == "command" and not live.is_staged(hook) for hook in hooks):
             unseen.append(Gap(case.name, "its guard is a subagent's or a user-only skill's, or had to be stopped."))
         elif outcome["got"] == "ask" and not live.client.driver.survives_ask:
             unseen.append(Gap(case.name, "the client would wait for a user's answer for ever."))
         else:
-            staged[number] = occasions[0]
+            staged[number] = hook_inputs[0]
     return staged
 
 
-def _confirmed(live: Live, staged: Mapping[int, Occasion], outcomes: Sequence[Mapping[str, Any]]) -> dict[int, Fate]:
+def _confirmed(
+    live: Live, staged: Mapping[int, HookInput], outcomes: Sequence[Mapping[str, Any]]
+) -> dict[int, ActionOutcome]:
     """Cases share a conversation, and a guard can remember. So a surprise is tried again in one of its own."""
     packages = [live.package()]
     seen = dict(zip(staged, fates(live, packages, list(staged.values())), strict=True))
@@ -85,7 +87,7 @@ def _confirmed(live: Live, staged: Mapping[int, Occasion], outcomes: Sequence[Ma
     return seen
 
 
-def _verdict(fate: Fate, offline: str) -> str | None:
+def _verdict(fate: ActionOutcome, offline: str) -> str | None:
     """With no user there, a question looks like a refusal or gets our yes, so the hook's own word tells it."""
     if fate.ran is None:
         return None
@@ -94,10 +96,12 @@ def _verdict(fate: Fate, offline: str) -> str | None:
     return "allow" if fate.ran else "deny"
 
 
-def _mismatch(live: Live, case: Case, verdict: str, fate: Fate) -> Finding:
-    hooks = live.survey.artifact.hooks
-    exits = ", ".join(str(each) for each in sorted({firing.exit for firing in fate.firings if firing.exit is not None}))
-    how = f"its hooks ran, and exited {exits or 'late'}" if fate.firings else "none of its hooks was started"
-    message = f"{mismatch_opening(case, verdict)} in {live.survey.profile.title} {live.client.version}: {how}."
+def _mismatch(live: Live, case: Case, verdict: str, fate: ActionOutcome) -> Finding:
+    hooks = live.context.artifact.hooks
+    exits = ", ".join(
+        str(each) for each in sorted({hook_run.exit for hook_run in fate.hook_runs if hook_run.exit is not None})
+    )
+    how = f"its hooks ran, and exited {exits or 'late'}" if fate.hook_runs else "none of its hooks was started"
+    message = f"{mismatch_opening(case, verdict)} in {live.context.profile.title} {live.client.version}: {how}."
     fix = "Look for what differs in the client: the payload, the shell, or a stdin that is a socket, not a pipe."
     return Finding("case-mismatch", "error", hooks[0].place if hooks else Place("."), message, fix)

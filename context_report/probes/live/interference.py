@@ -5,31 +5,31 @@ from collections.abc import Iterator
 from context_report._util.text import short
 from context_report.clients.packages import collide
 from context_report.clients.scripted_runs import RefusedError
-from context_report.probes.context import Survey
-from context_report.probes.interference import shared_occasions
+from context_report.probes.context import ProbeContext
+from context_report.probes.interference import shared_inputs
 from context_report.probes.live.actions import fates, is_stageable
 from context_report.probes.live.component_status import ARRIVES, status_in
 from context_report.probes.live.session import Live, Opening, disagreement, with_unseen
-from context_report.profiles.hook_inputs import occasions_of_case
+from context_report.profiles.hook_inputs import hook_inputs_of_case
 from context_report.statement.rows import Finding, Gap, Place, Row, findings_in, listed, overruled, result_of
 
 _CLASHES = ("name-clash", "server-clash")
 
 
 def interference(live: Live, offline: Row) -> Row:
-    survey = live.survey
-    if not survey.neighbours:
+    context = live.context
+    if not context.neighbours:
         return offline
-    if collide(live.package(each) for each in (survey, *survey.neighbours)):
+    if collide(live.package(each) for each in (context, *context.neighbours)):
         return with_unseen(offline, [Gap("every part", "two of them belong in the same file of a project.")])
     try:
-        alone = [live.opening(each) for each in (survey, *survey.neighbours)]
+        alone = [live.opening(each) for each in (context, *context.neighbours)]
     except RefusedError:
         return with_unseen(offline, [Gap("every part", "the client does not install one of them.")])
-    together = live.opening(survey, *survey.neighbours)
+    together = live.opening(context, *context.neighbours)
     changes = [
         change
-        for each, opening in zip((survey, *survey.neighbours), alone, strict=True)
+        for each, opening in zip((context, *context.neighbours), alone, strict=True)
         for change in _changes(live, each, opening, together)
     ]
     findings, disagreements = findings_in(offline.values), []
@@ -60,17 +60,19 @@ def interference(live: Live, offline: Row) -> Row:
     return live.row(offline, result, values, disagreements)
 
 
-def _changes(live: Live, survey: Survey, alone: Opening, together: Opening) -> Iterator[tuple[str, Place, str, str]]:
+def _changes(
+    live: Live, context: ProbeContext, alone: Opening, together: Opening
+) -> Iterator[tuple[str, Place, str, str]]:
     """Each part of one artifact that fares worse in company: its name, its place, and how it fares each way."""
-    own, name = survey is live.survey, short(survey.artifact.name, 40)
-    for prose in survey.artifact.prose:
-        before, after = (status_in(live, opening, survey, prose) for opening in (alone, together))
+    own, name = context is live.context, short(context.artifact.name, 40)
+    for prose in context.artifact.prose:
+        before, after = (status_in(live, opening, context, prose) for opening in (alone, together))
         if before in ARRIVES and after and after != before and after not in ("listed", "loaded"):
             part = f"the {prose.kind} {short(prose.name, 40)} of {name}"
             yield part, prose.place if own else Place("."), str(before), after
-    for server in survey.artifact.servers:
+    for server in context.artifact.servers:
         first, then = (
-            set(opening.addition.tools_of(survey.profile, server, survey.artifact.servers))
+            set(opening.addition.tools_of(context.profile, server, context.artifact.servers))
             for opening in (alone, together)
         )
         if first - then:
@@ -84,28 +86,30 @@ def _changes(live: Live, survey: Survey, alone: Opening, together: Opening) -> I
 
 def _can_tell(live: Live, clash: Finding) -> bool:
     """Two parts that a request would show alike look as if both were there when one is."""
-    survey = live.survey
-    theirs = {prose.always for other in survey.neighbours for prose in other.artifact.prose}
-    own = [prose.always for prose in survey.artifact.prose if prose.place == clash.place]
+    context = live.context
+    theirs = {prose.always for other in context.neighbours for prose in other.artifact.prose}
+    own = [prose.always for prose in context.artifact.prose if prose.place == clash.place]
     return bool(own) and all(own) and theirs.isdisjoint(own)
 
 
 def _call_changes(live: Live) -> Iterator[tuple[str, str, str]]:
     """The declared cases, and the calls that reach guards of both sides, whose fate the others change."""
-    survey = live.survey
-    declared = [occasions_of_case(survey.profile, case.event, case.tool, case.input)[:1] for case in survey.cases[0]]
-    labelled = {case.name: found[0] for case, found in zip(survey.cases[0], declared, strict=True) if found}
-    for occasion in (each for other in survey.neighbours for each in shared_occasions(survey, other)):
-        if occasion not in labelled.values() and occasion.tool:
-            argument = short(next(iter(occasion.tool_input.values()), ""), 40)
-            labelled[f"{short(occasion.label)} on {argument}"] = occasion
-    labelled = {label: occasion for label, occasion in labelled.items() if is_stageable(occasion)}
-    if not labelled or not any(other.artifact.hooks or other.artifact.lost for other in survey.neighbours):
+    context = live.context
+    declared = [
+        hook_inputs_of_case(context.profile, case.event, case.tool, case.input)[:1] for case in context.cases[0]
+    ]
+    labelled = {case.name: found[0] for case, found in zip(context.cases[0], declared, strict=True) if found}
+    for hook_input in (each for other in context.neighbours for each in shared_inputs(context, other)):
+        if hook_input not in labelled.values() and hook_input.tool:
+            argument = short(next(iter(hook_input.tool_input.values()), ""), 40)
+            labelled[f"{short(hook_input.label)} on {argument}"] = hook_input
+    labelled = {label: hook_input for label, hook_input in labelled.items() if is_stageable(hook_input)}
+    if not labelled or not any(other.artifact.hooks or other.artifact.lost for other in context.neighbours):
         return
-    packages, occasions = [live.package(each) for each in (survey, *survey.neighbours)], list(labelled.values())
+    packages, hook_inputs = [live.package(each) for each in (context, *context.neighbours)], list(labelled.values())
     words = {True: "runs", False: "blocked"}
     for label, alone, together in zip(
-        labelled, fates(live, packages[:1], occasions), fates(live, packages, occasions), strict=True
+        labelled, fates(live, packages[:1], hook_inputs), fates(live, packages, hook_inputs), strict=True
     ):
         if alone.ran is not None and together.ran is not None and alone.ran != together.ran:
             yield label, words[alone.ran], words[together.ran]

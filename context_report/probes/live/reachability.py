@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from context_report._util.text import short
-from context_report.artifacts.components import Prose
+from context_report.artifacts.components import TextComponent
 from context_report.clients.packages import registered_commands
-from context_report.clients.scenario import Firing
+from context_report.clients.scenario import HookRun
 from context_report.clients.scripted_runs import RefusedError
 from context_report.probes.live.component_status import ARRIVES, bodies, status_in
 from context_report.probes.live.hook_runs import HookSighting, sight_hooks
@@ -21,14 +21,14 @@ _REPORT = "Run `context-report calibrate` to see whether the client has changed,
 def reachability(live: Live, offline: Row) -> Row:
     review = _Review(live, findings_in(offline.values), [dict(each) for each in offline.values["components"]])
     try:
-        hooks, firings = review.settle_path()
+        hooks, hook_runs = review.settle_path()
     except RefusedError as refusal:
         review.refused(str(refusal))
     else:
         review.prose()
         review.hooks(hooks)
         review.servers()
-        review.surprises(firings)
+        review.surprises(hook_runs)
     if not review.seen:
         return with_unseen(offline, review.unseen)
     values = {**offline.values, **listed(review.findings), "components": review.components}
@@ -39,12 +39,12 @@ def reachability(live: Live, offline: Row) -> Row:
 
 
 def _tools(live: Live, trial: ServerTrial) -> list[str]:
-    return live.opening().addition.tools_of(live.survey.profile, trial.server, live.survey.artifact.servers)
+    return live.opening().addition.tools_of(live.context.profile, trial.server, live.context.artifact.servers)
 
 
 def _broken(live: Live, hooks: Sequence[HookSighting]) -> dict[str, Place]:
     """The hooks and servers that work offline, and not in the client."""
-    servers = (trial.server for trial in live.survey.server_trials if trial.tools and not _tools(live, trial))
+    servers = (trial.server for trial in live.context.server_trials if trial.tools and not _tools(live, trial))
     return {
         **{each.trial.hook.id: each.trial.hook.place for each in hooks if each.failure},
         **{short(server.name, 40): server.place for server in servers},
@@ -62,11 +62,11 @@ class _Review:
     unseen: list[Gap] = field(default_factory=list)
     seen: bool = False
 
-    def settle_path(self) -> tuple[list[HookSighting], list[Firing]]:
+    def settle_path(self) -> tuple[list[HookSighting], list[HookRun]]:
         """Install under a path with a space. What that alone breaks gets a warning, and is then tried without."""
         spaced = sight_hooks(self.live)
         broken = _broken(self.live, spaced[0])
-        if not broken and all(trial.survives_space is not False for trial in self.live.survey.hook_trials):
+        if not broken and all(trial.survives_space is not False for trial in self.live.context.hook_trials):
             return spaced
         plain = sight_hooks(self.live.plain)
         mended = {name: place for name, place in broken.items() if name not in _broken(self.live.plain, plain[0])}
@@ -75,7 +75,7 @@ class _Review:
             return spaced
         self.live = live = self.live.plain
         for name, place in mended.items():
-            if place not in warned and not any(hook.given for hook in live.survey.artifact.hooks):
+            if place not in warned and not any(hook.given for hook in live.context.artifact.hooks):
                 message = f"{name}: it fails in the client when it is installed under a path with a space."
                 fix = "Put double quotes around every path that holds a variable."
                 self.findings.append(Finding("path-with-space", "warning", place, message, fix))
@@ -83,7 +83,7 @@ class _Review:
         return plain
 
     def refused(self, cause: str) -> None:
-        artifact, self.seen = self.live.survey.artifact, True
+        artifact, self.seen = self.live.context.artifact, True
         if any(prose.loads for prose in artifact.prose) or artifact.hooks or artifact.servers:
             message = f"{self._client} does not install it: {cause}"
             self.findings.append(
@@ -94,9 +94,9 @@ class _Review:
             component |= {"status": "dropped", "evidence": "client"}
 
     def prose(self) -> None:
-        live, artifact = self.live, self.live.survey.artifact
+        live, artifact = self.live, self.live.context.artifact
         arrived = bodies(live)
-        statuses = [status_in(live, live.opening(), live.survey, prose) for prose in artifact.prose]
+        statuses = [status_in(live, live.opening(), live.context, prose) for prose in artifact.prose]
         if any(status in ARRIVES for status in statuses) and self._nothing_expected():
             self._overrule(lambda _: True)
         for prose, status, component in zip(artifact.prose, statuses, self.components, strict=False):
@@ -116,7 +116,7 @@ class _Review:
                     self.findings.append(Finding("body-not-seen", "error", prose.place, message, _REPORT))
                     self.disagreements.append(disagreement(component["name"], "body arrives", "no body"))
 
-    def _judged(self, prose: Prose, status: str, name: str) -> str:
+    def _judged(self, prose: TextComponent, status: str, name: str) -> str:
         """The status to report. Findings are added, or overruled, where it is not the profile's."""
         if status == "absent" and prose.status == "other-client":
             return prose.status
@@ -138,11 +138,11 @@ class _Review:
     def hooks(self, sightings: Sequence[HookSighting]) -> None:
         for each, component in zip(sightings, self._of("hook"), strict=True):
             trial, hook, status = each.trial, each.trial.hook, component["status"]
-            if not each.firings and (not each.due or status == "unmeasured"):
+            if not each.hook_runs and (not each.due or status == "unmeasured"):
                 self.unseen.append(Gap(hook.id, "no headless conversation of ours brought it about."))
                 continue
-            component["fired"] = bool(each.firings)
-            if not each.firings:
+            component["fired"] = bool(each.hook_runs)
+            if not each.hook_runs:
                 status = "dropped"
                 self._missed(f"It did not start {hook.id}, though it started a hook of ours there", hook.place)
             elif each.failure and (each.failure != 2 or hook.is_guard):
@@ -150,26 +150,26 @@ class _Review:
                 message = f"{hook.id}: it exits {each.failure} when {self._client} starts it, and not when we do."
                 fix = "Look for what differs there: the shell, its variables, or a stdin that is a socket, not a pipe."
                 self.findings.append(Finding("fails-in-client", "error", hook.place, message, fix))
-            elif status == "broken" and trial.run and trial.run.exit_code and all(f.exit == 0 for f in each.firings):
-                status, cause = "runs", trial.trouble and trial.trouble.finding
+            elif status == "broken" and trial.run and trial.run.exit_code and all(f.exit == 0 for f in each.hook_runs):
+                status, cause = "runs", trial.problem and trial.problem.finding
                 self.findings = [overruled(each) if each == cause else each for each in self.findings]
             if status != component["status"]:
                 self.disagreements.append(disagreement(hook.id, component["status"], status))
             self._saw(component, status)
 
     def servers(self) -> None:
-        for trial, component in zip(self.live.survey.server_trials, self._of("server"), strict=True):
+        for trial, component in zip(self.live.context.server_trials, self._of("server"), strict=True):
             tools, status, name = _tools(self.live, trial), component["status"], component["name"]
-            if not tools and (status in ("unmeasured", "needs-program") or not (trial.tools or trial.trouble)):
+            if not tools and (status in ("unmeasured", "needs-program") or not (trial.tools or trial.problem)):
                 self.unseen.append(Gap(name, "it offers no tool here by which to see it."))
                 continue
-            if not tools and not trial.trouble and self.live.survey.options.env:
+            if not tools and not trial.problem and self.live.context.options.env:
                 self.unseen.append(Gap(name, "the client may keep --env from it."))
                 continue
-            if tools and trial.trouble:
+            if tools and trial.problem:
                 status = "connects"
-                self.findings = [overruled(each) if each == trial.trouble.finding else each for each in self.findings]
-            elif not tools and not trial.trouble:
+                self.findings = [overruled(each) if each == trial.problem.finding else each for each in self.findings]
+            elif not tools and not trial.problem:
                 status = "dropped"
                 self._missed(f"None of the tools of {name} is in what it sends to the model", trial.server.place)
             elif len(tools) < len(trial.tools):
@@ -180,15 +180,15 @@ class _Review:
                 component["tools"] = [short(tool, 200) for tool in tools]
             self._saw(component, status)
 
-    def surprises(self, firings: Sequence[Firing]) -> None:
+    def surprises(self, hook_runs: Sequence[HookRun]) -> None:
         """Hooks that the profile gives up for lost. The client's silence on them is evidence too."""
-        survey = self.live.survey
-        self.seen = self.seen or bool(survey.artifact.lost)
-        expected = {key(trial.hook) for trial in survey.hook_trials}
+        context = self.live.context
+        self.seen = self.seen or bool(context.artifact.lost)
+        expected = {key(trial.hook) for trial in context.hook_trials}
         lost = {
-            c: path for c, path in registered_commands(survey.artifact, survey.profile).items() if c not in expected
+            c: path for c, path in registered_commands(context.artifact, context.profile).items() if c not in expected
         }
-        fired = {firing.command for firing in firings}
+        fired = {hook_run.command for hook_run in hook_runs}
         for path in sorted({path for command, path in lost.items() if command in fired}):
             self.seen = True
             self.disagreements.append(disagreement(path, "a hook in it never fires", "it fires"))
@@ -198,13 +198,13 @@ class _Review:
 
     @property
     def _client(self) -> str:
-        return f"{self.live.survey.profile.title} {self.live.client.version}"
+        return f"{self.live.context.profile.title} {self.live.client.version}"
 
     def _of(self, kind: str) -> list[dict[str, Any]]:
         return [component for component in self.components if component["kind"] == kind]
 
     def _nothing_expected(self) -> bool:
-        artifact = self.live.survey.artifact
+        artifact = self.live.context.artifact
         dropped = all(prose.status in ("dropped", "other-client") for prose in artifact.prose)
         return dropped and not artifact.hooks and not artifact.servers and not artifact.lost
 
@@ -217,5 +217,5 @@ class _Review:
 
     def _overrule(self, concerns: Callable[[Finding], bool]) -> None:
         """Errors that were read from the files become notes. Warnings stay: they are of what is fragile."""
-        read = self.live.survey.artifact.reachability
+        read = self.live.context.artifact.reachability
         self.findings = [overruled(each) if each in read and concerns(each) else each for each in self.findings]

@@ -5,18 +5,19 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from context_report.artifacts.components import Hook, Prose
+from context_report.artifacts.components import Hook, TextComponent
 from context_report.clients.client import Client
 from context_report.clients.packages import package_of
 from context_report.clients.request_diff import Addition
-from context_report.clients.scenario import PROMPT, ControlError, Cue, Package, Phase, Scene, Sighting
-from context_report.clients.scripted_runs import last_words, watch
+from context_report.clients.sandbox_setup import stderr_tail
+from context_report.clients.scenario import PROMPT, ClientRun, ControlError, Package, Scenario, Step, StepRecord
+from context_report.clients.scripted_runs import run_scenario
 from context_report.clients.shell_wrappers import key_of
 from context_report.clients.tool_calls import stand_in_skills, stand_ins
 from context_report.llm.gateway.wire_formats import Call, Request
-from context_report.probes.context import Survey
+from context_report.probes.context import ProbeContext
 from context_report.probes.live.once import Once
-from context_report.profiles.hook_inputs import Occasion
+from context_report.profiles.hook_inputs import HookInput
 from context_report.statement.rows import Gap, Result, Row
 
 _MOST_RESTARTS = 4
@@ -35,10 +36,12 @@ def bare_request(client: Client, spaced: bool, cwd: str, prompt: str = PROMPT) -
     """The first request with nothing installed: the control of every run, and the baseline of every count."""
 
     def ask() -> Request:
-        seen = watch(client, Scene([Package("nothing", False, lambda *_: None, cwd=cwd)], prompt=prompt, spaced=spaced))
+        seen = run_scenario(
+            client, Scenario([Package("nothing", False, lambda *_: None, cwd=cwd)], prompt=prompt, spaced=spaced)
+        )
         if seen.opening is None:
             _baselines.forget(which)  # The next subject of a catalog gets a try of its own.
-            raise ControlError(f"with nothing installed, the client never called the model: {last_words(seen.stderr)}")
+            raise ControlError(f"with nothing installed, the client never called the model: {stderr_tail(seen.stderr)}")
         return seen.opening
 
     which = (client, client.unpacked, spaced, cwd, prompt)
@@ -49,14 +52,14 @@ def bare_request(client: Client, spaced: bool, cwd: str, prompt: str = PROMPT) -
 class Opening:
     """A conversation's start with the artifact installed, and the invoking of its skills."""
 
-    sighting: Sighting
+    client_run: ClientRun
     addition: Addition
-    invoked: Sequence[Prose]
+    invoked: Sequence[TextComponent]
 
 
 @dataclass(frozen=True, eq=False)
 class Live:
-    survey: Survey
+    context: ProbeContext
     found: Client | ControlError
     entry: Mapping[str, Any]
     spaced: bool = True
@@ -73,64 +76,66 @@ class Live:
             raise self.found
         return self.found
 
-    def package(self, survey: Survey | None = None, time_limit: float | None = None) -> Package:
-        survey = survey or self.survey
-        artifact = replace(survey.artifact, hooks=[trial.hook for trial in survey.hook_trials])
-        return package_of(artifact, survey.profile, self.entry if survey is self.survey else {}, time_limit=time_limit)
+    def package(self, context: ProbeContext | None = None, time_limit: float | None = None) -> Package:
+        context = context or self.context
+        artifact = replace(context.artifact, hooks=[trial.hook for trial in context.hook_trials])
+        return package_of(
+            artifact, context.profile, self.entry if context is self.context else {}, time_limit=time_limit
+        )
 
     @cached_property
     def muted(self) -> list[str]:
         """Hooks that had to be stopped offline. The client would wait for them for minutes."""
-        trials = (trial for each in (self.survey, *self.survey.neighbours) for trial in each.hook_trials)
+        trials = (trial for each in (self.context, *self.context.neighbours) for trial in each.hook_trials)
         return [key(trial.hook) for trial in trials if trial.stuck]
 
     @cached_property
     def events(self) -> list[str]:
-        named = (trial.hook.event.name for trial in self.survey.hook_trials)
+        named = (trial.hook.event.name for trial in self.context.hook_trials)
         return list(dict.fromkeys([self.client.driver.start_event, *named]))
 
-    def watch(self, packages: Sequence[Package], cues: Sequence[Cue], **settings: Any) -> Sighting:
-        cues = [replace(cue, muted=[*cue.muted, *self.muted]) for cue in cues]
+    def watch(self, packages: Sequence[Package], steps: Sequence[Step], **settings: Any) -> ClientRun:
+        steps = [replace(step, muted=[*step.muted, *self.muted]) for step in steps]
         settings = {"events": self.events, **settings}
-        return watch(
-            self.client, Scene(packages, cues, spaced=self.spaced, cap=self.survey.options.timeout_cap, **settings)
+        return run_scenario(
+            self.client, Scenario(packages, steps, spaced=self.spaced, cap=self.context.options.timeout_cap, **settings)
         )
 
-    def opening(self, *surveys: Survey) -> Opening:
+    def opening(self, *surveys: ProbeContext) -> Opening:
         """With these artifacts installed; by default the subject alone."""
-        surveys = surveys or (self.survey,)
+        surveys = surveys or (self.context,)
         return self.once(tuple(map(id, surveys)), lambda: self._open(surveys))
 
-    def _open(self, surveys: Sequence[Survey]) -> Opening:
-        packages = [self.package(survey) for survey in surveys]
-        invoked = self._invocable() if list(surveys) == [self.survey] else []
-        cues = [Cue(), *(Cue([call]) for _, call in invoked)]
-        seen = self.watch(packages, cues)
+    def _open(self, surveys: Sequence[ProbeContext]) -> Opening:
+        packages = [self.package(context) for context in surveys]
+        invoked = self._invocable() if list(surveys) == [self.context] else []
+        steps = [Step(), *(Step([call]) for _, call in invoked)]
+        seen = self.watch(packages, steps)
         if seen.opening is None and (guards := self.prompt_guards(surveys)):
             # A guard that refuses every prompt would hide all else.
-            first, seen = seen, self.watch(packages, [Cue(muted=guards), *cues[1:]])
-            phases = [replace(phase, firings=first.phases[0].firings) for phase in seen.phases[:1]]
+            first, seen = seen, self.watch(packages, [Step(muted=guards), *steps[1:]])
+            phases = [replace(phase, hook_runs=first.phases[0].hook_runs) for phase in seen.phases[:1]]
             seen = replace(seen, phases=[*phases, *seen.phases[1:]])
         baseline = bare_request(self.client, self.spaced, packages[0].cwd)
         if seen.opening is None:
-            raise ControlError(f"with it installed, the client never called the model: {last_words(seen.stderr)}")
+            raise ControlError(f"with it installed, the client never called the model: {stderr_tail(seen.stderr)}")
         addition = Addition.between(baseline, seen.opening, self.client.driver.asides)
         return Opening(seen, addition, [prose for prose, _ in invoked])
 
-    def prompt_guards(self, surveys: Iterable[Survey]) -> list[str]:
-        hooks = (trial.hook for survey in surveys for trial in survey.hook_trials)
+    def prompt_guards(self, surveys: Iterable[ProbeContext]) -> list[str]:
+        hooks = (trial.hook for context in surveys for trial in context.hook_trials)
         return [key(hook) for hook in hooks if hook.is_guard and hook.event.matches != "tool"]
 
-    def _invocable(self) -> list[tuple[Prose, Call]]:
+    def _invocable(self) -> list[tuple[TextComponent, Call]]:
         """The skills and commands that the model is told of, and how it calls for each."""
-        listed = (p for p in self.survey.artifact.prose if p.kind in ("skill", "command") and p.always)
+        listed = (p for p in self.context.artifact.prose if p.kind in ("skill", "command") and p.always)
         calls = ((prose, self.client.driver.skill_call(prose.listed_as)) for prose in listed)
         return [(prose, call) for prose, call in calls if isinstance(call, Call)]
 
     @cached_property
     def _activations(self) -> dict[str, Call]:
         """A skill's own hooks are registered once it is invoked."""
-        files = {trial.hook.place.path for trial in self.survey.hook_trials}
+        files = {trial.hook.place.path for trial in self.context.hook_trials}
         return {prose.place.path: call for prose, call in self._invocable() if prose.place.path in files}
 
     def is_staged(self, hook: Hook) -> bool:
@@ -143,34 +148,36 @@ class Live:
     def play(
         self,
         packages: Sequence[Package],
-        cues: Sequence[Cue],
-        occasions: Sequence[Occasion],
+        steps: Sequence[Step],
+        hook_inputs: Sequence[HookInput],
         *,
         muted: Sequence[str] = (),
-    ) -> tuple[list[Phase | None], Request | None]:
+    ) -> tuple[list[StepRecord | None], Request | None]:
         """The phase of each cue, in as few runs as the hooks allow, since one can end the conversation."""
-        survey, installed = self.survey, bool(packages)
-        own = {trial.server.listed_as for trial in survey.server_trials if installed and not trial.trouble}
+        context, installed = self.context, bool(packages)
+        own = {trial.server.listed_as for trial in context.server_trials if installed and not trial.problem}
         settings = {
-            "servers": {name: tools for name, tools in stand_ins(survey.profile, occasions).items() if name not in own},
-            "asks": any(occasion.event.name == self.client.driver.permission_event for occasion in occasions),
-            "events": list(dict.fromkeys([*self.events, *(occasion.event.name for occasion in occasions)])),
+            "servers": {
+                name: tools for name, tools in stand_ins(context.profile, hook_inputs).items() if name not in own
+            },
+            "asks": any(hook_input.event.name == self.client.driver.permission_event for hook_input in hook_inputs),
+            "events": list(dict.fromkeys([*self.events, *(hook_input.event.name for hook_input in hook_inputs)])),
         }
-        quiet = [*muted, *self.prompt_guards([survey, *survey.neighbours])]
-        first = [Cue(muted=quiet), *(Cue([call], muted=quiet) for call in self._activations.values() if installed)]
-        skills = stand_in_skills(survey.profile, self.client.driver, cues)
-        phases: list[Phase | None] = []
+        quiet = [*muted, *self.prompt_guards([context, *context.neighbours])]
+        first = [Step(muted=quiet), *(Step([call], muted=quiet) for call in self._activations.values() if installed)]
+        skills = stand_in_skills(context.profile, self.client.driver, steps)
+        phases: list[StepRecord | None] = []
         opening = None
         for _ in range(1 + _MOST_RESTARTS):
-            if len(phases) == len(cues):
+            if len(phases) == len(steps):
                 break
-            seen = self.watch([*packages, *skills], [*first, *cues[len(phases) :]], **settings)
+            seen = self.watch([*packages, *skills], [*first, *steps[len(phases) :]], **settings)
             opening = opening or seen.opening
-            reached = seen.phases[len(first) : len(first) + len(cues) - len(phases)]
+            reached = seen.phases[len(first) : len(first) + len(steps) - len(phases)]
             if not reached:
                 break
             phases += [phase if phase.answered or seen.exit_code is not None else None for phase in reached]
-        return [*phases, *[None] * (len(cues) - len(phases))], opening
+        return [*phases, *[None] * (len(steps) - len(phases))], opening
 
     def row(
         self,
@@ -195,7 +202,7 @@ class Live:
         return Row(offline.attribute, "Error", reasoning, self._in(offline), {"offline": kept}, inputs=inputs)
 
     def _in(self, offline: Row) -> dict[str, Any]:
-        return {**self.survey.conditions(), **offline.conditions, **self._conditions()}
+        return {**self.context.conditions(), **offline.conditions, **self._conditions()}
 
     def _conditions(self) -> dict[str, Any]:
         conditions = {"evidence": "client", "sandbox": "bubblewrap", "network": False, "pathWithSpace": self.spaced}

@@ -7,7 +7,7 @@ from context_report.report.page.series import charts
 from context_report.report.summary import summarise_calibration, summarise_row
 from context_report.statement.fields import Line, as_count, as_number, nested, records
 from context_report.statement.rows import MEASURED
-from context_report.statement.schema import ATTRIBUTES, twin_of
+from context_report.statement.schema import ATTRIBUTES, extension_attribute
 
 
 def page_contents(reading: Reading) -> Line:
@@ -81,7 +81,7 @@ def _measured(account: Account) -> Line:
 
 def _row(account: Account, attribute: str) -> Line:
     """The measured row of that name, or the `x-` row that stands in for it."""
-    names = attribute, twin_of(attribute)
+    names = attribute, extension_attribute(attribute)
     return next((row for row in account.rows if row["attribute"] in names and row["result"] in MEASURED), {})
 
 

@@ -8,10 +8,10 @@ import pytest
 
 from context_report.clients.client import find_client
 from context_report.clients.drivers import DRIVERS
-from context_report.clients.scenario import Cue, Scene
-from context_report.clients.scripted_runs import watch
-from context_report.clients.tool_calls import cue_for
-from context_report.profiles.hook_inputs import occasions_of_case
+from context_report.clients.scenario import Scenario, Step
+from context_report.clients.scripted_runs import run_scenario
+from context_report.clients.tool_calls import step_for
+from context_report.profiles.hook_inputs import hook_inputs_of_case
 from context_report.profiles.registry import load_profile
 
 GUARD = 'case "$(cat)" in *"rm -rf"*) echo "Not that." >&2; exit 2 ;; esac'
@@ -69,15 +69,15 @@ def test_a_guard_on_edits_and_one_on_an_mcp_tool_decide_real_calls(target, live,
 @pytest.mark.parametrize("target", DRIVERS)
 def test_a_case_s_command_is_never_carried_out_even_after_an_ordinary_call(target, client_program):
     client, profile = find_client(target, client_program(target)), load_profile(target)
-    ordinary = occasions_of_case(profile, "PreToolUse", "Bash", {})[0]
-    declared = occasions_of_case(profile, "PreToolUse", "Bash", {"command": "touch made"})[0]
-    first = cue_for(client.driver, replace(ordinary, input=None), marker="first")
-    cues = [
-        Cue(),
+    ordinary = hook_inputs_of_case(profile, "PreToolUse", "Bash", {})[0]
+    declared = hook_inputs_of_case(profile, "PreToolUse", "Bash", {"command": "touch made"})[0]
+    first = step_for(client.driver, replace(ordinary, input=None), marker="first")
+    steps = [
+        Step(),
         first,
-        cue_for(client.driver, declared),
-        Cue([client.driver.call(ordinary.tool.name, {**ordinary.tool.input, "command": "ls"})]),
+        step_for(client.driver, declared),
+        Step([client.driver.call(ordinary.tool.name, {**ordinary.tool.input, "command": "ls"})]),
     ]
-    phases = watch(client, Scene(cues=cues)).phases
+    phases = run_scenario(client, Scenario(steps=steps)).phases
     listing = "".join(phases[3].texts)
     assert (phases[2].ran, "first" in listing, "made" in listing) == (True, True, False)
