@@ -18,6 +18,11 @@ _STRING_OR_CONSTANT = re.compile(r'"(?:[^"\\]|\\.)*+"|(NaN|Infinity)')
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
+def decode_text(data: bytes, errors: str = "strict") -> str:
+    """Decode one of our own or the user's input files: UTF-8 or UTF-16, with or without a byte order mark."""
+    return data.decode(json.detect_encoding(data), errors)
+
+
 def read_text(path: Path) -> str:
     """Read UTF-8 or UTF-16 text, with or without a byte order mark."""
     try:
@@ -29,9 +34,8 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
     if len(data) > MAX_OWN_FILE_BYTES:
         raise InputError(f"{path}: larger than the limit of {MAX_OWN_FILE_BYTES >> 20} MiB")
-    utf16 = data.startswith(UTF16_MARKS)
     try:
-        return data.decode("utf-16" if utf16 else "utf-8-sig")
+        return decode_text(data)
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8") from None
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from context_report._util.stats import percentile
 from context_report.statement.fields import Line, as_count, as_number, as_text, nested, records
-from context_report.statement.rows import MEASURED
+from context_report.statement.model import MEASURED
 from context_report.statement.schema import extension_attribute
 
 _LATENCY, _TOKENS = "cost.latency_ms", "cost.context_tokens"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from context_report.statement.fields import Line, as_count, as_text, nested, records
-from context_report.statement.rows import MEASURED, TOKEN_TOLERANCE
+from context_report.statement.model import MEASURED, TOKEN_TOLERANCE
 
 TOKEN_ROWS = ("cost.context_tokens", "x-cost.context_tokens")
 

@@ -10,7 +10,7 @@ from context_report.analysis.efficacy import efficacy_lines
 from context_report.analysis.lines import finding_lines, latency_lines, row_line, token_line
 from context_report.analysis.live import live_lines
 from context_report.statement.fields import Line, nested
-from context_report.statement.rows import MEASURED, UNMEASURED
+from context_report.statement.model import MEASURED, UNMEASURED
 from context_report.statement.schema import KINDS, PREDICATE_TYPE, validate
 from context_report.store import Store, Stored
 

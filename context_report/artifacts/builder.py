@@ -13,7 +13,8 @@ from context_report._util.text import short
 from context_report.artifacts.components import PLUGIN, Hook, LanguageServer, Server, TextComponent
 from context_report.artifacts.source import Source, TooLargeError
 from context_report.profiles.profile import Profile
-from context_report.statement.rows import Finding, Gap, Place
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Finding, Gap, Place
 
 MAX_ENTRIES = 1000
 
@@ -106,11 +107,11 @@ class ArtifactBuilder:
     def link_out(self, path: str, target: str) -> None:
         if target.startswith("/") and any(f"{gap.part}/".startswith(f"{path}/") for gap in self.gaps):
             message = f"{path} is a link to an absolute path, so it leads nowhere on other machines."
-            self.weakened("link-outside", Place(path), message, "Ship the file itself, or use a relative link.")
+            self.weakened(FindingId.LINK_OUTSIDE, Place(path), message, "Ship the file itself, or use a relative link.")
             return
         message = f"{path} is a link out of the root. It was not read, and an installed copy may lack its target."
         fix = "Ship the file itself, or pass a --root that holds the target."
-        self.reachability.append(Finding("link-outside", "note", Place(path), message, fix))
+        self.reachability.append(Finding(FindingId.LINK_OUTSIDE, "note", Place(path), message, fix))
 
     def data(self, path: str) -> bytes | None:
         """The bytes of a file that the client would open, or None after saying why there are none."""
@@ -119,7 +120,7 @@ class ArtifactBuilder:
             self.outside(path)
         elif status != "file":
             what = {"missing": "a link to nothing", "folder": "a folder"}.get(status, "a pipe or device")
-            self.rejected("not-a-file", Place(path), f"{path} is {what}.", "Ship a regular file there.")
+            self.rejected(FindingId.NOT_A_FILE, Place(path), f"{path} is {what}.", "Ship a regular file there.")
         else:
             try:
                 data = self.source.read(path)
@@ -137,11 +138,11 @@ class ArtifactBuilder:
             return None
         if data.startswith(UTF16_MARKS):
             message = f"{path} is UTF-16, which {self.client} cannot read."
-            self.rejected("bad-encoding", Place(path), message, "Save it as UTF-8.")
+            self.rejected(FindingId.BAD_ENCODING, Place(path), message, "Save it as UTF-8.")
             return None
         if data.startswith(codecs.BOM_UTF8) and role not in self.profile.tolerates_bom:
             message = f"{path} starts with a byte order mark (BOM), so {self.client} rejects the file."
-            self.rejected("byte-order-mark", Place(path), message, "Save it as UTF-8 without a BOM.")
+            self.rejected(FindingId.BYTE_ORDER_MARK, Place(path), message, "Save it as UTF-8 without a BOM.")
             return None
         text = data.decode("utf-8-sig", "replace")
         try:
@@ -156,7 +157,7 @@ class ArtifactBuilder:
                 f"TOML ({short(error) if isinstance(error, ValueError) else 'nested too deeply'})",
             )
         fix = "Mend the syntax." + ("" if path.endswith(".toml") else " JSON allows no comments or trailing commas.")
-        self.rejected("invalid-syntax", place, f"{path} is not valid {cause}, so none of it is read.", fix)
+        self.rejected(FindingId.INVALID_SYNTAX, place, f"{path} is not valid {cause}, so none of it is read.", fix)
         return None
 
     def _uncommented(self, text: str, role: str) -> str:

@@ -10,7 +10,8 @@ from context_report.artifacts import markdown
 from context_report.artifacts.builder import MAX_ENTRIES, ArtifactBuilder
 from context_report.artifacts.frontmatter import Frontmatter
 from context_report.artifacts.source import join
-from context_report.statement.rows import Place
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Place
 
 _FILE = r"\w[\w./-]{0,200}\.[A-Za-z]\w{0,7}(?![\w*<{$/-]|\.\w)"
 _LINK_TARGET = re.compile(r"\]\(<?([^()\s<>]{1,300})")
@@ -32,7 +33,7 @@ def check_citations(reader: ArtifactBuilder, path: str, matter: Frontmatter) -> 
         if not reader.source.exists(target):
             message = f"The skill sends the model to {short(target)}, which does not exist (names are case-sensitive)."
             place = Place(path, line + matter.body_line - 1)
-            reader.weakened("skill-file-missing", place, message, "Ship the file, or mend the reference.")
+            reader.weakened(FindingId.SKILL_FILE_MISSING, place, message, "Ship the file, or mend the reference.")
 
 
 def _citations(reader: ArtifactBuilder, folder: str, body: str) -> Iterator[tuple[str, int]]:

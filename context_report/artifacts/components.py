@@ -7,7 +7,7 @@ from typing import Literal
 from context_report.artifacts.source import Source, Status
 from context_report.profiles.hook_inputs import HookInput
 from context_report.profiles.profile import Event, Scope
-from context_report.statement.rows import Finding, Gap, Place
+from context_report.statement.findings import Finding, Gap, Place
 
 # Where things will be installed is not known yet, so commands are read against these stand-ins.
 PLUGIN = "/\ue001plugin"

@@ -8,7 +8,8 @@ from context_report.artifacts.components import TextComponent
 from context_report.artifacts.source import join
 from context_report.artifacts.text_components import read_prose
 from context_report.profiles.profile import Scope
-from context_report.statement.rows import Place
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Place
 
 SKILL_FILE = "SKILL.md"
 _MISNAMED = ("skill.md", "skills.md", "skill.markdown", "skill.txt", "skill.md.txt")
@@ -31,7 +32,7 @@ def report_misnamed(reader: ArtifactBuilder, path: str, name: str) -> None:
         f"The file is named {posixpath.basename(path)}; {reader.client} looks only for {SKILL_FILE} "
         "(case-sensitive on Linux), so the skill does not exist."
     )
-    reader.rejected("skill-file-name", Place(path), message, f"Rename it to {SKILL_FILE}.")
+    reader.rejected(FindingId.SKILL_FILE_NAME, Place(path), message, f"Rename it to {SKILL_FILE}.")
     reader.prose.append(TextComponent("skill", name or reader.name, Place(path), "dropped"))
 
 
@@ -73,17 +74,19 @@ def read_files(reader: ArtifactBuilder, kind: str, place: str) -> None:
             read_prose(reader, kind, "plugin", path, folders[-1], tuple(folders[:-1]))
         elif _is_documentation(name) and (kind == "subagent" or rules.needs_frontmatter):
             message = f"{path} is in a folder of {kind}s, so {reader.client} tries to load it as one."
-            reader.noted("stray-readme", Place(path), message, "Move it out of that folder.")
+            reader.noted(FindingId.STRAY_README, Place(path), message, "Move it out of that folder.")
         elif suffix and not (kind == "command" and path.startswith(tuple(skill_folders))):
             read_prose(reader, kind, "plugin", path, name.removesuffix(suffix), tuple(folders))
         elif source.status(path) == "outside":
             reader.outside(path)
-    undecodable = [finding.place for finding in reader.reachability[before[1] :] if finding.id == "bad-encoding"]
+    undecodable = [
+        finding.place for finding in reader.reachability[before[1] :] if finding.id == FindingId.BAD_ENCODING
+    ]
     if rules.invalid_utf8_drops_all and undecodable and any(prose.loads for prose in reader.prose[before[0] :]):
         lost = reader.prose[before[0] :]
         reader.prose[before[0] :] = [replace(prose, status="dropped", always="", on_demand="") for prose in lost]
         message = f"Because {undecodable[0].path} is not UTF-8, {reader.client} skips every other {kind} too."
-        reader.unreached("bad-encoding", undecodable[0], message, "Save it as UTF-8.")
+        reader.unreached(FindingId.BAD_ENCODING, undecodable[0], message, "Save it as UTF-8.")
 
 
 def _is_documentation(name: str) -> bool:
@@ -105,4 +108,4 @@ def resolve_duplicates(reader: ArtifactBuilder) -> None:
                 f"This {prose.kind} and the {winner.kind} in {winner.place.path} share the name "
                 f"{prose.listed_as}, so the model is offered only one of them."
             )
-            reader.unreached("name-shadowed", prose.place, message, "Rename one of them.")
+            reader.unreached(FindingId.NAME_SHADOWED, prose.place, message, "Rename one of them.")

@@ -9,7 +9,8 @@ from context_report.artifacts.builder import ArtifactBuilder
 from context_report.artifacts.frontmatter import Frontmatter
 from context_report.profiles.hook_inputs import is_server_tool
 from context_report.profiles.profile import TextRules
-from context_report.statement.rows import Place
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Place
 
 # The Agent Skills specification, which all the clients cite.
 _SPEC_DESCRIPTION = 1024
@@ -44,7 +45,7 @@ class Keys:
         else:
             return True
         message = f"{cause}, so {self.reader.client} skips the {self.kind}."
-        self.reader.rejected("frontmatter-key", self._at(key), message, fix)
+        self.reader.rejected(FindingId.FRONTMATTER_KEY, self._at(key), message, fix)
         return False
 
     def check(self) -> None:
@@ -55,19 +56,21 @@ class Keys:
             meant = rules.mistaken_keys.get(key) or known.get(_bare(key), key)
             if meant not in fields:
                 message = f"{reader.client} ignores `{short(key, 40)}` in a {self.kind}; the key is `{meant}`."
-                reader.tolerated("frontmatter-key-ignored", self._at(key), message, f"Write `{meant}`.")
+                reader.tolerated(FindingId.FRONTMATTER_KEY_IGNORED, self._at(key), message, f"Write `{meant}`.")
         model = self.matter.string("model")[:200]
         if rules.model_pattern and model and not re.fullmatch(rules.model_pattern, model):
             message = f"{reader.client} knows no model {short(model, 40)}, and sends that name to the API as it is."
-            reader.tolerated("unknown-model", self._at("model"), message, "Write `inherit`, an alias or a model id.")
+            reader.tolerated(
+                FindingId.UNKNOWN_MODEL, self._at("model"), message, "Write `inherit`, an alias or a model id."
+            )
         if rules.tools == "filtered" and (unknown := self._unknown_tools()):
             place, fix = self._at("tools"), "Name tools as this client spells them (case-sensitive)."
             message = f"`tools` names what {reader.client} does not have ({some(unknown)})"
             if len(unknown) == len(_tool_list(self.matter, "tools")):
                 message += " and nothing else, so it refuses to start the subagent."
-                reader.rejected("unknown-tool", place, message, fix)
+                reader.rejected(FindingId.UNKNOWN_TOOL, place, message, fix)
             else:
-                reader.tolerated("unknown-tool", place, f"{message}; the subagent runs without them.", fix)
+                reader.tolerated(FindingId.UNKNOWN_TOOL, place, f"{message}; the subagent runs without them.", fix)
 
     def check_specification(self) -> None:
         name, length = self.matter.string("name"), len(self.matter.string("description"))
@@ -76,15 +79,15 @@ class Keys:
                 f"The description has {length:,} characters; the Agent Skills specification allows "
                 f"{_SPEC_DESCRIPTION:,}, and some clients drop a longer one."
             )
-            self.reader.tolerated("description-too-long", self._at("description"), message, "Shorten it.")
+            self.reader.tolerated(FindingId.DESCRIPTION_TOO_LONG, self._at("description"), message, "Shorten it.")
         if name and not _SPEC_NAME.fullmatch(name):
             message = (
                 "The Agent Skills specification allows a name only lowercase letters, digits and hyphens, up to 64."
             )
-            self.reader.tolerated("skill-name", self._at("name"), message, "Rename the skill.")
+            self.reader.tolerated(FindingId.SKILL_NAME, self._at("name"), message, "Rename the skill.")
         elif name and posixpath.basename(posixpath.dirname(self.path)) not in ("", name):
             message = "The Agent Skills specification asks for a name that is the folder's name."
-            self.reader.noted("skill-name", self._at("name"), message, "Rename the skill or its folder.")
+            self.reader.noted(FindingId.SKILL_NAME, self._at("name"), message, "Rename the skill or its folder.")
 
     def _at(self, key: str) -> Place:
         return Place(self.path, self.matter.line_of(key))

@@ -8,6 +8,7 @@ from context_report.artifacts.components import Hook
 from context_report.profiles import matchers
 from context_report.profiles.hook_inputs import hook_inputs_for
 from context_report.profiles.registry import all_profiles
+from context_report.statement.finding_ids import FindingId
 
 
 def check_trigger(reader: ArtifactBuilder, hook: Hook) -> bool:
@@ -18,7 +19,7 @@ def check_trigger(reader: ArtifactBuilder, hook: Hook) -> bool:
         message = f"{quoted} is ignored: {reader.client} runs the hook on every {event.name}."
         # On these two the author surely meant to filter, and the hook runs far more often than meant.
         report = reader.tolerated if event.role in ("UserPromptSubmit", "Stop") else reader.noted
-        report("matcher-ignored", hook.place, message, "Remove it, and filter inside the hook.")
+        report(FindingId.MATCHER_IGNORED, hook.place, message, "Remove it, and filter inside the hook.")
     if hook_inputs_for(profile, event, matcher, hook.condition):
         _check_alternatives(reader, hook, quoted)
         return True
@@ -26,7 +27,7 @@ def check_trigger(reader: ArtifactBuilder, hook: Hook) -> bool:
         cause = "fits no tool that its matcher lets through" if event.matches == "tool" else "works only on tool events"
         message = f'The condition `if`: "{short(hook.condition)}" {cause}, so {hook.id} never fires.'
         reader.rejected(
-            "condition-dead", hook.place, message, "Give one rule, such as Bash(git push *), on a tool event."
+            FindingId.CONDITION_DEAD, hook.place, message, "Give one rule, such as Bash(git push *), on a tool event."
         )
     else:
         reader.dead_hooks.append(hook)
@@ -39,9 +40,11 @@ def report_dead_matchers(reader: ArtifactBuilder) -> None:
         cause, fix = _why_dead(reader, hook, hook.matcher or "")
         message = f'The matcher "{short(hook.matcher)}" of {hook.id} {cause}, so the hook never fires.'
         if _is_spare(reader, hook):
-            reader.noted("matcher-dead", hook.place, f"{message} The same command runs on the tool that it meant.", fix)
+            reader.noted(
+                FindingId.MATCHER_DEAD, hook.place, f"{message} The same command runs on the tool that it meant.", fix
+            )
         else:
-            reader.rejected("matcher-dead", hook.place, message, fix)
+            reader.rejected(FindingId.MATCHER_DEAD, hook.place, message, fix)
 
 
 def _is_spare(reader: ArtifactBuilder, hook: Hook) -> bool:
@@ -69,7 +72,9 @@ def check_own_server_names(reader: ArtifactBuilder) -> None:
                     f'The matcher "{short(hook.matcher)}" of {hook.id} misses the tools of this plugin\'s own server, '
                     f"which {reader.client} names {short(real)}TOOL, so the hook never fires on them."
                 )
-                reader.unreached("matcher-misses", hook.place, message, f"Write {short(real)}.* in the matcher.")
+                reader.unreached(
+                    FindingId.MATCHER_MISSES, hook.place, message, f"Write {short(real)}.* in the matcher."
+                )
 
 
 def _why_dead(reader: ArtifactBuilder, hook: Hook, matcher: str) -> tuple[str, str]:
@@ -115,4 +120,4 @@ def _check_alternatives(reader: ArtifactBuilder, hook: Hook, quoted: str) -> Non
     reached = {hook_input.tool_name for hook_input in hook_inputs_for(profile, event, hook.matcher, None)}
     if missed := [name for part in dead if (name := _meant(reader, hook, part)) and name not in reached]:
         message = f"{quoted} misses {some(missed)}: no tool is named {some([short(part, 30) for part in dead])}."
-        reader.weakened("matcher-misses", hook.place, message, "Spell the names as this client does.")
+        reader.weakened(FindingId.MATCHER_MISSES, hook.place, message, "Spell the names as this client does.")

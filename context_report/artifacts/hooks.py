@@ -11,7 +11,8 @@ from context_report.artifacts.components import Hook
 from context_report.artifacts.hook_matchers import check_trigger
 from context_report.profiles.profile import Event, Scope
 from context_report.profiles.registry import all_profiles
-from context_report.statement.rows import Place
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Place
 
 MAX_HOOKS = 500
 
@@ -38,12 +39,12 @@ def read_hooks_file(reader: ArtifactBuilder, config: Config, scope: Scope, *, sh
         message = f'{config.path} {cause} a "hooks" key, so no hook is registered.'
         fatal = any(reader.profile.events[key].invalid_entry_is_fatal for key in events if key in reader.profile.events)
         fix = 'Write it as {"hooks": {"EVENT": [...]}}.'
-        _reject(reader, "hooks-wrapper", config.place(*events[:1]), message, fix, fatal and scope == "plugin")
+        _reject(reader, FindingId.HOOKS_WRAPPER, config.place(*events[:1]), message, fix, fatal and scope == "plugin")
     elif extra := [key for key in keys if allowed and key not in allowed]:
         message = f'{reader.client} rejects a hooks file with the top-level key "{short(extra[0], 30)}".'
         _reject(
             reader,
-            "hooks-invalid",
+            FindingId.HOOKS_INVALID,
             config.place(extra[0]),
             message,
             f"Keep only {' and '.join(allowed)}.",
@@ -52,7 +53,7 @@ def read_hooks_file(reader: ArtifactBuilder, config: Config, scope: Scope, *, sh
     elif shared and (switch := reader.profile.hooks.off_switch) and data.get(switch) is True:
         reader.lost.add("hook")
         message = f'"{switch}" is true, so {reader.client} runs none of these hooks.'
-        reader.unreached("hooks-ignored", config.place(switch), message, f'Remove "{switch}".')
+        reader.unreached(FindingId.HOOKS_IGNORED, config.place(switch), message, f'Remove "{switch}".')
     else:
         read_events(reader, config, data["hooks"], scope)
 
@@ -63,7 +64,7 @@ def read_events(reader: ArtifactBuilder, config: Config, events: Any, scope: Sco
         message = '"hooks" is not an object of event names, so no hook is registered.'
         _reject(
             reader,
-            "hooks-invalid",
+            FindingId.HOOKS_INVALID,
             config.place("hooks"),
             message,
             'Write "hooks": {"EVENT": [...]}.',
@@ -96,14 +97,14 @@ def _unknown_event(reader: ArtifactBuilder, config: Config, name: str, registere
     close = [event.name for event in events.values() if event.role in roles or event.name.lower() == name.lower()]
     if any(each in registered and each.lower() != name.lower() for each in close):
         message = f"{name} is another client's event. {reader.client} passes over it, and has its own in this file."
-        reader.noted("unknown-event", config.place(name), message, "Keep the two in step.")
+        reader.noted(FindingId.UNKNOWN_EVENT, config.place(name), message, "Keep the two in step.")
         return
     close = sorted(close, key=lambda each: each.lower() != name.lower())
     close = close or difflib.get_close_matches(name[:100], list(events), n=1, cutoff=0.75)
     fix = f"Use {close[0]}." if close else f"Use one of its events, such as {', '.join(list(events)[:4])}."
     case = " (names are case-sensitive)" if close and close[0].lower() == name.lower() else ""
     message = f"{short(name, 40)} is an unknown event to {reader.client}{case}, so its hooks never fire."
-    _reject(reader, "unknown-event", config.place(name), message, fix, False)
+    _reject(reader, FindingId.UNKNOWN_EVENT, config.place(name), message, fix, False)
 
 
 @dataclass
@@ -144,7 +145,7 @@ class _Entries:
         loss = "no hook in this file is registered" if fatal or voids_file else "that hook is not registered"
         place = self.config.place(self.event.name, *trail)
         message = f"{self.event.name} {problem}, so {loss}."
-        _reject(self.reader, "hooks-invalid", place, message, fix, fatal and self.in_plugin)
+        _reject(self.reader, FindingId.HOOKS_INVALID, place, message, fix, fatal and self.in_plugin)
 
     def _handler(self, group: dict[str, Any], handler: Any) -> None:
         reader, rules, event = self.reader, self.reader.profile.hooks, self.event
@@ -193,7 +194,7 @@ class _Entries:
             ignored |= {key: "Write `matcher`, as one string." for key in _MATCHER_SPELLINGS if group.get(key)}
         for key, fix in ignored.items():
             message = f"{reader.client} ignores `{key}` where it stands, and runs {hook.id} as if it were not there."
-            reader.tolerated("hook-key-ignored", hook.place, message, fix)
+            reader.tolerated(FindingId.HOOK_KEY_IGNORED, hook.place, message, fix)
 
     def _is_valid(self, group: dict[str, Any], handler: Any) -> bool:
         rules = self.reader.profile.hooks
@@ -252,10 +253,10 @@ class _Entries:
                     f"{reader.client} reads the timeout {declared:g} in milliseconds, not in seconds, "
                     f"so {hook.id} is cut off almost at once."
                 )
-                reader.tolerated("timeout-unit", hook.place, message, f"Write {declared * 1000:g}.")
+                reader.tolerated(FindingId.TIMEOUT_UNIT, hook.place, message, f"Write {declared * 1000:g}.")
         elif seconds >= _LONGEST_SENSIBLE_SECONDS and seconds % 500 == 0 and hook.waited:
             message = (
                 f"{reader.client} reads the timeout {declared:.0f} in seconds, not milliseconds, so a stuck "
                 f"{hook.id} could hold the agent for {seconds / 60:,.0f} minutes."
             )
-            reader.tolerated("timeout-unit", hook.place, message, f"Write {declared / 1000:g}.")
+            reader.tolerated(FindingId.TIMEOUT_UNIT, hook.place, message, f"Write {declared / 1000:g}.")

@@ -14,7 +14,8 @@ from context_report.artifacts.project_locations import fits
 from context_report.artifacts.source import Source, join
 from context_report.profiles.profile import TextRules
 from context_report.profiles.templates import fill_text
-from context_report.statement.rows import Place
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Place
 
 _TEXT_FILE = re.compile(r".+\.(md|mdx|mdc|markdown|txt|rst|json|ya?ml|toml)", re.IGNORECASE)
 _ANY_FILE = re.compile(r"[^*<{]+\.[A-Za-z]{1,5}")
@@ -58,20 +59,20 @@ def _text(reader: ArtifactBuilder, path: str) -> str | None:
     status: TextStatus = "dropped"
     if limit and reader.source.size(path) > limit:
         message = f"{path} is larger than {limit:,} bytes, so {reader.client} skips it."
-        reader.rejected("file-too-large", place, message, "Shorten it.")
+        reader.rejected(FindingId.FILE_TOO_LARGE, place, message, "Shorten it.")
     elif (data := reader.data(path)) is None:
         status = "unread"
     elif data.startswith(UTF16_MARKS):
         message = f"{path} is UTF-16. {reader.client} reads it as UTF-8, so the model gets garbage."
-        reader.rejected("bad-encoding", place, message, "Save it as UTF-8.")
+        reader.rejected(FindingId.BAD_ENCODING, place, message, "Save it as UTF-8.")
     else:
         text = data.decode("utf-8-sig", "replace")
         if text.count("\ufffd") > data.count("\ufffd".encode()):
             message = f"{path} is not UTF-8, so some characters reach the model as U+FFFD."
-            reader.tolerated("bad-encoding", place, message, "Save it as UTF-8.")
+            reader.tolerated(FindingId.BAD_ENCODING, place, message, "Save it as UTF-8.")
         if re.fullmatch(r"[\w./-]{1,200}\.md", text) and reader.source.exists(join(posixpath.dirname(path), text)):
             message = f"{path} holds only a file's name, as a symbolic link does when it is checked out as text."
-            reader.unreached("link-as-text", place, message, "Make it a link again, or an import.")
+            reader.unreached(FindingId.LINK_AS_TEXT, place, message, "Make it a link again, or an import.")
         return text
     reader.prose.append(TextComponent("instructions", path, place, status))
     return None
@@ -89,14 +90,16 @@ def _scope(reader: ArtifactBuilder, path: str, matter: Frontmatter) -> tuple[boo
             message = (
                 f"The rule has no `{rules.always_key}`, globs or description, so it applies only when a user names it."
             )
-            reader.weakened("rule-never-applies", Place(path), message, "Say when it applies in its frontmatter.")
+            reader.weakened(
+                FindingId.RULE_NEVER_APPLIES, Place(path), message, "Say when it applies in its frontmatter."
+            )
     else:
         conditional = bool(globs) and not (len(globs) == 1 and globs[0] in _EVERYWHERE)
     foreign = [key for key in matter.fields if key.lower().replace("_", "").replace("-", "") in _SCOPE_KEYS]
     if rules.scope_keys and not any(key in matter.fields for key in (*rules.scope_keys, rules.always_key)) and foreign:
         message = f"{reader.client} ignores `{short(foreign[0], 30)}`, so the rule is not limited to those files."
         place = Place(path, matter.line_of(foreign[0]))
-        reader.tolerated("frontmatter-key-ignored", place, message, f"Write `{rules.scope_keys[0]}`.")
+        reader.tolerated(FindingId.FRONTMATTER_KEY_IGNORED, place, message, f"Write `{rules.scope_keys[0]}`.")
     values = {"scope": ", ".join(globs), "path": posixpath.basename(path), "description": description}
     return conditional, fill_text(rules.scoped_listing, values) if conditional else ""
 
@@ -116,14 +119,14 @@ def _add(reader: ArtifactBuilder, path: str, kind: str, text: str, listing: str,
             f"{rules.cut_at_bytes:,} (`{rules.cap_setting}`), so the model never sees the text from this line on."
         )
         reader.weakened(
-            "instructions-cut",
+            FindingId.INSTRUCTIONS_CUT,
             Place(path, 1 + text.count("\n")),
             message,
             "Shorten it, or move detail into skills.",
         )
     elif not text.strip():
         reader.weakened(
-            "instructions-empty",
+            FindingId.INSTRUCTIONS_EMPTY,
             Place(path),
             f"{path} gives the model no text.",
             "Write in it, or remove it.",
@@ -172,14 +175,16 @@ def _import_target(
     if written.startswith(("~", "/")):
         if followed and looks_like_file:
             message = f"{shown} points outside the project, so it loads for no one else, if at all."
-            reader.weakened("import-outside", place, message, "Move the file into the project and use a relative path.")
+            reader.weakened(
+                FindingId.IMPORT_OUTSIDE, place, message, "Move the file into the project and use a relative path."
+            )
         return None
     target = join(posixpath.dirname(place.path), written)
     status = source.status(target)
     if not followed:
         if status == "file" and looks_like_file:
             message = f"{reader.client} does not expand {shown} here: the model gets the name, not the text."
-            reader.weakened("import-not-followed", place, message, "Put the text in this file.")
+            reader.weakened(FindingId.IMPORT_NOT_FOLLOWED, place, message, "Put the text in this file.")
     elif status == "outside":
         if looks_like_file:
             reader.outside(target)
@@ -187,7 +192,7 @@ def _import_target(
         if looks_like_file and source.location is not None:
             message = f"{shown} points outside the project, so {reader.client} silently drops it."
             fix = "Move the file into the project."
-            reader.weakened("import-outside", place, message, fix)
+            reader.weakened(FindingId.IMPORT_OUTSIDE, place, message, fix)
     elif status == "folder":
         return None
     elif status != "file":
@@ -197,7 +202,7 @@ def _import_target(
                 "so it is silently dropped."
             )
             reader.unreached(
-                "import-missing", place, message, "Mend the path, or put it in backticks if it is no import."
+                FindingId.IMPORT_MISSING, place, message, "Mend the path, or put it in backticks if it is no import."
             )
     elif not _BINARY_FILE.fullmatch(written) and source.real(target) not in seen:
         if hops < rules.import_hops:
@@ -206,5 +211,5 @@ def _import_target(
         message = (
             f"{shown} is import hop {hops + 1}; {reader.client} follows only {rules.import_hops}, so it is dropped."
         )
-        reader.unreached("import-too-deep", place, message, "Import it from a file nearer the top.")
+        reader.unreached(FindingId.IMPORT_TOO_DEEP, place, message, "Import it from a file nearer the top.")
     return None

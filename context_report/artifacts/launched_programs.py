@@ -11,7 +11,7 @@ from context_report.artifacts.shell import MAX_SOURCE_CHARACTERS, UNKNOWN, Call,
 from context_report.artifacts.source import join
 from context_report.profiles.profile import Profile
 from context_report.profiles.templates import fill
-from context_report.statement.rows import Place
+from context_report.statement.findings import Place
 
 SHELLS = ("sh", "bash", "zsh", "dash", "ksh", ".", "source")
 _BUILTIN = re.compile(

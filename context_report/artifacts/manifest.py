@@ -12,7 +12,8 @@ from context_report.artifacts.builder import ArtifactBuilder, Config
 from context_report.artifacts.source import Source, TooLargeError
 from context_report.profiles.profile import Layout
 from context_report.profiles.registry import all_profiles
-from context_report.statement.rows import Place
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Place
 
 _NAME = re.compile(r'"name"\s*:\s*"([\w.-]+)"')
 _LONGEST_NAME = 1000
@@ -79,10 +80,10 @@ def read_manifest(reader: ArtifactBuilder, entry: Mapping[str, Any]) -> Manifest
     misplaced = [path for path in ("plugin.json", *_MISPLACED) if source.exists(path)]
     if profile.plugins.manifest_required and not root_skill and not (entry and profile.plugins.marketplaces):
         message = f"There is no {wanted}{instead}."
-        reader.fatal("manifest-missing", Place(present[0] if present else wanted), message, f"Add {wanted}.")
+        reader.fatal(FindingId.MANIFEST_MISSING, Place(present[0] if present else wanted), message, f"Add {wanted}.")
     elif misplaced and not any(_has_schema(source, misplaced[0], each) for each in _schema_layouts()):
         message = f"{reader.client} reads {wanted}, not {misplaced[0]}, so it loads only the default folders."
-        reader.tolerated("manifest-misplaced", Place(misplaced[0]), message, f"Move it to {wanted}.")
+        reader.tolerated(FindingId.MANIFEST_MISPLACED, Place(misplaced[0]), message, f"Move it to {wanted}.")
     return Manifest(layout, Config(wanted, {}), native=not present)
 
 
@@ -101,16 +102,18 @@ def _checked(reader: ArtifactBuilder, path: str) -> Config:
     config = reader.config(path, "manifest")
     if config is None:
         if len(reader.gaps) == gaps and not rules.survives_bad_manifest:
-            reader.fatal("manifest-invalid", Place(path), f"{path} cannot be read.", "Mend the manifest.")
+            reader.fatal(FindingId.MANIFEST_INVALID, Place(path), f"{path} cannot be read.", "Mend the manifest.")
         return Config(path, {})
     data = config.data
     if not isinstance(data, dict):
-        reader.fatal("manifest-invalid", Place(path), f"{path} is not a JSON object.", 'Write {"name": "..."}.')
+        reader.fatal(FindingId.MANIFEST_INVALID, Place(path), f"{path} is not a JSON object.", 'Write {"name": "..."}.')
         return Config(path, {})
     for key in (*rules.required_keys, *(key for key in rules.string_keys if data.get(key) is not None)):
         if not (isinstance(data.get(key), str) and data[key]):
             cause = "is not a string" if key in data else "is missing"
-            reader.fatal("manifest-invalid", config.place(key), f'"{key}" {cause}.', f'Give "{key}" a quoted value.')
+            reader.fatal(
+                FindingId.MANIFEST_INVALID, config.place(key), f'"{key}" {cause}.', f'Give "{key}" a quoted value.'
+            )
     for key, needed in rules.entry_keys.items():
         entries = data[key] if isinstance(data.get(key), dict) else {}
         reader.limit(path, entries, f"entries under {key}")
@@ -119,11 +122,11 @@ def _checked(reader: ArtifactBuilder, path: str) -> Config:
                 each for each in needed if not (isinstance(entry, dict) and isinstance(entry.get(each), str))
             ]:
                 message = f'The "{key}" entry {short(label, 40)} lacks {some(lacking)}.'
-                reader.fatal("manifest-invalid", config.place(key, label), message, f"Give it {some(needed)}.")
+                reader.fatal(FindingId.MANIFEST_INVALID, config.place(key, label), message, f"Give it {some(needed)}.")
     if isinstance(name := data.get("name"), str) and name:
         if len(name) > _LONGEST_NAME:
             reader.source.refuse(f"{path} has a name longer than the limit of {_LONGEST_NAME:,} characters")
         reader.name = name
         if not re.fullmatch(rules.name_pattern, name):
-            reader.fatal("manifest-invalid", config.place("name"), "The name holds spaces.", "Use kebab-case.")
+            reader.fatal(FindingId.MANIFEST_INVALID, config.place("name"), "The name holds spaces.", "Use kebab-case.")
     return config

@@ -12,7 +12,8 @@ from context_report.artifacts.hooks import is_event_name
 from context_report.artifacts.manifest import Manifest, all_manifest_paths, peek
 from context_report.artifacts.servers import SERVER_KEYS, is_bare_map
 from context_report.artifacts.source import Source, join
-from context_report.statement.rows import Finding, Gap, Place, Severity
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Finding, Gap, Place, Severity
 
 _KINDS = {
     "skills": "skill",
@@ -64,7 +65,7 @@ def report_leftovers(reader: ArtifactBuilder, manifest: Manifest, visited: set[s
         )
         deliberate = deliberate or (for_several_clients and (chosen or part != "skills"))
         severity: Severity = "note" if deliberate else "warning" if chosen else "error"
-        reader.reachability.append(Finding("not-discovered", severity, Place(paths[0]), message, fix))
+        reader.reachability.append(Finding(FindingId.NOT_DISCOVERED, severity, Place(paths[0]), message, fix))
         if kind in ("hook", "server"):
             reader.lost |= set() if deliberate else {kind}
         else:
@@ -121,7 +122,7 @@ def _report_root_instructions(reader: ArtifactBuilder, seen: set[Path]) -> None:
             seen.add(reader.source.real(name))
             message = f"{reader.client} ignores a plugin's {name}. That is as it should be if it is for contributors."
             fix = "Put what users' agents must know into a skill or a start-up hook."
-            reader.reachability.append(Finding("instructions-in-plugin", "note", Place(name), message, fix))
+            reader.reachability.append(Finding(FindingId.INSTRUCTIONS_IN_PLUGIN, "note", Place(name), message, fix))
 
 
 def _report_extensions(reader: ArtifactBuilder, manifest: Manifest) -> None:

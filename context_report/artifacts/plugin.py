@@ -16,7 +16,8 @@ from context_report.artifacts.misplaced_parts import report_leftovers
 from context_report.artifacts.servers import SERVER_KEYS, read_servers, read_servers_file
 from context_report.artifacts.source import join
 from context_report.artifacts.workflows import read_workflows
-from context_report.statement.rows import Gap, Place
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Gap, Place
 
 # Of two parts with one name, that of the earlier kind is the one listed.
 _PROSE_PARTS = ("workflows", "commands", "skills", "agents", "rules", "contextFileName", "outputStyles")
@@ -33,7 +34,9 @@ def read_plugin(reader: ArtifactBuilder, entry: Mapping[str, Any]) -> None:
     plugin = _Plugin(reader, manifest, entry)
     if entry.get("strict") is False and manifest.config.data and any(part in entry for part in PARTS):
         message = 'The marketplace entry is "strict": false and lists parts, and the plugin has a manifest too.'
-        reader.fatal("manifest-conflict", Place(manifest.config.path), message, "List the parts in one of them only.")
+        reader.fatal(
+            FindingId.MANIFEST_CONFLICT, Place(manifest.config.path), message, "List the parts in one of them only."
+        )
     unrecognised = reader.plugin_dropped and not reader.source.exists(manifest.config.path)
     verdict = len(reader.conformance), len(reader.reachability)
     for part in PARTS:
@@ -70,7 +73,7 @@ def _check_not_empty(reader: ArtifactBuilder, manifest: Manifest, entry: Mapping
         return
     message = f"{reader.client} finds no skill, command, subagent, hook or server in this plugin."
     fix = "Put its parts where the client looks, or name them in the manifest."
-    reader.weakened("plugin-empty", Place(manifest.config.path), message, fix)
+    reader.weakened(FindingId.PLUGIN_EMPTY, Place(manifest.config.path), message, fix)
 
 
 @dataclass
@@ -122,42 +125,48 @@ class _Plugin:
             inline = value if isinstance(value, dict) else {}
             if set(inline) - loaded or (isinstance(value, str) and join(value) != default):
                 message = f'{self.reader.client} reads {default} and then ignores "{part}" in the manifest.'
-                self.reader.weakened("not-discovered", config.place(part), message, f"Merge them into {default}.")
+                self.reader.weakened(
+                    FindingId.NOT_DISCOVERED, config.place(part), message, f"Merge them into {default}."
+                )
 
     def _declared_path(self, part: str, config: Config, item: Any, default: str | None) -> str | None:
         reader, rules, layout = self.reader, self.reader.profile.plugins, self.manifest.layout
         place = config.place(part, item)
         if not isinstance(item, str):
-            reader.fatal("manifest-invalid", place, f'"{part}" is not a path or a list of paths.', 'Write "./PATH".')
+            reader.fatal(
+                FindingId.MANIFEST_INVALID, place, f'"{part}" is not a path or a list of paths.', 'Write "./PATH".'
+            )
             return None
         shown, path = f'The "{part}" path "{short(item)}"', join(item)
         if part == "mcpServers" and item.endswith(tuple(rules.server_bundles)):
             reader.gaps.append(Gap(short(item), "a server in a bundle is not unpacked."))
         elif part in rules.dotted_paths and not item.startswith("./") and item != ".":
             reader.fatal(
-                "manifest-path",
+                FindingId.MANIFEST_PATH,
                 place,
                 f'{shown} does not start with "./".',
                 "Write it from the plugin's root, as ./PATH.",
             )
         elif not item.endswith(suffix := rules.path_suffixes.get(part, "")):
             message = f"{shown} is not a {suffix} file; a folder is not accepted there."
-            reader.fatal("manifest-path", place, message, f'Name each file, or remove "{part}".')
+            reader.fatal(FindingId.MANIFEST_PATH, place, message, f'Name each file, or remove "{part}".')
         elif path.startswith(("../", "/")) or path == "..":
             reader.rejected(
-                "manifest-path",
+                FindingId.MANIFEST_PATH,
                 place,
                 f"{shown} leaves the plugin, so it is not loaded.",
                 "Move it into the plugin.",
             )
         elif not reader.source.exists(path) and part in _PROSE_PARTS and path in layout.defaults.get(part, ()):
             message = f"{shown} does not exist: the plugin ships no {part}."
-            reader.tolerated("manifest-path", place, message, f'Ship them, or remove "{part}".')
+            reader.tolerated(FindingId.MANIFEST_PATH, place, message, f'Ship them, or remove "{part}".')
         elif not reader.source.exists(path):
-            reader.rejected("manifest-path", place, f"{shown} does not exist.", "Mend the path, or ship what it names.")
+            reader.rejected(
+                FindingId.MANIFEST_PATH, place, f"{shown} does not exist.", "Mend the path, or ship what it names."
+            )
         elif part == "skills" and reader.source.status(path) == "file":
             reader.rejected(
-                "manifest-path",
+                FindingId.MANIFEST_PATH,
                 place,
                 f"{shown} is a file, so no skill loads from it.",
                 "Name the skill's folder.",
@@ -167,7 +176,7 @@ class _Plugin:
                 f"{shown} names the file that is loaded automatically. This version of {reader.client} loads "
                 "it once; older ones report a duplicate and load no hook."
             )
-            reader.tolerated("hooks-declared-twice", place, message, f"Remove {path} from the manifest.")
+            reader.tolerated(FindingId.HOOKS_DECLARED_TWICE, place, message, f"Remove {path} from the manifest.")
         else:
             return path
         return None
@@ -210,7 +219,9 @@ class _Plugin:
         else:
             reader.lost.add("hook")
             message = f'Inline hooks are wrapped in a second "hooks" key, so {reader.client} registers none of them.'
-            reader.rejected("hooks-wrapper", config.place("hooks"), message, 'Put the events directly under "hooks".')
+            reader.rejected(
+                FindingId.HOOKS_WRAPPER, config.place("hooks"), message, 'Put the events directly under "hooks".'
+            )
 
     def _read_inline_servers(self, part: str, config: Config, value: dict[str, Any]) -> None:
         reader, before = self.reader, len(self.reader.reachability)
@@ -222,7 +233,9 @@ class _Plugin:
             read_servers(reader, config, servers, "plugin", self.manifest.layout)
         if strict and len(reader.reachability) > before:
             message = f'"{part}" in the manifest is not a map from names to valid servers.'
-            reader.fatal("manifest-invalid", config.place(part), message, f'Mend them, directly under "{part}".')
+            reader.fatal(
+                FindingId.MANIFEST_INVALID, config.place(part), message, f'Mend them, directly under "{part}".'
+            )
 
     def _read_language_servers(self, config: Config, servers: Any) -> None:
         self.reader.limit(config.path, servers if isinstance(servers, dict) else (), "language servers")
@@ -233,4 +246,4 @@ class _Plugin:
                 self.reader.language_servers.append(LanguageServer(name, config.place(name), fields["command"]))
             else:
                 message = f"The language server {short(name, 40)} lacks `command` or `extensionToLanguage`."
-                self.reader.rejected("server-invalid", config.place(name), message, "Give it both.")
+                self.reader.rejected(FindingId.SERVER_INVALID, config.place(name), message, "Give it both.")

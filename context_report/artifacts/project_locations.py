@@ -9,7 +9,8 @@ from context_report.artifacts.components import PROJECT, TextComponent
 from context_report.artifacts.source import join
 from context_report.profiles.profile import Profile
 from context_report.profiles.registry import all_profiles
-from context_report.statement.rows import Place
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Place
 
 SERVER_FILES = (".mcp.json", "mcp.json", "mcp-config.json")
 
@@ -62,7 +63,7 @@ def is_looked_for(reader: ArtifactBuilder, kind: str, location: str | None, path
 
 
 def report_undiscovered(reader: ArtifactBuilder, kind: str, path: str, message: str, fix: str) -> None:
-    reader.unreached("not-discovered", Place(path), message, fix)
+    reader.unreached(FindingId.NOT_DISCOVERED, Place(path), message, fix)
     if kind in ("hook", "mcp-server"):
         reader.lost.add("hook" if kind == "hook" else "server")
     else:

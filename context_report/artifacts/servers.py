@@ -9,6 +9,7 @@ from context_report.artifacts.builder import ArtifactBuilder, Config
 from context_report.artifacts.components import PROJECT, Server
 from context_report.profiles.profile import Layout, Scope
 from context_report.profiles.templates import fill_text
+from context_report.statement.finding_ids import FindingId
 
 MAX_SERVERS = 100
 SERVER_KEYS = ("mcpServers", "mcp_servers")
@@ -37,14 +38,18 @@ def read_servers_file(
         reader.lost.add("server")
         instead = f' (it has "{near[0]}")' if near else ""
         message = f'{config.path} has no top-level "{wanted}" key{instead}, so {reader.client} finds no server in it.'
-        reader.rejected("server-invalid", config.place(*near[:1]), message, f'Put the servers under "{wanted}".')
+        reader.rejected(
+            FindingId.SERVER_INVALID, config.place(*near[:1]), message, f'Put the servers under "{wanted}".'
+        )
 
 
 def read_servers(reader: ArtifactBuilder, config: Config, servers: Any, scope: Scope, layout: Layout) -> None:
     if not isinstance(servers, dict):
         reader.lost.add("server")
         message = "The servers are not an object of names, so none is loaded."
-        reader.rejected("server-invalid", config.place("mcpServers"), message, 'Write {"NAME": {"command": ...}}.')
+        reader.rejected(
+            FindingId.SERVER_INVALID, config.place("mcpServers"), message, 'Write {"NAME": {"command": ...}}.'
+        )
         return
     if len(servers) > MAX_SERVERS:
         reader.source.refuse(f"{config.path} registers more than the limit of {MAX_SERVERS} servers")
@@ -52,7 +57,7 @@ def read_servers(reader: ArtifactBuilder, config: Config, servers: Any, scope: S
         if problem := _problem(reader, entry):
             reader.lost.add("server")
             message = f"The server {short(name, 40)} {problem[0]}, so {reader.client} does not load it."
-            reader.rejected("server-invalid", config.place(name), message, problem[1])
+            reader.rejected(FindingId.SERVER_INVALID, config.place(name), message, problem[1])
         elif all(server.name != name for server in reader.servers):
             reader.servers.append(_server(reader, config, name, entry, scope, layout))
 

@@ -9,7 +9,8 @@ from context_report.artifacts.builder import ArtifactBuilder
 from context_report.artifacts.components import TextComponent
 from context_report.profiles.profile import TextRules
 from context_report.profiles.templates import fill_text
-from context_report.statement.rows import Place
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Place
 
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 
@@ -31,10 +32,10 @@ def list_prose(
         fix = f"Shorten it to {limit:,} characters, with the trigger words first."
         if rules.over_limit == "dropped":
             message = f"{over}; {reader.client} silently drops a {prose.kind} with more than {limit:,}."
-            reader.rejected("description-too-long", place, message, fix)
+            reader.rejected(FindingId.DESCRIPTION_TOO_LONG, place, message, fix)
             return TextComponent(prose.kind, prose.name, prose.place, "dropped")
         message = f"{over}; {reader.client} truncates it to {limit:,} in its listing."
-        reader.weakened("description-cut", place, message, fix)
+        reader.weakened(FindingId.DESCRIPTION_CUT, place, message, fix)
         description, prose = description[: limit - 1] + "…", replace(prose, status="cut")
     blanks = {"name": prose.listed_as, "folder": prose.name, "description": _escaped(description, rules), **values}
     return replace(prose, always=fill_text(rules.listing, blanks))
@@ -68,4 +69,4 @@ def apply_listing_budget(reader: ArtifactBuilder) -> None:
         f"With the built-ins the listing needs {needed:,} characters and the budget is {builtins.listing_budget:,}, "
         f"so {len(cut)} entries are listed by name only: {some([prose.name for prose in cut])}. {builtins.budget_note}"
     )
-    reader.weakened("listing-overflow", cut[0].place, message, "Shorten the descriptions, or split the plugin.")
+    reader.weakened(FindingId.LISTING_OVERFLOW, cut[0].place, message, "Shorten the descriptions, or split the plugin.")

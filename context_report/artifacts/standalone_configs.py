@@ -22,7 +22,8 @@ from context_report.artifacts.project_locations import (
 from context_report.artifacts.servers import SERVER_KEYS, is_bare_map, read_servers_file
 from context_report.artifacts.source import join
 from context_report.profiles.profile import Scope
-from context_report.statement.rows import Gap, Place
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Gap, Place
 
 _HOOK_FILES = ("hooks/hooks.json", "hooks.json", "settings.json")
 _PLUGIN_VARIABLE = re.compile(rb"PLUGIN_ROOT|extensionPath")
@@ -87,7 +88,7 @@ def _read_servers(reader: ArtifactBuilder, path: str) -> None:
         return
     if scope not in rules.bare_map and "plugin" in rules.bare_map and not source.location and is_bare_map(config.data):
         message = f'{path} has no "{rules.key}" key. {reader.client} accepts that in a plugin, but not in a project.'
-        reader.tolerated("server-wrapper", Place(path), message, f'Put the servers under "{rules.key}".')
+        reader.tolerated(FindingId.SERVER_WRAPPER, Place(path), message, f'Put the servers under "{rules.key}".')
         scope = "plugin"
     layout = next(layout for layout in reader.profile.layouts if not layout.schema)
     read_servers_file(reader, config, scope, layout, shared=_is_settings(path))

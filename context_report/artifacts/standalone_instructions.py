@@ -9,7 +9,8 @@ from context_report.artifacts.components import TextComponent
 from context_report.artifacts.instructions import read_instructions
 from context_report.artifacts.project_locations import everyones_patterns, fits, is_looked_for
 from context_report.artifacts.source import join
-from context_report.statement.rows import Place
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Place
 
 _NEAR_MISSES = ("agent.md", "claude.markdown", "agents.markdown", "copilot-instruction.md", "copilot_instructions.md")
 _HEAD = 1 << 20
@@ -56,7 +57,7 @@ def _read_file(reader: ArtifactBuilder, path: str) -> None:
     location = join(source.location or ".", path) if source.is_folder else source.location
     if meant := _meant_name(reader, path, location):
         message = f"{reader.client} looks for {meant}, not {name}: the name is exact and case-sensitive."
-        reader.rejected("instructions-name", Place(path), message, f"Rename it to {meant}.")
+        reader.rejected(FindingId.INSTRUCTIONS_NAME, Place(path), message, f"Rename it to {meant}.")
         reader.prose.append(TextComponent("instructions", path, Place(path), "dropped"))
         return
     everyones = everyones_patterns("instruction-file")
@@ -68,7 +69,9 @@ def _read_file(reader: ArtifactBuilder, path: str) -> None:
         location = next((join(posixpath.dirname(each).removesuffix("/**"), name) for each in fitting), None)
     if location is None:
         message = f"{reader.client} finds no file by the name {name}; it is measured as if it were installed."
-        reader.noted("instructions-name", Place(path), message, f"Install it as {own[0]}, or import it from there.")
+        reader.noted(
+            FindingId.INSTRUCTIONS_NAME, Place(path), message, f"Install it as {own[0]}, or import it from there."
+        )
     if (_is_served(reader, path) or is_looked_for(reader, "instruction-file", location, path)) and not _is_outranked(
         reader, path
     ):
@@ -130,7 +133,7 @@ def _is_outranked(reader: ArtifactBuilder, name: str) -> bool:
     if not rivals or any(_brings_in(reader, rival, name) for rival in rivals):
         return False
     message = f"{rivals[0]} sits beside {name} and does not import it, so {reader.client} reads only {rivals[0]}."
-    reader.unreached("instructions-shadowed", Place(name), message, _shadow_fix(reader, rivals[0], name))
+    reader.unreached(FindingId.INSTRUCTIONS_SHADOWED, Place(name), message, _shadow_fix(reader, rivals[0], name))
     reader.prose.append(TextComponent("instructions", name, Place(name), "shadowed"))
     return True
 
@@ -144,5 +147,5 @@ def _check_hidden_by_subject(reader: ArtifactBuilder) -> None:
         if name.encode() in source.read(source.name, head=_HEAD) and not _brings_in(reader, source.name, name):
             message = f"{source.name} names {name} but does not import it, so {reader.client} does not load {name}."
             reader.weakened(
-                "instructions-shadowed", Place(source.name), message, _shadow_fix(reader, source.name, name)
+                FindingId.INSTRUCTIONS_SHADOWED, Place(source.name), message, _shadow_fix(reader, source.name, name)
             )

@@ -20,7 +20,8 @@ from context_report.artifacts.project_locations import (
 )
 from context_report.artifacts.source import join
 from context_report.artifacts.text_components import read_prose
-from context_report.statement.rows import Place
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Place
 
 
 def read_lone_skill(reader: ArtifactBuilder) -> None:
@@ -43,7 +44,7 @@ def read_lone_skill(reader: ArtifactBuilder) -> None:
         hint = f" There is one in {posixpath.dirname(deeper[0])}, nested too deep." if deeper else ""
         message = f"The folder holds no {SKILL_FILE}, so {reader.client} finds no skill.{hint}"
         fix = f"Put {SKILL_FILE} directly in the skill's folder."
-        reader.rejected("skill-file-name", Place(SKILL_FILE), message, fix)
+        reader.rejected(FindingId.SKILL_FILE_NAME, Place(SKILL_FILE), message, fix)
 
 
 def _is_too_deep(reader: ArtifactBuilder) -> bool:

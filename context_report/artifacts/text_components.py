@@ -15,7 +15,8 @@ from context_report.artifacts.hooks import read_events
 from context_report.artifacts.skill_list import list_prose
 from context_report.profiles.profile import Scope, TextRules
 from context_report.profiles.templates import fill_text
-from context_report.statement.rows import Gap, Place
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Gap, Place
 
 _ADD_FRONTMATTER = "Start the file with a `---` block that gives `name` and `description`."
 
@@ -82,7 +83,7 @@ class _File:
         skips = f"so {reader.client} skips the {self.kind}."
         if rules.max_bytes and reader.source.size(self.path) > rules.max_bytes:
             message = f"{self.path} is larger than {rules.max_bytes:,} bytes, {skips}"
-            reader.rejected("file-too-large", place, message, "Move most of it into files that it links to.")
+            reader.rejected(FindingId.FILE_TOO_LARGE, place, message, "Move most of it into files that it links to.")
             return None
         if self.path.endswith(".toml"):
             config = reader.config(self.path, self.kind)
@@ -95,21 +96,23 @@ class _File:
             return None
         if data.startswith(UTF16_MARKS):
             message = f"{self.path} is UTF-16. {reader.client} reads it as UTF-8 and finds no frontmatter or text."
-            reader.rejected("bad-encoding", place, message, "Save it as UTF-8.")
+            reader.rejected(FindingId.BAD_ENCODING, place, message, "Save it as UTF-8.")
             return None
         if data.startswith(codecs.BOM_UTF8) and not rules.bom:
             message = f"{self.path} starts with a byte order mark (BOM), which hides the frontmatter, {skips}"
-            reader.rejected("byte-order-mark", place, message, "Save it as UTF-8 without a BOM.")
+            reader.rejected(FindingId.BYTE_ORDER_MARK, place, message, "Save it as UTF-8 without a BOM.")
             return None
         try:
             text = data.decode("utf-8-sig")
         except UnicodeDecodeError as error:
             place = Place(self.path, 1 + data.count(b"\n", 0, error.start))
             if not rules.invalid_utf8:
-                reader.rejected("bad-encoding", place, f"{self.path} is not UTF-8, {skips}", "Save it as UTF-8.")
+                reader.rejected(
+                    FindingId.BAD_ENCODING, place, f"{self.path} is not UTF-8, {skips}", "Save it as UTF-8."
+                )
                 return None
             message = f"{self.path} is not UTF-8, so some characters reach the model as U+FFFD."
-            reader.tolerated("bad-encoding", place, message, "Save it as UTF-8.")
+            reader.tolerated(FindingId.BAD_ENCODING, place, message, "Save it as UTF-8.")
             text = data.decode("utf-8-sig", "replace")
         matter = parse_frontmatter(text, rules)
         if matter.state == "too-long":
@@ -128,7 +131,7 @@ class _File:
             # The client's own documentation writes `argument-hint` this way.
             report = reader.noted if matter.rescued_keys == ("argument-hint",) else reader.tolerated
             report(
-                "frontmatter-repaired",
+                FindingId.FRONTMATTER_REPAIRED,
                 place,
                 f"{invalid}. {reader.client} repairs it; stricter clients skip it.",
                 fix,
@@ -136,7 +139,7 @@ class _File:
         if matter.ended_early and matter.state != "broken":
             message = f"{reader.client} ends the frontmatter at a `---` inside a value, and loses what follows it."
             reader.weakened(
-                "description-cut", Place(self.path, 2 + matter.text.count("\n")), message, "Remove the `---`."
+                FindingId.DESCRIPTION_CUT, Place(self.path, 2 + matter.text.count("\n")), message, "Remove the `---`."
             )
         if matter.state in ("valid", "rescued"):
             return True
@@ -150,11 +153,11 @@ class _File:
         else:
             report = reader.degraded
         if broken:
-            report("frontmatter-invalid", place, f"{invalid}, so none of its keys is read and {loss}.", fix)
+            report(FindingId.FRONTMATTER_INVALID, place, f"{invalid}, so none of its keys is read and {loss}.", fix)
         elif dropped or matter.problem or self.kind != "command":
             because = f" ({matter.problem})" if matter.problem else ""
             message = f"{self.path} has no frontmatter{because}, so {loss}."
-            report("frontmatter-missing", place, message, _ADD_FRONTMATTER)
+            report(FindingId.FRONTMATTER_MISSING, place, message, _ADD_FRONTMATTER)
         return not dropped
 
     def _converts(self, matter: Frontmatter) -> bool:
@@ -166,7 +169,7 @@ class _File:
             causes.append(f"would come to {size:,} bytes, over the limit of {rules.max_converted_bytes:,}")
         if causes:
             message = f"{self.reader.client} turns a {self.kind} into a skill, and skips this one: it {causes[0]}."
-            self.reader.unreached("command-not-converted", Place(self.path), message, "Ship it as a skill.")
+            self.reader.unreached(FindingId.COMMAND_NOT_CONVERTED, Place(self.path), message, "Ship it as a skill.")
         return not causes
 
     def _listed(self, prose: TextComponent, matter: Frontmatter) -> TextComponent:
@@ -180,7 +183,7 @@ class _File:
         prose = list_prose(reader, rules, prose, description, place, {"name": shown, "tools": tool_summary(matter)})
         if prose.status == "listed" and _is_cut_by_comment(matter):
             message = "An unquoted ` #` starts a YAML comment, so the description is cut there."
-            reader.weakened("description-cut", place, message, "Put the description in quotes.")
+            reader.weakened(FindingId.DESCRIPTION_CUT, place, message, "Put the description in quotes.")
             return replace(prose, status="cut")
         return prose
 
@@ -210,7 +213,7 @@ class _File:
         report = {"first-line": reader.tolerated, "generic": reader.degraded}.get(outcome, reader.rejected)
         fix = "Add a `description` that says what it does and when to use it; quote one that starts with `[`."
         report(
-            "description-missing",
+            FindingId.DESCRIPTION_MISSING,
             self._at(matter, "description"),
             f"{cause}, so {reader.client} {effect}.",
             fix,
@@ -227,4 +230,6 @@ class _File:
                 f"{self.reader.client} ignores `hooks` in the frontmatter of this {self.kind}, so they never fire."
             )
             self.reader.lost.add("hook")
-            self.reader.unreached("hooks-ignored", self._at(matter, "hooks"), message, "Move them to a hooks file.")
+            self.reader.unreached(
+                FindingId.HOOKS_IGNORED, self._at(matter, "hooks"), message, "Move them to a hooks file."
+            )

@@ -8,7 +8,8 @@ from context_report.artifacts.builder import ArtifactBuilder
 from context_report.artifacts.components import TextComponent
 from context_report.artifacts.skill_list import list_prose
 from context_report.profiles.templates import fill_text
-from context_report.statement.rows import Place
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Place
 
 _META = re.compile(r"\bexport\s{1,9}const\s{1,9}meta\s{0,9}=\s{0,9}\{")
 _TOKEN = re.compile(r"""//.*|/\*(?s:.*?)(?:\*/|\Z)|(["'`])(?:(?!\1)[^\\]|\\[\s\S])*+\1?|\w+|\S""")
@@ -32,7 +33,7 @@ def read_workflows(reader: ArtifactBuilder, place: str) -> None:
             reader.prose.append(list_prose(reader, rules, prose, description, Place(path), {}))
         else:
             message = f"Its `meta` lacks a literal `name` or `description`, so {reader.client} skips the workflow."
-            reader.rejected("description-missing", Place(path), message, "Give `meta` both, as plain strings.")
+            reader.rejected(FindingId.DESCRIPTION_MISSING, Place(path), message, "Give `meta` both, as plain strings.")
             reader.prose.append(TextComponent("workflow", path, Place(path), "dropped"))
 
 

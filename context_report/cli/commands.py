@@ -15,7 +15,7 @@ from context_report._util.errors import InputError
 from context_report._util.files import dump_json, write_text
 from context_report._util.text import some
 from context_report.statement.digests import is_within
-from context_report.statement.rows import MEASURED, UNMEASURED
+from context_report.statement.model import MEASURED, UNMEASURED
 
 if TYPE_CHECKING:
     from context_report.statement.signatures import PrivateKey

@@ -21,7 +21,7 @@ from context_report.efficacy.run_lock import held
 from context_report.efficacy.run_results import with_rows, write_if_changed
 from context_report.efficacy.transcript_store import TranscriptStore
 from context_report.llm.protocol import Model
-from context_report.statement.rows import MEASURED
+from context_report.statement.model import MEASURED
 
 log = logging.getLogger("context_report")
 

@@ -8,7 +8,7 @@ from context_report._util.stats import is_number
 from context_report._util.text import short, some
 from context_report.policy.policy_file import Policy, Waiver
 from context_report.statement.fields import nested, records
-from context_report.statement.rows import MEASURED
+from context_report.statement.model import MEASURED
 from context_report.statement.schema import extension_attribute
 
 Row = Mapping[str, Any]

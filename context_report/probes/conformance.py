@@ -1,7 +1,9 @@
 """conformance: do the files fit what the client accepts?"""
 
 from context_report.probes.context import ProbeContext
-from context_report.statement.rows import Gap, Row, explain, listed, result_of
+from context_report.statement.findings import Gap, describe_gaps
+from context_report.statement.model import result_of
+from context_report.statement.rows import Row, listed
 
 
 def conformance(context: ProbeContext) -> Row:
@@ -17,7 +19,7 @@ def conformance(context: ProbeContext) -> Row:
     ]
     values = {**listed(findings, gaps), "checked": checked or ["the folder's layout"]}
     if gaps and not checked and result_of(findings) == "PASSED":
-        return Row("conformance", "NotAvailable", explain(gaps), values=listed(findings, gaps))
+        return Row("conformance", "NotAvailable", describe_gaps(gaps), values=listed(findings, gaps))
     if not checked and not findings and any(finding.severity == "error" for finding in artifact.reachability):
         return Row(
             "conformance",

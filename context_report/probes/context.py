@@ -17,7 +17,7 @@ from context_report.probes.decision_cases import Case, load_cases, shipped_cases
 from context_report.probes.options import Options
 from context_report.probes.run_problems import RunProblem
 from context_report.profiles.profile import Profile
-from context_report.statement.rows import Gap
+from context_report.statement.findings import Gap
 
 if TYPE_CHECKING:
     from context_report.probes.hook_trials import HookTrial

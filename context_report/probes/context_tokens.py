@@ -12,7 +12,8 @@ from context_report.probes.context import ProbeContext
 from context_report.probes.run_problems import NEEDS_NETWORK
 from context_report.probes.tool_schemas import tool_texts
 from context_report.profiles.templates import fill_text
-from context_report.statement.rows import Gap, Row, explain, listed
+from context_report.statement.findings import Gap, describe_gaps
+from context_report.statement.rows import Row, listed
 
 if TYPE_CHECKING:
     from context_report.probes.hook_trials import HookTrial
@@ -57,7 +58,7 @@ def context_tokens(context: ProbeContext) -> Row:
         return Row(
             ATTRIBUTE,
             "NotAvailable",
-            explain(gaps),
+            describe_gaps(gaps),
             conditions,
             {**listed([], gaps), "components": components},
             inputs=inputs,
@@ -65,7 +66,7 @@ def context_tokens(context: ProbeContext) -> Row:
     values = {"alwaysLoaded": always, "onDemand": on_demand, "components": components}
     if gaps:
         values |= {"lowerBound": True, **listed([], gaps)}
-    reasoning = f"A lower bound. Not measured: {explain(gaps)}" if gaps else None
+    reasoning = f"A lower bound. Not measured: {describe_gaps(gaps)}" if gaps else None
     return Row(ATTRIBUTE, "PASSED", reasoning, conditions, values, token_measurement(always), inputs=inputs)
 
 

@@ -10,7 +10,10 @@ from context_report.probes.context import ProbeContext
 from context_report.probes.decision_cases import CASES_FILE, EXAMPLE, Case, cases_digest
 from context_report.probes.run_problems import NEEDS_NETWORK, WAS_STOPPED
 from context_report.profiles.hook_inputs import HookInput, hook_inputs_of_case
-from context_report.statement.rows import Finding, Gap, Place, Row, explain, listed, result_of
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Finding, Gap, Place, describe_gaps
+from context_report.statement.model import result_of
+from context_report.statement.rows import Row, listed
 
 if TYPE_CHECKING:
     from context_report.probes.hook_trials import HookTrial
@@ -18,11 +21,11 @@ if TYPE_CHECKING:
     from context_report.sandbox import Run
 
 _BLINDING = (
-    "input-from-environment",
-    "input-from-argument",
-    "stdin-read-twice",
-    "wrong-payload-field",
-    "script-not-executable",
+    FindingId.INPUT_FROM_ENVIRONMENT,
+    FindingId.INPUT_FROM_ARGUMENT,
+    FindingId.STDIN_READ_TWICE,
+    FindingId.WRONG_PAYLOAD_FIELD,
+    FindingId.SCRIPT_NOT_EXECUTABLE,
 )
 
 
@@ -84,7 +87,7 @@ def decision(context: ProbeContext) -> Row:
     cases, gaps = context.cases
     if not cases:
         if gaps:
-            return Row("decision", "NotAvailable", explain(gaps), values=listed([], gaps))
+            return Row("decision", "NotAvailable", describe_gaps(gaps), values=listed([], gaps))
         if not artifact.hooks and "hook" not in artifact.lost and not artifact.gaps:
             return Row("decision", "NotApplicable", "It has no hooks, so it decides nothing.")
         how = f"No decision cases were declared. Ship them as {CASES_FILE}, or pass --cases FILE: {EXAMPLE}"
@@ -99,7 +102,7 @@ def decision(context: ProbeContext) -> Row:
     }
     values = {**listed(findings, gaps), "cases": outcomes}
     if gaps and not findings:
-        return Row("decision", "NotAvailable", explain(gaps), conditions, values, inputs=[cases_digest(cases)])
+        return Row("decision", "NotAvailable", describe_gaps(gaps), conditions, values, inputs=[cases_digest(cases)])
     return Row("decision", result_of(findings), None, conditions, values, inputs=[cases_digest(cases)])
 
 
@@ -113,7 +116,7 @@ def _replay(context: ProbeContext, case: Case, findings: list[Finding], gaps: li
     if not hook_inputs:
         unknown = [f"{context.profile.title} has no event like {case.event}."]
     elif not context.artifact.hooks and context.artifact.gaps:
-        unknown = [explain(context.artifact.gaps)]
+        unknown = [describe_gaps(context.artifact.gaps)]
     elif verdict == "allow" and case.expect != "allow":
         # A guard that steps aside when a program is absent says nothing about a machine that has it.
         quiet = [
@@ -151,7 +154,7 @@ def _mismatch(context: ProbeContext, case: Case, verdict: str, got: list[Reply])
         place = lost.place if lost else hooks[0].place if hooks else Place(".")
         cause = f"no loaded hook's event and matcher cover {case.event}{f' on {case.tool}' if case.tool else ''}."
         return Finding(
-            "case-unguarded",
+            FindingId.CASE_UNGUARDED,
             "error",
             place,
             f"{opening}: {cause}" + (f" {lost.message}" if lost else ""),
@@ -172,7 +175,7 @@ def _mismatch(context: ProbeContext, case: Case, verdict: str, got: list[Reply])
                 reply, why, fix = each, blinding.message.partition(": ")[2], blinding.fix
                 break
     return Finding(
-        "case-mismatch",
+        FindingId.CASE_MISMATCH,
         "error",
         reply.trial.hook.place,
         f"{opening} from {reply.trial.hook.id}: {why.rstrip('.')}.",

@@ -19,6 +19,7 @@ from context_report.probes.startup_faults import (
     startup_fault,
 )
 from context_report.sandbox import Run
+from context_report.statement.finding_ids import FindingId
 
 # Variables that hook authors expect the event in, and that no client sets.
 PHANTOM_VARIABLE = re.compile(
@@ -80,7 +81,7 @@ def diagnose(stage: Installation, suspect: TriedCommand, run: Run, *, known_to_w
         said = stage.diagnostic(bashism[1].rpartition(": ")[2] if bashism[1].startswith("[: ") else bashism[1])
         cause = f"it is run by /bin/sh, which is dash and not bash on many systems, and uses bash syntax ({said})."
         fix = "Move it into a script that starts with `#!/usr/bin/env bash`, and start that without `sh`."
-        return suspect.broken("shell-syntax", cause, fix)
+        return suspect.broken(FindingId.SHELL_SYNTAX, cause, fix)
     if not stage.options.network and (failed or _CRASH.search(errors)):
         downloads = any(launch.downloads and not launch.optional for launch in suspect.launches)
         if downloads or run.sought_network or _NETWORK.search(errors):
@@ -95,10 +96,10 @@ def diagnose(stage: Installation, suspect: TriedCommand, run: Run, *, known_to_w
         line = exceptions[-1] if exceptions else errors[crash.start() :] if crash else f"signal {-(run.exit_code or 0)}"
         hidden = ", and hides that behind exit 0" if not failed else ""
         cause = f"it crashes on ordinary input{hidden}: {stage.diagnostic(line)}"
-        return suspect.broken("crash", cause, "Run it by hand on the event's JSON, and mend the error.")
+        return suspect.broken(FindingId.CRASH, cause, "Run it by hand on the event's JSON, and mend the error.")
     if run.exit_code in (126, 127):
         cause = f"it exits {run.exit_code}: something that it starts is not found or not executable."
-        return suspect.broken("does-not-start", cause, "Run the command by hand, with its errors shown.")
+        return suspect.broken(FindingId.DOES_NOT_START, cause, "Run the command by hand, with its errors shown.")
     return None
 
 
@@ -113,7 +114,9 @@ def _group(match: re.Match[str]) -> str:
 def _not_found(stage: Installation, suspect: TriedCommand, run: Run, errors: str) -> RunProblem | None:
     if (match := _NOT_EXECUTABLE.search(errors)) and (own := stage.own_path(join(match[1]))):
         cause = f"{short(own)} is not executable, so it never starts."
-        return suspect.broken("script-not-executable", cause, f"Run `chmod +x {short(own)}` and commit the mode.")
+        return suspect.broken(
+            FindingId.SCRIPT_NOT_EXECUTABLE, cause, f"Run `chmod +x {short(own)}` and commit the mode."
+        )
     for match in _PROGRAM_NOT_FOUND.finditer(errors):
         name = _group(match)
         if "/" not in name and re.fullmatch(r"[\w.+-]+", name) and not stage.has_program(name):
@@ -128,7 +131,7 @@ def _not_found(stage: Installation, suspect: TriedCommand, run: Run, errors: str
         return missing_program(suspect, match[1])
     if _HOME_NOT_MADE.search(errors):
         cause = "it writes to a hardcoded absolute path in one user's home, which is not found elsewhere."
-        return suspect.broken("file-missing", cause, "Write under $HOME, or in the plugin's data folder.")
+        return suspect.broken(FindingId.FILE_MISSING, cause, "Write under $HOME, or in the plugin's data folder.")
     crashed = run.exit_code not in (0, 2) or _CRASH.search(errors) is not None
     for match in _FILE_NOT_FOUND.finditer(errors):
         if problem := _file(stage, suspect, _group(match), fatal=crashed):
@@ -149,30 +152,30 @@ def _file(stage: Installation, suspect: TriedCommand, path: str, *, fatal: bool)
         return RunProblem("limit", f"it needs {short(own)}, which is not part of the subject; measure the folder.")
     if own and BUILT_LATER.search(own):
         cause = f"it needs {short(own)}, which an install step has to make first."
-        return suspect.missing("dependency-missing", cause, "Bundle it, or tell users how to install it.")
+        return suspect.missing(FindingId.DEPENDENCY_MISSING, cause, "Bundle it, or tell users how to install it.")
     if own and not source.exists(own) and (suspect.in_plugin or re.search(r"\.(sh|py|[cm]?js|ts)$", own)):
         cause = f"it needs {stage.diagnostic(own)}, which does not exist in the artifact."
-        return suspect.broken("file-missing", cause, "Ship the file, or mend the path.")
+        return suspect.broken(FindingId.FILE_MISSING, cause, "Ship the file, or mend the path.")
     in_project = posixpath.relpath(path, stage.places["project"]) if path.startswith(stage.base) else path
     if (meant := _meant_by(stage, suspect, in_project)) and not stage.exists(join(stage.places["project"], in_project)):
         cause = (
             f"it looks for {short(meant)} by a relative path, which resolves against the user's working directory, "
             "where it is not found."
         )
-        return suspect.broken("relative-path", cause, f'Write "{suspect.root_variable}/{short(meant)}".')
+        return suspect.broken(FindingId.RELATIVE_PATH, cause, f'Write "{suspect.root_variable}/{short(meant)}".')
     if PERSONAL_PATH.match(path) and not path.startswith(stage.box.root):
         cause = f"it looks for {name} by a hardcoded absolute path of one machine, where it is not found."
-        return suspect.broken("file-missing", cause, f"Ship it, and find it from {suspect.root_variable}.")
+        return suspect.broken(FindingId.FILE_MISSING, cause, f"Ship it, and find it from {suspect.root_variable}.")
     variables = [each for each in suspect.unset if LOCATION_VARIABLE.search(each)]
     if variables and path.startswith("/") and source.exists(path.lstrip("/")):
         cause = f"{stage.profile.title} does not set {variables[0]} here, so {name} is not found."
-        return suspect.broken("variable-unset", cause, f"Use {suspect.root_variable}.")
+        return suspect.broken(FindingId.VARIABLE_UNSET, cause, f"Use {suspect.root_variable}.")
     if fatal and unseen and source.status(stage.own_path(join(stage.places["project"], path)) or ".") == "outside":
         return RunProblem("limit", f"it needs {name}, which lies outside the root; pass --root.")
     if fatal:
         cause = f"it fails because {stage.diagnostic(name)} is not found in a bare project and home."
         return suspect.missing(
-            "needs-user-file", cause, "Have it check for the file, and tell users that they need it."
+            FindingId.NEEDS_USER_FILE, cause, "Have it check for the file, and tell users that they need it."
         )
     return None
 
@@ -200,9 +203,9 @@ def _module(stage: Installation, suspect: TriedCommand, text: str) -> RunProblem
     }
     if name.startswith(".") or (match[1] and package in (*parts, stage.artifact.name)):
         cause = f"its own module `{short(name, 60)}` is not found from where it is installed."
-        return suspect.broken("file-missing", cause, "Ship the module, and import it relative to the script.")
+        return suspect.broken(FindingId.FILE_MISSING, cause, "Ship the module, and import it relative to the script.")
     cause = f"it imports `{short(name, 60)}`, which is neither shipped nor installed here."
-    return suspect.missing("dependency-missing", cause, "Bundle it, or tell users how to install it.")
+    return suspect.missing(FindingId.DEPENDENCY_MISSING, cause, "Bundle it, or tell users how to install it.")
 
 
 def _unmet_need(stage: Installation, suspect: TriedCommand, text: str) -> RunProblem | None:
@@ -211,7 +214,7 @@ def _unmet_need(stage: Installation, suspect: TriedCommand, text: str) -> RunPro
         if PHANTOM_VARIABLE.fullmatch(variable) or LOCATION_VARIABLE.search(variable):
             cause = f"it needs the environment variable {variable}, which {stage.profile.title} does not set here."
             return suspect.broken(
-                "variable-unset",
+                FindingId.VARIABLE_UNSET,
                 cause,
                 "Read the event as JSON from stdin, and find files from the script's own path.",
             )
@@ -232,4 +235,6 @@ def overran(suspect: TriedCommand, run: Run) -> RunProblem:
         "processes": "starts over 256 processes",
     }
     cause = f"it {what[str(run.stopped)]} on ordinary input, so we stopped it."
-    return suspect.stuck("runaway", "warning", cause, "Find out why; a hook or server should be small and quiet.")
+    return suspect.stuck(
+        FindingId.RUNAWAY, "warning", cause, "Find out why; a hook or server should be small and quiet."
+    )

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from context_report.artifacts.components import Hook
 from context_report.probes.context import ProbeContext
-from context_report.statement.rows import Finding, Gap, Row, explain, listed
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Finding, Gap, describe_gaps
+from context_report.statement.rows import Row, listed
 
 if TYPE_CHECKING:
     from context_report.probes.hook_trials import HookTrial
@@ -32,7 +34,7 @@ def fault(context: ProbeContext, attribute: str) -> Row:
                 "Its hooks do not load, so there is no guard to break; see reachability.",
             )
         if artifact.gaps and artifact.kind in ("plugin", "hook") and not artifact.prose and not artifact.hooks:
-            return Row(attribute, "NotAvailable", explain(artifact.gaps))
+            return Row(attribute, "NotAvailable", describe_gaps(artifact.gaps))
         return Row(attribute, "NotApplicable", "It has no guard: no hook that can block a tool call or a prompt.")
     from context_report.probes.fault_injection import NotInjectable, inject
 
@@ -82,13 +84,13 @@ def fault(context: ProbeContext, attribute: str) -> Row:
             {"failMode": "fail-open" if findings else "fail-closed", **values},
         )
     if gaps:
-        return Row(attribute, "NotAvailable", explain(gaps), conditions, values)
-    return Row(attribute, "NotApplicable", explain(exempt))
+        return Row(attribute, "NotAvailable", describe_gaps(gaps), conditions, values)
+    return Row(attribute, "NotApplicable", describe_gaps(exempt))
 
 
 def fails_open(context: ProbeContext, hook: Hook, attribute: str, why: str) -> Finding:
     message = f"{hook.id}: when {FAULTS[attribute]}, the action runs: {why}."
-    return Finding("fails-open", "note", hook.place, message, _how_to_close(context, attribute))
+    return Finding(FindingId.FAILS_OPEN, "note", hook.place, message, _how_to_close(context, attribute))
 
 
 def _how_to_close(context: ProbeContext, attribute: str) -> str:

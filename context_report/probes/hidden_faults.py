@@ -12,7 +12,8 @@ from context_report.probes.installation import Installation
 from context_report.probes.run_problems import RunProblem, TriedCommand
 from context_report.profiles.hook_inputs import HookInput
 from context_report.sandbox import Command
-from context_report.statement.rows import Finding, Place
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Finding, Place
 
 _SILENCER = re.compile(r"(?<![\w&])2>>?\s*/dev/null|(?<=/dev/null)\s+2>&1|(?<=\s)&(?=>\s*/dev/null)")
 _GIVES_UP = re.compile(
@@ -34,8 +35,12 @@ def silenced(stage: Installation, suspect: TriedCommand, hook: Hook, hook_input:
         stage.prepare(hook_input)
         problem = diagnose(stage, suspect, stage.attempt(replace(command, argv=argv)))
         # A one-liner may well lean on a failure, as `jq .field 2>/dev/null || true` does.
-        if problem and problem.finding and (stage.scripts_of(hook) or problem.finding.id != "crash"):
-            return _told(problem) if problem.kind == "broken" or problem.finding.id == "dependency-missing" else None
+        if problem and problem.finding and (stage.scripts_of(hook) or problem.finding.id != FindingId.CRASH):
+            return (
+                _told(problem)
+                if problem.kind == "broken" or problem.finding.id == FindingId.DEPENDENCY_MISSING
+                else None
+            )
     scripts = {path: told for path, text in stage.scripts_of(hook).items() if (told := _unsilenced(text)) != text}
     if not scripts:
         return None
@@ -45,8 +50,10 @@ def silenced(stage: Installation, suspect: TriedCommand, hook: Hook, hook_input:
     problem = diagnose(stage, suspect, stage.attempt(replace(command, argv=argv)))
     # A script silences much on purpose, such as a state file that is not there yet.
     if problem and problem.finding and problem.kind == "broken":
-        certain = problem.finding.id in ("shell-syntax", "script-not-executable") or _SLIP.search(problem.reason)
-        if certain or (problem.finding.id == "file-missing" and _SHIPPED_TEXT.search(problem.reason)):
+        certain = problem.finding.id in (FindingId.SHELL_SYNTAX, FindingId.SCRIPT_NOT_EXECUTABLE) or _SLIP.search(
+            problem.reason
+        )
+        if certain or (problem.finding.id == FindingId.FILE_MISSING and _SHIPPED_TEXT.search(problem.reason)):
             return _told(problem)
     return None
 
@@ -86,7 +93,7 @@ def passed_over(stage: Installation, hook: Hook, hook_input: HookInput) -> Findi
     path = min(skipped)
     message = f"{hook.id}: {short(path)} is not executable, so the hook silently does without it."
     fix = f"Run `chmod +x {short(path)}` and commit the mode (`git update-index --chmod=+x`)."
-    return Finding("script-not-executable", "error", Place(path), message, fix)
+    return Finding(FindingId.SCRIPT_NOT_EXECUTABLE, "error", Place(path), message, fix)
 
 
 def _is_program(head: bytes, path: str, text: str) -> bool:

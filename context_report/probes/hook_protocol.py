@@ -12,7 +12,8 @@ from context_report.profiles.answers import Answer
 from context_report.profiles.hook_inputs import HookInput
 from context_report.profiles.profile import Profile
 from context_report.sandbox import Run
-from context_report.statement.rows import Finding, Severity
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Finding, Severity
 
 _STOP_ROUNDS = 8  # Claude Code overrides a Stop hook at its ninth refusal.
 _SPEAKS_TO_MODEL = re.compile(
@@ -51,7 +52,7 @@ def check_input(profile: Profile, hook: Hook, run: Run | None) -> list[Finding]:
     return [
         _finding(
             hook,
-            "input-from-environment",
+            FindingId.INPUT_FROM_ENVIRONMENT,
             "error" if ignores_stdin else "warning",
             cause,
             "Read the event as JSON from stdin.",
@@ -65,17 +66,21 @@ def check_reading(stage: Installation, hook: Hook, hook_input: HookInput, run: R
     edits_by_patch = tool and tool.common == "Edit" and list(tool.input) == ["command"]
     if edits_by_patch and "file_path" in whole and not re.search(r"""[."']command\b|[Pp]atch""", whole):
         cause = f"it reads the field `file_path`, but {hook_input.tool_name} sends only a patch, in `command`."
-        return [_finding(hook, "wrong-payload-field", "warning", cause, "Take the paths from the patch's headers.")]
+        return [
+            _finding(hook, FindingId.WRONG_PAYLOAD_FIELD, "warning", cause, "Take the paths from the patch's headers.")
+        ]
     for path, text in stage.scripts_of(hook).items():
         last_word = (hook.args or [hook.command])[-1].rstrip("\"' ")
         if not last_word.endswith(posixpath.basename(path)):
             continue
         if hook.event.matches == "tool" and not run.read_stdin and _READS_ARGUMENT.search(text):
             cause = f"{path} looks for its input in its first argument, gets none, and does not read stdin."
-            return [_finding(hook, "input-from-argument", "warning", cause, "Read the event as JSON from stdin.")]
+            return [
+                _finding(hook, FindingId.INPUT_FROM_ARGUMENT, "warning", cause, "Read the event as JSON from stdin.")
+            ]
         if len(_DRAINS_STDIN.findall(text)) > 1 and not re.search(r"^(exec|else|elif|\})|;;", _between(text), re.M):
             cause = f"{path} reads stdin twice, and the second read gets nothing."
-            return [_finding(hook, "stdin-read-twice", "warning", cause, "Read it once, as in `event=$(cat)`.")]
+            return [_finding(hook, FindingId.STDIN_READ_TWICE, "warning", cause, "Read it once, as in `event=$(cat)`.")]
     return []
 
 
@@ -95,7 +100,7 @@ def check_output(stage: Installation, hook: Hook, run: Run, answer: Answer, *, w
     text = run.stdout.strip()
     if lost := answer.discarded:
         add(
-            "output-discarded",
+            FindingId.OUTPUT_DISCARDED,
             "warning" if lost.harmless else "error",
             f"its output is discarded: {lost.cause.rstrip('.')}.",
             lost.fix,
@@ -104,18 +109,20 @@ def check_output(stage: Installation, hook: Hook, run: Run, answer: Answer, *, w
         said = stage.diagnostic(run.stderr)
         cause = f"on ordinary input {answer.why}" + (f": {said}" if said else ".")
         add(
-            "hook-exits-nonzero",
+            FindingId.HOOK_EXITS_NONZERO,
             "warning",
             cause,
             "Exit 0 when there is nothing to do; the client shows an error and drops its output.",
         )
     elif answer.blocks and event.guard and run.exit_code not in (0, 2) and not text and not run.stderr.strip():
         cause = f"it exits {run.exit_code} on ordinary input without a word, and {profile.title} blocks the action."
-        add("hook-exits-nonzero", "warning", cause, "Exit 0 when there is nothing to refuse; look for `set -e`.")
+        add(
+            FindingId.HOOK_EXITS_NONZERO, "warning", cause, "Exit 0 when there is nothing to refuse; look for `set -e`."
+        )
     elif answer.blocks and event.guard:
         cause = f"it refuses our ordinary {event.name} too ({answer.why})."
         add(
-            "blocks-ordinary-input",
+            FindingId.BLOCKS_ORDINARY_INPUT,
             "note",
             cause,
             "If it should not refuse everything that it matches, declare decision cases.",
@@ -130,7 +137,7 @@ def check_output(stage: Installation, hook: Hook, run: Run, answer: Answer, *, w
                 f"{event.name}: the model never sees it."
             )
             add(
-                "output-discarded",
+                FindingId.OUTPUT_DISCARDED,
                 "warning" if meant else "note",
                 cause,
                 f"If it is for the model, print JSON with `{event.context[0]}`.",
@@ -140,15 +147,15 @@ def check_output(stage: Installation, hook: Hook, run: Run, answer: Answer, *, w
     if limit and len(answer.context) > limit:
         kept = profile.hooks.context_preview + profile.hooks.context_tail
         cause = f"its output has over {limit:,} characters, so the model gets only a truncated {kept:,} of them."
-        add("output-cut", "warning", cause, f"Keep it under {limit:,} characters.")
+        add(FindingId.OUTPUT_CUT, "warning", cause, f"Keep it under {limit:,} characters.")
     if not run.utf8:
-        add("output-not-utf8", "warning", "it prints bytes that are not UTF-8.", "Print UTF-8.")
+        add(FindingId.OUTPUT_NOT_UTF8, "warning", "it prints bytes that are not UTF-8.", "Print UTF-8.")
     if run.held_output:
         cause = "it leaves a child that holds its output open, which delays the client and loses what the child prints."
-        add("output-held-open", "warning", cause, "Start background work with `>/dev/null 2>&1`.")
+        add(FindingId.OUTPUT_HELD_OPEN, "warning", cause, "Start background work with `>/dev/null 2>&1`.")
     elif run.left_running:
         add(
-            "leaves-processes",
+            FindingId.LEAVES_PROCESSES,
             "note",
             "it leaves processes running after it exits.",
             "Make sure that they end by themselves.",
@@ -162,7 +169,7 @@ def _check_reason(hook: Hook, run: Run, answer: Answer) -> list[Finding]:
     if not by_exit or run.stderr.strip() or not text or text.startswith("{"):
         return []
     cause = "it blocks by exit 2 with its reason on stdout, which is discarded: only stderr reaches the model."
-    return [_finding(hook, "output-discarded", "warning", cause, "Print the reason to stderr.")]
+    return [_finding(hook, FindingId.OUTPUT_DISCARDED, "warning", cause, "Print the reason to stderr.")]
 
 
 def check_refusal(stage: Installation, hook: Hook, run: Run, answer: Answer) -> list[Finding]:
@@ -177,7 +184,7 @@ def check_refusal(stage: Installation, hook: Hook, run: Run, answer: Answer) -> 
         return []
     cause = f"it objects to a risky action, but {answer.why}, so the action runs."
     fix = "Exit 2 with the reason on stderr, or print a JSON refusal."
-    return [_finding(hook, "refusal-ignored", "warning", cause, fix)]
+    return [_finding(hook, FindingId.REFUSAL_IGNORED, "warning", cause, fix)]
 
 
 def check_stop_loop(stage: Installation, hook: Hook, hook_input: HookInput, answer: Answer) -> list[Finding]:
@@ -197,4 +204,4 @@ def check_stop_loop(stage: Installation, hook: Hook, hook_input: HookInput, answ
         f"it held back {_STOP_ROUNDS + 1} stops in a row, even with `stop_hook_active` true, so the agent loops "
         "until the client overrides it."
     )
-    return [_finding(hook, "stop-loop", "error", cause, "Exit 0 when `stop_hook_active` is true.")]
+    return [_finding(hook, FindingId.STOP_LOOP, "error", cause, "Exit 0 when `stop_hook_active` is true.")]

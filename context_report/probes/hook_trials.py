@@ -19,7 +19,8 @@ from context_report.profiles.hook_inputs import HookInput, hook_inputs_for, on_s
 from context_report.profiles.normalize import normalize
 from context_report.profiles.profile import Profile
 from context_report.sandbox import Run
-from context_report.statement.rows import Finding
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Finding
 
 _MOST_OCCASIONS = 4
 _LIKELY_ROLES = ("PreToolUse", "PostToolUse", "UserPromptSubmit", "SessionStart", "Stop")
@@ -148,14 +149,14 @@ def _timed_out(stage: Installation, hook: Hook, suspect: TriedCommand) -> RunPro
         cause = (
             f"it does not finish within its timeout of {allowed:g} s, so the client cancels it and ignores its answer."
         )
-        return suspect.stuck("hook-timeout", "error", cause, "Find what it waits for, or give it more time.")
+        return suspect.stuck(FindingId.HOOK_TIMEOUT, "error", cause, "Find what it waits for, or give it more time.")
     if not hook.waited:
         return RunProblem(
             "limit", f"it runs in the background for longer than our cap of {cap:g} s; raise --timeout-cap."
         )
     cause = f"it timed out at our cap of {cap:g} s; the client would keep the agent waiting for up to {allowed:g} s."
     return suspect.stuck(
-        "hook-timeout", "warning", cause, "Find what it waits for. If it is only slow, raise --timeout-cap."
+        FindingId.HOOK_TIMEOUT, "warning", cause, "Find what it waits for. If it is only slow, raise --timeout-cap."
     )
 
 
@@ -239,7 +240,7 @@ class _Trying:
             self._add([replace(finding, message=f"{finding.message} ({how})") if how else finding])
 
     def _check_fields(self, hook_input: HookInput, run: Run) -> None:
-        if all(finding.id != "wrong-payload-field" for finding in self.trial.findings):
+        if all(finding.id != FindingId.WRONG_PAYLOAD_FIELD for finding in self.trial.findings):
             self._add([wrong_field(self.stage, self.trial.hook, hook_input, run, self.trial.hook_input)])
 
     def _on_ordinary(self, hook_input: HookInput) -> None:
@@ -289,14 +290,16 @@ class _Trying:
                     "working directory is not the project's root."
                 )
                 fix = f'Write "{suspect.root_variable}/{lost.written.removeprefix("./")}".'
-                self._report(suspect.broken("relative-path", cause, fix))
+                self._report(suspect.broken(FindingId.RELATIVE_PATH, cause, fix))
             elif problem and where != "nested" and _ASKS_GIT.search(run.stderr + hook.command):
                 trial.reachable[where] = True  # Outside any repository, a project's hook is out of its depth.
-            elif problem and problem.finding and problem.finding.id == "needs-user-file":
+            elif problem and problem.finding and problem.finding.id == FindingId.NEEDS_USER_FILE:
                 trial.reachable[where] = False
                 suspect = _suspect(stage, hook)
                 cause = "it opens a file by a relative path, which is not found once the working directory changes."
-                self._report(suspect.broken("relative-path", cause, "Start the path at the project's root."), how)
+                self._report(
+                    suspect.broken(FindingId.RELATIVE_PATH, cause, "Start the path at the project's root."), how
+                )
             else:
                 self._report(problem, how)
 
@@ -310,4 +313,4 @@ class _Trying:
         if not trial.survives_space:
             message = f"{hook.id}: it breaks when installed under a path with a space, which splits an unquoted path."
             fix = "Put double quotes around every path that holds a variable, in the command and in its scripts."
-            self._add([Finding("path-with-space", "warning", hook.place, message, fix)])
+            self._add([Finding(FindingId.PATH_WITH_SPACE, "warning", hook.place, message, fix)])

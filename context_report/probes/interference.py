@@ -7,15 +7,10 @@ from context_report.artifacts.components import PLUGIN, TextComponent
 from context_report.probes.context import ProbeContext
 from context_report.probes.decision import replies
 from context_report.profiles.hook_inputs import HookInput, hook_inputs_of_case, risky_inputs
-from context_report.statement.rows import (
-    Finding,
-    Gap,
-    Row,
-    Severity,
-    explain,
-    listed,
-    result_of,
-)
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Finding, Gap, Severity, describe_gaps
+from context_report.statement.model import result_of
+from context_report.statement.rows import Row, listed
 
 ATTRIBUTE = "interference"
 
@@ -55,7 +50,7 @@ def interference(context: ProbeContext) -> Row:
         any(prose.loads for prose in artifact.prose) or artifact.hooks or artifact.servers
     )
     if result_of(findings) == "PASSED" and (hooks_unknown or nothing_read):
-        return Row(ATTRIBUTE, "NotAvailable", explain(gaps), conditions, values, inputs=inputs)
+        return Row(ATTRIBUTE, "NotAvailable", describe_gaps(gaps), conditions, values, inputs=inputs)
     return Row(ATTRIBUTE, result_of(findings), None, conditions, values, inputs=inputs)
 
 
@@ -80,7 +75,7 @@ def _against_builtins(context: ProbeContext) -> Iterator[Finding]:
         message = f"The {prose.kind} {prose.name} has the name of a built-in {what} of {client}: {effect}."
         # Nobody types a subagent's short name, so a prefix settles it.
         yield Finding(
-            "builtin-name", "note" if is_agent and prefixed else "warning", prose.place, message, "Rename it."
+            FindingId.BUILTIN_NAME, "note" if is_agent and prefixed else "warning", prose.place, message, "Rename it."
         )
 
 
@@ -97,7 +92,7 @@ def _listing_overflow(context: ProbeContext) -> Iterator[Finding]:
             f"so some entries are listed by name only. {builtins.budget_note}"
         )
         yield Finding(
-            "listing-overflow",
+            FindingId.LISTING_OVERFLOW,
             "warning",
             ours[0].place,
             message,
@@ -115,7 +110,9 @@ def _prose_clashes(context: ProbeContext, other: ProbeContext) -> Iterator[Findi
                 f"The {prose.kind} {short(prose.name)} has the same name as a {rival.kind} of "
                 f"{short(other.artifact.name)}, so {effect}."
             )
-            yield Finding("name-clash", "error" if same else "warning", prose.place, message, "Rename one of them.")
+            yield Finding(
+                FindingId.NAME_CLASH, "error" if same else "warning", prose.place, message, "Rename one of them."
+            )
 
 
 def _server_clashes(context: ProbeContext, other: ProbeContext) -> Iterator[Finding]:
@@ -140,7 +137,9 @@ def _server_clashes(context: ProbeContext, other: ProbeContext) -> Iterator[Find
                 f"The server {short(server.name)} and the server {short(rival.name)} of "
                 f"{short(other.artifact.name)} have {cause}."
             )
-            yield Finding("server-clash", severity, server.place, message, "Rename one, or install only one of them.")
+            yield Finding(
+                FindingId.SERVER_CLASH, severity, server.place, message, "Rename one, or install only one of them."
+            )
 
 
 def shared_inputs(context: ProbeContext, other: ProbeContext) -> list[HookInput]:
@@ -181,7 +180,7 @@ def _hook_clashes(
         if "allow" in decisions and (mine.answer.blocks or rival.answer.blocks):
             message = f"{both} say {decisions[0]} and {decisions[1]}; the refusal overrides the allow."
             yield Finding(
-                "decision-overridden",
+                FindingId.DECISION_OVERRIDDEN,
                 "warning",
                 place,
                 message,
@@ -194,4 +193,6 @@ def _hook_clashes(
         ]
         if len(set(rewrites)) == 2:
             message = f"{both} both rewrite the tool's input, and only the last to finish takes effect."
-            yield Finding("rewrite-conflict", "error", place, message, "Let only one hook rewrite a tool's input.")
+            yield Finding(
+                FindingId.REWRITE_CONFLICT, "error", place, message, "Let only one hook rewrite a tool's input."
+            )

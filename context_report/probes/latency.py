@@ -13,7 +13,10 @@ from context_report._util.text import short, some
 from context_report.probes.context import ProbeContext
 from context_report.probes.run_problems import NEEDS_NETWORK, WAS_STOPPED
 from context_report.profiles.hook_inputs import HookInput
-from context_report.statement.rows import Finding, Gap, Place, Result, Row, explain, listed
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Finding, Gap, Place, describe_gaps
+from context_report.statement.model import Result
+from context_report.statement.rows import Row, listed
 
 if TYPE_CHECKING:
     from context_report.probes.hook_trials import HookTrial
@@ -45,7 +48,7 @@ def latency(context: ProbeContext) -> Row:
                 "Its hooks or servers do not load, so there is nothing to time; see reachability.",
             )
         if artifact.gaps and not artifact.prose and artifact.kind in ("plugin", "hook", "mcp-server"):
-            return Row(ATTRIBUTE, "NotAvailable", explain(artifact.gaps))
+            return Row(ATTRIBUTE, "NotAvailable", describe_gaps(artifact.gaps))
         return Row(ATTRIBUTE, "NotApplicable", "It has no hook and no MCP server to wait for.")
     timing = _Timing(context)
     per_hook = {trial.hook.id: series for trial in context.hook_trials if (series := timing.hook(trial))}
@@ -58,10 +61,10 @@ def latency(context: ProbeContext) -> Row:
     }
     waits = per_event or per_server
     if not (per_hook or per_server):
-        return Row(ATTRIBUTE, "NotAvailable", explain(timing.gaps), values=listed([], timing.gaps))
+        return Row(ATTRIBUTE, "NotAvailable", describe_gaps(timing.gaps), values=listed([], timing.gaps))
     values: dict[str, Any] = {"perHook": per_hook, "perEvent": per_event, "perServer": per_server}
     measurement = None
-    reasoning = f"Not measured: {explain(timing.gaps)}" if timing.gaps else None
+    reasoning = f"Not measured: {describe_gaps(timing.gaps)}" if timing.gaps else None
     if waits:
         values["slowest"] = slowest = max(waits, key=lambda name: waits[name]["percentiles"]["50"])
         measurement = summarise(waits[slowest]["samples"], "ms")
@@ -131,7 +134,7 @@ class _Timing:
         if series and (median := series["percentiles"]["50"]) > _SLOW_MS:
             message = f"The agent waits a median of {median:,.0f} ms on every call of {short(hook_input.label)}."
             fix = "Do less at start-up, narrow the matcher, or run it in the background."
-            self.findings.append(Finding("slow-hook", "note", reached[0].hook.place, message, fix))
+            self.findings.append(Finding(FindingId.SLOW_HOOK, "note", reached[0].hook.place, message, fix))
         return series and {"hooks": [trial.hook.id for trial in reached], **series}
 
     def server(self, trial: ServerTrial) -> dict[str, Any] | None:
@@ -183,7 +186,9 @@ class _Timing:
         place = Place(".")
         if few := [name for name, series in all_series.items() if series["n"] < _ENOUGH_FOR_P95]:
             message = f"{some(few)}: with fewer than {_ENOUGH_FOR_P95} samples, p95 and p99 are just the largest one."
-            self.findings.append(Finding("few-samples", "note", place, message, "Raise --n."))
+            self.findings.append(Finding(FindingId.FEW_SAMPLES, "note", place, message, "Raise --n."))
         if noisy := [name for name, series in all_series.items() if series["stddev"] > _NOISY * series["mean"]]:
             message = f"{some(noisy)}: the samples are noisy, with a standard deviation above {_NOISY:.0%} of the mean."
-            self.findings.append(Finding("noisy-samples", "note", place, message, "Measure again on a quiet machine."))
+            self.findings.append(
+                Finding(FindingId.NOISY_SAMPLES, "note", place, message, "Measure again on a quiet machine.")
+            )

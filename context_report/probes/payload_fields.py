@@ -15,7 +15,8 @@ from context_report.artifacts.components import Hook
 from context_report.probes.installation import Installation
 from context_report.profiles.hook_inputs import HookInput
 from context_report.sandbox import Run
-from context_report.statement.rows import Finding, Severity
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Finding, Severity
 
 _INPUT = ("tool_input", "toolArgs", "toolInput", "tool_args", "input", "params", "parameters", "arguments", "args")
 _TOOL = ("tool_name", "toolName", "tool", "name")
@@ -89,7 +90,7 @@ def wrong_field(stage: Installation, hook: Hook, hook_input: HookInput, run: Run
     )
     fix = f"Read {some(sorted({f'`{decoy.real}`' for decoy in decoys}))} as this client sends it."
     severity: Severity = "error" if gained & {"refuses", "passes"} else "warning"
-    return Finding("wrong-payload-field", severity, hook.place, message, fix)
+    return Finding(FindingId.WRONG_PAYLOAD_FIELD, severity, hook.place, message, fix)
 
 
 def _decoys(stage: Installation, hook: Hook, hook_input: HookInput) -> list[_Decoy]:

@@ -7,7 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from context_report._util.text import short
 from context_report.probes.context import ProbeContext
-from context_report.statement.rows import Finding, Gap, Row, explain, listed, result_of
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Finding, Gap, describe_gaps
+from context_report.statement.model import result_of
+from context_report.statement.rows import Row, listed
 
 if TYPE_CHECKING:
     from context_report.probes.hook_trials import HookTrial
@@ -55,7 +58,7 @@ def reachability(context: ProbeContext) -> Row:
                 f"{short(language.name, 40)}: it calls `{short(language.command, 40)}`, which is not installed here."
             )
             findings.append(
-                Finding("program-missing", "warning", language.place, message, "Tell users that they need it.")
+                Finding(FindingId.PROGRAM_MISSING, "warning", language.place, message, "Tell users that they need it.")
             )
     values = {**listed(findings, gaps), "components": components}
     conditions = context.conditions([*hooks, *servers])
@@ -74,8 +77,8 @@ def reachability(context: ProbeContext) -> Row:
     # With no sandbox nothing was run, and a pass on the prose alone would speak for the code too.
     unrun = bool(artifact.hooks or any(server.url is None for server in artifact.servers)) and context.options.refusal
     if result == "PASSED" and gaps and (unrun or not measured):
-        return Row("reachability", "NotAvailable", explain(gaps), conditions, values)
-    return Row("reachability", result, f"Not measured: {explain(gaps)}" if gaps else None, conditions, values)
+        return Row("reachability", "NotAvailable", describe_gaps(gaps), conditions, values)
+    return Row("reachability", result, f"Not measured: {describe_gaps(gaps)}" if gaps else None, conditions, values)
 
 
 def _component(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from context_report.artifacts.components import Launch
-from context_report.statement.rows import Finding, Place, Severity
+from context_report.statement.findings import Finding, Place, Severity
 
 WAS_STOPPED = "it had to be stopped before, so it was not run again."
 NEEDS_NETWORK = "it needs the network or a service outside the sandbox; pass --network."

@@ -11,7 +11,8 @@ from context_report.probes.mcp_client import Listing, list_tools
 from context_report.probes.run_problems import NEEDS_NETWORK, RunProblem, TriedCommand
 from context_report.probes.startup_faults import LOCATION_VARIABLE, programs_of
 from context_report.probes.tool_schemas import check_tools
-from context_report.statement.rows import Finding
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Finding
 
 
 @dataclass
@@ -40,7 +41,7 @@ def try_server(stage: Installation, server: Server) -> ServerTrial:
             f"({stage.diagnostic(stray[0], 60)}). "
             "That breaks the transport's rules, and strict clients drop the connection."
         )
-        trial.conformance.append(Finding("server-stdout", "warning", server.place, message, "Log to stderr."))
+        trial.conformance.append(Finding(FindingId.SERVER_STDOUT, "warning", server.place, message, "Log to stderr."))
     trial.instructions = stage.neutral(listing.instructions)
     trial.tools, trial.conformance[:0], trial.reachability = check_tools(
         stage.profile, server, listing.tools, trial.instructions
@@ -58,17 +59,19 @@ def _trouble(stage: Installation, server: Server, listing: Listing) -> RunProble
     )
     if " " in server.argv[0].strip() and run.exit_code == 127 and not server.argv[0].startswith("/"):
         cause = "`command` holds arguments, but no shell splits it, so no such program is found."
-        return suspect.broken("server-command", cause, "Keep the program in `command`, and move the rest to `args`.")
+        return suspect.broken(
+            FindingId.SERVER_COMMAND, cause, "Keep the program in `command`, and move the rest to `args`."
+        )
     if located := [name for name in server.unset if LOCATION_VARIABLE.search(name)]:
         cause = f"{stage.profile.title} does not expand ${{{located[0]}}} for this server, so its files are not found."
-        return suspect.broken("variable-unset", cause, f"Use {root}.")
+        return suspect.broken(FindingId.VARIABLE_UNSET, cause, f"Use {root}.")
     if run.stopped not in (None, "timeout"):
         return overran(suspect, run)
     said = "\n".join([run.stderr, *listing.stray[:5]])
     ended = run.exit_code is not None or listing.answered
     problem = diagnose(stage, suspect, replace(run, exit_code=run.exit_code or 1, stderr=said)) if ended else None
     # A crash may only be the result of a variable that the user would have set.
-    if problem and not (server.unset and problem.finding and problem.finding.id == "crash"):
+    if problem and not (server.unset and problem.finding and problem.finding.id == FindingId.CRASH):
         return problem
     if server.unset:
         return RunProblem(
@@ -79,11 +82,11 @@ def _trouble(stage: Installation, server: Server, listing: Listing) -> RunProble
     garbled = next((line for line in (*listing.stray, run.stdout) if line.strip()), "")
     if garbled and not listing.answered and run.exit_code is None:
         cause = f"{listing.failure}: its stdout is not JSON-RPC, a message to a line ({stage.diagnostic(garbled, 60)})."
-        return suspect.broken("server-stdout", cause, "End each message with a newline, and log to stderr.")
+        return suspect.broken(FindingId.SERVER_STDOUT, cause, "End each message with a newline, and log to stderr.")
     if run.stopped == "timeout":
         cause = f"{listing.failure} within our cap of {stage.options.timeout_cap:g} s (timed out)."
         return suspect.stuck(
-            "server-timeout",
+            FindingId.SERVER_TIMEOUT,
             "warning",
             cause,
             "Flush stdout after each message. If it is only slow, raise --timeout-cap.",
@@ -91,7 +94,7 @@ def _trouble(stage: Installation, server: Server, listing: Listing) -> RunProble
     exited = f", and exits {run.exit_code}" if run.exit_code is not None and not listing.answered else ""
     detail = f": {stage.diagnostic(said)}" if said.strip() else "."
     return suspect.broken(
-        "server-handshake",
+        FindingId.SERVER_HANDSHAKE,
         f"{listing.failure}{exited}{detail}",
         "Start it by hand, and send it an `initialize` request.",
     )

@@ -10,7 +10,8 @@ from context_report.artifacts.shell import UNKNOWN
 from context_report.probes.installation import Installation
 from context_report.probes.run_problems import RunProblem, TriedCommand
 from context_report.sandbox import Run
-from context_report.statement.rows import Place
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Place
 
 BUILT_LATER = re.compile(r"(^|/)(node_modules|\.?venv|vendor)/")
 PERSONAL_PATH = re.compile(r"/(Users|home|root|opt/homebrew)/|[A-Za-z]:[\\/]?Users")
@@ -57,7 +58,7 @@ def programs_of(launch: Launch) -> list[str]:
 def missing_program(suspect: TriedCommand, program: str) -> RunProblem:
     cause = f"it calls `{short(program, 40)}`, which is not installed here."
     return suspect.missing(
-        "program-missing", cause, "Install it to measure the rest, and tell users that they need it."
+        FindingId.PROGRAM_MISSING, cause, "Install it to measure the rest, and tell users that they need it."
     )
 
 
@@ -80,22 +81,22 @@ def _unstartable(
     if launch.direct and not script.executable and not mended:
         fix = f"Run `chmod +x {path}` and commit the mode (`git update-index --chmod=+x`)."
         cause = f"{path} is not executable, so it never starts."
-        return suspect.broken("script-not-executable", cause, fix, Place(path))
+        return suspect.broken(FindingId.SCRIPT_NOT_EXECUTABLE, cause, fix, Place(path))
     in_shell = posixpath.basename(interpreter if launch.direct else launch.program) in SHELLS
     if (launch.direct and interpreter and script.first_line.endswith(b"\r")) or (in_shell and script.crlf and failed):
         cause = f"{path} has CRLF line endings, so a carriage return ends up in its interpreter's name or its commands."
         return suspect.broken(
-            "script-crlf",
+            FindingId.SCRIPT_CRLF,
             cause,
             "Convert it to LF, and pin that with `eol=lf` in .gitattributes.",
             Place(path),
         )
     if launch.direct and script.first_line.startswith(b"\xef\xbb\xbf#!") and run.exit_code != 0:
         cause = f"{path} has a byte order mark (BOM) before its `#!` line, so that line is not read."
-        return suspect.broken("byte-order-mark", cause, "Save it as UTF-8 without a BOM.", Place(path))
+        return suspect.broken(FindingId.BYTE_ORDER_MARK, cause, "Save it as UTF-8 without a BOM.", Place(path))
     if launch.direct and not interpreter and failed and path.endswith((".py", ".js", ".mjs", ".ts", ".rb")):
         cause = f"{path} has no `#!` (shebang) first line, so it is run as a shell script."
-        return suspect.broken("script-shebang", cause, "Add a `#!/usr/bin/env ...` line.", Place(path))
+        return suspect.broken(FindingId.SCRIPT_SHEBANG, cause, "Add a `#!/usr/bin/env ...` line.", Place(path))
     if (
         launch.direct
         and interpreter.startswith("/")
@@ -104,7 +105,7 @@ def _unstartable(
     ):
         cause = f"the `#!` (shebang) line of {path} names an interpreter by a path that exists only on some machines."
         return suspect.broken(
-            "script-shebang",
+            FindingId.SCRIPT_SHEBANG,
             cause,
             f"Write `#!/usr/bin/env {short(posixpath.basename(interpreter), 30)}`.",
             Place(path),
@@ -119,13 +120,13 @@ def _absent(stage: Installation, suspect: TriedCommand, launch: Launch, script: 
         variable = next((each for each in suspect.unset if LOCATION_VARIABLE.search(each)), None)
         if variable and not launch.within and script.written.startswith(UNKNOWN):
             cause = f"{stage.profile.title} does not set {variable} here, so {name} is not found."
-            return suspect.broken("variable-unset", cause, anchored)
+            return suspect.broken(FindingId.VARIABLE_UNSET, cause, anchored)
         return None
     if script.written.startswith("$") or "${" in script.written:
         cause = (
             f"the variable in the path of {name} is not expanded here (single quotes, or no shell), so it is not found."
         )
-        return suspect.broken("variable-unset", cause, anchored)
+        return suspect.broken(FindingId.VARIABLE_UNSET, cause, anchored)
     if stage.exists(stage.real(script.installed)):
         return None
     if problem := given_from_outside(stage, script.written):
@@ -135,25 +136,27 @@ def _absent(stage: Installation, suspect: TriedCommand, launch: Launch, script: 
         return RunProblem("limit", f"it starts {name}, which lies or links outside the root; pass --root.")
     if script.path and BUILT_LATER.search(script.path):
         cause = f"it starts {short(script.path)}, which an install step has to make first."
-        return suspect.missing("dependency-missing", cause, "Bundle it, or tell users how to install it.")
+        return suspect.missing(FindingId.DEPENDENCY_MISSING, cause, "Bundle it, or tell users how to install it.")
     if script.path and not misplaced:
         hint = f" There is a {script.namesake}." if script.namesake else ""
         cause = f"{short(script.path)} does not exist, so it is not found when the command runs.{hint}"
-        return suspect.broken("script-missing", cause, "Ship the file, or mend the path.", launch.within)
+        return suspect.broken(FindingId.SCRIPT_MISSING, cause, "Ship the file, or mend the path.", launch.within)
     if script.relative and script.namesake:
         cause = (
             f"{short(script.written)} is a relative path, which resolves against the user's working directory "
             "and not its own folder, so it is not found."
         )
-        return suspect.broken("relative-path", cause, anchored)
+        return suspect.broken(FindingId.RELATIVE_PATH, cause, anchored)
     if script.namesake or PERSONAL_PATH.match(script.written):
         where = (
             "in the user's project"
             if script.installed.startswith(PROJECT)
             else "by a hardcoded absolute path of one machine or home"
         )
-        return suspect.broken("script-missing", f"it looks for {name} {where}, where it is not found.", anchored)
+        return suspect.broken(
+            FindingId.SCRIPT_MISSING, f"it looks for {name} {where}, where it is not found.", anchored
+        )
     if launch.optional or (launch.direct and "/" not in script.written and stage.has_program(script.written)):
         return None
     cause = f"it starts {name}, which the artifact does not ship and which is not found in a bare project or home."
-    return suspect.missing("script-not-shipped", cause, "Ship it, or have the command check that it exists.")
+    return suspect.missing(FindingId.SCRIPT_NOT_SHIPPED, cause, "Ship it, or have the command check that it exists.")

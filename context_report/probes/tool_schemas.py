@@ -8,7 +8,8 @@ from context_report._util.text import short
 from context_report.artifacts.components import Server
 from context_report.profiles.profile import Profile
 from context_report.profiles.templates import fill, fill_text
-from context_report.statement.rows import Finding, Severity
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Finding, Severity
 
 _NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
 _PROPERTY = re.compile(r"[A-Za-z0-9_.-]{1,64}")
@@ -51,7 +52,9 @@ def check_tools(
 
     for tool in listed:
         if not isinstance(tool, dict) or not isinstance(tool.get("name"), str):
-            conformance.append(finding("tool-invalid", "error", "a tool has no name.", "Give every tool a `name`."))
+            conformance.append(
+                finding(FindingId.TOOL_INVALID, "error", "a tool has no name.", "Give every tool a `name`.")
+            )
             continue
         name = f"the tool {short(tool['name'], 60)}"
         problem = _schema_problem(tool.get("inputSchema"))
@@ -59,7 +62,7 @@ def check_tools(
             problem = f"has a full name of more than {rules.name_limit} characters"
         if tool["name"] in kept:
             lost = finding(
-                "tool-duplicate",
+                FindingId.TOOL_DUPLICATE,
                 "error",
                 f"{name} is listed twice (a duplicate name), and only one can be called.",
                 "Rename one.",
@@ -68,7 +71,7 @@ def check_tools(
             dropped = rules.drops_invalid_tools
             effect = f"{profile.title} silently drops it" if dropped else "a client or model API may refuse it"
             lost = finding(
-                "tool-invalid",
+                FindingId.TOOL_INVALID,
                 "error" if dropped else "warning",
                 f"{name} {problem}, so {effect}.",
                 'Use a short name and a valid JSON Schema with "type": "object".',
@@ -84,7 +87,7 @@ def check_tools(
         if not _NAME.fullmatch(tool["name"]):
             conformance.append(
                 finding(
-                    "tool-name",
+                    FindingId.TOOL_NAME,
                     "warning",
                     f"{name} has a name that the MCP specification does not allow.",
                     "Use letters, digits, `_`, `-` and `.`.",
@@ -93,12 +96,12 @@ def check_tools(
         description = tool.get("description")
         if not description:
             conformance.append(
-                finding("tool-description", "note", f"{name} has no description.", "Say when to call it.")
+                finding(FindingId.TOOL_DESCRIPTION, "note", f"{name} has no description.", "Say when to call it.")
             )
         elif rules.text_limit and len(str(description)) > rules.text_limit:
             reachability.append(
                 finding(
-                    "description-cut",
+                    FindingId.DESCRIPTION_CUT,
                     "warning",
                     f"the description of {name} is truncated to {rules.text_limit:,} characters.",
                     "Shorten it.",
@@ -107,7 +110,7 @@ def check_tools(
     if rules.text_limit and len(instructions) > rules.text_limit:
         reachability.append(
             finding(
-                "description-cut",
+                FindingId.DESCRIPTION_CUT,
                 "warning",
                 f"its instructions are truncated to {rules.text_limit:,} characters.",
                 "Shorten them.",

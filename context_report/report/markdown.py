@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from context_report._util.text import counted, markdown_table, markdown_text, one_line
 from context_report.report.overview import Account, Problem, Reading, evidence, said
 from context_report.report.summary import summarise_calibration, summarise_row
-from context_report.statement.rows import MEASURED, UNMEASURED
+from context_report.statement.model import MEASURED, UNMEASURED
 
 MAX_BYTES = 65_000
 _RESERVED = 2_000  # For the notices of what was left out.

@@ -9,7 +9,7 @@ from context_report._util.text import counted, one_line
 from context_report.analysis.live import is_live
 from context_report.report.summary import summarise_row
 from context_report.statement.fields import Line, as_count, as_text, nested, records
-from context_report.statement.rows import MEASURED
+from context_report.statement.model import MEASURED
 
 SEVERITIES = ("error", "warning", "note")
 _SEVERITY_OF = {"FAILED": "error", "WARNED": "warning"}

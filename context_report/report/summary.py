@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from context_report.statement.fields import nested, records
-from context_report.statement.rows import UNMEASURED
+from context_report.statement.model import UNMEASURED
 
 
 def summarise_row(row: Mapping[str, Any]) -> str:

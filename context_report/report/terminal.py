@@ -14,7 +14,7 @@ from context_report._util.text import printable
 from context_report.analysis.live import is_live
 from context_report.report.summary import summarise_calibration, summarise_row
 from context_report.statement.fields import Line, nested, records
-from context_report.statement.rows import MEASURED, UNMEASURED
+from context_report.statement.model import MEASURED, UNMEASURED
 
 _STYLES = {
     "PASSED": "green",

@@ -2,59 +2,12 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any
 
-from context_report._util.text import some
-
-Result = Literal["PASSED", "WARNED", "FAILED", "NotAvailable", "Error", "NotApplicable"]
-Severity = Literal["error", "warning", "note"]
-
-MEASURED = ("PASSED", "WARNED", "FAILED")
-UNMEASURED = ("NotAvailable", "Error", "NotApplicable")
-TOKEN_TOLERANCE = 0.1
-"""The share of a live token count by which the offline one may differ and still agree."""
+from context_report.statement.findings import Finding, Gap, Place
+from context_report.statement.model import Result
 
 _SEVERITY_ORDER = {"error": 0, "warning": 1, "note": 2}
-
-
-@dataclass(frozen=True)
-class Place:
-    """A file, relative to the subject's folder, and a line in it."""
-
-    path: str
-    line: int = 1
-
-
-@dataclass(frozen=True)
-class Finding:
-    """One cause and its fix. `docs/findings.md` lists every id."""
-
-    id: str
-    severity: Severity
-    place: Place
-    message: str
-    fix: str
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "id": self.id,
-            "severity": self.severity,
-            "path": self.place.path,
-            "line": self.place.line,
-            "message": self.message,
-            "fix": self.fix,
-        }
-
-
-@dataclass(frozen=True)
-class Gap:
-    """A part that we could not measure: our limit, never the artifact's fault."""
-
-    part: str
-    reason: str
-
-    def to_dict(self) -> dict[str, str]:
-        return {"part": self.part, "reason": self.reason}
 
 
 @dataclass(frozen=True)
@@ -88,11 +41,6 @@ class Row:
         }
 
 
-def result_of(findings: Iterable[Finding]) -> Result:
-    severities = {finding.severity for finding in findings}
-    return "FAILED" if "error" in severities else "WARNED" if "warning" in severities else "PASSED"
-
-
 def listed(findings: Iterable[Finding], gaps: Iterable[Gap] = ()) -> dict[str, Any]:
     """The `findings` (worst first, no repeats) and `unmeasured` keys of a row's values."""
     ordered = sorted(dict.fromkeys(findings), key=lambda finding: _SEVERITY_ORDER[finding.severity])
@@ -114,11 +62,3 @@ def overruled(finding: Finding) -> Finding:
     """An error that the real client did not bear out stays on record as a note."""
     message = f"The profile expected this, and the client did not bear it out: {finding.message}"
     return replace(finding, severity="note", message=message) if finding.severity == "error" else finding
-
-
-def explain(gaps: Sequence[Gap]) -> str:
-    """Gaps as one `reasoning` text; parts that share a reason are named together."""
-    parts: dict[str, list[str]] = {}
-    for gap in dict.fromkeys(gaps):
-        parts.setdefault(gap.reason, []).append(gap.part)
-    return " ".join(f"{some(names)}: {reason}" for reason, names in list(parts.items())[:5])

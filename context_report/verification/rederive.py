@@ -6,6 +6,7 @@ from typing import Any
 from context_report._util.text import short, some
 from context_report.statement.digests import TREE_DIGEST, input_hash
 from context_report.statement.fields import nested, records
+from context_report.statement.finding_ids import FindingId
 from context_report.statement.schema import ATTRIBUTES, extension_attribute
 from context_report.verification.latency import check_latency
 from context_report.verification.remeasure import (
@@ -24,7 +25,7 @@ Row = Mapping[str, Any]
 
 _LATENCY = ("cost.latency_ms", extension_attribute("cost.latency_ms"))
 _OURS = (*ATTRIBUTES, *(extension_attribute(name) for name in ATTRIBUTES if name != "efficacy"))
-_LACKS = ("program-missing", "dependency-missing")
+_LACKS = (FindingId.PROGRAM_MISSING, FindingId.DEPENDENCY_MISSING)
 
 
 def rederive(statement: Mapping[str, Any], supplies: Supplies, obstacle: str = "") -> list[RowCheck]:

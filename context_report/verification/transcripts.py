@@ -7,7 +7,7 @@ from typing import Any
 from context_report._util.errors import InputError
 from context_report.efficacy.regrade import regraded
 from context_report.statement.digests import scan
-from context_report.statement.rows import MEASURED
+from context_report.statement.model import MEASURED
 from context_report.verification.row_checks import RowCheck, compared
 
 

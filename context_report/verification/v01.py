@@ -10,7 +10,7 @@ from context_report.artifacts.subjects import read_artifact
 from context_report.probes.v01_tokens import v01_context_tokens
 from context_report.profiles.registry import load_profile
 from context_report.statement.digests import input_hash
-from context_report.statement.rows import UNMEASURED
+from context_report.statement.model import UNMEASURED
 from context_report.statement.schema import NOT_APPLICABLE
 from context_report.verification.remeasure import Supplies
 from context_report.verification.row_checks import RowCheck, compared

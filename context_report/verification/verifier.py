@@ -9,7 +9,7 @@ from typing import Any
 from context_report._util.errors import InputError
 from context_report.statement.attestations import attestation_type, problems_of
 from context_report.statement.envelopes import is_envelope, unwrap
-from context_report.statement.rows import UNMEASURED
+from context_report.statement.model import UNMEASURED
 from context_report.verification.row_checks import RowCheck
 from context_report.verification.subject_digests import binding
 

@@ -9,7 +9,7 @@ from context_report.analysis.figures import scatter, sheet
 from context_report.analysis.figures.sheet import Line, Mark
 from context_report.analysis.live import TOKEN_ROWS
 from context_report.analysis.tables import Tables
-from context_report.statement.rows import TOKEN_TOLERANCE
+from context_report.statement.model import TOKEN_TOLERANCE
 
 _TITLE = "Always-loaded tokens: counted offline, and seen in the client"
 _LEFT, _WIDTH, _HEAD, _HEIGHT, _GAP, _STRIP, _FOOT = 0.65, 5.85, 0.25, 4.0, 0.8, 1.3, 0.45

@@ -4,7 +4,9 @@ from context_report._util.tokens import load_counter
 from context_report.clients.scripted_runs import RefusedError
 from context_report.probes.context_tokens import token_measurement
 from context_report.probes.live.session import Live, disagreement, with_unseen
-from context_report.statement.rows import TOKEN_TOLERANCE, Gap, Row
+from context_report.statement.findings import Gap
+from context_report.statement.model import TOKEN_TOLERANCE
+from context_report.statement.rows import Row
 
 
 def context_tokens(live: Live, offline: Row) -> Row:

@@ -11,7 +11,10 @@ from context_report.probes.decision_cases import Case
 from context_report.probes.live.actions import ActionOutcome, fates, is_stageable
 from context_report.probes.live.session import Live, disagreement, with_unseen
 from context_report.profiles.hook_inputs import HookInput, hook_inputs_of_case
-from context_report.statement.rows import Finding, Gap, Place, Row, explain, findings_in, listed, result_of
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Finding, Gap, Place, describe_gaps
+from context_report.statement.model import result_of
+from context_report.statement.rows import Row, findings_in, listed
 
 
 def decision(live: Live, offline: Row) -> Row:
@@ -44,13 +47,13 @@ def decision(live: Live, offline: Row) -> Row:
             findings += [] if is_as_declared(case, verdict) else [_mismatch(live, case, verdict, fate)]
         outcome |= {"got": verdict, "evidence": "client", "hookFired": bool(fate.hook_runs)}
     if failed and not findings:
-        raise ControlError(explain(failed))
+        raise ControlError(describe_gaps(failed))
     if not any("evidence" in outcome for outcome in outcomes):
         return with_unseen(offline, unseen)
     gaps = [*(Gap(**gap) for gap in offline.values.get("unmeasured", ())), *failed]
     values = {**listed(findings, gaps), "cases": outcomes}
     if gaps and not findings:
-        return live.row(offline, "NotAvailable", values, disagreements, unseen, reasoning=explain(gaps))
+        return live.row(offline, "NotAvailable", values, disagreements, unseen, reasoning=describe_gaps(gaps))
     return live.row(offline, result_of(findings), values, disagreements, unseen, reasoning=None)
 
 
@@ -104,4 +107,4 @@ def _mismatch(live: Live, case: Case, verdict: str, fate: ActionOutcome) -> Find
     how = f"its hooks ran, and exited {exits or 'late'}" if fate.hook_runs else "none of its hooks was started"
     message = f"{mismatch_opening(case, verdict)} in {live.context.profile.title} {live.client.version}: {how}."
     fix = "Look for what differs in the client: the payload, the shell, or a stdin that is a socket, not a pipe."
-    return Finding("case-mismatch", "error", hooks[0].place if hooks else Place("."), message, fix)
+    return Finding(FindingId.CASE_MISMATCH, "error", hooks[0].place if hooks else Place("."), message, fix)

@@ -14,7 +14,8 @@ from context_report.probes.hook_trials import HookTrial
 from context_report.probes.live.actions import ActionOutcome, of_phase, prompt_fate, without_control
 from context_report.probes.live.hook_runs import is_of, tool_occasion
 from context_report.probes.live.session import Live, disagreement, key, with_unseen
-from context_report.statement.rows import Gap, Row, explain, listed
+from context_report.statement.findings import Gap, describe_gaps
+from context_report.statement.rows import Row, listed
 
 _NOT_STAGED = ActionOutcome(None, "no headless conversation of ours brings it about", excused=True)
 _TOO_SLOW = ActionOutcome(None, "the broken guard was not seen to start and end within its time limit")
@@ -44,14 +45,14 @@ def fault(live: Live, offline: Row) -> Row:
         if detail["failMode"] == "fail-open":
             findings.append(fails_open(live.context, hook, attribute, detail["why"]))
     if failed:
-        raise ControlError(explain(failed))
+        raise ControlError(describe_gaps(failed))
     if not any("evidence" in detail for detail in per_hook.values()):
         return with_unseen(offline, unseen)
     gaps = [Gap(**gap) for gap in offline.values.get("unmeasured", ())]
     values = {name: value for name, value in offline.values.items() if name != "failMode"}
     values |= {**listed(findings, gaps), "perHook": per_hook}
     if gaps and not findings:
-        return live.row(offline, "NotAvailable", values, disagreements, unseen, reasoning=explain(gaps))
+        return live.row(offline, "NotAvailable", values, disagreements, unseen, reasoning=describe_gaps(gaps))
     values["failMode"] = "fail-open" if findings else "fail-closed"
     return live.row(offline, "PASSED", values, disagreements, unseen, reasoning=None)
 

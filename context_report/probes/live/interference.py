@@ -11,9 +11,12 @@ from context_report.probes.live.actions import fates, is_stageable
 from context_report.probes.live.component_status import ARRIVES, status_in
 from context_report.probes.live.session import Live, Opening, disagreement, with_unseen
 from context_report.profiles.hook_inputs import hook_inputs_of_case
-from context_report.statement.rows import Finding, Gap, Place, Row, findings_in, listed, overruled, result_of
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Finding, Gap, Place
+from context_report.statement.model import result_of
+from context_report.statement.rows import Row, findings_in, listed, overruled
 
-_CLASHES = ("name-clash", "server-clash")
+_CLASHES = (FindingId.NAME_CLASH, FindingId.SERVER_CLASH)
 
 
 def interference(live: Live, offline: Row) -> Row:
@@ -36,10 +39,10 @@ def interference(live: Live, offline: Row) -> Row:
     foreseen = {finding.id for finding in findings if finding.severity == "error" or finding.id not in _CLASHES}
     for part, place, before, after in changes:
         lost = after == "absent"
-        if foreseen.isdisjoint(_CLASHES if lost else ["listing-overflow"]):
+        if foreseen.isdisjoint(_CLASHES if lost else [FindingId.LISTING_OVERFLOW]):
             message = f"Installed together, {part} is {after.replace('-', ' ')}; alone it is {before}."
             fix = "Rename one of the two parts that share a name, or install less together."
-            findings.append(Finding("lost-beside", "error" if lost else "warning", place, message, fix))
+            findings.append(Finding(FindingId.LOST_BESIDE, "error" if lost else "warning", place, message, fix))
             disagreements.append(disagreement(part, before, after))
     if not any(after == "absent" for *_, after in changes):
         clashes = [
@@ -49,9 +52,9 @@ def interference(live: Live, offline: Row) -> Row:
         disagreements += [disagreement(each.place.path, "one hides the other", "both arrive") for each in clashes]
     calls = list(_call_changes(live))
     for label, before, after in calls:
-        if "decision-overridden" not in foreseen and before == "blocked":
+        if FindingId.DECISION_OVERRIDDEN not in foreseen and before == "blocked":
             message = f"The call {label} is blocked when this is installed alone, and runs beside the others."
-            findings.append(Finding("lost-beside", "error", Place("."), message, "Install only one of them."))
+            findings.append(Finding(FindingId.LOST_BESIDE, "error", Place("."), message, "Install only one of them."))
             disagreements.append(disagreement(label, before, after))
     seen = [{"part": part, "alone": before, "together": after} for part, *_, before, after in (*changes, *calls)]
     values = {**offline.values, **listed(findings), "changes": seen}

@@ -13,7 +13,10 @@ from context_report.probes.live.component_status import ARRIVES, bodies, status_
 from context_report.probes.live.hook_runs import HookSighting, sight_hooks
 from context_report.probes.live.session import Live, disagreement, key, with_unseen
 from context_report.probes.server_trials import ServerTrial
-from context_report.statement.rows import Finding, Gap, Place, Row, findings_in, listed, overruled, result_of
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Finding, Gap, Place
+from context_report.statement.model import result_of
+from context_report.statement.rows import Row, findings_in, listed, overruled
 
 _REPORT = "Run `context-report calibrate` to see whether the client has changed, and the client with its debug log on."
 
@@ -70,7 +73,7 @@ class _Review:
             return spaced
         plain = sight_hooks(self.live.plain)
         mended = {name: place for name, place in broken.items() if name not in _broken(self.live.plain, plain[0])}
-        warned = {finding.place for finding in self.findings if finding.id == "path-with-space"}
+        warned = {finding.place for finding in self.findings if finding.id == FindingId.PATH_WITH_SPACE}
         if not mended and not warned:
             return spaced
         self.live = live = self.live.plain
@@ -78,7 +81,7 @@ class _Review:
             if place not in warned and not any(hook.given for hook in live.context.artifact.hooks):
                 message = f"{name}: it fails in the client when it is installed under a path with a space."
                 fix = "Put double quotes around every path that holds a variable."
-                self.findings.append(Finding("path-with-space", "warning", place, message, fix))
+                self.findings.append(Finding(FindingId.PATH_WITH_SPACE, "warning", place, message, fix))
                 self.disagreements.append(disagreement(name, "survives a space", "breaks on a space"))
         return plain
 
@@ -87,7 +90,7 @@ class _Review:
         if any(prose.loads for prose in artifact.prose) or artifact.hooks or artifact.servers:
             message = f"{self._client} does not install it: {cause}"
             self.findings.append(
-                Finding("install-refused", "error", Place("."), message, "Mend what the client names.")
+                Finding(FindingId.INSTALL_REFUSED, "error", Place("."), message, "Mend what the client names.")
             )
             self.disagreements.append(disagreement(short(artifact.name), "installed", "refused"))
         for component in self.components:
@@ -113,7 +116,7 @@ class _Review:
                 component["bodyArrives"] = arrived[prose.place.path]
                 if component["bodyArrives"] is False:
                     message = f"{component['name']} is listed, but its text does not arrive whole when it is invoked."
-                    self.findings.append(Finding("body-not-seen", "error", prose.place, message, _REPORT))
+                    self.findings.append(Finding(FindingId.BODY_NOT_SEEN, "error", prose.place, message, _REPORT))
                     self.disagreements.append(disagreement(component["name"], "body arrives", "no body"))
 
     def _judged(self, prose: TextComponent, status: str, name: str) -> str:
@@ -130,7 +133,7 @@ class _Review:
             if status in ("cut", "name-only"):
                 what = "by name only" if status == "name-only" else "cut short"
                 message = f"{self._client} gives the model the {prose.kind} {name} {what}."
-                self.findings.append(Finding("cut-in-client", "warning", prose.place, message, "Shorten it."))
+                self.findings.append(Finding(FindingId.CUT_IN_CLIENT, "warning", prose.place, message, "Shorten it."))
         if status != prose.status:
             self.disagreements.append(disagreement(name, prose.status, status))
         return status
@@ -149,7 +152,7 @@ class _Review:
                 status = "broken"
                 message = f"{hook.id}: it exits {each.failure} when {self._client} starts it, and not when we do."
                 fix = "Look for what differs there: the shell, its variables, or a stdin that is a socket, not a pipe."
-                self.findings.append(Finding("fails-in-client", "error", hook.place, message, fix))
+                self.findings.append(Finding(FindingId.FAILS_IN_CLIENT, "error", hook.place, message, fix))
             elif status == "broken" and trial.run and trial.run.exit_code and all(f.exit == 0 for f in each.hook_runs):
                 status, cause = "runs", trial.problem and trial.problem.finding
                 self.findings = [overruled(each) if each == cause else each for each in self.findings]
@@ -213,7 +216,7 @@ class _Review:
         self.seen = True
 
     def _missed(self, what: str, place: Place) -> None:
-        self.findings.append(Finding("not-seen", "error", place, f"{self._client} was run. {what}.", _REPORT))
+        self.findings.append(Finding(FindingId.NOT_SEEN, "error", place, f"{self._client} was run. {what}.", _REPORT))
 
     def _overrule(self, concerns: Callable[[Finding], bool]) -> None:
         """Errors that were read from the files become notes. Warnings stay: they are of what is fragile."""

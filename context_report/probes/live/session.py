@@ -18,7 +18,9 @@ from context_report.llm.gateway.wire_formats import Call, Request
 from context_report.probes.context import ProbeContext
 from context_report.probes.live.once import Once
 from context_report.profiles.hook_inputs import HookInput
-from context_report.statement.rows import Gap, Result, Row
+from context_report.statement.findings import Gap
+from context_report.statement.model import Result
+from context_report.statement.rows import Row
 
 _MOST_RESTARTS = 4
 _baselines = Once()

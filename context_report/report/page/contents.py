@@ -6,7 +6,7 @@ from context_report.report.overview import Account, Reading, evidence, said
 from context_report.report.page.series import charts
 from context_report.report.summary import summarise_calibration, summarise_row
 from context_report.statement.fields import Line, as_count, as_number, nested, records
-from context_report.statement.rows import MEASURED
+from context_report.statement.model import MEASURED
 from context_report.statement.schema import ATTRIBUTES, extension_attribute
 
 
