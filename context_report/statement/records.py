@@ -13,6 +13,7 @@ from types import NoneType, UnionType
 from typing import Any, Literal, NamedTuple, Self, Union, get_args, get_origin, get_type_hints
 
 _LARGEST_COUNT = 2**53
+_EMPTY_VALUES: tuple[Any, ...] = ("", [], {})
 _Reader = Callable[[Any], Any]
 
 
@@ -94,7 +95,7 @@ class _Field(NamedTuple):
 
 
 @cache
-def _layout(record: type[Record]) -> dict[str, _Field]:
+def _layout(record: type) -> dict[str, _Field]:
     """Return a record's stored fields by their JSON keys."""
     hints = get_type_hints(record)
     layout = {}
@@ -105,7 +106,7 @@ def _layout(record: type[Record]) -> dict[str, _Field]:
         key = each.metadata.get("key") or first + "".join(word.capitalize() for word in rest)
         read = _reader(hints[each.name])
         required = each.default is MISSING and each.default_factory is MISSING
-        empties = (read(empty) for empty in ("", [], {}))
+        empties = map(read, _EMPTY_VALUES)
         when_absent = next((empty for empty in empties if empty is not None), None) if required else None
         layout[key] = _Field(each.name, read, required, when_absent, each.metadata.get("null", False))
     return layout
@@ -166,7 +167,7 @@ def _read_number(value: Any) -> float | None:
     if type(value) not in (int, float):
         return None
     try:
-        return value if math.isfinite(value) else None  # type: ignore[no-any-return]
+        return value if math.isfinite(value) else None
     except OverflowError:
         return None
 
