@@ -1,4 +1,4 @@
-"""Our own helper programs, such as git, which need the user's files and network."""
+"""Runs our own helper programs, such as git, which need the user's files and network."""
 
 import os
 import signal
@@ -17,18 +17,20 @@ def run_trusted(
     cwd: str | os.PathLike[str] | None = None,
     timeout: float,
     env: Mapping[str, str] | None = None,
+    unset: Sequence[str] = (),
     stdin: bytes | None = None,
 ) -> Run:
-    """Run a program with no isolation, and with `env` added to our own environment.
+    """Run a program with no isolation, and with our own environment, less `unset` and plus `env`.
 
     It has no terminal, and no input but `stdin`, so it cannot wait at a password prompt.
     """
+    inherited = {name: value for name, value in os.environ.items() if name not in unset}
     started = time.monotonic()
     try:
         process = subprocess.Popen(
             argv,
             cwd=cwd,
-            env={**os.environ, **(env or {})},
+            env={**inherited, **(env or {})},
             stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
