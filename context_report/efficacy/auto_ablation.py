@@ -14,7 +14,6 @@ from typing import Any
 from context_report._util.errors import ContextReportError, InputError
 from context_report._util.files import dump_json, read_json, read_text, write_text
 from context_report._util.text import short, some
-from context_report.efficacy import judge as judging
 from context_report.efficacy.calls import Budget, Call, call_all
 from context_report.efficacy.code_graders import graded_by_code, has_check
 from context_report.efficacy.design import Design
@@ -24,6 +23,7 @@ from context_report.efficacy.manifest import Arms
 from context_report.efficacy.model_access import Access, AskerFactory, check_judge
 from context_report.efficacy.rules import Rule, rules_in
 from context_report.efficacy.tasks import Task
+from context_report.llm.judge import criterion_question, criterion_verdict
 from context_report.llm.protocol import Answer, Model, Prompt, Provider
 from context_report.statement.digests import json_digest
 
@@ -146,13 +146,15 @@ def measure(
     usable = [(t, a.text) for t, a in zip(design.trials, answers, strict=True) if a.ending in ("complete", "truncated")]
     passed = [graded_by_code(trial.rule.text, (), text) for trial, text in usable]
     questions = {
-        n: judging.question(t.rule.text, t.task.prompt, text) for n, (t, text) in enumerate(usable) if passed[n] is None
+        n: criterion_question(t.rule.text, t.task.prompt, text)
+        for n, (t, text) in enumerate(usable)
+        if passed[n] is None
     }
     verdicts = kept.replies(
         judge, partial(access.judge, judge), ((Prompt(each), "verdict") for each in questions.values())
     )
     for number, reply in zip(questions, verdicts, strict=True):
-        passed[number] = judging.verdict(reply)
+        passed[number] = criterion_verdict(reply)
     seen = [
         Observation(t.rule.id, t.task.prompt, t.arm, hit)
         for (t, _), hit in zip(usable, passed, strict=True)

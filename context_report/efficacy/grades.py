@@ -6,16 +6,19 @@ from functools import cached_property, partial
 from itertools import zip_longest
 from typing import Any
 
-from context_report.efficacy import judge as judging
+from context_report._util.intervals import wilson
 from context_report.efficacy.calls import Call
 from context_report.efficacy.code_graders import graded_by_code
 from context_report.efficacy.design import Design, Trial
 from context_report.efficacy.transcript_store import Kept, TranscriptStore, is_missing
+from context_report.llm.judge import criterion_question, criterion_verdict
 from context_report.llm.protocol import Model, Prompt
 from context_report.statement.digests import json_digest
 
 MOST_SPOT_CHECKS = 30
 """How many answers that code can grade are put to the judge as well, to see how far it can be trusted."""
+
+_NEAR_CHANCE = 0.7
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,7 @@ class Grading:
     def agreement(self) -> dict[str, Any] | None:
         said = [(code, self._verdict(question)) for question, code in self._spot_checks]
         pairs = [(code, judge) for code, judge in said if judge is not None]
-        return judging.agreement(pairs) if pairs else None
+        return agreement(pairs) if pairs else None
 
     def judge_replies(self) -> list[Kept]:
         return [reply for reply in map(self._reply, self._questions) if reply]
@@ -98,7 +101,28 @@ class Grading:
         return self.shelf.reply("verdict", digest, digest, self.judge) if self.judge else None
 
     def _verdict(self, question: str) -> bool | None:
-        return judging.verdict(reply.answer) if (reply := self._reply(question)) else None
+        return criterion_verdict(reply.answer) if (reply := self._reply(question)) else None
+
+
+def agreement(pairs: Sequence[tuple[bool, bool]]) -> dict[str, Any]:
+    """Measure how often the judge agrees with code, from what each said of the same answers.
+
+    `balanced` weighs passes and fails alike, so that a judge who always says the same is at 0.5, like a coin.
+    """
+    agreed = sum(code == judge for code, judge in pairs)
+    rates = []
+    for truth in (True, False):
+        group = [judge == code for code, judge in pairs if code == truth]
+        if group:
+            rates.append(sum(group) / len(group))
+    balanced = sum(rates) / len(rates)
+    return {
+        "n": len(pairs),
+        "agreement": agreed / len(pairs),
+        "agreementCI": list(wilson(agreed, len(pairs))),
+        "balanced": balanced if len(rates) == 2 else None,
+        "nearChance": balanced < _NEAR_CHANCE,
+    }
 
 
 def _gradable(kept: Kept | None) -> str | None:
@@ -113,4 +137,4 @@ def _is_for_judge(trial: Trial, kept: Kept | None, code: bool | None) -> bool:
 
 def _question(trial: Trial, kept: Kept | None) -> str:
     criterion = trial.task.criterion(trial.rule.id) or trial.rule.text
-    return judging.question(criterion, trial.task.prompt, _gradable(kept) or "")
+    return criterion_question(criterion, trial.task.prompt, _gradable(kept) or "")

@@ -1,15 +1,13 @@
 """The ways to a model in one command: its provider, a caller's asker, or a real client in front of it."""
 
-import os
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from context_report._util.errors import InputError
 from context_report.efficacy.calls import AskerProvider
 from context_report.llm.protocol import Model, Provider
-from context_report.llm.registry import is_known, open_provider
+from context_report.llm.registry import is_known, open_provider, with_local_weights
 
 AskerFactory = Callable[..., Any]
 
@@ -40,6 +38,4 @@ class Access:
     def _open(self, model: Model, cwd: Path | None, effort: str | None) -> Provider:
         if self._factory and is_known(model.provider):
             return AskerProvider(self._factory(model, effort=effort, cwd=cwd))
-        beside = self._base / model.id
-        local = model.provider == "transformers" and os.path.isdir(beside)
-        return open_provider(replace(model, id=str(beside)) if local else model, cwd=cwd)
+        return open_provider(with_local_weights(model, self._base), cwd=cwd)

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from context_report._util.errors import InputError, UnavailableError
-from context_report.llm.credentials import check_url, read_key, secrets_of
+from context_report.llm.credentials import credentials_of
 from context_report.llm.protocol import Answer, Ending, Model, Prompt
 from context_report.llm.replies import (
     BadReplyError,
@@ -29,8 +29,7 @@ class ChatProvider:
     def __init__(self, model: Model) -> None:
         if not model.base_url:
             raise InputError(f"{model.label} needs a baseUrl, such as http://127.0.0.1:8080/v1")
-        check_url(model, model.base_url)
-        key = read_key(model, model.api_key_env) if model.api_key_env else ""
+        credentials = credentials_of(model)
         try:
             import openai
         except ImportError as error:
@@ -38,7 +37,7 @@ class ChatProvider:
                 'the openai-compatible provider needs the `openai` extra. In a clone, run: pip install ".[openai]"'
             ) from error
         self.concurrency = model.concurrency or 8
-        self._secrets = secrets_of(key, url=model.base_url)
+        self._secrets = credentials.secrets
         self._max_tokens = model.max_tokens or 4096
         self._limit_name = "max_tokens"
         # The SDK fills these from the user's OpenAI account, which is no business of another server.
@@ -51,7 +50,7 @@ class ChatProvider:
         self._settings: dict[str, Any] = {"model": model.id, "extra_headers": headers}
         if model.temperature is not None:
             self._settings["temperature"] = model.temperature
-        key = key or "no-key"
+        key = credentials.key or "no-key"
         client = openai.OpenAI(base_url=model.base_url, api_key=key, default_headers={"Authorization": f"Bearer {key}"})
         self._create = client.chat.completions.with_raw_response.create
         self._bad_request = openai.BadRequestError

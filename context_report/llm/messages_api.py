@@ -1,11 +1,10 @@
 """The `anthropic` provider: the Messages API, through the official SDK."""
 
-import os
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
-from context_report.llm.credentials import check_url, read_key, secrets_of
+from context_report.llm.credentials import credentials_of
 from context_report.llm.protocol import Answer, Model, Prompt
 from context_report.llm.replies import (
     BadReplyError,
@@ -23,22 +22,18 @@ class MessagesProvider:
 
     def __init__(self, model: Model) -> None:
         self.concurrency = model.concurrency or 16
-        url = model.base_url or os.environ.get("ANTHROPIC_BASE_URL") or "https://api.anthropic.com"
-        check_url(model, url)
-        is_token = bool(os.environ.get("ANTHROPIC_AUTH_TOKEN")) and not (
-            model.api_key_env or os.environ.get("ANTHROPIC_API_KEY")
-        )
-        key = read_key(model, model.api_key_env or ("ANTHROPIC_AUTH_TOKEN" if is_token else "ANTHROPIC_API_KEY"))
-        self._secrets = secrets_of(key, url=url)
+        credentials = credentials_of(model, allow_token=True)
+        self._secrets = credentials.secrets
         self._settings: dict[str, Any] = {"model": model.id, "max_tokens": model.max_tokens or 4096}
         if model.temperature is not None:
             self._settings["extra_body"] = {"temperature": model.temperature}  # Newer SDKs have no such argument.
 
         import anthropic  # It takes a second or two, which a refusal above should not have to wait for.
 
-        client = anthropic.Anthropic(
-            base_url=url, api_key=None if is_token else key, auth_token=key if is_token else None
-        )
+        if credentials.is_bearer_token:
+            client = anthropic.Anthropic(base_url=credentials.url, api_key=None, auth_token=credentials.key)
+        else:
+            client = anthropic.Anthropic(base_url=credentials.url, api_key=credentials.key, auth_token=None)
         self._messages = client.messages
 
     def answer(self, prompts: Sequence[Prompt]) -> list[Answer]:

@@ -64,6 +64,11 @@ class Answer:
     requests: int = 1
     """In a client, how many requests the conversation took."""
 
+    @property
+    def is_gradable(self) -> bool:
+        """Whether there is text to grade. A refusal or an empty reply would keep every prohibition."""
+        return self.ending in ("complete", "truncated")
+
 
 class Provider(Protocol):
     """Up to `concurrency` threads may call `answer` at once, each with up to `batch` prompts."""

@@ -2,7 +2,9 @@
 
 import importlib
 import math
+import os
 from collections.abc import Callable
+from dataclasses import replace
 from importlib.metadata import EntryPoints, entry_points
 from pathlib import Path
 
@@ -49,6 +51,17 @@ def open_provider(model: Model, *, cwd: Path | None = None) -> Provider:
     module, name = _BUILT_IN[model.provider]
     make: Callable[..., Provider] = getattr(importlib.import_module(f"{__package__}.{module}"), name)
     return make(model) if cwd is None else make(model, cwd)
+
+
+def with_local_weights(model: Model, base: Path) -> Model:
+    """Return a `transformers` model whose id names a folder in `base` with that folder's path as its id.
+
+    Any other model is returned as it is.
+    """
+    folder = base / model.id
+    if model.provider == "transformers" and os.path.isdir(folder):
+        return replace(model, id=str(folder))
+    return model
 
 
 def _added() -> EntryPoints:

@@ -1,7 +1,8 @@
 import pytest
 
 from context_report import judge_run, load_manifest, run
-from context_report.efficacy.judge import agreement, verdict
+from context_report.efficacy.grades import agreement
+from context_report.llm.judge import criterion_verdict
 from context_report.llm.protocol import Answer
 from tests.efficacy.scripted import ANIMAL, JUDGE, KEY, MODEL, Askers, fair, judged, row_of, snapshot, tasks
 
@@ -32,8 +33,8 @@ def test_an_answer_cannot_leave_its_place_in_the_question(manifest):
     ],
 )
 def test_a_verdict_is_one_clear_word(text, expected):
-    assert verdict(Answer(text)) is expected
-    assert verdict(Answer(text, "refused")) is None
+    assert criterion_verdict(Answer(text)) is expected
+    assert criterion_verdict(Answer(text, "refused")) is None
 
 
 def test_an_unreadable_verdict_is_ungraded(manifest):

@@ -1,7 +1,6 @@
 """The user's provider, and the only object that holds the key."""
 
 import json
-import os
 import random
 import re
 import threading
@@ -12,8 +11,8 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlsplit
 
-from context_report._util.errors import ContextReportError, UnavailableError
-from context_report.llm.credentials import check_url, read_key, secrets_of
+from context_report._util.errors import ContextReportError
+from context_report.llm.credentials import credentials_of
 from context_report.llm.gateway.apis import APIS, Api
 from context_report.llm.gateway.meters import message_in
 from context_report.llm.gateway.wire_formats import Json
@@ -66,16 +65,9 @@ class Upstream:
     def __init__(self, model: Model, *, effort: str | None = None, keyless: bool = False) -> None:
         self.model, self.apis, self._effort = model, APIS[model.provider], effort
         self._anthropic = model.provider == "anthropic"
-        url, variable = model.base_url, model.api_key_env
-        if self._anthropic:
-            url = url or os.environ.get("ANTHROPIC_BASE_URL") or "https://api.anthropic.com"
-            variable = variable or "ANTHROPIC_API_KEY"
-        if not url:
-            raise UnavailableError(f"{model.label} has no address; give it a baseUrl")
-        check_url(model, url)
-        self._base = urlsplit(url)
-        self._key = read_key(model, variable) if variable and not keyless else ""
-        self.secrets = secrets_of(self._key, url=url)
+        credentials = credentials_of(model, keyless=keyless)
+        self._base, self._key = urlsplit(credentials.url), credentials.key
+        self.secrets = credentials.secrets
         import anthropic
 
         # The SDK's own HTTP client, so proxies and certificates are set alike. A redirect would take the key along.
