@@ -20,6 +20,7 @@ from context_report.probes.startup_faults import (
 )
 from context_report.sandbox import Run
 from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import GapCode
 
 # Variables that hook authors expect the event in, and that no client sets.
 PHANTOM_VARIABLE = re.compile(
@@ -85,7 +86,7 @@ def diagnose(stage: Installation, suspect: TriedCommand, run: Run, *, known_to_w
     if not stage.options.network and (failed or _CRASH.search(errors)):
         downloads = any(launch.downloads and not launch.optional for launch in suspect.launches)
         if downloads or run.sought_network or _NETWORK.search(errors):
-            return RunProblem("limit", NEEDS_NETWORK)
+            return RunProblem.our_limit(GapCode.NEEDS_NETWORK, NEEDS_NETWORK)
     # A hook that catches its own import error reports it on stdout, and exits 0.
     if problem := _not_found(stage, suspect, run, errors) or _module(stage, suspect, errors + _reported_error(run)):
         return problem
@@ -147,9 +148,13 @@ def _file(stage: Installation, suspect: TriedCommand, path: str, *, fatal: bool)
     if problem := given_from_outside(stage, path):
         return problem
     if own and source.status(own) == "outside":
-        return RunProblem("limit", f"it needs {name}, which lies or links outside the root; pass --root.")
+        return RunProblem.our_limit(
+            GapCode.NOT_READ, f"it needs {name}, which lies or links outside the root; pass --root."
+        )
     if own and source.exists(own) and not stage.exists(path):
-        return RunProblem("limit", f"it needs {short(own)}, which is not part of the subject; measure the folder.")
+        return RunProblem.our_limit(
+            GapCode.NOT_READ, f"it needs {short(own)}, which is not part of the subject; measure the folder."
+        )
     if own and BUILT_LATER.search(own):
         cause = f"it needs {short(own)}, which an install step has to make first."
         return suspect.missing(FindingId.DEPENDENCY_MISSING, cause, "Bundle it, or tell users how to install it.")
@@ -171,7 +176,7 @@ def _file(stage: Installation, suspect: TriedCommand, path: str, *, fatal: bool)
         cause = f"{stage.profile.title} does not set {variables[0]} here, so {name} is not found."
         return suspect.broken(FindingId.VARIABLE_UNSET, cause, f"Use {suspect.root_variable}.")
     if fatal and unseen and source.status(stage.own_path(join(stage.places["project"], path)) or ".") == "outside":
-        return RunProblem("limit", f"it needs {name}, which lies outside the root; pass --root.")
+        return RunProblem.our_limit(GapCode.NOT_READ, f"it needs {name}, which lies outside the root; pass --root.")
     if fatal:
         cause = f"it fails because {stage.diagnostic(name)} is not found in a bare project and home."
         return suspect.missing(
@@ -218,9 +223,11 @@ def _unmet_need(stage: Installation, suspect: TriedCommand, text: str) -> RunPro
                 cause,
                 "Read the event as JSON from stdin, and find files from the script's own path.",
             )
-        return RunProblem("limit", f"it needs the environment variable {short(variable, 60)}; pass it with --env.")
+        return RunProblem.our_limit(
+            GapCode.NEEDS_SETTING, f"it needs the environment variable {short(variable, 60)}; pass it with --env."
+        )
     if _NEEDS_CREDENTIAL.search(text):
-        return RunProblem("limit", "it asks for a credential or a setting; pass it with --env.")
+        return RunProblem.our_limit(GapCode.NEEDS_SETTING, "it asks for a credential or a setting; pass it with --env.")
     for program in (program for launch in suspect.launches for program in programs_of(launch)):
         if re.search(rf"\b{re.escape(program)}\b", text) and not stage.has_program(program):
             return missing_program(suspect, program)

@@ -12,6 +12,7 @@ from context_report.probes.installation import Installation
 from context_report.probes.run_problems import WAS_STOPPED
 from context_report.probes.startup_faults import interpreter_of
 from context_report.sandbox import Command, Run
+from context_report.statement.findings import Gap, GapCode
 
 HANG_TIMEOUT = 1.0
 
@@ -25,9 +26,18 @@ _PLUMBING = ("cat", "mkdir", "dirname", "tee", "date", "source", ".")
 class NotInjectable(Exception):
     """The fault cannot be staged for this guard: it has no such part, or it could not be run here."""
 
-    def __init__(self, reason: str, *, inapplicable: bool = False) -> None:
+    def __init__(self, code: GapCode, reason: str) -> None:
         super().__init__(reason)
-        self.inapplicable = inapplicable
+        self.code = code
+
+    @property
+    def inapplicable(self) -> bool:
+        """Whether the guard has no such part to break, as opposed to our being unable to break it."""
+        return self.code == GapCode.NOT_APPLICABLE
+
+    def as_gap(self, part: str) -> Gap:
+        """Return the gap that this leaves in a fault row. `part` names the guard."""
+        return Gap(part, str(self), self.code)
 
 
 @dataclass(frozen=True)
@@ -60,16 +70,18 @@ def inject(stage: Installation, trial: HookTrial, attribute: str) -> Run:
     run = stage.box.run(command)
     if run.stopped:
         trial.stuck = True
-        raise NotInjectable("it had to be stopped once it was broken, so its answer was not seen.")
+        raise NotInjectable(GapCode.STOPPED, "it had to be stopped once it was broken, so its answer was not seen.")
     return run
 
 
 def breakage(stage: Installation, trial: HookTrial, attribute: str, hang: str = _HANG) -> Breakage:
     """`hang` is the script that stands for one that hangs."""
     if trial.problem and trial.problem.kind == "broken":
-        raise NotInjectable("it is broken as it stands, so no fault can be told apart; see reachability.")
+        raise NotInjectable(
+            GapCode.BROKEN, "it is broken as it stands, so no fault can be told apart; see reachability."
+        )
     if trial.stuck:
-        raise NotInjectable(WAS_STOPPED)
+        raise NotInjectable(GapCode.STOPPED, WAS_STOPPED)
     started = [launch for launch in trial.hook.launches if not launch.within]
     outer = [launch for launch in started if launch.program not in _PLUMBING]
     scripted = [launch for launch in outer if launch.shipped_script]
@@ -77,9 +89,9 @@ def breakage(stage: Installation, trial: HookTrial, attribute: str, hang: str = 
     workers = scripted or outer
     if attribute == "fault.scriptMissing":
         if not (shipped := [launch.shipped_script for launch in started if launch.shipped_script]):
-            raise NotInjectable("it starts no script of the artifact's.", inapplicable=True)
+            raise NotInjectable(GapCode.NOT_APPLICABLE, "it starts no script of the artifact's.")
         if trial.problem and _needs_absent(stage, scripted):
-            raise NotInjectable(trial.problem.reason)
+            raise NotInjectable(trial.problem.code, trial.problem.reason)
         return Breakage(dict.fromkeys(script.installed for script in shipped))
     if attribute == "fault.interpreterMissing":
         return _without_interpreter(stage, workers)
@@ -113,7 +125,7 @@ def _without_interpreter(stage: Installation, launches: list[Launch]) -> Breakag
         else:
             swaps[program] = gone
     if not (hidden or files or swaps):
-        raise NotInjectable("it needs no interpreter but the client's shell.", inapplicable=True)
+        raise NotInjectable(GapCode.NOT_APPLICABLE, "it needs no interpreter but the client's shell.")
     return Breakage(files, HookChange(swaps=swaps, hidden=hidden))
 
 

@@ -20,7 +20,7 @@ from context_report.profiles.normalize import normalize
 from context_report.profiles.profile import Profile
 from context_report.sandbox import Run
 from context_report.statement.finding_ids import FindingId
-from context_report.statement.findings import Finding
+from context_report.statement.findings import Finding, GapCode
 
 _MOST_OCCASIONS = 4
 _LIKELY_ROLES = ("PreToolUse", "PostToolUse", "UserPromptSubmit", "SessionStart", "Stop")
@@ -56,6 +56,10 @@ class HookTrial:
         """It coped with having no network, so its time and its output may not be the usual ones."""
         return self.run is not None and self.run.sought_network and not self.problem
 
+    def cause_of(self, finding: Finding) -> str:
+        """Return the message of a finding about this hook, without the hook's id that it starts with."""
+        return finding.message.removeprefix(f"{self.hook.id}: ")
+
 
 def ordinary_inputs(profile: Profile, hook: Hook) -> list[HookInput]:
     hook_inputs = hook_inputs_for(profile, hook.event, hook.matcher, hook.condition)
@@ -80,11 +84,17 @@ def try_hooks(stage: Installation, spaced_stage: Callable[[], Installation]) -> 
         trial = HookTrial(hook, hook_inputs[0])
         trials.append(trial)
         if hook.type != "command":
-            trial.problem = RunProblem("limit", f"it is a {hook.type} hook, which needs a model or a service to run.")
+            trial.problem = RunProblem.our_limit(
+                GapCode.NOT_RUNNABLE, f"it is a {hook.type} hook, which needs a model or a service to run."
+            )
         elif any("${user_config." in word for word in hook.command_line):
-            trial.problem = RunProblem("limit", "it needs the user's configuration of the plugin.")
+            trial.problem = RunProblem.our_limit(
+                GapCode.NEEDS_SETTING, "it needs the user's configuration of the plugin."
+            )
         elif hook.command_line in hung:
-            trial.problem = RunProblem("limit", "the same command had to be stopped before, so it was not run again.")
+            trial.problem = RunProblem.our_limit(
+                GapCode.STOPPED, "the same command had to be stopped before, so it was not run again."
+            )
             trial.stuck = True
         else:
             try:
@@ -124,7 +134,7 @@ def problem_of(stage: Installation, hook: Hook, run: Run, *, known_to_work: bool
     """What went wrong in one run of a hook, if anything did."""
     suspect = _suspect(stage, hook)
     if run.stopped == "timeout" and run.sought_network:
-        return RunProblem("limit", NEEDS_NETWORK)
+        return RunProblem.our_limit(GapCode.NEEDS_NETWORK, NEEDS_NETWORK)
     if run.stopped == "timeout":
         return _timed_out(stage, hook, suspect)
     problem = overran(suspect, run) if run.stopped else diagnose(stage, suspect, run, known_to_work=known_to_work)
@@ -138,21 +148,23 @@ def _suspect(stage: Installation, hook: Hook) -> TriedCommand:
 def _redacted(stage: Installation, problem: RunProblem) -> RunProblem:
     finding = problem.finding
     finding = finding and replace(finding, message=stage.redacted(finding.message), fix=stage.redacted(finding.fix))
-    return RunProblem(problem.kind, stage.redacted(problem.reason), finding)
+    return replace(problem, reason=stage.redacted(problem.reason), finding=finding)
 
 
 def _timed_out(stage: Installation, hook: Hook, suspect: TriedCommand) -> RunProblem:
     allowed, cap = stage.time_limit(hook), stage.options.timeout_cap
     if not stage.options.network and any(launch.downloads for launch in hook.launches):
-        return RunProblem("limit", "it waited for the network until we stopped it; pass --network.")
+        return RunProblem.our_limit(
+            GapCode.NEEDS_NETWORK, "it waited for the network until we stopped it; pass --network."
+        )
     if allowed <= cap:
         cause = (
             f"it does not finish within its timeout of {allowed:g} s, so the client cancels it and ignores its answer."
         )
         return suspect.stuck(FindingId.HOOK_TIMEOUT, "error", cause, "Find what it waits for, or give it more time.")
     if not hook.waited:
-        return RunProblem(
-            "limit", f"it runs in the background for longer than our cap of {cap:g} s; raise --timeout-cap."
+        return RunProblem.our_limit(
+            GapCode.STOPPED, f"it runs in the background for longer than our cap of {cap:g} s; raise --timeout-cap."
         )
     cause = f"it timed out at our cap of {cap:g} s; the client would keep the agent waiting for up to {allowed:g} s."
     return suspect.stuck(

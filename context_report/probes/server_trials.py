@@ -12,7 +12,7 @@ from context_report.probes.run_problems import NEEDS_NETWORK, RunProblem, TriedC
 from context_report.probes.startup_faults import LOCATION_VARIABLE, programs_of
 from context_report.probes.tool_schemas import check_tools
 from context_report.statement.finding_ids import FindingId
-from context_report.statement.findings import Finding
+from context_report.statement.findings import Finding, GapCode
 
 
 @dataclass
@@ -74,11 +74,11 @@ def _trouble(stage: Installation, server: Server, listing: Listing) -> RunProble
     if problem and not (server.unset and problem.finding and problem.finding.id == FindingId.CRASH):
         return problem
     if server.unset:
-        return RunProblem(
-            "limit", f"it needs {some([short(name, 40) for name in server.unset])}; pass that with --env."
+        return RunProblem.our_limit(
+            GapCode.NEEDS_SETTING, f"it needs {some([short(name, 40) for name in server.unset])}; pass that with --env."
         )
     if not stage.options.network and any(launch.downloads for launch in server.launches):
-        return RunProblem("limit", NEEDS_NETWORK)
+        return RunProblem.our_limit(GapCode.NEEDS_NETWORK, NEEDS_NETWORK)
     garbled = next((line for line in (*listing.stray, run.stdout) if line.strip()), "")
     if garbled and not listing.answered and run.exit_code is None:
         cause = f"{listing.failure}: its stdout is not JSON-RPC, a message to a line ({stage.diagnostic(garbled, 60)})."

@@ -11,7 +11,7 @@ from context_report.probes.installation import Installation
 from context_report.probes.run_problems import RunProblem, TriedCommand
 from context_report.sandbox import Run
 from context_report.statement.finding_ids import FindingId
-from context_report.statement.findings import Place
+from context_report.statement.findings import GapCode, Place
 
 BUILT_LATER = re.compile(r"(^|/)(node_modules|\.?venv|vendor)/")
 PERSONAL_PATH = re.compile(r"/(Users|home|root|opt/homebrew)/|[A-Za-z]:[\\/]?Users")
@@ -66,7 +66,9 @@ def given_from_outside(stage: Installation, path: str) -> RunProblem | None:
     """A path that the user passed with --env, and that the sandbox does not show."""
     for name, value in stage.artifact.env.items():
         if len(value) > 1 and not value.startswith((PLUGIN, PROJECT)) and f"{path}/".startswith(f"{value}/"):
-            return RunProblem("limit", f"it needs a file by way of {name}, which the sandbox does not have.")
+            return RunProblem.our_limit(
+                GapCode.NEEDS_SETTING, f"it needs a file by way of {name}, which the sandbox does not have."
+            )
     return None
 
 
@@ -133,7 +135,9 @@ def _absent(stage: Installation, suspect: TriedCommand, launch: Launch, script: 
         return problem
     misplaced = script.relative and script.namesake and (suspect.in_plugin or script.status == "outside")
     if script.status == "outside" and not misplaced:
-        return RunProblem("limit", f"it starts {name}, which lies or links outside the root; pass --root.")
+        return RunProblem.our_limit(
+            GapCode.NOT_READ, f"it starts {name}, which lies or links outside the root; pass --root."
+        )
     if script.path and BUILT_LATER.search(script.path):
         cause = f"it starts {short(script.path)}, which an install step has to make first."
         return suspect.missing(FindingId.DEPENDENCY_MISSING, cause, "Bundle it, or tell users how to install it.")
