@@ -14,15 +14,15 @@ from typing import TYPE_CHECKING, Any
 from context_report._util.errors import InputError
 from context_report.artifacts.components import Artifact
 from context_report.probes.decision_cases import Case, load_cases, shipped_cases
+from context_report.probes.execution.run_problems import RunProblem
 from context_report.probes.options import Options
-from context_report.probes.run_problems import RunProblem
 from context_report.profiles.profile import Profile
 from context_report.statement.findings import Gap
 
 if TYPE_CHECKING:
-    from context_report.probes.hook_trials import HookTrial
-    from context_report.probes.installation import Installation
-    from context_report.probes.server_trials import ServerTrial
+    from context_report.probes.execution.installation import Installation
+    from context_report.probes.hooks.trials import HookTrial
+    from context_report.probes.servers.trials import ServerTrial
 
 log = logging.getLogger("context_report")
 
@@ -38,7 +38,7 @@ class ProbeContext:
 
     def stage(self, *, spaced: bool = False) -> Installation:
         if spaced not in self._stages:
-            from context_report.probes.installation import Installation
+            from context_report.probes.execution.installation import Installation
             from context_report.sandbox import isolation_problem
 
             if not self.options.isolated and not spaced:
@@ -59,7 +59,7 @@ class ProbeContext:
         hooks = self.artifact.hooks
         if not hooks:
             return []
-        from context_report.probes.hook_trials import HookTrial, ordinary_inputs, try_hooks
+        from context_report.probes.hooks.trials import HookTrial, ordinary_inputs, try_hooks
 
         if refusal := self.options.refusal:
             return [
@@ -72,7 +72,7 @@ class ProbeContext:
     def server_trials(self) -> list[ServerTrial]:
         if not self.artifact.servers:
             return []
-        from context_report.probes.server_trials import ServerTrial, try_server
+        from context_report.probes.servers.trials import ServerTrial, try_server
 
         trials = []
         for server in self.artifact.servers:

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 from context_report._util.text import short
 from context_report._util.tokens import load_counter
 from context_report.probes.context import ProbeContext
-from context_report.probes.run_problems import NEEDS_NETWORK
-from context_report.probes.tool_schemas import tool_texts
+from context_report.probes.execution.run_problems import NEEDS_NETWORK
+from context_report.probes.servers.tool_schemas import tool_texts
 from context_report.profiles.templates import fill_text
 from context_report.statement.findings import Gap, describe_gaps
 from context_report.statement.rows import Row, listed
 
 if TYPE_CHECKING:
-    from context_report.probes.hook_trials import HookTrial
-    from context_report.probes.server_trials import ServerTrial
+    from context_report.probes.hooks.trials import HookTrial
+    from context_report.probes.servers.trials import ServerTrial
 
 ATTRIBUTE = "cost.context_tokens"
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from context_report._util.text import some
 from context_report.probes.context import ProbeContext
 from context_report.probes.decision_cases import CASES_FILE, EXAMPLE, Case, cases_digest
-from context_report.probes.run_problems import NEEDS_NETWORK, WAS_STOPPED
+from context_report.probes.execution.run_problems import NEEDS_NETWORK, WAS_STOPPED
 from context_report.profiles.hook_inputs import HookInput, hook_inputs_of_case
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Finding, Gap, Place, describe_gaps
@@ -16,7 +16,7 @@ from context_report.statement.model import result_of
 from context_report.statement.rows import Row, listed
 
 if TYPE_CHECKING:
-    from context_report.probes.hook_trials import HookTrial
+    from context_report.probes.hooks.trials import HookTrial
     from context_report.profiles.answers import Answer
     from context_report.sandbox import Run
 
@@ -46,7 +46,7 @@ def replies(context: ProbeContext, hook_input: HookInput) -> list[Reply]:
 
 
 def _reply(context: ProbeContext, trial: HookTrial, hook_input: HookInput) -> Reply:
-    from context_report.probes.hook_trials import problem_of
+    from context_report.probes.hooks.trials import problem_of
 
     if trial.stuck or not trial.started:
         why = trial.problem.reason if trial.problem else WAS_STOPPED
@@ -67,8 +67,8 @@ def _reply(context: ProbeContext, trial: HookTrial, hook_input: HookInput) -> Re
 
 def _why_blind(context: ProbeContext, reply: Reply) -> Finding | None:
     """What keeps a guard that runs from seeing the case."""
-    from context_report.probes.installation import Stopped
-    from context_report.probes.payload_fields import wrong_field
+    from context_report.probes.execution.installation import Stopped
+    from context_report.probes.hooks.payload_fields import wrong_field
 
     trial = reply.trial
     if known := next((finding for finding in trial.findings if finding.id in _BLINDING), None):

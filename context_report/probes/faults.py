@@ -13,7 +13,7 @@ from context_report.statement.findings import Finding, Gap, describe_gaps
 from context_report.statement.rows import Row, listed
 
 if TYPE_CHECKING:
-    from context_report.probes.hook_trials import HookTrial
+    from context_report.probes.hooks.trials import HookTrial
 
 FAULTS = {
     "fault.scriptMissing": "its script is missing",
@@ -36,7 +36,7 @@ def fault(context: ProbeContext, attribute: str) -> Row:
         if artifact.gaps and artifact.kind in ("plugin", "hook") and not artifact.prose and not artifact.hooks:
             return Row(attribute, "NotAvailable", describe_gaps(artifact.gaps))
         return Row(attribute, "NotApplicable", "It has no guard: no hook that can block a tool call or a prompt.")
-    from context_report.probes.fault_injection import NotInjectable, inject
+    from context_report.probes.hooks.fault_injection import NotInjectable, inject
 
     per_hook: dict[str, dict[str, Any]] = {}
     gaps: list[Gap] = []

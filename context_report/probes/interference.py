@@ -144,7 +144,7 @@ def _server_clashes(context: ProbeContext, other: ProbeContext) -> Iterator[Find
 
 def shared_inputs(context: ProbeContext, other: ProbeContext) -> list[HookInput]:
     """Ordinary, risky and declared occasions that reach a guard of each of the two."""
-    from context_report.probes.hook_trials import ordinary_inputs
+    from context_report.probes.hooks.trials import ordinary_inputs
 
     profile = context.profile
     guards = [[hook for hook in each.artifact.hooks if hook.is_guard] for each in (context, other)]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from context_report._util.stats import summarise
 from context_report._util.text import short, some
 from context_report.probes.context import ProbeContext
-from context_report.probes.run_problems import NEEDS_NETWORK, WAS_STOPPED
+from context_report.probes.execution.run_problems import NEEDS_NETWORK, WAS_STOPPED
 from context_report.profiles.hook_inputs import HookInput
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Finding, Gap, Place, describe_gaps
@@ -19,8 +19,8 @@ from context_report.statement.model import Result
 from context_report.statement.rows import Row, listed
 
 if TYPE_CHECKING:
-    from context_report.probes.hook_trials import HookTrial
-    from context_report.probes.server_trials import ServerTrial
+    from context_report.probes.hooks.trials import HookTrial
+    from context_report.probes.servers.trials import ServerTrial
 
 ATTRIBUTE = "cost.latency_ms"
 WARM_UPS = 1
@@ -142,7 +142,7 @@ class _Timing:
             self.gaps.append(Gap(short(trial.server.name), trial.problem.reason))
             return None
 
-        from context_report.probes.mcp_client import list_tools
+        from context_report.probes.servers.mcp_client import list_tools
 
         def once() -> float | None:
             listing = list_tools(self.context.stage(), trial.server)

@@ -13,8 +13,8 @@ from context_report.statement.model import result_of
 from context_report.statement.rows import Row, listed
 
 if TYPE_CHECKING:
-    from context_report.probes.hook_trials import HookTrial
-    from context_report.probes.server_trials import ServerTrial
+    from context_report.probes.hooks.trials import HookTrial
+    from context_report.probes.servers.trials import ServerTrial
 
 _STATUS = {"broken": "broken", "stuck": "stopped", "missing": "needs-program", "limit": "unmeasured"}
 
@@ -65,7 +65,7 @@ def reachability(context: ProbeContext) -> Row:
     if languages := {short(language.command.rpartition("/")[2]) for language in artifact.language_servers}:
         conditions["programs"] = sorted({*conditions.get("programs", ()), *languages})
     if swept := [trial for trial in hooks if trial.reachable]:
-        from context_report.probes.installation import WORKING_DIRECTORIES
+        from context_report.probes.execution.installation import WORKING_DIRECTORIES
 
         conditions["cwdTested"] = list(WORKING_DIRECTORIES)
         values |= _reach(

@@ -21,7 +21,7 @@ CLIENTS = {
 
 @pytest.fixture(autouse=True)
 def short_hangs(monkeypatch):
-    monkeypatch.setattr("context_report.probes.fault_injection.HANG_TIMEOUT", 0.1)
+    monkeypatch.setattr("context_report.probes.hooks.fault_injection.HANG_TIMEOUT", 0.1)
 
 
 def cases(event="PreToolUse", tool="Bash"):

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.skipif(not all(map(shutil.which, ("git", "jq", "bash"))
 
 @pytest.fixture(autouse=True)
 def short_hangs(monkeypatch):
-    monkeypatch.setattr("context_report.probes.fault_injection.HANG_TIMEOUT", 0.1)
+    monkeypatch.setattr("context_report.probes.hooks.fault_injection.HANG_TIMEOUT", 0.1)
 
 
 def registration(target, command, **keys):

@@ -10,7 +10,7 @@ CASES = {"cases": [{"tool": "Bash", "input": {"command": "git push --force"}, "e
 
 @pytest.fixture(autouse=True)
 def short_hangs(monkeypatch):
-    monkeypatch.setattr("context_report.probes.fault_injection.HANG_TIMEOUT", 0.1)
+    monkeypatch.setattr("context_report.probes.hooks.fault_injection.HANG_TIMEOUT", 0.1)
 
 
 def settings(command):

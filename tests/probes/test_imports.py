@@ -4,7 +4,7 @@ import sys
 UNNEEDED = {
     "context_report.sandbox",
     *("tree_sitter", "jsonschema", "jsonschema_rs", "markdown_it", "rich", "pandas"),
-    *("context_report.clients", "context_report.llm.gateway", "context_report.probes.installation"),
+    *("context_report.clients", "context_report.llm.gateway", "context_report.probes.execution.installation"),
 }
 
 

@@ -8,9 +8,9 @@ from dataclasses import replace
 from context_report.clients.scenario import ControlError, HookRun, Step
 from context_report.clients.scripted_runs import RefusedError
 from context_report.clients.tool_calls import step_for
-from context_report.probes.fault_injection import HANG_TIMEOUT, Breakage, NotInjectable, breakage
 from context_report.probes.faults import FAULTS, fails_open
-from context_report.probes.hook_trials import HookTrial
+from context_report.probes.hooks.fault_injection import HANG_TIMEOUT, Breakage, NotInjectable, breakage
+from context_report.probes.hooks.trials import HookTrial
 from context_report.probes.live.actions import ActionOutcome, of_phase, prompt_fate, without_control
 from context_report.probes.live.hook_runs import is_of, tool_occasion
 from context_report.probes.live.session import Live, disagreement, key, with_unseen

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from context_report.artifacts.components import Hook
 from context_report.clients.scenario import HookRun, StepRecord
 from context_report.clients.tool_calls import is_shell, step_for
-from context_report.probes.hook_trials import HookTrial, ordinary_inputs
+from context_report.probes.hooks.trials import HookTrial, ordinary_inputs
 from context_report.probes.live.session import Live, key
 from context_report.profiles.hook_inputs import HookInput, hook_inputs_for
 

@@ -12,7 +12,7 @@ from context_report.clients.scripted_runs import RefusedError
 from context_report.probes.live.component_status import ARRIVES, bodies, status_in
 from context_report.probes.live.hook_runs import HookSighting, sight_hooks
 from context_report.probes.live.session import Live, disagreement, key, with_unseen
-from context_report.probes.server_trials import ServerTrial
+from context_report.probes.servers.trials import ServerTrial
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Finding, Gap, Place
 from context_report.statement.model import result_of

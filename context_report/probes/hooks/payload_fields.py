@@ -12,7 +12,7 @@ from typing import Any
 
 from context_report._util.text import some
 from context_report.artifacts.components import Hook
-from context_report.probes.installation import Installation
+from context_report.probes.execution.installation import Installation
 from context_report.profiles.hook_inputs import HookInput
 from context_report.sandbox import Run
 from context_report.statement.finding_ids import FindingId

@@ -11,7 +11,7 @@ from context_report._util.files import parse_json
 from context_report._util.text import some
 from context_report._version import __version__
 from context_report.artifacts.components import Server
-from context_report.probes.installation import Installation
+from context_report.probes.execution.installation import Installation
 from context_report.sandbox import Conversation, Run
 
 PROTOCOL_VERSION = "2025-11-25"

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 
 from context_report.artifacts.components import Launch
 from context_report.clients.scenario import HookChange
-from context_report.probes.hook_trials import HookTrial
-from context_report.probes.installation import Installation
-from context_report.probes.run_problems import WAS_STOPPED
-from context_report.probes.startup_faults import interpreter_of
+from context_report.probes.execution.installation import Installation
+from context_report.probes.execution.run_problems import WAS_STOPPED
+from context_report.probes.execution.startup_faults import interpreter_of
+from context_report.probes.hooks.trials import HookTrial
 from context_report.sandbox import Command, Run
 from context_report.statement.findings import Gap, GapCode
 

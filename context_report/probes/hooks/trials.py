@@ -7,13 +7,19 @@ from dataclasses import dataclass, field, replace
 from context_report.artifacts.components import PROJECT, Hook
 from context_report.artifacts.launched_programs import follows_agent
 from context_report.probes.decision_cases import shipped_cases
-from context_report.probes.diagnosis import diagnose, overran
-from context_report.probes.hidden_faults import passed_over, silenced
-from context_report.probes.hook_protocol import check_input, check_output, check_reading, check_refusal, check_stop_loop
-from context_report.probes.installation import WORKING_DIRECTORIES, Installation, Stopped
-from context_report.probes.payload_fields import wrong_field
-from context_report.probes.run_problems import NEEDS_NETWORK, RunProblem, TriedCommand
-from context_report.probes.startup_faults import programs_of
+from context_report.probes.execution.diagnosis import diagnose, overran
+from context_report.probes.execution.installation import WORKING_DIRECTORIES, Installation, Stopped
+from context_report.probes.execution.run_problems import NEEDS_NETWORK, RunProblem, TriedCommand
+from context_report.probes.execution.startup_faults import programs_of
+from context_report.probes.hooks.hidden_faults import passed_over, silenced
+from context_report.probes.hooks.payload_fields import wrong_field
+from context_report.probes.hooks.protocol import (
+    check_input,
+    check_output,
+    check_reading,
+    check_refusal,
+    check_stop_loop,
+)
 from context_report.profiles.answers import Answer, detaches
 from context_report.profiles.hook_inputs import HookInput, hook_inputs_for, on_source_files, risky_inputs
 from context_report.profiles.normalize import normalize

@@ -5,12 +5,12 @@ from typing import Any
 
 from context_report._util.text import short, some
 from context_report.artifacts.components import Server
-from context_report.probes.diagnosis import diagnose, overran
-from context_report.probes.installation import Installation
-from context_report.probes.mcp_client import Listing, list_tools
-from context_report.probes.run_problems import NEEDS_NETWORK, RunProblem, TriedCommand
-from context_report.probes.startup_faults import LOCATION_VARIABLE, programs_of
-from context_report.probes.tool_schemas import check_tools
+from context_report.probes.execution.diagnosis import diagnose, overran
+from context_report.probes.execution.installation import Installation
+from context_report.probes.execution.run_problems import NEEDS_NETWORK, RunProblem, TriedCommand
+from context_report.probes.execution.startup_faults import LOCATION_VARIABLE, programs_of
+from context_report.probes.servers.mcp_client import Listing, list_tools
+from context_report.probes.servers.tool_schemas import check_tools
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Finding, GapCode
 

@@ -7,8 +7,8 @@ from context_report._util.text import short
 from context_report.artifacts.components import PLUGIN, PROJECT, Launch, Script
 from context_report.artifacts.launched_programs import SHELLS
 from context_report.artifacts.shell import UNKNOWN
-from context_report.probes.installation import Installation
-from context_report.probes.run_problems import RunProblem, TriedCommand
+from context_report.probes.execution.installation import Installation
+from context_report.probes.execution.run_problems import RunProblem, TriedCommand
 from context_report.sandbox import Run
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import GapCode, Place

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from context_report._util.text import short
 from context_report.artifacts.components import Hook
-from context_report.probes.diagnosis import diagnose
-from context_report.probes.installation import Installation
-from context_report.probes.run_problems import RunProblem, TriedCommand
+from context_report.probes.execution.diagnosis import diagnose
+from context_report.probes.execution.installation import Installation
+from context_report.probes.execution.run_problems import RunProblem, TriedCommand
 from context_report.profiles.hook_inputs import HookInput
 from context_report.sandbox import Command
 from context_report.statement.finding_ids import FindingId

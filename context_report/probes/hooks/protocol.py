@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from context_report._util.text import some
 from context_report.artifacts.components import Hook
-from context_report.probes.diagnosis import PHANTOM_VARIABLE
-from context_report.probes.installation import Installation
+from context_report.probes.execution.diagnosis import PHANTOM_VARIABLE
+from context_report.probes.execution.installation import Installation
 from context_report.profiles.answers import Answer
 from context_report.profiles.hook_inputs import HookInput
 from context_report.profiles.profile import Profile

@@ -7,9 +7,9 @@ import re
 from context_report._util.text import short
 from context_report.artifacts.components import PROJECT
 from context_report.artifacts.source import join
-from context_report.probes.installation import Installation
-from context_report.probes.run_problems import NEEDS_NETWORK, RunProblem, TriedCommand
-from context_report.probes.startup_faults import (
+from context_report.probes.execution.installation import Installation
+from context_report.probes.execution.run_problems import NEEDS_NETWORK, RunProblem, TriedCommand
+from context_report.probes.execution.startup_faults import (
     BUILT_LATER,
     LOCATION_VARIABLE,
     PERSONAL_PATH,
