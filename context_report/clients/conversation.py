@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from context_report.llm.gateway.meters import Outcome
 from context_report.llm.gateway.wire_formats import Call, Request
+from context_report.llm.reply_readers import Outcome
 
 _TURNS_TO_TRIGGER = 4
 

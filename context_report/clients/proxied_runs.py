@@ -21,10 +21,10 @@ from context_report.clients.scripted_runs import run_scenario
 from context_report.clients.shell_wrappers import key_of
 from context_report.clients.skill_calls import name_of, skills_in
 from context_report.llm.failures import HOPELESS_STATUSES, brief, scrubbed
-from context_report.llm.gateway.meters import total
 from context_report.llm.gateway.proxy import Gateway, forwarding
 from context_report.llm.gateway.upstream import Upstream
 from context_report.llm.protocol import Answer, Model, Prompt
+from context_report.llm.reply_readers import total
 from context_report.profiles.profile import Profile
 from context_report.sandbox import Mount, Sandbox
 

@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 from context_report._util.errors import InputError
 from context_report._util.files import read_json
 from context_report._util.text import short, some
+from context_report.efficacy.schemas import check
 from context_report.efficacy.tasks import Task, eval_cases, listed_tasks
-from context_report.efficacy.validation import check
 from context_report.llm.protocol import Model
 from context_report.statement.digests import is_within
 

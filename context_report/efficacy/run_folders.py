@@ -12,8 +12,8 @@ from context_report._util.text import some
 from context_report.efficacy.design import Design, design_of
 from context_report.efficacy.manifest import MODEL_KEYS, Arms, Manifest, Subject, check_id, model_of
 from context_report.efficacy.rules import Rule
+from context_report.efficacy.schemas import check, check_values
 from context_report.efficacy.tasks import Task, pattern_of
-from context_report.efficacy.validation import check, check_values
 from context_report.llm.protocol import Model
 from context_report.statement.schema import STATEMENT_TYPE, validate
 

@@ -9,7 +9,7 @@ from context_report._util.errors import InputError
 from context_report._util.files import read_json
 from context_report._util.text import markdown_table, markdown_text, one_line
 from context_report.efficacy.run_folders import Stated, resolve_run_dir, run_folders, statements_in
-from context_report.efficacy.validation import check_index
+from context_report.efficacy.schemas import check_index
 
 _Path = str | os.PathLike[str]
 _LEGEND = (

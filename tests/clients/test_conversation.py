@@ -7,8 +7,8 @@ from context_report.artifacts.subjects import read_artifact
 from context_report.clients.conversation import Conversation
 from context_report.clients.drivers import DRIVERS
 from context_report.clients.skill_calls import skills_in
-from context_report.llm.gateway.meters import Outcome
 from context_report.llm.gateway.wire_formats import Call, Request, wire_of
+from context_report.llm.reply_readers import Outcome
 from context_report.profiles.registry import load_profile
 
 TOOLS = {"read": {}, "write": {}}

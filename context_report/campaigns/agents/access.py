@@ -13,12 +13,12 @@ from context_report.campaigns.usage import call
 from context_report.llm.credentials import check_url, secrets_of
 from context_report.llm.failures import HOPELESS_STATUSES, brief
 from context_report.llm.gateway.apis import EFFORTS
-from context_report.llm.gateway.meters import Outcome
 from context_report.llm.gateway.server import serving
 from context_report.llm.gateway.upstream import Upstream
 from context_report.llm.local import folder_digest
 from context_report.llm.protocol import Answer, Model, Prompt, Provider
 from context_report.llm.registry import check_settings, is_known, open_provider
+from context_report.llm.reply_readers import Outcome
 
 OWN_EFFORT = "default"
 """The effort that is left to the provider, or to the client."""

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from context_report.llm.gateway.meters import ChatMeter, MessagesMeter, Meter, ResponsesMeter
 from context_report.llm.gateway.wire_formats import Json, tool_holders
 from context_report.llm.protocol import Model
 from context_report.llm.replies import dig
+from context_report.llm.reply_readers import ChatMeter, MessagesMeter, Meter, ResponsesMeter
 
 # Any other tool runs at the provider, and would give the sandbox the web, or the files of the user's account.
 _CLIENT_TOOLS = (None, "custom", "function", "namespace", "tool_search")

@@ -9,10 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from context_report.llm.gateway.meters import Meter, Outcome
 from context_report.llm.gateway.server import OVER, SOCKET, Endpoint
 from context_report.llm.gateway.upstream import Upstream, UpstreamError
 from context_report.llm.gateway.wire_formats import Request, wire_of
+from context_report.llm.reply_readers import Meter, Outcome
 
 Listener = Callable[[Request, Mapping[str, str], Outcome], bool]
 """Hears each request, its headers and how it went, one at a time. It says whether the trial is over."""

@@ -14,9 +14,9 @@ from urllib.parse import urlsplit
 from context_report._util.errors import ContextReportError
 from context_report.llm.credentials import credentials_of
 from context_report.llm.gateway.apis import APIS, Api
-from context_report.llm.gateway.meters import message_in
 from context_report.llm.gateway.wire_formats import Json
 from context_report.llm.protocol import Model
+from context_report.llm.reply_readers import message_in
 
 _ATTEMPTS = 5
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 60.0

@@ -8,12 +8,12 @@ from contextlib import ExitStack, closing
 import pytest
 
 from context_report._util.errors import UnavailableError
-from context_report.llm.gateway.meters import Outcome, total
 from context_report.llm.gateway.proxy import forwarding
 from context_report.llm.gateway.server import OVER, SOCKET
 from context_report.llm.gateway.upstream import Upstream
 from context_report.llm.gateway.wire_formats import Call
 from context_report.llm.protocol import Model, Usage
+from context_report.llm.reply_readers import Outcome, total
 from tests.llm.gateway.provider import KEY, Raw, error, providing, stream
 
 MESSAGES, CHAT, RESPONSES = PATHS = "/v1/messages", "/v1/chat/completions", "/v1/responses"

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from context_report.llm.gateway.meters import ChatMeter
 from context_report.llm.gateway.wire_formats import Call
+from context_report.llm.reply_readers import ChatMeter
 
 
 def outcome(message, **more):
