@@ -54,6 +54,7 @@ class Resource(Record):
     """A file or folder that a statement names: in-toto's resource descriptor."""
 
     name: str | None = None
+    uri: str | None = None
     digest: Mapping[str, str] | None = None
     media_type: str | None = None
     annotations: Mapping[str, Any] | None = None
@@ -145,6 +146,11 @@ class Row(Record):
         return self.result in MEASURED
 
     @property
+    def is_live(self) -> bool:
+        """Whether the row rests on a run of the real client."""
+        return self.conditions.evidence == "client"
+
+    @property
     def method_version(self) -> int:
         """The version of the method that made the row. Only rows of one version can contradict each other."""
         stated = self.conditions.method_version
@@ -154,7 +160,7 @@ class Row(Record):
         """Return the values as one row's own class, such as `LatencyValues`."""
         if isinstance(self.values, kind):
             return self.values
-        return kind.from_dict(self.values.to_dict())
+        return kind.from_dict(self.values.stated)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:

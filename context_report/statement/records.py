@@ -55,6 +55,12 @@ class Record:
         vars(self)["_source"] = data
         return self
 
+    @property
+    def stated(self) -> Mapping[str, Any]:
+        """The JSON object, not copied. It tells an absent text from an empty one, and has values of any type."""
+        source: Mapping[str, Any] | None = vars(self).get("_source")
+        return self.to_dict() if source is None else source
+
     def to_dict(self) -> dict[str, Any]:
         """Return the JSON object. A record that was read gives back exactly what it was read from."""
         if "_source" in vars(self):
