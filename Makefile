@@ -5,7 +5,7 @@ BIN := $(CURDIR)/$(VENV)/bin
 PIP := -m pip install --quiet --disable-pip-version-check
 LOCKED := --constraint paper/requirements.txt
 
-.PHONY: demo ablation campaign test test-live clients lint figures paper audit-paper paper-lock measure
+.PHONY: demo ablation campaign test test-live clients lint findings figures paper audit-paper paper-lock measure
 
 # The examples are our own code, so they may run even where bubblewrap is missing.
 demo: $(VENV)/installed
@@ -39,6 +39,9 @@ lint: $(VENV)/installed-lint
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
+
+findings: $(VENV)/installed
+	$(VENV)/bin/python -m context_report.statement.findings_page > docs/findings.md
 
 paper figures: $(PAPER_VENV)/installed-paper
 	$(PAPER_VENV)/bin/python paper/build.py

@@ -13,6 +13,7 @@ from context_report import produce_statement, validate
 from context_report.cli import main
 from context_report.clients.drivers import DRIVERS
 from context_report.sandbox import isolation_problem
+from context_report.statement.finding_ids import find_finding
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -48,14 +49,22 @@ def tree(tmp_path):
     return write
 
 
+def _is_registered(finding):
+    registered = find_finding(finding["id"])
+    overruled = finding["severity"] == "note" and "the client did not bear it out" in finding["message"]
+    return registered is not None and ("error" if overruled else finding["severity"]) in registered.severities
+
+
 class Report:
-    """A statement that is valid and has no Error row, by attribute."""
+    """A statement that is valid, has no Error row and has only registered findings, by attribute."""
 
     def __init__(self, statement):
         assert validate(statement) == []
         self.statement = statement
         self.rows = {row["attribute"]: row for row in statement["predicate"]["attributes"]}
         assert [name for name, row in self.rows.items() if row["result"] == "Error"] == []
+        own_rows = [name for name in self.rows if not name.startswith("x-")]
+        assert [finding for finding in self.findings(*own_rows) if not _is_registered(finding)] == []
 
     def __getitem__(self, attribute):
         return self.rows[attribute]

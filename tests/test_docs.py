@@ -1,6 +1,5 @@
 """The manual's commands run, its links lead somewhere, and it lists every finding."""
 
-import ast
 import re
 import shlex
 import shutil
@@ -10,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from context_report.sandbox import isolation_problem
+from context_report.statement.findings_page import findings_page
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted({*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("spec/*.md"), *ROOT.glob("*/README.md")})
@@ -69,20 +69,8 @@ def test_links_lead_to_files(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_every_finding_id_is_documented_and_no_other():
-    reporters = re.compile(
-        r"Finding|_?finding|add|report|_reject|rejected|fatal|tolerated|unreached|weakened|noted|broken|missing|stuck"
-    )
-    used = set()
-    for file in (ROOT / "context_report").rglob("*.py"):
-        for call in (node for node in ast.walk(ast.parse(file.read_text())) if isinstance(node, ast.Call)):
-            names = re.findall(r"\w+", ast.unparse(call.func))
-            literals = [each.value for each in call.args[:2] if isinstance(each, ast.Constant)]
-            if names and reporters.fullmatch(names[-1].rstrip()) and len(call.args) > 2 and literals:
-                used.add(literals[0])
-    assert used - {"error", "warning", "note"} == set(
-        re.findall(r"^\| `([a-z0-9-]+)` \|", (ROOT / "docs/findings.md").read_text(), re.MULTILINE)
-    )
+def test_the_page_of_findings_is_the_generated_one():
+    assert (ROOT / "docs/findings.md").read_text() == findings_page(), "run `make findings`"
 
 
 @pytest.mark.skipif(isolation_problem() is not None, reason="needs bubblewrap")

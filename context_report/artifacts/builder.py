@@ -67,32 +67,32 @@ class ArtifactBuilder:
     def client(self) -> str:
         return self.profile.title
 
-    def rejected(self, id: str, place: Place, message: str, fix: str) -> None:
+    def rejected(self, id: FindingId, place: Place, message: str, fix: str) -> None:
         """It breaks the client's rules, and so is not loaded."""
         self.conformance.append(Finding(id, "error", place, message, fix))
         self.unreached(id, place, message, fix)
 
-    def fatal(self, id: str, place: Place, message: str, fix: str) -> None:
+    def fatal(self, id: FindingId, place: Place, message: str, fix: str) -> None:
         """It breaks the client's rules so that nothing of the plugin is loaded."""
         self.plugin_dropped = True
         self.rejected(id, place, f"{message} {self.client} drops the whole plugin.", fix)
 
-    def tolerated(self, id: str, place: Place, message: str, fix: str) -> None:
+    def tolerated(self, id: FindingId, place: Place, message: str, fix: str) -> None:
         """It breaks a rule or is not read as meant, and still loads."""
         self.conformance.append(Finding(id, "warning", place, message, fix))
 
-    def unreached(self, id: str, place: Place, message: str, fix: str) -> None:
+    def unreached(self, id: FindingId, place: Place, message: str, fix: str) -> None:
         """It is well formed, and never gets to the agent."""
         self.reachability.append(Finding(id, "error", place, message, fix))
 
-    def weakened(self, id: str, place: Place, message: str, fix: str) -> None:
+    def weakened(self, id: FindingId, place: Place, message: str, fix: str) -> None:
         """It gets to the agent, but not whole."""
         self.reachability.append(Finding(id, "warning", place, message, fix))
 
-    def noted(self, id: str, place: Place, message: str, fix: str) -> None:
+    def noted(self, id: FindingId, place: Place, message: str, fix: str) -> None:
         self.conformance.append(Finding(id, "note", place, message, fix))
 
-    def degraded(self, id: str, place: Place, message: str, fix: str) -> None:
+    def degraded(self, id: FindingId, place: Place, message: str, fix: str) -> None:
         """It breaks the client's rules, and only a remnant of it gets to the agent."""
         self.conformance.append(Finding(id, "error", place, message, fix))
         self.weakened(id, place, message, fix)

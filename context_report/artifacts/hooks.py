@@ -85,7 +85,7 @@ def read_events(reader: ArtifactBuilder, config: Config, events: Any, scope: Sco
         del reader.hooks[before:]
 
 
-def _reject(reader: ArtifactBuilder, id: str, place: Place, message: str, fix: str, fatal: bool) -> None:
+def _reject(reader: ArtifactBuilder, id: FindingId, place: Place, message: str, fix: str, fatal: bool) -> None:
     reader.lost.add("hook")
     report = reader.fatal if fatal and reader.profile.hooks.fatal_drops_plugin else reader.rejected
     report(id, place, message, fix)
