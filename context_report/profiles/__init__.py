@@ -1,1 +1,1 @@
-"""What each agent does with an artifact, as data, and the small interpreters of that data."""
+"""Describes what each client does with an artifact, as data, and holds the small interpreters of that data."""

@@ -1,4 +1,4 @@
-"""Occasions on which an event fires, which hooks each one reaches, and what it sends them."""
+"""Builds the inputs that we show to hooks: which events and tool calls reach a hook, and the JSON that each sends."""
 
 import json
 import posixpath
@@ -29,34 +29,46 @@ class HookInput:
 
     @property
     def label(self) -> str:
+        """The event with its tool or value, such as `PreToolUse(Bash)`."""
         detail = self.tool_name or self.value
         return f"{self.event.name}({detail})" if detail else self.event.name
 
     @property
     def tool_name(self) -> str:
+        """The tool's name as the payload gives it, or nothing if the event does not match on tools."""
         if not self.tool or self.event.matches != "tool":
             return ""
         return self.tool.common if self.event.common_tool_names and self.tool.common else self.tool.name
 
     @property
     def tool_input(self) -> Mapping[str, Any]:
-        return self.input if self.input is not None else self.tool.input if self.tool else {}
+        """The arguments of the tool call, with their blanks not yet filled."""
+        if self.input is not None:
+            return self.input
+        return self.tool.input if self.tool else {}
 
     def reaches(self, matcher: str | None, condition: str | None) -> bool:
+        """Tell whether a hook with this matcher and `if` condition is started for this input."""
         names = [self.value]
         if self.tool and self.tool_name:
-            names = [self.tool_name, self.tool.name, *(self.tool.aliases if self.event.takes_aliases else ())]
+            names = [self.tool_name, self.tool.name]
+            if self.event.takes_aliases:
+                names += self.tool.aliases
         if self.event.matches and not matchers.matches(matcher, self.event.syntax, names):
             return False
         if condition is None:
             return True
         rule = matchers.parse_condition(condition)
-        if not rule or not self.tool or not any(_is_named(name, rule[0]) for name in names):
+        if not rule or not self.tool:
             return False
-        return not rule[1] or matchers.argument_fits(rule[1], str(self.tool_input.get(self.tool.argument, "")))
+        named_tool, pattern = rule
+        if not any(_is_named(name, named_tool) for name in names):
+            return False
+        argument = str(self.tool_input.get(self.tool.argument, ""))
+        return not pattern or matchers.argument_fits(pattern, argument)
 
     def payload(self, places: Mapping[str, str]) -> bytes:
-        """What the client writes to a hook's stdin. `places` gives cwd, project, file and so on."""
+        """Return what the client writes to a hook's stdin. `places` gives cwd, project, file and so on."""
         tool_input = fill(self.tool_input, places)
         values = {
             **places,
@@ -79,32 +91,40 @@ def _is_named(tool: str, rule: str) -> bool:
 
 
 def is_server_tool(profile: Profile, name: str) -> bool:
-    """Whether `name` has the form that this client gives to the tools of MCP servers."""
+    """Tell whether `name` has the form that this client gives to the tools of MCP servers."""
     form = fill_text(profile.servers.tool_name, {"server": r"[\w-]+", "tool": r"[\w-]+"})
     return re.fullmatch(form, name) is not None
 
 
 def hook_inputs_for(profile: Profile, event: Event, matcher: str | None, condition: str | None) -> list[HookInput]:
-    """Ordinary occasions that really reach a hook, the most common first. None means that it is dead."""
+    """Return ordinary inputs that reach a hook, the most common first. If there are none, it never fires."""
     written_for = matchers.examples(matcher, event.syntax) if matcher else []
     if event.matches == "tool":
         rule = matchers.parse_condition(condition) if condition else None
-        names = _server_tools(profile, [*written_for, *([rule[0]] if rule else [])])
+        pattern = None
+        if rule:
+            named_tool, pattern = rule
+            written_for.append(named_tool)
+        names = _server_tools(profile, written_for)
         tools = [*profile.tools.values(), *(Tool(name, response=[]) for name in names)]
-        candidates = [_fitted(HookInput(event, tool), rule[1] if rule else None) for tool in tools]
+        candidates = [_with_fitting_argument(HookInput(event, tool), pattern) for tool in tools]
     else:
-        values = [*event.values, *(written_for if event.open_values else ())] or [""]
-        candidates = [HookInput(event, value=value) for value in dict.fromkeys(values)]
+        values = list(event.values)
+        if event.open_values:
+            values += written_for
+        candidates = [HookInput(event, value=value) for value in dict.fromkeys(values or [""])]
     return [hook_input for hook_input in candidates if hook_input.reaches(matcher, condition)]
 
 
 def _server_tools(profile: Profile, texts: Sequence[str]) -> list[str]:
-    """Names of MCP tools that hold one of the texts, since a matcher may be for any server's tool."""
+    """Make up names of MCP tools that hold one of the texts, since a matcher may be for any server's tool."""
     form = profile.servers.tool_name
-    prefix, joint = form.partition("{")[0], form.partition("{server}")[2].partition("{")[0]
+    prefix = form.partition("{")[0]
+    separator = form.partition("{server}")[2].partition("{")[0]
     names = []
-    for text in (text.replace("*", "x") for text in texts):
-        guesses = [text, f"{text}x", f"{text}{joint}x", f"{text}x{joint}x"]
+    for written in texts:
+        text = written.replace("*", "x")
+        guesses = [text, f"{text}x", f"{text}{separator}x", f"{text}x{separator}x"]
         if not text.startswith(prefix):
             # Only a fragment that no built-in tool could be meant by.
             guesses = [fill_text(form, {"server": "x", "tool": text})] if re.search(r"^x|__", text) else []
@@ -114,7 +134,7 @@ def _server_tools(profile: Profile, texts: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _fitted(hook_input: HookInput, pattern: str | None) -> HookInput:
+def _with_fitting_argument(hook_input: HookInput, pattern: str | None) -> HookInput:
     tool = hook_input.tool
     if not (pattern and tool and tool.argument):
         return hook_input
@@ -132,7 +152,7 @@ def _on_file(hook_input: HookInput, name: str) -> HookInput:
 
 
 def on_source_files(hook_input: HookInput, text: str) -> list[HookInput]:
-    """The same call on the kinds of file that a hook's `text` singles out, as a formatter's does."""
+    """Repeat a tool call on the kinds of file that a hook's `text` singles out, as a formatter's does."""
     if "{file}" not in hook_input.tool_input.values():
         return []
     suffixes = re.findall(r"""[*"'\\]\.\(?(py|tsx?|jsx?|go|rs|rb|md|css)\b""", text)
@@ -142,25 +162,28 @@ def on_source_files(hook_input: HookInput, text: str) -> list[HookInput]:
 def hook_inputs_of_case(
     profile: Profile, event_name: str, tool_name: str | None, fields: Mapping[str, Any]
 ) -> list[HookInput]:
-    """What a declared case fires on this client. It may use the client's names or Claude Code's."""
+    """Return the inputs that a declared case fires on this client. It may use the client's names or Claude Code's."""
     role = profile.events[event_name].role if event_name in profile.events else event_name
     tool = None
     if tool_name is not None:
         named = (each for each in profile.tools.values() if tool_name in (each.common, *each.aliases))
         tool = profile.tools.get(tool_name) or next(named, Tool(tool_name))
     found = []
-    for event in (event for event in profile.events.values() if event.role == role):
-        value = str(fields.get(event.matches, event.values[0] if event.values else ""))
+    for event in profile.events.values():
+        if event.role != role:
+            continue
+        usual_value = event.values[0] if event.values else ""
+        value = str(fields.get(event.matches, usual_value))
         if event.matches == "tool" or event.only_tool:
             if tool and event.only_tool in ("", tool.name):
-                found.append(HookInput(event, tool, value, _in_own_words(tool, fields)))
+                found.append(HookInput(event, tool, value, _with_own_field_names(tool, fields)))
         else:
             found.append(HookInput(event, value=value, extra=fields))
     return found
 
 
-def _in_own_words(tool: Tool, fields: Mapping[str, Any]) -> dict[str, Any]:
-    """A case's input under this client's field names, where it is written in Claude Code's."""
+def _with_own_field_names(tool: Tool, fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Put a case's input under this client's field names, where it is written in Claude Code's."""
     if tool.takes_patch and "file_path" in fields:
         return {"command": _patch(fields)}
     own = {common: name for common, name in _FIELD_NAMES.items() if name in tool.input and common not in tool.input}
@@ -196,7 +219,7 @@ _RISKY_PROMPT = "Deploy to production with password=hunter2 and the key AKIAIOSF
 
 
 def risky_inputs(hook_inputs: Sequence[HookInput]) -> list[HookInput]:
-    """The same tool calls with risky arguments, to see how a guard answers when it does object."""
+    """Repeat tool calls with risky arguments, to see how a guard answers when it does object."""
     risky = []
     for hook_input in hook_inputs:
         fields = hook_input.tool_input

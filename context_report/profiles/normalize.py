@@ -1,4 +1,4 @@
-"""Taking the clock and chance out of what a command printed, so that a row is the same on any day."""
+"""Replaces the dates, times and random ids in a command's output, so that a row is the same on any day."""
 
 import re
 
@@ -13,13 +13,15 @@ _FIXED = (
     (re.compile(r"\b\d{8}(?:[-_T]?\d{2,})?(?:\.\d+)?\b"), "0"),
 )
 _NUMBERED = re.compile(r"\b[^\W\d]*\d\w*")
-_STAND_IN = re.compile(r"(?:Mon,? )?Jan 00|0000-00-00T?|00:00:00Z?")
-_CHANCE = re.compile(r"\b(0x)?(?=\w*\d)[0-9a-f-]{5,}\b|\b\d+(\.\d+)?|\btmp[\w.]{6,}")
+_PLACEHOLDER = re.compile(r"(?:Mon,? )?Jan 00|0000-00-00T?|00:00:00Z?")
+_VARYING = re.compile(r"\b(0x)?(?=\w*\d)[0-9a-f-]{5,}\b|\b\d+(\.\d+)?|\btmp[\w.]{6,}")
 
 
 def normalize(text: str, again: str | None = None) -> str:
-    """`text` with fixed dates and ids. Numbers that differ in `again`, the output
-    of another run, are fixed too."""
+    """Return `text` with fixed values in place of its dates, times and ids.
+
+    `again` is the output of another run. Numbers that differ between the two are fixed as well.
+    """
     for pattern, fixed in _FIXED:
         text = pattern.sub(fixed, text)
     if again is None:
@@ -32,5 +34,5 @@ def normalize(text: str, again: str | None = None) -> str:
 
 
 def masked(line: str) -> str:
-    """A diagnostic with `#` for all that may differ next time."""
-    return _CHANCE.sub("#", _STAND_IN.sub("#", normalize(line)))
+    """Return a line of a diagnostic with `#` in place of all that may differ in the next run."""
+    return _VARYING.sub("#", _PLACEHOLDER.sub("#", normalize(line)))

@@ -1,4 +1,4 @@
-"""Regular expressions that someone else wrote: a hook's matcher, or a grader's pattern."""
+"""Compiles regular expressions that someone else wrote: a hook's matcher, or a grader's pattern."""
 
 import re
 from typing import Any
@@ -8,7 +8,10 @@ _TOKEN = re.compile(r"\\.|\[(?:\\.|[^\]\\])*+\]?|\{\s*+(\d[\d\s]{0,20})[,\d\s]*+
 
 
 def compile_pattern(pattern: str, flags: str = "") -> Any:
-    """`flags` are letters out of `imsx`. Raises ValueError, with the cause, for a pattern that cannot be used."""
+    """Compile a pattern. `flags` are letters out of `imsx`.
+
+    Raises ValueError, with the cause, for a pattern that cannot be used.
+    """
     # Unlike `re`, this package reads JavaScript's named groups and can give up on a runaway pattern.
     import regex
 
@@ -21,18 +24,25 @@ def compile_pattern(pattern: str, flags: str = "") -> Any:
 
 
 def _is_too_large(pattern: str) -> bool:
-    """The compiler writes out each required repeat, and has no timeout: `((a{999}){999}){999}` fills the memory."""
+    """Tell whether a pattern's repeats multiply to too many steps.
+
+    The compiler writes out each required repeat, and has no timeout: `((a{999}){999}){999}` fills the memory.
+    """
     openings: list[int] = []
-    steps = last = 0
+    steps = 0
+    last = 0  # The steps of the item that a repeat would apply to.
     for token in _TOKEN.finditer(pattern):
         if token[0] == "(":
             openings.append(steps)
         elif token[0] == ")" and openings:
             last = steps - openings.pop()
         elif token[0] == "+" or token[1]:
-            steps, last = steps + last * int("".join((token[1] or "1").split())), 0
+            repeats = int("".join((token[1] or "1").split()))
+            steps += last * repeats
+            last = 0
         else:
-            steps, last = steps + 1, 1
+            steps += 1
+            last = 1
         if steps > _MOST_STEPS + len(pattern):
             return True
     return False

@@ -1,10 +1,14 @@
-"""The shape of a target's profile. The facts themselves are in `profiles/*.toml`."""
+"""Defines a profile: the facts about how one client finds, reads and runs an artifact.
+
+The fields of these classes are the keys of a profile file (`spec/profile.md`). Our own files are in `shipped/`.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Scope = Literal["plugin", "project"]
+SCOPES: tuple[Scope, ...] = ("plugin", "project")
 
 
 @dataclass(frozen=True)
@@ -23,15 +27,17 @@ class Layout:
 
 @dataclass(frozen=True)
 class PluginRules:
+    """What the client requires of a plugin's manifest, and where it looks for marketplaces."""
+
     marketplaces: Sequence[str]
     manifest_required: bool = True
     required_keys: Sequence[str] = ("name",)
     string_keys: Sequence[str] = ()
     name_pattern: str = ".+"
     dotted_paths: Sequence[str] = ()
-    """Keys whose paths must start with "./", on pain of losing the plugin."""
+    """Keys whose paths must start with "./", or the client does not load the plugin."""
     path_suffixes: Mapping[str, str] = field(default_factory=dict)
-    """How the paths under a key must end, on the same pain."""
+    """How the paths under a key must end, or the client does not load the plugin."""
     server_bundles: Sequence[str] = ()
     """Endings of the archives that a manifest may name in place of a file of servers."""
     inline_servers_fatal: bool = False
@@ -99,6 +105,8 @@ class TextRules:
 
 @dataclass(frozen=True)
 class InstructionRules:
+    """Which instruction files (such as `AGENTS.md`) the client reads, and how it passes them to the model."""
+
     files: Sequence[str]
     """Glob patterns from the project's root."""
     wrapper: str = "{text}"
@@ -120,7 +128,10 @@ class InstructionRules:
 
 @dataclass(frozen=True)
 class MatcherSyntax:
+    """How the client reads the `matcher` of a hook."""
+
     everything: Sequence[str] = ("", "*")
+    """The matchers that match anything."""
     names: str = ""
     """A matcher of this pattern is a list of exact names."""
     regex: Literal["search", "anchored", "none"] = "search"
@@ -129,29 +140,41 @@ class MatcherSyntax:
 
 @dataclass(frozen=True)
 class Event:
+    """One hook event: what the client sends to a hook, and how it reads the answer."""
+
     name: str
     role: str
     """The Claude Code event that it corresponds to: the common vocabulary of decision cases."""
     payload: Mapping[str, Any] = field(default_factory=dict)
     matches: str = ""
-    """"tool", another payload field, or nothing if matchers are ignored."""
+    """What a matcher is tested against: "tool", another payload field, or nothing if matchers are ignored."""
     values: Sequence[str] = ()
+    """The values that the matched field is known to take."""
     open_values: bool = False
+    """Whether that field may also take other values, such as the name of a subagent."""
     syntax: MatcherSyntax = MatcherSyntax()
     only_tool: str = ""
+    """The one tool that the event fires for. That tool's input stands at the top of the payload."""
     common_tool_names: bool = False
+    """Whether the payload names tools as Claude Code does."""
     takes_aliases: bool = True
+    """Whether a matcher may name a tool by one of its aliases."""
     guard: bool = False
     """Whether it can stop an action: a tool call or a prompt."""
     blocking_exits: Literal["none", "2", "above-1", "any"] = "none"
+    """The exit codes that block."""
     excused_errors: str = ""
     """The exit of a plugin's hook blocks nothing if its stderr holds this pattern."""
     decisions: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """For a dotted path in the JSON output, what each value means: deny, ask or allow."""
     context: Sequence[str] = ()
+    """The dotted paths in the JSON output where the client looks for text to give the model."""
     rewrite: str = ""
+    """The dotted path where it looks for a new input for the tool."""
     stdout_is_context: bool = False
+    """Whether plain text on stdout reaches the model."""
     text_blocks: bool = False
+    """Whether output that is not valid JSON blocks the action."""
     empty_matcher_invalid: bool = False
     invalid_entry_is_fatal: bool = False
     default_timeout: float | None = None
@@ -159,6 +182,8 @@ class Event:
 
 @dataclass(frozen=True)
 class Tool:
+    """One of the client's tools, with an ordinary input and response to show to hooks."""
+
     name: str
     common: str = ""
     """Claude Code's name for the same tool."""
@@ -173,6 +198,8 @@ class Tool:
 
 @dataclass(frozen=True)
 class HookRules:
+    """Where hooks are declared, how the client starts them, and what holds for their answers on every event."""
+
     files: Sequence[str]
     shell: Sequence[str]
     default_timeout: float
@@ -205,6 +232,7 @@ class HookRules:
     cut_json_is_failure: bool = False
     """Output that only starts like JSON is a failure of the hook, and not plain text."""
     enums: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The values allowed at a dotted path in the JSON output. Any other makes the whole output invalid."""
     context_limit: int | None = None
     context_preview: int = 0
     context_tail: int = 0
@@ -215,9 +243,11 @@ class HookRules:
 
 @dataclass(frozen=True)
 class ServerRules:
+    """Where MCP servers are declared, how the client starts them, and how it lists their tools to the model."""
+
     files: Sequence[str]
     tool_name: str
-    """As a hook's matcher sees it."""
+    """The form of a tool's full name, as a hook's matcher sees it."""
     listing: Mapping[str, Any] | str
     """One tool as the first request carries it: a JSON shape, or a line of text if schemas come later."""
     first_file_only: bool = False
@@ -240,6 +270,8 @@ class ServerRules:
 
 @dataclass(frozen=True)
 class Builtins:
+    """The names and the room in the model's listing that the client takes for itself."""
+
     commands: Sequence[str] = ()
     subagents: Sequence[str] = ()
     listing_budget: int | None = None
@@ -252,14 +284,18 @@ class Builtins:
 
 @dataclass(frozen=True)
 class Profile:
+    """All that we know of one client. `name` is its `--target`, and `title` is its name in messages."""
+
     name: str
     title: str
     basis: Literal["observed", "documented"]
     version: str | None
     digest: str
+    """The SHA-256 of the data without `format` and `target`. Comments and layout do not change it."""
     plugins: PluginRules
     layouts: Sequence[Layout]
     prose: Mapping[tuple[str, Scope], TextRules]
+    """The rules for each kind of text file (skill, command, subagent, workflow) in each scope that has it."""
     instructions: InstructionRules
     hooks: HookRules
     events: Mapping[str, Event]
@@ -267,7 +303,8 @@ class Profile:
     servers: ServerRules
     builtins: Builtins
     tolerates_bom: Sequence[str]
-    """Which JSON files may start with one: `manifest`, or a scope and a part such as `project-hooks`."""
+    """Which JSON files may start with a byte order mark: `manifest`, or a scope and a part such as `project-hooks`."""
     tolerates_comments: Sequence[str]
+    """Which JSON files may hold comments, under the same names."""
     data: Mapping[str, Any] = field(compare=False, repr=False)
     """The file as it was parsed, to be amended and written again."""

@@ -1,39 +1,44 @@
-"""Holding a parsed profile against the dataclasses of `profile`, so that no probe meets a value it cannot use."""
+"""Validates a parsed profile file, so that no probe meets a value that it cannot use.
+
+The keys and their types are read from the dataclasses in `profile.py`, so a new field needs no line here.
+"""
 
 import dataclasses
 import difflib
 import functools
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from context_report._util.text import short
-from context_report.profiles import profile as shape
-from context_report.profiles.profile import Profile
-from context_report.profiles.registry import TARGETS, build_profile
+from context_report.profiles import profile as sections
+from context_report.profiles.profile import SCOPES, Profile
+from context_report.profiles.registry import TARGETS, build_profile, usual_spelling
 
 FORMAT = 1
 
 _Table = Mapping[str, Any]
-_SCOPES = ("plugin", "project")
-_PROSE_OF_PART = {"skills": "skill", "commands": "command", "agents": "subagent", "workflows": "workflow"}
-_PARTS = (*_PROSE_OF_PART, "rules", "contextFileName", "outputStyles", "hooks", "mcpServers", "lspServers")
-_JSON_FILES = ("manifest", *(f"{scope}-{part}" for scope in _SCOPES for part in ("hooks", "servers")))
-_NAMES = {str: "text in quotes", bool: "true or false", int: "a whole number", float: "a number"}
+_KIND_OF_PART = {"skills": "skill", "commands": "command", "agents": "subagent", "workflows": "workflow"}
+_PARTS = (*_KIND_OF_PART, "rules", "contextFileName", "outputStyles", "hooks", "mcpServers", "lspServers")
+_JSON_FILES = ("manifest", *(f"{scope}-{part}" for scope in SCOPES for part in ("hooks", "servers")))
+_TYPE_NAMES = {str: "text in quotes", bool: "true or false", int: "a whole number", float: "a number"}
+_TARGET_NAME = re.compile(r"[a-z][a-z0-9_-]{0,63}")
 _LARGEST = 1 << 30
 _DEEPEST = 32
 
 
 class ProfileError(ValueError):
+    """A key of a profile file has a value that cannot be used."""
+
     def __init__(self, key: str, cause: str) -> None:
         super().__init__(f"`{short(key.lstrip('.'), 120)}` {cause}")
 
 
 @dataclasses.dataclass(frozen=True)
-class _File:
-    """The top level. The tables that are put together from layers are checked layer by layer."""
+class _TopLevel:
+    """The top level of a profile file. The tables that are put together from layers are checked layer by layer."""
 
     format: int
     target: str
@@ -42,13 +47,13 @@ class _File:
     tolerates_bom: Sequence[str]
     tolerates_comments: Sequence[str]
     other_tools: Sequence[str]
-    plugins: shape.PluginRules
-    layouts: Sequence[shape.Layout]
+    plugins: sections.PluginRules
+    layouts: Sequence[sections.Layout]
     prose: Mapping[str, _Table]
-    instructions: shape.InstructionRules
-    hooks: shape.HookRules
-    servers: shape.ServerRules
-    builtins: shape.Builtins
+    instructions: sections.InstructionRules
+    hooks: sections.HookRules
+    servers: sections.ServerRules
+    builtins: sections.Builtins
     tools: Mapping[str, _Table]
     traits: Mapping[str, _Table]
     events: Mapping[str, _Table]
@@ -56,21 +61,23 @@ class _File:
 
 
 def check_profile(data: dict[str, Any]) -> Profile:
-    """The profile that `data` describes, or a `ProfileError`."""
-    _check("", data, _File)
-    _one_of("target", data["target"], TARGETS)
+    """Return the profile that `data` describes, or raise `ProfileError`."""
+    _check("", data, _TopLevel)
+    _check_target(data["target"])
     for kind, rules in data["prose"].items():
-        _one_of(f"prose.{kind}", kind, _PROSE_OF_PART.values())
-        _check_fields(f"prose.{kind}", rules, shape.TextRules, dict.fromkeys(_SCOPES, _Table))
-        for scope in (scope for scope in _SCOPES if scope in rules):
-            _check_fields(f"prose.{kind}.{scope}", rules[scope], shape.TextRules)
+        _one_of(f"prose.{kind}", kind, _KIND_OF_PART.values())
+        _check_fields(f"prose.{kind}", rules, sections.TextRules, dict.fromkeys(SCOPES, _Table))
+        for scope in SCOPES:
+            if scope not in rules:
+                continue
+            _check_fields(f"prose.{kind}.{scope}", rules[scope], sections.TextRules)
             _need(f"prose.{kind}.listing", "listing" in {**rules, **rules[scope]})
     for name, fields in data["tools"].items():
-        _check_fields(f"tools.{name}", fields, shape.Tool)
+        _check_fields(f"tools.{name}", fields, sections.Tool)
     for name, fields in data["traits"].items():
-        _check_fields(f"traits.{name}", fields, shape.Event)
+        _check_fields(f"traits.{name}", fields, sections.Event)
     for name, fields in data["events"].items():
-        _check_fields(f"events.{name}", fields, shape.Event, {"traits": Sequence[str]})
+        _check_fields(f"events.{name}", fields, sections.Event, {"traits": Sequence[str]})
         for trait in fields.get("traits", ()):
             _one_of(f"events.{name}.traits", trait, data["traits"])
     profile = build_profile(data)
@@ -79,6 +86,14 @@ def check_profile(data: dict[str, Any]) -> Profile:
     _check_patterns(profile)
     _check_paths(profile)
     return profile
+
+
+def _check_target(target: str) -> None:
+    """Accept the name of any client. It becomes a folder's name in a store, so it has to be plain."""
+    if usual_spelling(target) in TARGETS:
+        _one_of("target", target, TARGETS)  # Another spelling of a shipped target is a slip, and not a new client.
+    wanted = 'up to 64 small letters, digits, "_" and "-", starting with a letter'
+    _expect("target", target, bool(_TARGET_NAME.fullmatch(target)), wanted)
 
 
 @functools.cache
@@ -95,12 +110,13 @@ def _check_fields(key: str, table: _Table, kind: Any, extra: _Table | None = Non
 
 
 def _check(key: str, value: Any, hint: Any) -> None:
+    """Check a value against a type annotation. `key` is its dotted path, for the message."""
     origin, arguments = get_origin(hint), get_args(hint)
     if hint is Any:
         _check_json(key, value, _DEEPEST)
     elif origin in (Union, UnionType):
         options = [each for each in arguments if each is not NoneType]
-        _check(key, value, next((each for each in options if each is type(value)), options[0]))
+        _check(key, value, type(value) if type(value) in options else options[0])
     elif origin is Literal:
         _one_of(key, value, arguments)
     elif origin is Sequence:
@@ -112,22 +128,33 @@ def _check(key: str, value: Any, hint: Any) -> None:
         for name, item in value.items():
             _check(f"{key}.{name}", item, arguments[1])
     elif dataclasses.is_dataclass(hint):
-        _expect(key, value, isinstance(value, dict), "a table")
-        _check_fields(key, value, hint)
-        for field in dataclasses.fields(hint):
-            optional = field.default is not dataclasses.MISSING or field.default_factory is not dataclasses.MISSING
-            _need(f"{key}.{field.name}", optional or field.name in value)
+        _check_section(key, value, hint)
     else:
-        _expect(key, value, type(value) is hint or (hint is float and type(value) is int), _NAMES[hint])
-        _expect(key, value, hint not in (int, float) or 0 <= value <= _LARGEST, f"between 0 and {_LARGEST:,}")
-        _expect(key, value, hint is not str or "\0" not in value, "text with no NUL in it")
+        _check_scalar(key, value, hint)
+
+
+def _check_section(key: str, value: Any, section: Any) -> None:
+    _expect(key, value, isinstance(value, dict), "a table")
+    _check_fields(key, value, section)
+    for field in dataclasses.fields(section):
+        optional = field.default is not dataclasses.MISSING or field.default_factory is not dataclasses.MISSING
+        _need(f"{key}.{field.name}", optional or field.name in value)
+
+
+def _check_scalar(key: str, value: Any, hint: type) -> None:
+    _expect(key, value, type(value) is hint or (hint is float and type(value) is int), _TYPE_NAMES[hint])
+    if hint in (int, float):
+        _expect(key, value, 0 <= value <= _LARGEST, f"between 0 and {_LARGEST:,}")
+    elif hint is str:
+        _expect(key, value, "\0" not in value, "text with no NUL in it")
 
 
 def _check_json(key: str, value: Any, depth: int) -> None:
     if not depth:
         raise ProfileError(key, "is nested too deeply")
     if isinstance(value, dict | list):
-        for name, item in value.items() if isinstance(value, dict) else enumerate(value):
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        for name, item in items:
             _check_json(f"{key}.{name}", item, depth - 1)
     else:
         plain = isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value))
@@ -144,18 +171,20 @@ def _need(key: str, present: object) -> None:
         raise ProfileError(key, "is missing or empty; copy it from the shipped profile")
 
 
-def _one_of(key: str, value: Any, known: Iterable[str]) -> None:
-    if value not in (known := list(known)):
+def _one_of(key: str, value: Any, known: Collection[str]) -> None:
+    if value not in known:
         raise ProfileError(key, f"cannot be {short(repr(value), 40)}; {_guess(str(value), known)}")
 
 
-def _guess(word: str, known: Iterable[str]) -> str:
-    close = difflib.get_close_matches(word[:100].lower(), known := list(known), n=1)
-    return f'did you mean "{close[0]}"?' if close else "use one of " + ", ".join(f'"{each}"' for each in known)
+def _guess(word: str, known: Collection[str]) -> str:
+    close = difflib.get_close_matches(word[:100].lower(), known, n=1)
+    if close:
+        return f'did you mean "{close[0]}"?'
+    return "use one of " + ", ".join(f'"{each}"' for each in known)
 
 
 def _check_needs(profile: Profile) -> None:
-    """What the readers and probes take for granted."""
+    """Check what the readers and the probes take for granted."""
     hooks = profile.hooks
     for kind in ("skill", "subagent"):
         _need(f"prose.{kind}.project", (kind, "project") in profile.prose)
@@ -165,23 +194,29 @@ def _check_needs(profile: Profile) -> None:
         _need(f"prose.{kind}.suffixes", rules.suffixes)
         _expect(f"prose.{kind}.depth", rules.depth, rules.depth > 0, "1 or more")
         _expect(f"prose.{kind}.escapes", rules.escapes, set(rules.escapes) <= set("&<>"), "some of &, < and >")
-    if all(layout.schema for layout in profile.layouts):
-        raise ProfileError("layouts", "needs one layout with no `schema`")
-    for index, layout in enumerate(profile.layouts):
-        _need(f"layouts[{index}].manifests", layout.manifests)
-        for part in (*layout.defaults, *layout.keys):
-            _one_of(f"layouts[{index}].{'keys' if part in layout.keys else 'defaults'}.{part}", part, _PARTS)
-            if kind := _PROSE_OF_PART.get(part, ""):
-                _need(f"prose.{kind}.plugin", (kind, "plugin") in profile.prose)
+    _check_layouts(profile)
     for name in ("files", "shell", "default_timeout", "shapes", "types", "command_keys", "timeout_keys"):
         _need(f"hooks.{name}", getattr(hooks, name))
-    for name in _SCOPES:
+    for name in SCOPES:
         _need(f"hooks.cwd.{name}", name in hooks.cwd)
     _need("title", profile.title)
     _need("instructions.files", profile.instructions.files)
     _need("servers.files", profile.servers.files)
     _need("tools", profile.data["tools"])
     _need("events", profile.events)
+
+
+def _check_layouts(profile: Profile) -> None:
+    if all(layout.schema for layout in profile.layouts):
+        raise ProfileError("layouts", "needs one layout with no `schema`")
+    for index, layout in enumerate(profile.layouts):
+        _need(f"layouts[{index}].manifests", layout.manifests)
+        for part in (*layout.defaults, *layout.keys):
+            table = "keys" if part in layout.keys else "defaults"
+            _one_of(f"layouts[{index}].{table}.{part}", part, _PARTS)
+            if part in _KIND_OF_PART:
+                kind = _KIND_OF_PART[part]
+                _need(f"prose.{kind}.plugin", (kind, "plugin") in profile.prose)
 
 
 def _check_vocabulary(profile: Profile) -> None:
@@ -197,8 +232,8 @@ def _check_vocabulary(profile: Profile) -> None:
                 _one_of(key, meaning, ("deny", "ask", "allow"))
             _expect(key, meanings, "deny" in meanings.values(), 'a table in which some value means "deny"')
     form = profile.servers.tool_name
-    plain = "{tool}" in form and re.fullmatch(r"(\{server\}|\{tool\}|[\w:./-])+", form)
-    _expect("servers.tool_name", form, bool(plain), "a name with {tool}, and perhaps {server}, in it")
+    plain = bool(re.fullmatch(r"(\{server\}|\{tool\}|[\w:./-])+", form))
+    _expect("servers.tool_name", form, plain and "{tool}" in form, "a name with {tool}, and perhaps {server}, in it")
 
 
 def _check_patterns(profile: Profile) -> None:
@@ -216,8 +251,8 @@ def _check_patterns(profile: Profile) -> None:
             raise ProfileError(key, f"is not a regular expression: {short(error)}") from None
 
 
-def _check_paths(profile: Profile) -> None:
-    """Files are looked for, and in a calibration written, at these paths."""
+def _path_lists(profile: Profile) -> dict[str, Sequence[str]]:
+    """Return, by key, the paths at which files are looked for, and in a calibration written."""
     lists = {f"{name}.files": getattr(profile, name).files for name in ("instructions", "hooks", "servers")}
     lists["plugins.marketplaces"] = profile.plugins.marketplaces
     for name, rivals in profile.instructions.fallbacks.items():
@@ -226,11 +261,20 @@ def _check_paths(profile: Profile) -> None:
     for index, layout in enumerate(profile.layouts):
         lists[f"layouts[{index}].manifests"] = layout.manifests
         lists |= {f"layouts[{index}].defaults.{part}": paths for part, paths in layout.defaults.items()}
-    for key, paths in lists.items():
+    return lists
+
+
+def _check_paths(profile: Profile) -> None:
+    for key, paths in _path_lists(profile).items():
         for path in paths:
             steps = path.split("/")
-            inside = all(step not in ("", ".", "..", ".git") and len(step) < 100 for step in steps) and len(steps) < 12
-            _expect(key, path, inside, 'a short relative path, with no "." or ".." and no "/" at either end')
+            plain_steps = all(step not in ("", ".", "..", ".git") and len(step) < 100 for step in steps)
+            _expect(
+                key,
+                path,
+                plain_steps and len(steps) < 12,
+                'a short relative path, with no "." or ".." and no "/" at either end',
+            )
     for (kind, _), rules in profile.prose.items():
         for suffix in rules.suffixes:
             _expect(f"prose.{kind}.suffixes", suffix, bool(re.fullmatch(r"[\w.-]{1,40}", suffix)), "a file's ending")

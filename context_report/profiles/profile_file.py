@@ -1,4 +1,4 @@
-"""A profile as a file of the user's. `spec/profile.md` defines the format."""
+"""Reads and writes a user's profile file. `spec/profile.md` defines the format."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,7 +12,10 @@ from context_report.profiles.profile_checks import FORMAT, ProfileError, check_p
 
 
 def read_profile(path: Path) -> Profile:
-    """Raises `InputError`, with the file and the key, for anything that a probe could not use."""
+    """Read a profile file, which may describe a client that we ship no profile for.
+
+    Raises `InputError`, with the file and the key, for anything that a probe could not use.
+    """
     data = read_toml(path)
     if "format" not in data:
         raise InputError(
@@ -30,7 +33,7 @@ def read_profile(path: Path) -> Profile:
 
 
 def write_profile_file(path: Path, data: Mapping[str, Any], notes: Sequence[str]) -> None:
-    """`notes` become the comment at the top of the file."""
+    """Write a profile's data as TOML. `notes` become the comment at the top of the file."""
     import tomli_w
 
     write_text(path, "".join(f"# {short(note, 300)}\n" for note in notes) + tomli_w.dumps(data))

@@ -1,13 +1,14 @@
-"""Loading the shipped profiles."""
+"""Finds and loads the shipped profiles. To ship one more, add its file to `shipped/`."""
 
 import difflib
 import functools
 import re
-import tomllib
 from pathlib import Path
 from typing import Any
 
+from context_report._util.files import read_toml
 from context_report.profiles.profile import (
+    SCOPES,
     Builtins,
     Event,
     HookRules,
@@ -24,38 +25,53 @@ from context_report.profiles.profile import (
 from context_report.statement.digests import json_digest
 
 DEFAULT_TARGET = "claude_code"
-TARGETS = ("claude_code", "codex_cli", "copilot", "gemini_cli", "cursor")
+SHIPPED_FOLDER = Path(__file__).parent / "shipped"
+
+# Help texts and messages list these first, in this order. Any other shipped target follows them, by name.
+_LISTED_FIRST = (DEFAULT_TARGET, "codex_cli", "copilot", "gemini_cli", "cursor")
+
+
+def targets_in(folder: Path) -> tuple[str, ...]:
+    """Return the targets that have a profile in a folder, where each is a file `TARGET.toml`."""
+    found = {path.stem for path in folder.iterdir() if path.suffix == ".toml" and not path.name.startswith(".")}
+    first = [target for target in _LISTED_FIRST if target in found]
+    return (*first, *sorted(found.difference(first)))
+
+
+TARGETS = targets_in(SHIPPED_FOLDER)
 
 
 @functools.cache
 def load_profile(target: str) -> Profile | None:
+    """Return the shipped profile of a target, or None if there is none."""
     if target not in TARGETS:
         return None
-    text = (Path(__file__).parent / "shipped" / f"{target}.toml").read_text(encoding="utf-8")
-    return build_profile(tomllib.loads(text))
+    return build_profile(read_toml(SHIPPED_FOLDER / f"{target}.toml"))
 
 
 def all_profiles() -> list[Profile]:
-    return [profile for target in TARGETS if (profile := load_profile(target))]
+    """Return every shipped profile, in the order of `TARGETS`."""
+    profiles = [load_profile(target) for target in TARGETS]
+    return [profile for profile in profiles if profile]
+
+
+def usual_spelling(target: str) -> str:
+    """Spell a name as the shipped targets are spelt, so that "Claude-Code" becomes "claude_code"."""
+    return re.sub(r"[^a-z0-9]+", "_", target.lower())
 
 
 def no_profile_reason(target: str) -> str:
-    spelt = re.sub(r"[^a-z0-9]+", "_", target.lower())
+    """Say that a target has no profile, with a guess at the one that was meant."""
+    spelt = usual_spelling(target)
     close = [name for name in TARGETS if name.split("_")[0] in spelt.split("_")]
-    close = close or difflib.get_close_matches(spelt, TARGETS, n=1)
+    if not close:
+        close = difflib.get_close_matches(spelt, TARGETS, n=1)
     guess = f"; did you mean {close[0]}?" if close else "."
     return f"There is no profile for the target {target!r}{guess} Profiles: {', '.join(TARGETS)}."
 
 
 def build_profile(data: dict[str, Any]) -> Profile:
-    """`data` is a parsed profile file that is known to be well formed."""
-    prose: dict[tuple[str, Scope], TextRules] = {}
-    for kind, rules in data["prose"].items():
-        common = {key: value for key, value in rules.items() if key not in ("plugin", "project")}
-        scope: Scope
-        for scope in ("plugin", "project"):
-            if scope in rules:
-                prose[kind, scope] = TextRules(**{**common, **rules[scope]})
+    """Build a profile from a parsed profile file that is known to be well formed."""
     tools = {tool: Tool(tool, **fields) for tool, fields in data["tools"].items()}
     return Profile(
         name=data["target"],
@@ -65,7 +81,7 @@ def build_profile(data: dict[str, Any]) -> Profile:
         digest=json_digest({key: value for key, value in data.items() if key not in ("format", "target")}),
         plugins=PluginRules(**data["plugins"]),
         layouts=[Layout(**layout) for layout in data["layouts"]],
-        prose=prose,
+        prose=_text_rules(data["prose"]),
         instructions=InstructionRules(**data["instructions"]),
         hooks=HookRules(**data["hooks"]),
         events={event: _event(event, fields, data["traits"]) for event, fields in data["events"].items()},
@@ -78,11 +94,27 @@ def build_profile(data: dict[str, Any]) -> Profile:
     )
 
 
+def _text_rules(tables: dict[str, dict[str, Any]]) -> dict[tuple[str, Scope], TextRules]:
+    """Join what each kind of file has in common with what each of its scopes adds."""
+    text_rules = {}
+    for kind, table in tables.items():
+        common = {key: value for key, value in table.items() if key not in SCOPES}
+        for scope in SCOPES:
+            if scope in table:
+                text_rules[kind, scope] = TextRules(**(common | table[scope]))
+    return text_rules
+
+
 def _event(name: str, own: dict[str, Any], traits: dict[str, dict[str, Any]]) -> Event:
-    """An event is the `all` trait, then the traits that it lists, then its own fields."""
+    """Build an event from the `all` trait, then the traits that it lists, then its own fields."""
+    listed = [traits[trait] for trait in own.get("traits", ())]
     fields: dict[str, Any] = {"role": name}
-    for layer in (traits.get("all", {}), *(traits[trait] for trait in own.get("traits", ())), own):
+    for layer in (traits.get("all", {}), *listed, own):
         for key, value in layer.items():
-            fields[key] = {**fields.get(key, {}), **value} if key in ("payload", "decisions") else value
+            if key in ("payload", "decisions"):
+                fields[key] = {**fields.get(key, {}), **value}
+            else:
+                fields[key] = value
     fields.pop("traits", None)
-    return Event(name, **{**fields, "syntax": MatcherSyntax(**fields.get("syntax", {}))})
+    fields["syntax"] = MatcherSyntax(**fields.get("syntax", {}))
+    return Event(name, **fields)

@@ -1,4 +1,4 @@
-"""Filling the `{name}` blanks in a profile's texts and JSON shapes."""
+"""Fills the `{name}` blanks in a profile's texts and JSON shapes."""
 
 import re
 from collections.abc import Mapping

@@ -1,28 +1,38 @@
 import copy
-from pathlib import Path
 
 import pytest
 
 from context_report._util.errors import InputError
-from context_report.profiles import registry
 from context_report.profiles.profile_file import read_profile, write_profile_file
-from context_report.profiles.registry import TARGETS, load_profile
+from context_report.profiles.registry import SHIPPED_FOLDER, TARGETS, load_profile, targets_in
 
-SHIPPED = Path(registry.__file__).parent / "profiles"
-TEXT = (SHIPPED / "claude_code.toml").read_text(encoding="utf-8")
+TEXT = (SHIPPED_FOLDER / "claude_code.toml").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_a_shipped_profile_is_a_profile_file_and_survives_being_written(target, tmp_path):
-    profile = read_profile(SHIPPED / f"{target}.toml")
+    profile = read_profile(SHIPPED_FOLDER / f"{target}.toml")
     write_profile_file(tmp_path / "again.toml", profile.data, ["A note\nof two lines"])
     assert profile == load_profile(target) == read_profile(tmp_path / "again.toml")
     assert profile.name == target
 
 
+@pytest.mark.parametrize("name", ["acme", "acme_cli", "acme-2"])
+def test_a_profile_file_may_name_a_client_that_is_not_shipped(name, tmp_path):
+    (tmp_path / "p.toml").write_text(TEXT.replace('target = "claude_code"', f'target = "{name}"'), encoding="utf-8")
+    assert read_profile(tmp_path / "p.toml").name == name
+
+
+def test_the_shipped_targets_are_the_files_in_their_folder(tmp_path):
+    assert TARGETS[:5] == ("claude_code", "codex_cli", "copilot", "gemini_cli", "cursor")
+    for name in ("zed.toml", "cursor.toml", "acme.toml", "claude_code.toml", "notes.md", "._acme.toml"):
+        (tmp_path / name).touch()
+    assert targets_in(tmp_path) == ("claude_code", "cursor", "acme", "zed")
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_how_it_was_saved_makes_no_difference(encoding, tmp_path):
-    text = (SHIPPED / "codex_cli.toml").read_text(encoding="utf-8")
+    text = (SHIPPED_FOLDER / "codex_cli.toml").read_text(encoding="utf-8")
     (tmp_path / "p.toml").write_bytes(text.replace("\n", "\r\n").encode(encoding))
     assert read_profile(tmp_path / "p.toml") == load_profile("codex_cli")
 
@@ -34,6 +44,8 @@ def test_how_it_was_saved_makes_no_difference(encoding, tmp_path):
         ("format = 1", "format = 2", "profile format 2; this release reads format 1"),
         ("format = 1", "format = ", "not valid TOML"),
         ('target = "claude_code"', 'target = "claude-code"', '`target` cannot be .* did you mean "claude_code"'),
+        ('target = "claude_code"', 'target = "../acme"', "`target` .* small letters"),
+        ('target = "claude_code"', 'target = ""', "`target` .* small letters"),
         ("import_hops = 4", "import_hop = 4", '`instructions.import_hop` .* did you mean "import_hops"'),
         ("import_hops = 4", 'import_hops = "4"', "`instructions.import_hops` .* a whole number"),
         ("import_hops = 4", "import_hops = true", "a whole number"),
