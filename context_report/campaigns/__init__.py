@@ -1,1 +1,1 @@
-"""Locked campaigns: what a verified success costs, with everything counted."""
+"""Runs locked campaigns, which compare what a verified success costs in three arms, with every cost counted."""

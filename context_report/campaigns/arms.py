@@ -1,4 +1,4 @@
-"""The figures of one arm in one stratum. Every assignment counts, started or not."""
+"""Computes the figures of one arm in one stratum. Every assignment counts, whether it was started or not."""
 
 import math
 from collections import Counter
@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from context_report._util.intervals import wilson
 from context_report._util.stats import percentile
-from context_report.campaigns.assignments import STATUSES, Unit
-from context_report.campaigns.claims import Tally, cost_per_success
+from context_report.campaigns.assignments import STATUSES, AssignmentState, AttemptState, calls_of
+from context_report.campaigns.claims import TaskTotals, cost_per_success
 from context_report.campaigns.spec import Json
 from context_report.campaigns.usage import Amount, tokens_of, total
 
@@ -21,53 +21,84 @@ _PARTS = {
 
 
 def metrics_of(spec: Json) -> tuple[str, ...]:
-    return ("tokens", "seconds", *(["money"] if "prices" in spec else ()))
+    """Return the kinds of cost that a campaign reports. Money is one only if the spec has prices."""
+    if "prices" in spec:
+        return ("tokens", "seconds", "money")
+    return ("tokens", "seconds")
 
 
-def tallies(units: Sequence[Unit], metric: str) -> dict[str, Tally]:
-    tasks: dict[str, list[Unit]] = {}
-    for unit in units:
-        tasks.setdefault(unit.assignment["task"], []).append(unit)
+def task_totals(assignments: Sequence[AssignmentState], metric: str) -> dict[str, TaskTotals]:
+    """Add up the cost and the successes of an arm's assignments for each task."""
+    by_task: dict[str, list[AssignmentState]] = {}
+    for assignment in assignments:
+        by_task.setdefault(assignment.task, []).append(assignment)
+    totals = {}
+    for task, group in by_task.items():
+        cost = total(assignment.cost(metric) for assignment in group)
+        successes = sum(assignment.verified for assignment in group)
+        totals[task] = TaskTotals(cost, successes, len(group))
+    return totals
+
+
+def describe_arm(assignments: Sequence[AssignmentState], spec: Json) -> Json:
+    """Return an arm's counts, rates, costs and latencies, as the report gives them."""
+    attempts = [attempt for assignment in assignments for attempt in assignment.attempts]
+    statuses = Counter(attempt.status for attempt in attempts)
+    verified = sum(assignment.verified for assignment in assignments)
+    tasks = len({assignment.task for assignment in assignments})
     return {
-        task: Tally(total(unit.cost(metric) for unit in own), sum(unit.verified for unit in own), len(own))
-        for task, own in tasks.items()
+        "assigned": len(assignments),
+        "started": sum(bool(assignment.attempts) for assignment in assignments),
+        "finished": sum(assignment.finished for assignment in assignments),
+        "verified": verified,
+        "notAdmitted": statuses["verified"] - verified,
+        "success": _rate(verified, len(assignments), tasks),
+        "attempts": {status: statuses[status] for status in STATUSES},
+        "retried": sum(len(assignment.attempts[1:]) for assignment in assignments),
+        "falseCompletions": _false_completions(attempts, tasks),
+        **_costs(assignments, spec),
+        **_token_breakdown(assignments),
+        "firstMutationSeconds": latency([assignment.first_mutation() for assignment in assignments]),
+        "verifiedResultSeconds": latency([assignment.verified_result() for assignment in assignments]),
     }
 
 
-def describe_arm(units: Sequence[Unit], spec: Json) -> Json:
-    attempts, verified = [each for unit in units for each in unit.attempts], sum(unit.verified for unit in units)
-    statuses, calls = Counter(each.status for each in attempts), [each for unit in units for each in unit.calls()]
-    charges = [each for unit in units for each in unit.charges()]
-    judged = [each for each in attempts if each.fact("verification", "passed") is not None]
-    claimed = [each for each in judged if each.fact("work", "claimed")]
-    metrics, tasks = metrics_of(spec), len({unit.assignment["task"] for unit in units})
+def _false_completions(attempts: Sequence[AttemptState], tasks: int) -> Json:
+    """Return how often the oracle failed an attempt whose agent said that it was done."""
+    judged = [attempt for attempt in attempts if attempt.fact("verification", "passed") is not None]
+    claimed = [attempt for attempt in judged if attempt.fact("work", "claimed")]
+    failed = sum(not attempt.fact("verification", "passed") for attempt in claimed)
+    return _rate(failed, len(claimed), tasks)
+
+
+def _costs(assignments: Sequence[AssignmentState], spec: Json) -> Json:
+    cost, per_success = {}, {}
+    for metric in metrics_of(spec):
+        cost[metric] = total(assignment.cost(metric) for assignment in assignments).to_dict()
+        per_success[metric] = cost_per_success(list(task_totals(assignments, metric).values()))
+    return {"cost": cost, "costPerSuccess": per_success}
+
+
+def _token_breakdown(assignments: Sequence[AssignmentState]) -> Json:
+    """Break the tokens down by kind and by phase, and the calls by who counted them."""
+    calls = calls_of(assignments)
+    by_kind = {}
+    for name, part in _PARTS.items():
+        by_kind[name] = total(tokens_of(call, part) for call in calls).to_dict()
+    by_phase: dict[str, Amount] = {}
+    for assignment in assignments:
+        for charge in assignment.charges():
+            for call in charge.calls:
+                by_phase[charge.phase] = by_phase.get(charge.phase, Amount()) + tokens_of(call)
     return {
-        "assigned": len(units),
-        "started": sum(bool(unit.attempts) for unit in units),
-        "finished": sum(unit.finished for unit in units),
-        "verified": verified,
-        "notAdmitted": statuses["verified"] - verified,
-        "success": _rate(verified, len(units), tasks),
-        "attempts": {status: statuses[status] for status in STATUSES},
-        "retried": sum(len(unit.attempts[1:]) for unit in units),
-        "falseCompletions": _rate(
-            sum(not each.fact("verification", "passed") for each in claimed), len(claimed), tasks
-        ),
-        "cost": {metric: total(unit.cost(metric) for unit in units).to_dict() for metric in metrics},
-        "costPerSuccess": {metric: cost_per_success(list(tallies(units, metric).values())) for metric in metrics},
-        "tokens": {name: total(tokens_of(each, part) for each in calls).to_dict() for name, part in _PARTS.items()},
-        "tokensByPhase": {
-            phase: total(tokens_of(call) for each in charges if each.phase == phase for call in each.calls).to_dict()
-            for phase in dict.fromkeys(each.phase for each in charges if each.calls)
-        },
-        "usageSources": dict(sorted(Counter(each["source"] for each in calls).items())),
-        "firstMutationSeconds": latency([unit.first_mutation() for unit in units]),
-        "verifiedResultSeconds": latency([unit.verified_result() for unit in units]),
+        "tokens": by_kind,
+        "tokensByPhase": {phase: amount.to_dict() for phase, amount in by_phase.items()},
+        "usageSources": dict(sorted(Counter(call["source"] for call in calls).items())),
     }
 
 
 def latency(times: Sequence[Amount | None]) -> Json:
-    """Percentiles by nearest rank. One that was never reached is infinite, and one that is unknown may be."""
+    """Return percentiles by nearest rank. A time that was never reached is infinite, and an unknown one may be."""
     least = [math.inf if each is None else each.known for each in times]
     most = [each.known if each and each.exact else math.inf for each in times]
     found: Json = {"reached": sum(each is not None for each in times), "of": len(times)}
@@ -78,6 +109,12 @@ def latency(times: Sequence[Amount | None]) -> Json:
 
 
 def _rate(hits: int, n: int, tasks: int) -> Json:
-    """Repeats of a task are not independent, so the interval counts no more observations than there are tasks."""
-    low, high = wilson(hits / n * min(n, tasks), min(n, tasks)) if n else (None, None)
-    return {"count": hits, "of": n, "rate": hits / n if n else None, "low": low, "high": high}
+    """Return a rate with its Wilson interval.
+
+    Repeats of a task are not independent, so the interval counts no more observations than there are tasks.
+    """
+    if not n:
+        return {"count": hits, "of": n, "rate": None, "low": None, "high": None}
+    observations = min(n, tasks)
+    low, high = wilson(hits / n * observations, observations)
+    return {"count": hits, "of": n, "rate": hits / n, "low": low, "high": high}

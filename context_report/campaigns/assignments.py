@@ -1,193 +1,242 @@
-"""What a campaign's ledger amounts to: every assignment, with all that was charged to it."""
+"""Rebuilds the state of every assignment from a campaign's ledger: its attempts, and all that was charged to it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from context_report.campaigns.containment import breach
-from context_report.campaigns.spec import Json
-from context_report.campaigns.usage import UNKNOWN, Amount, call, money_of, tokens_of, total
+from context_report.campaigns.containment import containment_problem
+from context_report.campaigns.spec import Json, stratum_of
+from context_report.campaigns.usage import UNKNOWN, Amount, ModelCall, model_call, money_of, tokens_of, total
 from context_report.ledger import Record
 from context_report.llm.protocol import Usage
 
 STATUSES = ("verified", "failed", "blocked", "cancelled", "interrupted", "running")
 
-_MOST_SECONDS = 1e12
+_MAX_SECONDS = 1e12
 _BEFORE_THE_WORK = ("intent", "plan", "revision", "orchestration")
 
 
 @dataclass(frozen=True)
 class Charge:
+    """The model calls and the time that one phase used."""
+
     phase: str
-    calls: list[Json]
+    calls: list[ModelCall]
     seconds: Amount
 
 
 @dataclass
-class Tried:
-    """An attempt. `spent` are the records of its finished phases, and `open` that of one which never finished."""
+class AttemptState:
+    """What the ledger says of one attempt.
+
+    `spent` holds the record of each finished phase, and `unfinished` that of a phase which began and never finished.
+    """
 
     status: str = "running"
     reason: str = ""
     ended_after: float | None = None
     spent: dict[str, Record] = field(default_factory=dict)
-    open: Record | None = None
+    unfinished: Record | None = None
 
     def fact(self, phase: str, name: str) -> object:
+        """Return a field of a finished phase's record, or None if there is none."""
         return self.spent.get(phase, {}).get(name)
 
     @property
     def seconds(self) -> Amount:
+        """Return the attempt's duration. If its end was not timed, its finished phases give a lower bound."""
         if self.ended_after is None:
             return Amount(sum(each["seconds"] for each in self.spent.values()), exact=False)
         return Amount(self.ended_after)
 
     def charges(self) -> Iterator[Charge]:
+        """Yield a charge for each phase, and one for the time between the phases."""
         finished = [Charge(phase, each["calls"], Amount(each["seconds"])) for phase, each in self.spent.items()]
         yield from finished
-        if self.open and self.open["metered"]:
-            yield Charge(self.open["phase"], [call(None, "interrupted", None)], Amount())
+        if self.unfinished and self.unfinished["metered"]:
+            yield Charge(self.unfinished["phase"], [model_call(None, "interrupted", None)], Amount())
         rest = max(self.seconds.known - sum(each.seconds.known for each in finished), 0)
         yield Charge("orchestration", [], Amount(rest, self.seconds.exact))
 
     def admitted(self, *, network: bool) -> bool:
-        """A success needs both verdicts and both receipts, whatever its last record says."""
+        """Tell whether this counts as a success, which needs both verdicts and both containment receipts.
+
+        The status in its last record is not enough.
+        """
         verdicts = all(self.fact(phase, "passed") is True for phase in ("verification", "review"))
         work, oracle = self.fact("work", "receipt"), self.fact("verification", "receipt")
-        contained = not (breach(work, network=network) or breach(oracle, network=False))
+        contained = not (containment_problem(work, network=network) or containment_problem(oracle, network=False))
         return self.status == "verified" and verdicts and contained
 
 
 @dataclass
-class Unit:
-    """An assignment."""
+class AssignmentState:
+    """One task given to one arm, with its attempts so far. `assignment` is its entry in the lock."""
 
     spec: Json
     assignment: Json
-    attempts: list[Tried] = field(default_factory=list)
+    attempts: list[AttemptState] = field(default_factory=list)
     imported: list[Charge] = field(default_factory=list)
 
     @property
+    def task(self) -> str:
+        """Return the id of the task."""
+        return str(self.assignment["task"])
+
+    @property
+    def arm(self) -> str:
+        """Return the name of the arm."""
+        return str(self.assignment["arm"])
+
+    @property
+    def stratum(self) -> tuple[str, str]:
+        """Return the provenance and the transport."""
+        return stratum_of(self.assignment)
+
+    @property
     def verified(self) -> bool:
-        return any(each.admitted(network=self.spec["policy"]["network"]) for each in self.attempts)
+        """Tell whether any attempt counts as a success."""
+        return any(attempt.admitted(network=self.spec["policy"]["network"]) for attempt in self.attempts)
 
     @property
     def finished(self) -> bool:
-        """An attempt that was cut off from outside uses up no retry."""
-        statuses = [each.status for each in self.attempts]
-        return (
-            "verified" in statuses or sum(map(statuses.count, ("failed", "blocked"))) > self.spec["limits"]["retries"]
-        )
+        """Tell whether it succeeded or has no retry left. An attempt that was cut off from outside uses up none."""
+        statuses = [attempt.status for attempt in self.attempts]
+        used = statuses.count("failed") + statuses.count("blocked")
+        return "verified" in statuses or used > self.spec["limits"]["retries"]
 
     @property
     def upstream_phases(self) -> tuple[str, ...]:
-        """Those that the lock either imports or excludes."""
+        """Return the phases that were done before the campaign, which the lock either imports or excludes."""
         return ("intent", "plan") if self.assignment["provenance"] == "caller-supplied" else ("intent",)
 
-    def awaited(self) -> list[str]:
-        """The upstream phases that the lock says are imported, and that have not been."""
+    def missing_imports(self) -> list[str]:
+        """Return the upstream phases that the lock says are imported, and that have not been yet."""
         given, upstream = {each.phase for each in self.imported}, self.spec["upstream"]
         return [phase for phase in self.upstream_phases if upstream[phase] == "imported" and phase not in given]
 
     def charges(self) -> list[Charge]:
+        """Return all charges, the upstream ones first."""
         return [*self._upstream(), *(charge for each in self.attempts for charge in each.charges())]
 
-    def calls(self) -> list[Json]:
+    def calls(self) -> list[ModelCall]:
+        """Return every model call that was charged to this assignment."""
         return [each for charge in self.charges() for each in charge.calls]
 
     def cost(self, metric: str) -> Amount:
+        """Return the total cost in `tokens`, `seconds` or `money`."""
         return _cost(self.charges(), metric, self.spec)
 
     def first_mutation(self) -> Amount | None:
-        """Seconds from its start, upstream work included; None if it was never reached."""
+        """Return the seconds until the agent first changed a file, upstream work included, or None if it never did."""
         clock = total(each.seconds for each in self._upstream() if each.phase in _BEFORE_THE_WORK)
         for attempt in self.attempts:
-            if isinstance(after := attempt.fact("work", "firstMutation"), int | float):
+            after = attempt.fact("work", "firstMutation")
+            if isinstance(after, int | float):
                 return clock + Amount(after)
-            if attempt.open and attempt.open["phase"] == "work":  # It may have changed a file before it was cut off.
-                return clock + UNKNOWN
+            if attempt.unfinished and attempt.unfinished["phase"] == "work":
+                return clock + UNKNOWN  # It may have changed a file before it was cut off.
             clock += attempt.seconds
         return None
 
     def verified_result(self) -> Amount | None:
+        """Return the seconds until a verified success, or None if there was none."""
         return self.cost("seconds") if self.verified else None
 
     def _upstream(self) -> list[Charge]:
-        return [*self.imported, *(Charge(each, [call(None, "not imported", None)], UNKNOWN) for each in self.awaited())]
+        unknown = [Charge(phase, [model_call(None, "not imported", None)], UNKNOWN) for phase in self.missing_imports()]
+        return [*self.imported, *unknown]
 
 
 class Population:
-    """It hears a ledger. A record that makes no sense where it stands raises `ValueError` or `LookupError`."""
+    """All the assignments of a campaign, built up from the records of its ledger."""
 
     def __init__(self, spec: Json) -> None:
         self.spec = spec
         self.lock: str | None = None
-        self.units: dict[str, Unit] = {}
+        self.units: dict[str, AssignmentState] = {}
         self.imports: dict[str, Record] = {}
         self.stopped = ""
         """Why the last run stopped early, if it did."""
         self._imported: list[Charge] = []
 
     def spent(self, metric: str) -> float:
-        """What is known to have been spent. Imported work counts once, however many assignments it served."""
-        attempts = [each for unit in self.units.values() for each in unit.attempts]
+        """Return what is known to have been spent. Imported work counts once, however many assignments it served."""
+        attempts = [each for assignment in self.units.values() for each in assignment.attempts]
         if metric == "attempts":
             return len(attempts)
         charges = [*self._imported, *(charge for each in attempts for charge in each.charges())]
         return _cost(charges, metric, self.spec).known
 
-    def hear(self, record: Record) -> None:
+    def apply(self, record: Record) -> None:
+        """Update the state with the ledger's next record.
+
+        A record that makes no sense where it stands raises `ValueError` or `LookupError`.
+        """
         kind = record["kind"]
         if kind == "locked":
             self.lock = self.lock or record["sha256"]
         elif kind == "assigned":
-            self.units.setdefault(record["assignment"]["id"], Unit(self.spec, record["assignment"]))
+            self.units.setdefault(record["assignment"]["id"], AssignmentState(self.spec, record["assignment"]))
         elif kind == "imported":
             self.imports[record["id"]] = record
-            seconds = UNKNOWN if record["seconds"] is None else Amount(_seconds(record["seconds"]))
-            self._imported.append(charge := Charge(str(record["phase"]), _checked(record["calls"]), seconds))
+            seconds = UNKNOWN if record["seconds"] is None else Amount(_checked_seconds(record["seconds"]))
+            charge = Charge(str(record["phase"]), _checked_calls(record["calls"]), seconds)
+            self._imported.append(charge)
             for id in record["assignments"]:
                 self.units[id].imported.append(charge)
         elif kind == "stopped":
             self.stopped = str(record["reason"])
         elif kind in ("attempt", "began", "spent", "ended"):
-            self._hear_attempt(self.units[record["assignment"]].attempts, record)
+            self._apply_to_attempt(self.units[record["assignment"]].attempts, record)
 
-    def _hear_attempt(self, attempts: list[Tried], record: Record) -> None:
+    def _apply_to_attempt(self, attempts: list[AttemptState], record: Record) -> None:
         if record["kind"] == "attempt":
-            attempts.append(Tried())
+            attempts.append(AttemptState())
             self.stopped = ""
-        if record["attempt"] != len(attempts) or (attempt := attempts[-1]).status != "running":
+        if record["attempt"] != len(attempts) or attempts[-1].status != "running":
             raise ValueError("it belongs to no attempt that is under way")
+        attempt = attempts[-1]
         if record["kind"] == "began":
-            attempt.open = {"phase": str(record["phase"]), "metered": record["metered"]}
+            attempt.unfinished = {"phase": str(record["phase"]), "metered": record["metered"]}
         elif record["kind"] == "spent":
             kept = {key: value for key, value in record.items() if key not in ("text", "diff")}
-            checked = {"calls": _checked(record["calls"]), "seconds": _seconds(record["seconds"])}
-            attempt.open, attempt.spent[str(record["phase"])] = None, kept | checked
+            checked = {"calls": _checked_calls(record["calls"]), "seconds": _checked_seconds(record["seconds"])}
+            attempt.unfinished = None
+            attempt.spent[str(record["phase"])] = kept | checked
         elif record["kind"] == "ended":
-            attempt.status, attempt.reason = STATUSES[STATUSES.index(record["status"])], str(record["reason"])
-            attempt.ended_after = None if record["seconds"] is None else _seconds(record["seconds"])
+            if record["status"] not in STATUSES:
+                raise ValueError("it has no known status")
+            attempt.status = record["status"]
+            attempt.reason = str(record["reason"])
+            attempt.ended_after = None if record["seconds"] is None else _checked_seconds(record["seconds"])
+
+
+def calls_of(assignments: Iterable[AssignmentState]) -> list[ModelCall]:
+    """Return every model call that was charged to these assignments."""
+    return [call for assignment in assignments for call in assignment.calls()]
 
 
 def _cost(charges: list[Charge], metric: str, spec: Json) -> Amount:
     if metric == "seconds":
         return total(charge.seconds for charge in charges)
-    calls = (each for charge in charges for each in charge.calls)
-    return total(tokens_of(each) if metric == "tokens" else money_of(each, spec) for each in calls)
+    calls = (call for charge in charges for call in charge.calls)
+    if metric == "tokens":
+        return total(tokens_of(call) for call in calls)
+    return total(money_of(call, spec) for call in calls)
 
 
-def _checked(calls: list[Json]) -> list[Json]:
-    """A ledger may be a stranger's, so nothing in it is taken to have the right type."""
+def _checked_calls(calls: list[Json]) -> list[ModelCall]:
+    """Rebuild the calls of a record. A ledger may be a stranger's, so nothing in it is taken to have the right type."""
     checked = []
-    for each in calls:
-        model, revision = (None if each[key] is None else str(each[key]) for key in ("model", "revision"))
-        checked.append(
-            call(None if each["usage"] is None else Usage(**each["usage"]), str(each["source"]), model, revision)
-        )
+    for call in calls:
+        usage = None if call["usage"] is None else Usage(**call["usage"])
+        model = None if call["model"] is None else str(call["model"])
+        revision = None if call["revision"] is None else str(call["revision"])
+        checked.append(model_call(usage, str(call["source"]), model, revision))
     return checked
 
 
-def _seconds(given: float) -> float:
-    if not 0 <= given < _MOST_SECONDS:
+def _checked_seconds(given: float) -> float:
+    if not 0 <= given < _MAX_SECONDS:
         raise ValueError("it is no duration")
     return float(given)

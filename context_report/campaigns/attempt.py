@@ -1,4 +1,7 @@
-"""One attempt at an assignment. Each phase is in the ledger before it starts, and what it spent as soon as it ends."""
+"""Makes one attempt at an assignment: planning, the work, the oracle and the review.
+
+Each phase is in the ledger before it starts, and what it spent as soon as it ends.
+"""
 
 import time
 from collections.abc import Iterator, Mapping
@@ -8,13 +11,13 @@ from pathlib import Path
 
 from context_report._util.errors import InputError
 from context_report._util.files import encodable_json
-from context_report.campaigns import oracle as judging
-from context_report.campaigns.agents.access import Access
-from context_report.campaigns.agents.protocol import Agent, Job, Work
-from context_report.campaigns.changes import Watch, diff
-from context_report.campaigns.containment import breach, observe
+from context_report.campaigns import oracle
+from context_report.campaigns.agents.model_access import ModelAccess
+from context_report.campaigns.agents.protocol import Agent, AgentRequest, AgentResult
+from context_report.campaigns.changes import ChangeWatcher, diff
+from context_report.campaigns.containment import containment_problem, observe_containment
 from context_report.campaigns.oracle import Submission, Verdict, fresh_copy
-from context_report.campaigns.pinned_inputs import Materials
+from context_report.campaigns.pinned_inputs import PinnedInputs
 from context_report.campaigns.spec import Json, stratum_of
 from context_report.ledger import Ledger
 from context_report.sandbox import Sandbox, SandboxError
@@ -22,18 +25,18 @@ from context_report.statement.digests import json_digest
 
 _PLANNING = "Task: {intent}\n\nWrite a short plan for this task. Do not carry it out."
 _WORKING = "Task: {intent}\n\nPlan: {plan}"
-_MOST_KEPT = 8000
+_MAX_STORED_CHARS = 8000
 
 
 @dataclass(frozen=True)
-class Crew:
-    """All that attempts share."""
+class AttemptContext:
+    """What all the attempts of a run share. `agents` has one agent for each stratum."""
 
     spec: Json
-    materials: Materials
+    inputs: PinnedInputs
     ledger: Ledger
     agents: Mapping[tuple[str, str], Agent]
-    judge: Access | None
+    judge: ModelAccess | None
 
 
 class _BlockedError(Exception):
@@ -41,17 +44,20 @@ class _BlockedError(Exception):
 
 
 class Attempt:
-    def __init__(self, crew: Crew, assignment: Json, number: int) -> None:
-        self._crew, self._assignment, self._number = crew, assignment, number
-        self._task = next(task for task in crew.spec["tasks"] if task["id"] == assignment["task"])
+    """One attempt at an assignment. `number` counts from 1."""
+
+    def __init__(self, context: AttemptContext, assignment: Json, number: int) -> None:
+        self._context, self._assignment, self._number = context, assignment, number
+        self._task = next(task for task in context.spec["tasks"] if task["id"] == assignment["task"])
         self._started = time.monotonic()
-        self.hopeless = ""
+        self.stop_reason = ""
         """Why no further attempt is worth making, if so."""
 
     def make(self) -> None:
+        """Run the attempt, and record how it ended: verified, failed, blocked or cancelled."""
         self._record("attempt")
         try:
-            status, reason = self._carry_out()
+            status, reason = self._run_phases()
         except (_BlockedError, SandboxError) as error:
             status, reason = "blocked", str(error)
         except (KeyboardInterrupt, SystemExit):
@@ -59,82 +65,106 @@ class Attempt:
             raise
         self._record("ended", status=status, reason=reason, seconds=self._since(self._started))
 
-    def _carry_out(self) -> tuple[str, str]:
-        crew, task = self._crew, self._task
+    def _run_phases(self) -> tuple[str, str]:
+        """Run each phase in turn, and return the attempt's status and the reason for it."""
+        context, task = self._context, self._task
         plan = task["plan"] if self._assignment["provenance"] == "caller-supplied" else self._plan()
-        with fresh_copy(crew.materials.target) as (checkout, _):
-            watch, _ = self._engage("work", _WORKING.format(intent=task["intent"], plan=plan), checkout)
+        with fresh_copy(context.inputs.target) as (checkout, _):
+            watcher, _ = self._run_agent("work", _WORKING.format(intent=task["intent"], plan=plan), checkout)
             with self._phase("verification", metered=False) as facts:
                 try:
-                    paths = watch.changed()
+                    paths = watcher.changed()
                 except InputError as error:
                     facts["passed"] = False
                     return "failed", f"its work cannot be read: {str(error).replace(str(checkout), '.')}"
-                submission = Submission(checkout, paths, diff(crew.materials.target, checkout, paths))
-                verdict = judging.consult_oracle(crew.materials, crew.materials.oracles[task["id"]], submission)
-                facts |= {"passed": verdict.passed, "receipt": verdict.receipt, "diff": submission.diff[:_MOST_KEPT]}
+                submission = Submission(checkout, paths, diff(context.inputs.target, checkout, paths))
+                verdict = oracle.run_oracle(context.inputs, context.inputs.oracles[task["id"]], submission)
+                facts |= {
+                    "passed": verdict.passed,
+                    "receipt": verdict.receipt,
+                    "diff": submission.diff[:_MAX_STORED_CHARS],
+                }
             if not self._passed(verdict):
                 return "failed", f"the oracle: {verdict.reason}"
-            if cause := breach(verdict.receipt, network=False):
-                self.hopeless = f"the oracle's sandbox: {cause}"
-                raise _BlockedError(self.hopeless)
+            cause = containment_problem(verdict.receipt, network=False)
+            if cause:
+                self.stop_reason = f"the oracle's sandbox: {cause}"
+                raise _BlockedError(self.stop_reason)
             verdict = self._review(submission)
-        return ("verified", "") if self._passed(verdict) else ("failed", f"the review: {verdict.reason}")
+        if not self._passed(verdict):
+            return "failed", f"the review: {verdict.reason}"
+        return "verified", ""
 
     def _plan(self) -> str:
-        with fresh_copy(self._crew.materials.target) as (checkout, _):
+        with fresh_copy(self._context.inputs.target) as (checkout, _):
             phase = "plan" if self._number == 1 else "revision"
-            return self._engage(phase, _PLANNING.format(intent=self._task["intent"]), checkout)[1].text.strip()
+            _, result = self._run_agent(phase, _PLANNING.format(intent=self._task["intent"]), checkout)
+            return result.text.strip()
 
-    def _engage(self, phase: str, prompt: str, checkout: Path) -> tuple[Watch, Work]:
-        crew, assignment, planning = self._crew, self._assignment, phase != "work"
-        network, receipts = crew.spec["policy"]["network"], list[Json | None]()
+    def _run_agent(self, phase: str, prompt: str, checkout: Path) -> tuple[ChangeWatcher, AgentResult]:
+        """Have the agent plan or work in `checkout`, and record the phase. Raise `_BlockedError` if it could not."""
+        context, assignment = self._context, self._assignment
+        planning = phase != "work"
+        network = context.spec["policy"]["network"]
+        watcher = ChangeWatcher(checkout)
+        receipts: list[Json | None] = []
 
         def ready(box: Sandbox) -> None:
-            receipts.append(observe(box, crew.materials.secrets))
-            if cause := breach(receipts[0], network=network):
-                self.hopeless = f"the agent's sandbox: {cause}"
-                raise _BlockedError(self.hopeless)
-            watch.begin()
+            receipts.append(observe_containment(box, context.inputs.secrets))
+            cause = containment_problem(receipts[0], network=network)
+            if cause:
+                self.stop_reason = f"the agent's sandbox: {cause}"
+                raise _BlockedError(self.stop_reason)
+            watcher.begin()
 
-        # Every arm draws the same seed, so that chance sets them apart as little as it can.
-        seed = int(json_digest([crew.spec["seed"], assignment["task"], assignment["repeat"], self._number])[:7], 16)
-        artifact = crew.materials.artifacts.get(assignment["arm"])
-        job = Job(prompt, planning, checkout, artifact, self._task.get("files", ()), seed, ready)
+        artifact = context.inputs.artifacts.get(assignment["arm"])
+        request = AgentRequest(prompt, planning, checkout, artifact, self._task.get("files", ()), self._seed(), ready)
         with self._phase(phase, metered=True) as facts:
-            with Watch(checkout) as watch:
+            with watcher:
                 try:
-                    work = crew.agents[stratum_of(assignment)].work(job)
+                    result = context.agents[stratum_of(assignment)].work(request)
                 except _BlockedError as error:
-                    work = Work("", False, [], str(error))
-            facts |= {"calls": work.calls, "text": work.text[:_MOST_KEPT], "receipt": receipts[0] if receipts else None}
+                    result = AgentResult("", False, [], str(error))
+            receipt = receipts[0] if receipts else None
+            facts |= {"calls": result.calls, "text": result.text[:_MAX_STORED_CHARS], "receipt": receipt}
             if not planning:
-                first = watch.first and round(watch.first - self._started, 3)
-                facts |= {"claimed": work.claimed, "firstMutation": first}
-        self.hopeless = self.hopeless or (work.obstacle if work.hopeless else "")
-        if obstacle := work.obstacle or breach(facts["receipt"], network=network):
-            raise _BlockedError(obstacle)
-        return watch, work
+                first = None if watcher.first is None else round(watcher.first - self._started, 3)
+                facts |= {"claimed": result.claimed, "firstMutation": first}
+        if result.permanent and not self.stop_reason:
+            self.stop_reason = result.blocked_by
+        cause = result.blocked_by or containment_problem(receipt, network=network)
+        if cause:
+            raise _BlockedError(cause)
+        return watcher, result
+
+    def _seed(self) -> int:
+        """Derive the model's seed. Every arm gets the same one, so that chance sets them apart as little as it can."""
+        parts = [self._context.spec["seed"], self._assignment["task"], self._assignment["repeat"], self._number]
+        return int(json_digest(parts)[:7], 16)
 
     def _review(self, submission: Submission) -> Verdict:
-        crew, intent = self._crew, self._task["intent"]
-        with self._phase("review", metered=crew.judge is not None) as facts:
-            if crew.judge:
-                verdict = judging.review_by_judge(crew.spec, crew.judge, intent, submission)
+        context, intent = self._context, self._task["intent"]
+        with self._phase("review", metered=context.judge is not None) as facts:
+            if context.judge:
+                verdict = oracle.review_by_judge(context.spec, context.judge, intent, submission)
             else:
-                verdict = judging.review_by_command(crew.spec, crew.materials, intent, submission)
+                verdict = oracle.review_by_command(context.spec, context.inputs, intent, submission)
             facts |= {"passed": verdict.passed, "calls": verdict.calls, "text": verdict.reason}
         return verdict
 
     def _passed(self, verdict: Verdict) -> bool:
+        """Return whether a verdict is a pass. Raise `_BlockedError` if none was reached."""
         if verdict.passed is None:
-            self.hopeless = verdict.reason if verdict.hopeless else ""
+            self.stop_reason = verdict.reason if verdict.permanent else ""
             raise _BlockedError(verdict.reason)
         return verdict.passed
 
     @contextmanager
     def _phase(self, phase: str, *, metered: bool) -> Iterator[Json]:
-        """A phase that is `metered`, and never comes to its end, has unknown usage."""
+        """Record a phase's start, and at its end the facts that the caller put in the yielded dict.
+
+        A `metered` phase calls a model, so its usage is unknown if it never ends.
+        """
         started, facts = time.monotonic(), Json(calls=[])
         self._record("began", phase=phase, metered=metered)
         yield facts
@@ -142,7 +172,7 @@ class Attempt:
 
     def _record(self, kind: str, **fields: object) -> None:
         place = {"assignment": self._assignment["id"], "attempt": self._number}
-        self._crew.ledger.append(encodable_json({"kind": kind, **place, **fields}))
+        self._context.ledger.append(encodable_json({"kind": kind, **place, **fields}))
 
     @staticmethod
     def _since(then: float) -> float:

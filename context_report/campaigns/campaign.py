@@ -1,12 +1,11 @@
-"""The library's door to campaigns: one method for each command."""
+"""Provides `Campaign`, the public interface to campaigns, with one method for each `campaign` command."""
 
 import os
 from collections.abc import Callable
 from pathlib import Path
 
-from context_report.campaigns.drift import lock_spec
 from context_report.campaigns.folder import Opened, open_folder
-from context_report.campaigns.lock import LEDGER, LOCK
+from context_report.campaigns.lock import LEDGER, LOCK, lock_spec
 from context_report.campaigns.report import CampaignReport, report_on, report_on_spec
 from context_report.campaigns.runner import run_campaign
 from context_report.campaigns.signature import sign_folder, verify_folder
@@ -34,16 +33,17 @@ class Campaign:
         return self
 
     def run(self, *, progress: Callable[[int, int], None] | None = None) -> CampaignReport:
-        """Go on until every assignment has finished, or the budget is spent."""
-        run_campaign(opened := self._writable(), progress)
+        """Run until every assignment has finished or the budget is spent, and return the report."""
+        opened = self._writable()
+        run_campaign(opened, progress)
         return report_on(opened)
 
     def import_upstream(self, file: _Path) -> int:
-        """Charge work that was done elsewhere, given as JSON Lines. Gives the number of lines that were new."""
+        """Charge work that was done elsewhere, given as JSON Lines. Return the number of lines that were new."""
         return import_upstream(self._writable(), Path(file))
 
     def report(self) -> CampaignReport:
-        """It needs no key. For a spec, or a folder with just a `campaign.json`, it is a gap report."""
+        """Return the report, which needs no key. For a spec, or a folder with just a `campaign.json`, it lists gaps."""
         folder = self._folder.parent if self._folder.name == LOCK else self._folder
         if folder.is_file():
             return report_on_spec(folder)
@@ -52,7 +52,7 @@ class Campaign:
         return report_on(open_folder(folder, None))
 
     def sign(self, key: _Path) -> Path:
-        """Sign the lock and the ledger as they stand, with a private key in PEM. Gives the envelope's file."""
+        """Sign the lock and the ledger as they stand, with a private key in PEM. Return the envelope's file."""
         return sign_folder(self._writable(), Path(key))
 
     def verify(self, key: _Path | None = None) -> AuditResult:

@@ -1,4 +1,4 @@
-"""A receipt of what a sandbox was seen to be, from inside, just before it was used."""
+"""Inspects a sandbox from inside just before it is used, and judges the resulting containment receipt."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from context_report.clients.shell_wrappers import PYTHON
 from context_report.sandbox import Command, Sandbox
 
 _NAMESPACES = ("ipc", "mnt", "net", "pid")
-_LOOK = """
+_INSPECTION_SCRIPT = """
 import json, os, sys
 names, secrets = json.load(sys.stdin)
 json.dump({
@@ -24,10 +24,10 @@ json.dump({
 """
 
 
-def observe(box: Sandbox, secrets: Sequence[Path]) -> Json | None:
-    """None if nothing could be seen."""
+def observe_containment(box: Sandbox, secrets: Sequence[Path]) -> Json | None:
+    """Return a receipt of the sandbox's namespaces, rights and view of `secrets`, or None if it gave none."""
     asked = json.dumps([_NAMESPACES, [os.path.realpath(path) for path in secrets]]).encode()
-    run = box.run(Command((*PYTHON, "-c", _LOOK), "/", stdin=asked, timeout=60))
+    run = box.run(Command((*PYTHON, "-c", _INSPECTION_SCRIPT), "/", stdin=asked, timeout=60))
     if run.exit_code != 0:
         return None
     seen: Json = json.loads(run.stdout)
@@ -36,11 +36,13 @@ def observe(box: Sandbox, secrets: Sequence[Path]) -> Json | None:
     return {"ownNamespaces": own, **seen}
 
 
-def breach(receipt: Any, *, network: bool) -> str:
-    """Why a receipt does not show the containment that the lock asks for, if it does not."""
+def containment_problem(receipt: Any, *, network: bool) -> str:
+    """Return why a receipt does not show the containment that the lock asks for, or "" if it does."""
     if not (isinstance(receipt, dict) and isinstance(receipt.get("ownNamespaces"), list)):
         return "there is no receipt of its containment"
-    if shared := [n for n in _NAMESPACES if n not in receipt["ownNamespaces"] and not (network and n == "net")]:
+    required = [name for name in _NAMESPACES if not (network and name == "net")]
+    shared = [name for name in required if name not in receipt["ownNamespaces"]]
+    if shared:
         return f"it shared the host's {', '.join(shared)} namespace"
     if receipt.get("readableSecrets") != 0:
         return "it could read the oracle, the lock or the key; move them out of the system's and PATH's folders"

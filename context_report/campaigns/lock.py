@@ -1,4 +1,7 @@
-"""The lock: a spec, the digests of what it names, and the random assignment. It is written once."""
+"""Writes and reads a campaign's lock, and finds what has drifted from it.
+
+A lock holds a spec, the digests of all that the spec names, and the random assignment. It is written once.
+"""
 
 import hashlib
 import os
@@ -7,12 +10,15 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-from context_report._util.errors import InputError
-from context_report._util.files import now, read_json
-from context_report._util.validation import problems_against
+from context_report._util.errors import GapsError, InputError
+from context_report._util.files import dump_json, now, read_json, write_text
+from context_report._util.validation import problems_against, read_unambiguous
 from context_report._version import __version__
-from context_report.campaigns.spec import ARMS, SCHEMA, Json, stratum_of
-from context_report.statement.digests import json_digest
+from context_report.campaigns.pinned_inputs import PinnedInputs, gather_inputs
+from context_report.campaigns.spec import ARMS, SCHEMA, CheckedSpec, Json, read_spec, stratum_of
+from context_report.ledger import Key, Ledger
+from context_report.plans.differences import differences
+from context_report.statement.digests import is_within, json_digest
 
 FORMAT = "context-report-campaign-lock"
 VERSION = 1
@@ -21,20 +27,25 @@ LOCK, LEDGER = "campaign.lock.json", "ledger.jsonl"
 
 @dataclass(frozen=True)
 class Lock:
+    """A lock as it was read from `folder`. `sha256` is the digest of its file."""
+
     folder: Path
     document: Json
     sha256: str
 
     @property
     def spec(self) -> Json:
+        """Return the spec that was locked."""
         return dict(self.document["spec"])
 
     @property
     def spec_file(self) -> Path:
+        """Return the path of the spec's file, to which the paths in the spec are relative."""
         return Path(os.path.normpath(self.folder.resolve() / self.document["specFile"]))
 
 
 def lock_document(spec: Json, spec_file: Path, pins: Json, folder: Path) -> Json:
+    """Build the content of a lock that is to be written to `folder`."""
     return {
         "format": FORMAT,
         "version": VERSION,
@@ -48,20 +59,27 @@ def lock_document(spec: Json, spec_file: Path, pins: Json, folder: Path) -> Json
 
 
 def assign(spec: Json) -> Iterator[Json]:
-    """Blocks of a task in a stratum, in random order, each with its three arms in random order.
+    """Yield the assignments in the order in which they run.
 
-    The order is by hashes of the seed, so that it is the same in every Python.
+    A block is one repeat of a task in a stratum. The blocks are in random order, and so are the three arms within
+    each. The order is by hashes of the seed, so that it is the same in every Python.
     """
     seed = spec["seed"]
-    tasks, rounds = [task["id"] for task in spec["tasks"]], range(1, int(spec.get("repeats", 1)) + 1)
+    tasks = [task["id"] for task in spec["tasks"]]
+    rounds = range(1, int(spec.get("repeats", 1)) + 1)
     blocks = sorted(product(tasks, map(stratum_of, spec["strata"]), rounds), key=lambda each: json_digest([seed, each]))
-    drawn = [(block, arm) for block in blocks for arm in sorted(ARMS, key=lambda arm: json_digest([seed, block, arm]))]
-    for number, ((task, (provenance, transport), repeat), arm) in enumerate(drawn, 1):
-        fields = {"task": task, "arm": arm, "provenance": provenance, "transport": transport, "repeat": repeat}
-        yield {"id": f"a{number}", **fields}
+    number = 0
+    for block in blocks:
+        task, (provenance, transport), repeat = block
+        ranks = {arm: json_digest([seed, block, arm]) for arm in ARMS}
+        for arm in sorted(ARMS, key=ranks.__getitem__):
+            number += 1
+            fields = {"task": task, "arm": arm, "provenance": provenance, "transport": transport, "repeat": repeat}
+            yield {"id": f"a{number}", **fields}
 
 
 def read_lock(folder: Path) -> Lock:
+    """Read the lock in a folder, and validate it and its spec against their schemas."""
     path = folder / LOCK
     if not path.is_file():
         raise InputError(f"{folder}: holds no {LOCK}; `context-report campaign lock SPEC --out {folder}` writes one")
@@ -69,6 +87,39 @@ def read_lock(folder: Path) -> Lock:
     if isinstance(document, dict) and document.get("format") == FORMAT and document.get("version") != VERSION:
         raise InputError(f"{path}: this release reads locks of version {VERSION}; upgrade context-report")
     problems = problems_against(Path(__file__).with_name("campaign-lock.schema.json"), document)
-    if problems := problems or problems_against(SCHEMA, document["spec"]):
+    problems = problems or problems_against(SCHEMA, document["spec"])
+    if problems:
         raise InputError(f"{path}: is not a lock as it was written: {problems[0]}")
     return Lock(folder, document, hashlib.sha256(path.read_bytes()).hexdigest())
+
+
+def lock_spec(spec_file: Path, folder: Path, key: Key | None) -> None:
+    """Pin all that a spec names, write the lock to `folder`, and start its ledger. Raise `GapsError` on any gap."""
+    ledger, checked = Ledger(folder / LEDGER, key), read_spec(spec_file)
+    with gather_inputs(checked) as inputs:
+        for source in inputs.sources:
+            if is_within(folder, source):
+                checked.add_gap(str(folder), f"lies in {source}, which is pinned and would drift; name another folder")
+        if checked.gaps:
+            raise GapsError(f"{spec_file}: cannot be locked, for these gaps:", checked.gaps)
+    document = lock_document(checked.document, spec_file, inputs.pins, folder)
+    with ledger.exclusive():
+        if ledger.count or os.path.lexists(folder / LOCK):
+            raise InputError(f"{folder}: holds a campaign already, and a lock never changes; name another folder")
+        text = dump_json(document)
+        write_text(folder / LOCK, text)
+        ledger.authenticate()
+        assigned = ({"kind": "assigned", "assignment": each} for each in document["assignments"])
+        ledger.append({"kind": "locked", "sha256": hashlib.sha256(text.encode()).hexdigest()}, *assigned)
+
+
+def drift(lock: Lock, checked: CheckedSpec, inputs: PinnedInputs) -> Iterator[str]:
+    """Yield each way in which the spec, or something that it names, is no longer as it was locked.
+
+    `checked` is the lock's own spec, and `inputs` are what that names today.
+    """
+    yield from checked.gaps
+    for place, pin in inputs.pins.items():
+        yield from differences(lock.document["pins"].get(place), pin, [place])
+    if lock.spec_file.exists():
+        yield from (f"the spec: {each}" for each in differences(lock.spec, read_unambiguous(lock.spec_file)))

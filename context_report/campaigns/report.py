@@ -1,4 +1,4 @@
-"""A campaign's report: its figures, its claims, and where its evidence ends."""
+"""Builds a campaign's report: its figures, its claims, and the limits of its evidence."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from context_report._util.text import counted, one_line, short
-from context_report.campaigns.agents.scripted import REVISION
-from context_report.campaigns.arms import describe_arm, tallies
-from context_report.campaigns.assignments import Population, Unit
+from context_report.campaigns.agents.scripted_model import REVISION
+from context_report.campaigns.arms import describe_arm, task_totals
+from context_report.campaigns.assignments import AssignmentState, Population, calls_of
 from context_report.campaigns.claims import NOT_ESTABLISHED, compare
 from context_report.campaigns.folder import Opened
-from context_report.campaigns.pinned_inputs import gathered
+from context_report.campaigns.pinned_inputs import gather_inputs
 from context_report.campaigns.report_text import report_lines
-from context_report.campaigns.spec import ARMS, Json, read_draft, stratum_of
+from context_report.campaigns.spec import ARMS, Json, read_spec, stratum_of
+from context_report.campaigns.usage import ModelCall
 
 FORMAT = "context-report-campaign-report"
 VERSION = 1
@@ -27,19 +28,24 @@ _UNKNOWN_BECAUSE = {
 
 @dataclass(frozen=True, repr=False)
 class CampaignReport:
+    """The report of a campaign. Its `repr` is the text that `campaign report` prints."""
+
     _fields: Json
+    progress_summary: str = ""
+    """One line on how many assignments started and finished. It is empty if nothing is locked."""
 
     @property
     def verdict(self) -> str:
-        """Of the primary claim: IMPROVED, WORSE or NOT ESTABLISHED."""
+        """Return the verdict on the primary claim: IMPROVED, WORSE or NOT ESTABLISHED."""
         return str(self._fields["claims"][0]["verdict"])
 
     @property
     def complete(self) -> bool:
-        """Whether every assignment has finished."""
+        """Tell whether every assignment has finished."""
         return bool(self._fields["state"] == "complete")
 
     def to_dict(self) -> Json:
+        """Return the report as `campaign report --json` prints it."""
         return {"format": FORMAT, "version": VERSION, **self._fields}
 
     def __repr__(self) -> str:
@@ -47,68 +53,102 @@ class CampaignReport:
 
 
 def report_on_spec(file: Path) -> CampaignReport:
-    draft = read_draft(file)
-    with gathered(draft):
+    """Report on a spec that is not locked. There are no figures, only its gaps."""
+    checked = read_spec(file)
+    with gather_inputs(checked):
         claim = {"primary": True, "verdict": NOT_ESTABLISHED, "reasons": ["nothing is locked, and nothing has run"]}
     return CampaignReport(
         {
-            "name": draft.sound("name") or file.name,
+            "name": checked.valid_at("name") or file.name,
             "state": "not locked",
             "evidence": "none",
             "boundary": ["There is only a spec. It says what is meant to be measured, and is no measurement."],
-            "unknown": ["Every cost, success rate and latency.", *(f"A gap in the spec: {gap}" for gap in draft.gaps)],
+            "unknown": [
+                "Every cost, success rate and latency.",
+                *(f"A gap in the spec: {gap}" for gap in checked.gaps),
+            ],
             "strata": [],
-            "claims": [{**(draft.sound("claim") or {}), **claim}],
+            "claims": [{**(checked.valid_at("claim") or {}), **claim}],
         }
     )
 
 
 def report_on(opened: Opened) -> CampaignReport:
+    """Report on a locked campaign, as far as its ledger goes."""
     fields = describe(opened.population, opened.lock.document["pins"])
-    return CampaignReport({**fields, "lock": opened.lock.sha256, "ledger": opened.ledger.position})
+    fields |= {"lock": opened.lock.sha256, "ledger": opened.ledger.position}
+    return CampaignReport(fields, summarize_progress(opened.population))
+
+
+def summarize_progress(population: Population) -> str:
+    """Say how many assignments started and finished, and why the last run stopped early, if it did."""
+    assignments = population.units.values()
+    started = sum(bool(assignment.attempts) for assignment in assignments)
+    finished = sum(assignment.finished for assignment in assignments)
+    summary = f"Of {counted(len(assignments), 'assignment')}, {started} started and {finished} finished."
+    if population.stopped:
+        summary += f" The run stopped: {population.stopped}."
+    return summary
 
 
 def describe(population: Population, pins: Json) -> Json:
-    spec, units = population.spec, list(population.units.values())
-    groups = {
-        stratum: {
-            arm: [u for u in units if (stratum_of(u.assignment), u.assignment["arm"]) == (stratum, arm)] for arm in ARMS
-        }
-        for stratum in map(stratum_of, spec["strata"])
-    }
-    answered = {each["revision"] for unit in units for each in unit.calls()}
-    evidence, review = "scripted" if REVISION in answered else spec["evidence"], _review(spec, pins)
-    claims = [
-        _claim(spec, stratum, arms["candidate"], arms[rival], rival, evidence)
-        for stratum, arms in groups.items()
-        for rival in ARMS[1:]
-    ]
-    started, finished = any(unit.attempts for unit in units), all(unit.finished for unit in units)
+    """Compute the fields of a report from the assignments and the lock's pins."""
+    spec = population.spec
+    assignments = list(population.units.values())
+    scripted = any(call["revision"] == REVISION for call in calls_of(assignments))
+    evidence = "scripted" if scripted else spec["evidence"]
+    review = _review(spec, pins)
+    strata, claims = [], []
+    for stratum in dict.fromkeys(map(stratum_of, spec["strata"])):
+        arms = _by_arm(assignments, stratum)
+        figures = {arm: describe_arm(group, spec) for arm, group in arms.items()}
+        strata.append({"provenance": stratum[0], "transport": stratum[1], "arms": figures})
+        for rival in ARMS[1:]:
+            claims.append(_claim(spec, stratum, arms["candidate"], arms[rival], rival, evidence))
     return {
         "name": spec["name"],
-        "state": "complete" if finished else "partly run" if started else "not started",
+        "state": _state(assignments),
         "evidence": evidence,
         "model": spec["model"]["id"],
         "currency": spec.get("prices", {}).get("currency"),
         "review": review,
         "boundary": list(_boundary(population, pins, evidence, review)),
-        "unknown": list(_unknown(spec, units)),
-        "strata": [
-            {"provenance": key[0], "transport": key[1], "arms": {a: describe_arm(own, spec) for a, own in arms.items()}}
-            for key, arms in groups.items()
-        ],
+        "unknown": list(_unknown(spec, assignments)),
+        "strata": strata,
         "claims": sorted(claims, key=lambda claim: not claim["primary"]),
     }
 
 
+def _by_arm(assignments: Sequence[AssignmentState], stratum: tuple[str, str]) -> dict[str, list[AssignmentState]]:
+    arms: dict[str, list[AssignmentState]] = {arm: [] for arm in ARMS}
+    for assignment in assignments:
+        if assignment.stratum == stratum:
+            arms[assignment.arm].append(assignment)
+    return arms
+
+
+def _state(assignments: Sequence[AssignmentState]) -> str:
+    if all(assignment.finished for assignment in assignments):
+        return "complete"
+    if any(assignment.attempts for assignment in assignments):
+        return "partly run"
+    return "not started"
+
+
 def _claim(
-    spec: Json, stratum: tuple[str, str], ours: list[Unit], theirs: list[Unit], rival: str, evidence: str
+    spec: Json,
+    stratum: tuple[str, str],
+    ours: list[AssignmentState],
+    theirs: list[AssignmentState],
+    rival: str,
+    evidence: str,
 ) -> Json:
-    locked, units = spec["claim"], [*ours, *theirs]
-    unfinished = {unit.assignment["task"] for unit in units if not unit.finished}
-    mine, other = tallies(ours, locked["metric"]), tallies(theirs, locked["metric"])
+    """Compare the candidate with one rival in one stratum, on the tasks that both have finished."""
+    locked, assignments = spec["claim"], [*ours, *theirs]
+    unfinished = {assignment.task for assignment in assignments if not assignment.finished}
+    mine, other = task_totals(ours, locked["metric"]), task_totals(theirs, locked["metric"])
     pairs = [(mine[task], other[task]) for task in sorted(mine.keys() - unfinished)]
-    doubts = _doubts(spec, units, evidence)
+    doubts = _doubts(spec, assignments, evidence)
     return {
         **locked,
         "primary": (stratum, rival) == (stratum_of(locked), locked["against"]),
@@ -119,29 +159,41 @@ def _claim(
     }
 
 
-def _doubts(spec: Json, units: Sequence[Unit], evidence: str) -> Iterator[str]:
+def _doubts(spec: Json, assignments: Sequence[AssignmentState], evidence: str) -> Iterator[str]:
+    """Yield each reason why these assignments cannot establish a claim, whatever their figures."""
     if evidence != "model":
         yield f"the evidence is {evidence}, which shows that the machinery works and nothing about a model"
-    if left := sum(not unit.finished for unit in units):
-        yield f"{left} of its {counted(len(units), 'assignment')} have not finished"
-    if stuck := sum(
-        unit.finished and all(each.status != "failed" for each in unit.attempts) and not unit.verified for unit in units
-    ):
-        yield f"{counted(stuck, 'assignment')} never got a verdict that could be admitted"
-    calls = [each for unit in units for each in unit.calls() if each["source"] != "imported"]
-    if spec["claim"]["metric"] == "seconds" and any(each["usage"] is None for unit in units for each in unit.calls()):
+    unfinished = sum(not assignment.finished for assignment in assignments)
+    if unfinished:
+        yield f"{unfinished} of its {counted(len(assignments), 'assignment')} have not finished"
+    undecided = sum(map(_finished_without_verdict, assignments))
+    if undecided:
+        yield f"{counted(undecided, 'assignment')} never got a verdict that could be admitted"
+    calls = calls_of(assignments)
+    if spec["claim"]["metric"] == "seconds" and any(call["usage"] is None for call in calls):
         yield "some usage is unknown"
-    if spec["policy"]["cache"] == "none" and any(
-        each["usage"] and each["usage"]["cached_input_tokens"] for each in calls
-    ):
+    yield from _departures_from_lock(spec, [call for call in calls if call["source"] != "imported"])
+
+
+def _finished_without_verdict(assignment: AssignmentState) -> bool:
+    failed = any(attempt.status == "failed" for attempt in assignment.attempts)
+    return assignment.finished and not failed and not assignment.verified
+
+
+def _departures_from_lock(spec: Json, calls: Sequence[ModelCall]) -> Iterator[str]:
+    """Yield a doubt if the calls used a cache that the lock forbids, or if a model's revision changed."""
+    cached = any(call["usage"] and call["usage"]["cached_input_tokens"] for call in calls)
+    if spec["policy"]["cache"] == "none" and cached:
         yield "the lock allows no cache, and calls read from one"
     for model in filter(None, (spec["model"], spec["review"].get("judge"))):
-        answered = {model.get("revision"), *(each["revision"] for each in calls if each["model"] == model["id"])}
-        if len(names := sorted(filter(None, answered))) > 1:
-            yield f"the model drifted: {short(', '.join(names), 200)}"
+        answered = {call["revision"] for call in calls if call["model"] == model["id"]}
+        revisions = sorted(filter(None, {model.get("revision"), *answered}))
+        if len(revisions) > 1:
+            yield f"the model drifted: {short(', '.join(revisions), 200)}"
 
 
 def _review(spec: Json, pins: Json) -> Json:
+    """Say what does the review, and whether that is independent of the agent that did the work."""
     review = spec["review"]
     if "judge" in review:
         return {"by": "judge", "independent": review["judge"]["id"] != spec["model"]["id"]}
@@ -154,36 +206,52 @@ def _review(spec: Json, pins: Json) -> Json:
 
 
 def _boundary(population: Population, pins: Json, evidence: str, review: Json) -> Iterator[str]:
-    spec, units = population.spec, population.units.values()
+    """Yield the sentences that say where the evidence ends."""
+    spec = population.spec
     if evidence != "model":
         yield f"A REHEARSAL: the evidence is {evidence}. No figure here is a finding about a model."
-    started, finished = sum(bool(unit.attempts) for unit in units), sum(unit.finished for unit in units)
-    stopped = population.stopped and f" The run stopped: {population.stopped}."
-    yield f"Of {counted(len(units), 'assignment')}, {started} started and {finished} finished.{stopped}"
-    if sources := Counter(each["source"] for unit in units for each in unit.calls() if each["usage"]):
-        yield f"Usage was counted by: {', '.join(f'{name} ({n:,})' for name, n in sorted(sources.items()))}."
-    supplied = any(each["provenance"] == "caller-supplied" for each in spec["strata"])
-    for phase, what in (("intent", "the tasks' intents"), ("plan", "the caller's plans")):
-        if spec["upstream"][phase] == "excluded" and (supplied or phase == "intent"):
-            yield f"The lock leaves out the cost of writing {what}; no figure includes it."
-    yield f"The review is a {review['by']}, and is {'' if review['independent'] else 'NOT '}independent of the worker."
-    if stated := [arm for arm in ARMS if pins.get(f"arms.{arm}", {}).get("readFromCommit") is False]:
-        yield f"The commit of {' and '.join(stated)} is the spec's word; the artifact was read from disk."
+    yield summarize_progress(population)
+    sources = Counter(call["source"] for call in calls_of(population.units.values()) if call["usage"])
+    if sources:
+        counts = ", ".join(f"{name} ({n:,})" for name, n in sorted(sources.items()))
+        yield f"Usage was counted by: {counts}."
+    for what in _excluded_work(spec):
+        yield f"The lock leaves out the cost of writing {what}; no figure includes it."
+    independent = "independent" if review["independent"] else "NOT independent"
+    yield f"The review is a {review['by']}, and is {independent} of the worker."
+    from_disk = [arm for arm in ARMS if pins.get(f"arms.{arm}", {}).get("readFromCommit") is False]
+    if from_disk:
+        yield f"The commit of {' and '.join(from_disk)} is the spec's word; the artifact was read from disk."
     if spec["policy"]["network"]:
         yield "The agent had the network, so it may have made calls that nobody counted."
-    yield (
-        "Tokens written to a cache are priced as input."
-        if "prices" in spec
-        else "No prices are locked, so no money is given."
-    )
+    if "prices" in spec:
+        yield "Tokens written to a cache are priced as input."
+    else:
+        yield "No prices are locked, so no money is given."
 
 
-def _unknown(spec: Json, units: Sequence[Unit]) -> Iterator[str]:
-    for source, n in Counter(each["source"] for unit in units for each in unit.calls() if not each["usage"]).items():
-        yield f"The usage of {counted(n, 'charge')} ({_UNKNOWN_BECAUSE.get(source, f'{source} gave none')})."
-    if untimed := sum(not unit.cost("seconds").exact for unit in units):
+def _excluded_work(spec: Json) -> Iterator[str]:
+    if spec["upstream"]["intent"] == "excluded":
+        yield "the tasks' intents"
+    supplied = any(stratum["provenance"] == "caller-supplied" for stratum in spec["strata"])
+    if spec["upstream"]["plan"] == "excluded" and supplied:
+        yield "the caller's plans"
+
+
+def _unknown(spec: Json, assignments: Sequence[AssignmentState]) -> Iterator[str]:
+    """Yield a sentence for each kind of figure that is not known."""
+    uncounted = Counter(call["source"] for call in calls_of(assignments) if not call["usage"])
+    for source, n in uncounted.items():
+        cause = _UNKNOWN_BECAUSE.get(source, f"{source} gave none")
+        yield f"The usage of {counted(n, 'charge')} ({cause})."
+    untimed = sum(not assignment.cost("seconds").exact for assignment in assignments)
+    if untimed:
         yield f"The duration of {counted(untimed, 'assignment')}."
-    if "prices" in spec and (unpriced := sum(u.cost("tokens").exact and not u.cost("money").exact for u in units)):
+    unpriced = 0
+    if "prices" in spec:
+        unpriced = sum(each.cost("tokens").exact and not each.cost("money").exact for each in assignments)
+    if unpriced:
         yield f"The money of {counted(unpriced, 'assignment')}: a price, or the cached share of the input, is missing."
-    if left := sum(not unit.finished for unit in units):
-        yield f"The outcome and the further cost of {counted(left, 'unfinished assignment')}."
+    unfinished = sum(not assignment.finished for assignment in assignments)
+    if unfinished:
+        yield f"The outcome and the further cost of {counted(unfinished, 'unfinished assignment')}."

@@ -1,14 +1,14 @@
-"""A campaign's report as text."""
+"""Formats a campaign's report as plain text."""
 
 import math
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 from context_report._util.text import counted
 from context_report.campaigns.spec import Json
 
 
 def report_lines(report: Json) -> Iterator[str]:
+    """Yield the report's lines: the primary claim, a table for each stratum, the other claims, and the limits."""
     gap = "" if report["state"] == "complete" else "; this is a gap report"
     yield f"{report['name']}: {report['state']}{gap}"
     for claim in report["claims"][:1]:
@@ -16,7 +16,8 @@ def report_lines(report: Json) -> Iterator[str]:
     for stratum in report["strata"]:
         yield ""
         yield from _table(stratum, report["currency"])
-    if others := report["claims"][1:]:
+    others = report["claims"][1:]
+    if others:
         yield from ("", "Other comparisons, not corrected for being several")
         yield from (line for claim in others for line in _claim_lines(claim))
     for title, key in (("Where the evidence ends", "boundary"), ("Unknown", "unknown")):
@@ -27,10 +28,12 @@ def report_lines(report: Json) -> Iterator[str]:
 def _claim_lines(claim: Json) -> Iterator[str]:
     what = "{metric} per verified success, candidate against {against} ({provenance}, {transport})"
     yield f"  {claim['verdict']}: {what.format(**claim) if 'metric' in claim else 'the spec has no sound claim'}"
-    if ratio := claim.get("logCostRatio"):
+    ratio = claim.get("logCostRatio")
+    if ratio:
         estimate, low, high = (math.exp(min(ratio[key], 700)) for key in ("estimate", "low", "high"))
         yield f"    cost ratio {estimate:.2f} (95%: {low:.2f} to {high:.2f})"
-    if success := claim.get("successDifference"):
+    success = claim.get("successDifference")
+    if success:
         estimate, low, high = (100 * success[key] for key in ("estimate", "low", "high"))
         tasks = counted(claim["tasks"], "task")
         yield f"    success {estimate:+.0f} points (95%: {low:+.0f} to {high:+.0f}), paired over {tasks}"
@@ -38,34 +41,40 @@ def _claim_lines(claim: Json) -> Iterator[str]:
 
 
 def _table(stratum: Json, currency: str | None) -> Iterator[str]:
+    """Yield the lines of a table with one column for each arm."""
     arms = stratum["arms"]
-    lines: dict[str, Callable[[Json], str]] = {
-        "verified / assigned": lambda arm: f"{arm['verified']} / {arm['assigned']}",
-        "not started": lambda arm: str(arm["assigned"] - arm["started"]),
-    }
-    for status in ("failed", "blocked", "cancelled", "interrupted", "running"):
-        if status == "failed" or any(arm["attempts"][status] for arm in arms.values()):
-            lines[f"attempts {status}"] = _reader(str, "attempts", status)
-    if any(arm["notAdmitted"] for arm in arms.values()):
-        lines["successes with no receipt"] = _reader(str, "notAdmitted")
-    lines["attempts retried"] = _reader(str, "retried")
-    lines["false / said done"] = _reader("{0[count]} / {0[of]}".format, "falseCompletions")
-    lines["tokens in all"] = _reader(_amount, "cost", "tokens")
-    for metric in arms["candidate"]["costPerSuccess"]:
-        lines[f"{currency if metric == 'money' else metric} per success"] = _reader(_amount, "costPerSuccess", metric)
-    for name, key in (("first mutation", "firstMutationSeconds"), ("verified result", "verifiedResultSeconds")):
-        lines |= {f"{name}, {each} s": _reader(_amount, key, each) for each in ("p50", "p95")}
+    columns = [_arm_cells(arm, list(arms.values()), currency) for arm in arms.values()]
     rows = [[f"{stratum['provenance']}, {stratum['transport']}", *arms]]
-    rows += [[f"  {name}", *map(cell, arms.values())] for name, cell in lines.items()]
+    for label in columns[0]:
+        rows.append([f"  {label}", *(column[label] for column in columns)])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for name, *cells in rows:
-        yield name.ljust(widths[0]) + "".join(
-            cell.rjust(width + 3) for cell, width in zip(cells, widths[1:], strict=True)
-        )
+    for label, *cells in rows:
+        padded = (cell.rjust(width + 3) for cell, width in zip(cells, widths[1:], strict=True))
+        yield label.ljust(widths[0]) + "".join(padded)
 
 
-def _reader(show: Callable[[Any], str], *keys: str) -> Callable[[Json], str]:
-    return lambda arm: show(arm[keys[0]][keys[1]] if len(keys) > 1 else arm[keys[0]])
+def _arm_cells(arm: Json, all_arms: list[Json], currency: str | None) -> dict[str, str]:
+    """Return one arm's cells by their label. A rare count is left out if it is zero in all arms."""
+    cells = {
+        "verified / assigned": f"{arm['verified']} / {arm['assigned']}",
+        "not started": str(arm["assigned"] - arm["started"]),
+        "attempts failed": str(arm["attempts"]["failed"]),
+    }
+    for status in ("blocked", "cancelled", "interrupted", "running"):
+        if any(each["attempts"][status] for each in all_arms):
+            cells[f"attempts {status}"] = str(arm["attempts"][status])
+    if any(each["notAdmitted"] for each in all_arms):
+        cells["successes with no receipt"] = str(arm["notAdmitted"])
+    cells["attempts retried"] = str(arm["retried"])
+    cells["false / said done"] = f"{arm['falseCompletions']['count']} / {arm['falseCompletions']['of']}"
+    cells["tokens in all"] = _amount(arm["cost"]["tokens"])
+    for metric, figure in arm["costPerSuccess"].items():
+        unit = currency if metric == "money" else metric
+        cells[f"{unit} per success"] = _amount(figure)
+    for name, key in (("first mutation", "firstMutationSeconds"), ("verified result", "verifiedResultSeconds")):
+        for percentile in ("p50", "p95"):
+            cells[f"{name}, {percentile} s"] = _amount(arm[key][percentile])
+    return cells
 
 
 def _amount(amount: Json | str) -> str:

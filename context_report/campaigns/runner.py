@@ -1,4 +1,4 @@
-"""Working through a campaign's assignments, from wherever its ledger left off."""
+"""Works through a campaign's assignments, from wherever its ledger left off."""
 
 import logging
 from collections.abc import Callable
@@ -8,14 +8,13 @@ from filelock import FileLock, Timeout
 
 from context_report._util.errors import GapsError, InputError, UnavailableError
 from context_report.campaigns.agents import open_agent
-from context_report.campaigns.agents.access import Access
+from context_report.campaigns.agents.model_access import ModelAccess
 from context_report.campaigns.assignments import Population
-from context_report.campaigns.attempt import Attempt, Crew
-from context_report.campaigns.drift import drift
+from context_report.campaigns.attempt import Attempt, AttemptContext
 from context_report.campaigns.folder import Opened
-from context_report.campaigns.lock import LOCK
-from context_report.campaigns.pinned_inputs import Materials, gathered
-from context_report.campaigns.spec import draft_of, stratum_of
+from context_report.campaigns.lock import LOCK, drift
+from context_report.campaigns.pinned_inputs import PinnedInputs, gather_inputs
+from context_report.campaigns.spec import check_spec, stratum_of
 from context_report.sandbox import isolation_problem
 
 log = logging.getLogger("context_report")
@@ -24,52 +23,74 @@ Progress = Callable[[int, int], None]
 
 
 def run_campaign(opened: Opened, progress: Progress | None) -> None:
-    lock, population = opened.lock, opened.population
-    if problem := isolation_problem():
+    """Make attempts until every assignment has finished, the budget is spent, or no attempt can succeed.
+
+    It refuses to start without a sandbox, beside another run, or if anything has drifted from the lock.
+    """
+    lock = opened.lock
+    problem = isolation_problem()
+    if problem:
         raise UnavailableError(f"a campaign runs only in the sandbox, and {problem}")
-    draft = draft_of(lock.spec, lock.spec_file.parent)
+    checked = check_spec(lock.spec, lock.spec_file.parent)
     with ExitStack() as stack:
         try:
             stack.enter_context(FileLock(lock.folder / ".lock", timeout=0))
         except Timeout:
             raise InputError(f"{lock.folder}: another `campaign run` is at work here") from None
         opened.ledger.refresh()
-        materials = stack.enter_context(gathered(draft))
-        if drifted := list(drift(lock, draft, materials)):
+        inputs = stack.enter_context(gather_inputs(checked))
+        drifted = list(drift(lock, checked, inputs))
+        if drifted:
             raise GapsError(f"{lock.folder / LOCK}: these have drifted from it; put them back, or lock anew:", drifted)
         _close_interrupted(opened)
-        crew, units = None, list(population.units.values())
-        for done, unit in enumerate(units):
-            if progress:
-                progress(done, len(units))
-            while not unit.finished:
-                if spent := _spent_budget(population):
-                    return _stop(opened, spent)
-                crew = crew or _muster(opened, materials, stack)
-                (attempt := Attempt(crew, unit.assignment, len(unit.attempts) + 1)).make()
-                if attempt.hopeless:
-                    return _stop(opened, attempt.hopeless)
-    return None
+        stop_reason = _run_assignments(opened, inputs, stack, progress)
+        if stop_reason and stop_reason != opened.population.stopped:
+            opened.ledger.append({"kind": "stopped", "reason": stop_reason})
 
 
-def _muster(opened: Opened, materials: Materials, stack: ExitStack) -> Crew:
+def _run_assignments(opened: Opened, inputs: PinnedInputs, stack: ExitStack, progress: Progress | None) -> str:
+    """Finish each assignment in turn. Return why the run stopped early, or "" if it did not."""
+    context = None
+    states = list(opened.population.units.values())
+    for done, state in enumerate(states):
+        if progress:
+            progress(done, len(states))
+        while not state.finished:
+            spent = _spent_budget(opened.population)
+            if spent:
+                return spent
+            if context is None:
+                context = _open_context(opened, inputs, stack)
+            attempt = Attempt(context, state.assignment, len(state.attempts) + 1)
+            attempt.make()
+            if attempt.stop_reason:
+                return attempt.stop_reason
+    return ""
+
+
+def _open_context(opened: Opened, inputs: PinnedInputs, stack: ExitStack) -> AttemptContext:
+    """Open the model, the agents and the judge. They are closed with `stack`."""
     spec, base, key = opened.lock.spec, opened.lock.spec_file.parent, opened.ledger.key
-    materials.secrets += [opened.lock.folder / LOCK, *([key.file] if key and key.file else ())]
-    access = Access(spec["model"], base, materials.scripts, stack)
-    agents = {stratum_of(each): open_agent(spec, each, base, materials.folders, access) for each in spec["strata"]}
+    inputs.secrets.append(opened.lock.folder / LOCK)
+    if key and key.file:
+        inputs.secrets.append(key.file)
+    access = ModelAccess(spec["model"], base, inputs.scripts, stack)
+    agents = {stratum_of(each): open_agent(spec, each, base, inputs.folders, access) for each in spec["strata"]}
     judge = None
-    if settings := spec["review"].get("judge"):
-        judge = access if settings == spec["model"] else Access(settings, base, materials.scripts, stack)
+    settings = spec["review"].get("judge")
+    if settings:
+        judge = access if settings == spec["model"] else ModelAccess(settings, base, inputs.scripts, stack)
         judge.open()
-    return Crew(spec, materials, opened.ledger, agents, judge)
+    return AttemptContext(spec, inputs, opened.ledger, agents, judge)
 
 
 def _close_interrupted(opened: Opened) -> None:
-    for id, unit in opened.population.units.items():
-        if unit.attempts and unit.attempts[-1].status == "running":
+    """Record the end of each attempt that an earlier run left unfinished when it died."""
+    for id, assignment in opened.population.units.items():
+        if assignment.attempts and assignment.attempts[-1].status == "running":
             log.warning("An attempt at %s was interrupted. It stays in the ledger, with what it spent.", id)
             ending = {"status": "interrupted", "reason": "the run died", "seconds": None}
-            opened.ledger.append({"kind": "ended", "assignment": id, "attempt": len(unit.attempts), **ending})
+            opened.ledger.append({"kind": "ended", "assignment": id, "attempt": len(assignment.attempts), **ending})
 
 
 def _spent_budget(population: Population) -> str:
@@ -77,8 +98,3 @@ def _spent_budget(population: Population) -> str:
         if population.spent(metric) >= most:
             return f"the budget of {most:,} {metric} is spent"
     return ""
-
-
-def _stop(opened: Opened, reason: str) -> None:
-    if opened.population.stopped != reason:
-        opened.ledger.append({"kind": "stopped", "reason": reason})

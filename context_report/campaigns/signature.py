@@ -1,4 +1,4 @@
-"""Whether a campaign's lock and ledger are as they were written, and a signature that lets a stranger tell."""
+"""Verifies that a campaign's lock and ledger are as they were written, and signs them so that a stranger can too."""
 
 from pathlib import Path
 
@@ -20,6 +20,7 @@ SIGNED = "campaign.signed.json"
 
 
 def sign_folder(opened: Opened, key: Path) -> Path:
+    """Sign the digests of the lock and the ledger with a private key, and return the envelope's file."""
     folder, ledger = opened.lock.folder, opened.ledger
     with ledger.exclusive():
         subjects = [
@@ -36,6 +37,7 @@ def sign_folder(opened: Opened, key: Path) -> Path:
 
 
 def verify_folder(folder: Path, secret: Key | None, public: Path | None) -> AuditResult:
+    """Check the lock and the hash chain; also the MACs if given the `secret`, and the signature by a `public` key."""
     signer = PublicKey(public) if public else None
     try:
         opened = open_folder(folder, secret)
@@ -45,20 +47,29 @@ def verify_folder(folder: Path, secret: Key | None, public: Path | None) -> Audi
         if not any((folder / name).exists() for name in (LOCK, LEDGER)):
             raise
         return AuditResult("failed", str(error))
-    ledger, units = opened.ledger, opened.population.units.values()
+    return _summarize(opened, secret, signer)
+
+
+def _summarize(opened: Opened, secret: Key | None, signer: PublicKey | None) -> AuditResult:
+    """Say what was and was not established about a folder in which no fault was found."""
+    ledger, assignments = opened.ledger, opened.population.units.values()
     if ledger.interruption:
         return AuditResult("undetermined", f"{ledger.path}: {ledger.interruption}. Every earlier record is intact.")
     if secret and not ledger.key_id and not signer:
         return AuditResult("undetermined", "A key is set, and the ledger is whole but is not authenticated with it.")
-    checked = ["Every record's MAC is the key's."] * bool(secret and ledger.key_id)
-    checked += ["The signature over both is that of the public key."] * bool(signer)
-    attempts = counted(sum(len(unit.attempts) for unit in units), "attempt")
-    summary = f"The lock and the ledger are whole: {counted(len(units), 'assignment')}, {attempts}."
+    checked = []
+    if secret and ledger.key_id:
+        checked.append("Every record's MAC is the key's.")
+    if signer:
+        checked.append("The signature over both is that of the public key.")
+    attempts = counted(sum(len(assignment.attempts) for assignment in assignments), "attempt")
+    summary = f"The lock and the ledger are whole: {counted(len(assignments), 'assignment')}, {attempts}."
     caveat = "Only hashes were checked, and whoever can write here can make those anew; use a key, or --key."
     return AuditResult("passed", summary, checked or [caveat])
 
 
 def _check_signed(folder: Path, signer: PublicKey | None) -> None:
+    """Raise unless the signed statement is about these files and, given a `signer`, was signed by that key."""
     path = folder / SIGNED
     envelope = read_json(path)
     if signer and not (is_envelope(envelope) and signer.signed(envelope)):

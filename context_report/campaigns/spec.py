@@ -1,10 +1,10 @@
-"""A campaign's spec, and every gap in it that can be seen without looking at what it names."""
+"""Reads a campaign's spec, and finds every gap in it that can be seen without looking at what it names."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from context_report._util.files import encodable
 from context_report._util.text import short
@@ -20,59 +20,102 @@ _PLACEHOLDER = re.compile(
     r"(tbd|tba|todo|fixme)(\s*:.*)?|unknown|unset|n/?a|x{3,}|changeme|placeholder|\?+|\.{3}|…|<[^<>]*>|(\w+:)?0{7,}",
     re.IGNORECASE | re.DOTALL,
 )
-_MARKS = ("TODO", "FIXME", "XXX")
-"""A command may well search for these."""
-_MOVING = re.compile(
+_TODO_MARKERS = ("TODO", "FIXME", "XXX")
+"""These are no placeholders as the arguments of a command, which may well search for them."""
+_FLOATING_VERSION = re.compile(
     r"(.*[-:@/])?(latest|nightly)|main|master|head|trunk|stable|next|current|\*|[\^~>].*", re.IGNORECASE
 )
 
 
+class SpecGap(NamedTuple):
+    """Something that keeps a spec from being locked. `place` is a path into it, such as `tasks[0].plan`."""
+
+    place: str
+    message: str
+
+
 @dataclass
-class Draft:
-    """A spec that may have gaps. Each gap starts with its place."""
+class CheckedSpec:
+    """A spec as it was written, with the gaps found in it so far. Its paths are relative to `folder`."""
 
     document: Any
     folder: Path
-    gaps: list[str] = field(default_factory=list)
+    found: list[SpecGap] = field(default_factory=list)
 
-    def sound(self, *steps: str | int) -> Any:
-        """The value at a place, or None if it is missing or has a gap."""
-        value, place = self.document, place_of(steps)
-        if any(gap.startswith((f"{place}:", f"{place}.", f"{place}[")) for gap in self.gaps):
+    @property
+    def gaps(self) -> list[str]:
+        """Return each gap as a line that starts with its place."""
+        return [f"{gap.place}: {gap.message}" for gap in self.found]
+
+    def add_gap(self, place: str, message: str) -> None:
+        """Record a gap, after which `valid_at` hides that place and all that holds it."""
+        self.found.append(SpecGap(place, message))
+
+    def valid_at(self, *steps: str | int) -> Any:
+        """Return the value at a place, or None if it is missing or there is a gap at or below it."""
+        place = place_of(steps)
+        if any(gap.place == place or gap.place.startswith((f"{place}.", f"{place}[")) for gap in self.found):
             return None
+        value = self.document
         for step in steps:
+            if isinstance(value, str):
+                return None
             try:
-                value = None if isinstance(value, str) else value[step]
+                value = value[step]
             except (LookupError, TypeError):
                 return None
         return value
 
     def indexes(self, key: str) -> range:
+        """Return the indexes of the list under a top-level key. There are none if it is not a list."""
         given = self.document.get(key) if isinstance(self.document, dict) else None
         return range(len(given) if isinstance(given, list) else 0)
 
+    def valid_strata(self) -> dict[int, Json]:
+        """Return the strata that have no gap, by their index."""
+        strata = {index: self.valid_at("strata", index) for index in self.indexes("strata")}
+        return {index: stratum for index, stratum in strata.items() if stratum}
 
-def read_draft(path: Path) -> Draft:
-    return draft_of(read_unambiguous(path), path.parent)
+
+def read_spec(path: Path) -> CheckedSpec:
+    """Read a spec from its file, and check it."""
+    return check_spec(read_unambiguous(path), path.parent)
 
 
-def draft_of(document: Any, folder: Path) -> Draft:
+def check_spec(document: Any, folder: Path) -> CheckedSpec:
+    """Find a spec's placeholders, its departures from the schema, and the parts that contradict each other."""
+    checked = CheckedSpec(document, folder)
     placeholders = dict(_placeholders(document, ()))
-    malformed = (gap for gap in problems_against(SCHEMA, document) if gap.partition(": ")[0] not in placeholders)
-    draft = Draft(document, folder, [*(f"{place}: {why}" for place, why in placeholders.items()), *malformed])
-    draft.gaps += [*_task_gaps(draft), *_stratum_gaps(draft), *_command_gaps(draft), *_claim_gaps(draft)]
-    return draft
+    for place, message in placeholders.items():
+        checked.add_gap(place, message)
+    for problem in problems_against(SCHEMA, document):
+        place, _, message = problem.partition(": ")
+        if place not in placeholders:
+            checked.add_gap(place, message)
+    # All are found before any is added, so that none hides a part from another rule.
+    checked.found += [
+        *_task_gaps(checked),
+        *_stratum_gaps(checked),
+        *_evidence_gaps(checked),
+        *_command_gaps(checked),
+        *_claim_gaps(checked),
+        *_price_gaps(checked),
+    ]
+    return checked
 
 
-def adapter_places(draft: Draft) -> list[tuple[str | int, ...]]:
-    return [("adapter",), *(("strata", index, "adapter") for index in draft.indexes("strata"))]
+def adapter_places(checked: CheckedSpec) -> list[tuple[str | int, ...]]:
+    """Return each place where a spec can give an adapter: at the top, and in each stratum."""
+    return [("adapter",), *(("strata", index, "adapter") for index in checked.indexes("strata"))]
 
 
 def stratum_of(holder: Json) -> tuple[str, str]:
+    """Return the provenance and the transport of a stratum, an assignment or a claim."""
     return holder["provenance"], holder["transport"]
 
 
 def model_of(settings: Json) -> Model:
+    """Convert a spec's settings for a model or a judge to a `Model`."""
     return Model(
         settings["provider"],
         settings["id"],
@@ -84,70 +127,103 @@ def model_of(settings: Json) -> Model:
     )
 
 
-def _placeholders(value: Any, at: tuple[str | int, ...]) -> Iterator[tuple[str, str]]:
+def _placeholders(value: Any, at: tuple[str | int, ...]) -> Iterator[SpecGap]:
+    """Yield a gap for each string in a value that cannot be locked as it stands."""
     if isinstance(value, str):
-        if _PLACEHOLDER.fullmatch(value.strip()) and not (at[-2:-1] == ("command",) and at[-1] and value in _MARKS):
-            yield place_of(at), f"{short(value)!r} is a placeholder"
-        elif "\0" in value or encodable(value) != value:
-            yield place_of(at), "holds a NUL, or half of a surrogate pair"
-        elif (at[-1:] in (("version",), ("revision",)) or at[-2:] in (("model", "id"), ("judge", "id"))) and (
-            _MOVING.fullmatch(value.strip())
-        ):
-            yield place_of(at), f"{short(value)!r} can move; name one version"
+        problem = _string_problem(value, at)
+        if problem:
+            yield SpecGap(place_of(at), problem)
     elif isinstance(value, dict | list) and len(at) < 6:
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        for key, item in items:
             yield from _placeholders(item, (*at, key))
 
 
-def _task_gaps(draft: Draft) -> Iterator[str]:
-    ids = (draft.sound("tasks", index, "id") for index in draft.indexes("tasks"))
-    yield from (f"tasks: the id {short(id)} is given twice" for id in repeats(filter(None, ids)))
-    strata = [each for index in draft.indexes("strata") if (each := draft.sound("strata", index))]
-    adapters = [each.get("adapter") or draft.sound("adapter") or {} for each in strata]
-    for index in draft.indexes("tasks"):
-        if not isinstance(task := draft.document["tasks"][index], dict):
+def _string_problem(value: str, at: tuple[str | int, ...]) -> str:
+    is_argument = at[-2:-1] == ("command",) and bool(at[-1])
+    if _PLACEHOLDER.fullmatch(value.strip()) and not (is_argument and value in _TODO_MARKERS):
+        return f"{short(value)!r} is a placeholder"
+    if "\0" in value or encodable(value) != value:
+        return "holds a NUL, or half of a surrogate pair"
+    is_version = at[-1:] in (("version",), ("revision",)) or at[-2:] in (("model", "id"), ("judge", "id"))
+    if is_version and _FLOATING_VERSION.fullmatch(value.strip()):
+        return f"{short(value)!r} can move; name one version"
+    return ""
+
+
+def _task_gaps(checked: CheckedSpec) -> Iterator[SpecGap]:
+    ids = (checked.valid_at("tasks", index, "id") for index in checked.indexes("tasks"))
+    for id in repeats(filter(None, ids)):
+        yield SpecGap("tasks", f"the id {short(id)} is given twice")
+    strata = checked.valid_strata().values()
+    needs_plan = any(stratum["provenance"] == "caller-supplied" for stratum in strata)
+    needs_files = any(_adapter_of(checked, stratum).get("kind") == "builtin" for stratum in strata)
+    for index in checked.indexes("tasks"):
+        task = checked.document["tasks"][index]
+        if not isinstance(task, dict):
             continue
-        if "plan" not in task and any(each["provenance"] == "caller-supplied" for each in strata):
-            yield f"tasks[{index}].plan: the caller-supplied stratum needs the text of a plan"
-        if "files" not in task and any(each.get("kind") == "builtin" for each in adapters):
-            yield f"tasks[{index}].files: the built-in agent needs the files that it is to write"
-        for path in map(PurePosixPath, draft.sound("tasks", index, "files") or ()):
-            if path.is_absolute() or {"..", ".git"} & {*path.parts} or not path.parts:
-                yield f"tasks[{index}].files: {short(path)} is not a file within the target"
+        if needs_plan and "plan" not in task:
+            yield SpecGap(f"tasks[{index}].plan", "the caller-supplied stratum needs the text of a plan")
+        if needs_files and "files" not in task:
+            yield SpecGap(f"tasks[{index}].files", "the built-in agent needs the files that it is to write")
+        for path in map(PurePosixPath, checked.valid_at("tasks", index, "files") or ()):
+            if not _is_within_target(path):
+                yield SpecGap(f"tasks[{index}].files", f"{short(path)} is not a file within the target")
 
 
-def _stratum_gaps(draft: Draft) -> Iterator[str]:
-    strata = {index: each for index in draft.indexes("strata") if (each := draft.sound("strata", index))}
-    yield from (f"strata: {' and '.join(each)} is given twice" for each in repeats(map(stratum_of, strata.values())))
+def _is_within_target(path: PurePosixPath) -> bool:
+    return bool(path.parts) and not path.is_absolute() and {"..", ".git"}.isdisjoint(path.parts)
+
+
+def _adapter_of(checked: CheckedSpec, stratum: Json) -> Json:
+    """Return the adapter that serves a stratum. It is empty if there is no valid one."""
+    return stratum.get("adapter") or checked.valid_at("adapter") or {}
+
+
+def _stratum_gaps(checked: CheckedSpec) -> Iterator[SpecGap]:
+    strata = checked.valid_strata()
+    for repeated in repeats(map(stratum_of, strata.values())):
+        yield SpecGap("strata", f"{' and '.join(repeated)} is given twice")
+    policy = checked.valid_at("policy")
     for index, stratum in strata.items():
-        adapter, policy = stratum.get("adapter") or draft.sound("adapter"), draft.sound("policy")
-        if adapter and stratum["transport"] == "external" and adapter["kind"] != "command":
-            yield f"strata[{index}].transport: only a command adapter can reach its model by itself"
-        if adapter and policy and policy["network"] and adapter["kind"] != "command":
-            yield f"strata[{index}]: only a command adapter can be given the network; set policy.network to false"
+        adapter = _adapter_of(checked, stratum)
+        if not adapter or adapter["kind"] == "command":
+            continue
+        place = f"strata[{index}]"
+        if stratum["transport"] == "external":
+            yield SpecGap(f"{place}.transport", "only a command adapter can reach its model by itself")
+        if policy and policy["network"]:
+            yield SpecGap(place, "only a command adapter can be given the network; set policy.network to false")
+
+
+def _evidence_gaps(checked: CheckedSpec) -> Iterator[SpecGap]:
     for place in (("model",), ("review", "judge")):
-        if draft.sound(*place, "provider") == "scripted" and draft.sound("evidence") == "model":
-            yield f'evidence: {place_of(place)} is scripted, so say "scripted"'
+        if checked.valid_at(*place, "provider") == "scripted" and checked.valid_at("evidence") == "model":
+            yield SpecGap("evidence", f'{place_of(place)} is scripted, so say "scripted"')
 
 
-def _command_gaps(draft: Draft) -> Iterator[str]:
-    for place in (("review",), *adapter_places(draft)):
-        given = draft.sound(*place) or {}
+def _command_gaps(checked: CheckedSpec) -> Iterator[SpecGap]:
+    for place in (("review",), *adapter_places(checked)):
+        given = checked.valid_at(*place) or {}
         if "folder" not in given and any("{folder}" in word for word in given.get("command", ())):
-            yield f'{place_of(place)}.command: names {{folder}}, and there is no "folder" beside it'
+            yield SpecGap(f"{place_of(place)}.command", 'names {folder}, and there is no "folder" beside it')
 
 
-def _claim_gaps(draft: Draft) -> Iterator[str]:
-    claim, strata = draft.sound("claim"), draft.sound("strata")
+def _claim_gaps(checked: CheckedSpec) -> Iterator[SpecGap]:
+    claim, strata = checked.valid_at("claim"), checked.valid_at("strata")
     if claim and strata and stratum_of(claim) not in map(stratum_of, strata):
-        yield "claim: its provenance and transport are those of no stratum"
-    for place, uses in (
-        ("claim.metric", claim and claim["metric"] == "money"),
-        ("budget.money", draft.sound("budget", "money")),
-    ):
-        if uses and "prices" not in draft.document:
-            yield f"{place}: money cannot be counted without prices"
-    listed = draft.sound("prices", "perMillionTokens")
-    for id in (draft.sound("model", "id"), draft.sound("review", "judge", "id")) if listed else ():
+        yield SpecGap("claim", "its provenance and transport are those of no stratum")
+
+
+def _price_gaps(checked: CheckedSpec) -> Iterator[SpecGap]:
+    claim = checked.valid_at("claim")
+    if claim and claim["metric"] == "money" and "prices" not in checked.document:
+        yield SpecGap("claim.metric", "money cannot be counted without prices")
+    if checked.valid_at("budget", "money") and "prices" not in checked.document:
+        yield SpecGap("budget.money", "money cannot be counted without prices")
+    listed = checked.valid_at("prices", "perMillionTokens")
+    if not listed:
+        return
+    for id in (checked.valid_at("model", "id"), checked.valid_at("review", "judge", "id")):
         if id and id not in listed:
-            yield f"prices.perMillionTokens: has no price for {short(id)}"
+            yield SpecGap("prices.perMillionTokens", f"has no price for {short(id)}")

@@ -1,4 +1,4 @@
-"""Charging work that was done on another host to the assignments that it served."""
+"""Charges work that was done on another host to the assignments that it served."""
 
 import json
 from collections.abc import Iterator
@@ -11,14 +11,14 @@ from context_report._util.validation import problems_against, repeats
 from context_report.campaigns.assignments import Population
 from context_report.campaigns.folder import Opened
 from context_report.campaigns.spec import Json
-from context_report.campaigns.usage import call, read_usage
+from context_report.campaigns.usage import model_call, read_usage
 
 _SCHEMA = Path(__file__).with_name("campaign-import.schema.json")
 _SELECTORS = ("task", "arm", "provenance", "transport")
 
 
 def import_upstream(opened: Opened, file: Path) -> int:
-    """All of the file, or nothing. Gives the number of lines that were new."""
+    """Add the lines of a file to the ledger, all of them or none. Return the number that were new."""
     records: dict[str, Json] = {}
     gaps = []
     with opened.ledger.exclusive():
@@ -44,18 +44,9 @@ def _lines(file: Path) -> Iterator[tuple[int, str]]:
 
 
 def _record(line: str, population: Population) -> Json:
-    try:
-        given = parse_json(line)
-        json.loads(line, object_pairs_hook=_refuse_repeats)
-    except json.JSONDecodeError as error:
-        raise InputError(f"not valid JSON: {error.msg}; each line must be one whole object") from None
-    if problems := problems_against(_SCHEMA, given):
-        raise InputError("; ".join(problems))
-    # A planner-built assignment makes its own plan, so one for the whole task is not its to pay for.
-    implied = {"provenance": "caller-supplied"} if given["phase"] == "plan" and "task" in given else {}
-    wanted = implied | {key: given[key] for key in _SELECTORS if key in given}
-    wanted |= {"id": given["assignment"]} if "assignment" in given else {}
-    ids = [id for id, unit in population.units.items() if wanted.items() <= unit.assignment.items()]
+    """Check one line of the file, and convert it to the ledger's record."""
+    given = _parse_line(line)
+    ids = _served_assignments(given, population)
     if not ids:
         raise InputError("it names no assignment of this campaign")
     # Else a cost could be added to one arm after its results were seen.
@@ -66,7 +57,31 @@ def _record(line: str, population: Population) -> Json:
     if "prices" in spec and "model" not in given and usage and usage.input_tokens + usage.output_tokens:
         raise InputError('it needs a "model", or its tokens can never be priced')
     fields = {key: given[key] for key in ("id", "host", "phase", "seconds")}
-    return {"kind": "imported", **fields, "assignments": ids, "calls": [call(usage, "imported", given.get("model"))]}
+    call = model_call(usage, "imported", given.get("model"))
+    return {"kind": "imported", **fields, "assignments": ids, "calls": [call]}
+
+
+def _parse_line(line: str) -> Json:
+    try:
+        given: Json = parse_json(line)
+        json.loads(line, object_pairs_hook=_refuse_repeats)
+    except json.JSONDecodeError as error:
+        raise InputError(f"not valid JSON: {error.msg}; each line must be one whole object") from None
+    problems = problems_against(_SCHEMA, given)
+    if problems:
+        raise InputError("; ".join(problems))
+    return given
+
+
+def _served_assignments(given: Json, population: Population) -> list[str]:
+    """Return the ids of the assignments that match all of a line's selectors."""
+    wanted = {key: given[key] for key in _SELECTORS if key in given}
+    if given["phase"] == "plan" and "task" in given:
+        # A planner-built assignment makes its own plan, so one for the whole task is not its to pay for.
+        wanted.setdefault("provenance", "caller-supplied")
+    if "assignment" in given:
+        wanted["id"] = given["assignment"]
+    return [id for id, state in population.units.items() if wanted.items() <= state.assignment.items()]
 
 
 def _refuse_repeats(pairs: list[tuple[str, object]]) -> None:

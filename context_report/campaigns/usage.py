@@ -1,8 +1,8 @@
-"""What model calls used, whichever way their provider reports it, and what that costs."""
+"""Reads the token usage of model calls, in whichever form their provider reports it, and prices it."""
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, TypedDict
 
 from context_report._util.errors import InputError
 from context_report.campaigns.spec import Json
@@ -14,7 +14,7 @@ _LARGEST = 10**15
 
 @dataclass(frozen=True)
 class Amount:
-    """A figure, or if it is not `exact`, the part of it that is known: a lower bound."""
+    """A figure. If it is not `exact`, `known` is the part that is known, and so a lower bound."""
 
     known: float = 0
     exact: bool = True
@@ -23,6 +23,7 @@ class Amount:
         return Amount(self.known + other.known, self.exact and other.exact)
 
     def to_dict(self) -> Json:
+        """Return the amount as a report gives it: a `value` if it is exact, and else `atLeast`."""
         return {"value": self.known, "atLeast": None} if self.exact else {"value": None, "atLeast": self.known}
 
 
@@ -30,17 +31,29 @@ UNKNOWN = Amount(0, exact=False)
 
 
 def total(amounts: Iterable[Amount]) -> Amount:
+    """Add amounts up. The sum is exact only if each of them is."""
     return sum(amounts, Amount())
 
 
-def call(usage: Usage | None, source: str, model: str | None, revision: str | None = None) -> Json:
-    """A call as the ledger has it. `source` says who counted. Counts that cannot be true are unknown."""
+class ModelCall(TypedDict):
+    """One call to a model, as the ledger stores it."""
+
+    usage: Json | None
+    """The fields of a `Usage`, or None if they are unknown."""
+    source: str
+    """Who counted the tokens, or why nobody did."""
+    model: str | None
+    revision: str | None
+
+
+def model_call(usage: Usage | None, source: str, model: str | None, revision: str | None = None) -> ModelCall:
+    """Build the record of a call. Counts that cannot be true are recorded as unknown."""
     counts = asdict(usage) if usage and _is_possible(usage) else None
     return {"usage": counts, "source": source, "model": model, "revision": revision}
 
 
 def read_usage(given: Any) -> Usage:
-    """From the form of Anthropic, of either OpenAI API, of Gemini, or our own."""
+    """Read usage in the form of Anthropic, of either OpenAI API, of Gemini, or in our own."""
     usage = _usage(given) if isinstance(given, dict) and _all_counts(given) else None
     if usage is None:
         raise InputError("usage needs whole counts of input and output tokens that add up to any total_tokens")
@@ -52,9 +65,9 @@ def read_usage(given: Any) -> Usage:
 def _is_possible(usage: Usage) -> bool:
     if not _all_counts(asdict(usage)) or None in (usage.input_tokens, usage.output_tokens):
         return False
-    return (usage.cached_input_tokens or 0) <= usage.input_tokens and (
-        usage.reasoning_tokens or 0
-    ) <= usage.output_tokens
+    cached = usage.cached_input_tokens or 0
+    reasoning = usage.reasoning_tokens or 0
+    return cached <= usage.input_tokens and reasoning <= usage.output_tokens
 
 
 def _all_counts(given: Json) -> bool:
@@ -75,24 +88,29 @@ def _usage(given: Json) -> Usage | None:
     return inclusive_usage(given)
 
 
-def tokens_of(each: Json, part: str | None = None) -> Amount:
-    """All of a call's tokens, or one part of them. Cached and reasoning tokens are in the whole already."""
-    usage = each["usage"]
-    if usage is None or (part and usage[part] is None):
+def tokens_of(call: ModelCall, part: str | None = None) -> Amount:
+    """Return all of a call's tokens, or one part of them. The whole includes the cached and reasoning tokens."""
+    usage = call["usage"]
+    if usage is None:
         return UNKNOWN
-    return Amount(usage[part] if part else usage["input_tokens"] + usage["output_tokens"])
+    if not part:
+        return Amount(usage["input_tokens"] + usage["output_tokens"])
+    return UNKNOWN if usage[part] is None else Amount(usage[part])
 
 
-def money_of(each: Json, spec: Json) -> Amount:
-    """If it is not known how much of the input was cached, the least that it can have cost."""
-    usage, price = each["usage"], spec["prices"]["perMillionTokens"].get(each["model"])
-    if tokens_of(each) == Amount():
+def money_of(call: ModelCall, spec: Json) -> Amount:
+    """Price a call. If the cached share of its input, or the price of that, is unknown, this is a lower bound."""
+    usage, price = call["usage"], spec["prices"]["perMillionTokens"].get(call["model"])
+    if tokens_of(call) == Amount():
         return Amount()
     if usage is None or price is None:
         return UNKNOWN
-    read, cached, cached_price = usage["input_tokens"], usage["cached_input_tokens"], price.get("cachedInput")
-    written = usage["output_tokens"] * price["output"]
+    read, cached = usage["input_tokens"], usage["cached_input_tokens"]
+    cached_price = price.get("cachedInput")
+    output_cost = usage["output_tokens"] * price["output"]
     if cached is None and spec["policy"]["cache"] != "none" and cached_price != price["input"]:
-        return Amount((read * min(price["input"], cached_price or 0) + written) / 1e6, exact=False)
-    fresh = (read - (cached or 0)) * price["input"]
-    return Amount((fresh + (cached or 0) * (cached_price or 0) + written) / 1e6, not cached or cached_price is not None)
+        lowest_price = min(price["input"], cached_price or 0)
+        return Amount((read * lowest_price + output_cost) / 1e6, exact=False)
+    cached = cached or 0
+    input_cost = (read - cached) * price["input"] + cached * (cached_price or 0)
+    return Amount((input_cost + output_cost) / 1e6, exact=not cached or cached_price is not None)

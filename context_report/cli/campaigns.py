@@ -1,4 +1,4 @@
-"""`context-report campaign`: locked comparisons."""
+"""Implements `context-report campaign`, which locks, runs and reports on a comparison of three arms."""
 
 import logging
 import sys
@@ -25,7 +25,7 @@ def run(arguments: Namespace) -> int:
     """Work through the assignments, from wherever the ledger left off. Exit 3 if some are left."""
     with progress_bar() as progress:
         result = context_report.Campaign(arguments.dir).run(progress=progress)
-    log.info("%s", next(line for line in result.to_dict()["boundary"] if line.startswith("Of ")))
+    log.info("%s", result.progress_summary)
     return 0 if result.complete else 3
 
 

@@ -1,4 +1,4 @@
-"""Reading and extending a ledger, among other writers and after a crash."""
+"""Reads and extends a ledger safely, among other writers and after a crash."""
 
 import fcntl
 import hashlib
@@ -23,48 +23,53 @@ _LONGEST_LINE = 64 << 20
 
 
 class Ledger:
-    """`hear` is given each record once, in order, as it is read or written. No record is kept here.
+    """An append-only file of records, each of which holds the hash of the one before.
 
-    With no `key`, the hashes of an authenticated ledger are still checked, and it cannot be extended.
+    A small head file beside it gives the count of records and the last hash, so that truncation is seen. `on_record` is
+    called with each record once, in order, as it is read or written; no record is kept here. With no `key`, the hashes
+    of an authenticated ledger are still checked, but it cannot be extended.
     """
 
-    def __init__(self, path: Path, key: Key | None, hear: Callable[[Record], None] = lambda _: None) -> None:
+    def __init__(self, path: Path, key: Key | None, on_record: Callable[[Record], None] = lambda _: None) -> None:
         self.path, self.head_path = path, path.with_suffix(".head")
-        self.key, self._hear = key, hear
+        self.key, self._on_record = key, on_record
         self.count = 0
         self.hash: str | None = None
         self.key_id: str | None = None
-        """Of the key that it has been authenticated with, if any."""
-        self._end = self._vouched = self._torn = 0
-        self._held = False
+        """The id of the key that the ledger has been authenticated with, if any."""
+        self._end = self._head_count = self._torn_bytes = 0
+        self._holds_lock = False
 
     @property
     def interruption(self) -> str:
-        """What a crash in mid-write left behind, if anything. The next write mends it."""
-        if self._torn:
-            return f"a write was interrupted: {self._torn} bytes of an unfinished record follow record {self.count}"
-        if self._vouched < self.count:
+        """Describe what a crash in mid-write left behind, or return "". The next write repairs it."""
+        if self._torn_bytes:
+            return (
+                f"a write was interrupted: {self._torn_bytes} bytes of an unfinished record follow record {self.count}"
+            )
+        if self._head_count < self.count:
             return f"a write was interrupted: record {self.count} is whole, and the head does not count it yet"
         return ""
 
     @property
     def position(self) -> Record:
-        """How far it has come, as statements and reports name it."""
+        """Return the count of records, the last hash and the key's id, as statements and reports give them."""
         return {"records": self.count, "last": self.hash, "keyId": self.key_id}
 
     def require_writable(self) -> None:
+        """Raise `LedgerError` if the ledger is authenticated and there is no key to extend it with."""
         if self.key_id and not self.key:
             raise LedgerError(f"{self.path}: is authenticated, and no key is set; set {KEY_FILE_VARIABLE}")
 
     def refresh(self) -> None:
-        """Check, and hear, what was written since the last time. Raises `LedgerError` at the first fault."""
+        """Check and report the records written since the last read. Raise `LedgerError` at the first fault."""
         if self.count or self.path.parent.is_dir():
             with self._locked(fcntl.LOCK_SH):
                 self._read()
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
-        """Be up to date, and keep other writers out, so that a record can depend on those before it."""
+        """Read any new records and keep other writers out, so that a record can depend on those before it."""
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -74,14 +79,14 @@ class Ledger:
             yield
 
     def authenticate(self) -> None:
-        """Have the key vouch for every record so far, and for each later one."""
+        """Authenticate every record so far, and each later one, with the key."""
         with self.exclusive():
             if self.key and not self.key_id:
                 self._write_head(self.key)  # First, so that no crash leaves what anyone could have written.
                 self.append({"kind": "keyed", "keyId": self.key.id})
 
     def append(self, *records: Mapping[str, Any]) -> None:
-        """Each has a `kind`. They are on disk when this returns."""
+        """Add records, each of which has a `kind`. They are on disk when this returns."""
         with self.exclusive():
             self.require_writable()
             if not self.head_path.exists():
@@ -100,6 +105,7 @@ class Ledger:
             self._write_head(self.key if self.key_id else None)
 
     def _preamble(self, torn: bytes) -> Iterator[Record]:
+        """Yield the ledger's own records that must come first: its opening, and a note of any repair."""
         if not self.count:
             yield {"kind": "opened", "format": FORMAT, "version": VERSION, "id": os.urandom(16).hex()}
         if self.interruption:
@@ -116,12 +122,12 @@ class Ledger:
     def _write_head(self, key: Key | None) -> None:
         fields = {"format": FORMAT, "version": VERSION, "records": self.count, "last": self.hash}
         write_text(self.head_path, lines.encode(fields, key, lines.HEAD)[0].decode())
-        self._vouched = self.count
+        self._head_count = self.count
 
     @contextmanager
     def _locked(self, mode: int) -> Iterator[None]:
-        """The lock is on the folder, so that it needs no file and a read-only copy can still be read."""
-        if self._held:
+        """Lock the ledger's folder. That needs no lock file, so a read-only copy can still be read."""
+        if self._holds_lock:
             yield
             return
         try:
@@ -130,32 +136,33 @@ class Ledger:
             raise InputError(f"{self.path.parent}: cannot be read: {error.strerror}") from None
         try:
             fcntl.flock(folder, mode)
-            self._held = True
+            self._holds_lock = True
             yield
         finally:
-            self._held = False
+            self._holds_lock = False
             os.close(folder)
 
     def _read(self) -> None:
+        """Check the lines that have not been read yet, and hold them against the head."""
         head = self._read_head()
-        vouched = head.fields["records"] if head else 0
-        if vouched < self._vouched:
+        head_count = head.fields["records"] if head else 0
+        if head_count < self._head_count:
             self._refuse("its head was put back while it was open")
         self._check_head(head)
-        self._torn = 0
+        self._torn_bytes = 0
         for raw in self._unread():
             if head is None:
                 self._refuse(f"it has lost its head, {self.head_path.name}")
             if not raw.endswith(b"\n") and len(raw) < _LONGEST_LINE:
-                self._torn = len(raw)
+                self._torn_bytes = len(raw)
                 break
-            self._take(raw)
+            self._accept(raw)
             self._check_head(head)
-        if self.count < vouched:
-            self._refuse(f"it was truncated: its head counts {vouched} records, and only {self.count} are whole")
+        if self.count < head_count:
+            self._refuse(f"it was truncated: its head counts {head_count} records, and only {self.count} are whole")
         if head and self.key_id and not head.mac:
             self._refuse("its head was not written with the key")
-        self._vouched = vouched
+        self._head_count = head_count
 
     def _unread(self) -> Iterator[bytes]:
         size = self.path.stat().st_size if self.path.is_file() else 0
@@ -171,7 +178,8 @@ class Ledger:
         except OSError as error:
             raise InputError(f"{self.path}: cannot be read: {error.strerror}") from None
 
-    def _take(self, raw: bytes) -> None:
+    def _accept(self, raw: bytes) -> None:
+        """Check one line's hash, place in the chain and MAC, and then pass its record on."""
         number, line = self.count + 1, lines.decode(raw)
         if line is None:
             self._refuse(f"record {number} was edited")
@@ -188,7 +196,7 @@ class Ledger:
             self._refuse(f"record {number} was not written with the key")
         self.count, self.hash, self._end = number, line.hash, self._end + len(raw)
         try:
-            self._hear(record)
+            self._on_record(record)
         except (LookupError, TypeError, ValueError, AttributeError):
             self._refuse(f"record {number} is malformed")
 
@@ -212,6 +220,7 @@ class Ledger:
         return head
 
     def _check_head(self, head: lines.Line | None) -> None:
+        """Check the head's hash and MAC, if the record that it names is the one that was just read."""
         if head is None or head.fields["records"] != self.count:
             return
         forged = head.mac and self.key and not head.made_with(self.key, lines.HEAD)

@@ -1,4 +1,7 @@
-"""One line of a ledger, or its head. What is hashed is the bytes as they lie, never a re-serialisation."""
+"""Encodes and decodes one line of a ledger, or its head.
+
+The hash covers the bytes on disk, never a re-serialisation.
+"""
 
 import hashlib
 import hmac
@@ -17,20 +20,23 @@ _LONGEST_ENDING = 160
 
 
 class LedgerError(ContextReportError):
-    """A ledger is not as its writers left it, or is not this key's."""
+    """A ledger is not as its writers left it, or was authenticated with another key."""
 
 
 class Line(NamedTuple):
+    """A decoded line whose hash is correct. Its MAC has not been checked yet."""
+
     fields: dict[str, Any]
     hash: str
     mac: bytes | None
 
     def made_with(self, key: Key, domain: bytes) -> bool:
+        """Tell whether the line's MAC was made with this key."""
         return hmac.compare_digest(self.mac or b"", key.mac(domain, self.hash.encode()))
 
 
 def encode(fields: Mapping[str, Any], key: Key | None, domain: bytes) -> tuple[bytes, str]:
-    """The line, and its hash."""
+    """Return the line for these fields, and its hash."""
     body = json.dumps(fields, separators=(",", ":"), allow_nan=False).encode()[:-1]
     digest = hashlib.sha256(body).hexdigest()
     mac = b'"%s"' % key.mac(domain, digest.encode()) if key else b"null"
@@ -38,7 +44,7 @@ def encode(fields: Mapping[str, Any], key: Key | None, domain: bytes) -> tuple[b
 
 
 def decode(line: bytes) -> Line | None:
-    """None unless every byte of it is as it was written."""
+    """Decode a line, or return None unless its hash matches every byte of it."""
     ending = _ENDING.search(line, max(len(line) - _LONGEST_ENDING, 0))
     if not ending or ending.end() != len(line):
         return None

@@ -1,1 +1,1 @@
-"""Sealed plans: checks that are fixed before the work starts, and count only when they are run afresh."""
+"""Seals a plan's checks before the work starts, and proves the work by running them afresh."""

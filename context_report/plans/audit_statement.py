@@ -1,4 +1,4 @@
-"""An audit as an in-toto statement, and whether such a statement is about a workspace."""
+"""Builds the in-toto statement of an audit, and compares such a statement with a workspace."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -7,8 +7,8 @@ from typing import Any
 from context_report._util.files import encodable_json, now
 from context_report._version import __version__
 from context_report.plans.evidence import Evidence
-from context_report.plans.model import Json, contract_of
 from context_report.plans.pins import snapshot
+from context_report.plans.plan import Json, contract_of
 from context_report.plans.results import StepResult
 from context_report.plans.workspace import Workspace
 from context_report.statement.attestations import AUDIT
@@ -17,7 +17,7 @@ from context_report.statement.schema import STATEMENT_TYPE
 
 
 def audit_statement(evidence: Evidence, steps: Sequence[StepResult], result: str, *, guarded: bool) -> Json:
-    """It holds no output of a check, which could be private."""
+    """Build the statement of a finished audit. It holds no output of a check, which could be private."""
     history, ledger = evidence.history, evidence.ledger
     plans = [
         {
@@ -46,6 +46,7 @@ def audit_statement(evidence: Evidence, steps: Sequence[StepResult], result: str
 
 
 def audit_differences(statement: Mapping[str, Any], path: Path) -> Iterator[str]:
+    """Yield each way in which the workspace at `path`, or a plan in it, is not the one that was audited."""
     documents = Workspace(path).documents
     if statement["subject"][0]["digest"] != snapshot(path).digests():
         yield "the workspace: its content, execute bits or links differ"

@@ -1,4 +1,4 @@
-"""The place where a workspace's checks run: the user's own machine, less the key and the ledger."""
+"""Sets up where a workspace's checks run: the user's own machine, with the key hidden and the ledger read-only."""
 
 import importlib.util
 import logging
@@ -11,9 +11,9 @@ from pathlib import Path
 
 from context_report._util.errors import InputError, UnavailableError
 from context_report.ledger import KEY_FILE_VARIABLE, KEY_VARIABLE, Key
-from context_report.plans.checks import Bench, forget_bytecode
-from context_report.plans.model import Plan
+from context_report.plans.checks import CheckEnvironment, delete_bytecode
 from context_report.plans.pins import STATE
+from context_report.plans.plan import Plan
 from context_report.plans.workspace import LEDGER
 from context_report.sandbox import isolation_problem
 from context_report.sandbox.in_place import InPlace, own_installation
@@ -26,16 +26,17 @@ _SECRETS = (KEY_VARIABLE, KEY_FILE_VARIABLE, PASSPHRASE_VARIABLE)
 
 
 def key_folder() -> Path:
-    """Where `init` puts keys."""
+    """Return the folder in which `init` puts keys."""
     return Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "context-report", "keys")
 
 
 def missing_tools(plans: Sequence[Plan]) -> list[str]:
+    """Return the tools that the plans require and that are not on PATH."""
     return sorted({tool for plan in plans for tool in plan.contract["required_tools"] if not shutil.which(tool)})
 
 
-def guard_problem() -> str | None:
-    """Why checks would not be kept from the key, if that is so and the user has not forbidden it."""
+def check_isolation_problem() -> str | None:
+    """Return why checks cannot be kept from the key, or None. Raise if the user's settings forbid going on so."""
     for name in ("PLAN_AUDITOR_CHECK_UID", "PLAN_AUDITOR_CHECK_GID"):
         if os.environ.get(name):
             raise InputError(f"{name} is set, and checks cannot be run as another user; unset it to use bubblewrap")
@@ -46,21 +47,36 @@ def guard_problem() -> str | None:
 
 
 @contextmanager
-def bench_in(workspace: Path, key: Key | None, plans: Sequence[Plan]) -> Iterator[Bench]:
-    if any(c["type"] == "pytest" for plan in plans for c in plan.checks()) and not importlib.util.find_spec("pytest"):
+def check_environment(workspace: Path, key: Key | None, plans: Sequence[Plan]) -> Iterator[CheckEnvironment]:
+    """Open the environment in which these plans' checks run. It is isolated if this machine allows that."""
+    needs_pytest = any(check["type"] == "pytest" for plan in plans for check in plan.checks())
+    if needs_pytest and not importlib.util.find_spec("pytest"):
         raise UnavailableError("a pytest check runs in context-report's own Python, which lacks pytest; install it")
-    if (problem := guard_problem()) and key:
+    problem = check_isolation_problem()
+    if problem and key:
         log.warning("Checks can read the key and write the ledger: %s", problem)
-    workspace, secret = workspace.resolve(), os.fsdecode(key.secret) if key else None
-    env = {name: text for name, text in os.environ.items() if not (name in _SECRETS or (secret and secret in text))}
-    env.pop("PYTHONPYCACHEPREFIX", None)  # Bytecode that is cached there would outlive `forget_bytecode`.
-    named = os.environ.get(KEY_FILE_VARIABLE)
-    keys = [key_folder(), *(Path(file).expanduser() for file in (key.file if key else None, named) if file)]
+    workspace = workspace.resolve()
+    env = _variables_without_secrets(key)
+    hidden = _key_paths(key)
     code = [folder for folder in own_installation() if not is_within(workspace, folder)]
     kept = [workspace / STATE, (workspace / LEDGER).parent, *code]
-    forget_bytecode(workspace)
+    delete_bytecode(workspace)
     with (
         tempfile.TemporaryDirectory(prefix="context-report-") as scratch,
-        InPlace(env, guarded=not problem, hidden=keys, kept=kept) as box,
+        InPlace(env, guarded=not problem, hidden=hidden, kept=kept) as box,
     ):
-        yield Bench(box, workspace, str(workspace), Path(scratch), scratch, env)
+        yield CheckEnvironment(box, workspace, str(workspace), Path(scratch), scratch, env)
+
+
+def _variables_without_secrets(key: Key | None) -> dict[str, str]:
+    env = {name: text for name, text in os.environ.items() if name not in _SECRETS}
+    if key and key.secret:
+        secret = os.fsdecode(key.secret)
+        env = {name: text for name, text in env.items() if secret not in text}
+    env.pop("PYTHONPYCACHEPREFIX", None)  # Bytecode that is cached there would outlive `delete_bytecode`.
+    return env
+
+
+def _key_paths(key: Key | None) -> list[Path]:
+    files = (key.file if key else None, os.environ.get(KEY_FILE_VARIABLE))
+    return [key_folder(), *(Path(file).expanduser() for file in files if file)]

@@ -1,30 +1,36 @@
-"""Running one check."""
+"""Runs a plan's steps in the order of their dependencies, and judges each of their checks."""
 
 import json
 import os
 import re
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from context_report.plans.model import Json, describe, runs_pytest, words_of
-from context_report.plans.results import CheckResult
+from context_report._util.errors import InputError
+from context_report._util.files import read_json
+from context_report._util.text import short
+from context_report.plans.plan import Json, Plan, checks_of, command_words, describe, runs_pytest
+from context_report.plans.results import CheckResult, StepResult
 from context_report.sandbox import Command, Run, Sandbox
 from context_report.statement.digests import is_within
 
-_TIMEOUT, _MOST_BYTES = 300, 2_000_000
+_TIMEOUT, _MAX_BYTES = 300, 2_000_000
 _KEPT_OUTPUT = 2000
-_WITNESS = "context_report_witness"
+_PLUGIN_MODULE = "context_report_witness"  # Seals pin any file of this name (see `pins`), so it cannot change.
 _RUNS_NO_TEST = frozenset(
     ("--collect-only", "--co", "--setup-only", "--setup-plan", "--fixtures", "--fixtures-per-test", "--markers")
 ) | {"--version", "-V", "--help", "-h"}
 
 
 @dataclass(frozen=True)
-class Bench:
-    """Where checks run: a workspace and an empty folder, each as we and as the commands in `box` see it."""
+class CheckEnvironment:
+    """The sandbox in which checks run, with a workspace and an empty scratch folder.
+
+    Each folder is given twice: as we see it, and as a command inside `box` sees it.
+    """
 
     box: Sandbox
     workspace: Path
@@ -32,32 +38,42 @@ class Bench:
     scratch: Path
     scratch_inside: str
     env: Mapping[str, str]
-    """What commands get already."""
+    """The environment variables that every command in `box` gets."""
 
 
-def run_check(bench: Bench, check: Json) -> CheckResult:
+def run_check(environment: CheckEnvironment, check: Json) -> CheckResult:
+    """Run one check. A check that starts pytest must also pass by our plugin's own count of the tests."""
     if check["type"] in ("file_exists", "regex"):
-        reason = _file_fault(bench.workspace, check)
+        reason = _file_problem(environment.workspace, check)
         return CheckResult(describe(check), not reason, reason)
-    argv = [*([sys.executable, "-m", "pytest"] if check["type"] == "pytest" else ()), *words_of(check)]
-    report = f"{os.urandom(8).hex()}.json" if runs_pytest(check) and _RUNS_NO_TEST.isdisjoint(argv) else None
+    argv = command_words(check)
+    if check["type"] == "pytest":
+        argv = [sys.executable, "-m", "pytest", *argv]
+    report = None
+    variables: dict[str, str] = {}
+    if runs_pytest(check) and _RUNS_NO_TEST.isdisjoint(argv):
+        report = f"{os.urandom(8).hex()}.json"
+        variables = _install_plugin(environment, report)
     command = Command(
         tuple(argv),
-        bench.workspace_inside,
-        _witnessed(bench, report) if report else {},
+        environment.workspace_inside,
+        variables,
         timeout=check.get("timeout", _TIMEOUT),
-        merged_bytes=int(check.get("max_output_bytes", _MOST_BYTES)),
+        merged_bytes=int(check.get("max_output_bytes", _MAX_BYTES)),
     )
-    run = bench.box.run(command)
-    reason = _command_fault(check, command, run)
+    run = environment.box.run(command)
+    reason = _command_problem(check, command, run)
     if report and not reason:
-        reason = _pytest_fault(bench.scratch / report, must_pass=run.exit_code == 0)
+        reason = _pytest_problem(environment.scratch / report, must_pass=run.exit_code == 0)
     output = (run.stdout + run.stderr)[-_KEPT_OUTPUT:] if reason else ""
     return CheckResult(describe(check), not reason, reason, round(run.elapsed_ms, 1), output)
 
 
-def forget_bytecode(workspace: Path) -> None:
-    """Python trusts a cached module whose time and size fit, so a stale or planted one would run for the source."""
+def delete_bytecode(workspace: Path) -> None:
+    """Delete the workspace's cached bytecode, except that of installed packages.
+
+    Python trusts a cached module whose time and size fit, so a stale or planted one would run in place of its source.
+    """
     for folder, names, files in os.walk(workspace):
         if "pyvenv.cfg" in files and Path(folder, "bin/python").is_symlink():
             names[:] = [name for name in names if name not in ("lib", "lib64") or folder == str(workspace)]
@@ -69,8 +85,8 @@ def forget_bytecode(workspace: Path) -> None:
         names[:] = [name for name in names if name not in (".git", "node_modules", "__pycache__")]
 
 
-def _file_fault(workspace: Path, check: Json) -> str:
-    path, most = workspace / check["path"], int(check.get("max_bytes", _MOST_BYTES))
+def _file_problem(workspace: Path, check: Json) -> str:
+    path, most = workspace / check["path"], int(check.get("max_bytes", _MAX_BYTES))
     if not is_within(path, workspace):
         return "it leads outside the workspace"
     if not os.path.isfile(path):
@@ -87,36 +103,40 @@ def _file_fault(workspace: Path, check: Json) -> str:
     return "" if re.search(check["pattern"], text) else "there is no match"
 
 
-def _command_fault(check: Json, command: Command, run: Run) -> str:
+def _command_problem(check: Json, command: Command, run: Run) -> str:
     if run.stopped == "timeout":
         return f"it was killed after {command.timeout:g} s"
     if run.stopped:
         return f"it was killed for passing the {run.stopped} limit"
-    if run.stderr:  # Its own goes into stdout, so this is ours.
+    if run.stderr:  # The command's own stderr is merged into stdout, so this is the sandbox's.
         return "it could not be started"
-    if run.exit_code != (expected := check.get("expect_exit", 0)):
+    expected = check.get("expect_exit", 0)
+    if run.exit_code != expected:
         return f"it exited {run.exit_code}, not {expected}"
     if not re.search(check.get("output_regex", ""), run.stdout):
         return "its output does not match output_regex"
     return ""
 
 
-def _witnessed(bench: Bench, report: str) -> dict[str, str]:
-    (plugin := bench.scratch / f"{_WITNESS}.py").unlink(missing_ok=True)
+def _install_plugin(environment: CheckEnvironment, report: str) -> dict[str, str]:
+    """Copy our pytest plugin to the scratch folder, and return the variables that make pytest load it."""
+    plugin = environment.scratch / f"{_PLUGIN_MODULE}.py"
+    plugin.unlink(missing_ok=True)
     shutil.copyfile(Path(__file__).with_name("pytest_plugin.py"), plugin)
-    earlier = {name: bench.env.get(name) for name in ("PYTHONPATH", "PYTEST_PLUGINS")}
+    earlier = {name: environment.env.get(name) for name in ("PYTHONPATH", "PYTEST_PLUGINS")}
     return {
-        "PYTHONPATH": os.pathsep.join(filter(None, (earlier["PYTHONPATH"], bench.scratch_inside))),
-        "PYTEST_PLUGINS": ",".join(filter(None, (earlier["PYTEST_PLUGINS"], _WITNESS))),
-        "CONTEXT_REPORT_WITNESS": json.dumps([f"{bench.scratch_inside}/{report}", earlier]),
+        "PYTHONPATH": os.pathsep.join(filter(None, (earlier["PYTHONPATH"], environment.scratch_inside))),
+        "PYTEST_PLUGINS": ",".join(filter(None, (earlier["PYTEST_PLUGINS"], _PLUGIN_MODULE))),
+        "CONTEXT_REPORT_WITNESS": json.dumps([f"{environment.scratch_inside}/{report}", earlier]),
     }
 
 
-def _pytest_fault(report: Path, *, must_pass: bool) -> str:
+def _pytest_problem(report: Path, *, must_pass: bool) -> str:
+    """Return why the plugin's report does not bear out pytest's exit code, or ""."""
     try:
-        counts = json.loads(report.read_bytes() if report.is_file() else b"")
+        counts = read_json(report) if report.is_file() else {}
         passed, failed, finished, collected = (int(counts[k]) for k in ("passed", "failed", "finished", "collected"))
-    except (OSError, ValueError, LookupError, TypeError):
+    except (InputError, OSError, ValueError, LookupError, TypeError):
         return "pytest exited before it reported"
     if not must_pass:
         return ""
@@ -125,3 +145,38 @@ def _pytest_fault(report: Path, *, must_pass: bool) -> str:
     if finished < collected:
         return f"pytest exited after {finished} of {collected} tests"
     return "" if passed else "no test passed: all were skipped, expected to fail or never run"
+
+
+def unrun_step(plan: Plan, id: int, status: str, reason: str = "") -> StepResult:
+    """Return the result of a step whose checks were not run."""
+    return StepResult(plan.name, id, plan.steps[id]["title"], status, reason)
+
+
+def run_step(environment: CheckEnvironment, plan: Plan, id: int, statuses: Mapping[int, str]) -> StepResult:
+    """Run all of a step's checks, even after one has failed. `statuses` are those of the steps before it.
+
+    The step is blocked if one that it depends on is not verified, or an output that it requires no longer holds.
+    """
+    step = plan.steps[id]
+    checks: list[CheckResult] = []
+    for parent in step["depends_on"]:
+        if statuses.get(parent) != "verified":
+            return unrun_step(plan, id, "blocked", f"step {parent} is not verified")
+    for need in step["requires_outputs"]:
+        output = next(each for each in plan.steps[need["step"]]["outputs"] if each["name"] == need["name"])
+        checks += (run_check(environment, check) for check in output["verify"])
+        if not all(check.passed for check in checks):
+            reason = f"the output {short(need['name'])} of step {need['step']} no longer holds"
+            return StepResult(plan.name, id, step["title"], "blocked", reason, checks)
+    checks += (run_check(environment, check) for check in checks_of(step))
+    status = "verified" if all(check.passed for check in checks) else "failed"
+    return StepResult(plan.name, id, step["title"], status, checks=checks)
+
+
+def run_afresh(environment: CheckEnvironment, plan: Plan) -> Iterator[StepResult]:
+    """Run every step of a plan, whatever the ledger says of it."""
+    statuses: dict[int, str] = {}
+    for id in plan.steps:
+        result = run_step(environment, plan, id, statuses)
+        statuses[id] = result.status
+        yield result

@@ -1,4 +1,4 @@
-"""How a plan differs from the one that was sealed, in words that show what was given up."""
+"""Describes how a JSON document differs from the one that was sealed or locked."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -9,14 +9,17 @@ from context_report._util.validation import place_of
 
 
 def differences(sealed: Any, now: Any, at: Sequence[str | int] = ()) -> Iterator[str]:
+    """Yield one line for each place where two values differ, with what was there. `at` is their own place."""
     if _text(sealed) == _text(now):
         return
     if isinstance(sealed, dict) and isinstance(now, dict):
         for key in dict.fromkeys([*sealed, *now]):
             if key in sealed and key in now:
                 yield from differences(sealed[key], now[key], [*at, key])
+            elif key in sealed:
+                yield _line([*at, key], "removed", sealed[key])
             else:
-                yield _line([*at, key], *(("removed", sealed[key]) if key in sealed else ("added", now[key])))
+                yield _line([*at, key], "added", now[key])
     elif isinstance(sealed, list) and isinstance(now, list):
         yield from _list_differences(sealed, now, at)
     else:

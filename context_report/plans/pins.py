@@ -1,4 +1,4 @@
-"""A workspace as it is now, and the files in it that judge the work."""
+"""Takes snapshots of a workspace, and pins by digest the files that judge the work, such as its tests."""
 
 import posixpath
 import re
@@ -9,55 +9,86 @@ from pathlib import Path
 from context_report._util.errors import InputError
 from context_report._util.files import read_text
 from context_report._util.text import short
-from context_report.plans.model import Plan, pytest_arguments, runs_pytest
+from context_report.plans.plan import Plan, pytest_arguments, runs_pytest
 from context_report.statement.digests import Entry, Tree, json_digest, scan
 
 STATE = ".plan-auditor"
+"""The folder of a workspace that holds its plans and its ledger."""
 
-_IGNORED = frozenset((".git", STATE, "__pycache__", ".pytest_cache"))
+TOOL_FOLDERS = (".git", "__pycache__", ".pytest_cache")
+"""The folders that git, Python and pytest write for themselves."""
+NOT_WORK = frozenset((*TOOL_FOLDERS, STATE))
+"""The folders that are no part of anyone's work, and that a snapshot leaves out."""
+
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 # What pytest obeys in a test's folder or above it.
-_OBEYED = ("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
-_SHARED = ("pyproject.toml", "setup.cfg", "tox.ini")
+_PYTEST_FILES = ("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
+_SHARED_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")
 # What `python -m pytest` would import from the workspace in place of pytest, or of our plugin.
-_IMPOSTOR = re.compile(r"(_?pytest|pluggy|context_report_witness)(/__init__|/__main__)?\.(pyc?|(.+\.)?so)")
+_SHADOWS_PYTEST = re.compile(r"(_?pytest|pluggy|context_report_witness)(/__init__|/__main__)?\.(pyc?|(.+\.)?so)")
 _UNCOLLECTED = re.compile(r"(^|/)(\.[^/]*|build|dist|node_modules|venv)/")
 _TAKES_A_VALUE = ("-c", "-k", "-m", "-n", "-o", "-p", "-r", "-W", "--deselect", "--ignore", "--maxfail", "--tb")
 
 
 def snapshot(workspace: Path) -> Tree:
-    return scan(workspace, ignored=_IGNORED)
+    """List and hash the files that make up the work in a workspace."""
+    return scan(workspace, ignored=NOT_WORK)
 
 
 def why_not_pinnable(pattern: str) -> str | None:
-    inside = _IGNORED.intersection(pattern.split("/"))
-    return f"protected: nothing in {min(inside)} is part of the work, so it cannot be pinned" if inside else None
+    """Return why a `protected` pattern could never pin a file, or None if it could."""
+    inside = NOT_WORK.intersection(pattern.split("/"))
+    if not inside:
+        return None
+    return f"protected: nothing in {min(inside)} is part of the work, so it cannot be pinned"
 
 
 def pins_of(plan: Plan, workspace: Path, tree: Tree) -> dict[str, str]:
-    """Each protected file, and a digest of it. With them goes whatever else would tell pytest what to do there."""
+    """Return a digest of each protected file, and of each other file that would tell pytest what to do with them."""
     patterns = [_compiled(pattern) for pattern in plan.contract["protected"]]
-    pins = {each.path: _pin(each) for each in tree.entries if any(p.fullmatch(each.path) for p in patterns)}
+    pins = {}
+    for entry in tree.entries:
+        if any(pattern.fullmatch(entry.path) for pattern in patterns):
+            pins[entry.path] = _pin(entry)
     if patterns and any(map(runs_pytest, plan.checks())):
-        above = {"", *(path[:end] for path in pins for end, char in enumerate(path) if char == "/")}
-        met = _conftests(tree, above.intersection(_collected(plan)))
-        for entry in (entry for entry in tree.entries if entry.path not in pins):
-            folder, name = posixpath.split(entry.path)
-            if entry.path in met or (folder in above and name in _OBEYED) or _IMPOSTOR.fullmatch(entry.path):
-                pins[entry.path] = _pin(entry)
-            elif folder in above and name in _SHARED and (settings := _pytest_settings(workspace, entry)):
-                pins[entry.path] = settings
+        pins |= _pytest_pins(plan, workspace, tree, pins)
     return dict(sorted(pins.items()))
 
 
+def _pytest_pins(plan: Plan, workspace: Path, tree: Tree, protected: Mapping[str, str]) -> dict[str, str]:
+    """Pin the files that pytest obeys when it runs the protected ones, and those that could replace pytest."""
+    above = {""}
+    for path in protected:
+        above.update(path[:end] for end, char in enumerate(path) if char == "/")
+    conftests = _conftests(tree, above.intersection(_collected(plan)))
+    pins = {}
+    for entry in tree.entries:
+        if entry.path in protected:
+            continue
+        folder, name = posixpath.split(entry.path)
+        obeyed = entry.path in conftests or (folder in above and name in _PYTEST_FILES)
+        if obeyed or _SHADOWS_PYTEST.fullmatch(entry.path):
+            pins[entry.path] = _pin(entry)
+        elif folder in above and name in _SHARED_SETTINGS:
+            settings = _pytest_settings(workspace, entry)
+            if settings:
+                pins[entry.path] = settings
+    return pins
+
+
 def pin_changes(sealed: Mapping[str, str], now: Mapping[str, str]) -> Iterator[str]:
+    """Yield a line for each path that was added, deleted or edited between two sets of pins."""
     for path in sorted({*sealed, *now}):
-        if sealed.get(path) != now.get(path):
-            yield f"{short(path, 200)} was {'added' if path not in sealed else 'edited' if path in now else 'deleted'}"
+        if path not in sealed:
+            yield f"{short(path, 200)} was added"
+        elif path not in now:
+            yield f"{short(path, 200)} was deleted"
+        elif sealed[path] != now[path]:
+            yield f"{short(path, 200)} was edited"
 
 
-def loose_ends(plan: Plan, tree: Tree, pins: Mapping[str, str]) -> Iterator[str]:
-    """What whoever seals a plan should know is not pinned."""
+def pin_warnings(plan: Plan, tree: Tree, pins: Mapping[str, str]) -> Iterator[str]:
+    """Yield a warning for each thing that whoever seals the plan might wrongly take to be pinned."""
     if not plan.contract["protected"] and any(map(runs_pytest, plan.checks())):
         yield 'a pytest check has no files pinned, so its tests can be rewritten; add "protected": ["tests"]'
     for pattern in plan.contract["protected"]:
@@ -69,23 +100,27 @@ def loose_ends(plan: Plan, tree: Tree, pins: Mapping[str, str]) -> Iterator[str]
 
 
 def _collected(plan: Plan) -> Iterator[str]:
-    """Where pytest is told to look."""
-    for words in (words for words in map(pytest_arguments, plan.checks()) if words is not None):
+    """Yield the paths in which the plan's checks tell pytest to look. The workspace itself is the empty path."""
+    for words in map(pytest_arguments, plan.checks()):
+        if words is None:
+            continue
         pairs = pairwise(["", *words])
         paths = [word for before, word in pairs if not word.startswith("-") and before not in _TAKES_A_VALUE]
-        yield from ("" if path == "." else path for path in map(posixpath.normpath, paths or ["."]))
+        for path in map(posixpath.normpath, paths or ["."]):
+            yield "" if path == "." else path
 
 
 def _conftests(tree: Tree, folders: set[str]) -> set[str]:
-    """Those that pytest would meet below these folders. Any of them can change the verdict on all tests."""
-    paths, searched = [entry.path for entry in tree.entries], tuple(f"{folder}/".lstrip("/") for folder in folders)
+    """Return each conftest.py that pytest would load below these folders. Any can change the verdict on all tests."""
+    paths = [entry.path for entry in tree.entries]
+    searched = tuple(f"{folder}/".lstrip("/") for folder in folders)
     installed = tuple(f"{posixpath.dirname(path)}/lib" for path in paths if path.endswith("/pyvenv.cfg"))
     found = (path for path in paths if posixpath.basename(path) == "conftest.py" and path.startswith(searched))
     return {path for path in found if not (path.startswith(installed) or _UNCOLLECTED.search(path))}
 
 
 def _compiled(pattern: str) -> re.Pattern[str]:
-    """A pattern that names a folder takes in all below it."""
+    """Compile a `protected` pattern. One that names a folder also matches everything below it."""
     plain = posixpath.normpath(pattern.replace("\\", "/"))
     parts = re.split(r"(\*\*/|\*\*|\*|\?)", "**" if plain == "." else plain)
     return re.compile("".join(_WILDCARDS.get(part) or re.escape(part) for part in parts) + "(?:/.*)?", re.DOTALL)
@@ -96,7 +131,7 @@ def _pin(entry: Entry) -> str:
 
 
 def _pytest_settings(workspace: Path, entry: Entry) -> str | None:
-    """A digest of pytest's part of a file that other tools share, so that honest work can still edit the rest."""
+    """Digest only pytest's part of a file that other tools share, so that honest work can still edit the rest."""
     import configparser
     import tomllib
 
@@ -107,7 +142,8 @@ def _pytest_settings(workspace: Path, entry: Entry) -> str | None:
         if entry.path.endswith(".toml"):
             settings = tomllib.loads(text).get("tool", {}).get("pytest")
         else:
-            (parser := configparser.RawConfigParser()).read_string(text)
+            parser = configparser.RawConfigParser()
+            parser.read_string(text)
             settings = {name: dict(parser[name]) for name in ("pytest", "tool:pytest") if name in parser} or None
     except (InputError, ValueError, AttributeError, RecursionError, configparser.Error):
         return _pin(entry)

@@ -1,4 +1,7 @@
-"""A pytest plugin that writes down what became of the tests. It is copied to where a check's own Python finds it."""
+"""A pytest plugin that writes down how many tests passed, failed and finished.
+
+It is copied to where a check's own Python finds it, so it imports nothing of ours.
+"""
 
 import json
 import os
@@ -8,22 +11,26 @@ from typing import Any
 _REPORT, _EARLIER = json.loads(os.environ.pop("CONTEXT_REPORT_WITNESS", '["", {}]'))
 for _name, _value in _EARLIER.items():
     os.environ.pop(_name, None)
-    os.environ.update({} if _value is None else {_name: _value})
+    if _value is not None:
+        os.environ[_name] = _value
 
 _counts = {"passed": 0, "failed": 0, "finished": 0}
 
 
 def pytest_runtest_logreport(report: Any) -> None:
+    """Count one phase of one test."""
     _counts["passed"] += report.passed and report.when == "call"
     _counts["failed"] += report.failed
     _counts["finished"] += report.when == "teardown"
 
 
 def pytest_collectreport(report: Any) -> None:
+    """Count a file that could not be collected as a failure."""
     _counts["failed"] += report.failed
 
 
 def pytest_sessionfinish(session: Any) -> None:
+    """Write the counts to the file that the check named."""
     if _REPORT:
         with open(_REPORT, "w", encoding="utf-8") as file:
             json.dump({**_counts, "collected": session.testscollected}, file)

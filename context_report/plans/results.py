@@ -1,4 +1,4 @@
-"""How a command of the auditor's ends."""
+"""Defines the results of a check, of a step, and of a whole `auditor` command."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -10,12 +10,12 @@ from context_report._util.text import one_line
 OUTCOMES = ("passed", "failed", "refused", "undetermined")
 """In the order of their exit codes."""
 
-_MOST_DETAILS, _MOST_OUTPUT_LINES = 40, 8
+_MAX_DETAILS, _MAX_OUTPUT_LINES = 40, 8
 
 
 @dataclass(frozen=True)
 class CheckResult:
-    """`output` is the end of what a command printed, if it failed."""
+    """The result of one check. If a command failed, `output` is the end of what it printed."""
 
     check: str
     passed: bool
@@ -26,7 +26,11 @@ class CheckResult:
 
 @dataclass(frozen=True)
 class StepResult:
-    """`status` is `verified`, `failed`, `blocked`, `pending`, or `stale` if the workspace has changed since."""
+    """The result of one step.
+
+    `status` is `verified`, `failed`, `blocked`, `pending`, or `stale` if the workspace has changed since it was
+    verified.
+    """
 
     plan: str
     id: int
@@ -37,7 +41,7 @@ class StepResult:
 
 
 class StoppedError(ContextReportError):
-    """It ends a command early, and becomes its result."""
+    """Ends a command early, and carries the result that the command then returns."""
 
     def __init__(self, outcome: str, summary: str, details: Sequence[str] = ()) -> None:
         super().__init__(summary)
@@ -46,37 +50,49 @@ class StoppedError(ContextReportError):
 
 @dataclass(frozen=True, repr=False)
 class AuditResult:
-    """`outcome` is `passed`, `failed`, `refused` or `undetermined`. Only that of an audit is a proof."""
+    """The result of a command. Only that of an audit is a proof.
+
+    `outcome` is `passed`, `failed`, `refused` or `undetermined`.
+    """
 
     outcome: str
     summary: str
     details: Sequence[str] = ()
     steps: Sequence[StepResult] = ()
     statement: dict[str, Any] | None = None
-    """Of an audit that ran to its end: an in-toto statement, for `sign` and `verify`."""
+    """The in-toto statement of an audit that ran to its end, for `sign` and `verify`."""
 
     @property
     def ok(self) -> bool:
+        """Tell whether the outcome is `passed`."""
         return self.outcome == "passed"
 
     @property
     def exit_code(self) -> int:
+        """Return the command's exit code: 0 passed, 1 failed, 2 refused, 3 undetermined."""
         return OUTCOMES.index(self.outcome)
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the result as `--json` prints it."""
         return asdict(self)
 
     def __repr__(self) -> str:
-        more = len(self.details) - _MOST_DETAILS
-        details = [*self.details[:_MOST_DETAILS], *[f"and {more} more, which --json lists"] * (more > 0)]
+        more = len(self.details) - _MAX_DETAILS
+        details = list(self.details[:_MAX_DETAILS])
+        if more > 0:
+            details.append(f"and {more} more, which --json lists")
         summary = self.summary if self.ok else f"{self.outcome.upper()}: {self.summary}"
         return "\n".join(map(one_line, (*self._step_lines(), summary, *(f"  {line}" for line in details))))
 
     def _step_lines(self) -> Iterator[str]:
-        several = len({step.plan for step in self.steps}) > 1
+        several_plans = len({step.plan for step in self.steps}) > 1
         for step in self.steps:
-            name = f"{step.plan} " * several + f"step {step.id}"
-            yield f"{step.status.upper():<9}{name}: {step.title}" + (step.reason and f" ({step.reason})")
-            for check in (check for check in step.checks if not check.passed):
-                yield f"  {check.check}: {check.reason}"
-                yield from (f"  | {line}" for line in check.output.strip().splitlines()[-_MOST_OUTPUT_LINES:])
+            name = f"step {step.id}"
+            if several_plans:
+                name = f"{step.plan} {name}"
+            reason = f" ({step.reason})" if step.reason else ""
+            yield f"{step.status.upper():<9}{name}: {step.title}{reason}"
+            for check in step.checks:
+                if not check.passed:
+                    yield f"  {check.check}: {check.reason}"
+                    yield from (f"  | {line}" for line in check.output.strip().splitlines()[-_MAX_OUTPUT_LINES:])

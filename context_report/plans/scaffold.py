@@ -1,4 +1,4 @@
-"""A first plan, its request and a key."""
+"""Writes the starting files for `auditor init`."""
 
 import os
 import shlex
@@ -8,20 +8,22 @@ from context_report._util.errors import InputError
 from context_report._util.files import dump_json, now, write_text
 from context_report.ledger import KEY_FILE_VARIABLE, find_key, new_key_file
 from context_report.plans.check_isolation import key_folder
-from context_report.plans.model import DEFAULT_PLAN
 from context_report.plans.pins import STATE
+from context_report.plans.plan import DEFAULT_PLAN
 from context_report.plans.results import AuditResult
 from context_report.plans.workspace import REQUEST
 from context_report.statement.digests import is_within
 
 
 def scaffold(workspace: Path, task: str, key_file: Path | None) -> AuditResult:
+    """Write a first plan and its request, and a key outside the workspace. No existing file is overwritten."""
     plan, request = workspace / STATE / DEFAULT_PLAN, workspace / REQUEST
     key = key_file.expanduser() if key_file else key_folder() / f"{os.urandom(6).hex()}.key"
     if not task.strip():
         raise InputError("--task is blank; say what is to be done")
-    for path in (path for path in (plan, request) if os.path.lexists(path)):
-        raise InputError(f"{path}: exists already, and is left as it is")
+    for path in (plan, request):
+        if os.path.lexists(path):
+            raise InputError(f"{path}: exists already, and is left as it is")
     if is_within(key, workspace):
         raise InputError(f"{key}: the key may not lie inside the workspace; name another with --key-file")
     if not key.exists():
@@ -35,6 +37,8 @@ def scaffold(workspace: Path, task: str, key_file: Path | None) -> AuditResult:
     planned = {"task": task, "created": now(), "requirements": [wanted], "protected": ["tests"], "steps": [step]}
     write_text(plan, dump_json(planned))
     folder = shlex.quote(str(workspace))
-    moves = [f"context-report auditor {words} {folder}" for words in ("request init", "plan verify", "integrity init")]
+    commands = [
+        f"context-report auditor {words} {folder}" for words in ("request init", "plan verify", "integrity init")
+    ]
     summary = f"Wrote {plan} and {request}. Edit them. Then, in a shell that the agent does not share:"
-    return AuditResult("passed", summary, [f"export {KEY_FILE_VARIABLE}={shlex.quote(str(key.absolute()))}", *moves])
+    return AuditResult("passed", summary, [f"export {KEY_FILE_VARIABLE}={shlex.quote(str(key.absolute()))}", *commands])

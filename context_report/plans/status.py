@@ -1,16 +1,18 @@
-"""Saying where a workspace stands, with nothing run and nothing written."""
+"""Implements the `auditor` commands that report on a workspace, and that run and write nothing."""
 
 from context_report._util.text import counted, short
-from context_report.plans.check_isolation import guard_problem, missing_tools
+from context_report.plans.check_isolation import check_isolation_problem, missing_tools
+from context_report.plans.checks import unrun_step
 from context_report.plans.evidence import Evidence
+from context_report.plans.plan import Json
 from context_report.plans.results import AuditResult, StoppedError
 from context_report.plans.seal import active_request, require_coverage
-from context_report.plans.steps import unrun
 from context_report.plans.validation import unread_keys
 from context_report.plans.workspace import Workspace
 
 
 def validate(workspace: Workspace, name: str | None) -> AuditResult:
+    """Check the form of all plans, or of the named one, and warn of keys that have no effect."""
     plans = workspace.plans(name)
     notes = [f"warning: {plan.name}: {each}" for plan in plans for each in unread_keys(workspace.documents[plan.name])]
     steps = counted(sum(len(plan.steps) for plan in plans), "step")
@@ -18,6 +20,7 @@ def validate(workspace: Workspace, name: str | None) -> AuditResult:
 
 
 def request_status(evidence: Evidence) -> AuditResult:
+    """List the active request's requirements, and refuse if the plans do not cover them."""
     evidence.require_key_if_any()
     request = active_request(evidence)
     if evidence.workspace.documents:
@@ -27,27 +30,38 @@ def request_status(evidence: Evidence) -> AuditResult:
 
 
 def inspect(evidence: Evidence, name: str | None) -> AuditResult:
-    plans, history, steps, details = evidence.workspace.plans(name), evidence.history, [], []
-    for plan in plans:
+    """List the steps with their last recorded status, and whatever has changed since the seal."""
+    history = evidence.history
+    steps, details = [], []
+    for plan in evidence.workspace.plans(name):
         seal = history.seals.get(plan.name)
-        holds = seal is not None and seal.plan == plan
+        unchanged = seal is not None and seal.plan == plan
         state = "not sealed" if seal is None else f"sealed as {seal.plan.digest[:16]}"
         details.append(f"{plan.name} ({state}): {short(plan.contract['task'], 200)}")
         for id, step in plan.steps.items():
-            status = history.status(plan.name, id, evidence.digest) if holds else "pending"
-            facts = {"covers": step["covers"], "after": step["depends_on"]}
-            notes = [f"{word} {', '.join(map(str, values))}" for word, values in facts.items() if values]
-            notes += [counted(n, "failed attempt") for n in [history.failures[plan.name, id]] if n]
-            steps.append(unrun(plan, id, status, "; ".join(notes)))
+            status = history.status(plan.name, id, evidence.digest) if unchanged else "pending"
+            steps.append(unrun_step(plan, id, status, _step_notes(step, history.failures[plan.name, id])))
     details += (f"changed since the seal: {each}" for each in dict.fromkeys(evidence.changes()))
     return AuditResult("passed", "As the ledger has it; its MACs were not checked.", details, steps)
 
 
+def _step_notes(step: Json, failures: int) -> str:
+    notes = []
+    for word, values in (("covers", step["covers"]), ("after", step["depends_on"])):
+        if values:
+            notes.append(f"{word} {', '.join(map(str, values))}")
+    if failures:
+        notes.append(counted(failures, "failed attempt"))
+    return "; ".join(notes)
+
+
 def verify_ledger(evidence: Evidence) -> AuditResult:
+    """Report whether the ledger is whole, authenticated, and that of this workspace's plans."""
     evidence.require_key_if_any()
     ledger, documents = evidence.ledger, evidence.workspace.documents
     for name, seal in evidence.history.seals.items():
-        if isinstance(plan := documents.get(name), dict) and plan.get("task") != seal.plan.contract["task"]:
+        plan = documents.get(name)
+        if isinstance(plan, dict) and plan.get("task") != seal.plan.contract["task"]:
             task = short(seal.plan.contract["task"])
             raise StoppedError("refused", f"The ledger is whole, but is that of another plan than {name}: {task}")
     if ledger.interruption:
@@ -60,7 +74,8 @@ def verify_ledger(evidence: Evidence) -> AuditResult:
 
 
 def doctor(evidence: Evidence) -> AuditResult:
-    problem = guard_problem()
+    """Report whether the last audit still proves the workspace, or else the first thing that is missing."""
+    problem = check_isolation_problem()
     facts = [f"Checks are not kept from the key: {problem}" if problem else "Checks are kept from the key and ledger."]
     if not (evidence.workspace.documents or evidence.history.seals):
         return AuditResult("passed", "There is no plan here yet; `context-report auditor init` starts one.", facts)
@@ -69,7 +84,8 @@ def doctor(evidence: Evidence) -> AuditResult:
         evidence.require_key()
     except StoppedError as stop:
         return AuditResult("refused", stop.result.summary, [*stop.result.details, *facts])
-    if missing := missing_tools(plans):
+    missing = missing_tools(plans)
+    if missing:
         return AuditResult("refused", "A required tool is not on PATH.", [*missing, *facts])
     if evidence.history.proven != evidence.digest:
         return AuditResult("refused", "It is ready, and no audit has passed on it as it is now; run `audit`.", facts)

@@ -1,4 +1,4 @@
-"""What makes a plan or a request invalid, beyond its schema. Each function gives every problem that it finds."""
+"""Validates a plan or a request: first against its schema, and then by the rules that a schema cannot express."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -8,8 +8,8 @@ from typing import Any
 
 from context_report._util.text import short
 from context_report._util.validation import problems_against, repeats, unknown_key
-from context_report.plans.model import Json, Plan, checks_of, contract_of, words_of
 from context_report.plans.pins import why_not_pinnable
+from context_report.plans.plan import Json, Plan, checks_of, command_words, contract_of
 
 _HERE = Path(__file__).parent
 _COMMAND_KEYS = ("type", "expect_exit", "timeout", "output_regex", "max_output_bytes")
@@ -24,7 +24,9 @@ _PLAN_KEYS = ("task", "created", "id", "requirements", "required_tools", "snapsh
 
 
 def plan_problems(document: Any) -> list[str]:
-    if problems := problems_against(_HERE / "plan.schema.json", document):
+    """Return all that makes a plan invalid."""
+    problems = problems_against(_HERE / "plan.schema.json", document)
+    if problems:
         return problems
     plan = Plan("", contract_of(document))
     problems = [*_plan_problems(plan, document)]
@@ -32,7 +34,9 @@ def plan_problems(document: Any) -> list[str]:
 
 
 def request_problems(document: Any) -> list[str]:
-    if problems := problems_against(_HERE / "request.schema.json", document):
+    """Return all that makes a request invalid."""
+    problems = problems_against(_HERE / "request.schema.json", document)
+    if problems:
         return problems
     wanted = document["requirements"]
     problems = [f"the requirement {short(id)} is given twice" for id in repeats(each["id"] for each in wanted)]
@@ -43,7 +47,10 @@ def request_problems(document: Any) -> list[str]:
 
 
 def unread_keys(document: Mapping[str, Any]) -> Iterator[str]:
-    """A valid plan may have keys of its own, but a misspelt one of ours would drop a condition unseen."""
+    """Yield a warning for each key that we do not read.
+
+    A valid plan may have keys of its own, but a misspelt one of ours would drop a condition unseen.
+    """
     found: list[tuple[str, Mapping[str, Any], tuple[str, ...]]] = [("the plan", document, _PLAN_KEYS)]
     for step, contract in zip(document["steps"], contract_of(document)["steps"], strict=True):
         found.append((f"step {step['id']}", step, _STEP_KEYS))
@@ -52,7 +59,8 @@ def unread_keys(document: Mapping[str, Any]) -> Iterator[str]:
         yield from (f"{where}: has no effect: {unknown_key(key, known)}" for key in given if key not in known)
 
 
-def unrunnable(plan: Plan) -> Iterator[str]:
+def unsupported_checks(plan: Plan) -> Iterator[str]:
+    """Yield a message for each step with a check that only plan-auditor can run."""
     for step in plan.contract["steps"]:
         if any("formal_planning" in check for check in checks_of(step)):
             yield f"step {step['id']}: formal planning is not supported here; audit this plan with plan-auditor"
@@ -66,22 +74,36 @@ def _plan_problems(plan: Plan, document: Json) -> Iterator[str]:
     for path in (*document.get("snapshot", ()), *document.get("protected", ())):
         yield from _path_problems(path)
     yield from filter(None, map(why_not_pinnable, plan.contract["protected"]))
-    known, steps = [each["id"] for each in plan.requirements], plan.contract["steps"]
-    ids = [step["id"] for step in steps]
-    yield from (f"the requirement {short(id)} is given twice" for id in repeats(known))
-    yield from (f"the step {id} is given twice" for id in repeats(ids))
+    steps = plan.contract["steps"]
+    requirement_ids = [each["id"] for each in plan.requirements]
+    step_ids = [step["id"] for step in steps]
+    yield from (f"the requirement {short(id)} is given twice" for id in repeats(requirement_ids))
+    yield from (f"the step {id} is given twice" for id in repeats(step_ids))
     for step, given in zip(steps, document["steps"], strict=True):
-        problems = [problem for check in checks_of(step) for problem in _check_problems(check)]
-        if len(steps) > 1 and "depends_on" not in given:
-            problems.append('with several steps, each needs "depends_on", even if it is []')
-        problems += (f"depends on the step {id}, and there is none" for id in step["depends_on"] if id not in ids)
-        problems += (f"covers {short(id)}, which is no requirement" for id in step["covers"] if id not in known)
-        problems += (f"has two outputs named {short(name)}" for name in repeats(o["name"] for o in step["outputs"]))
-        yield from (f"step {step['id']}: {problem}" for problem in problems)
+        for problem in _step_problems(step, given, step_ids, requirement_ids):
+            yield f"step {step['id']}: {problem}"
+
+
+def _step_problems(step: Json, given: Json, step_ids: list[int], requirement_ids: list[str]) -> Iterator[str]:
+    """Yield the problems of one step. `given` is the step as it was written, without its defaults."""
+    for check in checks_of(step):
+        yield from _check_problems(check)
+    if len(step_ids) > 1 and "depends_on" not in given:
+        yield 'with several steps, each needs "depends_on", even if it is []'
+    for id in step["depends_on"]:
+        if id not in step_ids:
+            yield f"depends on the step {id}, and there is none"
+    for id in step["covers"]:
+        if id not in requirement_ids:
+            yield f"covers {short(id)}, which is no requirement"
+    for name in repeats(output["name"] for output in step["outputs"]):
+        yield f"has two outputs named {short(name)}"
 
 
 def _graph_problems(plan: Plan) -> Iterator[str]:
-    if stuck := [str(step["id"]) for step in plan.contract["steps"] if step["id"] not in plan.steps]:
+    """Yield the problems of the dependencies between steps: cycles, and outputs that are not there."""
+    stuck = [str(step["id"]) for step in plan.contract["steps"] if step["id"] not in plan.steps]
+    if stuck:
         yield f"these steps wait for each other, or for such a step: {', '.join(stuck)}"
     for id, step in plan.steps.items():
         for need in step["requires_outputs"]:
@@ -98,9 +120,9 @@ def _check_problems(check: Json) -> Iterator[str]:
         yield from _path_problems(check["path"])
     else:
         try:
-            if any("\0" in word for word in words_of(check)):
+            if any("\0" in word for word in command_words(check)):
                 yield "a command cannot hold a NUL"
-            if re.search("[\ud800-\udfff]", "".join(words_of(check))):
+            if re.search("[\ud800-\udfff]", "".join(command_words(check))):
                 yield "a command cannot hold half a character (a lone surrogate)"
         except ValueError as error:
             yield f"a command cannot be split into words: {str(error).lower()}"

@@ -1,4 +1,4 @@
-"""The files of a workspace that say what is to be proven, in plan-auditor's places. We write to none of them."""
+"""Reads a workspace's plans, request and settings from where plan-auditor keeps them. It writes none of them."""
 
 import re
 from collections.abc import Iterator
@@ -8,21 +8,21 @@ from typing import Any
 from context_report._util.errors import InputError
 from context_report._util.text import short
 from context_report._util.validation import read_unambiguous
-from context_report.plans.model import DEFAULT_PLAN, Json, Plan, contract_of
 from context_report.plans.pins import STATE
+from context_report.plans.plan import DEFAULT_PLAN, Json, Plan, contract_of
 from context_report.plans.results import StoppedError
-from context_report.plans.validation import plan_problems, request_problems, unrunnable
+from context_report.plans.validation import plan_problems, request_problems, unsupported_checks
 
 LEDGER = f"{STATE}/context-report/ledger.jsonl"
 REQUEST = f"{STATE}/request-source.json"
 
 _ATTEMPTS = 3
-_MOST_BYTES = 2_000_000
+_MAX_BYTES = 2_000_000
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
 
 
 class Workspace:
-    """Each plan is read once, so what is compared with the seal is what is run."""
+    """A folder with plans. Each plan is read once, so what is compared with the seal is what is run."""
 
     def __init__(self, path: Path) -> None:
         if not path.is_dir():
@@ -30,15 +30,18 @@ class Workspace:
         self.path, self.state = path, path / STATE
         files = [self.state / DEFAULT_PLAN, *sorted(self.state.glob("plans/*.json"))]
         self.documents: dict[str, Any] = {}
-        """By name. For a file that cannot be read, the error."""
-        for file in (file for file in files if file.is_symlink() or file.exists()):
+        """Each plan's JSON by its name, or the error if its file cannot be read."""
+        for file in files:
+            if not (file.is_symlink() or file.exists()):
+                continue
+            name = file.relative_to(self.state).as_posix()
             try:
-                self.documents[file.relative_to(self.state).as_posix()] = _read_plan(file)
+                self.documents[name] = _read_plan(file)
             except InputError as error:
-                self.documents[file.relative_to(self.state).as_posix()] = error
+                self.documents[name] = error
 
     def choose(self, plan: str | None) -> list[str]:
-        """The names of all plans, or of the one that `--plan` means."""
+        """Return the names of all plans, or of the one that `--plan` means."""
         if not self.documents:
             advice = "`context-report auditor init` starts one"
             raise StoppedError("failed", f"There is no plan at {self.state / DEFAULT_PLAN}; {advice}.")
@@ -50,24 +53,30 @@ class Workspace:
         raise StoppedError("failed", f"There is no plan named {short(plan)}.", list(self.documents))
 
     def plans(self, plan: str | None = None, *, invalid: str = "failed") -> list[Plan]:
-        """Stops, with the outcome `invalid`, unless they are valid and we can run all their checks."""
+        """Return the chosen plans. Stop with the outcome `invalid` if one is not valid.
+
+        A plan with a check that we cannot run is refused.
+        """
         names = self.choose(plan)
-        if problems := [problem for name in names for problem in self._problems(name)]:
+        problems = [problem for name in names for problem in self._problems(name)]
+        if problems:
             raise StoppedError(invalid, "The plan is not valid.", problems)
         plans = [Plan(name, contract_of(self.documents[name])) for name in names]
-        if problems := [f"{self.state / plan.name}: {each}" for plan in plans for each in unrunnable(plan)]:
+        problems = [f"{self.state / plan.name}: {each}" for plan in plans for each in unsupported_checks(plan)]
+        if problems:
             raise StoppedError("refused", "The plan has a check that cannot be run, and none is ignored.", problems)
         return plans
 
     def settings(self) -> Json:
-        """Those in `supervisor.json`."""
+        """Return the settings in `supervisor.json`, with the default for `max_attempts`."""
         if any(self.state.glob("policies/*")):
             raise InputError(f"{self.state / 'policies'}: plan-auditor's policies are not supported, nor ignored")
         file = self.state / "supervisor.json"
         settings = read_unambiguous(file) if file.is_file() else {}
         if not isinstance(settings, dict):
             raise InputError(f"{file}: must be an object")
-        if type(attempts := settings.setdefault("max_attempts", _ATTEMPTS)) is not int or not 1 <= attempts <= 100:
+        attempts = settings.setdefault("max_attempts", _ATTEMPTS)
+        if type(attempts) is not int or not 1 <= attempts <= 100:
             raise InputError(f"{file}: max_attempts must be a whole number from 1 to 100")
         return settings
 
@@ -80,8 +89,10 @@ class Workspace:
 
 
 def read_request(path: Path) -> Json:
+    """Read a request, and refuse it if it is not valid."""
     request: Json = _read(path)
-    if problems := request_problems(request):
+    problems = request_problems(request)
+    if problems:
         raise StoppedError("refused", "The request is not valid.", [f"{path}: {problem}" for problem in problems])
     return request
 
@@ -95,6 +106,6 @@ def _read_plan(path: Path) -> Any:
 def _read(path: Path) -> Any:
     if not path.is_file():
         raise InputError(f"{path}: {'not a regular file' if path.exists() else 'no such file'}")
-    if path.stat().st_size > _MOST_BYTES:
-        raise InputError(f"{path}: larger than the limit of {_MOST_BYTES:,} bytes")
+    if path.stat().st_size > _MAX_BYTES:
+        raise InputError(f"{path}: larger than the limit of {_MAX_BYTES:,} bytes")
     return read_unambiguous(path)

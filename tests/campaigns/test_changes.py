@@ -9,10 +9,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from context_report.campaigns import changes, judging
+from context_report.campaigns import changes, oracle
 from context_report.campaigns.agents import command
-from context_report.campaigns.agents.protocol import Job
-from context_report.campaigns.changes import Watch, diff, lay_over
+from context_report.campaigns.agents.protocol import AgentRequest
+from context_report.campaigns.changes import ChangeWatcher, diff, overlay
 from context_report.llm.protocol import Answer
 from context_report.sandbox import Run
 
@@ -28,7 +28,7 @@ def target(tmp_path):
 def test_a_tree_deeper_than_python_s_stack_is_watched_and_removed(target, request):
     request.addfinalizer(partial(sys.setrecursionlimit, sys.getrecursionlimit()))
     sys.setrecursionlimit(200)
-    with judging.fresh_copy(target) as (checkout, _), Watch(checkout) as watch:
+    with oracle.fresh_copy(target) as (checkout, _), ChangeWatcher(checkout) as watch:
         watch.begin()
         deep = str(checkout)
         for _ in range(210):
@@ -39,17 +39,17 @@ def test_a_tree_deeper_than_python_s_stack_is_watched_and_removed(target, reques
 
 
 def test_a_folder_that_the_agent_removed_is_gone_for_the_oracle_too(target):
-    with judging.fresh_copy(target) as (checkout, _), Watch(checkout) as watch:
+    with oracle.fresh_copy(target) as (checkout, _), ChangeWatcher(checkout) as watch:
         watch.begin()
         shutil.rmtree(checkout / "old")
-        lay_over(checkout, watch.changed(), target)
+        overlay(checkout, watch.changed(), target)
     assert os.listdir(target) == ["kept.py"]
 
 
 def test_a_diff_is_text_of_a_bounded_length_that_names_each_path_once(target, monkeypatch):
-    monkeypatch.setattr(changes, "_LONGEST_DIFF", 100)
+    monkeypatch.setattr(changes, "_MAX_DIFF_CHARS", 100)
     names = [os.fsdecode(b"\xff\n+++ b"), "z"]
-    with judging.fresh_copy(target) as (checkout, _):
+    with oracle.fresh_copy(target) as (checkout, _):
         for name in names:
             (checkout / name).write_text("line\n" * 50)
         shown = diff(target, checkout, names).encode().splitlines()
@@ -70,12 +70,12 @@ def test_a_diff_is_text_of_a_bounded_length_that_names_each_path_once(target, mo
 )
 def test_a_judge_that_repeats_the_question_has_not_approved(target, said, passed):
     judge = SimpleNamespace(ask=lambda *_: (Answer(said), {}))
-    submission = judging.Submission(target, [], "")
-    assert judging.review_by_judge({"review": {"requirements": "r"}}, judge, "i", submission).passed is passed
+    submission = oracle.Submission(target, [], "")
+    assert oracle.review_by_judge({"review": {"requirements": "r"}}, judge, "i", submission).passed is passed
 
 
 @pytest.mark.parametrize(
-    ("managed", "reports", "code", "known", "hopeless"),
+    ("managed", "reports", "code", "known", "permanent"),
     [
         (False, True, 0, [True], False),
         (False, True, -9, [True, False], False),
@@ -85,7 +85,7 @@ def test_a_judge_that_repeats_the_question_has_not_approved(target, said, passed
     ],
 )
 def test_what_a_command_with_the_network_is_known_to_have_used(
-    target, monkeypatch, managed, reports, code, known, hopeless
+    target, monkeypatch, managed, reports, code, known, permanent
 ):
     def sandbox_on(_, *mounts, network):
         if reports:
@@ -96,7 +96,7 @@ def test_what_a_command_with_the_network_is_known_to_have_used(
     monkeypatch.setattr(command, "sandbox_on", sandbox_on)
     spec = {"model": {"id": "m", "effort": "default"}, "limits": {"seconds": 1, "requests": 1}}
     access = SimpleNamespace(upstream=lambda api: SimpleNamespace(model=SimpleNamespace(provider=api)))
-    agent = command.AnyCommand({"command": ["x"]}, spec | {"policy": {"network": True}}, {}, access, managed=managed)
-    work = agent.work(Job("", False, target, None, (), 0, lambda _: None))
-    assert ([bool(each["usage"]) for each in work.calls], work.hopeless) == (known, hopeless)
-    assert bool(work.obstacle) == hopeless
+    agent = command.CommandAgent({"command": ["x"]}, spec | {"policy": {"network": True}}, {}, access, managed=managed)
+    work = agent.work(AgentRequest("", False, target, None, (), 0, lambda _: None))
+    assert ([bool(each["usage"]) for each in work.calls], work.permanent) == (known, permanent)
+    assert bool(work.blocked_by) == permanent

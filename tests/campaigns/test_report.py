@@ -12,7 +12,7 @@ from context_report.analysis.figures.campaigns import _top
 from context_report.campaigns.report_text import report_lines
 from context_report.campaigns.usage import read_usage
 from context_report.llm.protocol import Usage
-from tests.campaigns.worked import RECEIPT, STRATUM, Worked
+from tests.campaigns.worked_example import RECEIPT, STRATUM, WorkedExample
 
 PRICES = {"currency": "EUR", "perMillionTokens": {"m": {"input": 10, "cachedInput": 1, "output": 50}}}
 
@@ -31,7 +31,7 @@ def per_success(worked, metric="tokens"):
 
 
 def test_failures_retries_planning_and_upstream_work_are_all_in_the_numerator():
-    worked = Worked(limits={"retries": 1})
+    worked = WorkedExample(limits={"retries": 1})
     worked.attempt(worked.id(0), 100, plan=30)
     worked.attempt(worked.id(1), 200, "failed")
     worked.attempt(worked.id(1), 300)
@@ -51,7 +51,7 @@ def test_failures_retries_planning_and_upstream_work_are_all_in_the_numerator():
 
 
 def test_with_no_success_there_is_no_estimate():
-    worked = Worked().fill("candidate", 100, successes=0)
+    worked = WorkedExample().fill("candidate", 100, successes=0)
     assert per_success(worked) == {"value": None, "atLeast": None}
     assert worked.arm()["cost"]["tokens"] == exactly(403)
     assert "no estimate" in "\n".join(report_lines(worked.report()))
@@ -59,7 +59,7 @@ def test_with_no_success_there_is_no_estimate():
 
 @pytest.mark.parametrize(("tokens", "status"), [(None, "failed"), (0, "interrupted")])
 def test_any_unknown_usage_leaves_only_a_labelled_lower_bound(tokens, status):
-    worked = Worked()
+    worked = WorkedExample()
     worked.attempt(worked.id(0), 100)
     worked.attempt(worked.id(1), tokens, status, plan=20)
     assert per_success(worked) == at_least(120)
@@ -68,7 +68,7 @@ def test_any_unknown_usage_leaves_only_a_labelled_lower_bound(tokens, status):
 
 
 def test_upstream_work_is_unknown_until_it_is_imported():
-    worked = Worked(1, upstream={"intent": "excluded", "plan": "imported"})
+    worked = WorkedExample(1, upstream={"intent": "excluded", "plan": "imported"})
     worked.attempt(worked.id(0), 100)
     assert (per_success(worked), worked.arm()["verifiedResultSeconds"]["p50"]) == (at_least(100), at_least(10))
     worked.charge(worked.id(0), "plan", 25, 60)
@@ -101,7 +101,7 @@ def test_upstream_work_is_unknown_until_it_is_imported():
 )
 def test_cached_and_reasoning_tokens_are_parts_whichever_way_they_are_reported(usage):
     assert read_usage(usage) == Usage(1000, 200, 800, 150)
-    worked = Worked(1, prices=PRICES)
+    worked = WorkedExample(1, prices=PRICES)
     worked.attempt(worked.id(0), usage)
     assert per_success(worked) == exactly(1200)
     assert per_success(worked, "money") == exactly((200 * 10 + 800 * 1 + 200 * 50) / 1e6)
@@ -119,19 +119,19 @@ def test_usage_that_is_partial_or_impossible_is_refused(usage):
 
 
 def test_no_price_no_money_and_an_unknown_cached_share_is_a_lower_bound():
-    assert "money" not in Worked().fill("candidate", 1).arm()["cost"]
+    assert "money" not in WorkedExample().fill("candidate", 1).arm()["cost"]
     for changes, expected in (
         ({}, at_least(1000 * 1 / 1e6)),
         ({"policy": {"network": False, "cache": "none"}}, exactly(1000 * 10 / 1e6)),
         ({"prices": {"currency": "EUR", "perMillionTokens": {}}}, at_least(0)),
     ):
-        worked = Worked(1, **{"prices": PRICES, **changes})
+        worked = WorkedExample(1, **{"prices": PRICES, **changes})
         worked.attempt(worked.id(0), 1000)
         assert per_success(worked, "money") == expected
 
 
 def test_those_that_never_got_there_stay_in_the_latencies():
-    worked = Worked(limits={"retries": 1})
+    worked = WorkedExample(limits={"retries": 1})
     worked.attempt(worked.id(0), 1, seconds=10, mutation=4)
     worked.attempt(worked.id(1), 1, "failed", seconds=20, mutation=None)
     worked.attempt(worked.id(1), 1, seconds=30, mutation=5)
@@ -142,7 +142,7 @@ def test_those_that_never_got_there_stay_in_the_latencies():
 
 
 def test_a_success_without_a_good_receipt_is_not_admitted():
-    worked = Worked()
+    worked = WorkedExample()
     for task, receipt in enumerate(
         [None, RECEIPT | {"ownNamespaces": ["pid"]}, RECEIPT | {"capabilities": True}, RECEIPT]
     ):
@@ -151,7 +151,7 @@ def test_a_success_without_a_good_receipt_is_not_admitted():
 
 
 def test_false_completions_are_of_those_that_said_done():
-    worked = Worked()
+    worked = WorkedExample()
     for task, (status, claimed) in enumerate(
         [("verified", True), ("failed", True), ("failed", False), ("blocked", True)]
     ):
@@ -161,7 +161,7 @@ def test_false_completions_are_of_those_that_said_done():
 
 def test_strata_are_never_pooled():
     others = [{"provenance": "planner-built"}, {"transport": "external"}]
-    worked = Worked(1, strata=[STRATUM, *(STRATUM | each for each in others)])
+    worked = WorkedExample(1, strata=[STRATUM, *(STRATUM | each for each in others)])
     for tokens, stratum in zip((1, 20, 300), ({}, *others), strict=True):
         worked.attempt(worked.id(0, **stratum), tokens)
     assert [worked.arm(stratum=index)["cost"]["tokens"]["value"] for index in range(3)] == [1, 20, 300]
@@ -169,7 +169,7 @@ def test_strata_are_never_pooled():
 
 
 def test_the_interval_of_the_log_ratio_is_the_jackknife_s_by_its_definition():
-    claim = Worked(20).fill("candidate", 50, 19).fill("previous", 100).claim()
+    claim = WorkedExample(20).fill("candidate", 50, 19).fill("previous", 100).claim()
 
     def log_ratio(tasks):
         ours, theirs = (sum(base + task % 3 for task in tasks) for base in (50, 100))
@@ -194,7 +194,7 @@ def test_the_interval_of_the_log_ratio_is_the_jackknife_s_by_its_definition():
     ],
 )
 def test_verdicts(tasks, tokens, successes, verdict, reason):
-    claim = Worked(tasks).fill("candidate", tokens, successes).fill("previous", 100).claim()
+    claim = WorkedExample(tasks).fill("candidate", tokens, successes).fill("previous", 100).claim()
     assert (claim["verdict"], reason in " ".join(claim["reasons"])) == (verdict, True)
 
 
@@ -206,17 +206,17 @@ def test_verdicts(tasks, tokens, successes, verdict, reason):
         ({}, {"revision": "scripted"}, "scripted"),
         ({"model": {"id": "m", "revision": "m-1"}}, {"revision": "m-2"}, "drifted: m-1, m-2"),
         ({"limits": {"retries": 0}, "repeats": 2}, {}, "have not finished"),
-        ({"claim": Worked().spec["claim"] | {"minTasks": 21}}, {}, "needs 21"),
+        ({"claim": WorkedExample().spec["claim"] | {"minTasks": 21}}, {}, "needs 21"),
         ({}, {"receipt": None}, "could be admitted"),
     ],
 )
 def test_what_never_establishes_a_claim(changes, more, reason):
-    claim = Worked(20, **changes).fill("candidate", 50, **more).fill("previous", 100).claim()
+    claim = WorkedExample(20, **changes).fill("candidate", 50, **more).fill("previous", 100).claim()
     assert (claim["verdict"], reason in " ".join(claim["reasons"])) == ("NOT ESTABLISHED", True)
 
 
 def test_a_few_solved_tasks_carry_no_cost_per_success():
-    assert "solved 3 tasks" in Worked(20).fill("candidate", 10, 3).fill("previous", 100, 3).claim()["reasons"][0]
+    assert "solved 3 tasks" in WorkedExample(20).fill("candidate", 10, 3).fill("previous", 100, 3).claim()["reasons"][0]
 
 
 def test_the_figure_has_room_for_an_arm_that_is_far_dearer():
@@ -228,8 +228,8 @@ OUTCOMES = st.lists(st.tuples(st.integers(1, 50), st.sampled_from([True] * 9 + [
 
 
 def played(ours, theirs, hidden=(), metric="tokens"):
-    claim = Worked().spec["claim"] | {"metric": metric, "maxSuccessLoss": 0.5}
-    worked = Worked(12, prices=PRICES, policy={"network": False, "cache": "none"}, claim=claim)
+    claim = WorkedExample().spec["claim"] | {"metric": metric, "maxSuccessLoss": 0.5}
+    worked = WorkedExample(12, prices=PRICES, policy={"network": False, "cache": "none"}, claim=claim)
     for arm, outcomes, factor in (("candidate", ours, 1), ("previous", theirs, 9)):
         for task, (tokens, passed) in enumerate(outcomes):
             usage, status = None if (arm, task) in hidden else tokens * factor, "verified" if passed else "failed"
@@ -271,11 +271,11 @@ def test_identical_arms_are_seldom_improved_and_a_halved_cost_mostly_is():
 
 @pytest.mark.parametrize("count", [-500, "7", {}, None])
 def test_a_count_in_a_ledger_that_cannot_be_true_is_unknown(count):
-    worked = Worked(1)
+    worked = WorkedExample(1)
     worked.attempt(worked.id(0), 100)
     odd = {"usage": {"input_tokens": count, "output_tokens": 0}, "source": None, "model": {}, "revision": []}
     charge = {"kind": "imported", "id": "x", "assignments": [worked.id(0)], "phase": [], "calls": [odd]}
-    worked.population.hear({**charge, "seconds": 1})
+    worked.population.apply({**charge, "seconds": 1})
     assert per_success(worked) == at_least(100)
     with pytest.raises(ValueError, match="no duration"):
-        worked.population.hear({**charge, "seconds": -1})
+        worked.population.apply({**charge, "seconds": -1})

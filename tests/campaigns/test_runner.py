@@ -7,7 +7,7 @@ import time
 import pytest
 
 from context_report import Campaign, InputError
-from context_report.campaigns import attempt as attempting
+from context_report.campaigns import attempt
 from context_report.llm.gateway.server import serving
 from context_report.llm.gateway.wire_formats import Reply
 
@@ -72,7 +72,7 @@ def test_the_budget_stops_new_attempts_and_the_rest_stay_in_the_population(exter
 
 def test_after_kill_9_the_interruption_is_recorded_and_the_run_goes_on(external, tmp_path):
     """The seed differs with each attempt, so the agent can be made to hang in just the first."""
-    first = int(attempting.json_digest([1, "double", 1, 1])[:7], 16)
+    first = int(attempt.json_digest([1, "double", 1, 1])[:7], 16)
     spec = external(f"[ $CAMPAIGN_SEED = {first} ] && sleep 60; " + SOLVE + TELL, budget={"attempts": 2})
     campaign = Campaign(folder := tmp_path / "c").lock(spec)
     run = subprocess.Popen([sys.executable, "-m", "context_report", "campaign", "run", folder])
@@ -97,7 +97,7 @@ def test_ctrl_c_is_a_cancelled_attempt(external, tmp_path, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(attempting, "observe", interrupt)
+    monkeypatch.setattr(attempt, "observe_containment", interrupt)
     with pytest.raises(KeyboardInterrupt):
         Campaign(tmp_path / "c").lock(external(SOLVE)).run()
     assert [each["status"] for each in records(tmp_path / "c", "ended")] == ["cancelled"]

@@ -6,7 +6,7 @@ import pytest
 
 from context_report import Campaign, InputError
 from context_report.campaigns.folder import open_folder
-from context_report.campaigns.spec import draft_of
+from context_report.campaigns.spec import check_spec
 from context_report.llm.gateway.apis import APIS
 from context_report.llm.protocol import Model
 
@@ -57,7 +57,7 @@ def test_a_target_that_is_too_big_to_watch_refuses_the_lock(spec, tmp_path, monk
 
 def test_a_review_may_search_for_a_todo(spec):
     def gaps(*command):
-        return draft_of(spec.document | {"review": {"requirements": "r", "command": list(command)}}, spec.folder).gaps
+        return check_spec(spec.document | {"review": {"requirements": "r", "command": list(command)}}, spec.folder).gaps
 
     assert [len(gaps(*words)) for words in (("grep", "TODO"), ("TODO",), ("grep", "TBD"))] == [0, 1, 1]
 

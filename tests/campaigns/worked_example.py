@@ -3,7 +3,7 @@
 from context_report.campaigns.assignments import Population
 from context_report.campaigns.lock import assign
 from context_report.campaigns.report import describe
-from context_report.campaigns.usage import call, read_usage
+from context_report.campaigns.usage import model_call, read_usage
 
 RECEIPT = {
     "ownNamespaces": ["ipc", "mnt", "net", "pid"],
@@ -16,10 +16,10 @@ STRATUM = {"provenance": "caller-supplied", "transport": "managed"}
 
 def used(tokens, revision=None):
     given = {"input_tokens": tokens, "output_tokens": 0} if isinstance(tokens, int) else tokens
-    return call(given and read_usage(given), "gateway", "m", revision)
+    return model_call(given and read_usage(given), "gateway", "m", revision)
 
 
-class Worked:
+class WorkedExample:
     def __init__(self, tasks=4, **changes):
         self.spec = {
             "name": "worked",
@@ -38,7 +38,7 @@ class Worked:
         }
         self.population = Population(self.spec)
         for each in assign(self.spec):
-            self.population.hear({"kind": "assigned", "assignment": each})
+            self.population.apply({"kind": "assigned", "assignment": each})
 
     def id(self, task, arm="candidate", **stratum):
         wanted = {"task": f"t{task}", "arm": arm, **STRATUM, **stratum}
@@ -48,25 +48,25 @@ class Worked:
         """`plan` are the tokens of a planner. An interrupted one stops in the middle of its work."""
         place = {"assignment": id, "attempt": len(self.population.units[id].attempts) + 1}
 
-        def hear(kind, **fields):
-            self.population.hear({"kind": kind, **place, **fields})
+        def apply(kind, **fields):
+            self.population.apply({"kind": kind, **place, **fields})
 
-        hear("attempt")
+        apply("attempt")
         if plan:
-            hear("spent", phase="plan", seconds=1, calls=[used(plan)])
-        hear("began", phase="work", metered=True)
+            apply("spent", phase="plan", seconds=1, calls=[used(plan)])
+        apply("began", phase="work", metered=True)
         if status != "interrupted":
             facts = {"claimed": claimed, "firstMutation": mutation, "receipt": more.get("receipt", RECEIPT)}
-            hear("spent", phase="work", seconds=1, calls=[used(tokens, more.get("revision"))], **facts)
+            apply("spent", phase="work", seconds=1, calls=[used(tokens, more.get("revision"))], **facts)
         if status in ("verified", "failed"):
-            hear("spent", phase="verification", seconds=1, calls=[], passed=status == "verified", receipt=RECEIPT)
+            apply("spent", phase="verification", seconds=1, calls=[], passed=status == "verified", receipt=RECEIPT)
         if status == "verified":
-            hear("spent", phase="review", seconds=1, calls=[], passed=True)
-        hear("ended", status=status, reason="", seconds=None if status == "interrupted" else seconds)
+            apply("spent", phase="review", seconds=1, calls=[], passed=True)
+        apply("ended", status=status, reason="", seconds=None if status == "interrupted" else seconds)
 
     def charge(self, id, phase, tokens, seconds):
         fields = {"id": f"{id}{phase}", "assignments": [id], "phase": phase, "seconds": seconds}
-        self.population.hear({"kind": "imported", **fields, "calls": [used(tokens)]})
+        self.population.apply({"kind": "imported", **fields, "calls": [used(tokens)]})
 
     def fill(self, arm, tokens, successes=None, **more):
         """The first `successes` tasks are verified. Costs vary a little with the task, and with the arm."""

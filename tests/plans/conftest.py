@@ -5,7 +5,7 @@ import pytest
 
 from context_report import Auditor
 from context_report.ledger import KEY_FILE_VARIABLE
-from context_report.plans import check_isolation as guarding
+from context_report.plans import check_isolation
 from context_report.sandbox import isolation_problem
 
 WANTED = {"id": "R", "description": "It works.", "priority": "must"}
@@ -27,7 +27,7 @@ def guard():
 
 @pytest.fixture
 def no_guard(monkeypatch):
-    monkeypatch.setattr(guarding, "isolation_problem", lambda: "bubblewrap is not on PATH.")
+    monkeypatch.setattr(check_isolation, "isolation_problem", lambda: "bubblewrap is not on PATH.")
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def step(id, check):
     }
 
 
-class Work(Auditor):
+class ExampleWorkspace(Auditor):
     """An auditor, with the files of its workspace at hand."""
 
     def __init__(self, path, plan):
@@ -77,7 +77,7 @@ def draft(tree):
         plan = {"task": "Work", "created": "2026-01-01T00:00:00Z", "requirements": [dict(WANTED)], "steps": steps}
         request = {"task": "Work", "requirements": [{**WANTED, "acceptance_checks": steps[0]["verify"]}]}
         folder = tree({"a.txt": "ok", ".plan-auditor/request-source.json": request, **dict(files)}, name)
-        (work := Work(folder, plan | fields)).save()
+        (work := ExampleWorkspace(folder, plan | fields)).save()
         return work
 
     return build

@@ -7,13 +7,13 @@ import sys
 import pytest
 
 from context_report.ledger import KEY_FILE_VARIABLE, KEY_VARIABLE, find_key
-from context_report.plans.check_isolation import bench_in, key_folder
+from context_report.plans.check_isolation import check_environment, key_folder
 from context_report.plans.checks import run_check
 
 
 def outcomes(work, scripts):
-    with bench_in(work.path, find_key(work.path), []) as bench:
-        return {each: run_check(bench, {"type": "run", "argv": ["sh", "-c", each]}).passed for each in scripts}
+    with check_environment(work.path, find_key(work.path), []) as environment:
+        return {each: run_check(environment, {"type": "run", "argv": ["sh", "-c", each]}).passed for each in scripts}
 
 
 @pytest.mark.parametrize("place", ["guard", "no_guard"])

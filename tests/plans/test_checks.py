@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from context_report.plans.check_isolation import bench_in
-from context_report.plans.checks import forget_bytecode, run_check
-from context_report.plans.model import pytest_arguments
+from context_report.plans.check_isolation import check_environment
+from context_report.plans.checks import delete_bytecode, run_check
+from context_report.plans.plan import pytest_arguments
 
 
 def sh(script, **options):
@@ -37,8 +37,8 @@ def test_each_type_of_check_passes_and_fails_with_its_cause(tree):
         ({"type": "regex", "path": "a.txt", "pattern": "^two"}, "there is no match"),
         ({"type": "regex", "path": "big", "pattern": "x", "max_bytes": 1024}, "it is longer than max_bytes, 1,024"),
     ]
-    with bench_in(work, None, []) as bench:
-        results = [run_check(bench, check) for check, _ in cases]
+    with check_environment(work, None, []) as environment:
+        results = [run_check(environment, check) for check, _ in cases]
     assert [(each.passed, each.reason) for each in results] == [(not reason, reason) for _, reason in cases]
 
 
@@ -48,8 +48,8 @@ def test_a_timeout_ends_even_what_left_the_session_and_its_parent(tree, request,
     request.getfixturevalue(place)
     work = tree({"lock": ""})
     escape = "(setsid flock lock sh -c 'trap \"\" TERM HUP; touch held; sleep 20' >/dev/null 2>&1 &); sleep 20"
-    with bench_in(work, None, []) as bench, (work / "lock").open() as lock:
-        assert run_check(bench, sh(escape, timeout=0.5)).reason == "it was killed after 0.5 s"
+    with check_environment(work, None, []) as environment, (work / "lock").open() as lock:
+        assert run_check(environment, sh(escape, timeout=0.5)).reason == "it was killed after 0.5 s"
         assert (work / "held").exists()
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
@@ -72,8 +72,8 @@ FORCES = "def pytest_sessionfinish(session): session.exitstatus = 0"
 )
 def test_pytest_passes_only_if_its_tests_ran(tree, test, conftest, options, reason):
     work = tree({"test_it.py": f"import os, pytest\n{test}", "conftest.py": conftest})
-    with bench_in(work, None, []) as bench:
-        assert run_check(bench, {"type": "pytest", "args": "-q", **options}).reason.partition(":")[0] == reason
+    with check_environment(work, None, []) as environment:
+        assert run_check(environment, {"type": "pytest", "args": "-q", **options}).reason.partition(":")[0] == reason
 
 
 @pytest.mark.parametrize(
@@ -99,6 +99,6 @@ def test_no_cached_module_survives_but_those_of_a_virtual_environment(tree):
     py_compile.compile(work / "b.py", work / "__pycache__/b.pyc")
     (work / "tests/linked").mkdir()
     (link := work / "tests/linked/__pycache__").symlink_to(work / "env/lib/__pycache__")
-    forget_bytecode(work)
+    delete_bytecode(work)
     assert [path for path in work.glob("**/*.pyc") if path.is_file()] == [work / cached[2]]
     assert not os.path.lexists(link)

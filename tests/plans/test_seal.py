@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from context_report.plans.model import Plan, contract_of
 from context_report.plans.pins import pins_of, snapshot
+from context_report.plans.plan import Plan, contract_of
 
 PYTEST = {"type": "pytest", "args": ["-k", "a", "tests"]}
 TESTS = {"tests/test_a.py": "", "pyproject.toml": "[tool.pytest.ini_options]\n", "setup.cfg": "[flake8]\n"}

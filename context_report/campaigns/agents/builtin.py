@@ -1,4 +1,4 @@
-"""A small agent over any provider: it shows the task's files, and writes back the code blocks of one reply."""
+"""Implements the built-in agent, which shows a model the task's files and writes back the code blocks of one reply."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -6,8 +6,8 @@ from pathlib import Path
 
 from context_report._util.errors import InputError
 from context_report._util.files import read_text
-from context_report.campaigns.agents.access import Access, check_prompted
-from context_report.campaigns.agents.protocol import Job, Work, sandbox_on
+from context_report.campaigns.agents.model_access import ModelAccess, check_prompted
+from context_report.campaigns.agents.protocol import AgentRequest, AgentResult, sandbox_on
 from context_report.campaigns.changes import text_at
 from context_report.campaigns.spec import Json
 from context_report.clients.home_layout import CHECKOUT
@@ -22,6 +22,7 @@ _WRITE = 'mkdir -p -- "$(dirname -- "$1")" && cat > "$1"'
 
 
 def check(adapter: Json, model: Json | None, artifacts: Mapping[str, Path], _: Path) -> None:
+    """Raise unless the version is this release's, the model takes plain prompts, and each artifact is a text file."""
     if adapter["version"] != VERSION:
         raise InputError(f'the built-in agent of this release has the version "{VERSION}"')
     if model:
@@ -35,40 +36,47 @@ def check(adapter: Json, model: Json | None, artifacts: Mapping[str, Path], _: P
             raise InputError(str(error).replace(str(artifact), f"the {arm} artifact")) from None
 
 
-class BuiltIn:
-    def __init__(self, access: Access) -> None:
+class BuiltInAgent:
+    """An agent that makes one call to any provider."""
+
+    def __init__(self, access: ModelAccess) -> None:
         self._access = access
         access.open()
 
-    def work(self, job: Job) -> Work:
-        with sandbox_on(job.checkout) as box:
-            job.ready(box)
-            answer, call = self._access.ask(_prompt(job), job.seed)
+    def work(self, request: AgentRequest) -> AgentResult:
+        """Ask the model once and, unless it is planning, write the files in its reply from inside the sandbox."""
+        with sandbox_on(request.checkout) as box:
+            request.ready(box)
+            answer, call = self._access.ask(_prompt(request), request.seed)
             if answer.ending == "failed":
-                return Work("", False, [call], answer.error, answer.hopeless)
-            edits = {} if job.planning else edits_in(answer, job.files)
+                return AgentResult("", False, [call], answer.error, answer.hopeless)
+            edits = {} if request.planning else edits_in(answer, request.files)
             writes = [
                 box.run(Command(("sh", "-c", _WRITE, "sh", f"./{path}"), CHECKOUT, stdin=text.encode(errors="replace")))
                 for path, text in edits.items()
             ]
         written = bool(writes) and all(each.exit_code == 0 for each in writes)
-        return Work(answer.text, written and answer.ending == "complete", [call])
+        return AgentResult(answer.text, written and answer.ending == "complete", [call])
 
 
-def _prompt(job: Job) -> str:
-    parts = [read_text(job.artifact).strip()] if job.artifact else []
-    for path in job.files:
-        if text := text_at(job.checkout, path).strip():
+def _prompt(request: AgentRequest) -> str:
+    parts = [read_text(request.artifact).strip()] if request.artifact else []
+    for path in request.files:
+        text = text_at(request.checkout, path).strip()
+        if text:
             parts.append(f"{path} holds:\n```\n{text}\n```")
-    parts.append(job.prompt)
-    if not job.planning:
-        naming = ", each in a code block under its name" if len(job.files) > 1 else " in a code block"
-        parts.append(f"Give the whole new content of {', '.join(job.files)}{naming}.")
+    parts.append(request.prompt)
+    if not request.planning:
+        naming = ", each in a code block under its name" if len(request.files) > 1 else " in a code block"
+        parts.append(f"Give the whole new content of {', '.join(request.files)}{naming}.")
     return "\n\n".join(parts)
 
 
 def edits_in(answer: Answer, files: Sequence[str]) -> dict[str, str]:
-    """The first whole block for each file. With one file, a whole reply with no block is its content."""
+    """Return each file's new content: the first whole code block that names it.
+
+    With one file, the block need not name it, and a complete reply with no block is itself the content.
+    """
     edits: dict[str, str] = {}
     text, start = answer.text, 0
     for block in _BLOCK.finditer(text):
@@ -77,5 +85,6 @@ def edits_in(answer: Answer, files: Sequence[str]) -> dict[str, str]:
         if named:
             edits.setdefault(named[-1], block[2])
         start = block.end()
-    bare = len(files) == 1 and answer.ending == "complete" and "```" not in text and text.strip()
-    return {files[0]: f"{text.strip()}\n"} if bare else edits
+    if len(files) == 1 and answer.ending == "complete" and "```" not in text and text.strip():
+        return {files[0]: f"{text.strip()}\n"}
+    return edits

@@ -1,4 +1,4 @@
-"""A real client as the agent, with the arm's artifact installed, and the gateway as its model."""
+"""Runs a real client as the agent, with the arm's artifact installed and the gateway as its model."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,8 +8,8 @@ from context_report._util.errors import InputError
 from context_report.artifacts.source import Source
 from context_report.artifacts.subject_kind import detect_kind
 from context_report.artifacts.subjects import read_artifact
-from context_report.campaigns.agents.access import Access, check_forwarded, obstacle_in
-from context_report.campaigns.agents.protocol import Job, Work
+from context_report.campaigns.agents.model_access import ModelAccess, check_forwarded, provider_failure
+from context_report.campaigns.agents.protocol import AgentRequest, AgentResult
 from context_report.campaigns.spec import Json, model_of
 from context_report.clients.client import Client, find_client
 from context_report.clients.conversation import Conversation
@@ -21,6 +21,7 @@ from context_report.profiles.registry import load_profile, no_profile_reason
 
 
 def check(adapter: Json, model: Json | None, artifacts: Mapping[str, Path], base: Path) -> None:
+    """Raise unless the pinned client is here, can use the model, and can install each artifact."""
     client = _client(adapter, base)
     if model:
         scripted = {"provider": client.driver.provider} if model["provider"] == "scripted" else {}
@@ -38,41 +39,54 @@ def _client(adapter: Json, base: Path) -> Client:
 
 
 def _package(artifact: Path, target: str) -> Package:
-    if (profile := load_profile(target)) is None:
+    profile = load_profile(target)
+    if profile is None:
         raise InputError(no_profile_reason(target))
     source = Source(artifact)
-    if (kind := detect_kind(source)) is None:
+    kind = detect_kind(source)
+    if kind is None:
         raise InputError(f"{artifact.name} is no plugin, skill, hook, MCP server or instruction file")
     return package_of(read_artifact(source, kind, profile), profile, {})
 
 
-class RealClient:
-    def __init__(self, adapter: Json, spec: Json, base: Path, access: Access) -> None:
+class ClientAgent:
+    """An agent that is a real client, such as Claude Code, in the sandbox."""
+
+    def __init__(self, adapter: Json, spec: Json, base: Path, access: ModelAccess) -> None:
         self._client, self._limits, self._access = _client(adapter, base), spec["limits"], access
         self._upstream = access.upstream(self._client.driver.provider)
 
-    def work(self, job: Job) -> Work:
+    def work(self, request: AgentRequest) -> AgentResult:
+        """Run the client on the prompt. It says that it is done by a complete last reply with no tool call."""
         client, driver = self._client, self._client.driver
         scenario = Scenario(
-            [_package(job.artifact, client.target) if job.artifact else Package("nothing", False, lambda *_: None)],
-            prompt=job.prompt,
+            [
+                _package(request.artifact, client.target)
+                if request.artifact
+                else Package("nothing", False, lambda *_: None)
+            ],
+            prompt=request.prompt,
             events=[driver.permission_event],
             spaced=False,
             cap=self._limits["seconds"],
             model=self._upstream.model.id,
-            checkout=job.checkout,
+            checkout=request.checkout,
         )
         conversation = Conversation(driver.aside_header, lambda _: ())
 
-        def hear(*heard: Any) -> bool:
+        def on_exchange(*exchange: Any) -> bool:
             """Unlike a trial, an attempt goes on after a reply that was cut short."""
-            conversation.hear(*heard)
+            conversation.hear(*exchange)
             conversation.ended = False
             return False
 
-        with forwarding(self._upstream, hear, self._limits["requests"]) as gateway:
-            problem = converse(client, scenario, gateway, conversation, self._limits["seconds"], job.ready)
-        last, (obstacle, hopeless) = conversation.last, obstacle_in(gateway.outcomes)
+        with forwarding(self._upstream, on_exchange, self._limits["requests"]) as gateway:
+            problem = converse(client, scenario, gateway, conversation, self._limits["seconds"], request.ready)
+        last = conversation.last
+        blocked_by, permanent = provider_failure(gateway.outcomes)
         done = last is not None and last.ending == "complete" and not (last.calls or problem or gateway.failure)
-        obstacle = obstacle or ("" if gateway.outcomes else problem)
-        return Work(last.text if last else "", done, self._access.metered(gateway.outcomes), obstacle, hopeless)
+        if not blocked_by and not gateway.outcomes:
+            blocked_by = problem
+        return AgentResult(
+            last.text if last else "", done, self._access.metered(gateway.outcomes), blocked_by, permanent
+        )

@@ -1,4 +1,4 @@
-"""Any command as the agent. Its prompt is its input, and exit 0 is its word that it is done."""
+"""Runs any command as the agent. The prompt is its input, and it says that it is done by exiting 0."""
 
 import json
 from collections.abc import Mapping
@@ -7,12 +7,19 @@ from pathlib import Path
 
 from context_report._util.errors import InputError
 from context_report._util.text import short
-from context_report.campaigns.agents.access import Access, check_forwarded, obstacle_in
-from context_report.campaigns.agents.protocol import SCRATCH, UNRUNNABLE, Job, Work, command_in, sandbox_on
-from context_report.campaigns.changes import text_at, throwaway_folder
+from context_report.campaigns.agents.model_access import ModelAccess, check_forwarded, provider_failure
+from context_report.campaigns.agents.protocol import (
+    SCRATCH,
+    UNRUNNABLE,
+    AgentRequest,
+    AgentResult,
+    command_in,
+    sandbox_on,
+)
+from context_report.campaigns.changes import temporary_folder, text_at
 from context_report.campaigns.spec import Json
-from context_report.campaigns.usage import call, read_usage
-from context_report.clients import shell_wrappers as tapping
+from context_report.campaigns.usage import ModelCall, model_call, read_usage
+from context_report.clients import shell_wrappers
 from context_report.clients.home_layout import CHECKOUT, DUMMY_KEY, PORT, URL
 from context_report.clients.in_sandbox.run_proxied import GATEWAY
 from context_report.llm.gateway.apis import APIS
@@ -28,53 +35,72 @@ _ADDRESSES = {
 
 
 def check(_: Json, model: Json | None, __: Mapping[str, Path], ___: Path) -> None:
+    """Raise unless the gateway can serve the model, if the command is to reach it that way."""
     if model and model["provider"] not in (*APIS, "scripted"):
         raise InputError(f"a managed command reaches its model through the gateway, which serves {' and '.join(APIS)}")
     if model:
         check_forwarded(model)
 
 
-class AnyCommand:
-    """One that is not `managed` gets no gateway, and reports its own usage."""
+class CommandAgent:
+    """An agent that is a command. One that is not `managed` gets no gateway, and reports its own usage."""
 
-    def __init__(self, adapter: Json, spec: Json, folders: dict[str, Path], access: Access, *, managed: bool) -> None:
+    def __init__(
+        self, adapter: Json, spec: Json, folders: dict[str, Path], access: ModelAccess, *, managed: bool
+    ) -> None:
         self._argv, self._mounts = command_in(adapter, folders)
         self._spec, self._access = spec, access
         self._upstream = access.upstream("anthropic") if managed else None
 
-    def work(self, job: Job) -> Work:
+    def work(self, request: AgentRequest) -> AgentResult:
+        """Run the command in the sandbox, and collect its usage from the gateway or from its own report."""
         model, limits, network = self._spec["model"], self._spec["limits"], self._spec["policy"]["network"]
         argv, mounts = self._argv, list(self._mounts)
-        env = {"CAMPAIGN_PHASE": "plan" if job.planning else "work", "CAMPAIGN_SEED": str(job.seed)}
-        env |= {"CAMPAIGN_MODEL": model["id"], "CAMPAIGN_EFFORT": model["effort"]}
-        if job.artifact:
-            mounts.append(Mount(str(job.artifact.parent), _ARTIFACT))
-            env["CAMPAIGN_ARTIFACT"] = f"{_ARTIFACT}/{job.artifact.name}"
+        env = _variables(request, model)
+        if request.artifact:
+            mounts.append(Mount(str(request.artifact.parent), _ARTIFACT))
         with ExitStack() as stack:
-            scratch, gateway = stack.enter_context(throwaway_folder()), None
+            scratch = stack.enter_context(temporary_folder())
+            gateway = None
             if self._upstream:
                 gateway = stack.enter_context(forwarding(self._upstream, lambda *_: False, limits["requests"]))
-                mounts += [*tapping.code_mounts(), Mount(str(gateway.folder), GATEWAY)]
-                argv = (*tapping.player("run_command"), str(PORT), *argv)
+                mounts += [*shell_wrappers.code_mounts(), Mount(str(gateway.folder), GATEWAY)]
+                argv = (*shell_wrappers.player("run_command"), str(PORT), *argv)
                 env |= _ADDRESSES[self._upstream.model.provider]
             else:
                 mounts.append(Mount(str(scratch), SCRATCH, writable=True))
                 env["CAMPAIGN_USAGE"] = f"{SCRATCH}/{_USAGE}"
-            with sandbox_on(job.checkout, *mounts, network=network) as box:
-                job.ready(box)
-                run = box.run(Command(argv, CHECKOUT, env, job.prompt.encode(errors="replace"), limits["seconds"]))
+            with sandbox_on(request.checkout, *mounts, network=network) as box:
+                request.ready(box)
+                run = box.run(Command(argv, CHECKOUT, env, request.prompt.encode(errors="replace"), limits["seconds"]))
             reported = _reported(scratch, model["id"], killed=run.exit_code is None or run.exit_code < 0)
         outcomes = gateway.outcomes if gateway else []
         # With the network, a command that never came to the gateway may have gone round it.
         calls = self._access.metered(outcomes) if gateway and (outcomes or not network) else reported
-        obstacle, hopeless = obstacle_in(outcomes)
+        blocked_by, permanent = provider_failure(outcomes)
         if run.exit_code in UNRUNNABLE and not (outcomes or any(each["usage"] for each in reported)):
-            obstacle, hopeless = f"the command could not be run: {short(run.stderr, 200)}", True
-        return Work(run.stdout, run.exit_code == 0, calls, obstacle, hopeless)
+            blocked_by, permanent = f"the command could not be run: {short(run.stderr, 200)}", True
+        return AgentResult(run.stdout, run.exit_code == 0, calls, blocked_by, permanent)
 
 
-def _reported(scratch: Path, model: str, *, killed: bool) -> list[Json]:
-    """One usage a line. A command that says nothing, or was killed before it had said all, has unknown usage."""
+def _variables(request: AgentRequest, model: Json) -> dict[str, str]:
+    """Return the environment variables that tell the command what is asked of it."""
+    env = {
+        "CAMPAIGN_PHASE": "plan" if request.planning else "work",
+        "CAMPAIGN_SEED": str(request.seed),
+        "CAMPAIGN_MODEL": model["id"],
+        "CAMPAIGN_EFFORT": model["effort"],
+    }
+    if request.artifact:
+        env["CAMPAIGN_ARTIFACT"] = f"{_ARTIFACT}/{request.artifact.name}"
+    return env
+
+
+def _reported(scratch: Path, model: str, *, killed: bool) -> list[ModelCall]:
+    """Read the usage that a command reported, one call on each line.
+
+    If it said nothing, or was killed before it had said all, a call with unknown usage is added.
+    """
     calls, whole = [], not killed
     try:
         text = text_at(scratch, _USAGE).removeprefix("\ufeff")
@@ -82,7 +108,9 @@ def _reported(scratch: Path, model: str, *, killed: bool) -> list[Json]:
         text = ""
     for line in filter(str.strip, text.splitlines()):
         try:
-            calls.append(call(read_usage(json.loads(line)), "self-reported", model))
+            calls.append(model_call(read_usage(json.loads(line)), "self-reported", model))
         except (ValueError, RecursionError):
             whole = False
-    return calls if calls and whole else [*calls, call(None, "unreported", model)]
+    if not (calls and whole):
+        calls.append(model_call(None, "unreported", model))
+    return calls

@@ -1,4 +1,4 @@
-"""The ways to a campaign's model: plain prompts, or the gateway."""
+"""Checks the settings of a campaign's model, and reaches it by plain prompts or through the gateway."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from context_report._util.errors import InputError
-from context_report.campaigns.agents.scripted import Script
+from context_report.campaigns.agents.scripted_model import ScriptedModel
 from context_report.campaigns.spec import Json, model_of
-from context_report.campaigns.usage import call
+from context_report.campaigns.usage import ModelCall, model_call
 from context_report.llm.credentials import check_url, secrets_of
 from context_report.llm.failures import HOPELESS_STATUSES, brief
 from context_report.llm.gateway.apis import EFFORTS
@@ -20,7 +20,7 @@ from context_report.llm.protocol import Answer, Model, Prompt, Provider
 from context_report.llm.registry import check_settings, is_known, open_provider
 from context_report.llm.reply_readers import Outcome
 
-OWN_EFFORT = "default"
+DEFAULT_EFFORT = "default"
 """The effort that is left to the provider, or to the client."""
 
 _COMMIT = re.compile("[0-9a-f]{40}")
@@ -28,7 +28,7 @@ _VARIABLE = re.compile(r"[^\W\d]\w*")
 
 
 def check_model(settings: Json, base: Path, *, judge: bool) -> Json:
-    """What pins the model, beyond its settings."""
+    """Check the settings of a model or a judge, and return what else pins it: its weights, if it runs locally."""
     if judge:
         check_prompted(settings)
     if "baseUrl" in settings:
@@ -51,19 +51,19 @@ def check_model(settings: Json, base: Path, *, judge: bool) -> Json:
 
 
 def check_prompted(settings: Json) -> None:
-    """For a model that is to be given plain prompts."""
+    """Check the settings of a model that is to be given plain prompts."""
     if settings["provider"] != "scripted" and not is_known(settings["provider"]):
         raise InputError(f"there is no provider {settings['provider']!r}")
-    if settings["effort"] != OWN_EFFORT:
-        raise InputError(f'plain prompts cannot set an effort, so the model\'s must be "{OWN_EFFORT}"')
+    if settings["effort"] != DEFAULT_EFFORT:
+        raise InputError(f'plain prompts cannot set an effort, so the model\'s must be "{DEFAULT_EFFORT}"')
     _check_address(settings)
 
 
 def check_forwarded(settings: Json) -> None:
-    """For a model behind the gateway. With an effort that it does not know, it would turn down every request."""
+    """Check the settings of a model behind the gateway. An effort that it does not know would fail every request."""
     known = EFFORTS.get(settings["provider"])
-    if known and settings["effort"] not in (OWN_EFFORT, *known):
-        raise InputError(f"the model's effort must be one of {', '.join((OWN_EFFORT, *known))}")
+    if known and settings["effort"] not in (DEFAULT_EFFORT, *known):
+        raise InputError(f"the model's effort must be one of {', '.join((DEFAULT_EFFORT, *known))}")
     _check_address(settings)
 
 
@@ -72,44 +72,48 @@ def _check_address(settings: Json) -> None:
         raise InputError("the model needs a baseUrl")
 
 
-class Access:
-    """Nothing is opened until it is asked for, and all is closed with `stack`."""
+class ModelAccess:
+    """The connection to one model. Nothing is opened until it is asked for, and all is closed with `stack`."""
 
-    def __init__(self, settings: Json, base: Path, scripts: Mapping[str, Script], stack: ExitStack) -> None:
+    def __init__(self, settings: Json, base: Path, scripts: Mapping[str, ScriptedModel], stack: ExitStack) -> None:
         self.settings, self._stack = settings, stack
         self._script = scripts[settings["script"]] if settings["provider"] == "scripted" else None
         self._model = model_of(settings)
         if self._model.provider == "transformers" and (base / self._model.id).is_dir():
             self._model = replace(self._model, id=str(base / self._model.id))
-        elif self._model.provider != "transformers":  # There it only says what is expected to answer.
+        elif self._model.provider != "transformers":  # An API's revision only says what is expected to answer.
             self._model = replace(self._model, revision=None)
         self._provider: Provider | None = self._script
 
     def open(self) -> Provider:
+        """Return the model's provider, opening it the first time."""
         self._provider = self._provider or open_provider(self._model)
         return self._provider
 
-    def ask(self, text: str, seed: int) -> tuple[Answer, Json]:
+    def ask(self, text: str, seed: int) -> tuple[Answer, ModelCall]:
+        """Send one prompt, and return the answer with the record of its call."""
         (answer,) = self.open().answer([Prompt(text, seed)])
-        return answer, call(
-            answer.usage, "script" if self._script else "provider", self.settings["id"], answer.revision
-        )
+        source = "script" if self._script else "provider"
+        return answer, model_call(answer.usage, source, self.settings["id"], answer.revision)
 
     def upstream(self, api: str) -> Upstream:
-        """`api` is the provider whose API a scripted model is to speak."""
-        effort = None if self.settings["effort"] == OWN_EFFORT else self.settings["effort"]
+        """Return where the gateway is to send requests. A scripted model is served in the API of the provider `api`."""
+        effort = None if self.settings["effort"] == DEFAULT_EFFORT else self.settings["effort"]
         if self._script is None:
             return Upstream(self._model, effort=effort)
         url = f"http://127.0.0.1:{self._stack.enter_context(serving(self._script.reply))}"
         return Upstream(Model(api, self._model.id, url), effort=effort, keyless=True)
 
-    def metered(self, outcomes: Sequence[Outcome]) -> list[Json]:
-        """A request that was turned down used nothing."""
+    def metered(self, outcomes: Sequence[Outcome]) -> list[ModelCall]:
+        """Return the calls that the gateway counted. A request that was turned down used nothing."""
         served = (each for each in outcomes if each.status is None)
-        return [call(each.usage, "gateway", self.settings["id"], each.revision) for each in served]
+        return [model_call(each.usage, "gateway", self.settings["id"], each.revision) for each in served]
 
 
-def obstacle_in(outcomes: Sequence[Outcome]) -> tuple[str, bool]:
-    """How the provider failed, and whether it always will. A request that it found invalid is the agent's fault."""
+def provider_failure(outcomes: Sequence[Outcome]) -> tuple[str, bool]:
+    """Return how the provider failed, or "", and whether it always will.
+
+    A request that it found invalid is the agent's fault, and does not count.
+    """
     failed = next((each for each in outcomes if each.ending == "failed" and each.status != 400), None)
     return (brief(failed.error), failed.status in HOPELESS_STATUSES) if failed else ("", False)

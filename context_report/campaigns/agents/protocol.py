@@ -1,4 +1,4 @@
-"""What is asked of an agent, and what comes back."""
+"""Defines what is asked of an agent and what it returns, and the sandbox in which it works."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from context_report.campaigns.spec import Json
+from context_report.campaigns.usage import ModelCall
 from context_report.clients.home_layout import CHECKOUT
 from context_report.sandbox import Limits, Mount, Sandbox
 
@@ -18,12 +19,15 @@ _LIMITS = Limits(memory_bytes=6 << 30, processes=512, output_bytes=64 << 20)
 
 
 @dataclass(frozen=True)
-class Job:
-    """`ready` must be called with the agent's sandbox, when all is in place and before the agent starts."""
+class AgentRequest:
+    """One prompt for an agent, with the checkout to work in and the arm's artifact.
+
+    The agent must call `ready` with its sandbox, when all is in place and before it starts.
+    """
 
     prompt: str
     planning: bool
-    """The answer is to be a plan, and the checkout is thrown away."""
+    """Whether the answer is to be a plan, and the checkout is thrown away."""
     checkout: Path
     artifact: Path | None
     files: Sequence[str]
@@ -32,22 +36,28 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Work:
+class AgentResult:
+    """What an agent answered, and the model calls that it made."""
+
     text: str
     claimed: bool
-    """The agent's own word that it is done."""
-    calls: Sequence[Json]
-    obstacle: str = ""
+    """Whether the agent said that it was done."""
+    calls: Sequence[ModelCall]
+    blocked_by: str = ""
     """What kept it from working, through no fault of its own."""
-    hopeless: bool = False
-    """Every further attempt would meet that too."""
+    permanent: bool = False
+    """Whether every further attempt would be blocked in the same way."""
 
 
 class Agent(Protocol):
-    def work(self, job: Job) -> Work: ...
+    """The interface of each kind of adapter."""
+
+    def work(self, request: AgentRequest) -> AgentResult:
+        """Plan or do the task, and return when the agent has stopped."""
 
 
 def sandbox_on(checkout: Path, *mounts: Mount, network: bool = False, programs: Sequence[str] = ()) -> Sandbox:
+    """Create an isolated sandbox in which the checkout is writable."""
     shown = [Mount(str(checkout), CHECKOUT, writable=True), *mounts]
     box = Sandbox(isolated=True, network=network, limits=_LIMITS, programs=programs, mounts=shown)
     for name in ("home", "tmp"):
@@ -56,6 +66,6 @@ def sandbox_on(checkout: Path, *mounts: Mount, network: bool = False, programs: 
 
 
 def command_in(settings: Json, folders: dict[str, Path]) -> tuple[tuple[str, ...], list[Mount]]:
-    """A pinned command's words, and the mount of the folder that `{folder}` in them stands for."""
+    """Return a pinned command's words, and the mount of the folder that `{folder}` in them stands for."""
     mounts = [Mount(str(folders[settings["folder"]]), FOLDER)] if "folder" in settings else []
     return tuple(word.replace("{folder}", FOLDER) for word in settings["command"]), mounts
