@@ -154,8 +154,9 @@ class _AnswerReader:
         self.on_failure = on_failure
         self.text = run.stdout.strip()
         self.output = _json_object(self.text)
-        self.verdict_path, self.stated = _first(self.output, _VERDICT_PATHS) or (None, None)
-        self.states_refusal = (self.stated or "").lower() in _REFUSALS
+        self.verdict_path, stated = _first(self.output, _VERDICT_PATHS) or ("", "")
+        self.stated = stated or None
+        self.states_refusal = stated.lower() in _REFUSALS
         self.invalid = _why_invalid(profile, event, self.text, self.output)
         reads_json = run.exit_code == 0 or profile.hooks.reads_json_on_failure
         self.decision = _decision(event, self.output) if reads_json and not self.invalid else None

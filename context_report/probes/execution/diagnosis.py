@@ -1,8 +1,11 @@
-"""Explaining a run from what it printed. Only the fixed wording of shells and runtimes counts as proof:
-a healthy guard may well say "not found" when it refuses."""
+"""Explains from its output why a hook or a server did not do its work.
+
+Only the fixed wording of shells and runtimes counts as proof: a healthy guard may well say "not found" when it refuses.
+"""
 
 import posixpath
 import re
+from dataclasses import replace
 
 from context_report._util.text import short
 from context_report.artifacts.components import PROJECT
@@ -14,6 +17,7 @@ from context_report.probes.execution.startup_faults import (
     LOCATION_VARIABLE,
     PERSONAL_PATH,
     given_from_outside,
+    location_variables,
     missing_program,
     programs_of,
     startup_fault,
@@ -65,160 +69,249 @@ _CRASH = re.compile(
     r"|jq: (?:error|\d+ compile error)|(?:jq: )?parse error: )",
     re.MULTILINE,
 )
+_SCRIPT_SUFFIX = re.compile(r"\.(sh|py|[cm]?js|ts)$")
 _ANY_PROJECTS_FILES = ("package.json", "pyproject.toml", "README.md", "CLAUDE.md", "AGENTS.md", ".gitignore")
 _EXCEPTION_LINE = re.compile(r"^(?:[\w.]*(?:Error|Exception)\b|panic: ).*", re.MULTILINE)
 
 
-def diagnose(stage: Installation, suspect: TriedCommand, run: Run, *, known_to_work: bool = False) -> RunProblem | None:
-    """Why a run that ended by itself did not do its work, or None if nothing shows that it did not.
+def diagnose(
+    installation: Installation, tried: TriedCommand, run: Run, *, known_to_work: bool = False
+) -> RunProblem | None:
+    """Say why a run that ended by itself did not do its work, or return None if nothing shows that it did not.
 
     If the command is `known_to_work` on other input, the words of a refusal are not read as a complaint.
     """
     errors = run.stderr[:20_000] + "\n" + run.stderr[20_000:][-20_000:]
-    failed = run.exit_code != 0 and not (known_to_work and run.exit_code in (1, 2) and not _CRASH.search(errors))
-    if problem := startup_fault(stage, suspect, run):
-        return problem
-    if bashism := _BASHISM.search(errors):
-        said = stage.diagnostic(bashism[1].rpartition(": ")[2] if bashism[1].startswith("[: ") else bashism[1])
-        cause = f"it is run by /bin/sh, which is dash and not bash on many systems, and uses bash syntax ({said})."
-        fix = "Move it into a script that starts with `#!/usr/bin/env bash`, and start that without `sh`."
-        return suspect.broken(FindingId.SHELL_SYNTAX, cause, fix)
-    if not stage.options.network and (failed or _CRASH.search(errors)):
-        downloads = any(launch.downloads and not launch.optional for launch in suspect.launches)
-        if downloads or run.sought_network or _NETWORK.search(errors):
-            return RunProblem.our_limit(GapCode.NEEDS_NETWORK, NEEDS_NETWORK)
-    # A hook that catches its own import error reports it on stdout, and exits 0.
-    if problem := _not_found(stage, suspect, run, errors) or _module(stage, suspect, errors + _reported_error(run)):
-        return problem
-    if failed and (problem := _unmet_need(stage, suspect, errors + run.stdout[:2000])):
-        return problem
-    if (crash := _CRASH.search(errors)) or (run.exit_code or 0) < 0:
-        exceptions = _EXCEPTION_LINE.findall(errors)
-        line = exceptions[-1] if exceptions else errors[crash.start() :] if crash else f"signal {-(run.exit_code or 0)}"
-        hidden = ", and hides that behind exit 0" if not failed else ""
-        cause = f"it crashes on ordinary input{hidden}: {stage.diagnostic(line)}"
-        return suspect.broken(FindingId.CRASH, cause, "Run it by hand on the event's JSON, and mend the error.")
-    if run.exit_code in (126, 127):
-        cause = f"it exits {run.exit_code}: something that it starts is not found or not executable."
-        return suspect.broken(FindingId.DOES_NOT_START, cause, "Run the command by hand, with its errors shown.")
+    crashed = _CRASH.search(errors) is not None
+    refused = known_to_work and run.exit_code in (1, 2) and not crashed
+    failed = run.exit_code != 0 and not refused
+
+    problem = startup_fault(installation, tried, run) or _bash_syntax(installation, tried, errors)
+    if not problem and (failed or crashed):
+        problem = _needs_network(installation, tried, run, errors)
+    if not problem:
+        problem = _not_found(installation, tried, run, errors)
+    if not problem:
+        problem = _missing_module(installation, tried, errors + _reported_error(run))
+    if not problem and failed:
+        problem = _unmet_need(installation, tried, errors + run.stdout[:2000])
+    return problem or _crash(installation, tried, run, errors, failed=failed) or _did_not_start(tried, run)
+
+
+def _bash_syntax(installation: Installation, tried: TriedCommand, errors: str) -> RunProblem | None:
+    match = _BASHISM.search(errors)
+    if not match:
+        return None
+    complaint = match[1]
+    if complaint.startswith("[: "):
+        complaint = complaint.rpartition(": ")[2]
+    said = installation.diagnostic(complaint)
+    cause = f"it is run by /bin/sh, which is dash and not bash on many systems, and uses bash syntax ({said})."
+    fix = "Move it into a script that starts with `#!/usr/bin/env bash`, and start that without `sh`."
+    return tried.broken(FindingId.SHELL_SYNTAX, cause, fix)
+
+
+def _needs_network(installation: Installation, tried: TriedCommand, run: Run, errors: str) -> RunProblem | None:
+    if installation.options.network:
+        return None
+    downloads = any(launch.downloads and not launch.optional for launch in tried.launches)
+    if downloads or run.sought_network or _NETWORK.search(errors):
+        return RunProblem.our_limit(GapCode.NEEDS_NETWORK, NEEDS_NETWORK)
     return None
 
 
+def _crash(
+    installation: Installation, tried: TriedCommand, run: Run, errors: str, *, failed: bool
+) -> RunProblem | None:
+    crash = _CRASH.search(errors)
+    signal = -(run.exit_code or 0)
+    if not crash and signal <= 0:
+        return None
+    exceptions = _EXCEPTION_LINE.findall(errors)
+    if exceptions:
+        text = exceptions[-1]
+    elif crash:
+        text = errors[crash.start() :]
+    else:
+        text = f"signal {signal}"
+    line = installation.diagnostic(text)
+    hidden = "" if failed else ", and hides that behind exit 0"
+    cause = f"it crashes on ordinary input{hidden}: {line}"
+    problem = tried.broken(FindingId.CRASH, cause, "Run it by hand on the event's JSON, and mend the error.")
+    return replace(problem, error_line=line)
+
+
+def _did_not_start(tried: TriedCommand, run: Run) -> RunProblem | None:
+    if run.exit_code not in (126, 127):
+        return None
+    cause = f"it exits {run.exit_code}: something that it starts is not found or not executable."
+    return tried.broken(FindingId.DOES_NOT_START, cause, "Run the command by hand, with its errors shown.")
+
+
 def _reported_error(run: Run) -> str:
+    """Return a short stdout that speaks of an error. A hook that catches its own import error reports it there."""
     return run.stdout if len(run.stdout) < 600 and "error" in run.stdout.lower() else ""
 
 
 def _group(match: re.Match[str]) -> str:
+    """Return the group of the alternative that matched."""
     return next(group for group in match.groups() if group)
 
 
-def _not_found(stage: Installation, suspect: TriedCommand, run: Run, errors: str) -> RunProblem | None:
-    if (match := _NOT_EXECUTABLE.search(errors)) and (own := stage.own_path(join(match[1]))):
-        cause = f"{short(own)} is not executable, so it never starts."
-        return suspect.broken(
-            FindingId.SCRIPT_NOT_EXECUTABLE, cause, f"Run `chmod +x {short(own)}` and commit the mode."
-        )
-    for match in _PROGRAM_NOT_FOUND.finditer(errors):
-        name = _group(match)
-        if "/" not in name and re.fullmatch(r"[\w.+-]+", name) and not stage.has_program(name):
-            return missing_program(suspect, name)
-        if problem := _file(stage, suspect, name, fatal=True):
-            return problem
+def _not_found(installation: Installation, tried: TriedCommand, run: Run, errors: str) -> RunProblem | None:
+    """Explain a complaint about a program or a file that could not be found or started."""
+    problem = _not_executable(installation, tried, errors) or _command_not_found(installation, tried, errors)
+    if problem:
+        return problem
     # After `2>&1`, the complaint about one of its own files is what the hook passes on.
-    own_file = rf"({re.escape(stage.installed('.'))}/[^:\n]{{1,300}}): No such file"
-    if suspect.in_plugin and (match := re.search(own_file, run.stdout[:20_000])):
-        return _file(stage, suspect, match[1], fatal=False)
-    if (match := _NOT_SPAWNED.search(errors)) and not stage.has_program(match[1]):
-        return missing_program(suspect, match[1])
+    plugin_folder = re.escape(installation.installed("."))
+    own_file = re.search(rf"({plugin_folder}/[^:\n]{{1,300}}): No such file", run.stdout[:20_000])
+    if tried.in_plugin and own_file:
+        return _missing_file(installation, tried, own_file[1], fatal=False)
+    not_spawned = _NOT_SPAWNED.search(errors)
+    if not_spawned and not installation.has_program(not_spawned[1]):
+        return missing_program(tried, not_spawned[1])
     if _HOME_NOT_MADE.search(errors):
         cause = "it writes to a hardcoded absolute path in one user's home, which is not found elsewhere."
-        return suspect.broken(FindingId.FILE_MISSING, cause, "Write under $HOME, or in the plugin's data folder.")
+        return tried.broken(FindingId.FILE_MISSING, cause, "Write under $HOME, or in the plugin's data folder.")
     crashed = run.exit_code not in (0, 2) or _CRASH.search(errors) is not None
     for match in _FILE_NOT_FOUND.finditer(errors):
-        if problem := _file(stage, suspect, _group(match), fatal=crashed):
+        problem = _missing_file(installation, tried, _group(match), fatal=crashed)
+        if problem:
             return problem
     return None
 
 
-def _file(stage: Installation, suspect: TriedCommand, path: str, *, fatal: bool) -> RunProblem | None:
-    """Whose file a command could not find. One that is the user's matters only if the run failed for it."""
-    source, name = stage.artifact.source, short(posixpath.basename(path))
-    own = stage.own_path(join(path))
-    unseen = not path.startswith("/") and stage.artifact.mount != PROJECT and not suspect.in_plugin
-    if problem := given_from_outside(stage, path):
+def _not_executable(installation: Installation, tried: TriedCommand, errors: str) -> RunProblem | None:
+    match = _NOT_EXECUTABLE.search(errors)
+    own = installation.own_path(join(match[1])) if match else None
+    if not own:
+        return None
+    cause = f"{short(own)} is not executable, so it never starts."
+    return tried.broken(FindingId.SCRIPT_NOT_EXECUTABLE, cause, f"Run `chmod +x {short(own)}` and commit the mode.")
+
+
+def _command_not_found(installation: Installation, tried: TriedCommand, errors: str) -> RunProblem | None:
+    for match in _PROGRAM_NOT_FOUND.finditer(errors):
+        name = _group(match)
+        if re.fullmatch(r"[\w.+-]+", name) and not installation.has_program(name):
+            return missing_program(tried, name)
+        problem = _missing_file(installation, tried, name, fatal=True)
+        if problem:
+            return problem
+    return None
+
+
+def _missing_file(installation: Installation, tried: TriedCommand, path: str, *, fatal: bool) -> RunProblem | None:
+    """Work out whose file a command could not find. One of the user's matters only if the run failed for it."""
+    problem = (
+        given_from_outside(installation, path)
+        or _missing_own_file(installation, tried, path)
+        or _wrong_path(installation, tried, path)
+    )
+    if problem or not fatal:
         return problem
-    if own and source.status(own) == "outside":
-        return RunProblem.our_limit(
-            GapCode.NOT_READ, f"it needs {name}, which lies or links outside the root; pass --root."
-        )
-    if own and source.exists(own) and not stage.exists(path):
-        return RunProblem.our_limit(
-            GapCode.NOT_READ, f"it needs {short(own)}, which is not part of the subject; measure the folder."
-        )
-    if own and BUILT_LATER.search(own):
+    artifact = installation.artifact
+    name = short(posixpath.basename(path))
+    if not path.startswith("/") and artifact.mount != PROJECT and not tried.in_plugin:
+        from_project = installation.own_path(join(installation.places["project"], path))
+        if artifact.source.status(from_project or ".") == "outside":
+            return RunProblem.our_limit(GapCode.NOT_READ, f"it needs {name}, which lies outside the root; pass --root.")
+    cause = f"it fails because {installation.diagnostic(name)} is not found in a bare project and home."
+    return tried.missing(
+        FindingId.NEEDS_USER_FILE, cause, "Have it check for the file, and tell users that they need it."
+    )
+
+
+def _missing_own_file(installation: Installation, tried: TriedCommand, path: str) -> RunProblem | None:
+    """Explain a missing file that would lie in the artifact."""
+    source = installation.artifact.source
+    own = installation.own_path(join(path))
+    if not own:
+        return None
+    if source.status(own) == "outside":
+        reason = f"it needs {short(posixpath.basename(path))}, which lies or links outside the root; pass --root."
+        return RunProblem.our_limit(GapCode.NOT_READ, reason)
+    if source.exists(own) and not installation.exists(path):
+        reason = f"it needs {short(own)}, which is not part of the subject; measure the folder."
+        return RunProblem.our_limit(GapCode.NOT_READ, reason)
+    if BUILT_LATER.search(own):
         cause = f"it needs {short(own)}, which an install step has to make first."
-        return suspect.missing(FindingId.DEPENDENCY_MISSING, cause, "Bundle it, or tell users how to install it.")
-    if own and not source.exists(own) and (suspect.in_plugin or re.search(r"\.(sh|py|[cm]?js|ts)$", own)):
-        cause = f"it needs {stage.diagnostic(own)}, which does not exist in the artifact."
-        return suspect.broken(FindingId.FILE_MISSING, cause, "Ship the file, or mend the path.")
-    in_project = posixpath.relpath(path, stage.places["project"]) if path.startswith(stage.base) else path
-    if (meant := _meant_by(stage, suspect, in_project)) and not stage.exists(join(stage.places["project"], in_project)):
+        return tried.missing(FindingId.DEPENDENCY_MISSING, cause, "Bundle it, or tell users how to install it.")
+    if not source.exists(own) and (tried.in_plugin or _SCRIPT_SUFFIX.search(own)):
+        shown = installation.diagnostic(own)
+        cause = f"it needs {shown}, which does not exist in the artifact."
+        problem = tried.broken(FindingId.FILE_MISSING, cause, "Ship the file, or mend the path.")
+        return replace(problem, may_be_state_file=not (_SCRIPT_SUFFIX.search(shown) or shown.endswith(".md")))
+    return None
+
+
+def _wrong_path(installation: Installation, tried: TriedCommand, path: str) -> RunProblem | None:
+    """Explain a file that is missed because its path is relative, hardcoded, or built on an unset variable."""
+    name = short(posixpath.basename(path))
+    project = installation.places["project"]
+    in_project = posixpath.relpath(path, project) if path.startswith(installation.base) else path
+    meant = _meant_by(installation, tried, in_project)
+    if meant and not installation.exists(join(project, in_project)):
         cause = (
             f"it looks for {short(meant)} by a relative path, which resolves against the user's working directory, "
             "where it is not found."
         )
-        return suspect.broken(FindingId.RELATIVE_PATH, cause, f'Write "{suspect.root_variable}/{short(meant)}".')
-    if PERSONAL_PATH.match(path) and not path.startswith(stage.box.root):
+        return tried.broken(FindingId.RELATIVE_PATH, cause, f'Write "{tried.root_variable}/{short(meant)}".')
+    if PERSONAL_PATH.match(path) and not path.startswith(installation.box.root):
         cause = f"it looks for {name} by a hardcoded absolute path of one machine, where it is not found."
-        return suspect.broken(FindingId.FILE_MISSING, cause, f"Ship it, and find it from {suspect.root_variable}.")
-    variables = [each for each in suspect.unset if LOCATION_VARIABLE.search(each)]
-    if variables and path.startswith("/") and source.exists(path.lstrip("/")):
-        cause = f"{stage.profile.title} does not set {variables[0]} here, so {name} is not found."
-        return suspect.broken(FindingId.VARIABLE_UNSET, cause, f"Use {suspect.root_variable}.")
-    if fatal and unseen and source.status(stage.own_path(join(stage.places["project"], path)) or ".") == "outside":
-        return RunProblem.our_limit(GapCode.NOT_READ, f"it needs {name}, which lies outside the root; pass --root.")
-    if fatal:
-        cause = f"it fails because {stage.diagnostic(name)} is not found in a bare project and home."
-        return suspect.missing(
-            FindingId.NEEDS_USER_FILE, cause, "Have it check for the file, and tell users that they need it."
-        )
+        return tried.broken(FindingId.FILE_MISSING, cause, f"Ship it, and find it from {tried.root_variable}.")
+    variables = location_variables(tried.unset)
+    if variables and path.startswith("/") and installation.artifact.source.exists(path.lstrip("/")):
+        cause = f"{installation.profile.title} does not set {variables[0]} here, so {name} is not found."
+        return tried.broken(FindingId.VARIABLE_UNSET, cause, f"Use {tried.root_variable}.")
     return None
 
 
-def _meant_by(stage: Installation, suspect: TriedCommand, path: str) -> str | None:
-    """The shipped file that a relative path would name from the artifact's folder, or from a script's."""
+def _meant_by(installation: Installation, tried: TriedCommand, path: str) -> str | None:
+    """Find the shipped file that a relative path would name from the artifact's folder, or from a script's."""
     if path.startswith(("/", "..")) or posixpath.basename(path) in _ANY_PROJECTS_FILES:
         return None
-    scripts = (launch.script.path for launch in suspect.launches if launch.script and launch.script.path)
-    meanings = (join(folder, path) for folder in (".", *(posixpath.dirname(script) or "." for script in scripts)))
-    return next((meant for meant in meanings if stage.artifact.source.status(meant) == "file"), None)
+    scripts = [launch.script.path for launch in tried.launches if launch.script and launch.script.path]
+    folders = [posixpath.dirname(script) or "." for script in scripts]
+    meanings = [join(folder, path) for folder in (".", *folders)]
+    return next((meant for meant in meanings if installation.artifact.source.status(meant) == "file"), None)
 
 
-def _module(stage: Installation, suspect: TriedCommand, text: str) -> RunProblem | None:
+def _missing_module(installation: Installation, tried: TriedCommand, text: str) -> RunProblem | None:
     match = _MODULE_NOT_FOUND.search(text)
     if not match:
         return None
     name = _group(match)
     if name.startswith("/"):
-        return _file(stage, suspect, name, fatal=True)
-    package = name.partition(".")[0]
-    entries = stage.artifact.source.tree.entries
-    parts = {
-        part.removesuffix(".py") for entry in entries if entry.path.endswith(".py") for part in entry.path.split("/")
-    }
-    if name.startswith(".") or (match[1] and package in (*parts, stage.artifact.name)):
+        return _missing_file(installation, tried, name, fatal=True)
+    in_python = bool(match[1])
+    if name.startswith(".") or (in_python and name.partition(".")[0] in _own_python_names(installation)):
         cause = f"its own module `{short(name, 60)}` is not found from where it is installed."
-        return suspect.broken(FindingId.FILE_MISSING, cause, "Ship the module, and import it relative to the script.")
+        return tried.broken(FindingId.FILE_MISSING, cause, "Ship the module, and import it relative to the script.")
     cause = f"it imports `{short(name, 60)}`, which is neither shipped nor installed here."
-    return suspect.missing(FindingId.DEPENDENCY_MISSING, cause, "Bundle it, or tell users how to install it.")
+    return tried.missing(FindingId.DEPENDENCY_MISSING, cause, "Bundle it, or tell users how to install it.")
 
 
-def _unmet_need(stage: Installation, suspect: TriedCommand, text: str) -> RunProblem | None:
-    if match := _NEEDS_VARIABLE.search(text):
+def _own_python_names(installation: Installation) -> set[str]:
+    """Return the names under which a script could mean to import the artifact's own code."""
+    names = {installation.artifact.name}
+    for entry in installation.artifact.source.tree.entries:
+        if entry.path.endswith(".py"):
+            names.update(part.removesuffix(".py") for part in entry.path.split("/"))
+    return names
+
+
+def _unmet_need(installation: Installation, tried: TriedCommand, text: str) -> RunProblem | None:
+    """Explain a failure that names a variable, a credential or a program that the command does not have."""
+    match = _NEEDS_VARIABLE.search(text)
+    if match:
         variable = _group(match)
         if PHANTOM_VARIABLE.fullmatch(variable) or LOCATION_VARIABLE.search(variable):
-            cause = f"it needs the environment variable {variable}, which {stage.profile.title} does not set here."
-            return suspect.broken(
+            cause = (
+                f"it needs the environment variable {variable}, which {installation.profile.title} does not set here."
+            )
+            return tried.broken(
                 FindingId.VARIABLE_UNSET,
                 cause,
                 "Read the event as JSON from stdin, and find files from the script's own path.",
@@ -228,20 +321,19 @@ def _unmet_need(stage: Installation, suspect: TriedCommand, text: str) -> RunPro
         )
     if _NEEDS_CREDENTIAL.search(text):
         return RunProblem.our_limit(GapCode.NEEDS_SETTING, "it asks for a credential or a setting; pass it with --env.")
-    for program in (program for launch in suspect.launches for program in programs_of(launch)):
-        if re.search(rf"\b{re.escape(program)}\b", text) and not stage.has_program(program):
-            return missing_program(suspect, program)
+    programs = [program for launch in tried.launches for program in programs_of(launch)]
+    for program in programs:
+        if re.search(rf"\b{re.escape(program)}\b", text) and not installation.has_program(program):
+            return missing_program(tried, program)
     return None
 
 
-def overran(suspect: TriedCommand, run: Run) -> RunProblem:
-    """For a run that we stopped at a limit other than time."""
+def over_limit(tried: TriedCommand, run: Run) -> RunProblem:
+    """Report a run that we stopped at a limit other than time."""
     what = {
         "output": "prints more than 4 MiB",
         "memory": "uses more than 2 GiB",
         "processes": "starts over 256 processes",
     }
     cause = f"it {what[str(run.stopped)]} on ordinary input, so we stopped it."
-    return suspect.stuck(
-        FindingId.RUNAWAY, "warning", cause, "Find out why; a hook or server should be small and quiet."
-    )
+    return tried.stuck(FindingId.RUNAWAY, "warning", cause, "Find out why; a hook or server should be small and quiet.")

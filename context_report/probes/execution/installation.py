@@ -1,4 +1,4 @@
-"""A throwaway installation of an artifact in a small project, inside the sandbox."""
+"""Installs an artifact in a small throwaway project inside the sandbox, and builds the commands that run in it."""
 
 import posixpath
 import re
@@ -32,21 +32,26 @@ class Stopped(Exception):
 
 
 class Installation:
-    """`spaced` installs everything under a folder whose name has a space."""
+    """An artifact, installed in the sandbox as its client would install it.
+
+    With `spaced`, everything lies under a folder whose name has a space. `folders` holds the path of each of the
+    `WORKING_DIRECTORIES`, and `places` holds the values for the blanks in a profile's templates.
+    """
 
     def __init__(self, artifact: Artifact, profile: Profile, options: Options, *, spaced: bool = False) -> None:
-        self.artifact, self.profile, self.options = artifact, profile, options
+        self.artifact = artifact
+        self.profile = profile
+        self.options = options
         self.box = Sandbox(isolated=options.isolated, network=options.network)
         self.base = f"{self.box.root}/{'My Files' if spaced else 'files'}"
         self._anchors = {PLUGIN: f"{self.base}/plugins/cache/plugin", PROJECT: f"{self.base}/work/project"}
         project = self._anchors[PROJECT]
-        self.folders = dict(
-            zip(
-                WORKING_DIRECTORIES,
-                (project, f"{project}/src/app", f"{self.base}/work", f"{self.base}/other"),
-                strict=True,
-            )
-        )
+        self.folders = {
+            "root": project,
+            "nested": f"{project}/src/app",
+            "parent": f"{self.base}/work",
+            "outside": f"{self.base}/other",
+        }
         self.places = {
             "project": project,
             "plugin": self.real(artifact.plugin_root),
@@ -55,48 +60,57 @@ class Installation:
             "transcript": f"{self.base}/transcript.jsonl",
             "session": _SESSION,
         }
-        self._found: dict[str, bool] = {}
-        started = [launch for hook in artifact.hooks for launch in hook.launches if launch.direct and not launch.within]
-        forced = {launch.script.path for launch in started if launch.script and profile.hooks.sets_exec_bit}
-        copy_artifact(artifact, self._seeded(self.installed(".")), self._seeded(self.base), forced)
-        folders = (
-            *self.folders.values(),
-            self.places["data"],
-            self.places["plugin"],
-            f"{project}/.plugin-data",
-        )
+        self._has_program: dict[str, bool] = {}
+        self._write_files()
+
+    def _write_files(self) -> None:
+        """Put the artifact and the sample project into the seed, from which each fresh copy is made."""
+        launches = [launch for hook in self.artifact.hooks for launch in hook.launches]
+        made_executable = set()
+        if self.profile.hooks.sets_exec_bit:
+            direct = [launch for launch in launches if launch.direct and not launch.within]
+            made_executable = {launch.script.path for launch in direct if launch.script}
+        copy_artifact(self.artifact, self._seeded(self.installed(".")), self._seeded(self.base), made_executable)
+        places = self.places
+        folders = (*self.folders.values(), places["data"], places["plugin"], f"{places['project']}/.plugin-data")
         write_sample_project(
             [self._seeded(folder) for folder in folders],
-            *(self._seeded(self.places[key]) for key in ("project", "file", "transcript")),
+            self._seeded(places["project"]),
+            self._seeded(places["file"]),
+            self._seeded(places["transcript"]),
         )
 
     def real(self, text: str) -> str:
-        """`text` with the stand-ins for the plugin and the project replaced by their folders here."""
+        """Replace the placeholders for the plugin and the project in `text` by their folders here."""
         for stand_in, folder in self._anchors.items():
             text = text.replace(stand_in, folder)
         return text
 
     def installed(self, path: str) -> str:
+        """Return where a path of the subject's folder lies in the sandbox."""
         return join(self.real(self.artifact.mount), path)
 
     def own_path(self, path: str) -> str | None:
-        """For a path inside the sandbox, the path in the subject's folder that it would be a copy of."""
+        """For a path inside the sandbox, return the path in the subject's folder that it would be a copy of."""
         anchor = self._anchors[PLUGIN if self.artifact.in_plugin else PROJECT]
         return posixpath.relpath(path, self.installed(".")) if path.startswith(f"{anchor}/") else None
 
     def has_program(self, name: str) -> bool:
-        if name not in self._found:
-            self._found[name] = self.box.which(name) is not None
-        return self._found[name]
+        """Tell whether a command in the sandbox would find this program."""
+        if name not in self._has_program:
+            self._has_program[name] = self.box.which(name) is not None
+        return self._has_program[name]
 
     def exists(self, path: str) -> bool:
+        """Tell whether a path exists in the sandbox's copy as it now stands."""
         return self.box.run(Command(("/bin/sh", "-c", 'test -e "$0"', path), self.box.root, {})).exit_code == 0
 
     def time_limit(self, hook: Hook) -> float:
-        """What the client would allow the hook, before our own cap."""
+        """Return the seconds that the client would allow the hook, before our own cap."""
         return hook.timeout or hook.event.default_timeout or self.profile.hooks.default_timeout
 
     def command(self, hook: Hook, hook_input: HookInput, where: str = "root") -> Command:
+        """Build the command that the client would start for a hook. `where` is the agent's working directory."""
         places = {**self.places, "cwd": self.folders[where]}
         moves = where != "root" and follows_agent(self.profile, hook)
         env = {**variables_for(self.profile, hook, places), **self.artifact.env}
@@ -109,6 +123,7 @@ class Installation:
         )
 
     def server_command(self, server: Server) -> Command:
+        """Build the command that the client would start for a stdio server."""
         env = {**server.env, **self.artifact.env}
         return Command(
             argv=tuple(self.real(word) for word in server.argv),
@@ -123,7 +138,7 @@ class Installation:
         return self.box.run(self.command(hook, hook_input, where))
 
     def prepare(self, hook_input: HookInput) -> None:
-        """Make a fresh copy, with the file that the occasion is about."""
+        """Make a fresh copy, with the file that the input is about."""
         self.box.reset()
         path = f"{self.places['project']}/{hook_input.file}"
         if hook_input.file and not self.exists(path):
@@ -138,7 +153,7 @@ class Installation:
         return run
 
     def scripts_of(self, hook: Hook) -> dict[str, str]:
-        """The text of each shipped script that a hook starts."""
+        """Return the text of each shipped script that a hook starts, by its path. Huge or binary files are left out."""
         found = (launch.shipped_script for launch in hook.launches if launch.shipped_script)
         paths = dict.fromkeys(str(script.path) for script in found)
         heads = {path: self.artifact.source.read(path, head=_MOST_SCRIPT_BYTES) for path in paths}
@@ -146,37 +161,41 @@ class Installation:
         return {path: head.decode("utf-8", "replace") for path, head in texts.items()}
 
     def text_of(self, hook: Hook) -> str:
+        """Return a hook's command line and its scripts as one text, to search in."""
         return "\n".join((*hook.command_line, *self.scripts_of(hook).values()))
 
     def redacted(self, text: str) -> str:
-        """`text` without the values that the user gave with --env."""
+        """Remove from `text` the values that the user gave with --env."""
         for value in sorted(self.options.env.values(), key=len, reverse=True):
-            text = text.replace(value, "<env>") if len(value) > 3 else text
+            if len(value) > 3:
+                text = text.replace(value, "<env>")
         return text
 
     def answer(self, hook: Hook, run: Run) -> Answer:
+        """Read a run of a hook as this installation's client would."""
         in_plugin = self.artifact.in_plugin
         return read_answer(
             self.profile, hook.event, run, fail_closed=hook.fail_closed, waited=hook.waited, in_plugin=in_plugin
         )
 
     def neutral(self, text: str) -> str:
-        """`text` with this run's folders replaced by names that are the same in every run."""
+        """Replace this run's folders in `text` by names that are the same in every run."""
         for stand_in, name in ((PLUGIN, "<plugin>"), (PROJECT, "<project>")):
             text = text.replace(stand_in, name).replace(self._anchors[stand_in], name)
         return text.replace(self.base, "<sandbox>").replace(self.box.root, "<sandbox>")
 
     def diagnostic(self, text: str, most: int = 140) -> str:
-        """One line of a command's output, fit for a statement: no secret, no time, no path of this machine."""
+        """Return one line of a command's output, fit for a statement: no secret, time or path of this machine."""
         line = next((line for line in self.redacted(text)[:20_000].splitlines() if line.strip()), "")
-        if len(line) > 20 and (page := self._page_with(line.strip()[:200])):
+        page = self._page_with(line.strip()[:200]) if len(line) > 20 else None
+        if page:
             return f"a line of {short(page)}"
         line = re.sub(r"\x1b\[[\d;]*\w|[\x00-\x1f\x7f-\x9f]", "", self.neutral(line[:2000]))
         line = re.sub(r"(?<![\w>./:~-])/(?:[\w.@+-]+/)+", "", line)
         return short(masked(line), most)
 
     def _page_with(self, text: str) -> str | None:
-        """The artifact's prose file that holds `text`. A statement never quotes one."""
+        """Find the artifact's prose file that holds `text`. A statement never quotes one."""
         source, wanted = self.artifact.source, text.encode("utf-8", "replace")
         pages = (entry.path for entry in source.tree.entries if entry.sha256 and entry.path.endswith((".md", ".txt")))
         return next((page for page in pages if wanted in source.read(page, head=_MOST_SCRIPT_BYTES)), None)

@@ -24,6 +24,10 @@ class RunProblem:
     finding: Finding | None = None
     code: GapCode = GapCode.NOT_RUNNABLE
     """Why a row that needs this command has nothing to measure."""
+    error_line: str = ""
+    """For a crash, the runtime's own words, as the reason quotes them."""
+    may_be_state_file: bool = False
+    """For a missing file, whether it could be one that the command writes itself on a later run."""
 
     @classmethod
     def our_limit(cls, code: GapCode, reason: str) -> Self:

@@ -1,7 +1,11 @@
-"""Faults that can be seen in a command's files, so that hiding the error message does not hide them."""
+"""Finds the faults that keep a command from starting and can be seen in its files.
+
+A command that hides its error messages therefore does not hide these.
+"""
 
 import posixpath
 import re
+from collections.abc import Iterable
 
 from context_report._util.text import short
 from context_report.artifacts.components import PLUGIN, PROJECT, Launch, Script
@@ -20,51 +24,84 @@ LOCATION_VARIABLE = re.compile(r"(PLUGIN|PROJECT|SKILL|WORKSPACE)_(ROOT|DIR|PATH
 _PLAIN_PROGRAM = re.compile(r"[a-z][\w.+-]*|/(usr|bin|sbin)/[\w./+-]+")
 
 
-def startup_fault(stage: Installation, suspect: TriedCommand, run: Run) -> RunProblem | None:
-    started = [launch for launch in suspect.launches if launch.script and not launch.within]
+def startup_fault(installation: Installation, tried: TriedCommand, run: Run) -> RunProblem | None:
+    """Return the first reason that one of a command's scripts or programs cannot start, if there is one."""
+    return _script_fault(installation, tried, run) or _program_fault(installation, tried, run)
+
+
+def _script_fault(installation: Installation, tried: TriedCommand, run: Run) -> RunProblem | None:
+    started = [launch for launch in tried.launches if launch.script and not launch.within]
     has_working_script = any(launch.shipped_script for launch in started)
     has_choice = has_working_script and run.exit_code == 0 and any(launch.optional for launch in started)
-    for launch in suspect.launches:
+    for launch in tried.launches:
         script = launch.script
-        if script and not (launch.optional and launch.within):
-            if script.status == "file":
-                problem = _unstartable(stage, suspect, launch, script, run)
-            else:
-                problem = None if has_choice else _absent(stage, suspect, launch, script, run)
-            if problem:
-                return problem
-    for launch in suspect.launches:
-        if not launch.optional and not (launch.within and run.exit_code == 0 and run.stdout.strip()):
-            for program in programs_of(launch):
-                if not stage.has_program(program) and (not launch.within or "_" not in program):
-                    return missing_program(suspect, program)
+        if not script or (launch.optional and launch.within):
+            continue
+        problem = None
+        if script.status == "file":
+            problem = _unstartable(installation, tried, launch, script, run)
+        elif not has_choice:
+            problem = _absent(installation, tried, launch, script)
+        if problem:
+            return problem
+    return None
+
+
+def _program_fault(installation: Installation, tried: TriedCommand, run: Run) -> RunProblem | None:
+    answered = run.exit_code == 0 and bool(run.stdout.strip())
+    for launch in tried.launches:
+        if launch.optional or (launch.within and answered):
+            continue
+        for program in programs_of(launch):
+            if not installation.has_program(program) and (not launch.within or "_" not in program):
+                return missing_program(tried, program)
     return None
 
 
 def interpreter_of(script: Script) -> str | None:
-    """The program that a script's first line names."""
-    words = script.first_line[2:].decode("utf-8", "replace").split() if script.first_line[:2] == b"#!" else []
+    """Return the program that a script's `#!` line names, looking past `env`."""
+    if not script.first_line.startswith(b"#!"):
+        return None
+    words = script.first_line[2:].decode("utf-8", "replace").split()
     if words and posixpath.basename(words[0]) == "env":
         words = [word for word in words[1:] if not word.startswith("-") and "=" not in word]
     return words[0] if words else None
 
 
+def started_program(launch: Launch) -> str | None:
+    """Return the program that a launch runs. For a script that is started directly, that is its interpreter."""
+    return interpreter_of(launch.script) if launch.script and launch.direct else launch.program
+
+
 def programs_of(launch: Launch) -> list[str]:
-    """The programs from outside the artifact that a launch needs."""
-    program = interpreter_of(launch.script) if launch.script and launch.direct else launch.program
-    return [program] if program and program != "source" and _PLAIN_PROGRAM.fullmatch(program) else []
+    """Return the programs from outside the artifact that a launch needs."""
+    program = started_program(launch)
+    if program and program != "source" and _PLAIN_PROGRAM.fullmatch(program):
+        return [program]
+    return []
 
 
-def missing_program(suspect: TriedCommand, program: str) -> RunProblem:
+def programs_needed(launches: Iterable[Launch]) -> list[str]:
+    """Return the programs from outside the artifact that any of the launches needs, sorted by name."""
+    return sorted({program for launch in launches for program in programs_of(launch)})
+
+
+def location_variables(names: Iterable[str]) -> list[str]:
+    """Pick the variables whose names say that they hold the folder of a plugin, project, skill or workspace."""
+    return [name for name in names if LOCATION_VARIABLE.search(name)]
+
+
+def missing_program(tried: TriedCommand, program: str) -> RunProblem:
+    """Report that a command calls a program that this machine lacks."""
     cause = f"it calls `{short(program, 40)}`, which is not installed here."
-    return suspect.missing(
+    return tried.missing(
         FindingId.PROGRAM_MISSING, cause, "Install it to measure the rest, and tell users that they need it."
     )
 
 
-def given_from_outside(stage: Installation, path: str) -> RunProblem | None:
-    """A path that the user passed with --env, and that the sandbox does not show."""
-    for name, value in stage.artifact.env.items():
+def given_from_outside(installation: Installation, path: str) -> RunProblem | None:
+    """Report a path that the user passed with --env and that the sandbox does not show, if `path` is one."""
+    for name, value in installation.artifact.env.items():
         if len(value) > 1 and not value.startswith((PLUGIN, PROJECT)) and f"{path}/".startswith(f"{value}/"):
             return RunProblem.our_limit(
                 GapCode.NEEDS_SETTING, f"it needs a file by way of {name}, which the sandbox does not have."
@@ -73,94 +110,113 @@ def given_from_outside(stage: Installation, path: str) -> RunProblem | None:
 
 
 def _unstartable(
-    stage: Installation, suspect: TriedCommand, launch: Launch, script: Script, run: Run
+    installation: Installation, tried: TriedCommand, launch: Launch, script: Script, run: Run
 ) -> RunProblem | None:
+    """Say why a script that is shipped cannot start."""
     path = str(script.path)
     failed = run.exit_code != 0 or bool(run.stderr.strip())
     interpreter = interpreter_of(script) or ""
-    mended = stage.profile.hooks.sets_exec_bit and not launch.within
-    mended = mended or (not failed and any(other.program == "chmod" for other in suspect.launches))
-    if launch.direct and not script.executable and not mended:
-        fix = f"Run `chmod +x {path}` and commit the mode (`git update-index --chmod=+x`)."
+    client_sets_mode = installation.profile.hooks.sets_exec_bit and not launch.within
+    hook_sets_mode = not failed and any(other.program == "chmod" for other in tried.launches)
+    if launch.direct and not (script.executable or client_sets_mode or hook_sets_mode):
         cause = f"{path} is not executable, so it never starts."
-        return suspect.broken(FindingId.SCRIPT_NOT_EXECUTABLE, cause, fix, Place(path))
+        fix = f"Run `chmod +x {path}` and commit the mode (`git update-index --chmod=+x`)."
+        return tried.broken(FindingId.SCRIPT_NOT_EXECUTABLE, cause, fix, Place(path))
     in_shell = posixpath.basename(interpreter if launch.direct else launch.program) in SHELLS
-    if (launch.direct and interpreter and script.first_line.endswith(b"\r")) or (in_shell and script.crlf and failed):
+    crlf_in_shebang = launch.direct and bool(interpreter) and script.first_line.endswith(b"\r")
+    if crlf_in_shebang or (in_shell and script.crlf and failed):
         cause = f"{path} has CRLF line endings, so a carriage return ends up in its interpreter's name or its commands."
-        return suspect.broken(
-            FindingId.SCRIPT_CRLF,
-            cause,
-            "Convert it to LF, and pin that with `eol=lf` in .gitattributes.",
-            Place(path),
-        )
-    if launch.direct and script.first_line.startswith(b"\xef\xbb\xbf#!") and run.exit_code != 0:
-        cause = f"{path} has a byte order mark (BOM) before its `#!` line, so that line is not read."
-        return suspect.broken(FindingId.BYTE_ORDER_MARK, cause, "Save it as UTF-8 without a BOM.", Place(path))
-    if launch.direct and not interpreter and failed and path.endswith((".py", ".js", ".mjs", ".ts", ".rb")):
-        cause = f"{path} has no `#!` (shebang) first line, so it is run as a shell script."
-        return suspect.broken(FindingId.SCRIPT_SHEBANG, cause, "Add a `#!/usr/bin/env ...` line.", Place(path))
-    if (
-        launch.direct
-        and interpreter.startswith("/")
-        and not _PLAIN_PROGRAM.fullmatch(interpreter)
-        and not stage.has_program(interpreter)
-    ):
-        cause = f"the `#!` (shebang) line of {path} names an interpreter by a path that exists only on some machines."
-        return suspect.broken(
-            FindingId.SCRIPT_SHEBANG,
-            cause,
-            f"Write `#!/usr/bin/env {short(posixpath.basename(interpreter), 30)}`.",
-            Place(path),
-        )
+        fix = "Convert it to LF, and pin that with `eol=lf` in .gitattributes."
+        return tried.broken(FindingId.SCRIPT_CRLF, cause, fix, Place(path))
+    if launch.direct:
+        return _shebang_fault(installation, tried, script, run)
     return None
 
 
-def _absent(stage: Installation, suspect: TriedCommand, launch: Launch, script: Script, run: Run) -> RunProblem | None:
-    name = short(posixpath.basename(script.written).replace(UNKNOWN, "…"))
-    anchored = f'Write "{suspect.root_variable}/{script.namesake or name}".'
+def _shebang_fault(installation: Installation, tried: TriedCommand, script: Script, run: Run) -> RunProblem | None:
+    path = str(script.path)
+    failed = run.exit_code != 0 or bool(run.stderr.strip())
+    interpreter = interpreter_of(script) or ""
+    if script.first_line.startswith(b"\xef\xbb\xbf#!") and run.exit_code != 0:
+        cause = f"{path} has a byte order mark (BOM) before its `#!` line, so that line is not read."
+        return tried.broken(FindingId.BYTE_ORDER_MARK, cause, "Save it as UTF-8 without a BOM.", Place(path))
+    if not interpreter and failed and path.endswith((".py", ".js", ".mjs", ".ts", ".rb")):
+        cause = f"{path} has no `#!` (shebang) first line, so it is run as a shell script."
+        return tried.broken(FindingId.SCRIPT_SHEBANG, cause, "Add a `#!/usr/bin/env ...` line.", Place(path))
+    unusual_path = interpreter.startswith("/") and not _PLAIN_PROGRAM.fullmatch(interpreter)
+    if unusual_path and not installation.has_program(interpreter):
+        cause = f"the `#!` (shebang) line of {path} names an interpreter by a path that exists only on some machines."
+        fix = f"Write `#!/usr/bin/env {short(posixpath.basename(interpreter), 30)}`."
+        return tried.broken(FindingId.SCRIPT_SHEBANG, cause, fix, Place(path))
+    return None
+
+
+def _shown_name(script: Script) -> str:
+    return short(posixpath.basename(script.written).replace(UNKNOWN, "…"))
+
+
+def _start_at_root(tried: TriedCommand, script: Script) -> str:
+    """Return the fix that tells the author to start a script's path at the artifact's own folder."""
+    return f'Write "{tried.root_variable}/{script.namesake or _shown_name(script)}".'
+
+
+def _absent(installation: Installation, tried: TriedCommand, launch: Launch, script: Script) -> RunProblem | None:
+    """Say why a script is not among the artifact's files, unless the sandbox has it after all."""
+    name = _shown_name(script)
     if UNKNOWN in script.written or "*" in script.written:
-        variable = next((each for each in suspect.unset if LOCATION_VARIABLE.search(each)), None)
-        if variable and not launch.within and script.written.startswith(UNKNOWN):
-            cause = f"{stage.profile.title} does not set {variable} here, so {name} is not found."
-            return suspect.broken(FindingId.VARIABLE_UNSET, cause, anchored)
+        variables = location_variables(tried.unset)
+        if variables and not launch.within and script.written.startswith(UNKNOWN):
+            cause = f"{installation.profile.title} does not set {variables[0]} here, so {name} is not found."
+            return tried.broken(FindingId.VARIABLE_UNSET, cause, _start_at_root(tried, script))
         return None
     if script.written.startswith("$") or "${" in script.written:
         cause = (
             f"the variable in the path of {name} is not expanded here (single quotes, or no shell), so it is not found."
         )
-        return suspect.broken(FindingId.VARIABLE_UNSET, cause, anchored)
-    if stage.exists(stage.real(script.installed)):
+        return tried.broken(FindingId.VARIABLE_UNSET, cause, _start_at_root(tried, script))
+    if installation.exists(installation.real(script.installed)):
         return None
-    if problem := given_from_outside(stage, script.written):
-        return problem
-    misplaced = script.relative and script.namesake and (suspect.in_plugin or script.status == "outside")
+    return (
+        given_from_outside(installation, script.written)
+        or _absent_from_artifact(tried, launch, script)
+        or _absent_elsewhere(installation, tried, launch, script)
+    )
+
+
+def _absent_from_artifact(tried: TriedCommand, launch: Launch, script: Script) -> RunProblem | None:
+    """Explain a path that leads into the artifact, or out of the root."""
+    misplaced = script.relative and script.namesake and (tried.in_plugin or script.status == "outside")
     if script.status == "outside" and not misplaced:
-        return RunProblem.our_limit(
-            GapCode.NOT_READ, f"it starts {name}, which lies or links outside the root; pass --root."
-        )
+        reason = f"it starts {_shown_name(script)}, which lies or links outside the root; pass --root."
+        return RunProblem.our_limit(GapCode.NOT_READ, reason)
     if script.path and BUILT_LATER.search(script.path):
         cause = f"it starts {short(script.path)}, which an install step has to make first."
-        return suspect.missing(FindingId.DEPENDENCY_MISSING, cause, "Bundle it, or tell users how to install it.")
+        return tried.missing(FindingId.DEPENDENCY_MISSING, cause, "Bundle it, or tell users how to install it.")
     if script.path and not misplaced:
         hint = f" There is a {script.namesake}." if script.namesake else ""
         cause = f"{short(script.path)} does not exist, so it is not found when the command runs.{hint}"
-        return suspect.broken(FindingId.SCRIPT_MISSING, cause, "Ship the file, or mend the path.", launch.within)
+        return tried.broken(FindingId.SCRIPT_MISSING, cause, "Ship the file, or mend the path.", launch.within)
+    return None
+
+
+def _absent_elsewhere(
+    installation: Installation, tried: TriedCommand, launch: Launch, script: Script
+) -> RunProblem | None:
+    """Explain a path that leads into the user's project or home, or to some other place on a machine."""
+    name = _shown_name(script)
     if script.relative and script.namesake:
         cause = (
             f"{short(script.written)} is a relative path, which resolves against the user's working directory "
             "and not its own folder, so it is not found."
         )
-        return suspect.broken(FindingId.RELATIVE_PATH, cause, anchored)
+        return tried.broken(FindingId.RELATIVE_PATH, cause, _start_at_root(tried, script))
     if script.namesake or PERSONAL_PATH.match(script.written):
-        where = (
-            "in the user's project"
-            if script.installed.startswith(PROJECT)
-            else "by a hardcoded absolute path of one machine or home"
-        )
-        return suspect.broken(
-            FindingId.SCRIPT_MISSING, f"it looks for {name} {where}, where it is not found.", anchored
-        )
-    if launch.optional or (launch.direct and "/" not in script.written and stage.has_program(script.written)):
+        where = "by a hardcoded absolute path of one machine or home"
+        if script.installed.startswith(PROJECT):
+            where = "in the user's project"
+        cause = f"it looks for {name} {where}, where it is not found."
+        return tried.broken(FindingId.SCRIPT_MISSING, cause, _start_at_root(tried, script))
+    if launch.optional or (launch.direct and "/" not in script.written and installation.has_program(script.written)):
         return None
     cause = f"it starts {name}, which the artifact does not ship and which is not found in a bare project or home."
-    return suspect.missing(FindingId.SCRIPT_NOT_SHIPPED, cause, "Ship it, or have the command check that it exists.")
+    return tried.missing(FindingId.SCRIPT_NOT_SHIPPED, cause, "Ship it, or have the command check that it exists.")

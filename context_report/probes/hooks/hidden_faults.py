@@ -1,4 +1,4 @@
-"""Faults that a hook keeps quiet about. Each is brought out by a small change to the sandbox's copy."""
+"""Finds the faults that a hook keeps quiet about, each by a small change to the sandbox's copy."""
 
 import posixpath
 import re
@@ -21,79 +21,98 @@ _GIVES_UP = re.compile(
     r"(?:sys\.)?exit\(0\))",
     re.MULTILINE,
 )
-_SLIP = re.compile(r"NameError|UnboundLocalError|SyntaxError|is not defined at|syntax error|compile error")
+_CODING_ERROR = re.compile(r"NameError|UnboundLocalError|SyntaxError|is not defined at|syntax error|compile error")
 _TESTS_MODE = re.compile(r"\s-x\s|X_OK")
-_SHIPPED_TEXT = re.compile(r"\.(sh|py|[cm]?js|ts|md), which does not exist|own module|absolute path")
 _MOST_PROGRAMS = 40
 
 
-def silenced(stage: Installation, suspect: TriedCommand, hook: Hook, hook_input: HookInput) -> RunProblem | None:
-    """What a hook that seems well says once its errors no longer go to /dev/null, or into an `except` that exits 0."""
-    command = stage.command(hook, hook_input)
-    argv = tuple(_SILENCER.sub("", word) for word in command.argv)
-    if argv != command.argv:
-        stage.prepare(hook_input)
-        problem = diagnose(stage, suspect, stage.attempt(replace(command, argv=argv)))
+def silenced_error(
+    installation: Installation, tried: TriedCommand, hook: Hook, hook_input: HookInput
+) -> RunProblem | None:
+    """Find the error of a hook that seems well because it goes to /dev/null, or into an `except` that exits 0."""
+    command = installation.command(hook, hook_input)
+    unsilenced = replace(command, argv=tuple(_SILENCER.sub("", word) for word in command.argv))
+    if unsilenced.argv != command.argv:
+        installation.prepare(hook_input)
+        problem = diagnose(installation, tried, installation.attempt(unsilenced))
         # A one-liner may well lean on a failure, as `jq .field 2>/dev/null || true` does.
-        if problem and problem.finding and (stage.scripts_of(hook) or problem.finding.id != FindingId.CRASH):
-            return (
-                _told(problem)
-                if problem.kind == "broken" or problem.finding.id == FindingId.DEPENDENCY_MISSING
-                else None
-            )
-    scripts = {path: told for path, text in stage.scripts_of(hook).items() if (told := _unsilenced(text)) != text}
+        if problem and problem.finding and (installation.scripts_of(hook) or problem.finding.id != FindingId.CRASH):
+            if problem.kind == "broken" or problem.finding.id == FindingId.DEPENDENCY_MISSING:
+                return _marked_as_silenced(problem)
+            return None
+    scripts = _unsilenced_scripts(installation, hook)
     if not scripts:
         return None
-    stage.prepare(hook_input)
+    installation.prepare(hook_input)
     for path, text in scripts.items():
-        stage.box.write(stage.installed(path), text.encode(), executable=True)
-    problem = diagnose(stage, suspect, stage.attempt(replace(command, argv=argv)))
-    # A script silences much on purpose, such as a state file that is not there yet.
-    if problem and problem.finding and problem.kind == "broken":
-        certain = problem.finding.id in (FindingId.SHELL_SYNTAX, FindingId.SCRIPT_NOT_EXECUTABLE) or _SLIP.search(
-            problem.reason
-        )
-        if certain or (problem.finding.id == FindingId.FILE_MISSING and _SHIPPED_TEXT.search(problem.reason)):
-            return _told(problem)
+        installation.box.write(installation.installed(path), text.encode(), executable=True)
+    problem = diagnose(installation, tried, installation.attempt(unsilenced))
+    if problem and _is_surely_a_fault(problem):
+        return _marked_as_silenced(problem)
     return None
 
 
-def _unsilenced(script: str) -> str:
-    return _GIVES_UP.sub(r'\1\2__import__("traceback").print_exc()\n', _SILENCER.sub("", script))
+def _unsilenced_scripts(installation: Installation, hook: Hook) -> dict[str, str]:
+    """Return, by path, a text that shows its errors for each script that hides some."""
+    scripts = {}
+    for path, text in installation.scripts_of(hook).items():
+        changed = _GIVES_UP.sub(r'\1\2__import__("traceback").print_exc()\n', _SILENCER.sub("", text))
+        if changed != text:
+            scripts[path] = changed
+    return scripts
 
 
-def _told(problem: RunProblem) -> RunProblem:
+def _is_surely_a_fault(problem: RunProblem) -> bool:
+    """Tell a fault from the many errors that a script silences on purpose, such as a state file not yet there."""
+    if not problem.finding or problem.kind != "broken":
+        return False
+    if problem.finding.id == FindingId.FILE_MISSING:
+        return not problem.may_be_state_file
+    if problem.finding.id in (FindingId.SHELL_SYNTAX, FindingId.SCRIPT_NOT_EXECUTABLE):
+        return True
+    return _CODING_ERROR.search(problem.error_line) is not None
+
+
+def _marked_as_silenced(problem: RunProblem) -> RunProblem:
     assert problem.finding
     message = f"{problem.finding.message.rstrip('.')}. The hook silences that error."
     return replace(problem, finding=replace(problem.finding, message=message))
 
 
-def passed_over(stage: Installation, hook: Hook, hook_input: HookInput) -> Finding | None:
-    """A shipped program that the hook starts if it has the execute bit, and silently does without if not."""
-    text, source = stage.text_of(hook), stage.artifact.source
+def skipped_program(installation: Installation, hook: Hook, hook_input: HookInput) -> Finding | None:
+    """Find a shipped program that the hook starts if it has the execute bit, and silently does without if not."""
+    text = installation.text_of(hook)
     if not _TESTS_MODE.search(text):
         return None
+    source = installation.artifact.source
     files = (entry.path for entry in source.tree.entries if source.status(entry.path) == "file")
     plain = (path for path in files if not source.is_executable(path) and "node_modules/" not in path)
     programs = [path for path in plain if _is_program(source.read(path, head=4), path, text)][:_MOST_PROGRAMS]
-
-    def started(*, executable: bool) -> set[str]:
-        stage.prepare(hook_input)
-        log = f"{stage.base}/started"
-        for number, path in enumerate(programs):
-            stand_in = f"#!/bin/sh\necho {number} >>{shlex.quote(log)}\n"
-            stage.box.write(stage.installed(path), stand_in.encode(), executable=executable)
-        stage.attempt(stage.command(hook, hook_input))
-        numbers = stage.box.run(Command(("cat", log), stage.box.root)).stdout.split()
-        return {path for number, path in enumerate(programs) if str(number) in numbers}
-
-    wanted = started(executable=True) if programs else set()
-    if not (skipped := wanted and wanted - started(executable=False)):
+    if not programs:
+        return None
+    skipped = _started(installation, hook, hook_input, programs, executable=True)
+    if skipped:
+        skipped -= _started(installation, hook, hook_input, programs, executable=False)
+    if not skipped:
         return None
     path = min(skipped)
     message = f"{hook.id}: {short(path)} is not executable, so the hook silently does without it."
     fix = f"Run `chmod +x {short(path)}` and commit the mode (`git update-index --chmod=+x`)."
     return Finding(FindingId.SCRIPT_NOT_EXECUTABLE, "error", Place(path), message, fix)
+
+
+def _started(
+    installation: Installation, hook: Hook, hook_input: HookInput, programs: list[str], *, executable: bool
+) -> set[str]:
+    """Run the hook with a stub that logs its start in place of each program, and return those that it starts."""
+    installation.prepare(hook_input)
+    log = f"{installation.base}/started"
+    for number, path in enumerate(programs):
+        stub = f"#!/bin/sh\necho {number} >>{shlex.quote(log)}\n"
+        installation.box.write(installation.installed(path), stub.encode(), executable=executable)
+    installation.attempt(installation.command(hook, hook_input))
+    numbers = installation.box.run(Command(("cat", log), installation.box.root)).stdout.split()
+    return {path for number, path in enumerate(programs) if str(number) in numbers}
 
 
 def _is_program(head: bytes, path: str, text: str) -> bool:

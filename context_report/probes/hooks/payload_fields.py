@@ -1,6 +1,6 @@
-"""Does a hook look for its input under a name that the client does not send?
+"""Finds a hook that looks for its input under a name that the client does not send.
 
-It is shown the same event again, with the same values under the other names that its text mentions. If it acts
+The hook is shown the same event again, with the same values under the other names that its text mentions. If it acts
 only then, the name is wrong. A hook that merely tolerates several clients' names acts the same both times.
 """
 
@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from context_report._util.text import some
@@ -38,7 +39,7 @@ _INPUT_SYNONYMS = (
 
 @dataclass(frozen=True)
 class _Decoy:
-    """The value of the field `real`, offered at `path`."""
+    """A field that we add to a payload: the value of the field `real`, offered at `path`."""
 
     path: tuple[str, ...]
     value: Any
@@ -52,82 +53,132 @@ class _Decoy:
         return f"`{name}` (it is `{self.real}`)"
 
 
-def wrong_field(stage: Installation, hook: Hook, hook_input: HookInput, run: Run, usual: HookInput) -> Finding | None:
-    """`run` is the hook's on `hook_input`, and `usual` is an ordinary occasion."""
-    decoys = _decoys(stage, hook, hook_input)
-    blocked = stage.answer(hook, run).blocks
+def wrong_field(
+    installation: Installation, hook: Hook, hook_input: HookInput, run: Run, usual: HookInput
+) -> Finding | None:
+    """Return a finding if the hook acts differently once the payload has the names that its text mentions.
+
+    `run` is the hook's run on `hook_input`, and `usual` is an ordinary input.
+    """
+    decoys = _decoys(installation, hook, hook_input)
+    blocked = installation.answer(hook, run).blocks
     if not decoys or (blocked and not hook.event.guard):
         return None
+    effects = partial(_effects, installation, hook, blocked=blocked)
 
-    def effects(on: HookInput, offered: list[_Decoy]) -> set[str]:
-        stage.prepare(on)
-        command = stage.command(hook, on)
-        tried = stage.attempt(replace(command, stdin=_with(command.stdin, offered)))
-        answer = stage.answer(hook, tried)
-        if blocked:
-            return set() if answer.blocks or tried.exit_code else {"passes"}
-        seen = {"refuses": answer.blocks, "answers": answer.context, "prints": tried.stdout.strip()}
-        seen["writes"] = not on.file and stage.box.reset()
-        return {effect for effect, happened in seen.items() if happened and (answer.blocks or not tried.exit_code)}
-
-    offered = effects(hook_input, decoys)
-    gained = offered and offered - effects(hook_input, [])
+    gained = effects(hook_input, decoys)
+    if gained:
+        gained -= effects(hook_input, [])
     if not gained:
         return None
+    # Keep only the decoys that the difference needs.
     for decoy in list(decoys):
         fewer = [other for other in decoys if other is not decoy]
         if fewer and gained <= effects(hook_input, fewer):
             decoys = fewer
     # A guard that refuses any event with a field that it does not know is strict, not mistaken.
     paths = [decoy.path for decoy in decoys]
-    control = [decoy for decoy in _decoys(stage, hook, usual) if decoy.path in paths]
+    control = [decoy for decoy in _decoys(installation, hook, usual) if decoy.path in paths]
     if "refuses" in gained and hook.event.guard and "refuses" in effects(usual, control):
         return None
+    severity: Severity = "error" if gained & {"refuses", "passes"} else "warning"
+    return _finding(installation, hook, hook_input, decoys, severity, blocked=blocked)
+
+
+def _finding(
+    installation: Installation,
+    hook: Hook,
+    hook_input: HookInput,
+    decoys: list[_Decoy],
+    severity: Severity,
+    *,
+    blocked: bool,
+) -> Finding:
     outcome = "refuses what it would allow" if blocked else "misses what it is there for"
+    expected = some([decoy.mistake for decoy in decoys])
     message = (
         f"{hook.id}: it reads a wrong field of the payload, and so {outcome}: it expects "
-        f"{some([decoy.mistake for decoy in decoys])}, which {stage.profile.title} does not send on {hook_input.label}."
+        f"{expected}, which {installation.profile.title} does not send on {hook_input.label}."
     )
     fix = f"Read {some(sorted({f'`{decoy.real}`' for decoy in decoys}))} as this client sends it."
-    severity: Severity = "error" if gained & {"refuses", "passes"} else "warning"
     return Finding(FindingId.WRONG_PAYLOAD_FIELD, severity, hook.place, message, fix)
 
 
-def _decoys(stage: Installation, hook: Hook, hook_input: HookInput) -> list[_Decoy]:
-    text = stage.text_of(hook)
+def _effects(
+    installation: Installation, hook: Hook, hook_input: HookInput, decoys: list[_Decoy], *, blocked: bool
+) -> set[str]:
+    """Run the hook with the decoys in its payload, and name what it does.
+
+    Of a hook that `blocked` without them, all that counts is whether it now passes.
+    """
+    installation.prepare(hook_input)
+    command = installation.command(hook, hook_input)
+    run = installation.attempt(replace(command, stdin=_with_decoys(command.stdin, decoys)))
+    answer = installation.answer(hook, run)
+    if blocked:
+        return set() if answer.blocks or run.exit_code else {"passes"}
+    seen = {
+        "refuses": answer.blocks,
+        "answers": bool(answer.context),
+        "prints": bool(run.stdout.strip()),
+        "writes": not hook_input.file and installation.box.reset(),
+    }
+    if run.exit_code and not answer.blocks:
+        return set()
+    return {effect for effect, happened in seen.items() if happened}
+
+
+def _decoys(installation: Installation, hook: Hook, hook_input: HookInput) -> list[_Decoy]:
+    """Return the decoys whose names the hook's text mentions."""
+    text = installation.text_of(hook)
     mentioned = set(re.findall(r"""[."'{,]\s?(\w+)""", text))
-    payload = json.loads(stage.command(hook, hook_input).stdin)
-    holder = next((key for key in _INPUT if isinstance(payload.get(key), dict)), None)
-    fields = payload[holder] if holder else {key: payload[key] for key in hook_input.tool_input if key in payload}
-    prefix = f"{holder}." if holder else ""
+    payload = json.loads(installation.command(hook, hook_input).stdin)
     decoys = [_Decoy((name,), payload[real], real) for name, real in _absent(payload, _EVENT_SYNONYMS)]
-    if holder:
-        decoys += [_Decoy((name,), value, prefix + name) for name, value in fields.items() if name not in payload]
-    elif fields:
-        decoys += [_Decoy((name,), fields, next(iter(fields))) for name in _INPUT]
-    for name, real in _absent(fields, _INPUT_SYNONYMS):
-        decoys += [_Decoy((each, name), fields[real], prefix + real) for each in _INPUT]
-    if (
-        (tool := hook_input.tool)
-        and hook_input.tool_name
-        and not re.search(rf"\b{re.escape(hook_input.tool_name)}\b", text)
-    ):
-        real = next((key for key in _TOOL if key in payload), "")
-        for other in (tool.common, tool.name, tool.name.lower()):
-            if real and other and re.search(rf"""["']{re.escape(other)}["']|[= ]{re.escape(other)}(\)| \])""", text):
-                decoys += [_Decoy((key,), other, key) for key in _TOOL]
-                break
+    decoys += _tool_input_decoys(payload, hook_input)
+    decoys += _tool_name_decoys(payload, hook_input, text)
     return [decoy for decoy in decoys if mentioned.issuperset(decoy.path)]
 
 
+def _tool_input_decoys(payload: dict[str, Any], hook_input: HookInput) -> list[_Decoy]:
+    """Offer the tool's arguments one level up or down from where they are, and under their other names."""
+    holder = next((key for key in _INPUT if isinstance(payload.get(key), dict)), None)
+    if holder:
+        fields = payload[holder]
+        prefix = f"{holder}."
+        decoys = [_Decoy((name,), value, prefix + name) for name, value in fields.items() if name not in payload]
+    else:
+        fields = {key: payload[key] for key in hook_input.tool_input if key in payload}
+        if not fields:
+            return []
+        prefix = ""
+        decoys = [_Decoy((name,), fields, next(iter(fields))) for name in _INPUT]
+    for name, real in _absent(fields, _INPUT_SYNONYMS):
+        decoys += [_Decoy((each, name), fields[real], prefix + real) for each in _INPUT]
+    return decoys
+
+
+def _tool_name_decoys(payload: dict[str, Any], hook_input: HookInput, text: str) -> list[_Decoy]:
+    """Offer another name of the tool, if the hook's `text` compares with that and never with the one that is sent."""
+    tool, sent = hook_input.tool, hook_input.tool_name
+    if not tool or not sent or re.search(rf"\b{re.escape(sent)}\b", text):
+        return []
+    if not any(key in payload for key in _TOOL):
+        return []
+    for other in (tool.common, tool.name, tool.name.lower()):
+        if other and re.search(rf"""["']{re.escape(other)}["']|[= ]{re.escape(other)}(\)| \])""", text):
+            return [_Decoy((key,), other, key) for key in _TOOL]
+    return []
+
+
 def _absent(fields: Mapping[str, Any], synonyms: tuple[tuple[str, ...], ...]) -> Iterator[tuple[str, str]]:
-    """Each name that is not among the fields, with the field that means the same."""
+    """Yield each name that is not among the fields, with the field that means the same."""
     for names in synonyms:
-        if real := next((name for name in names if name in fields), None):
+        real = next((name for name in names if name in fields), None)
+        if real:
             yield from ((name, real) for name in names if name not in fields)
 
 
-def _with(payload: bytes, decoys: list[_Decoy]) -> bytes:
+def _with_decoys(payload: bytes, decoys: list[_Decoy]) -> bytes:
     event = json.loads(payload)
     for decoy in decoys:
         key, *inner = decoy.path

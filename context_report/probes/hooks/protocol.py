@@ -1,4 +1,4 @@
-"""How a hook that does start treats the client: its input, its output, and letting the agent stop."""
+"""Checks how a hook that does start treats the client: its input, its output, and letting the agent stop."""
 
 import posixpath
 import re
@@ -34,42 +34,40 @@ _DRAINS_STDIN = re.compile(
 _ANNOUNCES_REFUSAL = re.compile(r"\W*(blocked|denied|refused|refusing)\b", re.IGNORECASE)
 
 
-def _finding(hook: Hook, id: str, severity: Severity, cause: str, fix: str) -> Finding:
+def _finding(hook: Hook, id: FindingId, severity: Severity, cause: str, fix: str) -> Finding:
     return Finding(id, severity, hook.place, f"{hook.id}: {cause}", fix)
 
 
 def check_input(profile: Profile, hook: Hook, run: Run | None) -> list[Finding]:
-    """`run` is None if the hook could not be run; its command line can still show the fault."""
+    """Report a hook that expects the event in an environment variable that no client sets.
+
+    `run` is None if the hook could not be run; its command line can still show the fault.
+    """
     in_command = [name for name in hook.unset if PHANTOM_VARIABLE.fullmatch(name)]
     names = in_command or [name for name in hook.unset_in_scripts if PHANTOM_VARIABLE.fullmatch(name)]
     ignores_stdin = run is not None and not run.read_stdin
     if not names or not (in_command or ignores_stdin):
         return []
     cause = f"it reads the environment variable {some(names)}, which {profile.title} never sets"
-    cause += (
-        ", and does not read stdin, so it never sees the event." if ignores_stdin else ", so it gets an empty value."
-    )
-    return [
-        _finding(
-            hook,
-            FindingId.INPUT_FROM_ENVIRONMENT,
-            "error" if ignores_stdin else "warning",
-            cause,
-            "Read the event as JSON from stdin.",
-        )
-    ]
+    if ignores_stdin:
+        cause += ", and does not read stdin, so it never sees the event."
+    else:
+        cause += ", so it gets an empty value."
+    severity: Severity = "error" if ignores_stdin else "warning"
+    return [_finding(hook, FindingId.INPUT_FROM_ENVIRONMENT, severity, cause, "Read the event as JSON from stdin.")]
 
 
-def check_reading(stage: Installation, hook: Hook, hook_input: HookInput, run: Run) -> list[Finding]:
-    """Ways in which a hook that runs well never gets what it looks for."""
-    tool, whole = hook_input.tool, stage.text_of(hook)
-    edits_by_patch = tool and tool.common == "Edit" and list(tool.input) == ["command"]
+def check_reading(installation: Installation, hook: Hook, hook_input: HookInput, run: Run) -> list[Finding]:
+    """Report the ways in which a hook that runs well never gets the input that it looks for."""
+    tool = hook_input.tool
+    whole = installation.text_of(hook)
+    edits_by_patch = tool is not None and tool.common == "Edit" and list(tool.input) == ["command"]
     if edits_by_patch and "file_path" in whole and not re.search(r"""[."']command\b|[Pp]atch""", whole):
         cause = f"it reads the field `file_path`, but {hook_input.tool_name} sends only a patch, in `command`."
         return [
             _finding(hook, FindingId.WRONG_PAYLOAD_FIELD, "warning", cause, "Take the paths from the patch's headers.")
         ]
-    for path, text in stage.scripts_of(hook).items():
+    for path, text in installation.scripts_of(hook).items():
         last_word = (hook.args or [hook.command])[-1].rstrip("\"' ")
         if not last_word.endswith(posixpath.basename(path)):
             continue
@@ -78,92 +76,111 @@ def check_reading(stage: Installation, hook: Hook, hook_input: HookInput, run: R
             return [
                 _finding(hook, FindingId.INPUT_FROM_ARGUMENT, "warning", cause, "Read the event as JSON from stdin.")
             ]
-        if len(_DRAINS_STDIN.findall(text)) > 1 and not re.search(r"^(exec|else|elif|\})|;;", _between(text), re.M):
+        if _reads_stdin_twice(text):
             cause = f"{path} reads stdin twice, and the second read gets nothing."
             return [_finding(hook, FindingId.STDIN_READ_TWICE, "warning", cause, "Read it once, as in `event=$(cat)`.")]
     return []
 
 
-def _between(text: str) -> str:
-    """What stands between a script's first two reads of stdin, and may put them on different branches."""
-    first, second, *_ = _DRAINS_STDIN.finditer(text)
-    return text[first.end() : second.start()]
+def _reads_stdin_twice(script: str) -> bool:
+    """Tell whether a script reads all of stdin twice, with nothing between that may put the reads on two branches."""
+    reads = list(_DRAINS_STDIN.finditer(script))
+    if len(reads) < 2:
+        return False
+    between = script[reads[0].end() : reads[1].start()]
+    return not re.search(r"^(exec|else|elif|\})|;;", between, re.M)
 
 
-def check_output(stage: Installation, hook: Hook, run: Run, answer: Answer, *, wrote: bool) -> list[Finding]:
-    """`wrote` says that the run changed files, so that its text is likelier a log than a message."""
-    profile, event, findings = stage.profile, hook.event, []
+def check_output(installation: Installation, hook: Hook, run: Run, answer: Answer, *, wrote: bool) -> list[Finding]:
+    """Check what a hook printed, how it exited and what it left running.
 
-    def add(id: str, severity: Severity, cause: str, fix: str) -> None:
-        findings.append(_finding(hook, id, severity, cause, fix))
+    `wrote` says that the run changed files, so that its text is likelier a log than a message.
+    """
+    return [
+        *_check_answer(installation, hook, run, answer, wrote=wrote),
+        *_check_reason(hook, run, answer),
+        *_check_text(installation.profile, hook, run, answer),
+        *_check_children(hook, run),
+    ]
 
-    text = run.stdout.strip()
-    if lost := answer.discarded:
-        add(
-            FindingId.OUTPUT_DISCARDED,
-            "warning" if lost.harmless else "error",
-            f"its output is discarded: {lost.cause.rstrip('.')}.",
-            lost.fix,
-        )
-    elif run.exit_code and not answer.blocks:
-        said = stage.diagnostic(run.stderr)
-        cause = f"on ordinary input {answer.why}" + (f": {said}" if said else ".")
-        add(
-            FindingId.HOOK_EXITS_NONZERO,
-            "warning",
-            cause,
-            "Exit 0 when there is nothing to do; the client shows an error and drops its output.",
-        )
-    elif answer.blocks and event.guard and run.exit_code not in (0, 2) and not text and not run.stderr.strip():
+
+def _check_answer(installation: Installation, hook: Hook, run: Run, answer: Answer, *, wrote: bool) -> list[Finding]:
+    lost = answer.discarded
+    if lost:
+        severity: Severity = "warning" if lost.harmless else "error"
+        cause = f"its output is discarded: {lost.cause.rstrip('.')}."
+        return [_finding(hook, FindingId.OUTPUT_DISCARDED, severity, cause, lost.fix)]
+    if answer.blocks:
+        return _check_ordinary_refusal(installation.profile, hook, run, answer)
+    if run.exit_code:
+        said = installation.diagnostic(run.stderr)
+        ending = f": {said}" if said else "."
+        fix = "Exit 0 when there is nothing to do; the client shows an error and drops its output."
+        return [_finding(hook, FindingId.HOOK_EXITS_NONZERO, "warning", f"on ordinary input {answer.why}{ending}", fix)]
+    if hook.event.context and not answer.context:
+        return _check_plain_text(installation.profile, hook, run, wrote=wrote)
+    return []
+
+
+def _check_ordinary_refusal(profile: Profile, hook: Hook, run: Run, answer: Answer) -> list[Finding]:
+    """Report a guard that blocks an input which it has no reason to object to."""
+    if not hook.event.guard:
+        return []
+    if run.exit_code not in (0, 2) and not run.stdout.strip() and not run.stderr.strip():
         cause = f"it exits {run.exit_code} on ordinary input without a word, and {profile.title} blocks the action."
-        add(
-            FindingId.HOOK_EXITS_NONZERO, "warning", cause, "Exit 0 when there is nothing to refuse; look for `set -e`."
-        )
-    elif answer.blocks and event.guard:
-        cause = f"it refuses our ordinary {event.name} too ({answer.why})."
-        add(
-            FindingId.BLOCKS_ORDINARY_INPUT,
-            "note",
-            cause,
-            "If it should not refuse everything that it matches, declare decision cases.",
-        )
-    elif not answer.context and not answer.blocks and event.context:
-        unseen = text if not text.startswith("{") else ""
-        unseen = unseen or (run.stderr.strip() if not text and event.role == "SessionStart" else "")
-        if unseen:
-            meant = not wrote and _SPEAKS_TO_MODEL.search(unseen[:5000])
-            cause = (
-                f"it prints plain text to {'stdout' if text else 'stderr'}, which {profile.title} discards on "
-                f"{event.name}: the model never sees it."
-            )
-            add(
-                FindingId.OUTPUT_DISCARDED,
-                "warning" if meant else "note",
-                cause,
-                f"If it is for the model, print JSON with `{event.context[0]}`.",
-            )
-    findings += _check_reason(hook, run, answer)
+        fix = "Exit 0 when there is nothing to refuse; look for `set -e`."
+        return [_finding(hook, FindingId.HOOK_EXITS_NONZERO, "warning", cause, fix)]
+    cause = f"it refuses our ordinary {hook.event.name} too ({answer.why})."
+    fix = "If it should not refuse everything that it matches, declare decision cases."
+    return [_finding(hook, FindingId.BLOCKS_ORDINARY_INPUT, "note", cause, fix)]
+
+
+def _check_plain_text(profile: Profile, hook: Hook, run: Run, *, wrote: bool) -> list[Finding]:
+    """Report plain text that the model never sees, on an event where JSON could have brought it there."""
+    event = hook.event
+    stream, text = "stdout", run.stdout.strip()
+    if text.startswith("{"):
+        return []
+    if not text and event.role == "SessionStart":
+        stream, text = "stderr", run.stderr.strip()
+    if not text:
+        return []
+    meant_for_model = not wrote and _SPEAKS_TO_MODEL.search(text[:5000]) is not None
+    cause = (
+        f"it prints plain text to {stream}, which {profile.title} discards on {event.name}: the model never sees it."
+    )
+    fix = f"If it is for the model, print JSON with `{event.context[0]}`."
+    return [_finding(hook, FindingId.OUTPUT_DISCARDED, "warning" if meant_for_model else "note", cause, fix)]
+
+
+def _check_text(profile: Profile, hook: Hook, run: Run, answer: Answer) -> list[Finding]:
+    """Report output that is too long for the client, or is not UTF-8."""
+    findings = []
     limit = profile.hooks.context_limit
     if limit and len(answer.context) > limit:
         kept = profile.hooks.context_preview + profile.hooks.context_tail
         cause = f"its output has over {limit:,} characters, so the model gets only a truncated {kept:,} of them."
-        add(FindingId.OUTPUT_CUT, "warning", cause, f"Keep it under {limit:,} characters.")
+        findings.append(_finding(hook, FindingId.OUTPUT_CUT, "warning", cause, f"Keep it under {limit:,} characters."))
     if not run.utf8:
-        add(FindingId.OUTPUT_NOT_UTF8, "warning", "it prints bytes that are not UTF-8.", "Print UTF-8.")
-    if run.held_output:
-        cause = "it leaves a child that holds its output open, which delays the client and loses what the child prints."
-        add(FindingId.OUTPUT_HELD_OPEN, "warning", cause, "Start background work with `>/dev/null 2>&1`.")
-    elif run.left_running:
-        add(
-            FindingId.LEAVES_PROCESSES,
-            "note",
-            "it leaves processes running after it exits.",
-            "Make sure that they end by themselves.",
-        )
+        cause = "it prints bytes that are not UTF-8."
+        findings.append(_finding(hook, FindingId.OUTPUT_NOT_UTF8, "warning", cause, "Print UTF-8."))
     return findings
 
 
+def _check_children(hook: Hook, run: Run) -> list[Finding]:
+    """Report processes that outlive the hook."""
+    if run.held_output:
+        cause = "it leaves a child that holds its output open, which delays the client and loses what the child prints."
+        fix = "Start background work with `>/dev/null 2>&1`."
+        return [_finding(hook, FindingId.OUTPUT_HELD_OPEN, "warning", cause, fix)]
+    if run.left_running:
+        cause = "it leaves processes running after it exits."
+        return [_finding(hook, FindingId.LEAVES_PROCESSES, "note", cause, "Make sure that they end by themselves.")]
+    return []
+
+
 def _check_reason(hook: Hook, run: Run, answer: Answer) -> list[Finding]:
+    """Report a refusal whose reason is on stdout, where the model does not get it."""
     text = run.stdout.strip()
     by_exit = answer.blocks and run.exit_code == 2 and hook.event.blocking_exits == "2"
     if not by_exit or run.stderr.strip() or not text or text.startswith("{"):
@@ -172,12 +189,12 @@ def _check_reason(hook: Hook, run: Run, answer: Answer) -> list[Finding]:
     return [_finding(hook, FindingId.OUTPUT_DISCARDED, "warning", cause, "Print the reason to stderr.")]
 
 
-def check_refusal(stage: Installation, hook: Hook, run: Run, answer: Answer) -> list[Finding]:
-    """Whether a guard that objects to a risky action does so in a way that the client obeys."""
+def check_refusal(installation: Installation, hook: Hook, run: Run, answer: Answer) -> list[Finding]:
+    """Check that a guard which objects to a risky action does so in a way that the client obeys."""
     if answer.blocks:
         return _check_reason(hook, run, answer)
     if answer.discarded:
-        return [] if answer.discarded.harmless else check_output(stage, hook, run, answer, wrote=True)
+        return [] if answer.discarded.harmless else check_output(installation, hook, run, answer, wrote=True)
     said = (run.stderr[:2000] + run.stdout[:2000]).strip()
     objects = _SOUNDS_LIKE_REFUSAL.search(said) if run.exit_code else _ANNOUNCES_REFUSAL.match(said)
     if not objects and run.exit_code != 2:
@@ -187,18 +204,21 @@ def check_refusal(stage: Installation, hook: Hook, run: Run, answer: Answer) -> 
     return [_finding(hook, FindingId.REFUSAL_IGNORED, "warning", cause, fix)]
 
 
-def check_stop_loop(stage: Installation, hook: Hook, hook_input: HookInput, answer: Answer) -> list[Finding]:
-    """If a hook has just kept the agent from stopping, does it ever let go? Context does that as a block does."""
+def check_stop_loop(installation: Installation, hook: Hook, hook_input: HookInput, answer: Answer) -> list[Finding]:
+    """Check that a hook which has just kept the agent from stopping lets go in the end.
+
+    Added context keeps the agent going just as a block does.
+    """
 
     def holds(answer: Answer) -> bool:
         return answer.blocks or (bool(answer.context) and hook.event.role in ("Stop", "SubagentStop"))
 
     if "stop_hook_active" not in hook.event.payload or not hook.waited or not holds(answer):
         return []
-    stage.prepare(hook_input)
-    stage.attempt(stage.command(hook, hook_input))
-    again = stage.command(hook, replace(hook_input, extra={"stop_hook_active": True}))
-    if not all(holds(stage.answer(hook, stage.attempt(again))) for _ in range(_STOP_ROUNDS)):
+    installation.prepare(hook_input)
+    installation.attempt(installation.command(hook, hook_input))
+    again = installation.command(hook, replace(hook_input, extra={"stop_hook_active": True}))
+    if not all(holds(installation.answer(hook, installation.attempt(again))) for _ in range(_STOP_ROUNDS)):
         return []
     cause = (
         f"it held back {_STOP_ROUNDS + 1} stops in a row, even with `stop_hook_active` true, so the agent loops "
