@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from context_report.profiles.answers import context_sent, read_answer, strongest
+from context_report.profiles.answers import AnswerCode, context_sent, read_answer, strongest
 from context_report.profiles.registry import load_profile
 from context_report.sandbox import Run
 
@@ -148,3 +148,23 @@ def test_claude_code_sends_the_prompt_past_a_plugin_s_guard_that_lacks_its_file(
     run = Run(2, "", stderr, utf8=True, elapsed_ms=0)
     event = profile.events["UserPromptSubmit"]
     assert read_answer(profile, event, run, fail_closed=False, waited=True, in_plugin=in_plugin).blocks is blocks
+
+
+@pytest.mark.parametrize(
+    ("target", "exit_code", "stdout", "expected"),
+    [
+        ("claude_code", None, "", AnswerCode.STOPPED),
+        ("claude_code", 0, "", AnswerCode.NO_DECISION),
+        ("claude_code", 0, "{}", AnswerCode.NO_DECISION),
+        ("claude_code", 0, nested("deny"), AnswerCode.JSON_DECISION),
+        ("claude_code", 0, nested("deny", "Stop"), AnswerCode.INVALID_OUTPUT),
+        ("claude_code", 0, '{"permission": "deny"}', AnswerCode.VERDICT_NOT_READ),
+        ("claude_code", 0, '{"context": "Hello"}', AnswerCode.CONTEXT_NOT_READ),
+        ("claude_code", 0, '{"continue": false}', AnswerCode.ENDS_TURN),
+        ("claude_code", 1, "", AnswerCode.NON_BLOCKING_ERROR),
+        ("claude_code", 2, "", AnswerCode.EXIT_BLOCKS),
+        ("codex_cli", 2, "", AnswerCode.EXIT_WITHOUT_REASON),
+    ],
+)
+def test_an_answer_says_by_its_code_how_it_was_read(target, exit_code, stdout, expected):
+    assert answer(target, exit_code, stdout).code is expected
