@@ -10,7 +10,7 @@ class InputError(ContextReportError, ValueError):
 
 
 class GapsError(InputError):
-    """Several causes at once."""
+    """An input has several problems, which are reported together."""
 
     def __init__(self, summary: str, gaps: list[str]) -> None:
         super().__init__("\n  ".join([summary, *gaps]))

@@ -1,21 +1,25 @@
-"""Tolerant reads and atomic writes of our own files. A subject's files are read by `artifacts`."""
+"""Reads our own and the user's input files, and writes files atomically. `artifacts` reads a subject's files."""
 
 import codecs
 import json
 import os
 import re
 import time
+from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
 from context_report._util.errors import InputError
+from context_report._util.text import encodable as encodable
+from context_report._util.text import short
 
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 MAX_OWN_FILE_BYTES = 64 * 1024 * 1024
 
 _FIRST_READ_BYTES = 1 << 16  # A read allocates all that it asks for, which takes longer than reading a small file.
 _STRING_OR_CONSTANT = re.compile(r'"(?:[^"\\]|\\.)*+"|(NaN|Infinity)')
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_PairsHook = Callable[[list[tuple[str, Any]]], Any]
 
 
 def decode_text(data: bytes, errors: str = "strict") -> str:
@@ -45,11 +49,13 @@ def _refuse_constant(text: str, name: str) -> NoReturn:
     raise json.JSONDecodeError(f"{name} is not a JSON value", text, at)
 
 
-def parse_json(text: str) -> Any:
+def parse_json(text: str, object_pairs_hook: _PairsHook | None = None) -> Any:
     """Parse strict JSON. Every failure, deep nesting included, is a `json.JSONDecodeError`."""
     try:
-        return json.loads(text, parse_constant=lambda name: _refuse_constant(text, name))
-    except json.JSONDecodeError:
+        return json.loads(
+            text, parse_constant=lambda name: _refuse_constant(text, name), object_pairs_hook=object_pairs_hook
+        )
+    except (json.JSONDecodeError, InputError):
         raise
     except RecursionError:
         raise json.JSONDecodeError("nested too deeply", text, 0) from None
@@ -57,11 +63,29 @@ def parse_json(text: str) -> Any:
         raise json.JSONDecodeError("a number is too long", text, 0) from None
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path, *, unambiguous: bool = False) -> Any:
+    """Read a JSON file, or raise `InputError` with the line and the cause.
+
+    With `unambiguous`, a key that is given twice and a number too large for a float are refused as well: a person
+    would approve one value, and we would use another.
+    """
+
+    def refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        for key, count in Counter(key for key, _ in pairs).items():
+            if count > 1:
+                raise InputError(f'{path}: the key "{short(key, 40)}" is given twice in one object')
+        return dict(pairs)
+
     try:
-        return parse_json(read_text(path))
+        document = parse_json(read_text(path), refuse_repeated_keys if unambiguous else None)
     except json.JSONDecodeError as error:
         raise InputError(f"{path}: not valid JSON at line {error.lineno}: {_json_mistake(error)}") from None
+    if unambiguous:
+        try:
+            json.dumps(document, allow_nan=False)
+        except ValueError:
+            raise InputError(f"{path}: a number in it is too large") from None
+    return document
 
 
 def _json_mistake(error: json.JSONDecodeError) -> str:
@@ -79,6 +103,7 @@ def _json_mistake(error: json.JSONDecodeError) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    """Read a TOML file, or raise `InputError` with the cause."""
     import tomllib
 
     text = re.sub(r"\r\n?", "\n", read_text(path))
@@ -95,17 +120,15 @@ def _check_integers(value: Any) -> None:
     """TOML's integers have 64 bits. `tomllib` takes longer ones, which can be neither printed nor made a float."""
     if isinstance(value, int) and value.bit_length() > 64:
         raise ValueError("a number is too long")
-    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        _check_integers(item)
-
-
-def encodable(text: str) -> str:
-    """Spell out the lone surrogates that stand for bytes which were not UTF-8, as in a file name."""
-    return _SURROGATE.sub(lambda match: f"\\x{ord(match[0]) & 0xFF:02x}", text)
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            _check_integers(item)
 
 
 def encodable_json(value: Any) -> Any:
-    """A JSON value with every string in it made `encodable`."""
+    """Return a JSON value with every string in it made `encodable`."""
     if isinstance(value, dict):
         return {encodable(key): encodable_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -114,6 +137,7 @@ def encodable_json(value: Any) -> Any:
 
 
 def dump_json(value: Any) -> str:
+    """Return a value as the JSON text that our files hold."""
     return json.dumps(value, indent=1, allow_nan=False) + "\n"
 
 
@@ -144,8 +168,9 @@ def append_line(path: Path, line: str) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("a+b") as file:
             size = file.tell()
-            torn = size and os.pread(file.fileno(), 1, size - 1) != b"\n"
-            file.write(b"\n" * torn + line.encode() + b"\n")
+            if size and os.pread(file.fileno(), 1, size - 1) != b"\n":
+                line = f"\n{line}"
+            file.write(f"{line}\n".encode())
             file.flush()
             os.fsync(file.fileno())
     except OSError as error:
@@ -153,5 +178,5 @@ def append_line(path: Path, line: str) -> None:
 
 
 def now() -> str:
-    """The time, as our files give it."""
+    """Return the time in UTC, as our files give it."""
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())

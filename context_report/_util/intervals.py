@@ -12,6 +12,7 @@ Count = tuple[int, int]
 
 
 def wilson(hits: float, n: float) -> tuple[float, float]:
+    """Return Wilson's score interval for a rate."""
     if not n:
         return 0.0, 1.0
     rate, spread = hits / n, Z * Z / n
@@ -21,7 +22,7 @@ def wilson(hits: float, n: float) -> tuple[float, float]:
 
 
 def newcombe(a: tuple[float, float], b: tuple[float, float]) -> tuple[float, float]:
-    """For the rate of `a` less that of `b`. It takes every observation as independent."""
+    """Return Newcombe's interval for the rate of `a` less that of `b`. It takes every observation as independent."""
     if not (a[1] and b[1]):
         return -1.0, 1.0
     (rate_a, rate_b), (low_a, high_a), (low_b, high_b) = (a[0] / a[1], b[0] / b[1]), wilson(*a), wilson(*b)
@@ -32,6 +33,8 @@ def newcombe(a: tuple[float, float], b: tuple[float, float]) -> tuple[float, flo
 
 @dataclass(frozen=True)
 class AcrossTasks:
+    """The mean difference over tasks, with its interval and its two-sided p-value."""
+
     tasks: int
     mean: float
     low: float
@@ -72,7 +75,7 @@ def jackknife(whole: float, left_out: Sequence[float]) -> tuple[float, float]:
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Each p-value, adjusted for there being several."""
+    """Return each p-value adjusted by Holm's method for there being several."""
     adjusted, highest = [0.0] * len(p_values), 0.0
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         adjusted[index] = highest = max(highest, min((len(p_values) - rank) * p_values[index], 1.0))

@@ -1,4 +1,4 @@
-"""Pure statistics."""
+"""Percentiles and summaries of samples."""
 
 import math
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from typing import Any
 
 
 def percentile(samples: Sequence[float], percent: int) -> float:
-    """The nearest-rank percentile: always one of the samples."""
+    """Return the nearest-rank percentile, which is always one of the samples."""
     if not samples:
         raise ValueError("a percentile needs at least one sample")
     rank = -(-percent * len(samples) // 100)
@@ -14,7 +14,7 @@ def percentile(samples: Sequence[float], percent: int) -> float:
 
 
 def summarise(samples: Sequence[float], unit: str) -> dict[str, Any]:
-    """A v0.1 `measurement`. As that format asks, one sample has a standard deviation of 0."""
+    """Return a v0.1 `measurement`. As that format asks, one sample has a standard deviation of 0."""
     percentiles = {str(percent): percentile(samples, percent) for percent in (50, 95, 99)}
     count = len(samples)
     mean = math.fsum(samples) / count

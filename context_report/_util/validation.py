@@ -1,4 +1,4 @@
-"""Holding a file that a user typed against its JSON Schema, with an error that a person can act on."""
+"""Validates a file that a user typed against its JSON Schema, with errors that a person can act on."""
 
 import json
 from collections import Counter
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from context_report._util.errors import InputError
-from context_report._util.files import read_json, read_text
+from context_report._util.files import read_json
 from context_report._util.text import short
 
 _Item = TypeVar("_Item")
@@ -17,13 +17,13 @@ _Item = TypeVar("_Item")
 def check_against(
     schema: Mapping[str, Any], document: Any, file: object, keywords: Mapping[str, Callable[..., Any]] | None = None
 ) -> None:
-    """`keywords` are the schema's own, beyond the standard ones."""
+    """Raise `InputError` for a document's first problem. `keywords` are the schema's own, beyond the standard ones."""
     if problems := _explained(schema, document, keywords):
         raise InputError(f"{file}: {problems[0]}")
 
 
 def problems_against(schema_file: Path, document: Any) -> list[str]:
-    """All that is wrong with a document. The usual case, nothing, is decided without the slow validator."""
+    """Return all that is wrong with a document. The usual case, nothing, is decided without the slow validator."""
     import jsonschema_rs
 
     schema = json.loads(schema_file.read_text(encoding="utf-8"))
@@ -44,31 +44,23 @@ def _explained(
 
 
 def read_unambiguous(path: Path) -> Any:
-    """JSON in which no object has a key twice: a person would approve one value, and we would use the other."""
-
-    def once(pairs: list[tuple[str, Any]]) -> None:
-        if repeated := repeats(key for key, _ in pairs):
-            raise InputError(f'{path}: the key "{short(repeated[0], 40)}" is given twice in one object')
-
-    document = read_json(path)
-    json.loads(read_text(path), object_pairs_hook=once)
-    try:
-        json.dumps(document, allow_nan=False)
-    except ValueError:
-        raise InputError(f"{path}: a number in it is too large") from None
-    return document
+    """Read JSON in which no object has a key twice."""
+    return read_json(path, unambiguous=True)
 
 
 def repeats(items: Iterable[_Item]) -> list[_Item]:
+    """Return the items that occur more than once."""
     return [item for item, count in Counter(items).items() if count > 1]
 
 
 def place_of(steps: Iterable[str | int]) -> str:
+    """Return a path into a document, such as `tasks[2].id`."""
     where = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
     return short(where.lstrip(".")) or "the top level"
 
 
 def unknown_key(key: str, known: Sequence[str]) -> str:
+    """Say that a key is unknown, and which one was probably meant."""
     import difflib
 
     close = difflib.get_close_matches(key, known, n=1)

@@ -1,9 +1,8 @@
 """The only place that starts foreign code: isolation, limits and clean-up."""
 
 from context_report._util.errors import SandboxError
-from context_report.sandbox.bubblewrap import isolation_problem
 from context_report.sandbox.model import Command, Limits, Mount, Run
-from context_report.sandbox.session import Conversation, Sandbox
+from context_report.sandbox.session import Conversation, Sandbox, choose_backend, isolation_problem
 from context_report.sandbox.trusted import run_trusted
 
 __all__ = [
@@ -14,6 +13,7 @@ __all__ = [
     "Run",
     "Sandbox",
     "SandboxError",
+    "choose_backend",
     "isolation_problem",
     "run_trusted",
 ]

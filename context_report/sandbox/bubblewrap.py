@@ -1,4 +1,4 @@
-"""The bubblewrap command line: namespaces, and a file system that holds only what is named here."""
+"""The bubblewrap backend: Linux namespaces, and a file system that holds only what is named here."""
 
 import functools
 import glob
@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from context_report._util.errors import SandboxError
+from context_report.sandbox.backend import RUNNER, Access, SandboxPaths
 from context_report.sandbox.environment import USER, login_shell
-from context_report.sandbox.model import Limits, Mount
 from context_report.sandbox.toolchains import SYSTEM_TREES, Toolchains
 from context_report.sandbox.trusted import run_trusted
 
@@ -69,14 +69,27 @@ def _working_variant() -> tuple[tuple[str, ...], bool] | str:
     )
 
 
-def isolation_problem() -> str | None:
-    """None if bubblewrap works here, else why not and what to do. It is tried once in a process."""
-    variant = _working_variant()
-    return variant if isinstance(variant, str) else None
+class Bubblewrap:
+    """Isolates commands with Linux namespaces."""
+
+    name = "bubblewrap"
+
+    def problem(self) -> str | None:
+        """Return why bubblewrap does not work here, or None if it does. It is tried once in a process."""
+        variant = _working_variant()
+        return variant if isinstance(variant, str) else None
+
+    def paths(self, folder: Path) -> SandboxPaths:
+        """Return fixed paths, so that no row depends on where the host keeps its temporary files."""
+        return SandboxPaths(ROOT, SHARED, SCRATCH)
+
+    def command_line(self, python: Sequence[str], access: Access) -> list[str]:
+        """Return the `bwrap` command that starts the runner with only what `access` names in sight."""
+        return [*_bwrap_arguments(access), *python, CODE, "isolated"]
 
 
 def private_folders() -> tuple[str, ...]:
-    """Folders that stay out of sight even where they lie in a tree that is shown."""
+    """Return the folders that stay out of sight even where they lie in a tree that is shown."""
     folders = ["/usr/src", "/usr/local/src", os.path.expanduser("~")]
     if os.path.isdir(os.curdir) and os.stat(os.curdir).st_nlink:
         folders.append(os.getcwd())
@@ -92,33 +105,25 @@ def _is_essential(folder: str) -> bool:
     return any(Path(folder).is_relative_to(tree) for tree in trees)
 
 
-def command_line(
-    shared: Path,
-    runner: Path,
-    tools: Toolchains,
-    masks: tuple[str, ...],
-    limits: Limits,
-    *,
-    network: bool,
-    mounts: Sequence[Mount] = (),
-) -> list[str]:
-    """Everything before the program's name. `shared` is a host folder of ours, shown read-only."""
+def _bwrap_arguments(access: Access) -> list[str]:
+    """Return everything that comes before the program's name."""
+    shared, network = access.shared, access.network
     variant = _working_variant()
     if isinstance(variant, str):
         raise SandboxError(variant)
     start, sized = variant
     argv = [*start, *(["--share-net"] if network else []), *_KERNEL]
     for folder in (ROOT, *SCRATCH):
-        argv += _tmpfs(folder, limits.disk_bytes if sized else None)
+        argv += _tmpfs(folder, access.limits.disk_bytes if sized else None)
     etc = [path for name in _ETC + (_ETC_NETWORK if network else ()) for path in glob.glob(f"/etc/{name}")]
-    argv += _host_view({*filter(os.path.exists, etc)}, tools, masks)
+    argv += _host_view({*filter(os.path.exists, etc)}, access.toolchains, access.private_folders)
     ids = (_UID, _UID) if "--uid" in start else (os.getuid(), os.getgid())
     for name, text in _synthetic_etc(*ids).items():
         if f"/etc/{name}" not in etc:
             (shared / name).write_text(text, encoding="utf-8")
             argv += ["--ro-bind", str(shared / name), f"/etc/{name}"]
-    argv += ["--ro-bind", str(shared), SHARED, "--ro-bind", str(runner), f"{CODE}/{runner.name}"]
-    for mount in mounts:
+    argv += ["--ro-bind", str(shared), SHARED, "--ro-bind", str(RUNNER), f"{CODE}/{RUNNER.name}"]
+    for mount in access.mounts:
         if mount.host is None:
             argv += _tmpfs(mount.inside, _EMPTY_FOLDER_BYTES if sized else None)
         else:
@@ -126,8 +131,8 @@ def command_line(
     return [*argv, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]
 
 
-def guard_line(hidden: Sequence[Path], kept: Sequence[Path]) -> list[str]:
-    """The host as it is, but with `kept` read-only, `hidden` covered, and no other process or raw device in sight."""
+def in_place_command_line(hidden: Sequence[Path], kept: Sequence[Path]) -> list[str]:
+    """Return a command that shows the host as it is, but with `kept` read-only and `hidden` and other processes gone."""
     variant = _working_variant()
     if isinstance(variant, str):
         raise SandboxError(variant)
@@ -137,7 +142,8 @@ def guard_line(hidden: Sequence[Path], kept: Sequence[Path]) -> list[str]:
     # each becomes one, in a second view that is then covered: in the first, renames across it would fail.
     real = (Path(os.path.realpath(path)) for path in (*hidden, *kept))
     above = {folder for path in real if path.exists() for folder in path.parents[:-1]}
-    argv += ["--bind", "/", view := "/dev/.held"]
+    view = "/dev/.held"
+    argv += ["--bind", "/", view]
     for folder in sorted(above, reverse=True):
         argv += ["--tmpfs", f"{view}{folder}"]
     argv += ["--tmpfs", view]

@@ -1,4 +1,4 @@
-"""The host's end of a runner: start it, ask it things as JSON lines, and end it."""
+"""Starts the sandbox's runner process, exchanges JSON lines with it, and ends it."""
 
 import json
 import os
@@ -20,7 +20,7 @@ class Channel:
         self.closed = False
         self._log = log
         started: SimpleQueue[subprocess.Popen[bytes] | OSError] = SimpleQueue()
-        threading.Thread(target=_keep, args=(argv, log, started), name="sandbox", daemon=True).start()
+        threading.Thread(target=_start_and_wait, args=(argv, log, started), name="sandbox", daemon=True).start()
         process = started.get()
         if isinstance(process, OSError):
             raise SandboxError(f"the sandbox cannot be started: {process}")
@@ -30,12 +30,13 @@ class Channel:
         os.set_blocking(self._requests.fileno(), False)
 
     def ask(self, request: dict[str, Any], patience: float) -> Any:
+        """Send a request and return the runner's result, waiting at most `patience` seconds."""
         try:
             reply = json.loads(self._exchange(json.dumps(request).encode() + b"\n", patience))
         except (OSError, EOFError, ValueError) as error:
             self.close()
             what = "stopped answering" if isinstance(error, TimeoutError) else "died"
-            raise SandboxError(f"the sandbox's runner {what}{self._last_words()}") from None
+            raise SandboxError(f"the sandbox's runner {what}{self._last_log_line()}") from None
         except BaseException:
             self.close()
             raise
@@ -74,7 +75,7 @@ class Channel:
                 raise EOFError
         return reply
 
-    def _last_words(self) -> str:
+    def _last_log_line(self) -> str:
         try:
             lines = self._log.read_text(encoding="utf-8", errors="replace").strip().splitlines()
         except OSError:
@@ -82,7 +83,7 @@ class Channel:
         return f": {lines[-1]}" if lines else ""
 
 
-def _keep(argv: list[str], log: Path, started: "SimpleQueue[subprocess.Popen[bytes] | OSError]") -> None:
+def _start_and_wait(argv: list[str], log: Path, started: "SimpleQueue[subprocess.Popen[bytes] | OSError]") -> None:
     """Linux ties "die with parent" to the starting thread, so that thread lasts as long as the runner."""
     try:
         with log.open("wb") as stderr:

@@ -18,10 +18,12 @@ _OFFLINE = {
 
 
 def login_shell() -> str:
+    """Return the shell of the sandbox's user."""
     return "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
 
 
 def base_environment(root: str, tools: Toolchains, *, network: bool) -> dict[str, str]:
+    """Return the variables that every command gets."""
     return {
         **tools.env,
         **({} if network else _OFFLINE),
@@ -44,6 +46,7 @@ class Mirrors:
         self._made: dict[tuple[str, frozenset[str]], str] = {}
 
     def without(self, folder: str, names: Sequence[str]) -> str:
+        """Return a folder that holds all the programs of `folder` except `names`."""
         hidden = frozenset(name for name in names if os.path.lexists(os.path.join(folder, name)))
         if not hidden:
             return folder

@@ -1,4 +1,4 @@
-"""The user's own commands, run among the user's own files, and kept from a few of them."""
+"""Runs the user's own commands among the user's own files, with a few of those files hidden or read-only."""
 
 import os
 import sys
@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from context_report.sandbox import bubblewrap
+from context_report.sandbox.backend import RUNNER
 from context_report.sandbox.model import Limits
-from context_report.sandbox.session import RUNNER, Sandbox
+from context_report.sandbox.session import Sandbox
 
 _NO_LIMITS = Limits(memory_bytes=1 << 50, processes=1 << 20, disk_bytes=1 << 50)
 
@@ -25,15 +26,16 @@ class InPlace(Sandbox):
         self.guarded, self._hidden, self._kept = guarded, hidden, kept
 
     def search_path(self, hide: Sequence[str] = (), path: str | None = None) -> str:
+        """Return the user's own PATH. No program is hidden here."""
         return self._env["PATH"] if path is None else path
 
     def _launcher(self, python: list[str]) -> list[str]:
         if not self.guarded:
             return super()._launcher(python)
-        return [*bubblewrap.guard_line(self._hidden, self._kept), *python, str(RUNNER.parent), "isolated"]
+        return [*bubblewrap.in_place_command_line(self._hidden, self._kept), *python, str(RUNNER.parent), "isolated"]
 
 
 def own_installation() -> list[Path]:
-    """The code that will next be trusted with a key: this package, and the libraries beside it."""
+    """Return the folders of the code that will next be trusted with a key: this package and its libraries."""
     libraries = (Path(folder) for folder in sys.path if folder.endswith(("site-packages", "dist-packages")))
     return [RUNNER.parent.parent, *libraries]

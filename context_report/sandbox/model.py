@@ -1,4 +1,4 @@
-"""What goes into a sandbox and what comes out."""
+"""The types that go into a sandbox and come out of it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -68,6 +68,6 @@ class Run:
 
 
 def decode_output(stdout: bytes, stderr: bytes) -> tuple[str, str, bool]:
-    """The `stdout`, `stderr` and `utf8` of a run."""
+    """Return a run's stdout and stderr as text, and whether stdout was valid UTF-8."""
     text = stdout.decode(errors="replace")
     return text, stderr.decode(errors="replace"), text.encode() == stdout

@@ -1,4 +1,4 @@
-"""A sandbox as its caller sees it. One runner serves many commands, so start-up is in no timing."""
+"""The sandbox as its callers use it. One runner process serves many commands, so no timing includes start-up."""
 
 import functools
 import os
@@ -14,21 +14,31 @@ from typing import Any, Self
 
 from context_report._util.errors import SandboxError
 from context_report.sandbox import bubblewrap
+from context_report.sandbox.backend import Access, Backend, NoIsolation
 from context_report.sandbox.channel import Channel
 from context_report.sandbox.environment import Mirrors, base_environment
 from context_report.sandbox.model import Command, Limits, Mount, Run, decode_output
 from context_report.sandbox.runner.disk import delete
 from context_report.sandbox.toolchains import Toolchains
 
-RUNNER = Path(__file__).with_name("runner")
 _BOOT = "import sys; sys.path.append(sys.argv[1]); from runner.serve import main; main(sys.argv[2])"
 _DEFAULT_LIMITS = Limits()
 _PATIENCE = 15.0  # Seconds past a command's own timeout before the runner counts as stuck.
 _DISK_PATIENCE = 300.0
 
 
+def choose_backend(*, isolated: bool) -> Backend:
+    """Return the backend that isolates commands on this system, or the one that does not."""
+    return bubblewrap.Bubblewrap() if isolated else NoIsolation()
+
+
+def isolation_problem() -> str | None:
+    """Return why commands cannot be isolated here and what to do about it, or None if they can."""
+    return choose_backend(isolated=True).problem()
+
+
 class Sandbox:
-    """A throwaway tree and the means to run commands in it. For one thread at a time.
+    """A throwaway tree of files, and the means to run commands in it. Use it from one thread at a time.
 
     Fill `seed`; `root` is a copy of it from the first call on, and again after each `reset`.
     `programs` are shown with their installations, as those on PATH are; a folder is an installation itself.
@@ -48,15 +58,16 @@ class Sandbox:
             raise SandboxError("nothing can be mounted without isolation")
         self._programs, self._mounts = programs, mounts
         self.isolated = isolated
+        self.backend = choose_backend(isolated=isolated)
         self.network = network
         self.limits = limits
         self._folder = Path(os.path.realpath(tempfile.mkdtemp(prefix="context-report-")))
         self._channels: list[Channel] = []
         self._clean_up = weakref.finalize(self, _clean_up, self._folder, self._channels, os.getpid())
         self._shared = self._folder / "shared"
-        self._shared_inside = bubblewrap.SHARED if isolated else str(self._shared)
-        self._mirrors = Mirrors(self._shared / "path", f"{self._shared_inside}/path")
-        self.root = bubblewrap.ROOT if isolated else str(self._folder / "root")
+        self._paths = self.backend.paths(self._folder)
+        self._mirrors = Mirrors(self._shared / "path", f"{self._paths.shared}/path")
+        self.root = self._paths.root
         self.seed = self._shared / "seed"
         self.seed.mkdir(parents=True)
 
@@ -67,6 +78,7 @@ class Sandbox:
         self.close()
 
     def close(self) -> None:
+        """End every process in the sandbox, and delete its files."""
         self._clean_up()
 
     def reset(self) -> bool:
@@ -82,18 +94,19 @@ class Sandbox:
         self._ask(_DISK_PATIENCE, "remove", path=path)
 
     def which(self, name: str) -> str | None:
-        """Where commands would find a program on the base PATH."""
+        """Return where commands would find a program on the base PATH."""
         found: str | None = self._ask(_PATIENCE, "which", name=name, path=self._env["PATH"])
         return found
 
     def search_path(self, hide: Sequence[str] = (), path: str | None = None) -> str:
-        """A PATH, by default the base one, on which the programs in `hide` are not to be found."""
+        """Return a PATH, by default the base one, on which the programs in `hide` cannot be found."""
         folders = (self._env["PATH"] if path is None else path).split(os.pathsep)
         return os.pathsep.join(
             self._mirrors.without(folder, hide) if folder in self._tools.path else folder for folder in folders
         )
 
     def run(self, command: Command) -> Run:
+        """Run one command to its end."""
         return self.run_together([command])[0][0]
 
     def run_together(self, commands: Sequence[Command]) -> tuple[list[Run], float]:
@@ -154,12 +167,8 @@ class Sandbox:
         return self._channels[0].ask({"operation": operation, **arguments}, patience)
 
     def _launcher(self, python: list[str]) -> list[str]:
-        if not self.isolated:
-            return [*python, str(RUNNER.parent), "plain"]
-        wrapper = bubblewrap.command_line(
-            self._shared, RUNNER, self._tools, self._masks, self.limits, network=self.network, mounts=self._mounts
-        )
-        return [*wrapper, *python, bubblewrap.CODE, "isolated"]
+        access = Access(self._shared, self._tools, self._masks, self.limits, self.network, self._mounts)
+        return self.backend.command_line(python, access)
 
     def _start(self) -> None:
         argv = self._launcher([os.path.realpath(sys.executable), "-I", "-S", "-X", "utf8", "-c", _BOOT])
@@ -168,8 +177,8 @@ class Sandbox:
         settings = {
             "operation": "start",
             "root": self.root,
-            "seed": f"{self._shared_inside}/seed",
-            "scratch": bubblewrap.SCRATCH if self.isolated else (),
+            "seed": f"{self._paths.shared}/seed",
+            "scratch": self._paths.scratch,
             "limits": asdict(self.limits),
             "cut_off": self.isolated and not self.network,
         }

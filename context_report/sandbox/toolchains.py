@@ -92,11 +92,7 @@ class Toolchains:
             or (folder.name == "shims" and self._add_manager(folder.parent))
             or (folder.name == "bin" and self.add_prefix(folder.parent))
         ):
-            # Any folder can be put on PATH, so whatever else it holds stays out of sight.
-            others = [Path(entry.path) for entry in entries if not entry.is_symlink()]
-            programs = [path for path in others if _is_program(path)]
-            for path in [folder] if programs == others else programs[:_MAX_SINGLE_FILES]:
-                self._show(path)
+            self._show_programs(folder, [Path(entry.path) for entry in entries if not entry.is_symlink()])
         for entry in entries:
             with suppress(OSError):
                 if entry.is_symlink():
@@ -107,6 +103,15 @@ class Toolchains:
             rustup = Path(os.environ.get("RUSTUP_HOME") or self._home / ".rustup")
             self._show_all(rustup, "toolchains", "settings.toml", "update-hashes", "downloads", "tmp")
             self.env["RUSTUP_HOME"] = str(rustup)
+
+    def _show_programs(self, folder: Path, files: list[Path]) -> None:
+        """Any folder can be put on PATH, so whatever else it holds stays out of sight."""
+        programs = [path for path in files if _is_program(path)]
+        if programs == files:
+            self._show(folder)
+            return
+        for path in programs[:_MAX_SINGLE_FILES]:
+            self._show(path)
 
     def _add_venv(self, venv: Path) -> None:
         self._show_all(venv, "bin", "pyvenv.cfg", "lib*/python3*", "lib*/pypy3*")

@@ -16,18 +16,19 @@ _SCHEMAS = {AUDIT: "audit-statement.schema.json", CAMPAIGN: "campaign-statement.
 
 
 def attestation_type(statement: Any) -> str | None:
+    """Return the predicate type if the document is an audit's or a campaign's statement, and otherwise None."""
     given = statement.get("predicateType") if isinstance(statement, dict) else None
     return given if isinstance(given, str) and given in _SCHEMAS else None
 
 
 def problems_of(statement: Any) -> list[str]:
-    """What keeps it from being a valid statement of any of our three types."""
+    """Return what keeps a document from being a valid statement of any of our three types."""
     kind = attestation_type(statement)
     return problems_against(Path(__file__).with_name(_SCHEMAS[kind]), statement) if kind else validate(statement)
 
 
 def unlike_files(statement: Mapping[str, Any], folder: Path) -> Iterator[str]:
-    """For a statement whose subjects are files in one folder, each that is not as it says."""
+    """Describe each file in `folder` that is not as the statement's subjects say."""
     for subject in statement["subject"]:
         path = folder / subject["name"]
         if "\0" in subject["name"] or not (is_within(path, folder) and path.is_file()):

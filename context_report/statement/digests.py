@@ -1,4 +1,4 @@
-"""What binds a statement to its subject and a row to its inputs. `spec/` defines each hash."""
+"""The hashes that bind a statement to its subject and a row to its inputs. `spec/` defines each one."""
 
 import hashlib
 import json
@@ -38,6 +38,7 @@ class Tree:
     entries: tuple[Entry, ...]
 
     def digests(self) -> dict[str, str]:
+        """Return v0.1's `sha256` and our tree digest, which also covers execute bits and links."""
         plain, full = hashlib.sha256(), hashlib.sha256()
         for entry in self.entries:
             name = entry.path if self.is_folder else ""
@@ -143,4 +144,5 @@ def json_digest(value: Any) -> str:
 
 
 def input_hash(subject: str, target: str, client_version: str | None, attribute: str, *inputs: Any) -> str:
+    """Return a row's `inputHash`, from the subject's digest and whatever else the row depends on."""
     return "sha256:" + json_digest([subject, target, client_version, attribute, *inputs])

@@ -24,6 +24,8 @@ class Place:
 
 @dataclass(frozen=True)
 class _StoredFinding(Record):
+    """A finding in the shape that statements store."""
+
     id: str
     severity: Severity
     path: str

@@ -8,7 +8,6 @@ import copy
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import MISSING, dataclass, field, fields
-from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Literal, NamedTuple, Self, Union, get_args, get_origin, get_type_hints
 
@@ -93,6 +92,8 @@ def to_json(value: Any) -> Any:
 
 
 class _Field(NamedTuple):
+    """How one field is read and written."""
+
     name: str
     read: _Reader
     required: bool
@@ -100,9 +101,13 @@ class _Field(NamedTuple):
     writes_null: bool
 
 
-@cache
-def _layout(record: type) -> dict[str, _Field]:
+_LAYOUTS: dict[type[Record], dict[str, _Field]] = {}
+
+
+def _layout(record: type[Record]) -> dict[str, _Field]:
     """Return a record's stored fields by their JSON keys."""
+    if record in _LAYOUTS:
+        return _LAYOUTS[record]
     hints = get_type_hints(record)
     layout = {}
     for each in fields(record):
@@ -115,6 +120,7 @@ def _layout(record: type) -> dict[str, _Field]:
         empties = map(read, _EMPTY_VALUES)
         when_absent = next((empty for empty in empties if empty is not None), None) if required else None
         layout[key] = _Field(each.name, read, required, when_absent, each.metadata.get("null", False))
+    _LAYOUTS[record] = layout
     return layout
 
 

@@ -64,6 +64,7 @@ _MOST_COSTS_KEPT = 1 << 16
 
 
 def estimate_tokens(text: str) -> int:
+    """Estimate how many o200k_base tokens a text has."""
     total = sum(map(_PIECE_COSTS.__getitem__, pieces(text)))
     return (total + SCALE // 2) // SCALE
 
@@ -97,6 +98,7 @@ def _outline(piece: str) -> tuple[list[str], str]:
 
 @lru_cache(maxsize=1 << 13)
 def character_class(character: str) -> str:
+    """Return the class of characters whose weight applies to this one."""
     return next((name for name, first, last in _CLASSES if first <= character <= last), "other")
 
 

@@ -37,6 +37,7 @@ def tiktoken_encodings() -> list[str]:
 
 
 def tiktoken_counter(name: str) -> Callable[[str], int]:
+    """Return a counter for one of tiktoken's encodings."""
     tiktoken = _require("tiktoken", name)
     if name not in tiktoken.list_encoding_names():
         raise UnavailableError(f"this tiktoken has no encoding {name}; run: pip install --upgrade tiktoken")
@@ -59,6 +60,7 @@ def tiktoken_counter(name: str) -> Callable[[str], int]:
 
 
 def hub_counter(name: str) -> Callable[[str], int]:
+    """Return a counter for a tokenizer on the Hugging Face hub."""
     _require("tokenizers", name)
     hub = _require("huggingface_hub", name)
     try:
@@ -72,6 +74,7 @@ def hub_counter(name: str) -> Callable[[str], int]:
 
 
 def file_counter(path: Path) -> Callable[[str], int]:
+    """Return a counter for a tokenizer file on disk."""
     tokenizers = _require("tokenizers", str(path))
     try:
         encoder = _encoder(tokenizers.Tokenizer.from_file(str(path)))

@@ -7,6 +7,7 @@ _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 def look(path: str) -> os.stat_result | None:
+    """Return a path's own status, without following a link, or None if nothing is there."""
     try:
         return os.lstat(path)
     except (FileNotFoundError, NotADirectoryError):
@@ -56,6 +57,7 @@ def _unlink_files(folder: int) -> list[str]:
 
 
 def copy_file(source: str, target: str, mode: int, mtime_ns: int) -> None:
+    """Copy a file to a new one with this mode and time."""
     with open(target, "xb", buffering=0) as writer:
         try:
             with open(source, "rb", buffering=0) as reader:

@@ -19,10 +19,13 @@ HOLD_SECONDS = 1.0
 
 
 def pack(data: bytes | bytearray) -> str:
+    """Encode bytes as base64, so that they fit in JSON."""
     return b2a_base64(data, newline=False).decode()
 
 
 class Job:
+    """One running command. With `talks`, its input stays open and its output is read line by line."""
+
     def __init__(self, command: "dict[str, Any]", output_limit: int, *, talks: bool = False) -> None:
         self.pid = 0
         self.exit_code: int | None = None
@@ -49,6 +52,7 @@ class Job:
         self.feed()
 
     def spawn(self) -> None:
+        """Start the process. A failure to start becomes its exit code and stderr."""
         argv, env = self._command["argv"] or [""], self._command["env"]
         errors = self._out_writer if self._command["merged_bytes"] else self._err_writer
         ends = (self._stdin_reader, self._out_writer, errors)
@@ -71,6 +75,7 @@ class Job:
             self.deadline = self.started + self.timeout
 
     def feed(self) -> None:
+        """Write as much of the pending input as the pipe takes."""
         try:
             count = os.write(self.stdin, self.unsent)
         except BlockingIOError:
@@ -82,6 +87,7 @@ class Job:
             self.stdin = -1
 
     def drain(self, pipe: int, now: float) -> None:
+        """Read what is waiting in an output pipe, and stop the command if it has printed too much."""
         buffer = self.outputs[pipe]
         chunk = os.read(pipe, 1 << 16)
         buffer += chunk
@@ -97,15 +103,18 @@ class Job:
             self.stop("output", now)
 
     def exited(self, code: int, now: float) -> None:
+        """Note the exit. A descendant may hold the output open a little longer."""
         self.exit_code, self.active = code, now
         self.deadline = now + HOLD_SECONDS
         self.done = not self.outputs
 
     def expire(self, now: float) -> None:
+        """End the job at its deadline."""
         self.held_output = self.left_running = self.exit_code is not None
         self.stop(None if self.held_output else "timeout", now)
 
     def stop(self, reason: str | None, now: float) -> None:
+        """End the job now, for this reason."""
         if not self.done:
             self.done, self.stopped, self.active = True, reason, now
             self.kill_group()
@@ -116,6 +125,7 @@ class Job:
 
     @property
     def stdout_open(self) -> bool:
+        """Whether more may still arrive on stdout."""
         return not self.done and any(buffer is self.stdout for buffer in self.outputs.values())
 
     def next_line(self) -> tuple[int, float] | None:
@@ -130,6 +140,7 @@ class Job:
         return end, self._arrivals[0][1]
 
     def take(self, end: int) -> bytearray:
+        """Hand out stdout up to `end` as one line."""
         line, self._returned = self.stdout[self._returned : end], end
         return line.removesuffix(b"\n")
 

@@ -1,4 +1,4 @@
-"""The one place where the runner waits. Every event wakes it, so no timing is rounded up to a tick."""
+"""The runner's event loop. Every event wakes it, so no timing is rounded up to a tick."""
 
 import os
 import select
@@ -14,6 +14,8 @@ _LINGER_SECONDS = 0.1  # A helper that is already on its way out has not been le
 
 
 class Loop:
+    """Waits for the host's requests and for the running commands, and enforces the limits on them."""
+
     def __init__(self, family: Family) -> None:
         self.jobs: list[Job] = []
         self.requests = bytearray()
@@ -28,6 +30,7 @@ class Loop:
         signal.signal(signal.SIGCHLD, lambda *_: None)
 
     def start(self, jobs: list[Job]) -> None:
+        """Start these commands side by side."""
         self._next_watch = monotonic() + _WATCH_SECONDS
         for job in jobs:
             job.spawn()
@@ -36,6 +39,7 @@ class Loop:
                 self.turn(0)  # A quick job must not be charged for starting the others.
 
     def until(self, condition: Callable[[], object], deadline: float = float("inf")) -> None:
+        """Handle events until the condition holds or the deadline passes."""
         while not condition() and monotonic() < deadline:
             self.turn(deadline)
 
@@ -54,15 +58,7 @@ class Loop:
         events = poll.poll(min(max(wake - monotonic(), 0), 3600) * 1000)
         now = monotonic()
         for pipe, _ in events:
-            if pipe == 0:
-                self._receive()
-            elif pipe == self._wakeups:
-                os.read(pipe, 4096)
-                self._reap(now)
-            elif pipe == owners[pipe].stdin:
-                owners[pipe].feed()
-            else:
-                owners[pipe].drain(pipe, now)
+            self._handle(pipe, owners, now)
         for job in live:
             if not job.done and now >= job.deadline:
                 job.expire(now)
@@ -86,6 +82,17 @@ class Loop:
         self._family.kill_all()
         jobs, self.jobs = self.jobs, []
         return jobs
+
+    def _handle(self, pipe: int, owners: dict[int, Job], now: float) -> None:
+        if pipe == 0:
+            self._receive()
+        elif pipe == self._wakeups:
+            os.read(pipe, 4096)
+            self._reap(now)
+        elif pipe == owners[pipe].stdin:
+            owners[pipe].feed()
+        else:
+            owners[pipe].drain(pipe, now)
 
     def _receive(self) -> None:
         chunk = os.read(0, 1 << 16)

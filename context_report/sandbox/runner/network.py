@@ -1,4 +1,4 @@
-"""Telling that a command tried the network, however quietly it failed."""
+"""Detects that a command tried to use the network, however quietly it failed."""
 
 _COUNTERS = {"Ip:": "OutNoRoutes", "Tcp:": "AttemptFails", "Udp:": "NoPorts"}
 

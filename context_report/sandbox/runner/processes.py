@@ -1,4 +1,4 @@
-"""Counting, limiting and ending everything that descends from this process."""
+"""Counts, limits and ends every process that descends from this one."""
 
 import os
 import resource
@@ -13,6 +13,7 @@ _PAGE = resource.getpagesize()
 
 
 def prctl(option: int, value: int) -> None:
+    """Set an attribute of this process on Linux, and do nothing elsewhere."""
     if sys.platform == "linux":
         import ctypes
 
@@ -40,6 +41,7 @@ def set_backstops(limits: dict[str, int]) -> None:
 
 
 def kill(pid: int) -> bool:
+    """Kill a process, or with a negative id its group. Return whether there was one."""
     try:
         os.kill(pid, signal.SIGKILL)
     except (ProcessLookupError, PermissionError):

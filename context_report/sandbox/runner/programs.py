@@ -1,4 +1,4 @@
-"""Finding a program, starting it, and failing to, the way a shell does."""
+"""Finds and starts a program as a shell does, and fails with a shell's exit codes and messages."""
 
 import os
 import signal
@@ -9,6 +9,7 @@ _SIGNALS = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGHUP, signal.SIGINT, signal
 
 
 def find(name: str, path: str, *, executable: bool = True) -> str | None:
+    """Return the first file of this name on a PATH, or None."""
     places = [name] if "/" in name else [os.path.join(folder, name) for folder in path.split(os.pathsep)]
     for place in places:
         if os.path.isfile(place) and (not executable or os.access(place, os.X_OK)):

@@ -27,6 +27,7 @@ class Operations:
         self._loop = loop
 
     def start(self, root: str, seed: str, scratch: list[str], limits: dict[str, int], cut_off: bool) -> None:
+        """Set the limits, and make the first copy of the seed."""
         self._cut_off = cut_off
         processes.set_backstops(limits)
         self._loop.limits = limits
@@ -35,19 +36,24 @@ class Operations:
         self._tree.reset()
 
     def reset(self) -> bool:
+        """Restore the files, and return whether commands had changed any."""
         self._require_idle()
         return self._tree.reset()
 
     def write(self, path: str, data: str, executable: bool) -> None:
+        """Write a file, whose content comes as base64."""
         self._tree.write(path, a2b_base64(data), executable)
 
     def remove(self, path: str) -> None:
+        """Delete a file or folder."""
         self._tree.remove(path)
 
     def which(self, name: str, path: str) -> str | None:
+        """Return where a program is on this PATH."""
         return find(name, path) if os.path.isabs(name) or "/" not in name else None
 
     def run(self, commands: "list[dict[str, Any]]") -> "tuple[list[dict[str, Any]], float]":
+        """Run commands side by side. Return their runs, and the milliseconds until all had ended."""
         self._require_idle()
         jobs = [Job(command, self._loop.limits["output_bytes"]) for command in commands]
         attempts = failed_attempts()
@@ -58,16 +64,19 @@ class Operations:
         return [{**job.close(), "sought_network": sought} for job in self._loop.end()], wall_ms
 
     def open(self, command: "dict[str, Any]") -> None:
+        """Start a server to exchange lines with."""
         self._require_idle()
         self._loop.start([Job(command, self._loop.limits["output_bytes"], talks=True)])
 
     def send(self, data: str) -> None:
+        """Queue input for the server."""
         job = self._loop.jobs[0]
         if not job.done:
             job.unsent += a2b_base64(data)
             job.feed()
 
     def read_line(self) -> tuple[str, float] | None:
+        """Return the server's next line and the milliseconds at which it arrived, or None."""
         job = self._loop.jobs[0]
         deadline = job.started + job.timeout
         self._loop.until(lambda: job.next_line() or not job.stdout_open, deadline)
@@ -79,6 +88,7 @@ class Operations:
         return None
 
     def finish(self) -> "dict[str, Any]":
+        """End the server, and return its run."""
         job = self._loop.jobs[0]
         self._loop.turn(0)
         if not job.stdout_open or job.exit_code is not None:
@@ -126,6 +136,7 @@ def _fork_guardian() -> None:
 
 
 def main(mode: str) -> None:
+    """Serve the host until it hangs up. `mode` is "isolated" if this is the first process of its own namespace."""
     os.umask(0o022)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)

@@ -1,4 +1,4 @@
-"""The writable tree: a copy of the seed that is put right by redoing only what differs."""
+"""The sandbox's writable files: a copy of the seed that is restored by redoing only what differs."""
 
 import os
 import stat
@@ -29,6 +29,8 @@ def _list(folder: str) -> dict[str, os.stat_result]:
 
 
 class Tree:
+    """Keeps `root` a copy of `seed`, and notices what commands changed in it."""
+
     def __init__(self, root: str, seed: str, scratch: list[str]) -> None:
         self._root = root
         self._seed = seed
@@ -38,6 +40,7 @@ class Tree:
         self._changed = False
 
     def reset(self) -> bool:
+        """Make the root a copy of the seed again. Return whether commands had changed anything."""
         self._wipe_scratch()
         before, self._left = self._left, {}
         try:
@@ -49,6 +52,7 @@ class Tree:
         return changed
 
     def write(self, path: str, data: bytes, executable: bool) -> None:
+        """Put a file under the root, in place of whatever is there."""
         path = self._resolve(path)
         folder = self._root
         for name in os.path.relpath(path, self._root).split("/")[:-1]:
@@ -66,6 +70,7 @@ class Tree:
         self._left[path] = _signature(look(path))
 
     def remove(self, path: str) -> None:
+        """Delete a file or folder under the root, if it is there."""
         path = self._resolve(path)
         status = look(path)
         self._changed |= self._left.pop(path, None) != _signature(status)
@@ -99,19 +104,16 @@ class Tree:
         files: list[tuple[str, os.stat_result]] = []
         pending: list[tuple[str, os.stat_result | None, os.stat_result | None]]
         pending = [(self._root, None, look(self._root))]
-        standard = (self._root, f"{self._root}/home", f"{self._root}/tmp")
         while pending:
             path, wanted, found = pending.pop()
             signature = _signature(found)
             untouched = before.pop(path, None) == signature
             self._changed |= not untouched
-            mode = wanted.st_mode if wanted else _PLAIN_FOLDER if path in standard else 0
+            mode = self._wanted_mode(path, wanted)
             if stat.S_ISDIR(mode):
                 _open_folder(path, found)
                 folders.append((path, mode))
-                seeded, present = self._list_seed(path), _list(path)
-                names = {*seeded, *present, *(("home", "tmp") if path == self._root else ())}
-                pending += [(f"{path}/{name}", seeded.get(name), present.get(name)) for name in names]
+                pending += self._children(path)
             elif wanted and found and untouched and self._origins.get(path) == _signature(wanted):
                 self._left[path] = signature
             else:
@@ -130,6 +132,20 @@ class Tree:
         for path, mode in reversed(folders):
             os.chmod(path, stat.S_IMODE(mode))
             self._left[path] = _signature(look(path))
+
+    def _wanted_mode(self, path: str, wanted: os.stat_result | None) -> int:
+        """The root, and `home` and `tmp` in it, exist even if the seed lacks them."""
+        if wanted:
+            return wanted.st_mode
+        return _PLAIN_FOLDER if path in (self._root, f"{self._root}/home", f"{self._root}/tmp") else 0
+
+    def _children(self, folder: str) -> list[tuple[str, os.stat_result | None, os.stat_result | None]]:
+        """Return each path in a folder, with its status in the seed and in the root."""
+        seeded, present = self._list_seed(folder), _list(folder)
+        names = {*seeded, *present}
+        if folder == self._root:
+            names |= {"home", "tmp"}
+        return [(f"{folder}/{name}", seeded.get(name), present.get(name)) for name in names]
 
     def _list_seed(self, path: str) -> dict[str, os.stat_result]:
         try:
