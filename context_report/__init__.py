@@ -42,6 +42,9 @@ if TYPE_CHECKING:
     from context_report.policy.enforcement import GateResult, gate
     from context_report.probes.produce import produce_statement
     from context_report.report.reports import render_report
+    from context_report.statement.findings import Finding
+    from context_report.statement.model import Row, Statement
+    from context_report.statement.reader import read_statement
     from context_report.statement.schema import validate
     from context_report.statement.signatures import sign
     from context_report.verification.verifier import Verification, verify
@@ -58,6 +61,10 @@ _HOMES = {
     "GateResult": "policy.enforcement",
     "Manifest": "efficacy.manifest",
     "RunPlan": "efficacy.dry_run",
+    "Finding": "statement.findings",
+    "Row": "statement.model",
+    "Statement": "statement.model",
+    "read_statement": "statement.reader",
     "Tables": "analysis.tables",
     "Verification": "verification.verifier",
     "calibrate": "calibration.runner",
@@ -104,10 +111,13 @@ __all__ = [
     "CatalogResult",
     "Checkup",
     "ContextReportError",
+    "Finding",
     "GateResult",
     "InputError",
     "Manifest",
+    "Row",
     "RunPlan",
+    "Statement",
     "Tables",
     "UnavailableError",
     "Verification",
@@ -134,6 +144,7 @@ __all__ = [
     "plot_status",
     "plot_tokens",
     "produce_statement",
+    "read_statement",
     "render_history",
     "render_report",
     "render_table",

@@ -1,21 +1,20 @@
 """The command line: parse, call, print, exit."""
 
-import gc
 import io
 import logging
-import os
 import signal
 import sys
-from argparse import Namespace
 from collections.abc import Sequence
 
 from context_report._util.errors import ContextReportError, GapsError
 from context_report._util.text import printable
+from context_report.cli.arguments import parse_arguments
+from context_report.cli.output import discard_stdout
 
 EXIT_REFUSED = 2
 
 # For any other command, exit 0 is a verdict, which a reader that has gone must not turn into success.
-_ONLY_PRINT = ("show", "table", "compare", "report", "produce", "doctor")
+_ONLY_PRINT = ("show", "table", "compare", "report", "produce", "doctor", "explain")
 
 
 class _Notices(logging.Handler):
@@ -33,27 +32,15 @@ class _Notices(logging.Handler):
 
 
 def program() -> int:
-    """`main` as the whole of a process, which is too short to gain by collecting garbage early, or at its exit."""
-    gc.set_threshold(50_000)
+    """Run `main` as the whole of a process."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # An ASCII locale must not turn a report into a crash.
-    code = main()
-    gc.freeze()
-    return code
-
-
-def _parse(words: list[str]) -> Namespace:
-    if words[:1] == ["auditor"]:  # It has a parser of its own, and is run too often to wait for the others.
-        from context_report.cli.auditor import parse
-
-        return parse(words[1:])
-    from context_report.cli.arguments import parser
-
-    return parser().parse_args(words)
+    return main()
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parse(sys.argv[1:] if argv is None else list(argv))
+    """Run one command, and return its exit code. Errors that a user can act on are printed with no traceback."""
+    arguments = parse_arguments(sys.argv[1:] if argv is None else list(argv))
     log, notices = logging.getLogger("context_report"), _Notices()
     log.addHandler(notices)
     log.setLevel(logging.DEBUG if arguments.verbose else logging.INFO)
@@ -63,7 +50,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         code: int = arguments.run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the last flush would fail too.
+        discard_stdout()
         return 0 if arguments.run.__name__ in _ONLY_PRINT else 128 + signal.SIGPIPE
     except (ContextReportError, OSError) as error:
         log.debug("refused", exc_info=True)

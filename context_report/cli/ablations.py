@@ -10,7 +10,7 @@ import context_report
 from context_report._util.errors import InputError, UnavailableError
 from context_report._util.files import dump_json
 from context_report._util.text import one_line
-from context_report.cli.commands import progress_bar, put_statement, refuse_overwriting
+from context_report.cli.output import progress_bar, refuse_overwriting, write_statement
 
 log = logging.getLogger("context_report")
 
@@ -73,7 +73,7 @@ def ingest_eval(arguments: Namespace) -> int:
         target=arguments.target,
         client_version=arguments.client_version,
     )
-    put_statement(statement, arguments.out, arguments.subject, [arguments.result])
+    write_statement(statement, arguments.out, arguments.subject, [arguments.result])
     return 0
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from context_report._util.tokens import DEFAULT_TOKENIZER, V01_TOKENIZER
 from context_report._version import __version__
-from context_report.cli import ablations, auditor, campaigns, commands, verification
+from context_report.cli import ablations, auditor, campaigns, findings, measurement, verification
 from context_report.probes.options import (
     DEFAULT_PRODUCER,
     DEFAULT_SAMPLES,
@@ -36,7 +36,18 @@ _TABLES = (
 _JSON_HELP = "print the result as JSON"
 
 
+def parse_arguments(words: list[str]) -> argparse.Namespace:
+    """Parse a command line. The result's `run` is the function of the command that was asked for."""
+    top = parser()
+    arguments, rest = top.parse_known_args(words)
+    rest = auditor.take_step_ids(arguments, rest)
+    if rest:
+        top.error(f"unrecognized arguments: {' '.join(rest)}")
+    return arguments
+
+
 def parser() -> argparse.ArgumentParser:
+    """Build the parser of every command."""
     top = argparse.ArgumentParser(
         prog="context-report",
         description="Measure whether an agent's artifacts load, how they break, and what they cost.",
@@ -46,7 +57,8 @@ def parser() -> argparse.ArgumentParser:
     subparsers = top.add_subparsers(required=True, metavar="COMMAND")
     command = partial(_add_command, subparsers)
 
-    add = (produce := command(commands.produce)).add_argument
+    produce = command(measurement.produce)
+    add = produce.add_argument
     add("--subject", required=True, type=_path, metavar="PATH", help="the artifact: a file or a folder")
     add("--kind", choices=KINDS, help="default: detected from the subject")
     add("--target", help=_TARGET_HELP)
@@ -55,13 +67,14 @@ def parser() -> argparse.ArgumentParser:
     add("--client-version", metavar="VERSION", help="the target's version, to record")
     _measuring_flags(produce, sandbox="auto", root="the subject's folder")
 
-    add = command(commands.show).add_argument
+    add = command(measurement.show).add_argument
     add("path", type=_path, metavar="FILE|STORE")
     add("--format", choices=("text", "markdown", "sarif", "html"), default="text", help="default: text")
     add("--out", type=_path, metavar="FILE", help="write it here, not to stdout")
     add("--subject", type=_path, metavar="PATH", help="where the subject lies in its repository, for SARIF's paths")
 
-    add = (catalog := command(commands.catalog)).add_argument
+    catalog = command(measurement.catalog)
+    add = catalog.add_argument
     add("path", type=_path, metavar="PATH", help="a marketplace, a folder of artifacts or a project")
     add("--out", required=True, type=_path, metavar="STORE", help="the store's folder; made if need be")
     add("--target", action="append", help=f"{_TARGET_HELP}; repeatable")
@@ -73,7 +86,7 @@ def parser() -> argparse.ArgumentParser:
     add("--scheduler", metavar="ADDRESS", help="run the jobs on the workers of this Dask scheduler")
     _measuring_flags(catalog, sandbox="require", root="the catalog")
 
-    add = command(commands.table).add_argument
+    add = command(measurement.table).add_argument
     add("store", type=_path, metavar="STORE")
     add("--format", choices=("csv", "json", "markdown"), default="csv", help="default: csv")
     add(
@@ -83,18 +96,20 @@ def parser() -> argparse.ArgumentParser:
         help="which table (default: rows)",
     )
 
-    _review_commands(command)
+    command(findings.explain).add_argument("id", metavar="ID", help="such as script-missing")
+    _verification_commands(command)
 
-    add = (calibrate := command(commands.calibrate)).add_argument
+    calibrate = command(measurement.calibrate)
+    add = calibrate.add_argument
     add("--target", help=_TARGET_HELP)
     _client_flags(calibrate)
     add("--out", type=_path, metavar="STORE", help="keep the result in this store; made if need be")
     add("--write-profile", type=_path, metavar="FILE", help="write the profile, amended to fit what was seen")
     add("--json", action="store_true", help=_JSON_HELP)
 
-    command(commands.doctor).add_argument("--json", action="store_true", help=_JSON_HELP)
+    command(measurement.doctor).add_argument("--json", action="store_true", help=_JSON_HELP)
     _ablation_commands(command)
-    command(auditor.auditor)  # Only for the list of commands: `main` hands it to its own parser.
+    auditor.add_commands(subparsers.add_parser("auditor", help=auditor.auditor.__doc__))
     campaign = subparsers.add_parser("campaign", help=campaigns.SUMMARY, description=campaigns.SUMMARY)
     _campaign_commands(partial(_add_command, campaign.add_subparsers(required=True, metavar="COMMAND")))
     return top
@@ -133,13 +148,14 @@ def _campaign_commands(command: _Adder) -> None:
     add("--json", action="store_true", help=_JSON_HELP)
 
 
-def _review_commands(command: _Adder) -> None:
+def _verification_commands(command: _Adder) -> None:
     add = command(verification.sign).add_argument
     add("file", type=_path, metavar="STATEMENT")
     add("--key", required=True, type=_path, metavar="PEM", help="a private Ed25519 or P-256 key")
     add("--out", type=_path, metavar="FILE", help="write the envelope here, not to stdout")
 
-    add = (verify := command(verification.verify)).add_argument
+    verify = command(verification.verify)
+    add = verify.add_argument
     add("file", type=_path, metavar="FILE")
     add("--key", type=_path, metavar="PEM", help="also check that this public key signed it")
     add("--subject", type=_path, metavar="PATH", help="also check that the statement is about these bytes")
@@ -279,7 +295,7 @@ def _input_flags(command: argparse.ArgumentParser) -> None:
 def _client_flags(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("--client", type=_path, metavar="PATH", help="the client's program (default: found on PATH)")
-    add("--profile", type=_path, metavar="FILE", help="a profile to use in place of the shipped one")
+    add("--profile", type=_path, metavar="FILE", help="a profile of your own: for a shipped client, or for any other")
 
 
 def _path(text: str) -> Path:

@@ -1,13 +1,12 @@
 """`context-report auditor`: sealed plans, in plan-auditor's words."""
 
 import argparse
-import os
-import sys
 from pathlib import Path
 from typing import Any, NoReturn
 
 from context_report._util.errors import InputError
 from context_report._util.files import dump_json
+from context_report.cli.output import discard_stdout
 
 _PLAN = ("--plan", {"metavar": "NAME", "help": "just this one of .plan-auditor/plans (default: all)"})
 _Flag = tuple[str, dict[str, Any]]
@@ -69,42 +68,55 @@ def auditor(arguments: argparse.Namespace) -> int:
     if options.pop("reseal", False):
         raise InputError("a seal is never replaced; the key holder can approve a change with `auditor plan amend`")
     plans = Auditor(folder, key_file=options.pop("key_file", None))
-    if not (named := options.pop("named", None)) or (result := plans.validate(named)).ok:
+    named = options.pop("named", None)
+    result = plans.validate(named) if named else None
+    if result is None or result.ok:
         result = getattr(plans, method)(**options)
     try:
         print(dump_json(result.to_dict()) if as_json else f"{result!r}\n", end="", flush=True)
     except BrokenPipeError:  # The verdict stands, though nobody reads it.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard_stdout()
     return result.exit_code
 
 
-def parse(words: list[str]) -> argparse.Namespace:
-    """Only the parser of the command that is asked for is built."""
-    name = next((name for name in _COMMANDS if name.split() == words[: name.count(" ") + 1]), None)
-    if name is None:
-        _explain(words)
-    summary, flags = _COMMANDS[name]
-    parser = argparse.ArgumentParser(prog=f"context-report auditor {name}", description=f"{summary.capitalize()}.")
-    parser.add_argument("dir", nargs="?", default=".", metavar="DIR", help="the workspace (default: here)")
-    for flag, settings in flags:
-        parser.add_argument(flag, **settings)
-    parser.add_argument("--json", action="store_true", help="print the result as JSON")
-    arguments = parser.parse_intermixed_args(words[name.count(" ") + 1 :])
-    if name == "run" and arguments.dir.isdecimal() and not Path(arguments.dir).is_dir():
-        arguments.dir, arguments.ids = ".", [int(arguments.dir), *arguments.ids]
-    arguments.method, arguments.run, arguments.verbose = name.replace(" ", "_"), auditor, False
-    return arguments
+def add_commands(parser: argparse.ArgumentParser) -> None:
+    """Add the auditor's commands, of one word or two, to its parser."""
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    listing = "".join(f"  {name:<18}{summary}\n" for name, (summary, _) in _COMMANDS.items())
+    parser.description = f"commands:\n{listing}"
+    parser.epilog = "Exit codes: 0 done (only `audit` means proven); 1 failed or invalid; 2 refused; 3 undetermined."
+    parser.set_defaults(run=_ask_for_command, verbose=False)
+    groups = {"": parser.add_subparsers(metavar="COMMAND")}
+    for name, (summary, flags) in _COMMANDS.items():
+        group, _, word = name.rpartition(" ")
+        if group not in groups:
+            groups[group] = groups[""].add_parser(group).add_subparsers(metavar="COMMAND")
+        command = groups[group].add_parser(word, description=f"{summary.capitalize()}.")
+        command.add_argument("dir", nargs="?", default=".", metavar="DIR", help="the workspace (default: here)")
+        for flag, settings in flags:
+            command.add_argument(flag, **settings)
+        command.add_argument("--json", action="store_true", help="print the result as JSON")
+        command.set_defaults(run=auditor, method=name.replace(" ", "_"))
+    for name in _OUT_OF_SCOPE:
+        command = groups[""].add_parser(name, prefix_chars="\0", add_help=False)  # Whatever follows is ignored.
+        command.add_argument("rest", nargs="*")
+        command.set_defaults(run=_refuse_unsupported, name=name)
 
 
-def _explain(words: list[str]) -> NoReturn:
-    parser = argparse.ArgumentParser(
-        prog="context-report auditor",
-        usage="%(prog)s COMMAND [DIR] ...",
-        description="commands:\n" + "".join(f"  {name:<18}{each[0]}\n" for name, each in _COMMANDS.items()),
-        epilog="Exit codes: 0 done (only `audit` means proven); 1 failed or invalid; 2 refused; 3 undetermined.",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
-    if words and words[0] in _OUT_OF_SCOPE:
-        parser.error(f"`{words[0]}` is not supported: it is for plan-auditor's {_OUT_OF_SCOPE[words[0]]}")
-    parser.parse_known_args(words)
-    parser.error(f"give one of these commands: {', '.join(_COMMANDS)}")
+def take_step_ids(arguments: argparse.Namespace, rest: list[str]) -> list[str]:
+    """Let `auditor run` take its folder and its ids before, between or after its flags. Return the words left."""
+    if getattr(arguments, "method", None) != "run":
+        return rest
+    if arguments.dir.isdecimal() and not Path(arguments.dir).is_dir():
+        arguments.ids = [int(arguments.dir), *arguments.ids]
+        arguments.dir = "."
+    arguments.ids += [int(word) for word in rest if word.isdecimal()]
+    return [word for word in rest if not word.isdecimal()]
+
+
+def _ask_for_command(_: argparse.Namespace) -> NoReturn:
+    raise InputError(f"give one of these commands: {', '.join(_COMMANDS)}")
+
+
+def _refuse_unsupported(arguments: argparse.Namespace) -> NoReturn:
+    raise InputError(f"`{arguments.name}` is not supported: it is for plan-auditor's {_OUT_OF_SCOPE[arguments.name]}")

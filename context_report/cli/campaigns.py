@@ -7,7 +7,7 @@ from argparse import Namespace
 import context_report
 from context_report._util.files import dump_json
 from context_report._util.text import counted
-from context_report.cli.commands import progress_bar
+from context_report.cli.output import progress_bar
 
 SUMMARY = "Compare a candidate, the previous release and a minimal agent under a lock, with every cost counted."
 

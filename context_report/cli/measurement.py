@@ -1,21 +1,19 @@
-"""One function for each command. Its docstring is the command's help, and it imports only what it needs."""
+"""The commands that measure, and show what was measured. A function's docstring is its command's help."""
 
 import logging
 import shlex
 import sys
 from argparse import Namespace
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import context_report
 from context_report._util.errors import InputError
-from context_report._util.files import dump_json, write_text
+from context_report._util.files import dump_json
 from context_report._util.text import some
+from context_report.cli.output import progress_bar, refuse_overwriting, write_or_print, write_statement
 from context_report.statement.digests import is_within
-from context_report.statement.model import MEASURED, UNMEASURED
 
 if TYPE_CHECKING:
     from context_report.statement.signatures import PrivateKey
@@ -23,7 +21,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("context_report")
 
 
-def _measuring(arguments: Namespace) -> dict[str, Any]:
+def _shared_options(arguments: Namespace) -> dict[str, Any]:
     names = ("n", "root", "tokenizer", "sandbox", "network", "timeout_cap", "producer_id", "live", "client", "profile")
     return {name: getattr(arguments, name) for name in names}
 
@@ -41,10 +39,10 @@ def produce(arguments: Namespace) -> int:
         client_version=arguments.client_version,
         cases=arguments.cases,
         with_paths=arguments.with_paths,
-        **_measuring(arguments),
+        **_shared_options(arguments),
     )
     read = [arguments.cases, arguments.profile, arguments.key, *arguments.with_paths]
-    put_statement(statement, arguments.out, arguments.subject, read, signer)
+    write_statement(statement, arguments.out, arguments.subject, read, signer)
     return 0
 
 
@@ -54,43 +52,6 @@ def _signer(key: Path, subjects: Sequence[Path]) -> "PrivateKey":
     if any(is_within(key, subject) for subject in subjects):
         raise InputError(f"{key}: --key lies inside the subject, whose hooks could read it")
     return PrivateKey(key)
-
-
-def refuse_overwriting(out: Path | None, subject: Path) -> None:
-    if out and is_within(out, subject):
-        raise InputError(
-            f"{out}: --out lies inside the subject, whose digest it would change; "
-            "write it elsewhere, or run `context-report check PATH`, which writes nothing"
-        )
-    if out and out.is_dir():
-        raise InputError(f"{out}: --out is a folder; name a file")
-
-
-def put_statement(
-    statement: dict[str, Any],
-    out: Path | None,
-    subject: Path,
-    read: Sequence[Path | None],
-    signer: "PrivateKey | None" = None,
-) -> None:
-    """`read` are the other files that the measurement read."""
-    folder = subject if subject.is_dir() else subject.parent
-    imports = [folder / each["name"] for each in statement["predicate"].get("resolvedDependencies", ())]
-    if out and any(path and is_within(out, path) for path in (*imports, *read)):
-        raise InputError(f"{out}: --out would write over, or into, something that the measurement reads")
-    text = dump_json(signer.sign(statement) if signer else statement)
-    if out:
-        write_text(out, text)
-    else:
-        print(text, end="", flush=True)
-    if sys.stderr.isatty():
-        from context_report.report.terminal import show_statement
-
-        show_statement(statement, sys.stderr)
-    elif out:
-        results = Counter(row["result"] for row in statement["predicate"]["attributes"])
-        counts = ", ".join(f"{results[result]} {result}" for result in (*MEASURED, *UNMEASURED) if results[result])
-        log.info("Rows: %s. To read them: context-report show %s", counts, shlex.quote(str(out)))
 
 
 def show(arguments: Namespace) -> int:
@@ -103,10 +64,7 @@ def show(arguments: Namespace) -> int:
     if arguments.out and arguments.path.is_file() and is_within(arguments.out, arguments.path):
         raise InputError(f"{arguments.out}: --out would write over the statement")
     report = context_report.render_report(arguments.path, arguments.format, subject=arguments.subject)
-    if arguments.out:
-        write_text(arguments.out, report)
-    else:
-        sys.stdout.write(report)
+    write_or_print(report, arguments.out)
     return 0
 
 
@@ -125,7 +83,7 @@ def catalog(arguments: Namespace) -> int:
             scheduler=arguments.scheduler,
             force=arguments.force,
             progress=progress,
-            **_measuring(arguments),
+            **_shared_options(arguments),
         )
     reasons: dict[str, dict[str, None]] = {}
     for entry in (entry for entry in result.entries if entry["status"] != "measured"):
@@ -137,33 +95,18 @@ def catalog(arguments: Namespace) -> int:
     return 0
 
 
-@contextmanager
-def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
-
-    # It is redrawn only between entries, so that it takes no time from a hook that is being timed.
-    columns = ("Measuring", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    with Progress(*columns, console=Console(stderr=True), auto_refresh=False, transient=True) as bar:
-        task = bar.add_task("", total=None)
-        bar.refresh()
-        yield lambda done, total: bar.update(task, completed=done, total=total, refresh=True)
-
-
 def table(arguments: Namespace) -> int:
     """Print a store as a tidy table."""
     from context_report.report.tabular import format_table
 
     tables = context_report.open_store(arguments.store)
     sys.stdout.write(format_table(getattr(tables, arguments.of)(), arguments.format))
-    if arguments.of == "rows" and (others := int((tables.entries()["status"] != "measured").sum())):
-        log.info(
-            "%d catalog entries have no current statement; `--of entries` lists them, with the reasons.",
-            others,
-        )
+    if arguments.of == "rows":
+        others = int((tables.entries()["status"] != "measured").sum())
+        if others:
+            log.info(
+                "%d catalog entries have no current statement; `--of entries` lists them, with the reasons.", others
+            )
     return 0
 
 
@@ -181,7 +124,9 @@ def calibrate(arguments: Namespace) -> int:
             progress=progress,
         )
     sys.stdout.write(dump_json(result.to_dict()) if arguments.json else "\n".join([*calibration_lines(result), ""]))
-    return 1 if result.drift else 3 if result.undetermined else 0
+    if result.drift:
+        return 1
+    return 3 if result.undetermined else 0
 
 
 def doctor(arguments: Namespace) -> int:

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import context_report
 from context_report._util.errors import InputError
-from context_report._util.files import dump_json, read_json, write_text
+from context_report._util.files import dump_json, read_json
 from context_report._util.text import one_line
+from context_report.cli.output import write_or_print
 from context_report.statement.digests import is_within
 
 if TYPE_CHECKING:
@@ -38,11 +39,7 @@ def sign(arguments: Namespace) -> int:
     statement, envelope = read_signed_or_plain(arguments.file)
     if errors := problems_of(statement):
         raise InputError(f"{arguments.file}: not a valid statement, so it is not signed: {errors[0]}")
-    text = dump_json(context_report.sign(envelope or statement, arguments.key))
-    if arguments.out:
-        write_text(arguments.out, text)
-    else:
-        sys.stdout.write(text)
+    write_or_print(dump_json(context_report.sign(envelope or statement, arguments.key)), arguments.out)
     return 0
 
 
@@ -65,7 +62,9 @@ def verify(arguments: Namespace) -> int:
         sys.stdout.write(dump_json(result.to_dict()))
     else:
         print("\n".join(map(one_line, _lines(result, bound=arguments.subject is not None))))
-    return 1 if result.failed else 0 if result.ok else 3
+    if result.failed:
+        return 1
+    return 0 if result.ok else 3
 
 
 def _transcripts_beside(file: Path) -> Path | None:
@@ -74,9 +73,10 @@ def _transcripts_beside(file: Path) -> Path | None:
 
 
 def _lines(result: "Verification", *, bound: bool) -> Iterator[str]:
-    yield from (
-        map(str, result.checks) if result.checks else (f"{r.attribute}  {r.basis}  {r.result}" for r in result.rows)
-    )
+    if result.checks:
+        yield from map(str, result.checks)
+    else:
+        yield from (f"{row.attribute}  {row.basis}  {row.result}" for row in result.rows)
     yield from result.attests
     yield from (f"invalid: {error}" for error in result.schema_errors)
     yield from (f"differs: {difference}" for difference in result.differences)
@@ -118,4 +118,6 @@ def check(arguments: Namespace) -> int:
 
 
 def _exit_code(results: "list[GateResult]") -> int:
-    return 1 if any(each.breaches for each in results) else 0 if all(each.ok for each in results) else 3
+    if any(each.breaches for each in results):
+        return 1
+    return 0 if all(each.ok for each in results) else 3

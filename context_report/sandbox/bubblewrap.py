@@ -132,7 +132,7 @@ def _bwrap_arguments(access: Access) -> list[str]:
 
 
 def in_place_command_line(hidden: Sequence[Path], kept: Sequence[Path]) -> list[str]:
-    """Return a command that shows the host as it is, but with `kept` read-only and `hidden` and other processes gone."""
+    """Return a command that shows the host, but with `kept` read-only, and `hidden` and other processes gone."""
     variant = _working_variant()
     if isinstance(variant, str):
         raise SandboxError(variant)

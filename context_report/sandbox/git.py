@@ -21,7 +21,6 @@ _SETTINGS = (
 _ENVIRONMENT = {
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file",
-    "GIT_LFS_SKIP_SMUDGE": "1",
     "LC_ALL": "C",
 }
 # Inside a git hook, these would lead every command to the user's own repository.
@@ -36,13 +35,14 @@ class GitError(ContextReportError):
         self.cause = cause
 
 
-def git(folder: Path, *arguments: str) -> str:
-    """Run a git command in `folder`, and return what it printed, stripped."""
+def git(folder: Path, *arguments: str, skip_lfs: bool = False) -> str:
+    """Run a git command in `folder`, and return what it printed. With `skip_lfs`, no large file is downloaded."""
     if not shutil.which("git"):
         raise UnavailableError("this needs git, and it is not on PATH")
     settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+    env = {**_ENVIRONMENT, "GIT_LFS_SKIP_SMUDGE": "1"} if skip_lfs else _ENVIRONMENT
     run = run_trusted(
-        ["git", *settings, *arguments], cwd=folder, timeout=_SECONDS, env=_ENVIRONMENT, unset=_REPOSITORY_VARIABLES
+        ["git", *settings, *arguments], cwd=folder, timeout=_SECONDS, env=env, unset=_REPOSITORY_VARIABLES
     )
     if run.exit_code != 0:
         complaint = run.stderr.strip().partition("\n")[0] or "it gave no answer"
