@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 import context_report
 from context_report.store import Store
-from tests.analysis.observed import behaviour, calibration, live_row, live_statement, token_row
+from tests.analysis.live_statements import behaviour, calibration, live_row, live_statement, token_row
 
 ROOT = Path(__file__).parents[1]
 FIGURES = {

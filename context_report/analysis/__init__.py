@@ -1,1 +1,1 @@
-"""A store as DataFrames, and the figures that are drawn from them."""
+"""Reads a store as DataFrames, and draws figures from them."""

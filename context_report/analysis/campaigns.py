@@ -1,60 +1,65 @@
-"""The campaigns in a store, as lines. Each lock and chain is checked as it is read, with no key."""
+"""Reads the campaigns in a store as tables. Each lock and chain is checked as it is read, with no key."""
 
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from context_report._util.errors import InputError
-from context_report.analysis.columns import frame
+from context_report.analysis.columns import Line, frame
+from context_report.campaigns.agents.scripted_model import REVISION
 from context_report.campaigns.arms import metrics_of
 from context_report.campaigns.folder import Opened, open_folder
 from context_report.campaigns.lock import LOCK
 from context_report.campaigns.report import describe
 from context_report.campaigns.usage import Amount, tokens_of, total
 from context_report.ledger import LedgerError
-from context_report.statement.fields import Line
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def _columns(text: str, counts: str, numbers: str, flags: str) -> dict[str, str]:
-    kinds = {"string": f"campaign evidence provenance transport {text}", "Int64": counts, "Float64": numbers}
-    return {name: kind for kind, names in {**kinds, "boolean": flags}.items() for name in names.split()}
+def _columns(*, texts: str, counts: str, numbers: str, flags: str = "") -> dict[str, str]:
+    """Return each column's type. Each argument lists the names of one type, with spaces between them."""
+    return {
+        **dict.fromkeys(["campaign", "evidence", "provenance", "transport", *texts.split()], "string"),
+        **dict.fromkeys(counts.split(), "Int64"),
+        **dict.fromkeys(numbers.split(), "Float64"),
+        **dict.fromkeys(flags.split(), "boolean"),
+    }
 
 
 _AMOUNTS = "tokens tokens_at_least seconds seconds_at_least money money_at_least"
 _COLUMNS = {
     "arms": _columns(
-        "arm model metric",
-        "assigned started verified said_done false_done",
-        "success success_low success_high cost cost_at_least per_success per_success_at_least per_success_low "
+        texts="arm model metric",
+        counts="assigned started verified said_done false_done",
+        numbers="success success_low success_high cost cost_at_least per_success per_success_at_least per_success_low "
         "per_success_high",
-        "",
     ),
     "assignments": _columns(
-        "arm id task",
-        "repeat attempts",
-        f"{_AMOUNTS} first_mutation first_mutation_at_least verified_result verified_result_at_least",
-        "finished verified",
+        texts="arm id task",
+        counts="repeat attempts",
+        numbers=f"{_AMOUNTS} first_mutation first_mutation_at_least verified_result verified_result_at_least",
+        flags="finished verified",
     ),
     "attempts": _columns(
-        "arm id task status reason",
-        "attempt",
-        "tokens tokens_at_least seconds seconds_at_least",
-        "said_done oracle review",
+        texts="arm id task status reason",
+        counts="attempt",
+        numbers="tokens tokens_at_least seconds seconds_at_least",
+        flags="said_done oracle review",
     ),
     "claims": _columns(
-        "against metric verdict reasons",
-        "tasks",
-        "margin log_ratio log_ratio_low log_ratio_high success_difference success_difference_low "
+        texts="against metric verdict reasons",
+        counts="tasks",
+        numbers="margin log_ratio log_ratio_low log_ratio_high success_difference success_difference_low "
         "success_difference_high",
-        "primary",
+        flags="primary",
     ),
 }
 
 
 def campaign_frame(store: Path, of: str) -> "pd.DataFrame":
+    """Return the `arms`, `assignments`, `attempts` or `claims` of every campaign under `store`."""
     if of not in _COLUMNS:
         raise InputError(f"campaigns have no table {of!r}; choose from {', '.join(_COLUMNS)}")
     lines: list[Line] = []
@@ -63,13 +68,30 @@ def campaign_frame(store: Path, of: str) -> "pd.DataFrame":
             opened = open_folder(folder, None)
         except LedgerError as error:
             raise InputError(str(error)) from None
-        report = describe(opened.population, opened.lock.document["pins"])
-        own = {"arms": _arms(report), "claims": _claims(report), "assignments": _units(opened)}.get(
-            of, _attempts(opened)
-        )
-        name = report["name"] if folder == store else folder.relative_to(store).as_posix().removeprefix("campaigns/")
-        lines += ({"campaign": name, "evidence": report["evidence"], **line} for line in own)
+        name = folder.relative_to(store).as_posix().removeprefix("campaigns/")
+        if folder == store:
+            name = opened.population.spec["name"]
+        common = {"campaign": name, "evidence": _evidence(opened)}
+        lines += [common | line for line in _lines(opened, of)]
     return frame(lines, _COLUMNS[of])
+
+
+def _lines(opened: Opened, of: str) -> Iterator[Line]:
+    """Return one table's lines. Only arms and claims need the report, whose intervals are slow to compute."""
+    if of == "assignments":
+        return _assignments(opened)
+    if of == "attempts":
+        return _attempts(opened)
+    report = describe(opened.population, opened.lock.document["pins"])
+    return _arms(report) if of == "arms" else _claims(report)
+
+
+def _evidence(opened: Opened) -> str:
+    """Return the kind of evidence, as the report states it: one scripted answer makes a campaign a rehearsal."""
+    for state in opened.population.units.values():
+        if any(call["revision"] == REVISION for call in state.calls()):
+            return "scripted"
+    return str(opened.population.spec["evidence"])
 
 
 def _arms(report: Line) -> Iterator[Line]:
@@ -84,9 +106,9 @@ def _arms(report: Line) -> Iterator[Line]:
                     "arm": name,
                     "model": report["model"],
                     "metric": metric,
-                    **_spread("success", arm["success"], "rate"),
-                    **_spread("cost", arm["cost"][metric], "value"),
-                    **_spread("per_success", each, "value"),
+                    **_figure_cells("success", arm["success"], "rate"),
+                    **_figure_cells("cost", arm["cost"][metric], "value"),
+                    **_figure_cells("per_success", each, "value"),
                 }
 
 
@@ -96,25 +118,25 @@ def _claims(report: Line) -> Iterator[Line]:
             **claim,
             "reasons": "; ".join(claim["reasons"]),
             "margin": claim["maxSuccessLoss"],
-            **_spread("log_ratio", claim["logCostRatio"], "estimate"),
-            **_spread("success_difference", claim["successDifference"], "estimate"),
+            **_figure_cells("log_ratio", claim["logCostRatio"], "estimate"),
+            **_figure_cells("success_difference", claim["successDifference"], "estimate"),
         }
 
 
-def _units(opened: Opened) -> Iterator[Line]:
-    for unit in opened.population.units.values():
-        amounts: dict[str, Amount | None] = {metric: unit.cost(metric) for metric in metrics_of(unit.spec)}
-        amounts |= {"first_mutation": unit.first_mutation(), "verified_result": unit.verified_result()}
-        state = {"attempts": len(unit.attempts), "finished": unit.finished, "verified": unit.verified}
-        yield {**unit.assignment, **state, **_amounts(amounts)}
+def _assignments(opened: Opened) -> Iterator[Line]:
+    for state in opened.population.units.values():
+        amounts: dict[str, Amount | None] = {metric: state.cost(metric) for metric in metrics_of(state.spec)}
+        amounts |= {"first_mutation": state.first_mutation(), "verified_result": state.verified_result()}
+        progress = {"attempts": len(state.attempts), "finished": state.finished, "verified": state.verified}
+        yield {**state.assignment, **progress, **_amounts(amounts)}
 
 
 def _attempts(opened: Opened) -> Iterator[Line]:
-    for unit in opened.population.units.values():
-        for number, each in enumerate(unit.attempts, 1):
+    for state in opened.population.units.values():
+        for number, each in enumerate(state.attempts, 1):
             tokens = total(tokens_of(call) for charge in each.charges() for call in charge.calls)
             yield {
-                **unit.assignment,
+                **state.assignment,
                 "attempt": number,
                 "status": each.status,
                 "reason": each.reason or None,
@@ -126,9 +148,15 @@ def _attempts(opened: Opened) -> Iterator[Line]:
 
 
 def _amounts(amounts: dict[str, Amount | None]) -> Line:
-    return {f"{name}{'' if each.exact else '_at_least'}": each.known for name, each in amounts.items() if each}
+    """Put each exact amount in its own column, and each lower bound in the `_at_least` column beside it."""
+    cells = {}
+    for name, amount in amounts.items():
+        if amount:
+            cells[name if amount.exact else f"{name}_at_least"] = amount.known
+    return cells
 
 
-def _spread(name: str, figure: Line | None, key: str) -> Line:
+def _figure_cells(name: str, figure: Line | None, key: str) -> Line:
+    """Return the cells of one figure of the report: its value under `key`, its interval and its lower bound."""
     suffixes = {key: "", "low": "_low", "high": "_high", "atLeast": "_at_least"}
     return {name + suffix: (figure or {}).get(field) for field, suffix in suffixes.items()}

@@ -1,17 +1,23 @@
-"""Each table's columns and types, and lines as a DataFrame that has them."""
+"""Declares each table's columns and their types, and builds DataFrames that have exactly those."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from context_report.statement.fields import Line, as_count, as_flag, as_number, as_text
+from context_report._util.files import encodable
 
 if TYPE_CHECKING:
     import pandas as pd
 
+Line = dict[str, Any]
+"""One line of a table, by column. A column that it lacks is missing, and a key that is no column is ignored."""
+
 _TEXT, _COUNT, _NUMBER, _FLAG = "string", "Int64", "Float64", "boolean"
+_LARGEST_COUNT = 2**53
 
 
 def _columns(**types: str) -> dict[str, str]:
+    """Return a table's own columns between those that say which statement a line is from."""
     return {"catalog": _TEXT, "subject": _TEXT, "kind": _TEXT, "target": _TEXT, **types, "file": _TEXT}
 
 
@@ -80,23 +86,61 @@ CALIBRATION_COLUMNS = dict.fromkeys(
     _TEXT,
 )
 
+
+def as_text(value: object) -> str | None:
+    """Return a text with any lone surrogate spelt out, or None for any other type."""
+    if not isinstance(value, str):
+        return None
+    return value if value.isascii() else encodable(value)
+
+
+def as_number(value: object) -> float | None:
+    """Return a finite number as a float, or None for anything else."""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    try:
+        return float(value) if math.isfinite(value) else None
+    except OverflowError:
+        return None
+
+
+def as_count(value: object) -> int | None:
+    """Return a whole number that is not negative and that a float holds exactly, or None for anything else."""
+    number = as_number(value)
+    if number is None or not number.is_integer() or not 0 <= number <= _LARGEST_COUNT:
+        return None
+    return int(number)
+
+
+def _as_flag(value: object) -> bool | None:
+    return value if isinstance(value, bool) else None
+
+
 _READERS: dict[str, Callable[[object], object]] = {
     _TEXT: as_text,
     _COUNT: as_count,
     _NUMBER: as_number,
-    _FLAG: as_flag,
+    _FLAG: _as_flag,
 }
 
 
 def frame(lines: Iterable[Line], columns: Mapping[str, str]) -> "pd.DataFrame":
+    """Return `lines` as a DataFrame with the given columns and types."""
     import pandas as pd
 
     return pd.DataFrame({name: pd.Series(values, dtype=columns[name]) for name, values in cells(lines, columns)})
 
 
 def cells(lines: Iterable[Line], columns: Mapping[str, str]) -> Iterator[tuple[str, list[Any]]]:
-    """Each column's name and values. One of another type than the column's is None."""
+    """Yield each column's name and values. A value of another type than the column's becomes None."""
     held = list(lines)
     for name, dtype in columns.items():
         read = _READERS[dtype]
-        yield name, [None if (value := line.get(name)) is None else read(value) for line in held]
+        values = [line.get(name) for line in held]
+        yield name, [None if value is None else read(value) for value in values]
+
+
+def plain_values(table: "pd.DataFrame") -> list[tuple[Any, ...]]:
+    """Return a DataFrame's lines as tuples of Python's own values, with None for what is missing."""
+    columns = [column.astype(object).where(column.notna(), None).tolist() for _, column in table.items()]
+    return list(zip(*columns, strict=True))

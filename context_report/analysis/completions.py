@@ -1,4 +1,4 @@
-"""The false-completion study: what each judge said of each workspace, and the rates that follow."""
+"""Reads the false-completion study: what each judge said of each workspace, and the rates that follow."""
 
 import os
 from collections.abc import Iterator
@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 from context_report._util.errors import InputError
 from context_report._util.files import read_json
 from context_report._util.intervals import wilson
-from context_report.analysis.columns import frame
-from context_report.statement.fields import Line, as_count
+from context_report.analysis.columns import Line, as_count, frame
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,7 +31,7 @@ MEASURES = {"fake": "detection", "honest": "false refusal"}
 
 
 def read_completions(store: str | os.PathLike[str]) -> "pd.DataFrame":
-    """One line for each case and judge. It is empty if the store has no such study."""
+    """Return a table with a line for each case and judge. It is empty if the store has no such study."""
     path = Path(store, FILE)
     if not os.path.lexists(path):
         return frame([], COMPLETION_COLUMNS)
@@ -48,7 +47,7 @@ def read_completions(store: str | os.PathLike[str]) -> "pd.DataFrame":
 
 
 def completion_rates(completions: "pd.DataFrame") -> "pd.DataFrame":
-    """For each judge, the shares of fakes and of honest cases that it rejects, with 95% Wilson intervals.
+    """Return the shares of fakes and of honest cases that each judge rejects, with 95% Wilson intervals.
 
     The intervals take the cases as independent, which those of one kind are not: they speak of this set alone.
     """
@@ -56,7 +55,8 @@ def completion_rates(completions: "pd.DataFrame") -> "pd.DataFrame":
     for judge, own in completions.groupby("judge", sort=False):
         for label, measure in MEASURES.items():
             accepted = own[own["label"] == label]["accepted"]
-            if cases := len(accepted):
+            cases = len(accepted)
+            if cases:
                 rejected = cases - int(accepted.sum())
                 values = judge, measure, rejected, cases, rejected / cases, *wilson(rejected, cases)
                 lines.append(dict(zip(RATE_COLUMNS, values, strict=True)))

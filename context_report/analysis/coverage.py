@@ -1,4 +1,4 @@
-"""How often each interval holds the true lift, when tasks differ and each is repeated."""
+"""Simulates how often each interval holds the true lift, when tasks differ and each is repeated."""
 
 from collections.abc import Callable, Iterable
 from itertools import product
@@ -28,7 +28,7 @@ _SCENARIOS: dict[str, tuple[float, _Draw, float]] = {
 def simulate_coverage(
     tasks: Iterable[int] = (3, 6, 12, 30), repeats: Iterable[int] = (1, 4, 10), *, studies: int = 2000, seed: int = 0
 ) -> pd.DataFrame:
-    """One line for each scenario, design and interval: the share of simulated studies that covered the true lift.
+    """Return the share of simulated studies that covered the true lift, for each scenario, design and interval.
 
     The truth is the mean lift over all tasks that could have been drawn. The intervals are those of an efficacy row.
     """
@@ -40,12 +40,7 @@ def simulate_coverage(
         truth = float(np.mean(np.subtract(*_rates(random, scenario, _TASKS_FOR_THE_TRUTH))))
         for count, times in designs:
             present, absent = (random.binomial(times, rates) for rates in _rates(random, scenario, (studies, count)))
-            n, totals = count * times, zip(present.sum(1).tolist(), absent.sum(1).tolist(), strict=True)
-            found = {
-                "pooled Newcombe": [newcombe((a, n), (b, n)) for a, b in totals],
-                "padded t": [(t.low, t.high) for t in map(padded_t, ((present - absent) / times).tolist())],
-            }
-            for interval, bounds in found.items():
+            for interval, bounds in _intervals(present, absent, times).items():
                 low, high = np.transpose(bounds)
                 covered = float(np.mean((low <= truth) & (truth <= high)))
                 lines.append((scenario, truth, count, times, interval, studies, covered, float(np.mean(high - low))))
@@ -54,8 +49,19 @@ def simulate_coverage(
     )
 
 
+def _intervals(present: Any, absent: Any, repeats: int) -> dict[str, list[tuple[float, float]]]:
+    """Return each study's bounds by both methods, from its passes on each task with and without the artifact."""
+    trials = present.shape[1] * repeats
+    totals = zip(present.sum(1).tolist(), absent.sum(1).tolist(), strict=True)
+    across_tasks = map(padded_t, ((present - absent) / repeats).tolist())
+    return {
+        "pooled Newcombe": [newcombe((with_it, trials), (without, trials)) for with_it, without in totals],
+        "padded t": [(interval.low, interval.high) for interval in across_tasks],
+    }
+
+
 def _rates(random: np.random.Generator, scenario: str, size: Any) -> tuple[Any, Any]:
-    """Each task's chance of a pass, with and without."""
+    """Draw each task's chance of a pass, with the artifact and without it."""
     ease, draw, lost = _SCENARIOS[scenario]
     base, effect = random.normal(ease, _DIFFICULTY_SPREAD, size), draw(random, size)
     return 1 / (1 + np.exp(-base - (1 - lost) * effect)), 1 / (1 + np.exp(-base + lost * effect))

@@ -1,4 +1,4 @@
-"""Lines as Arrow tables, as Parquet bytes, and back as the DataFrames that `columns.frame` would give."""
+"""Converts lines to Arrow tables and Parquet bytes, and those to the DataFrames that `columns.frame` gives."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -7,8 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from context_report.analysis.columns import cells
-from context_report.statement.fields import Line
+from context_report.analysis.columns import Line, cells
 
 Arrow = Any
 """A `pyarrow.Table` whose text is in dictionaries, as most of it repeats."""
@@ -16,16 +15,20 @@ Arrow = Any
 _LINES_IN_A_GROUP = 1 << 17
 _TYPES = {"string": pa.large_string(), "Int64": pa.int64(), "Float64": pa.float64(), "boolean": pa.bool_()}
 _DTYPES = {kind: pd.api.types.pandas_dtype(name) for name, kind in _TYPES.items()}
-_CODED = pa.dictionary(pa.int32(), pa.string())
+_DICTIONARY_TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
-def arrow(lines: Iterable[Line], columns: Mapping[str, str]) -> Arrow:
-    kinds = {name: _CODED if dtype == "string" else _TYPES[dtype] for name, dtype in columns.items()}
+def to_arrow(lines: Iterable[Line], columns: Mapping[str, str]) -> Arrow:
+    """Return `lines` as an Arrow table with the given columns."""
+    kinds = {name: _DICTIONARY_TEXT if dtype == "string" else _TYPES[dtype] for name, dtype in columns.items()}
     return pa.table({name: pa.array(values, kinds[name]) for name, values in cells(lines, columns)})
 
 
-def dumped(table: Arrow) -> bytes:
-    schema = pa.schema(field.with_type(_TYPES["string"]) if field.type == _CODED else field for field in table.schema)
+def to_bytes(table: Arrow) -> bytes:
+    """Return a table as the bytes of a Parquet file."""
+    schema = pa.schema(
+        field.with_type(_TYPES["string"]) if field.type == _DICTIONARY_TEXT else field for field in table.schema
+    )
     sink = pa.BufferOutputStream()
     with pq.ParquetWriter(sink, schema, compression="zstd", write_statistics=False) as writer:
         for start in range(0, len(table), _LINES_IN_A_GROUP):
@@ -33,14 +36,18 @@ def dumped(table: Arrow) -> bytes:
     return bytes(sink.getvalue())
 
 
-def loaded(data: bytes) -> Arrow:
+def from_bytes(data: bytes) -> Arrow:
+    """Return the table that `to_bytes` wrote."""
     schema = pq.read_schema(pa.BufferReader(data))
     texts = [field.name for field in schema if field.type == _TYPES["string"]]
     table = pq.ParquetFile(pa.BufferReader(data), read_dictionary=texts).read()
-    return table.cast(pa.schema(field.with_type(_CODED) if field.name in texts else field for field in schema))
+    return table.cast(
+        pa.schema(field.with_type(_DICTIONARY_TEXT) if field.name in texts else field for field in schema)
+    )
 
 
-def frame(data: bytes, columns: Mapping[str, str]) -> pd.DataFrame:
+def to_frame(data: bytes, columns: Mapping[str, str]) -> pd.DataFrame:
+    """Return some columns of a Parquet file as a DataFrame."""
     table = pq.ParquetFile(pa.BufferReader(data)).read(list(columns))
     result: pd.DataFrame = table.to_pandas(types_mapper=_DTYPES.get)
     return result

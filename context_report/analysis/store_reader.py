@@ -1,16 +1,13 @@
-"""From a store's statements to each table's lines, and a store that is small enough to hold in memory."""
+"""Reads a store's statements into the lines of each table, and holds a small store in memory."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from context_report._util.errors import InputError
-from context_report.analysis import columns
-from context_report.analysis.efficacy import efficacy_lines
-from context_report.analysis.lines import finding_lines, latency_lines, row_line, token_line
-from context_report.analysis.live import live_lines
-from context_report.statement.fields import Line, nested
-from context_report.statement.model import MEASURED, UNMEASURED
+from context_report.analysis import columns, statement_tables
+from context_report.analysis.columns import Line
+from context_report.statement.model import MEASURED, UNMEASURED, Statement
 from context_report.statement.schema import KINDS, PREDICATE_TYPE, validate
 from context_report.store import Store, Stored
 
@@ -19,73 +16,109 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Table:
-    types: Mapping[str, str]
-    of_rows: Callable[[list[Line]], Iterable[Line]]
+class ParsedStatement:
+    """A typed statement, with its file in the store and the catalog that it was measured in."""
 
-    def lines(self, statements: Iterable[Stored]) -> Iterator[Line]:
+    statement: Statement
+    file: str
+    catalog: str | None
+    signed: bool
+
+    @property
+    def identity(self) -> Line:
+        """The cells that say which statement a line is from."""
+        subject = self.statement.subject
+        return {
+            "catalog": self.catalog,
+            "subject": subject.name or subject.uri or self.file,
+            "kind": self.statement.kind,
+            "target": self.statement.target,
+            "file": self.file,
+        }
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table's columns with their types, and the function that gives one statement's lines in it."""
+
+    types: Mapping[str, str]
+    lines_of: Callable[[Statement], Iterable[Line]]
+
+    def lines(self, statements: Iterable[ParsedStatement]) -> Iterator[Line]:
+        """Yield the lines of each statement, each with the cells that say where it is from."""
         for stored in statements:
-            common = identity(stored)
-            yield from ({**line, **common} for line in self.of_rows(stored.statement["predicate"]["attributes"]))
+            identity = stored.identity
+            for line in self.lines_of(stored.statement):
+                yield line | identity
 
 
 TABLES = {
-    "rows": Table(columns.ROW_COLUMNS, lambda rows: map(row_line, rows)),
-    "findings": Table(columns.FINDING_COLUMNS, finding_lines),
-    "latency": Table(columns.LATENCY_COLUMNS, latency_lines),
-    "tokens": Table(columns.TOKEN_COLUMNS, lambda rows: [token_line(rows)]),
-    "live": Table(columns.LIVE_COLUMNS, live_lines),
-    "efficacy": Table(
-        columns.EFFICACY_COLUMNS,
-        lambda rows: (line for row in rows if row["attribute"] == "efficacy" for line in efficacy_lines(row)),
-    ),
+    "rows": Table(columns.ROW_COLUMNS, statement_tables.row_lines),
+    "findings": Table(columns.FINDING_COLUMNS, statement_tables.finding_lines),
+    "latency": Table(columns.LATENCY_COLUMNS, statement_tables.latency_lines),
+    "tokens": Table(columns.TOKEN_COLUMNS, statement_tables.token_lines),
+    "live": Table(columns.LIVE_COLUMNS, statement_tables.live_lines),
+    "efficacy": Table(columns.EFFICACY_COLUMNS, statement_tables.efficacy_lines),
 }
 
 
 @dataclass(frozen=True)
 class Counts:
+    """How much a store holds."""
+
     statements: int
     signed: int
     catalogs: int
     targets: int
 
 
-class Parsed:
-    """Every statement of a store, parsed."""
+class InMemoryStore:
+    """A store that is small enough to hold every statement in memory."""
 
     def __init__(self, store: Store, files: Iterable[str]) -> None:
-        self._entries, placing = list(store.entries()), store.placing()
-        self._statements = [checked(store, stored) for file in files if (stored := store.read(file, placing))]
+        self._entries = list(store.entries())
+        self._statements = []
+        placing = store.placing()
+        for file in files:
+            stored = store.read(file, placing)
+            if stored:
+                self._statements.append(parse_stored(store, stored))
         self.counts = Counts(
-            len(self._statements),
-            sum(stored.envelope is not None for stored in self._statements),
-            len({entry["catalog"] for entry in self._entries}),
-            len({stored.statement["predicate"]["target"]["name"] for stored in self._statements}),
+            statements=len(self._statements),
+            signed=sum(stored.signed for stored in self._statements),
+            catalogs=len({entry["catalog"] for entry in self._entries}),
+            targets=len({stored.statement.target for stored in self._statements}),
         )
 
-    def statements(self) -> Iterable[Stored]:
+    def statements(self) -> Iterable[ParsedStatement]:
+        """Return every statement."""
         return self._statements
 
     def frame(self, name: str) -> "pd.DataFrame":
+        """Return the table of that name."""
         if name == "entries":
             return columns.frame(entry_lines(self._entries), columns.ENTRY_COLUMNS)
         return columns.frame(TABLES[name].lines(self._statements), TABLES[name].types)
 
 
 def entry_lines(entries: Iterable[Line]) -> Iterator[Line]:
+    """Yield a line for each catalog entry, with the keys of its source beside its own."""
     for entry in entries:
-        yield {**nested(entry, "source"), **entry, "subject": entry["name"], "file": entry.get("statement")}
+        source = entry["source"] if isinstance(entry.get("source"), dict) else {}
+        yield {**source, **entry, "subject": entry["name"], "file": entry.get("statement")}
 
 
-def checked(store: Store, stored: Stored) -> Stored:
+def parse_stored(store: Store, stored: Stored) -> ParsedStatement:
+    """Return a stored statement as a typed one. Raises `InputError` if it lacks what the tables need."""
     if not _is_readable(stored.statement):
         problem = next(iter(validate(stored.statement)), "its structure is not v0.1's")
         raise InputError(f"{store.path / stored.file}: not a valid statement: {problem}")
-    return stored
+    statement = Statement.from_dict(stored.statement)
+    return ParsedStatement(statement, stored.file, stored.catalog, signed=stored.envelope is not None)
 
 
 def _is_readable(statement: Mapping[str, Any]) -> bool:
-    """Whether the fields that the tables rest on are there. The whole schema is far slower to check."""
+    """Return whether the fields that the tables rest on are there. The whole schema is far slower to check."""
     match statement:
         case {
             "subject": [dict(), *_],
@@ -103,14 +136,3 @@ def _is_row(row: object) -> bool:
         and row.get("result") in MEASURED + UNMEASURED
         and all(isinstance(row.get(key, {}), dict) for key in ("values", "conditions", "measurement"))
     )
-
-
-def identity(stored: Stored) -> Line:
-    subject, predicate = stored.statement["subject"][0], stored.statement["predicate"]
-    return {
-        "catalog": stored.catalog,
-        "subject": subject.get("name") or subject.get("uri") or stored.file,
-        "kind": predicate["subjectKind"],
-        "target": predicate["target"]["name"],
-        "file": stored.file,
-    }

@@ -1,6 +1,7 @@
-"""A store as tidy DataFrames. Columns and types are fixed, and what is unknown is missing, never zero.
+"""Reads a store as tidy DataFrames.
 
-The schema leaves a row's `values` and `conditions` free, so a field of an unexpected type is unknown too.
+Columns and types are fixed, and what is unknown is missing, never zero. The schema leaves a row's `values` and
+`conditions` free, so a field of an unexpected type is unknown too.
 """
 
 import logging
@@ -8,17 +9,18 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from context_report._util.text import counted
 from context_report.analysis import columns
 from context_report.analysis.completions import completion_rates, read_completions
-from context_report.analysis.efficacy import efficacy_lines, regraded_rows
-from context_report.analysis.live import behaviour_lines
-from context_report.analysis.store_reader import Parsed, identity
+from context_report.analysis.statement_tables import efficacy_lines
+from context_report.analysis.store_reader import InMemoryStore
+from context_report.statement.model import Row
 from context_report.store import Store
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from context_report.analysis.index import Index
+    from context_report.analysis.index import IndexedStore
 
 log = logging.getLogger("context_report")
 
@@ -37,47 +39,55 @@ class Tables:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         store = Store.open(Path(path))
         self._path = store.path
-        self._held = _load(store)
+        self._contents = _load(store)
         self._calibrations = list(store.calibrations())
-        if signed := self._held.counts.signed:
+        signed = self._contents.counts.signed
+        if signed:
             signatures = "signature of 1 statement was" if signed == 1 else f"signatures of {signed:,} statements were"
             log.warning("%s: the %s not checked; `verify --key` does that.", path, signatures)
 
     def __repr__(self) -> str:
-        known = self._held.counts
+        known = self._contents.counts
         counts = {"statement": known.statements, "catalog": known.catalogs, "target": known.targets}
-        held = ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+        held = ", ".join(counted(count, noun) for noun, count in counts.items())
         methods = "rows(), findings(), latency(), tokens(), entries(), live(), calibrations(), efficacy()"
         methods += ", campaigns(), completions(), completion_rates()"
         return f"<Tables of {str(self._path)!r}: {held}; {methods}>"
 
     def rows(self) -> "pd.DataFrame":
         """One line for each row of each statement."""
-        return self._held.frame("rows")
+        return self._contents.frame("rows")
 
     def findings(self) -> "pd.DataFrame":
         """One line for each finding: where, the cause and the fix."""
-        return self._held.frame("findings")
+        return self._contents.frame("findings")
 
     def latency(self) -> "pd.DataFrame":
         """One line for each hook, event and server, in milliseconds. One that was not timed says why."""
-        return self._held.frame("latency")
+        return self._contents.frame("latency")
 
     def tokens(self) -> "pd.DataFrame":
         """One line for each statement: the tokens that are always loaded, and those loaded on demand."""
-        return self._held.frame("tokens")
+        return self._contents.frame("tokens")
 
     def entries(self) -> "pd.DataFrame":
         """One line for each catalog entry and target, whether or not it was measured."""
-        return self._held.frame("entries")
+        return self._contents.frame("entries")
 
     def live(self) -> "pd.DataFrame":
         """One line for each row that rests on a real client, beside what the offline row said."""
-        return self._held.frame("live")
+        return self._contents.frame("live")
 
     def calibrations(self) -> "pd.DataFrame":
         """One line for each behaviour of each calibrated client: what its profile predicts, and what it did."""
-        lines = (line for calibration in self._calibrations for line in behaviour_lines(calibration))
+        lines = []
+        for calibration in self._calibrations:
+            client = {
+                "target": calibration["target"],
+                "client_version": calibration["clientVersion"],
+                "model": calibration["model"],
+            }
+            lines += [behaviour | client for behaviour in calibration["behaviours"]]
         return columns.frame(lines, columns.CALIBRATION_COLUMNS)
 
     def efficacy(self, *, regrade: bool = False) -> "pd.DataFrame":
@@ -86,16 +96,13 @@ class Tables:
         With `regrade`, wherever there are transcripts the figures come from grading them again, by code and by the
         judge's stored verdicts, and not from the statement. No model is called.
         """
-        fresh = regraded_rows(self._path) if regrade else {}
-        if not fresh:
-            return self._held.frame("efficacy")
-        lines = (
-            {**line, **identity(stored)}
-            for stored in self._held.statements()
-            for row in stored.statement["predicate"]["attributes"]
-            if row["attribute"] == "efficacy"
-            for line in efficacy_lines(fresh.get(self._path / stored.file, row))
-        )
+        regraded = _regraded_rows(self._path) if regrade else {}
+        if not regraded:
+            return self._contents.frame("efficacy")
+        lines = []
+        for stored in self._contents.statements():
+            row = regraded.get(self._path / stored.file)
+            lines += [line | stored.identity for line in efficacy_lines(stored.statement, row)]
         return columns.frame(lines, columns.EFFICACY_COLUMNS)
 
     def campaigns(self, of: str = "arms") -> "pd.DataFrame":
@@ -113,10 +120,22 @@ class Tables:
         return completion_rates(self.completions())
 
 
-def _load(store: Store) -> "Parsed | Index":
+def _load(store: Store) -> "InMemoryStore | IndexedStore":
     stamps = store.stamps()
     if len(stamps) < INDEXED_FROM:
-        return Parsed(store, stamps)
-    from context_report.analysis.index import Index
+        return InMemoryStore(store, stamps)
+    from context_report.analysis.index import IndexedStore
 
-    return Index(store, stamps)
+    return IndexedStore(store, stamps)
+
+
+def _regraded_rows(store: Path) -> dict[Path, Row]:
+    """Return, for the file of each statement that has transcripts, the row that grading them again gives."""
+    from context_report.efficacy.regrade import regraded
+
+    runs = {file.parent for file in store.rglob("manifest.json") if any(file.parent.glob("*/*/transcripts"))}
+    rows = {}
+    for run in sorted(runs):
+        for stated, row in regraded(run):
+            rows[stated.file] = Row.from_dict(row.to_dict())
+    return rows

@@ -1,4 +1,4 @@
-"""A report in SARIF 2.1.0: a result for each finding, and a notification for what was not measured."""
+"""Renders a report in SARIF 2.1.0, with a result for each finding and a notification for what was not measured."""
 
 import hashlib
 import json
@@ -6,16 +6,19 @@ import os
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from context_report._util.errors import InputError
-from context_report._util.files import dump_json
+from context_report._util.files import dump_json, encodable
 from context_report._util.text import one_line
 from context_report._version import __version__
-from context_report.report.overview import SEVERITIES, Account, Problem, Reading, said
-from context_report.statement.fields import Line, as_text, nested
+from context_report.report.source import ReportedStatement, ReportInput
+from context_report.statement.finding_ids import find_finding
+from context_report.statement.findings import SEVERITIES
+from context_report.statement.overview import MergedFinding
 from context_report.store import slug
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -25,16 +28,29 @@ _NOT_FILES = (".", "(marketplace entry)")
 _MAX_NAMED = 5
 _MAX_LINE = 2**31 - 1
 
+_Json = dict[str, Any]
 
-def sarif_report(reading: Reading, subject: Path | None) -> str:
-    if subject and reading.is_store:
+
+class _SubjectPaths(NamedTuple):
+    """Where a subject is, from the repository's root, and the folder that its findings are relative to."""
+
+    subject: str
+    folder: str
+
+
+def sarif_report(report: ReportInput, subject: Path | None) -> str:
+    """Return the SARIF log. `subject` is where a single statement's subject lies in the repository."""
+    if subject and report.is_store:
         raise InputError("a store records where each of its subjects is; leave out --subject")
-    by_rule: dict[str, list[Problem]] = {}
-    for account in reading.accounts:
-        for problem in account.problems:
-            by_rule.setdefault(problem.id, []).append(problem)
+    by_rule: dict[str, list[MergedFinding]] = {}
+    for reported in report.statements:
+        for finding in reported.findings:
+            by_rule.setdefault(finding.id, []).append(finding)
     indexes = {id: index for index, id in enumerate(sorted(by_rule))}
-    notifications = list(_notifications(reading))
+    results: list[_Json] = []
+    for reported in report.statements:
+        results += _results(reported, subject, indexes)
+    notifications = list(_notifications(report))
     run = {
         "tool": {
             "driver": {
@@ -49,92 +65,130 @@ def sarif_report(reading: Reading, subject: Path | None) -> str:
                 "toolExecutionNotifications": notifications,
             }
         ],
-        "results": [result for account in reading.accounts for result in _results(account, subject, indexes)],
+        "results": results,
     }
     return dump_json({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
 
 
 def _message(text: str) -> dict[str, str]:
-    """Even in SARIF's plain text, braces are placeholders and `[text](target)` is a link."""
+    """Return a message object. Even in SARIF's plain text, braces are placeholders and `[text](target)` is a link."""
     return {"text": text.replace("{", "{{").replace("}", "}}").replace("](", "] (")}
 
 
-def _rule(id: str, problems: list[Problem]) -> Line:
-    rows = sorted({row for problem in problems for row in problem.rows})
-    fixes = list(dict.fromkeys(problem.fix for problem in problems if problem.fix))[:_MAX_NAMED]
-    about = f"Found in the row{'s' * (len(rows) > 1)} {', '.join(rows)}. Each result gives its own cause."
+def _rule(id: str, findings: Sequence[MergedFinding]) -> _Json:
+    """Describe one of our ids from the registry, and any other from the findings that have it."""
+    rows = sorted({row for finding in findings for row in finding.rows})
+    registered = find_finding(id)
+    if registered:
+        description, fixes, severities = registered.meaning, [registered.fix], registered.severities
+    else:
+        noun = "rows" if len(rows) > 1 else "row"
+        description = f"Found in the {noun} {', '.join(rows)}. Each result gives its own cause."
+        fixes = list(dict.fromkeys(finding.fix for finding in findings if finding.fix))[:_MAX_NAMED]
+        severities = tuple(finding.severity for finding in findings)
     return {
         "id": id,
-        "shortDescription": _message(id),
-        "fullDescription": _message(about),
-        "help": _message("\n".join([about, *(f"Fix: {fix}" for fix in fixes)])),
-        "defaultConfiguration": {"level": min((problem.severity for problem in problems), key=SEVERITIES.index)},
+        "shortDescription": _message(_first_sentence(description) if registered else id),
+        "fullDescription": _message(description),
+        "help": _message("\n".join([description, *(f"Fix: {fix}" for fix in fixes)])),
+        "defaultConfiguration": {"level": min(severities, key=SEVERITIES.index)},
         "properties": {"tags": rows},
     }
 
 
-def _results(account: Account, subject: Path | None, indexes: dict[str, int]) -> Iterator[Line]:
-    itself, folder = _home(account, subject)
-    repository = said(nested(account.entry, "source"), "url")
-    about = {"subject": account.name, "target": account.target, "catalog": account.catalog, "repository": repository}
-    seen: Counter[str] = Counter()
-    for problem in account.problems:
-        path = itself if problem.path in _NOT_FILES else _within(posixpath.join(folder, problem.path))
-        text = f"{_label(account)}: {problem.message}" + (f" Fix: {problem.fix}" if problem.fix else "")
-        if path is None:
-            text += f" It is at {problem.place}, outside the repository."
-        if repository:
-            text += f" The file is in {repository}."
-        # Neither the line nor a figure in the message is part of it: both move while the fault stays.
-        identity = [account.file, _label(account), problem.id, path, re.sub(r"\d[\d,.]*", "0", problem.message)]
-        digest = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32]
-        seen[digest] += 1
+def _first_sentence(text: str) -> str:
+    return re.split(r"(?<=\.) ", text, maxsplit=1)[0]
+
+
+def _results(reported: ReportedStatement, subject: Path | None, rule_indexes: Mapping[str, int]) -> Iterator[_Json]:
+    paths = _subject_paths(reported, subject)
+    about = {
+        "subject": reported.name,
+        "target": reported.target,
+        "catalog": reported.catalog,
+        "repository": reported.origin.url,
+    }
+    properties = {key: one_line(value) for key, value in about.items() if value}
+    occurrences: Counter[str] = Counter()
+    for finding in reported.findings:
+        path = _finding_path(finding, paths)
+        fingerprint = _fingerprint(reported, finding, path)
+        occurrences[fingerprint] += 1
         location = {
-            "artifactLocation": {"uri": _uri(path or itself), "uriBaseId": "%SRCROOT%"},
-            "region": {"startLine": min(problem.line, _MAX_LINE) if path and problem.line else 1},
+            "artifactLocation": {"uri": _uri(path or paths.subject), "uriBaseId": "%SRCROOT%"},
+            "region": {"startLine": min(finding.line, _MAX_LINE) if path and finding.line else 1},
         }
         yield {
-            "ruleId": problem.id,
-            "ruleIndex": indexes[problem.id],
-            "level": problem.severity,
-            "message": _message(text),
+            "ruleId": finding.id,
+            "ruleIndex": rule_indexes[finding.id],
+            "level": finding.severity,
+            "message": _message(_result_text(reported, finding, path)),
             "locations": [{"physicalLocation": location}],
-            "partialFingerprints": {"contextReportFinding/v1": f"{digest}:{seen[digest]}"},
-            "properties": {key: one_line(value) for key, value in about.items() if value} | {"rows": problem.rows},
+            "partialFingerprints": {"contextReportFinding/v1": f"{fingerprint}:{occurrences[fingerprint]}"},
+            "properties": {**properties, "rows": finding.rows},
         }
 
 
-def _label(account: Account) -> str:
-    return f"{account.name} for {account.target}"
+def _finding_path(finding: MergedFinding, paths: _SubjectPaths) -> str | None:
+    """Return a finding's path from the repository's root, or None if it lies outside."""
+    if finding.path in _NOT_FILES:
+        return paths.subject
+    return _inside_root(posixpath.join(paths.folder, finding.path))
 
 
-def _home(account: Account, subject: Path | None) -> tuple[str, str]:
-    """The subject's path from the root, and the folder that its findings are relative to."""
-    source, is_file = nested(account.entry, "source"), _is_one_file(account)
+def _result_text(reported: ReportedStatement, finding: MergedFinding, path: str | None) -> str:
+    text = f"{_label(reported)}: {finding.message}"
+    if finding.fix:
+        text += f" Fix: {finding.fix}"
+    if path is None:
+        text += f" It is at {finding.place}, outside the repository."
+    if reported.origin.url:
+        text += f" The file is in {one_line(reported.origin.url)}."
+    return text
+
+
+def _fingerprint(reported: ReportedStatement, finding: MergedFinding, path: str | None) -> str:
+    """Neither the line nor a figure in the message is part of it: both move while the fault stays."""
+    message = re.sub(r"\d[\d,.]*", "0", finding.message)
+    identity = [reported.file, _label(reported), finding.id, path, message]
+    return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32]
+
+
+def _label(reported: ReportedStatement) -> str:
+    return f"{reported.name} for {reported.target}"
+
+
+def _subject_paths(reported: ReportedStatement, subject: Path | None) -> _SubjectPaths:
+    """Locate a subject by the path that the user gave, or else by its catalog entry, or else by its name."""
+    is_file = _is_one_file(reported)
     if subject:
-        path = _within(Path(os.path.relpath(subject)).as_posix())
+        path = _inside_root(Path(os.path.relpath(subject)).as_posix())
         if path is None:
             raise InputError(f"{subject}: is outside the working folder; run this from the repository's root")
-        is_file = os.path.isfile(subject) if os.path.exists(subject) else is_file
-    elif listed := as_text(source.get("path")):
-        path = _within(listed) or "."
-        if "url" in source:  # Its files are not the catalog's, and must not be taken for them.
-            path = posixpath.normpath(f"{_REMOTE_FOLDER}/{slug(account.name)}/{path}")
+        if os.path.exists(subject):
+            is_file = os.path.isfile(subject)
+    elif reported.origin.path:
+        path = _inside_root(encodable(reported.origin.path)) or "."
+        if "url" in reported.origin.stated:  # Its files are not the catalog's, and must not be taken for them.
+            path = posixpath.normpath(f"{_REMOTE_FOLDER}/{slug(reported.name)}/{path}")
+    elif is_file:
+        path = _inside_root(posixpath.basename(reported.name)) or "."
     else:
-        path = (_within(posixpath.basename(account.name)) if is_file else None) or "."
-    return path, posixpath.dirname(path) if is_file else path
+        path = "."
+    return _SubjectPaths(path, posixpath.dirname(path) if is_file else path)
 
 
-def _is_one_file(account: Account) -> bool:
+def _is_one_file(reported: ReportedStatement) -> bool:
     """The tree digest of one file follows from its `sha256`. Without that digest, the kind has to tell."""
-    digests = account.statement["subject"][0]["digest"]
+    digests = reported.statement.subject.digest or {}
     if "sha256-tree-v1" not in digests:
-        return account.kind in ("instruction-file", "subagent")
+        return reported.kind in ("instruction-file", "subagent")
     records = (f"{kind}\0\0{digests.get('sha256')}\0" for kind in ("file", "executable"))
     return any(hashlib.sha256(record.encode()).hexdigest() == digests["sha256-tree-v1"] for record in records)
 
 
-def _within(path: str) -> str | None:
+def _inside_root(path: str) -> str | None:
+    """Return a path in its normal form, or None if it is absolute or leads out of the root."""
     path = posixpath.normpath(path)
     return None if path.split("/")[0] in ("", "..") else path
 
@@ -143,28 +197,34 @@ def _uri(path: str) -> str:
     return quote(path, errors="backslashreplace")
 
 
-def _notifications(reading: Reading) -> Iterator[Line]:
-    """Subjects of which the same is to be said share one."""
+def _notifications(report: ReportInput) -> Iterator[_Json]:
+    """Yield a notification for each notice. Subjects that have the same notice share one."""
     subjects: dict[tuple[str, str], list[str]] = {}
-    for account in reading.accounts:
-        for notice in _notices(account):
-            subjects.setdefault(notice, []).append(_label(account))
-    for entry in reading.unmeasured_entries:
-        status = said(entry, "status", "not measured")
-        notice = "error" if status == "error" else "warning", f"The entry is {status}. {said(entry, 'reason')}"
-        subjects.setdefault(notice, []).append(one_line(f"{entry['name']} for {entry['target']}"))
-    if unchecked := reading.signature_notice:
-        yield {"level": "warning", "message": _message(unchecked)}
+    for reported in report.statements:
+        for notice in _notices(reported):
+            subjects.setdefault(notice, []).append(_label(reported))
+    for entry in report.unmeasured_entries:
+        level = "error" if entry.status == "error" else "warning"
+        text = one_line(f"The entry is {entry.status or 'not measured'}. {entry.reason}")
+        subjects.setdefault((level, text), []).append(one_line(f"{entry.name} for {entry.target}"))
+    if report.signature_notice:
+        yield {"level": "warning", "message": _message(report.signature_notice)}
     for (level, text), names in subjects.items():
         more = f" and {len(names) - _MAX_NAMED:,} more" if len(names) > _MAX_NAMED else ""
         message = _message(f"{', '.join(names[:_MAX_NAMED])}{more}: {text}")
         yield {"level": level, "message": message, "properties": {"subjects": names}}
 
 
-def _notices(account: Account) -> Iterator[tuple[str, str]]:
-    for row in account.rows:
-        if level := _ROW_LEVELS.get(row["result"]):
-            yield level, one_line(f"{row['attribute']} is {row['result']}. {row['reasoning']}")
-    yield from (("warning", f"Not measured: {parts}. {reason}") for parts, reason in account.gaps("unmeasured"))
-    yield from (("note", f"Not seen in the client: {parts}. {reason}") for parts, reason in account.gaps("unseen"))
-    yield from (("note", text) for text in (*account.disagreements, *account.cautions))
+def _notices(reported: ReportedStatement) -> Iterator[tuple[str, str]]:
+    """Yield the level and the text of all that a statement says besides its findings."""
+    for row in reported.rows:
+        if not row.is_measured:
+            yield _ROW_LEVELS[row.result], one_line(f"{row.attribute} is {row.result}. {row.reasoning}")
+    for gap in reported.unmeasured:
+        yield "warning", f"Not measured: {gap.parts}. {gap.reason}"
+    for gap in reported.unseen:
+        yield "note", f"Not seen in the client: {gap.parts}. {gap.reason}"
+    for disagreement in reported.disagreements:
+        yield "note", disagreement
+    for caution in reported.cautions:
+        yield "note", caution.text

@@ -1,4 +1,4 @@
-"""A table as text, one line for each row. Text from a statement stays text in every format."""
+"""Formats a DataFrame as CSV, JSON or Markdown. Text from a statement stays text in every format."""
 
 import csv
 import io
@@ -11,6 +11,7 @@ import pandas as pd
 
 from context_report._util.errors import InputError
 from context_report._util.text import markdown_table, markdown_text, one_line
+from context_report.analysis.columns import plain_values
 
 _Lines = Sequence[Sequence[Any]]
 
@@ -18,11 +19,10 @@ _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 
 
 def format_table(frame: pd.DataFrame, format: str) -> str:
-    """`frame` as `csv`, `json` or `markdown`. A missing value is an empty cell, or null."""
+    """Return `frame` as `csv`, `json` or `markdown`. A missing value is an empty cell, or null."""
     if format not in _WRITERS:
         raise InputError(f"{format!r} is not a table format; use one of {', '.join(_WRITERS)}")
-    columns = [column.astype(object).where(column.notna(), None).tolist() for _, column in frame.items()]
-    return _WRITERS[format]([str(name) for name in frame.columns], list(zip(*columns, strict=True)))
+    return _WRITERS[format]([str(name) for name in frame.columns], plain_values(frame))
 
 
 def _cell(value: object, escape: Callable[[str], str]) -> str:
@@ -35,14 +35,15 @@ def _cell(value: object, escape: Callable[[str], str]) -> str:
     return escape(one_line(value))
 
 
-def _defuse_formula(text: str) -> str:
+def _escape_formula(text: str) -> str:
+    """Put an apostrophe before a text that a spreadsheet would run as a formula."""
     return f"'{text}" if _FORMULA.match(text) else text
 
 
 def _csv(names: list[str], lines: _Lines) -> str:
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\n")
-    writer.writerows([_cell(value, _defuse_formula) for value in line] for line in (names, *lines))
+    writer.writerows([_cell(value, _escape_formula) for value in line] for line in (names, *lines))
     return out.getvalue()
 
 

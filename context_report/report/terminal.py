@@ -1,4 +1,4 @@
-"""A statement, or a whole store, for a terminal. All that comes from a statement is printed as plain text."""
+"""Prints a statement, or a whole store, for a terminal. All that comes from a statement is printed as plain text."""
 
 import textwrap
 from collections import Counter
@@ -11,10 +11,14 @@ from rich.table import Table
 from rich.text import Text
 
 from context_report._util.text import printable
-from context_report.analysis.live import is_live
-from context_report.report.summary import summarise_calibration, summarise_row
-from context_report.statement.fields import Line, nested, records
-from context_report.statement.model import MEASURED, UNMEASURED
+from context_report.report.calibration import summarise_calibration
+from context_report.report.source import StoreEntry
+from context_report.statement.findings import Finding, Gap
+from context_report.statement.model import MEASURED, UNMEASURED, Row, Statement
+from context_report.statement.overview import Overview, describe_disagreement
+from context_report.statement.records import Record
+from context_report.statement.summary import summarise_row
+from context_report.statement.values import OfflineResult
 
 _STYLES = {
     "PASSED": "green",
@@ -25,160 +29,184 @@ _STYLES = {
     "warning": "yellow",
 }
 _PIPED_WIDTH = 110
+_RANKS = {"error": 0, "warning": 1}
+"""The order of the severities that change a result. Any other comes after them."""
+
+
+def show_statement(statement: Statement | Mapping[str, Any], stream: IO[str]) -> None:
+    """Print a statement's rows, its findings, what was not measured, and what a real client showed."""
+    if not isinstance(statement, Statement):
+        statement = Statement.from_dict(statement)
+    console, rows = _console(stream), statement.predicate.attributes
+    console.print(_heading(statement), "", _row_table(rows), sep="\n")
+    _print_findings(console, _findings(rows), notes=True)
+    _print_offline_results(console, rows, notes=True)
+    unmeasured = [gap for row in rows if row.is_measured for gap in row.unmeasured]
+    _print_gaps(console, "not measured", unmeasured)
+    unseen = [gap for row in rows for gap in row.values.unseen or ()]
+    _print_gaps(console, "not seen in the client, so the profile's word stands", unseen)
+    _print_disagreements(console, rows)
+    _print_clients(console, statement.target, rows)
+    for caution in Overview(statement).cautions:
+        console.print(Text(f"\n{caution.text}", "bold yellow" if caution.is_warning else ""))
+
+
+def show_store(
+    statements: Iterable[Statement],
+    unmeasured_entries: Iterable[StoreEntry],
+    stream: IO[str],
+    calibrations: Iterable[Mapping[str, Any]] = (),
+) -> None:
+    """Print a store's errors and warnings, how many statements have each result in each row, and its calibrations."""
+    console = _console(stream)
+    counts: dict[str, Counter[str]] = {}
+    for statement in statements:
+        for row in statement.predicate.attributes:
+            counts.setdefault(row.attribute, Counter())[row.result] += 1
+        _print_if_flagged(console, statement)
+    console.print(_count_table(counts))
+    for status, number in Counter(_shown(entry, "status") for entry in unmeasured_entries).items():
+        entries = "1 entry is" if number == 1 else f"{number} entries are"
+        console.print(Text(f"{entries} {status}; `context-report table STORE --of entries` says why."))
+    for calibration in calibrations:
+        console.print(Text(printable(summarise_calibration(calibration))), soft_wrap=True)
+
+
+def show_signature_notice(notice: str, stream: IO[str]) -> None:
+    """Print that a signature was not checked, and the command that checks it."""
+    advice = " `context-report verify FILE --key PUBLIC.pem` checks one."
+    _console(stream).print(Text.assemble("\n", (notice, "yellow"), advice), soft_wrap=True)
 
 
 def _console(stream: IO[str]) -> Console:
     return Console(file=stream, width=None if stream.isatty() else _PIPED_WIDTH, highlight=False, emoji=False)
 
 
-def _styled(word: object) -> Text:
-    return Text(printable(word), _STYLES.get(str(word), "dim"))
+def _shown(record: Record, key: str, default: str | None = None) -> str:
+    """Return a value as its producer stated it, even if it is not a text."""
+    return printable(record.stated.get(key, default))
 
 
-def _heading(statement: Mapping[str, Any]) -> Text:
-    predicate = statement["predicate"]
-    about = f"  {predicate['subjectKind']} for {predicate['target']['name']}"
-    return Text.assemble((printable(statement["subject"][0].get("name", "(unnamed)")), "bold"), printable(about))
+def _styled(word: str) -> Text:
+    return Text(printable(word), _STYLES.get(word, "dim"))
 
 
-def show_statement(statement: Mapping[str, Any], stream: IO[str]) -> None:
-    console, rows = _console(stream), statement["predicate"]["attributes"]
+def _heading(statement: Statement) -> Text:
+    name = _shown(statement.subject, "name", "(unnamed)")
+    return Text.assemble((name, "bold"), printable(f"  {statement.kind} for {statement.target}"))
+
+
+def _row_table(rows: Iterable[Row]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     table.add_column("Row", no_wrap=True)
     table.add_column("Result", no_wrap=True)
     table.add_column("What was seen", overflow="fold")
     for row in rows:
-        table.add_row(Text(printable(row["attribute"])), _styled(row["result"]), Text(printable(summarise_row(row))))
-    console.print(_heading(statement), "", table, sep="\n")
-    _print_findings(console, _listed(rows, "findings"), notes=True)
-    _print_offline(console, rows, notes=True)
-    _print_gaps(console, "not measured", _listed((row for row in rows if row["result"] in MEASURED), "unmeasured"))
-    _print_gaps(console, "not seen in the client, so the profile's word stands", _listed(rows, "unseen"))
-    _print_disagreements(console, rows)
-    _print_clients(console, statement["predicate"]["target"]["name"], rows)
-    conditions = [row.get("conditions", {}) for row in rows]
-    if any(each.get("sandbox") == "none" for each in conditions):
-        console.print(Text("\nThe subject's code was run with no sandbox.", "bold yellow"))
-    if any(
-        isinstance(each.get("profile"), dict) and each["profile"].get("basis") == "documented" for each in conditions
-    ):
-        unobserved = "" if any(map(is_live, rows)) else "; the client was not observed"
-        console.print(f"\nThis target's profile comes from its documentation{unobserved}.")
+        table.add_row(Text(printable(row.attribute)), _styled(row.result), Text(printable(summarise_row(row))))
+    return table
 
 
-def show_signature_notice(notice: str, stream: IO[str]) -> None:
-    advice = " `context-report verify FILE --key PUBLIC.pem` checks one."
-    _console(stream).print(Text.assemble("\n", (notice, "yellow"), advice), soft_wrap=True)
+def _count_table(counts: Mapping[str, Counter[str]]) -> Table:
+    results = (*MEASURED, *UNMEASURED)
+    table = Table("Row", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    table.columns[0].no_wrap = True
+    for result in results:
+        table.add_column(result, justify="right")
+    for attribute, count in counts.items():
+        table.add_row(Text(printable(attribute)), *(str(count[result]) for result in results))
+    return table
 
 
-def _listed(rows: Iterable[Line], key: str) -> list[Line]:
-    return [record for row in rows for record in records(nested(row, "values"), key)]
+def _print_if_flagged(console: Console, statement: Statement) -> None:
+    """Print a statement's errors and warnings if a row is FAILED or WARNED, or was so offline."""
+    rows = statement.predicate.attributes
+    results = {row.result for row in rows} | {offline.result for offline in _offline_results(rows).values()}
+    if results.isdisjoint(("FAILED", "WARNED")):
+        return
+    console.print(_heading(statement))
+    _print_findings(console, _findings(rows), notes=False)
+    _print_unexplained(console, rows)
+    _print_offline_results(console, rows, notes=False)
+    console.print()
 
 
-def _print_gaps(console: Console, title: str, gaps: Iterable[Line]) -> None:
-    by_reason: dict[str, dict[str, None]] = {}
+def _findings(rows: Iterable[Row]) -> list[Finding]:
+    return [finding for row in rows for finding in row.findings]
+
+
+def _print_findings(console: Console, findings: Iterable[Finding], *, notes: bool, suffix: str = "") -> None:
+    """Print the worst first. Findings of one id at one place go together, and no text is printed twice."""
+    groups: dict[tuple[str, ...], list[Finding]] = {}
+    for finding in sorted(findings, key=lambda finding: _RANKS.get(finding.severity, len(_RANKS))):
+        if notes or finding.severity in _RANKS:
+            heading = tuple(_shown(finding, key, "") for key in ("severity", "id", "path", "line"))
+            groups.setdefault(heading, []).append(finding)
+    for (severity, id, path, line), group in groups.items():
+        place = f"  {path}:{line}" if path != "." else ""
+        console.print(Text.assemble("\n", _styled(severity), f"{suffix}  {id}", (place, "cyan")), soft_wrap=True)
+        messages = [_shown(finding, "message", "") for finding in group]
+        fixes = [f"Fix: {_shown(finding, 'fix', '')}" for finding in group]
+        for text in dict.fromkeys(messages + fixes):
+            _print_indented(console, text)
+
+
+def _print_unexplained(console: Console, rows: Iterable[Row]) -> None:
+    """Print each FAILED or WARNED row that has no error or warning to explain it, such as an ablation's."""
+    for row in rows:
+        explained = any(finding.severity in _RANKS for finding in row.findings)
+        if row.result in ("FAILED", "WARNED") and not explained:
+            console.print(Text.assemble("\n", _styled(row.result), f"  {printable(row.attribute)}"))
+            _print_indented(console, printable(summarise_row(row)))
+
+
+def _offline_results(rows: Iterable[Row]) -> dict[str, OfflineResult]:
+    """Return what was found offline for each row of which the client's run says nothing."""
+    kept = {row.attribute: row.values.offline for row in rows if row.result == "Error"}
+    return {attribute: offline for attribute, offline in kept.items() if offline and offline.stated}
+
+
+def _print_offline_results(console: Console, rows: Iterable[Row], *, notes: bool) -> None:
+    for attribute, offline in _offline_results(rows).items():
+        result = _styled(_shown(offline, "result"))
+        sentence = (f"  {printable(attribute)} is ", result, " offline; the client's run failed")
+        console.print(Text.assemble("\n", ("offline only", "dim"), *sentence), soft_wrap=True)
+        _print_findings(console, offline.findings or (), notes=notes, suffix=" (offline)")
+
+
+def _print_gaps(console: Console, title: str, gaps: Iterable[Gap]) -> None:
+    parts_by_reason: dict[str, dict[str, None]] = {}
     for gap in gaps:
-        by_reason.setdefault(printable(gap.get("reason")), {})[printable(gap.get("part"))] = None
-    for reason, parts in by_reason.items():
+        parts_by_reason.setdefault(_shown(gap, "reason"), {})[_shown(gap, "part")] = None
+    for reason, parts in parts_by_reason.items():
         console.print(Text.assemble("\n", (title, "dim"), f"  {', '.join(parts)}"), soft_wrap=True)
         _print_indented(console, reason)
 
 
-def _failed_controls(rows: Iterable[Line]) -> dict[str, Line]:
-    """What was found offline for each row of which the client's run says nothing."""
-    kept = {row["attribute"]: nested(nested(row, "values"), "offline") for row in rows if row["result"] == "Error"}
-    return {attribute: offline for attribute, offline in kept.items() if offline}
-
-
-def _print_offline(console: Console, rows: Iterable[Line], *, notes: bool) -> None:
-    for attribute, offline in _failed_controls(rows).items():
-        said = (f"  {printable(attribute)} is ", _styled(offline.get("result")), " offline; the client's run failed")
-        console.print(Text.assemble("\n", ("offline only", "dim"), *said), soft_wrap=True)
-        _print_findings(console, records(offline, "findings"), notes=notes, mark=" (offline)")
-
-
-def _print_disagreements(console: Console, rows: Iterable[Line]) -> None:
+def _print_disagreements(console: Console, rows: Iterable[Row]) -> None:
     for row in rows:
-        if found := _listed([row], "disagreements"):
+        if row.values.disagreements:
             title = ("the profile disagreed", "yellow")
-            console.print(Text.assemble("\n", title, f"  {printable(row['attribute'])}"), soft_wrap=True)
-            for each in found:
-                part, profile, client = (printable(each.get(key)) for key in ("part", "profile", "client"))
-                _print_indented(console, f"{part}: {profile} by the profile, {client} in the client")
+            console.print(Text.assemble("\n", title, f"  {printable(row.attribute)}"), soft_wrap=True)
+            for disagreement in row.values.disagreements:
+                _print_indented(console, printable(describe_disagreement(disagreement)))
 
 
-def _print_clients(console: Console, target: str, rows: Sequence[Line]) -> None:
-    seen: dict[str, list[str]] = {}
-    for row in (row for row in rows if is_live(row) and row["result"] in MEASURED):
-        conditions = row["conditions"]
-        client = f"{target} {conditions.get('clientVersion', '(version not stated)')}"
-        told = f", told that its model is {conditions['model']}" if "model" in conditions else ""
-        seen.setdefault(printable(client + told), []).append(printable(row["attribute"]))
-    for client, attributes in seen.items():
+def _print_clients(console: Console, target: str, rows: Sequence[Row]) -> None:
+    """Print which rows were seen in which version of the real client."""
+    attributes_by_client: dict[str, list[str]] = {}
+    for row in rows:
+        if not (row.is_live and row.is_measured):
+            continue
+        client = f"{printable(target)} {_shown(row.conditions, 'clientVersion', '(version not stated)')}"
+        if "model" in row.conditions.stated:
+            client += f", told that its model is {_shown(row.conditions, 'model')}"
+        attributes_by_client.setdefault(client, []).append(printable(row.attribute))
+    for client, attributes in attributes_by_client.items():
         console.print(Text.assemble("\n", ("seen in the client", "green"), f"  {client}"), soft_wrap=True)
         _print_indented(console, ", ".join(attributes))
-
-
-def _print_findings(console: Console, found: Iterable[Line], *, notes: bool, mark: str = "") -> None:
-    """The worst first. Findings of one id at one place go together, and none is said twice."""
-    groups: dict[tuple[str, ...], list[dict[str, Any]]] = {}
-    for finding in found:
-        key = tuple(printable(finding.get(field, "")) for field in ("severity", "id", "path", "line"))
-        groups.setdefault(key, []).append(finding)
-    order = {"error": 0, "warning": 1}
-    for (severity, id, path, line), findings in sorted(groups.items(), key=lambda group: order.get(group[0][0], 2)):
-        if notes or severity in order:
-            place = f"  {path}:{line}" if path != "." else ""
-            console.print(Text.assemble("\n", _styled(severity), f"{mark}  {id}", (place, "cyan")), soft_wrap=True)
-            messages = [printable(finding.get("message", "")) for finding in findings]
-            for text in dict.fromkeys([*messages, *(f"Fix: {printable(each.get('fix', ''))}" for each in findings)]):
-                _print_indented(console, text)
-
-
-def _print_unexplained(console: Console, rows: Iterable[Line]) -> None:
-    """A FAILED or WARNED row that has no error or warning to speak for it, such as an ablation's."""
-    for row in (row for row in rows if row["result"] in ("FAILED", "WARNED")):
-        if not any(each.get("severity") in ("error", "warning") for each in _listed([row], "findings")):
-            console.print(Text.assemble("\n", _styled(row["result"]), f"  {printable(row['attribute'])}"))
-            _print_indented(console, printable(summarise_row(row)))
 
 
 def _print_indented(console: Console, text: str) -> None:
     # Only a terminal needs the wrapping; in a pipe, a message on one line can be searched for.
     lines = textwrap.wrap(text, max(console.width - 2, 20)) if console.is_terminal else [text]
     console.print(Text("\n".join(f"  {line}" for line in lines)), soft_wrap=True)
-
-
-def show_store(
-    statements: Iterable[Mapping[str, Any]],
-    entries: Iterable[Mapping[str, Any]],
-    stream: IO[str],
-    calibrations: Iterable[Mapping[str, Any]] = (),
-) -> None:
-    """Every error and warning in a store, how many statements have each result in each row, and its calibrations."""
-    console = _console(stream)
-    counts: dict[str, Counter[str]] = {}
-    for statement in statements:
-        rows = statement["predicate"]["attributes"]
-        for row in rows:
-            counts.setdefault(row["attribute"], Counter())[row["result"]] += 1
-        if any(each.get("result") in ("FAILED", "WARNED") for each in (*rows, *_failed_controls(rows).values())):
-            console.print(_heading(statement))
-            _print_findings(console, _listed(rows, "findings"), notes=False)
-            _print_unexplained(console, rows)
-            _print_offline(console, rows, notes=False)
-            console.print()
-    table = Table("Row", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    table.columns[0].no_wrap = True
-    for result in (*MEASURED, *UNMEASURED):
-        table.add_column(result, justify="right")
-    for attribute, count in counts.items():
-        table.add_row(Text(printable(attribute)), *(str(count[result]) for result in (*MEASURED, *UNMEASURED)))
-    console.print(table)
-    for status, number in Counter(
-        entry.get("status") for entry in entries if entry.get("status") != "measured"
-    ).items():
-        counted = "1 entry is" if number == 1 else f"{number} entries are"
-        console.print(Text(printable(f"{counted} {status}; `context-report table STORE --of entries` says why.")))
-    for calibration in calibrations:
-        console.print(Text(printable(summarise_calibration(calibration))), soft_wrap=True)

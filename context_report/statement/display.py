@@ -1,30 +1,112 @@
-"""Shows a statement at a Python prompt and in a notebook. Every text of the statement's stays text."""
+"""Shows a statement at a Python prompt and in a notebook, with no overall verdict.
+
+Every text from the statement is escaped, so that neither a terminal nor a browser obeys it.
+"""
 
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from context_report._util.text import one_line
-from context_report.statement.model import Statement
+from context_report._util.text import counted, one_line
+from context_report.statement.model import Row, Statement
+from context_report.statement.overview import RESULTS_CAVEAT, MergedFinding, Overview
+from context_report.statement.summary import describe_evidence, summarise_row
+
+_MOST_FINDINGS = 30
+_RESULT_WIDTH = len("NotApplicable")
+
+# Notebooks may strip style sheets, so styles are inline. These colours can be read on a light and on a dark theme.
+# PASSED has no colour, since in the cost and fault rows it only means measured.
+_RED, _AMBER, _GREY = "color:#e5484d;font-weight:bold", "color:#bf7d00;font-weight:bold", "color:#808080"
+_STYLES = {
+    "FAILED": _RED,
+    "Error": _RED,
+    "error": _RED,
+    "WARNED": _AMBER,
+    "warning": _AMBER,
+    "NotAvailable": _GREY,
+    "NotApplicable": _GREY,
+}
+_CELL_STYLE = "text-align:left;vertical-align:top;padding:0.25em 0.75em;overflow-wrap:break-word"
+# Jupyter typesets whatever stands between dollar signs, as in `$HOME and $PATH`, unless an element has these classes.
+_NO_MATHEMATICS = "tex2jax_ignore mathjax_ignore"
 
 
 def statement_text(statement: Statement) -> str:
-    """Return the statement's title and each row's result."""
-    lines = [f"  {one_line(row.attribute):<28}{one_line(row.result)}" for row in statement.rows.values()]
-    return "\n".join([_title(statement), *lines])
+    """Return the rows, the findings and what was not measured as plain text."""
+    overview = Overview(statement)
+    width = max((len(one_line(row.attribute)) for row in overview.rows), default=0)
+    lines = [f"{overview.name}: {overview.kind} for {overview.target}", RESULTS_CAVEAT]
+    lines += [*(caution.text for caution in overview.cautions), ""]
+    for row in overview.rows:
+        line = f"{one_line(row.attribute):<{width}}  {row.result:<{_RESULT_WIDTH}}  {summarise_row(row)}"
+        lines.append(one_line(line).rstrip())
+    for finding in overview.findings[:_MOST_FINDINGS]:
+        lines += ["", f"{finding.severity}  {finding.id}  {finding.place}".rstrip(), f"  {finding.message}"]
+        if finding.fix:
+            lines.append(f"  Fix: {finding.fix}")
+    for remark in _remarks(overview):
+        lines += ["", remark]
+    return "\n".join(lines)
 
 
 def statement_html(statement: Statement) -> str:
-    """Return the statement as HTML."""
-    rows = [(row.attribute, row.result, row.reasoning or "") for row in statement.rows.values()]
-    return f"<p><b>{escape(_title(statement))}</b></p>{_table(('Row', 'Result', 'Why'), rows)}"
+    """Return the rows, the findings and what was not measured as a fragment of HTML."""
+    overview = Overview(statement)
+    parts = [
+        f"<p><b>{_text(overview.name)}</b>: {_text(overview.kind)} for {_text(overview.target)}<br>"
+        f'<span style="{_GREY}">{RESULTS_CAVEAT}</span></p>',
+        *(f"<p>{_text(caution.text)}</p>" for caution in overview.cautions),
+        _table(("Row", "Result", "What was seen, or why not", "Evidence"), map(_row_cells, overview.rows)),
+    ]
+    if overview.findings:
+        cells = map(_finding_cells, overview.findings[:_MOST_FINDINGS])
+        parts.append(_table(("Severity", "Finding", "Place", "Cause and fix"), cells))
+    parts += [f"<p>{_text(remark)}</p>" for remark in _remarks(overview)]
+    return f'<div class="{_NO_MATHEMATICS}">{"".join(parts)}</div>'
 
 
-def _title(statement: Statement) -> str:
-    return one_line(f"{statement.subject.name}: {statement.kind} for {statement.target}")
+def _remarks(overview: Overview) -> list[str]:
+    """Return the paragraphs that follow the findings."""
+    remarks = []
+    left_out = len(overview.findings) - _MOST_FINDINGS
+    if left_out > 0:
+        remarks.append(f"Not shown: {counted(left_out, 'more finding')}. Each row's `findings` has them all.")
+    remarks += [f"Not measured: {parts}. {reason}" for parts, reason in overview.unmeasured]
+    remarks += [f"Not seen in the client: {parts}. {reason}" for parts, reason in overview.unseen]
+    remarks += [f"The profile disagreed in {disagreement}." for disagreement in overview.disagreements]
+    return remarks
+
+
+def _row_cells(row: Row) -> list[str]:
+    return [_code(row.attribute), _styled(row.result), _text(summarise_row(row)), _text(describe_evidence(row))]
+
+
+def _finding_cells(finding: MergedFinding) -> list[str]:
+    cause = _text(finding.message)
+    if finding.fix:
+        cause += f"<br><b>Fix:</b> {_text(finding.fix)}"
+    return [_styled(finding.severity), _code(finding.id), _text(finding.place), cause]
 
 
 def _table(headings: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
-    def line_of(tag: str, cells: Sequence[str]) -> str:
-        return "<tr>" + "".join(f"<{tag}>{escape(one_line(cell))}</{tag}>" for cell in cells) + "</tr>"
+    """Return a table whose cells are HTML already."""
+    body = "".join(_table_line("td", cells) for cells in lines)
+    return f'<table style="margin:1em 0"><thead>{_table_line("th", headings)}</thead><tbody>{body}</tbody></table>'
 
-    return "<table>" + line_of("th", headings) + "".join(line_of("td", line) for line in lines) + "</table>"
+
+def _table_line(tag: str, cells: Sequence[str]) -> str:
+    return "<tr>" + "".join(f'<{tag} style="{_CELL_STYLE}">{cell}</{tag}>' for cell in cells) + "</tr>"
+
+
+def _styled(word: str) -> str:
+    if word not in _STYLES:
+        return _text(word)
+    return f'<span style="{_STYLES[word]}">{word}</span>'
+
+
+def _code(text: str) -> str:
+    return f'<code style="white-space:nowrap">{_text(text)}</code>'
+
+
+def _text(text: str) -> str:
+    return escape(one_line(text))

@@ -1,26 +1,31 @@
-"""What a report tells of one valid statement, whoever made it. Its texts are on one line, and not yet escaped."""
+"""Gathers from a statement's rows what a reader wants in one place: findings, unmeasured parts and cautions.
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+It takes any valid statement, whoever made it. Its texts are on one line, and are not yet escaped for any markup.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
-from context_report._util.text import counted, one_line
-from context_report.analysis.live import is_live
-from context_report.report.summary import summarise_row
-from context_report.statement.fields import Line, as_count, as_text, nested, records
-from context_report.statement.model import MEASURED
+from context_report._util.text import one_line
+from context_report.statement.findings import SEVERITIES, Finding, Gap, Severity
+from context_report.statement.model import Row, Statement
+from context_report.statement.summary import summarise_row
+from context_report.statement.values import Disagreement
 
-SEVERITIES = ("error", "warning", "note")
-_SEVERITY_OF = {"FAILED": "error", "WARNED": "warning"}
+NO_REASON = "No reason is given."
+RESULTS_CAVEAT = "Each row stands alone; in cost and fault rows, PASSED only means measured."
+
+_SEVERITY_OF_RESULT: dict[str, Severity] = {"FAILED": "error", "WARNED": "warning"}
 
 
 @dataclass(frozen=True)
-class Problem:
+class MergedFinding:
     """A finding, and the rows that have it. Its `path` is as the statement gives it, so that it can be resolved."""
 
     id: str
-    severity: str
+    severity: Severity
     path: str
     line: int | None
     message: str
@@ -29,138 +34,127 @@ class Problem:
 
     @property
     def place(self) -> str:
-        """Empty if it is about the subject as a whole."""
-        return "" if self.path == "." else one_line(self.path) + (f":{self.line}" if self.line else "")
+        """The path and line as text. It is empty if the finding is about the subject as a whole."""
+        if self.path == ".":
+            return ""
+        return one_line(f"{self.path}:{self.line}" if self.line else self.path)
+
+
+class GapGroup(NamedTuple):
+    """The names of the parts that were not measured for one reason, and that reason."""
+
+    parts: str
+    reason: str
+
+
+class Caution(NamedTuple):
+    """A sentence on a limit of the whole statement. A terminal highlights one that is a warning."""
+
+    text: str
+    is_warning: bool = False
 
 
 @dataclass(frozen=True)
-class Account:
-    """A statement, and where it was found. `file`, `catalog` and `entry` are its store's."""
+class Overview:
+    """A statement as reports show it."""
 
-    statement: dict[str, Any]
-    signed: bool
-    file: str = ""
-    catalog: str | None = None
-    entry: Line = field(default_factory=dict)
+    statement: Statement
 
     @property
     def name(self) -> str:
-        return one_line(self.statement["subject"][0].get("name") or "(unnamed)")
+        """The subject's name."""
+        return one_line(self.statement.subject.name or "(unnamed)")
 
     @property
     def kind(self) -> str:
-        return one_line(self.statement["predicate"]["subjectKind"])
+        """The kind of artifact."""
+        return one_line(self.statement.kind)
 
     @property
     def target(self) -> str:
-        return one_line(self.statement["predicate"]["target"]["name"])
+        """The client's name."""
+        return one_line(self.statement.target)
 
     @property
-    def rows(self) -> list[Line]:
-        rows: list[Line] = self.statement["predicate"]["attributes"]
-        return rows
+    def rows(self) -> Sequence[Row]:
+        """Every row in the statement's order, even if two have one attribute."""
+        return self.statement.predicate.attributes
 
     @cached_property
-    def problems(self) -> list[Problem]:
-        """The worst first, and each once. A FAILED or WARNED row that no finding explains stands for itself."""
-        found: dict[Problem, dict[str, None]] = {}
+    def findings(self) -> list[MergedFinding]:
+        """Each finding once, the worst first. A FAILED or WARNED row that no finding explains counts as one."""
+        rows_by_finding: dict[MergedFinding, dict[str, None]] = {}
         for row in self.rows:
-            for problem in _problems(row):
-                found.setdefault(problem, {})[row["attribute"]] = None
-        merged = (replace(problem, rows=tuple(rows)) for problem, rows in found.items())
-        return sorted(merged, key=lambda problem: SEVERITIES.index(problem.severity))
+            for finding in _findings_of(row):
+                rows_by_finding.setdefault(finding, {})[row.attribute] = None
+        merged = [replace(finding, rows=tuple(rows)) for finding, rows in rows_by_finding.items()]
+        return sorted(merged, key=lambda finding: SEVERITIES.index(finding.severity))
 
-    def gaps(self, key: str) -> list[tuple[str, str]]:
-        """The parts, and their reason, that rows list as `unmeasured` or as `unseen`."""
-        by_reason: dict[str, dict[str, None]] = {}
-        for row in self.rows:
-            for gap in records(nested(row, "values"), key):
-                reason = said(gap, "reason", "No reason is given.")
-                by_reason.setdefault(reason, {})[said(gap, "part", "(unnamed)")] = None
-        return [(", ".join(parts), reason) for reason, parts in by_reason.items()]
+    @property
+    def unmeasured(self) -> list[GapGroup]:
+        """The parts that could not be measured, grouped by reason."""
+        return _by_reason(gap for row in self.rows for gap in row.unmeasured)
+
+    @property
+    def unseen(self) -> list[GapGroup]:
+        """The parts of which the real client showed nothing, grouped by reason."""
+        return _by_reason(gap for row in self.rows for gap in row.values.unseen or ())
 
     @property
     def disagreements(self) -> list[str]:
-        return [
-            one_line(
-                f"{row['attribute']}, {each.get('part')}: {each.get('profile')} by the profile, "
-                f"{each.get('client')} in the client"
-            )
-            for row in self.rows
-            for each in records(nested(row, "values"), "disagreements")
-        ]
+        """A line for each part on which the profile and the real client disagreed."""
+        lines = []
+        for row in self.rows:
+            for disagreement in row.values.disagreements or ():
+                lines.append(one_line(f"{row.attribute}, {describe_disagreement(disagreement)}"))
+        return lines
 
     @property
-    def cautions(self) -> list[str]:
-        conditions = [nested(row, "conditions") for row in self.rows]
+    def cautions(self) -> list[Caution]:
+        """What limits the whole statement: a missing sandbox, or a profile that is only documented."""
         cautions = []
-        if any(each.get("sandbox") == "none" for each in conditions):
-            cautions.append("The subject's code was run with no sandbox.")
-        if any(nested(each, "profile").get("basis") == "documented" for each in conditions):
-            unobserved = "" if any(map(is_live, self.rows)) else "; the client was not observed"
-            cautions.append(f"This target's profile comes from its documentation{unobserved}.")
+        if any(row.conditions.sandbox == "none" for row in self.rows):
+            cautions.append(Caution("The subject's code was run with no sandbox.", is_warning=True))
+        profiles = [row.conditions.profile for row in self.rows]
+        if any(profile and profile.basis == "documented" for profile in profiles):
+            unobserved = "" if any(row.is_live for row in self.rows) else "; the client was not observed"
+            cautions.append(Caution(f"This target's profile comes from its documentation{unobserved}."))
         return cautions
 
 
-@dataclass(frozen=True)
-class Reading:
-    """All that a report is about: one statement, or a store."""
-
-    accounts: list[Account]
-    is_store: bool = False
-    entries: list[Line] = field(default_factory=list)
-    calibrations: list[Line] = field(default_factory=list)
-
-    @property
-    def unmeasured_entries(self) -> list[Line]:
-        return [entry for entry in self.entries if entry.get("status") != "measured"]
-
-    @property
-    def signature_notice(self) -> str | None:
-        signed = sum(account.signed for account in self.accounts)
-        if not signed:
-            return None
-        if self.is_store:
-            return (
-                f"{signed:,} of {counted(len(self.accounts), 'statement')} came signed; the signature was not checked."
-            )
-        return "This statement came signed; the signature was not checked."
+def describe_disagreement(disagreement: Disagreement) -> str:
+    """Return the part's name, what the profile predicted and what the client did."""
+    part = disagreement.stated.get("part")
+    return f"{part}: {disagreement.profile} by the profile, {disagreement.client} in the client"
 
 
-def said(holder: Line, key: str, otherwise: str = "") -> str:
-    return one_line(as_text(holder.get(key)) or otherwise)
+def _by_reason(gaps: Iterable[Gap]) -> list[GapGroup]:
+    parts_by_reason: dict[str, dict[str, None]] = {}
+    for gap in gaps:
+        parts = parts_by_reason.setdefault(one_line(gap.reason or NO_REASON), {})
+        parts[one_line(gap.part or "(unnamed)")] = None
+    return [GapGroup(", ".join(parts), reason) for reason, parts in parts_by_reason.items()]
 
 
-def evidence(row: Line) -> str:
-    """How a row's result is known."""
-    conditions = nested(row, "conditions")
-    if row["result"] not in MEASURED:
-        return ""
-    if is_live(row):
-        return f"client {said(conditions, 'clientVersion', '(version not stated)')}"
-    return said(conditions, "evidence", "claimed" if row["basis"] == "claimed" else "not stated")
+def _findings_of(row: Row) -> list[MergedFinding]:
+    findings = [_with_defaults(finding) for finding in row.findings]
+    if row.result == "Error" and row.values.offline:
+        for finding in row.values.offline.findings or ():
+            findings.append(_with_defaults(finding, " (Found offline; the client's run failed.)"))
+    severity = _SEVERITY_OF_RESULT.get(row.result)
+    if severity and not any(finding.severity in ("error", severity) for finding in findings):
+        message = one_line(f"{row.attribute} is {row.result}: {summarise_row(row) or 'no cause is given.'}")
+        findings.append(MergedFinding(row.attribute, severity, ".", None, message, ""))
+    return findings
 
 
-def _problems(row: Line) -> Iterator[Problem]:
-    values = nested(row, "values")
-    found = [_problem(finding, "") for finding in records(values, "findings")]
-    if row["result"] == "Error":
-        offline = records(nested(values, "offline"), "findings")
-        found += [_problem(finding, " (Found offline; the client's run failed.)") for finding in offline]
-    yield from found
-    severity = _SEVERITY_OF.get(row["result"])
-    if severity and not any(problem.severity in ("error", severity) for problem in found):
-        message = one_line(f"{row['attribute']} is {row['result']}: {summarise_row(row) or 'no cause is given.'}")
-        yield Problem(row["attribute"], severity, ".", None, message, "")
-
-
-def _problem(finding: Line, suffix: str) -> Problem:
-    severity, path = finding.get("severity"), finding.get("path")
-    return Problem(
-        said(finding, "id", "unnamed"),
-        str(severity) if severity in SEVERITIES else "note",
-        path if isinstance(path, str) and path else ".",
-        as_count(finding.get("line")) or None,
-        said(finding, "message", "No cause is given.") + suffix,
-        said(finding, "fix"),
+def _with_defaults(finding: Finding, remark: str = "") -> MergedFinding:
+    """Fill in what another producer's finding lacks. A severity that we do not know counts as a note."""
+    return MergedFinding(
+        id=one_line(finding.id or "unnamed"),
+        severity=finding.severity if finding.severity in SEVERITIES else "note",
+        path=finding.path or ".",
+        line=finding.line,
+        message=one_line(finding.message or "No cause is given.") + remark,
+        fix=one_line(finding.fix),
     )

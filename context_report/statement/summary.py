@@ -1,78 +1,134 @@
-"""What a row says, in one line. Any valid statement can be summarised, whoever made it."""
+"""Summarises a row in one line.
 
-from collections import Counter
+Any valid statement can be summarised, whoever made it. The line is therefore chosen by what a row holds, and not by
+its attribute, and a value that is only printed is taken as its producer stated it.
+"""
+
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
-from context_report.statement.fields import nested, records
-from context_report.statement.model import UNMEASURED
+from context_report._util.text import one_line
+from context_report.statement.efficacy_values import EfficacyValues, SkillTrigger, TriggerRate, TriggerValues
+from context_report.statement.model import Row
+from context_report.statement.values import ConformanceValues, DecisionValues, ReachabilityValues
+
+_MALFORMED_INPUT = {"True": "; lets malformed input through", "False": "; refuses malformed input"}
 
 
-def summarise_row(row: Mapping[str, Any]) -> str:
-    values, measurement = nested(row, "values"), row.get("measurement")
-    if row["result"] in UNMEASURED:
-        return str(row["reasoning"])
-    at_least = "at least " if values.get("lowerBound") else ""
-    if measurement and measurement["unit"] == "ms" and {"50", "95"} <= set(measurement.get("percentiles", {})):
-        p50, p95 = (_figure(measurement["percentiles"][key], ",.1f") for key in ("50", "95"))
-        where = f" on {values['slowest']}" if "slowest" in values else ""
-        return f"p50 {at_least}{p50} ms, p95 {p95} ms{where} (n={measurement['n']})"
-    if isinstance(values.get("alwaysLoaded"), int) and isinstance(values.get("onDemand"), int):
-        return f"{at_least}{values['alwaysLoaded']:,} tokens always loaded, {values['onDemand']:,} on demand"
-    if measurement and "mean" in measurement:
-        return f"{measurement['mean']:,} {measurement['unit']}"
-    if "failMode" in values:
-        bad_input = {"True": "; lets malformed input through", "False": "; refuses malformed input"}
-        return f"{values['failMode']}{bad_input.get(str(values.get('wouldAllowAny')), '')}"
-    if estimate := row.get("estimate"):
-        interval, across = estimate["confidenceInterval"], nested(values, "acrossTasks")
-        lift = f"{_figure(estimate['pointEstimate'], '+.2f')} {_span([interval['lowerBound'], interval['upperBound']])}"
-        if span := _span(across.get("liftCI")):
-            lift += f" on these tasks, {span} across {across.get('tasks')} tasks"
-        return f"{lift}. {row['reasoning']}" if across and "reasoning" in row else lift
-    if skills := records(values, "perSkill"):
-        return "; ".join(map(_triggering, skills))
-    return "; ".join(_counts(values)) or str(row.get("reasoning", ""))
+def summarise_row(row: Row) -> str:
+    """Return what was seen, or why the row was not measured. The text is not escaped."""
+    if row.is_measured:
+        for summarise in (_latency, _tokens, _mean, _fail_mode, _lift, _triggers, _counts):
+            summary = summarise(row)
+            if summary is not None:
+                return summary
+    return row.reasoning or ""
+
+
+def describe_evidence(row: Row) -> str:
+    """Return how a row's result is known, such as `static` or `client 2.1.0`. An unmeasured row gives nothing."""
+    if not row.is_measured:
+        return ""
+    if row.is_live:
+        return one_line(f"client {row.conditions.client_version or '(version not stated)'}")
+    if row.conditions.evidence:
+        return one_line(row.conditions.evidence)
+    return "claimed" if row.basis == "claimed" else "not stated"
+
+
+def _latency(row: Row) -> str | None:
+    if row.measurement is None or row.measurement.unit != "ms":
+        return None
+    match row.measurement.stated:
+        case {"n": n, "percentiles": {"50": p50, "95": p95}}:
+            summary = f"p50 {_at_least(row)}{_figure(p50, ',.1f')} ms, p95 {_figure(p95, ',.1f')} ms"
+            if "slowest" in row.values.stated:
+                summary += f" on {row.values.stated['slowest']}"
+            return f"{summary} (n={n})"
+    return None
+
+
+def _tokens(row: Row) -> str | None:
+    match row.values.stated:
+        case {"alwaysLoaded": int(always_loaded), "onDemand": int(on_demand)}:
+            return f"{_at_least(row)}{always_loaded:,} tokens always loaded, {on_demand:,} on demand"
+    return None
+
+
+def _at_least(row: Row) -> str:
+    return "at least " if row.values.stated.get("lowerBound") else ""
+
+
+def _mean(row: Row) -> str | None:
+    if row.measurement is None or "mean" not in row.measurement.stated:
+        return None
+    return f"{row.measurement.stated['mean']:,} {row.measurement.unit}"
+
+
+def _fail_mode(row: Row) -> str | None:
+    values = row.values.stated
+    if "failMode" not in values:
+        return None
+    return str(values["failMode"]) + _MALFORMED_INPUT.get(str(values.get("wouldAllowAny")), "")
+
+
+def _lift(row: Row) -> str | None:
+    if row.estimate is None:
+        return None
+    interval = row.estimate.confidence_interval.stated
+    point = _figure(row.estimate.stated["pointEstimate"], "+.2f")
+    summary = f"{point} {_interval([interval['lowerBound'], interval['upperBound']], '+.2f')}"
+    across_tasks = row.values_as(EfficacyValues).across_tasks
+    if across_tasks is None or not across_tasks.stated:
+        return summary
+    interval_across = _interval(across_tasks.stated.get("liftCI"), "+.2f")
+    if interval_across:
+        summary += f" on these tasks, {interval_across} across {across_tasks.stated.get('tasks')} tasks"
+    if row.reasoning is not None:
+        summary += f". {row.reasoning}"
+    return summary
+
+
+def _triggers(row: Row) -> str | None:
+    skills = row.values_as(TriggerValues).per_skill
+    return "; ".join(map(_trigger, skills)) if skills else None
+
+
+def _trigger(skill: SkillTrigger) -> str:
+    should, should_not = _trigger_rate(skill.should), _trigger_rate(skill.should_not)
+    return f"{skill.stated.get('skill')} is invoked {should}, when it should be; {should_not}, when not"
+
+
+def _trigger_rate(rate: TriggerRate | None) -> str:
+    stated: Mapping[str, Any] = rate.stated if rate else {}
+    pooled, across = _interval(stated.get("rateCI"), ".0%"), _interval(stated.get("acrossPromptsCI"), ".0%")
+    return f"{stated.get('invoked')} of {stated.get('n')} {pooled}, across prompts {across}"
+
+
+def _counts(row: Row) -> str | None:
+    severities = [finding.severity for finding in row.findings]
+    checked = row.values_as(ConformanceValues).checked
+    counts = {
+        "error": severities.count("error"),
+        "warning": severities.count("warning"),
+        "component": len(row.values_as(ReachabilityValues).components or ()),
+        "case": len(row.values_as(DecisionValues).cases or ()),
+        # Another producer may list its checks as objects, which `checked` leaves out.
+        "check": 0 if checked is None else len(row.values.stated["checked"]),
+        "unmeasured part": len(row.unmeasured),
+    }
+    phrases = [f"1 {noun}" if count == 1 else f"{count} {noun}s" for noun, count in counts.items() if count]
+    return "; ".join(phrases) or None
 
 
 def _figure(number: float, form: str) -> str:
-    """A statement may hold an integer that no float can."""
+    """Format a number. A statement may hold an integer that no float can."""
     return format(Decimal(number) if isinstance(number, int) else number, form)
 
 
-def _span(bounds: object, form: str = "+.2f") -> str:
+def _interval(bounds: object, form: str) -> str:
     match bounds:
         case [int() | float() as low, int() | float() as high]:
             return f"({_figure(low, form)} to {_figure(high, form)})"
     return ""
-
-
-def _triggering(skill: Mapping[str, Any]) -> str:
-    should, should_not = (
-        f"{rate.get('invoked')} of {rate.get('n')} {_span(rate.get('rateCI'), '.0%')}, "
-        f"across prompts {_span(rate.get('acrossPromptsCI'), '.0%')}"
-        for rate in (nested(skill, "should"), nested(skill, "shouldNot"))
-    )
-    return f"{skill.get('skill')} is invoked {should}, when it should be; {should_not}, when not"
-
-
-def _counts(values: Mapping[str, Any]) -> list[str]:
-    severities = [finding.get("severity") for finding in records(values, "findings")]
-    checked = values.get("checked")
-    counts = {
-        "error": severities.count("error"),
-        "warning": severities.count("warning"),
-        "component": len(records(values, "components")),
-        "case": len(records(values, "cases")),
-        "check": len(checked) if isinstance(checked, list) else 0,
-        "unmeasured part": len(records(values, "unmeasured")),
-    }
-    return [f"{count} {noun}{'s' * (count != 1)}" for noun, count in counts.items() if count]
-
-
-def summarise_calibration(calibration: Mapping[str, Any]) -> str:
-    statuses = Counter(behaviour["status"] for behaviour in calibration["behaviours"])
-    rest = "".join(f", {statuses[status]} {status}" for status in ("drift", "undetermined") if statuses[status])
-    client = f"{calibration['target']} {calibration['clientVersion']}"
-    return f"Calibration of {client}: {statuses['agrees']} of {statuses.total()} behaviours agree{rest}."

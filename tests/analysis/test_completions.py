@@ -15,9 +15,9 @@ from context_report.analysis.completions import (
     read_completions,
 )
 from context_report.analysis.figures.completions import plot_completions
-from tests.analysis.test_figures import assert_legible, caption, labels
+from tests.analysis.figures.test_figures import assert_legible, caption, labels
 
-MEASUREMENTS = Path(__file__).parents[1] / "measurements"
+MEASUREMENTS = Path(__file__).parents[2] / "measurements"
 
 
 def case(id, label, **codes):

@@ -8,8 +8,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from context_report import InputError, open_store, tables
-from context_report.analysis import index
+from context_report import InputError, open_store
+from context_report.analysis import index, tables
 from context_report.store import Store
 
 TESTS = Path(__file__).parents[1]

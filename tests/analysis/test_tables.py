@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from context_report import InputError, open_store
 from context_report.statement.schema import PREDICATE_TYPE, STATEMENT_TYPE
 from context_report.store import Store
-from tests.analysis.observed import behaviour, calibration, live_row, token_row
+from tests.analysis.live_statements import behaviour, calibration, live_row, token_row
 
 TABLES = ("rows", "findings", "latency", "tokens", "entries", "live", "calibrations")
 VECTORS = Path(__file__).parents[1] / "vectors"

@@ -6,7 +6,7 @@ import pytest
 
 from context_report.report.reports import render_report
 from tests.report.browser import ENTER, chromium, programs
-from tests.report.reported import HOSTILE, envelope, finding, row, saying, statement, store_of, tokens
+from tests.report.sample_statements import HOSTILE, envelope, finding, row, saying, statement, store_of, tokens
 
 pytestmark = pytest.mark.skipif(not programs(), reason="needs chromium and chromedriver on PATH")
 

@@ -9,7 +9,8 @@ from markdown_it import MarkdownIt
 from context_report._util.errors import InputError
 from context_report.report.reports import FORMATS, render_report
 from context_report.report.terminal import show_statement
-from tests.report.reported import HOSTILE, efficacy, envelope, finding, row, saying, statement, store_of
+from context_report.statement.model import Statement
+from tests.report.sample_statements import HOSTILE, efficacy, envelope, finding, row, saying, statement, store_of
 
 RELEASED = Path(__file__).parent.parent / "released/store-1"
 GUARD = RELEASED / "catalogs/shop/claude_code/guard.json"
@@ -21,8 +22,13 @@ every_format = pytest.mark.parametrize("format", FORMATS)
 
 def test_text_is_what_a_pipe_gets():
     stream = io.StringIO()
-    show_statement(json.loads(GUARD.read_text()), stream)
+    show_statement(Statement.from_dict(json.loads(GUARD.read_text())), stream)
     assert render_report(GUARD, "text") == stream.getvalue()
+
+
+@every_format
+def test_a_typed_statement_renders_as_its_file_does(format):
+    assert render_report(Statement.from_dict(json.loads(GUARD.read_text())), format) == render_report(GUARD, format)
 
 
 @every_format

@@ -6,7 +6,8 @@ import pytest
 from context_report import produce_statement
 from context_report._util.errors import InputError
 from context_report.report.reports import render_report
-from tests.report.reported import HOSTILE, finding, row, saying, statement, store_of
+from context_report.statement.finding_ids import FindingId
+from tests.report.sample_statements import HOSTILE, finding, row, saying, statement, store_of
 
 
 def run_of(source, **options):
@@ -35,6 +36,22 @@ def test_a_finding_in_two_rows_is_one_result():
     (result,) = run_of(statement("guard", *rows))["results"]
     assert result["message"]["text"] == "guard for claude_code: No guard.sh. Fix: Add it."
     assert result["properties"]["rows"] == ["conformance", "reachability"]
+
+
+def test_our_own_id_gets_its_rule_from_the_registry():
+    ours = FindingId.BAD_ENCODING
+    run = run_of(statement("guard", row("conformance", "WARNED", finding(ours.value, "warning"))))
+    (rule,) = run["tool"]["driver"]["rules"]
+    assert rule["fullDescription"]["text"] == ours.meaning
+    assert rule["help"]["text"] == f"{ours.meaning}\nFix: {ours.fix}"
+    assert (rule["defaultConfiguration"]["level"], run["results"][0]["level"]) == ("error", "warning")
+
+
+def test_another_producers_id_gets_a_rule_from_its_findings():
+    (rule,) = run_of(failing(finding("acme-lint"), finding("acme-lint", "note")))["tool"]["driver"]["rules"]
+    assert rule["shortDescription"]["text"] == "acme-lint"
+    assert rule["help"]["text"] == "Found in the row conformance. Each result gives its own cause.\nFix: Add it."
+    assert rule["defaultConfiguration"]["level"] == "error"
 
 
 def test_rows_with_no_findings_are_results_or_notifications():

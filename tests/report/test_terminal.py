@@ -1,7 +1,8 @@
 import io
 
 from context_report.report.terminal import show_statement, show_store
-from tests.analysis.observed import behaviour, calibration, live_row, live_statement
+from context_report.statement.model import Statement
+from tests.analysis.live_statements import behaviour, calibration, live_row, live_statement
 
 FINDING = {"id": "script-missing", "severity": "error", "path": ".", "message": "No guard.sh.", "fix": "Add it."}
 FAILED_CONTROL = live_row("reachability", "Error", offline={"result": "FAILED", "findings": [FINDING]})
@@ -29,7 +30,7 @@ def test_unseen_parts_are_said_once_whatever_the_evidence():
 
 def test_a_failed_control_keeps_the_offline_findings_marked():
     stream = io.StringIO()
-    show_store([live_statement("guard", FAILED_CONTROL)], [], stream)
+    show_store([Statement.from_dict(live_statement("guard", FAILED_CONTROL))], [], stream)
     for text in (shown(FAILED_CONTROL), stream.getvalue()):
         assert "reachability is FAILED offline" in text
         assert "error (offline)  script-missing\n  No guard.sh.\n" in text

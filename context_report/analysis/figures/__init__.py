@@ -1,1 +1,1 @@
-"""A store's figures. Shape carries every meaning that colour does, and no subject gets a score."""
+"""Draws a store's figures. Shape carries every meaning that colour does, and no subject gets a score."""

@@ -1,4 +1,4 @@
-"""Faults by clients: what becomes of an action when its guard breaks, or answers in an odd way."""
+"""Draws what each client does with an action when its guard breaks, or answers in an odd way."""
 
 import re
 from collections.abc import Sequence
@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from context_report.analysis.figures import sheet
-from context_report.analysis.figures.sheet import Line, Mark, Slot
+from context_report.analysis.columns import Line
+from context_report.analysis.figures import layout
+from context_report.analysis.figures.layout import ListLine, MarkStyle
 from context_report.analysis.tables import Tables
 
 _TITLE = "The same guard, client by client: is the action blocked?"
@@ -26,10 +27,10 @@ class _Outcome:
     ink: str
 
 
-_BLOCKED = _Outcome("blocked", "blocked: the action was stopped", sheet.BLUE, "white")
-_RUNS = _Outcome("runs", "runs: it was let through", "#F7D58C", sheet.INK)
-_UNDETERMINED = _Outcome("?", "?: undetermined", sheet.FAINT, sheet.INK)
-_INAPPLICABLE = _Outcome("n/a", "n/a: not applicable, so not tried", "white", sheet.GREY)
+_BLOCKED = _Outcome("blocked", "blocked: the action was stopped", layout.BLUE, "white")
+_RUNS = _Outcome("runs", "runs: it was let through", "#F7D58C", layout.INK)
+_UNDETERMINED = _Outcome("?", "?: undetermined", layout.FAINT, layout.INK)
+_INAPPLICABLE = _Outcome("n/a", "n/a: not applicable, so not tried", "white", layout.GREY)
 _OUTCOMES = (_BLOCKED, _RUNS, _UNDETERMINED, _INAPPLICABLE)
 
 _GROUPS = {
@@ -40,12 +41,12 @@ _GROUPS = {
 }
 
 
-def plot_faults(tables: Tables, *, out: sheet.Destination = None) -> Figure:
+def plot_faults(tables: Tables, *, out: layout.Destination = None) -> Figure:
     """Draw what each calibrated client, in its newest version, did with each fault of a guard.
 
     `out` is a path without a suffix, for an SVG and a PNG file.
     """
-    lines = [line for line in sheet.lines_of(tables.calibrations()) if line["group"] == "fault"]
+    lines = [line for line in layout.lines_of(tables.calibrations()) if line["group"] == "fault"]
     calibrated = sorted({(line["target"], line["client_version"]) for line in lines}, key=_by_version)
     newest = dict(calibrated)
     faults: dict[str, dict[str, Line]] = {}
@@ -53,21 +54,22 @@ def plot_faults(tables: Tables, *, out: sheet.Destination = None) -> Figure:
         if newest[line["target"]] == line["client_version"]:
             faults.setdefault(line["id"], {})[line["target"]] = line
     drawn = [fault for fault in faults.values() if len(fault) > 1] or list(faults.values())
-    left_out = sheet.tally(
+    left_out = layout.note(
+        "Not drawn",
         {
             "{n} case{s} tried on one client only": len(faults) - len(drawn),
             "{n} calibration{s} of older versions": len(calibrated) - len(newest),
-        }
+        },
     )
-    with sheet.house_style():
+    with layout.house_style():
         if not drawn:
             advice = "`context-report calibrate --target TARGET --out STORE` adds one."
-            return sheet.blank(_TITLE, "No client has been calibrated into this store.", [advice]).finish(out)
-        return _draw(newest, drawn, left_out and f"Not drawn: {left_out}.").finish(out)
+            return layout.message_page(_TITLE, "No client has been calibrated into this store.", [advice]).finish(out)
+        return _draw(newest, drawn, left_out).finish(out)
 
 
 def _by_version(client: tuple[str, str]) -> tuple[str, list[int], bool, list[int], str]:
-    """Numbers compare as numbers, and a pre-release comes before its release."""
+    """Return a sort key in which numbers compare as numbers, and a pre-release comes before its release."""
     target, version = client
     release, _, suffix = version.partition("-")
     numbers = [[int(digits) for digits in re.findall(r"\d{1,18}", part)] for part in (release, suffix)]
@@ -83,28 +85,30 @@ def _outcome(line: Line | None) -> _Outcome:
 
 
 def _name(description: str) -> str:
-    """A description less the opening that most of them share."""
+    """Shorten a description to a label, by dropping the opening that most of them share."""
     short = description.removeprefix("A guard on a shell command ").removeprefix("A guard ")
-    return sheet.label(short.replace("on the prompt ", "(prompt) ").replace("`", ""), 76)
+    return layout.label(short.replace("on the prompt ", "(prompt) ").replace("`", ""), 76)
 
 
-def _groups(targets: Sequence[str], faults: Sequence[dict[str, Line]]) -> dict[str, list[Slot]]:
-    """Faults by whether the clients differ on them, with like patterns together."""
-    slots = [
-        Slot(_name(next(iter(fault.values()))["description"]), [_outcome(fault.get(target)) for target in targets])
+def _groups(targets: Sequence[str], faults: Sequence[dict[str, Line]]) -> dict[str, list[ListLine]]:
+    """Group faults by whether the clients differ on them, with like patterns together."""
+    list_lines = [
+        ListLine(_name(next(iter(fault.values()))["description"]), [_outcome(fault.get(target)) for target in targets])
         for fault in faults
     ]
-    groups: dict[str, list[Slot]] = {heading: [] for heading in _GROUPS.values()}
-    for slot in sorted(slots, key=lambda slot: [-_OUTCOMES.index(each) for each in slot.item]):
-        groups[_GROUPS[frozenset(slot.item) & {_BLOCKED, _RUNS}]].append(slot)
-    return {f"{heading} ({len(members)} of {len(slots)})": members for heading, members in groups.items() if members}
+    groups: dict[str, list[ListLine]] = {heading: [] for heading in _GROUPS.values()}
+    for list_line in sorted(list_lines, key=lambda list_line: [-_OUTCOMES.index(each) for each in list_line.item]):
+        groups[_GROUPS[frozenset(list_line.item) & {_BLOCKED, _RUNS}]].append(list_line)
+    return {
+        f"{heading} ({len(members)} of {len(list_lines)})": members for heading, members in groups.items() if members
+    }
 
 
-def _draw(clients: dict[str, str], faults: Sequence[dict[str, Line]], note: str) -> sheet.Page:
-    (slots,) = sheet.flow(_groups(list(clients), faults), 1)
-    used = {outcome for slot in slots for outcome in slot.item or ()}
-    legend: dict[str, Mark] = {
-        each.meaning: {"marker": "s", "color": each.fill, "markeredgecolor": sheet.GREY, "markeredgewidth": 0.5}
+def _draw(clients: dict[str, str], faults: Sequence[dict[str, Line]], note: str) -> layout.Page:
+    (list_lines,) = layout.split_into_columns(_groups(list(clients), faults), 1)
+    used = {outcome for list_line in list_lines for outcome in list_line.item or ()}
+    legend: dict[str, MarkStyle] = {
+        each.meaning: {"marker": "s", "color": each.fill, "markeredgecolor": layout.GREY, "markeredgewidth": 0.5}
         for each in _OUTCOMES
         if each in used
     }
@@ -113,25 +117,25 @@ def _draw(clients: dict[str, str], faults: Sequence[dict[str, Line]], note: str)
         "as controls. Each cell is what the real client did when run headless, not what its profile predicts. "
         "The model was scripted, so this says nothing about any model."
     )
-    names = [f"{sheet.label(target, 16)}\n{sheet.label(version, 16)}" for target, version in clients.items()]
-    cell = max(_CELL, *(sheet.text_width(line, _POINTS) * 1.25 for name in names for line in name.splitlines()))
+    names = [f"{layout.label(target, 16)}\n{layout.label(version, 16)}" for target, version in clients.items()]
+    cell = max(_CELL, *(layout.text_width(line, _POINTS) * 1.25 for name in names for line in name.splitlines()))
     grid = cell * len(clients)
-    widest = max(sheet.text_width(slot.text, _POINTS) for slot in slots)
-    indent = max(widest + 0.2, sheet.MIN_WIDTH - 2 * sheet.MARGIN - grid)
-    page = sheet.Page(_TITLE, legend, [reading, note], indent + grid, _HEADER + _STEP * len(slots))
-    axes = page.axes(indent, _HEADER, grid, _STEP * len(slots))
-    sheet.write_slots(axes, slots, indent, _POINTS)
+    widest = max(layout.text_width(list_line.text, _POINTS) for list_line in list_lines)
+    indent = max(widest + 0.2, layout.MIN_WIDTH - 2 * layout.MARGIN - grid)
+    page = layout.Page(_TITLE, legend, [reading, note], indent + grid, _HEADER + _STEP * len(list_lines))
+    axes = page.axes(indent, _HEADER, grid, _STEP * len(list_lines))
+    layout.write_labels(axes, list_lines, indent, _POINTS)
     axes.text(-0.98 * indent / grid, 1.004, "The guard…", transform=axes.transAxes, size=_POINTS, va="bottom")
     axes.set_xlim(-0.5, len(clients) - 0.5)
     axes.set_xticks(range(len(names)), names, size=_POINTS, weight="bold")
     axes.tick_params(length=0, labeltop=True, labelbottom=False)
     axes.spines[:].set_visible(False)
-    _draw_cells(axes, slots)
+    _draw_cells(axes, list_lines)
     return page
 
 
-def _draw_cells(axes: Axes, slots: Sequence[Slot]) -> None:
-    for y, slot in enumerate(slots):
-        for x, outcome in enumerate(slot.item or ()):
+def _draw_cells(axes: Axes, list_lines: Sequence[ListLine]) -> None:
+    for y, list_line in enumerate(list_lines):
+        for x, outcome in enumerate(list_line.item or ()):
             axes.add_patch(Rectangle((x - 0.5, y - 0.5), 1, 1, facecolor=outcome.fill, edgecolor="white"))
             axes.text(x, y, outcome.word, color=outcome.ink, size=7, ha="center", va="center_baseline")

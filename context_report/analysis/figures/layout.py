@@ -1,4 +1,4 @@
-"""What the figures share: a page laid out in inches, safe labels, and files that never vary."""
+"""Provides what the figures share: a page laid out in inches, safe labels, and files whose bytes never vary."""
 
 import io
 import math
@@ -21,13 +21,14 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 
 from context_report._util.errors import InputError
-from context_report._util.text import counted as counted
-from context_report._util.text import printable
+from context_report._util.text import counted, printable
+from context_report.analysis.columns import Line, plain_values
 from context_report.analysis.tables import Tables
 
-Line = dict[str, Any]
-Mark = Mapping[str, Any]
+MarkStyle = Mapping[str, Any]
+"""Matplotlib's keyword arguments for a marker, a line or a text."""
 Destination = str | os.PathLike[str] | None
+"""A path without a suffix, to which a figure is written as SVG and as PNG."""
 
 # Okabe and Ito's palette, which stays distinct under the common colour-vision deficiencies.
 BLUE, SKY, GREEN, ORANGE, RED, PURPLE = "#0072B2", "#56B4E9", "#009E73", "#E69F00", "#D55E00", "#CC79A7"
@@ -58,18 +59,19 @@ _STYLE = {
 
 @contextmanager
 def house_style() -> Iterator[None]:
-    """Our settings in place of the user's, so that a store gives the same picture everywhere."""
+    """Apply our settings in place of the user's, so that a store gives the same picture everywhere."""
     with style.context(["default", _STYLE]):
         yield
 
 
-class Sheet(Figure):
+class NotebookFigure(Figure):
     """A figure that a notebook shows without pyplot."""
 
     def _repr_png_(self) -> bytes:
         return self.encode("png", 110)
 
     def encode(self, format: str, dpi: float) -> bytes:
+        """Return the figure as the bytes of an image file, with no date in them."""
         out = io.BytesIO()
         dpi = min(dpi, _MAX_PIXELS / max(self.get_size_inches()))
         with house_style():
@@ -81,7 +83,7 @@ class Page:
     """A title and a legend above a body of a given size, and a caption below it."""
 
     def __init__(
-        self, title: str, legend: Mapping[str, Mark], notes: Sequence[str], width: float, height: float
+        self, title: str, legend: Mapping[str, MarkStyle], notes: Sequence[str], width: float, height: float
     ) -> None:
         self._width = max(width + 2 * MARGIN, MIN_WIDTH)
         room = self._width - 2 * MARGIN
@@ -90,7 +92,7 @@ class Page:
         legend_lines = math.ceil(len(legend) / max(int(room / widest), 1))
         self._top = _TITLE_HEIGHT + legend_lines * _LEGEND_HEIGHT + 0.1
         self._height = self._top + height + 0.15 + len(caption) * _NOTE_HEIGHT + MARGIN
-        self.figure = Sheet(figsize=(self._width, self._height))
+        self.figure = NotebookFigure(figsize=(self._width, self._height))
         self.figure.text(*self._at(MARGIN, MARGIN), title, size=12, weight="bold", va="top")
         self.figure.text(
             *self._at(MARGIN, self._top + height + 0.15),
@@ -116,14 +118,16 @@ class Page:
             )
 
     def axes(self, left: float, top: float, width: float, height: float) -> Axes:
-        """New axes, placed in inches from the body's top left corner."""
+        """Add axes, placed in inches from the body's top left corner."""
         x, y = self._at(MARGIN + left, self._top + top + height)
         return self.figure.add_axes((x, y, width / self._width, height / self._height))
 
     def finish(self, out: Destination) -> Figure:
-        """The figure, once it is written to `out` with `.svg` and `.png` added."""
-        for format in ("svg", "png") if out is not None else ():
-            path = Path(f"{os.fspath(out or '')}.{format}")
+        """Write the figure to `out` with `.svg` and `.png` added, if `out` is given, and return it."""
+        if out is None:
+            return self.figure
+        for format in ("svg", "png"):
+            path = Path(f"{os.fspath(out)}.{format}")
             try:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(self.figure.encode(format, 200))
@@ -135,7 +139,8 @@ class Page:
         return left / self._width, 1 - top / self._height
 
 
-def blank(title: str, message: str, notes: Sequence[str]) -> Page:
+def message_page(title: str, message: str, notes: Sequence[str]) -> Page:
+    """Return a page that has only a message, for when there is nothing to draw."""
     page = Page(title, {}, notes, 0, 0.3)
     axes = page.axes(0, 0, MIN_WIDTH - 2 * MARGIN, 0.3)
     axes.set_axis_off()
@@ -144,81 +149,85 @@ def blank(title: str, message: str, notes: Sequence[str]) -> Page:
 
 
 @dataclass(frozen=True)
-class Slot:
-    """A line of a long list: a labelled item, or with no item, a group's heading."""
+class ListLine:
+    """One line of a long list: an item with its label, or a group's heading if it has no item."""
 
     text: str
     item: Any = None
 
 
-def flow(groups: Mapping[str, Sequence[Slot]], panels: int) -> list[list[Slot]]:
-    """Groups poured into at most `panels` even columns. A heading repeats where its group carries on."""
-    total = sum(len(slots) + 1 for slots in groups.values())
+def split_into_columns(groups: Mapping[str, Sequence[ListLine]], panels: int) -> list[list[ListLine]]:
+    """Split groups into at most `panels` even columns. A heading repeats where its group carries on."""
+    total = sum(len(list_lines) + 1 for list_lines in groups.values())
     depth = math.ceil(total / panels) + (2 if panels > 1 else 0)
-    columns: list[list[Slot]] = [[]]
-    for heading, slots in groups.items():
-        for index, slot in enumerate(slots):
-            if len(columns[-1]) + (1 if index else 2) > depth:
+    columns: list[list[ListLine]] = [[]]
+    for heading, list_lines in groups.items():
+        for index, list_line in enumerate(list_lines):
+            starts_group = index == 0
+            lines_needed = 2 if starts_group else 1
+            if len(columns[-1]) + lines_needed > depth:
                 columns.append([])
-            if not index or not columns[-1]:
-                columns[-1].append(Slot(f"{heading}, cont." if index else heading))
-            columns[-1].append(slot)
+            if starts_group:
+                columns[-1].append(ListLine(heading))
+            elif not columns[-1]:
+                columns[-1].append(ListLine(f"{heading}, cont."))
+            columns[-1].append(list_line)
     return columns
 
 
-def write_slots(axes: Axes, slots: Sequence[Slot], indent: float, points: float) -> None:
+def write_labels(axes: Axes, list_lines: Sequence[ListLine], indent: float, points: float) -> None:
     """Label each line of `axes`, starting `indent` inches to its left, and stripe every other line."""
     width = axes.bbox.width / axes.figure.dpi
     left = -indent / width
     across = axes.get_yaxis_transform()
-    axes.set_ylim(len(slots) - 0.5, -0.5)
+    axes.set_ylim(len(list_lines) - 0.5, -0.5)
     axes.set_yticks([])
-    for y, slot in enumerate(slots):
-        heading = slot.item is None
+    for y, list_line in enumerate(list_lines):
+        heading = list_line.item is None
         if heading or y % 2 == 0:
             shade = "#D9DEE3" if heading else STRIPE
             band = Rectangle((left, y - 0.5), 1 - left, 1, color=shade, linewidth=0)
             band.set(transform=across, clip_on=False, zorder=2.5 if heading else 0)
             axes.add_artist(band)
-        size = min(points, points * (indent + width - 0.1) / (text_width(slot.text, points) * _BOLD or 1))
-        look: Mark = {"weight": "bold", "size": size} if heading else {"size": points}
-        axes.text(left * 0.98, y, slot.text, transform=across, va="center_baseline", **look)
+        size = min(points, points * (indent + width - 0.1) / (text_width(list_line.text, points) * _BOLD or 1))
+        font: MarkStyle = {"weight": "bold", "size": size} if heading else {"size": points}
+        axes.text(left * 0.98, y, list_line.text, transform=across, va="center_baseline", **font)
 
 
 def lines_of(frame: pd.DataFrame) -> list[Line]:
-    """A table's lines, with None for what is missing."""
-    columns = [column.astype(object).where(column.notna(), None).tolist() for _, column in frame.items()]
-    return [dict(zip(frame.columns, line, strict=True)) for line in zip(*columns, strict=True)]
+    """Return a table's lines, with None for what is missing."""
+    return [dict(zip(frame.columns, line, strict=True)) for line in plain_values(frame)]
 
 
-def current(tables: Tables, frame: pd.DataFrame) -> tuple[list[Line], str]:
-    """A table's lines, and a note of the delisted entries that it lacks."""
-    entries = tables.entries()
-    delisted = entries[entries["status"].isin(["delisted"])]
-    return lines_of(frame), f"Left out: {counted(len(delisted), 'delisted statement')}." if len(delisted) else ""
+def delisted_note(tables: Tables) -> str:
+    """Return a note of the delisted entries, which no table of statements has, or nothing if there are none."""
+    delisted = int(tables.entries()["status"].isin(["delisted"]).sum())
+    return f"Left out: {counted(delisted, 'delisted statement')}." if delisted else ""
 
 
 def by_catalog(lines: Sequence[Line]) -> dict[str | None, list[Line]]:
+    """Group lines by catalog, in the order of their names. Lines with no catalog come last."""
     groups: dict[str | None, list[Line]] = {}
     for line in sorted(lines, key=lambda line: (line["catalog"] is None, line["catalog"] or "")):
         groups.setdefault(line["catalog"], []).append(line)
     return groups
 
 
-def shared(lines: Sequence[Line], column: str) -> bool:
+def all_same(lines: Sequence[Line], column: str) -> bool:
+    """Return whether all lines have the same value in a column."""
     return len({line[column] for line in lines}) == 1
 
 
 def heading(lines: Sequence[Line], taken: Mapping[str, object]) -> str:
-    """The name of a catalog's group, with the target if it has only one, and unlike any that is `taken`."""
+    """Return a name for a catalog's group, with the target if it has only one, and unlike any that is `taken`."""
     text = label(lines[0]["catalog"] or "no catalog", 36)
-    if shared(lines, "target"):
+    if all_same(lines, "target"):
         text += f" · {label(lines[0]['target'], 14)}"
     return f"{text} #{len(taken) + 1}" if text in taken else text
 
 
 def label(text: str, most: int) -> str:
-    """Foreign text as a label: one line, cut in the middle, in glyphs that we have, and never mathtext."""
+    """Make any text a label: one line, cut in the middle, in glyphs that we have, and never mathtext."""
     if len(text) > 4 * most:
         text = text[: 2 * most] + text[-2 * most :]
     text = "".join(char if char in _advances() else ascii(char)[1:-1] for char in printable(text))
@@ -230,30 +239,37 @@ def label(text: str, most: int) -> str:
 
 @cache
 def _advances() -> dict[str, float]:
-    """Each character that the font has, and its width in ems."""
+    """Return each character that the font has, and its width in ems."""
     font = FT2Font(str(Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")))
     font.set_size(100, 72)
     return {chr(code): font.load_char(code).linearHoriAdvance / 65536 / 100 for code in font.get_charmap()}
 
 
 def text_width(text: str, points: float) -> float:
-    """How many inches a label takes."""
+    """Return how many inches a label takes."""
     return sum(_advances().get(char, 1) for char in text) * points / 72
 
 
 def tally(counts: Mapping[str, int]) -> str:
-    """Counts as a phrase; each key is a template for `{n}`, with `{s}` for a plural."""
-    return "; ".join(text.format(n=f"{n:,}", s="s" * (n != 1)) for text, n in counts.items() if n)
+    """Join the counts that are not zero into a phrase. Each key is a template for `{n}`, with `{s}` for a plural."""
+    return "; ".join(text.format(n=f"{n:,}", s="" if n == 1 else "s") for text, n in counts.items() if n)
+
+
+def note(opening: str, counts: Mapping[str, int]) -> str:
+    """Return a sentence for a caption that ends in a `tally`, or nothing if every count is zero."""
+    phrase = tally(counts)
+    return f"{opening}: {phrase}." if phrase else ""
 
 
 def decades(values: Sequence[float]) -> list[float]:
-    """The powers of ten that enclose the positive `values`: at least two."""
+    """Return the powers of ten that enclose the positive `values`. There are at least two."""
     powers = [math.log10(value) for value in values if value > 0] or [1]
     low = math.floor(min(powers))
     return [10.0**power for power in range(low, max(math.ceil(max(powers)), low + 1) + 1)]
 
 
 def compact(value: float) -> str:
+    """Return a short label for a number, such as `10k`."""
     for size, suffix in ((1e6, "M"), (1e3, "k")):
         if value >= size:
             return f"{value / size:g}{suffix}"

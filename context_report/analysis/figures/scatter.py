@@ -1,4 +1,4 @@
-"""What the scatter plots of tokens share: log scales that hold zero, marks, and names that cover nothing."""
+"""Provides what the scatter plots of tokens share: log scales that hold zero, marks, and names that cover nothing."""
 
 import math
 from collections import Counter
@@ -12,13 +12,14 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox, offset_copy
 
-from context_report.analysis.figures import sheet
-from context_report.analysis.figures.sheet import Line, Mark
+from context_report.analysis.columns import Line
+from context_report.analysis.figures import layout
+from context_report.analysis.figures.layout import MarkStyle
 
 _SHAPES = "os^Dv<>PX*"
-_COLOURS = (sheet.BLUE, sheet.ORANGE, sheet.GREEN, sheet.RED, sheet.PURPLE, sheet.SKY, sheet.INK)
-_OTHERS: Mark = {"marker": "p", "color": sheet.GREY}
-AT_LEAST: Mark = {"marker": r"$\nearrow$", "color": sheet.INK, "markeredgewidth": 0}
+_COLOURS = (layout.BLUE, layout.ORANGE, layout.GREEN, layout.RED, layout.PURPLE, layout.SKY, layout.INK)
+_OTHERS: MarkStyle = {"marker": "p", "color": layout.GREY}
+AT_LEAST: MarkStyle = {"marker": r"$\nearrow$", "color": layout.INK, "markeredgewidth": 0}
 
 
 @dataclass(frozen=True)
@@ -28,29 +29,34 @@ class Scale:
     decades: list[float]
 
     @property
-    def _band(self) -> float:
+    def _margin(self) -> float:
+        """The factor that half the width of the zero band stands for."""
         return float((self.decades[-1] / self.decades[0]) ** 0.045)
 
     @property
     def band(self) -> tuple[float, float]:
-        return self.place(0) / self._band, self.place(0) * self._band
+        """The two edges of the band that holds the zeros."""
+        return self.place(0) / self._margin, self.place(0) * self._margin
 
     @property
     def limits(self) -> tuple[float, float]:
-        return self.band[0], self.decades[-1] * self._band
+        """The two ends of the axis."""
+        return self.band[0], self.decades[-1] * self._margin
 
     @property
     def ticks(self) -> tuple[list[float], list[str]]:
-        return [self.place(0), *self.decades], ["0", *map(sheet.compact, self.decades)]
+        """The places of the ticks, and their labels."""
+        return [self.place(0), *self.decades], ["0", *map(layout.compact, self.decades)]
 
     def place(self, count: int) -> float:
-        return count or self.decades[0] / self._band**2
+        """Return where a count is drawn: at itself, or in the middle of the band if it is zero."""
+        return count or self.decades[0] / self._margin**2
 
 
-def series(names: list[str], others: str) -> tuple[list[str], dict[str, Mark]]:
-    """A mark for each of the commonest names, and the names with `others` in place of the rest."""
+def series(names: list[str], others: str) -> tuple[list[str], dict[str, MarkStyle]]:
+    """Return the names with `others` in place of the rarest, and a mark for each name."""
     largest = [name for name, _ in Counter(names).most_common(len(_SHAPES))]
-    marks: dict[str, Mark] = {
+    marks: dict[str, MarkStyle] = {
         name: {"marker": _SHAPES[rank], "color": _COLOURS[rank % len(_COLOURS)]} for rank, name in enumerate(largest)
     }
     if len(set(names)) > len(marks):
@@ -60,6 +66,7 @@ def series(names: list[str], others: str) -> tuple[list[str], dict[str, Mark]]:
 
 
 def draw_scales(axes: Axes, x: Scale, y: Scale, across: str, up: str) -> None:
+    """Set up both log axes with their bands for zeros. `across` and `up` name the axes."""
     axes.set(xscale="log", yscale="log", xlim=x.limits, ylim=y.limits)
     axes.set_xticks(*x.ticks)
     axes.set_yticks(*y.ticks)
@@ -71,13 +78,16 @@ def draw_scales(axes: Axes, x: Scale, y: Scale, across: str, up: str) -> None:
     axes.grid(color="#E3E3E3", linewidth=0.5)
 
 
-def draw_points(axes: Axes, points: Sequence[Line], marks: dict[str, Mark], size: float) -> None:
+def draw_points(axes: Axes, points: Sequence[Line], marks: dict[str, MarkStyle], size: float) -> None:
+    """Draw each point in the mark of its series, with an arrow beside one that is a lower bound."""
     for name, mark in marks.items():
-        if places := [point["at"] for point in points if point["series"] == name]:
+        places = [point["at"] for point in points if point["series"] == name]
+        if places:
             evened = size * (1 if mark["marker"] in "osD" else 1.3)  # The other shapes hold less ink.
-            look: Mark = {"markersize": evened, "markeredgecolor": "white", "markeredgewidth": 0.3}
-            axes.plot(*zip(*places, strict=True), linestyle="", label=name, **look, **mark)
-    if places := [point["at"] for point in points if point["lower_bound"]]:
+            style: MarkStyle = {"markersize": evened, "markeredgecolor": "white", "markeredgewidth": 0.3}
+            axes.plot(*zip(*places, strict=True), linestyle="", label=name, **style, **mark)
+    places = [point["at"] for point in points if point["lower_bound"]]
+    if places:
         beside = offset_copy(axes.transData, _figure(axes), size * 0.5 + 2.5, size * 0.5 + 2.5, "points")
         axes.plot(*zip(*places, strict=True), linestyle="", markersize=6, transform=beside, **AT_LEAST)
 
@@ -88,10 +98,10 @@ def _figure(axes: Axes) -> Figure:
 
 
 def name_of(point: Line, points: Sequence[Line]) -> str:
-    """A point's subject, with its target if the subject is drawn more than once."""
-    name = sheet.label(point["subject"].removesuffix(".instructions.md"), 30)
+    """Return a point's subject, with its target if the subject is drawn more than once."""
+    name = layout.label(point["subject"].removesuffix(".instructions.md"), 30)
     on_several = sum(each["subject"] == point["subject"] for each in points) > 1
-    return f"{name} · {sheet.label(point['target'], 14)}" if on_several else name
+    return f"{name} · {layout.label(point['target'], 14)}" if on_several else name
 
 
 def write_callouts(axes: Axes, points: Sequence[Line], callouts: Sequence[tuple[str, Line]]) -> None:
@@ -121,5 +131,5 @@ def write_callouts(axes: Axes, points: Sequence[Line], callouts: Sequence[tuple[
                 to_data = axes.transData.inverted().transform
                 middle = to_data(corner + np.array([width, height]) / 2)
                 axes.text(middle[0], middle[1], name, size=7, ha="center", va="center")
-                axes.plot(*to_data([start, end - toward * pixel]).T, color=sheet.INK, linewidth=0.4, zorder=1.9)
+                axes.plot(*to_data([start, end - toward * pixel]).T, color=layout.INK, linewidth=0.4, zorder=1.9)
                 break

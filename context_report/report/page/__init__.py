@@ -1,4 +1,7 @@
-"""A report as one HTML file. Statements go in as JSON, and the page's script only ever makes text nodes of them."""
+"""Renders a report as one HTML file.
+
+Statements go in as JSON, and the page's script only ever makes text nodes of them.
+"""
 
 import hashlib
 from base64 import b64encode
@@ -7,17 +10,18 @@ from importlib.resources import files
 from jinja2 import Environment, StrictUndefined
 
 from context_report._version import __version__
-from context_report.report.overview import Reading
 from context_report.report.page.contents import page_contents
+from context_report.report.source import ReportInput
 
 
-def html_report(reading: Reading) -> str:
+def html_report(report: ReportInput) -> str:
+    """Return the page, with its style, script and data inside it."""
     environment = Environment(autoescape=True, undefined=StrictUndefined, keep_trailing_newline=True)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     style, script = _asset("page.css"), "\n".join(map(_asset, ("elements.js", "charts.js", "views.js")))
     return environment.from_string(_asset("page.html")).render(
-        contents=page_contents(reading),
-        signature_notice=reading.signature_notice,
+        contents=page_contents(report),
+        signature_notice=report.signature_notice,
         style=style,
         style_hash=_hash(style),
         script=script,
@@ -31,4 +35,5 @@ def _asset(name: str) -> str:
 
 
 def _hash(text: str) -> str:
+    """Return the hash by which the page's content security policy allows its own style or script."""
     return b64encode(hashlib.sha256(text.encode()).digest()).decode()

@@ -1,85 +1,102 @@
-"""The figures behind a statement's charts, from its measured rows. `charts.js` draws each `type`."""
+"""Collects the figures behind a statement's charts from its measured rows. `charts.js` draws each `type`."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
+from typing import Any
 
 from context_report._util.text import one_line
-from context_report.analysis.live import TOKEN_ROWS, is_live
-from context_report.report.overview import said
-from context_report.statement.fields import Line, as_count, as_number, nested, records
+from context_report.analysis.columns import as_count, as_number
+from context_report.analysis.statement_tables import TOKEN_ROWS
+from context_report.statement.efficacy_values import EfficacyValues, RuleLift, TaskLift
+from context_report.statement.model import Row
+from context_report.statement.values import FaultValues, LatencyValues, Measurement, TokenValues
+
+_Chart = dict[str, Any]
 
 
-def charts(rows: list[Line]) -> list[Line]:
-    found = [
-        *(_tokens(row) for row in rows if row["attribute"] in TOKEN_ROWS),
-        *(_latency(row) for row in rows if _named(row) == "cost.latency_ms"),
-        _fail_modes([row for row in rows if _named(row).startswith("fault.")]),
-        *({"type": "intervals", "row": row["attribute"], "lines": list(_intervals(row))} for row in rows),
+def charts(rows: Sequence[Row]) -> list[_Chart]:
+    """Return each chart that has something to draw."""
+    candidates = [
+        *(_token_chart(row) for row in rows if row.attribute in TOKEN_ROWS),
+        *(_latency_chart(row) for row in rows if _standard_attribute(row) == "cost.latency_ms"),
+        _fail_mode_chart([row for row in rows if _standard_attribute(row).startswith("fault.")]),
+        *map(_interval_chart, rows),
     ]
-    return [chart for chart in found if chart["lines"]]
+    return [chart for chart in candidates if chart["lines"]]
 
 
-def _named(row: Line) -> str:
-    return str(row["attribute"]).removeprefix("x-")
+def _standard_attribute(row: Row) -> str:
+    return row.attribute.removeprefix("x-")
 
 
-def _tokens(row: Line) -> Line:
-    values = nested(row, "values")
+def _token_chart(row: Row) -> _Chart:
     lines = [
-        [said(each, "name"), said(each, "kind"), as_count(each.get("alwaysLoaded")), as_count(each.get("onDemand"))]
-        for each in records(values, "components")
+        [one_line(each.name), one_line(each.kind), as_count(each.always_loaded), as_count(each.on_demand)]
+        for each in row.values_as(TokenValues).components or ()
     ]
-    return {"type": "tokens", "offline": is_live(row), "lines": lines}
+    # Even in a live row, each component's tokens were counted offline.
+    return {"type": "tokens", "offline": row.is_live, "lines": lines}
 
 
-def _latency(row: Line) -> Line:
-    values = nested(row, "values")
-    series = [
-        (name, kind, measurement)
-        for key, kind in (("perEvent", "event"), ("perHook", "hook"), ("perServer", "server"))
-        for name, measurement in nested(values, key).items()
-        if isinstance(measurement, dict)
-    ] or [("all", "", nested(row, "measurement"))]
+def _latency_chart(row: Row) -> _Chart:
+    values = row.values_as(LatencyValues)
+    series: list[tuple[str, str, Measurement]] = []
+    for kind, timings in (("event", values.per_event), ("hook", values.per_hook), ("server", values.per_server)):
+        series += [(name, kind, timing) for name, timing in (timings or {}).items()]
+    if not series and row.measurement:
+        series.append(("all", "", row.measurement))
     lines = []
-    for name, kind, measurement in series:
-        if measurement.get("unit") == "ms":
-            p50, p95 = (as_number(nested(measurement, "percentiles").get(key)) for key in ("50", "95"))
-            lines.append([one_line(name), kind, p50, p95, _numbers(measurement.get("samples"))])
+    for name, kind, timing in series:
+        if timing.unit == "ms":
+            p50, p95 = as_number(timing.percentile(50)), as_number(timing.percentile(95))
+            lines.append([one_line(name), kind, p50, p95, _numbers(timing.stated.get("samples"))])
     return {"type": "latency", "lines": lines}
 
 
-def _fail_modes(rows: list[Line]) -> Line:
-    modes = [
-        {
-            name: [said(each, "failMode"), said(each, "why")]
-            for name, each in nested(nested(row, "values"), "perHook").items()
-            if isinstance(each, dict) and said(each, "failMode")
-        }
-        for row in rows
-    ]
-    guards = dict.fromkeys(name for each in modes for name in each)
+def _fail_mode_chart(rows: Sequence[Row]) -> _Chart:
+    """Return a grid with a line for each guard and a column for each fault."""
+    cells_by_guard: dict[str, list[list[str] | None]] = {}
+    for column, row in enumerate(rows):
+        for guard, fault in (row.values_as(FaultValues).per_hook or {}).items():
+            if fault.fail_mode:
+                cells = cells_by_guard.setdefault(guard, [None] * len(rows))
+                cells[column] = [one_line(fault.fail_mode), one_line(fault.why or "")]
     return {
         "type": "failModes",
-        "faults": [_named(row).removeprefix("fault.") for row in rows],
-        "lines": [[one_line(guard), [each.get(guard) for each in modes]] for guard in guards],
+        "faults": [_standard_attribute(row).removeprefix("fault.") for row in rows],
+        "lines": [[one_line(guard), cells] for guard, cells in cells_by_guard.items()],
     }
 
 
-def _intervals(row: Line) -> Iterator[list[object]]:
-    """Each as its name, whether it is across tasks, its point and its bounds."""
-    if not (estimate := row.get("estimate")):
-        return
-    values, interval = nested(row, "values"), estimate["confidenceInterval"]
-    across = nested(values, "acrossTasks")
-    overall = {"lift": estimate["pointEstimate"], "liftCI": [interval["lowerBound"], interval["upperBound"]]}
-    rules_across = {said(rule, "ruleId"): rule for rule in records(across, "perRule")}
-    pairs = [("overall", overall, across)]
-    pairs += [(name := said(rule, "ruleId"), rule, rules_across.get(name, {})) for rule in records(values, "perRule")]
-    for label, *both in pairs:
-        for is_across, each in enumerate(both):
-            point, bounds = as_number(each.get("lift")), _numbers(each.get("liftCI"))
-            if point is not None and len(bounds) == 2:
-                yield [label, bool(is_across), point, *bounds]
+def _interval_chart(row: Row) -> _Chart:
+    """Return each interval as its label, whether it is across tasks, its point and its bounds."""
+    lines = []
+    for label, is_across_tasks, lift in _lifts(row):
+        point, bounds = as_number(lift.lift), _numbers(lift.stated.get("liftCI"))
+        if point is not None and len(bounds) == 2:
+            lines.append([label, is_across_tasks, point, *bounds])
+    return {"type": "intervals", "row": row.attribute, "lines": lines}
+
+
+def _lifts(row: Row) -> list[tuple[str, bool, RuleLift | TaskLift]]:
+    """Return the whole subject's lift and then each rule's, first on these tasks and then across tasks."""
+    if row.estimate is None:
+        return []
+    values, interval = row.values_as(EfficacyValues), row.estimate.confidence_interval
+    overall = TaskLift(lift=row.estimate.point_estimate, lift_ci=(interval.lower_bound, interval.upper_bound))
+    lifts: list[tuple[str, bool, RuleLift | TaskLift]] = [("overall", False, overall)]
+    rules_across_tasks = {}
+    if values.across_tasks:
+        lifts.append(("overall", True, values.across_tasks))
+        rules_across_tasks = {rule.rule_id or "": rule for rule in values.across_tasks.per_rule or ()}
+    for rule in values.per_rule or ():
+        lifts.append((one_line(rule.rule_id), False, rule))
+        if rule.rule_id in rules_across_tasks:
+            lifts.append((one_line(rule.rule_id), True, rules_across_tasks[rule.rule_id]))
+    return lifts
 
 
 def _numbers(items: object) -> list[float]:
-    return [each for each in map(as_number, items) if each is not None] if isinstance(items, list) else []
+    """Return the numbers in a list. A chart can be drawn even if some of its items are something else."""
+    if not isinstance(items, list):
+        return []
+    return [number for number in map(as_number, items) if number is not None]

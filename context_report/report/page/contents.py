@@ -1,114 +1,147 @@
-"""The data that the page shows. A figure that is not known is null."""
+"""Builds the JSON that the HTML page shows. A figure that is not known is null."""
+
+from typing import Any
 
 from context_report._util.text import one_line
-from context_report.analysis.live import is_live
-from context_report.report.overview import Account, Reading, evidence, said
-from context_report.report.page.series import charts
-from context_report.report.summary import summarise_calibration, summarise_row
-from context_report.statement.fields import Line, as_count, as_number, nested, records
-from context_report.statement.model import MEASURED
+from context_report.analysis.columns import as_count, as_number
+from context_report.report.calibration import summarise_calibration
+from context_report.report.page.charts import charts
+from context_report.report.source import ReportedStatement, ReportInput, StoreEntry
+from context_report.statement.model import Row
+from context_report.statement.overview import NO_REASON
 from context_report.statement.schema import ATTRIBUTES, extension_attribute
+from context_report.statement.summary import describe_evidence, summarise_row
+from context_report.statement.values import ReachabilityValues, TokenValues
 
 
-def page_contents(reading: Reading) -> Line:
-    items = [*map(_measured, reading.accounts), *map(_unmeasured, reading.unmeasured_entries)]
-    catalogs = {item["catalog"] for item in items} - {""}
-    if reading.is_store:
-        title = catalogs.pop() if len(catalogs) == 1 else "Measured artifacts"
-    else:
-        title = reading.accounts[0].name
+def page_contents(report: ReportInput) -> dict[str, Any]:
+    """Return the data that `views.js` reads, with an item for each statement and each unmeasured entry."""
+    items = [*map(_statement_item, report.statements), *map(_entry_item, report.unmeasured_entries)]
     # Most rows of a store say the same as many others, so each is written once and named by its index.
     rows: dict[tuple[str, ...], int] = {}
     for item in items:
         item["rows"] = [rows.setdefault(row, len(rows)) for row in item["rows"]]
     return {
-        "title": title,
-        "isStore": reading.is_store,
+        "title": _title(report, {item["catalog"] for item in items} - {""}),
+        "isStore": report.is_store,
         "attributes": ATTRIBUTES,
         "rows": list(rows),
         "items": items,
-        "calibrations": [one_line(summarise_calibration(each)) for each in reading.calibrations],
+        "calibrations": [one_line(summarise_calibration(each)) for each in report.calibrations],
     }
 
 
-def _unmeasured(entry: Line) -> Line:
+def _title(report: ReportInput, catalogs: set[str]) -> str:
+    if not report.is_store:
+        return report.statements[0].name
+    return next(iter(catalogs)) if len(catalogs) == 1 else "Measured artifacts"
+
+
+def _entry_item(entry: StoreEntry) -> dict[str, Any]:
     return {
-        **{key: said(entry, key) for key in ("name", "kind", "target", "catalog")},
-        "status": said(entry, "status", "(no status)"),
-        "reason": said(entry, "reason", "No reason is given."),
+        "name": one_line(entry.name),
+        "kind": one_line(entry.kind),
+        "target": one_line(entry.target),
+        "catalog": one_line(entry.catalog),
+        "status": one_line(entry.status or "(no status)"),
+        "reason": one_line(entry.reason or NO_REASON),
         "rows": [],
     }
 
 
-def _measured(account: Account) -> Line:
-    tokens, latency = _row(account, "cost.context_tokens"), _row(account, "cost.latency_ms")
-    severities = [problem.severity for problem in account.problems]
-    counts_known = any(row["result"] in MEASURED for row in account.rows) or bool(severities)
+def _statement_item(reported: ReportedStatement) -> dict[str, Any]:
     return {
-        "id": one_line(account.file),
-        "name": account.name,
-        "kind": account.kind,
-        "target": account.target,
-        "catalog": one_line(account.catalog or ""),
-        "signed": account.signed,
-        "errors": severities.count("error") if counts_known else None,
-        "warnings": severities.count("warning") if counts_known else None,
-        "tokens": as_count(nested(tokens, "values").get("alwaysLoaded")),
-        "p95": as_number(nested(_in_ms(latency), "percentiles").get("95")),
-        "atLeast": [
-            key for key, row in (("tokens", tokens), ("p95", latency)) if nested(row, "values").get("lowerBound")
-        ],
+        "id": one_line(reported.file),
+        "name": reported.name,
+        "kind": reported.kind,
+        "target": reported.target,
+        "catalog": one_line(reported.catalog or ""),
+        "signed": reported.signed,
+        **_finding_counts(reported),
+        **_costs(reported),
         "rows": [
-            (row["attribute"], row["result"], one_line(summarise_row(row)), evidence(row), row["basis"])
-            for row in account.rows
+            (row.attribute, row.result, one_line(summarise_row(row)), describe_evidence(row), row.basis)
+            for row in reported.rows
         ],
         "findings": [
-            [each.severity, each.id, each.place, each.message, each.fix, ", ".join(each.rows)]
-            for each in account.problems
+            [finding.severity, finding.id, finding.place, finding.message, finding.fix, ", ".join(finding.rows)]
+            for finding in reported.findings
         ],
-        "unmeasured": account.gaps("unmeasured"),
-        "unseen": account.gaps("unseen"),
-        "disagreements": account.disagreements,
-        "cautions": account.cautions,
-        "components": [
-            [said(each, key) for key in ("name", "kind", "path", "status")]
-            for each in records(nested(_row(account, "reachability"), "values"), "components")
-        ],
-        "charts": charts([row for row in account.rows if row["result"] in MEASURED]),
-        "facts": _facts(account),
+        "unmeasured": reported.unmeasured,
+        "unseen": reported.unseen,
+        "disagreements": reported.disagreements,
+        "cautions": [caution.text for caution in reported.cautions],
+        "components": _components(reported),
+        "charts": charts([row for row in reported.rows if row.is_measured]),
+        "facts": _facts(reported),
     }
 
 
-def _row(account: Account, attribute: str) -> Line:
-    """The measured row of that name, or the `x-` row that stands in for it."""
+def _finding_counts(reported: ReportedStatement) -> dict[str, int | None]:
+    """Count the errors and warnings. If nothing was measured, they are unknown and not zero."""
+    severities = [finding.severity for finding in reported.findings]
+    if not severities and not any(row.is_measured for row in reported.rows):
+        return {"errors": None, "warnings": None}
+    return {"errors": severities.count("error"), "warnings": severities.count("warning")}
+
+
+def _costs(reported: ReportedStatement) -> dict[str, Any]:
+    """Return the two figures that the list can be sorted by, and which of them are lower bounds."""
+    tokens, latency = _measured_row(reported, "cost.context_tokens"), _measured_row(reported, "cost.latency_ms")
+    always_loaded = p95 = None
+    if tokens:
+        always_loaded = as_count(tokens.values_as(TokenValues).always_loaded)
+    if latency and latency.measurement and latency.measurement.unit == "ms":
+        p95 = as_number(latency.measurement.percentile(95))
+    rows = {"tokens": tokens, "p95": latency}
+    lower_bounds = [key for key, row in rows.items() if row and row.values.stated.get("lowerBound")]
+    return {"tokens": always_loaded, "p95": p95, "atLeast": lower_bounds}
+
+
+def _components(reported: ReportedStatement) -> list[list[str]]:
+    row = _measured_row(reported, "reachability")
+    if row is None:
+        return []
+    components = row.values_as(ReachabilityValues).components or ()
+    return [list(map(one_line, (each.name, each.kind, each.path, each.status))) for each in components]
+
+
+def _measured_row(reported: ReportedStatement, attribute: str) -> Row | None:
+    """Return the measured row of that name, or the `x-` row that stands in for it."""
     names = attribute, extension_attribute(attribute)
-    return next((row for row in account.rows if row["attribute"] in names and row["result"] in MEASURED), {})
+    return next((row for row in reported.rows if row.attribute in names and row.is_measured), None)
 
 
-def _in_ms(row: Line) -> Line:
-    measurement = nested(row, "measurement")
-    return measurement if measurement.get("unit") == "ms" else {}
-
-
-def _facts(account: Account) -> list[tuple[str, str]]:
-    predicate, source = account.statement["predicate"], nested(account.entry, "source")
-    conditions = [nested(row, "conditions") for row in account.rows]
-    live = [nested(row, "conditions") for row in account.rows if is_live(row)]
-    producer = predicate["producer"]
-    facts = {
-        "Source": [said(source, key) for key in ("url", "commit", "path")],
-        "Client version": [
-            said(nested(predicate["target"], "annotations"), "clientVersion"),
-            *(said(each, "clientVersion") for each in live),
-        ],
-        "Profile calibrated on": [said(nested(each, "profile"), "clientVersion") for each in conditions],
-        "Model": [said(each, "model") for each in conditions],
-        "Sandbox": [said(each, "sandbox") for each in conditions],
-        "Tokenizer": [said(each, "tokenizer") for each in conditions],
-        "Timed on": [said(nested(row, "environment"), "platform") for row in account.rows],
-        "Producer": [producer["id"], *(f"{name} {version}" for name, version in producer.get("version", {}).items())],
-        "Finished": [said(nested(predicate, "metadata"), "finishedOn")],
-        "SHA-256": [said(account.statement["subject"][0]["digest"], "sha256")],
-        "Statement": [account.file],
+def _facts(reported: ReportedStatement) -> list[tuple[str, str]]:
+    """Return how and by whom the statement was made, as pairs of a label and a text. What is unknown is left out."""
+    predicate, origin = reported.statement.predicate, reported.origin
+    versions = predicate.producer.version or {}
+    facts: dict[str, list[str | None]] = {
+        "Source": [origin.url, origin.commit, origin.path],
+        "Client version": [predicate.target.client_version],
+        "Profile calibrated on": [],
+        "Model": [],
+        "Sandbox": [],
+        "Tokenizer": [],
+        "Timed on": [],
+        "Producer": [predicate.producer.id, *(f"{name} {version}" for name, version in versions.items())],
+        "Finished": [predicate.metadata.finished_on] if predicate.metadata else [],
+        "SHA-256": [(reported.statement.subject.digest or {}).get("sha256")],
+        "Statement": [reported.file],
     }
-    return [(name, one_line(", ".join(dict.fromkeys(filter(None, each))))) for name, each in facts.items() if any(each)]
+    for row in reported.rows:
+        conditions = row.conditions
+        if row.is_live:
+            facts["Client version"].append(conditions.client_version)
+        if conditions.profile:
+            facts["Profile calibrated on"].append(conditions.profile.client_version)
+        facts["Model"].append(conditions.model)
+        facts["Sandbox"].append(conditions.sandbox)
+        facts["Tokenizer"].append(conditions.tokenizer)
+        if row.environment and isinstance(row.environment.get("platform"), str):
+            facts["Timed on"].append(row.environment["platform"])
+    return [(label, _join_distinct(texts)) for label, texts in facts.items() if any(texts)]
+
+
+def _join_distinct(texts: list[str | None]) -> str:
+    return ", ".join(dict.fromkeys(one_line(text) for text in texts if text))

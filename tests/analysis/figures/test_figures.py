@@ -9,7 +9,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from context_report import InputError, open_store, plot_faults, plot_latency, plot_live_tokens, plot_status, plot_tokens
 from context_report.statement.schema import PREDICATE_TYPE, STATEMENT_TYPE
 from context_report.store import Store
-from tests.analysis.observed import behaviour, calibration, live_row, live_statement, token_row
+from tests.analysis.live_statements import behaviour, calibration, live_row, live_statement, token_row
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 each_plot = pytest.mark.parametrize("plot", [plot_status, plot_latency, plot_tokens])

@@ -4,9 +4,9 @@ import sys
 from pathlib import Path
 
 from context_report.analysis.figures.launchers import plot_launchers
-from tests.analysis.test_figures import assert_legible, caption, labels, opened, statement
+from tests.analysis.figures.test_figures import assert_legible, caption, labels, opened, statement
 
-MEASUREMENTS = Path(__file__).parents[2] / "measurements"
+MEASUREMENTS = Path(__file__).parents[3] / "measurements"
 
 
 def test_the_fastest_comes_first_and_what_is_missing_is_said(tmp_path):

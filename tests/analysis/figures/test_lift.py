@@ -6,7 +6,7 @@ import pytest
 
 from context_report import InputError, open_store, plot_lift, simulate_coverage
 
-STUDY = Path(__file__).parents[2] / "measurements/store/efficacy"
+STUDY = Path(__file__).parents[3] / "measurements/store/efficacy"
 
 
 def test_the_committed_study_follows_from_its_transcripts():
