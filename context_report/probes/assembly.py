@@ -1,6 +1,6 @@
-"""Running the probes on one subject for one target, and putting their rows into a statement."""
+"""Runs the probes on one subject for one target, and puts their rows into a statement."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -13,53 +13,43 @@ from context_report._version import __version__
 from context_report.artifacts.source import Source
 from context_report.artifacts.subject_kind import detect_kind
 from context_report.artifacts.subjects import read_artifact
-from context_report.probes.conformance import conformance
 from context_report.probes.context import ProbeContext
-from context_report.probes.context_tokens import context_tokens
-from context_report.probes.crashes import guarded
-from context_report.probes.decision import decision
+from context_report.probes.context_tokens import ATTRIBUTE as TOKENS
+from context_report.probes.crashes import extension_row, row_or_error
 from context_report.probes.decision_cases import load_cases
-from context_report.probes.faults import FAULTS, fault
-from context_report.probes.interference import interference
-from context_report.probes.latency import latency, needs_timing
+from context_report.probes.latency import needs_timing
 from context_report.probes.options import Options
-from context_report.probes.reachability import reachability
+from context_report.probes.registry import BUILT_IN, Probe, installed_probes, registered_probes
 from context_report.probes.v01_tokens import v01_context_tokens
 from context_report.profiles.registry import load_profile, no_profile_reason
 from context_report.statement.digests import TREE_DIGEST, input_hash, json_digest
-from context_report.statement.rows import Row
-from context_report.statement.schema import (
-    ATTRIBUTES,
-    KINDS,
-    NOT_APPLICABLE,
-    PREDICATE_TYPE,
-    STATEMENT_TYPE,
-    extension_attribute,
+from context_report.statement.model import (
+    FIRST_METHOD_VERSION,
+    Conditions,
+    Metadata,
+    Predicate,
+    Producer,
+    Resource,
+    Row,
+    Statement,
+    Target,
 )
-
-_LATENCY, _TOKENS = "cost.latency_ms", "cost.context_tokens"
-_PROBES: dict[str, Callable[[ProbeContext], Row]] = {
-    "conformance": conformance,
-    "reachability": reachability,
-    "decision": decision,
-    **{attribute: partial(fault, attribute=attribute) for attribute in FAULTS},
-    _LATENCY: latency,
-    _TOKENS: context_tokens,
-    "interference": interference,
-}
-_TWINS = {attribute: extension_attribute(attribute) for attribute in _PROBES}
+from context_report.statement.records import Record
+from context_report.statement.schema import KINDS, NOT_APPLICABLE, extension_attribute
 
 
 @dataclass
 class Draft:
-    """A measurement that lacks only its latency, which a batch takes later, on a quiet machine."""
+    """A measurement that lacks only its timed rows, which a catalog takes later, on a quiet machine."""
 
     source: Source
     kind: str
     target: str
     options: Options
     entry: Mapping[str, Any]
+    """The parts of a plugin's marketplace entry that change how it loads."""
     context: ProbeContext | None
+    """None if the target has no profile."""
     started: str
     rows: dict[str, Row] = field(default_factory=dict)
     needs_timing: bool = False
@@ -69,104 +59,171 @@ class Draft:
         """Where the subject sits in its project, if that can change a row. A plugin is installed elsewhere."""
         return None if self.kind == "plugin" else self.source.location
 
-    def probe(self, attribute: str) -> Row:
-        if self.counts_as_v01(attribute):
-            return v01_context_tokens(self.source, self.kind)
-        if self.context is None:
-            return Row(attribute, "NotAvailable", no_profile_reason(self.target))
-        return guarded(attribute, partial(_PROBES[attribute], self.context))
-
-    def counts_as_v01(self, attribute: str) -> bool:
-        applies = attribute not in NOT_APPLICABLE[self.kind]
-        return attribute == _TOKENS and self.options.tokenizer == V01_TOKENIZER and applies
-
-    def keep(self, row: Row) -> None:
-        """Where v0.1 rules a row out for this kind, what we can measure goes in its `x-` twin."""
-        attribute = row.attribute
-        if attribute in NOT_APPLICABLE[self.kind]:
-            twin = _TWINS[attribute]
-            if self.context is not None and row.result != "NotApplicable":
-                self.rows[twin] = replace(row, attribute=twin)
-            see = f"; see {twin}" if twin in self.rows else ""
-            reason = f"v0.1 does not apply this row to the kind {self.kind}{see}."
-            # For tokens v0.1 hashes the list of candidate files, which is empty.
-            row = Row(attribute, "NotApplicable", reason, inputs=[[]] if attribute == _TOKENS else None)
-        self.rows[attribute] = row
-
     def finish(
         self, name: str | None = None, efficacy_row: Any = None, byproducts: Sequence[Any] | None = None
     ) -> dict[str, Any]:
-        try:
-            self.keep(self.probe(_LATENCY))
-        finally:
-            if self.context:
-                self.context.close()
-        digests, options = self.source.tree.digests(), self.options
-        imports = [
-            {"name": path, "digest": tree.digests(), "annotations": {"role": "import"}}
-            for path, tree in sorted(self.source.imports.items())
-        ]
-        settings = self.settings(imports)
-        hashed = partial(input_hash, digests["sha256"], self.target, options.client_version)
-        rows = {
-            name: self.rows[name].to_dict(hashed(name, *self._inputs(self.rows[name], settings)))
-            for name in (*_PROBES, *_TWINS.values())
-            if name in self.rows
-        }
-        rows["efficacy"] = efficacy_row.to_dict() if efficacy_row is not None else _no_efficacy(self.kind)
-        target = {
-            "name": self.target,
-            **({"annotations": {"clientVersion": options.client_version}} if options.client_version else {}),
-        }
-        optional = {"resolvedDependencies": imports, "byproducts": list(byproducts or ())}
-        statement: dict[str, Any] = encodable_json(
-            {
-                "_type": STATEMENT_TYPE,
-                "subject": [{"name": name or self.source.name or "/", "digest": digests}],
-                "predicateType": PREDICATE_TYPE,
-                "predicate": {
-                    "subjectKind": self.kind,
-                    "target": target,
-                    "producer": {"id": options.producer_id, "version": {"context-report": __version__}},
-                    "attributes": [rows[name] for name in (*ATTRIBUTES, *_TWINS.values()) if name in rows],
-                    "metadata": {"startedOn": self.started, "finishedOn": now()},
-                    "configuration": [
-                        {
-                            "name": "settings",
-                            "digest": {"sha256": json_digest(settings)},
-                            "mediaType": "application/json",
-                            **({"annotations": {"location": self.location}} if self.location else {}),
-                        }
-                    ],
-                    **{key: value for key, value in optional.items() if value},
-                },
-            }
-        )
-        return statement
+        """Run the timed probes, and return the statement as the JSON object to store."""
+        written: dict[str, Any] = encodable_json(self._complete(name, efficacy_row, byproducts).to_dict())
+        return written
+
+    def finish_statement(
+        self, name: str | None = None, efficacy_row: Any = None, byproducts: Sequence[Any] | None = None
+    ) -> Statement:
+        """Run the timed probes, and return the typed statement. Its `to_dict()` is what `finish` would return."""
+        statement = self._complete(name, efficacy_row, byproducts)
+        written = statement.to_dict()
+        storable = encodable_json(written)  # This differs if a file's name is not UTF-8.
+        return statement if storable == written else Statement.from_dict(storable)
 
     def settings(self, imports: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-        """Everything that a row depends on and v0.1's hash leaves out. `spec/extensions.md` lists it."""
-        artifact = self.context and self.context.artifact
-        given = [hook.command for hook in artifact.hooks if hook.given] if artifact else []
-        given += [server.argv[-1] for server in artifact.servers if self.options.hook_command] if artifact else []
+        """Return everything that a row depends on and v0.1's hash leaves out. `spec/extensions.md` lists it."""
+        commands: list[str] = []
+        env: Mapping[str, str] = {}
+        if self.context:
+            artifact = self.context.artifact
+            env = artifact.env
+            commands += [hook.command for hook in artifact.hooks if hook.given]
+            if self.options.hook_command:
+                commands += [server.argv[-1] for server in artifact.servers]
         return {
             "kind": self.kind,
             "tree": self.source.tree.digests()[TREE_DIGEST],
             "imports": [[each["name"], each["digest"][TREE_DIGEST]] for each in imports],
-            "profile": self.context and self.context.profile.digest,
+            "profile": self.context.profile.digest if self.context else None,
             "entry": dict(self.entry),
-            "command": given,
-            "env": dict(artifact.env) if artifact else {},
+            "command": commands,
+            "env": dict(env),
             "network": self.options.network,
             "timeoutCap": float(self.options.timeout_cap),
         }
 
-    def _inputs(self, row: Row, settings: dict[str, Any]) -> Sequence[Any]:
-        if row.attribute == _TOKENS and self.options.tokenizer == V01_TOKENIZER and row.inputs is not None:
+    def run_untimed_probes(self) -> None:
+        """Make every row that does not measure time: offline, and then in the real client if there is one."""
+        if self.context and self.target in self.options.clients and self.options.clients_at_once > 1:
+            from context_report.probes.live import start_baseline
+
+            start_baseline(self.options.clients[self.target])
+        try:
+            offline = {probe.attribute: self._measure(probe) for probe in BUILT_IN.values() if not probe.timed}
+            for row in (offline | self._live_rows(offline)).values():
+                self._keep(row)
+            if self.context and offline["reachability"].result != "Error":
+                self.needs_timing = needs_timing(self.context)
+            for probe in installed_probes():
+                if probe.timed:
+                    self.needs_timing = True
+                else:
+                    self._keep(self._measure(probe))
+        finally:
+            self._close()
+
+    def _measure(self, probe: Probe) -> Row:
+        if self._counts_as_v01(probe.attribute):
+            return v01_context_tokens(self.source, self.kind)
+        if self.context is None:
+            return Row(probe.attribute, "NotAvailable", no_profile_reason(self.target))
+        if probe.package is not None:
+            return extension_row(probe, self.context)
+        return row_or_error(probe.attribute, partial(probe.measure, self.context))
+
+    def _counts_as_v01(self, attribute: str) -> bool:
+        applies = attribute not in NOT_APPLICABLE[self.kind]
+        return attribute == TOKENS and self.options.tokenizer == V01_TOKENIZER and applies
+
+    def _live_rows(self, offline: Mapping[str, Row]) -> dict[str, Row]:
+        """Return the rows that the real client corrects, if there is a client to ask."""
+        client = self.options.clients.get(self.target)
+        if client is None or self.context is None:
+            return {}
+        from context_report.probes.live import live_rows
+
+        if not isinstance(client, Exception):
+            self.options = replace(self.options, client_version=client.version)
+        rows = {attribute: row for attribute, row in offline.items() if not self._counts_as_v01(attribute)}
+        return live_rows(self.context, client, self.entry, rows)
+
+    def _keep(self, row: Row) -> None:
+        """Record a row. Where v0.1 rules it out for this kind, what we could measure goes in an `x-` row."""
+        attribute = row.attribute
+        if attribute in NOT_APPLICABLE[self.kind]:
+            see = ""
+            if self.context is not None and row.result != "NotApplicable":
+                extension = extension_attribute(attribute)
+                self.rows[extension] = replace(row, attribute=extension)
+                see = f"; see {extension}"
+            reason = f"v0.1 does not apply this row to the kind {self.kind}{see}."
+            # For tokens v0.1 hashes the list of candidate files, which is empty.
+            row = Row(attribute, "NotApplicable", reason, inputs=[[]] if attribute == TOKENS else None)
+        self.rows[attribute] = row
+
+    def _close(self) -> None:
+        if self.context:
+            self.context.close()
+
+    def _complete(self, name: str | None, efficacy_row: Any, byproducts: Sequence[Any] | None) -> Statement:
+        try:
+            for probe in registered_probes():
+                if probe.timed:
+                    self._keep(self._measure(probe))
+        finally:
+            self._close()
+        subject = Resource(name=name or self.source.name or "/", digest=self.source.tree.digests())
+        imports = [
+            Resource(name=path, digest=tree.digests(), annotations={"role": "import"})
+            for path, tree in sorted(self.source.imports.items())
+        ]
+        settings_digest = json_digest(self.settings([each.to_dict() for each in imports]))
+        settings = Resource(
+            name="settings",
+            digest={"sha256": settings_digest},
+            media_type="application/json",
+            annotations={"location": self.location} if self.location else None,
+        )
+        efficacy = _no_efficacy(self.kind) if efficacy_row is None else _read_given(Row, efficacy_row.to_dict())
+        version = self.options.client_version
+        predicate = Predicate(
+            subject_kind=self.kind,
+            target=Target(name=self.target, annotations={"clientVersion": version} if version else None),
+            producer=Producer(id=self.options.producer_id, version={"context-report": __version__}),
+            attributes=self._ordered_rows(settings_digest, efficacy),
+            metadata=Metadata(started_on=self.started, finished_on=now()),
+            configuration=[settings],
+            resolved_dependencies=imports or None,
+            byproducts=[_read_given(Resource, each) for each in byproducts or ()] or None,
+        )
+        return Statement(subjects=[subject], predicate=predicate)
+
+    def _ordered_rows(self, settings_digest: str, efficacy: Row) -> list[Row]:
+        """Return v0.1's eleven rows, then our `x-` rows, then those of other packages."""
+        stamp = partial(self._stamped, self.source.tree.digests()["sha256"], settings_digest)
+        standard, extensions = [], []
+        for attribute, probe in BUILT_IN.items():
+            standard.append(stamp(self.rows[attribute], probe))
+            if extension_attribute(attribute) in self.rows:
+                extensions.append(stamp(self.rows[extension_attribute(attribute)], probe))
+        extensions += [stamp(self.rows[probe.attribute], probe) for probe in installed_probes()]
+        return [*standard, efficacy, *extensions]
+
+    def _stamped(self, subject_digest: str, settings_digest: str, row: Row, probe: Probe) -> Row:
+        """Return a re-derivable row with its method's version and its `inputHash`."""
+        if row.basis != "re-derivable":
+            return row
+        inputs = list(self._inputs(row, settings_digest))
+        if probe.method_version != FIRST_METHOD_VERSION:
+            inputs.append({"methodVersion": probe.method_version})
+        return replace(
+            row,
+            conditions=replace(row.conditions, method_version=probe.method_version),
+            input_hash=input_hash(subject_digest, self.target, self.options.client_version, row.attribute, *inputs),
+        )
+
+    def _inputs(self, row: Row, settings_digest: str) -> Sequence[Any]:
+        if row.attribute == TOKENS and self.options.tokenizer == V01_TOKENIZER and row.inputs is not None:
             return row.inputs
-        if not row.conditions:
+        never_ran = not row.is_measured and row.conditions == Conditions()
+        if never_ran:
             return row.inputs or [self.kind]
-        return [json_digest(settings), *(row.inputs or ())]
+        return [settings_digest, *(row.inputs or ())]
 
 
 def draft(
@@ -178,13 +235,14 @@ def draft(
     root: Path | None = None,
     entry: Mapping[str, Any] | None = None,
 ) -> Draft:
+    """Read a subject, and make all its rows but the timed ones."""
     return probed(unprobed(subject, kind, target, options, root, entry))
 
 
 def unprobed(
     subject: Path, kind: str | None, target: str, options: Options, root: Path | None, entry: Mapping[str, Any] | None
 ) -> Draft:
-    """The subject is read, and nothing is run."""
+    """Read a subject into a draft that has no rows yet. Nothing is run."""
     if not isinstance(target, str) or not target:
         raise InputError("--target must not be empty")
     started = now()
@@ -192,10 +250,11 @@ def unprobed(
     kind = _kind_of(source, kind)
     if options.hook_command and kind == "plugin":
         raise InputError(f"{subject}: a plugin registers its own hooks; --hook-command is for a hook or an MCP server")
-    cases = load_cases(options.cases) if options.cases else None
+    profile = options.profiles.get(target) or load_profile(target)
+    cases = load_cases(options.cases, profile) if options.cases else None
     others = [Source(path) for path in options.with_paths]
     context = None
-    if profile := options.profiles.get(target) or load_profile(target):
+    if profile:
         plain = replace(options, hook_command=None, env={})
         neighbours = [
             ProbeContext(read_artifact(other, _kind_of(other, None), profile), profile, plain) for other in others
@@ -205,35 +264,10 @@ def unprobed(
     return Draft(source, kind, target, options, entry or {}, context, started)
 
 
-def probed(result: Draft) -> Draft:
-    context, target, options = result.context, result.target, result.options
-    if context and target in options.clients and options.clients_at_once > 1:
-        from context_report.probes.live import prepare
-
-        prepare(options.clients[target])
-    try:
-        offline = {attribute: result.probe(attribute) for attribute in _PROBES if attribute != _LATENCY}
-        for row in (offline | _witnessed(result, offline)).values():
-            result.keep(row)
-        crashed = offline["reachability"].result == "Error"
-        result.needs_timing = bool(context and not crashed and needs_timing(context))
-    finally:
-        if context:
-            context.close()
-    return result
-
-
-def _witnessed(draft: Draft, offline: Mapping[str, Row]) -> dict[str, Row]:
-    """The rows that the real client corrects, if there is one to put them to."""
-    client = draft.options.clients.get(draft.target)
-    if client is None or draft.context is None:
-        return {}
-    from context_report.probes.live import witnessed
-
-    if not isinstance(client, Exception):
-        draft.options = replace(draft.options, client_version=client.version)
-    rows = {name: row for name, row in offline.items() if not draft.counts_as_v01(name)}
-    return witnessed(draft.context, client, draft.entry, rows)
+def probed(blank: Draft) -> Draft:
+    """Make all of a draft's rows but the timed ones, and return it."""
+    blank.run_untimed_probes()
+    return blank
 
 
 def _kind_of(source: Source, kind: str | None) -> str:
@@ -250,13 +284,13 @@ def _kind_of(source: Source, kind: str | None) -> str:
     return kind
 
 
-def _no_efficacy(kind: str) -> dict[str, str]:
-    ruled_out = "efficacy" in NOT_APPLICABLE[kind]
-    return {
-        "attribute": "efficacy",
-        "basis": "claimed",
-        "result": "NotApplicable" if ruled_out else "NotAvailable",
-        "reasoning": f"v0.1 does not apply this row to the kind {kind}."
-        if ruled_out
-        else "It takes runs of a model with and without the artifact, and none was made.",
-    }
+def _read_given(kind: type[Record], value: Any) -> Any:
+    """Read a JSON object that the caller gave. Anything else is passed on as it is, for validation to refuse."""
+    return kind.from_dict(value) if isinstance(value, dict) else value
+
+
+def _no_efficacy(kind: str) -> Row:
+    if "efficacy" in NOT_APPLICABLE[kind]:
+        return Row("efficacy", "NotApplicable", f"v0.1 does not apply this row to the kind {kind}.", basis="claimed")
+    reasoning = "It takes runs of a model with and without the artifact, and none was made."
+    return Row("efficacy", "NotAvailable", reasoning, basis="claimed")

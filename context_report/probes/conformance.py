@@ -1,29 +1,30 @@
-"""conformance: do the files fit what the client accepts?"""
+"""The `conformance` row: do the files fit what the client accepts?"""
 
 from context_report.probes.context import ProbeContext
-from context_report.statement.findings import Gap, describe_gaps
-from context_report.statement.model import result_of
-from context_report.statement.rows import Row, listed
+from context_report.statement.findings import Gap, describe_gaps, distinct_gaps, worst_first
+from context_report.statement.model import Row, result_of
+from context_report.statement.values import ConformanceValues
+
+ATTRIBUTE = "conformance"
 
 
 def conformance(context: ProbeContext) -> Row:
-    artifact, servers = context.artifact, context.server_trials
-    findings = [*artifact.conformance, *(finding for trial in servers for finding in trial.conformance)]
-    gaps = [
-        *artifact.gaps,
-        *(Gap(trial.server.name, trial.problem.reason) for trial in servers if trial.problem),
-    ]
-    checked = [
-        *artifact.checked,
-        *(f"the tools of {trial.server.name}" for trial in servers if not trial.problem),
-    ]
-    values = {**listed(findings, gaps), "checked": checked or ["the folder's layout"]}
-    if gaps and not checked and result_of(findings) == "PASSED":
-        return Row("conformance", "NotAvailable", describe_gaps(gaps), values=listed(findings, gaps))
-    if not checked and not findings and any(finding.severity == "error" for finding in artifact.reachability):
-        return Row(
-            "conformance",
-            "NotAvailable",
-            f"{context.profile.title} reads none of its files; see reachability.",
-        )
-    return Row("conformance", result_of(findings), conditions=context.conditions(servers), values=values)
+    """Report what is wrong with the artifact's files, and with the tools that its servers list."""
+    artifact = context.artifact
+    findings, gaps, checked = list(artifact.conformance), list(artifact.gaps), list(artifact.checked)
+    for trial in context.server_trials:
+        findings += trial.conformance
+        if trial.problem:
+            gaps.append(trial.problem.as_gap(trial.server.name))
+        else:
+            checked.append(f"the tools of {trial.server.name}")
+    result = result_of(findings)
+    if gaps and not checked and result == "PASSED":
+        values = ConformanceValues(findings=worst_first(findings), unmeasured=distinct_gaps(gaps))
+        return Row(ATTRIBUTE, "NotAvailable", describe_gaps(gaps), values=values)
+    if not checked and not findings and result_of(artifact.reachability) == "FAILED":
+        return Row(ATTRIBUTE, "NotAvailable", f"{context.profile.title} reads none of its files; see reachability.")
+    values = ConformanceValues(
+        findings=worst_first(findings), unmeasured=distinct_gaps(gaps), checked=checked or ["the folder's layout"]
+    )
+    return Row(ATTRIBUTE, result, conditions=context.conditions(context.server_trials), values=values)

@@ -1,9 +1,9 @@
-"""cost.context_tokens: what does every conversation pay, and what more can one pay?"""
+"""The `cost.context_tokens` row: what does every conversation pay, and what more can one pay?"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from context_report._util.text import short
@@ -11,9 +11,11 @@ from context_report._util.tokens import load_counter
 from context_report.probes.context import ProbeContext
 from context_report.probes.execution.run_problems import NEEDS_NETWORK
 from context_report.probes.servers.tool_schemas import tool_texts
+from context_report.profiles.profile import Profile
 from context_report.profiles.templates import fill_text
-from context_report.statement.findings import Gap, describe_gaps
-from context_report.statement.rows import Row, listed
+from context_report.statement.findings import Gap, GapCode, describe_gaps, distinct_gaps
+from context_report.statement.model import Row
+from context_report.statement.values import ComponentTokens, Measurement, TokenValues
 
 if TYPE_CHECKING:
     from context_report.probes.hooks.trials import HookTrial
@@ -23,103 +25,112 @@ ATTRIBUTE = "cost.context_tokens"
 
 
 @dataclass(frozen=True)
-class _Part:
+class _ComponentText:
+    """What one component puts into every conversation, and what it adds when it is used."""
+
     kind: str
     name: str
     always: str
     on_demand: str
 
 
-def token_measurement(total: int) -> dict[str, object]:
-    return {"unit": "tokens", "n": 1, "min": total, "max": total, "mean": total}
+def token_measurement(total: int) -> Measurement:
+    """Return a count of tokens as a v0.1 measurement of one sample."""
+    return Measurement(unit="tokens", n=1, min=total, max=total, mean=total)
 
 
 def context_tokens(context: ProbeContext) -> Row:
-    gaps = list(context.artifact.gaps)
-    parts = list(_parts(context, gaps))
-    count = load_counter(context.options.tokenizer)
+    """Count the tokens of the text that the client would send to the model for each component."""
+    tokenizer = context.options.tokenizer
+    count = load_counter(tokenizer)
     components = [
-        {
-            "kind": part.kind,
-            "name": short(part.name, 200),
-            "alwaysLoaded": count(part.always),
-            "onDemand": count(part.on_demand),
-        }
-        for part in parts
-    ]
-    always, on_demand = (sum(int(str(each[key])) for each in components) for key in ("alwaysLoaded", "onDemand"))
-    trials: list[HookTrial | ServerTrial] = [
-        *(trial for trial in context.hook_trials if _opens_conversation(trial) or trial.context),
-        *context.server_trials,
-    ]
-    conditions = {**context.conditions(trials), "tokenizer": context.options.tokenizer}
-    inputs = [context.options.tokenizer]
-    if gaps and not always:
-        return Row(
-            ATTRIBUTE,
-            "NotAvailable",
-            describe_gaps(gaps),
-            conditions,
-            {**listed([], gaps), "components": components},
-            inputs=inputs,
+        ComponentTokens(
+            kind=text.kind,
+            name=short(text.name, 200),
+            always_loaded=count(text.always),
+            on_demand=count(text.on_demand),
         )
-    values = {"alwaysLoaded": always, "onDemand": on_demand, "components": components}
+        for text in _texts(context)
+    ]
+    always = sum(component.always_loaded or 0 for component in components)
+    on_demand = sum(component.on_demand or 0 for component in components)
+    hook_trials = [trial for trial in context.hook_trials if _opens_conversation(trial) or trial.context]
+    conditions = replace(context.conditions([*hook_trials, *context.server_trials]), tokenizer=tokenizer)
+    gaps = distinct_gaps(_gaps(context))
+    if gaps and not always:
+        values = TokenValues(findings=(), unmeasured=gaps, components=components)
+        return Row(ATTRIBUTE, "NotAvailable", describe_gaps(gaps), conditions, values, inputs=[tokenizer])
+    values = TokenValues(always_loaded=always, on_demand=on_demand, components=components)
+    reasoning = None
     if gaps:
-        values |= {"lowerBound": True, **listed([], gaps)}
-    reasoning = f"A lower bound. Not measured: {describe_gaps(gaps)}" if gaps else None
-    return Row(ATTRIBUTE, "PASSED", reasoning, conditions, values, token_measurement(always), inputs=inputs)
+        values = replace(values, findings=(), unmeasured=gaps, lower_bound=True)
+        reasoning = f"A lower bound. Not measured: {describe_gaps(gaps)}"
+    return Row(ATTRIBUTE, "PASSED", reasoning, conditions, values, token_measurement(always), inputs=[tokenizer])
 
 
 def _opens_conversation(trial: HookTrial) -> bool:
-    """Whether a hook fires in every conversation before the model's first answer."""
-    event, hook_input = trial.hook.event, trial.hook_input
-    starts = event.role == "SessionStart" and (not event.values or hook_input.value == event.values[0])
-    return (
-        trial.hook.place.path.endswith(".json") and (starts or event.role == "UserPromptSubmit") and bool(event.context)
-    )
+    """Return whether a hook can add text in every conversation, before the model's first answer."""
+    event = trial.hook.event
+    if not event.context or not trial.hook.place.path.endswith(".json"):
+        return False
+    if event.role == "SessionStart":
+        return not event.values or trial.hook_input.value == event.values[0]
+    return event.role == "UserPromptSubmit"
 
 
-def _parts(context: ProbeContext, gaps: list[Gap]) -> Iterator[_Part]:
+def _gaps(context: ProbeContext) -> Iterator[Gap]:
+    """Yield the parts whose text we could not get. A broken part is no gap, since it adds nothing for users either."""
+    yield from context.artifact.gaps
+    for trial in filter(_opens_conversation, context.hook_trials):
+        if trial.hook.type == "command" and trial.problem and trial.problem.kind != "broken":
+            yield trial.problem.as_gap(trial.hook.id)
+        elif trial.went_without_network:
+            yield Gap(trial.hook.id, NEEDS_NETWORK, GapCode.NEEDS_NETWORK)
+    for server_trial in context.server_trials:
+        problem = server_trial.problem
+        if problem and problem.kind != "broken":
+            yield problem.as_gap(short(server_trial.server.name))
+
+
+def _texts(context: ProbeContext) -> Iterator[_ComponentText]:
     profile = context.profile
-    for prose in context.artifact.prose:
-        if prose.loads:
-            yield _Part(
-                prose.kind,
-                prose.listed_as or prose.name,
-                prose.always and prose.always + "\n",
-                prose.on_demand,
-            )
-    if context.artifact.language_servers and (tool := profile.servers.language_tool):
-        yield _Part("language-server", tool, tool, "")
+    for text in context.artifact.prose:
+        if text.loads:
+            always = text.always + "\n" if text.always else ""
+            yield _ComponentText(text.kind, text.listed_as or text.name, always, text.on_demand)
+    language_tool = profile.servers.language_tool
+    if context.artifact.language_servers and language_tool:
+        yield _ComponentText("language-server", language_tool, language_tool, "")
     seen = set()
     for trial in context.hook_trials:
-        rules, text, always = profile.hooks, trial.context, _opens_conversation(trial)
-        if always and trial.hook.type == "command" and trial.problem and trial.problem.kind != "broken":
-            gaps.append(Gap(trial.hook.id, trial.problem.reason))
-        elif always and trial.went_without_network:
-            gaps.append(Gap(trial.hook.id, NEEDS_NETWORK))
-        if text and (key := (trial.hook.event.name, trial.hook.command, text)) not in seen:
-            from context_report.profiles.answers import context_sent
-
-            seen.add(key)
-            cut = rules.context_limit and len(text) > rules.context_limit
-            sent = fill_text(rules.context_wrapper, {"text": context_sent(profile, text)})
-            yield _Part("hook", trial.hook.id, sent if always else "", (text if cut else "") if always else sent)
+        output = (trial.hook.event.name, trial.hook.command, trial.context)
+        if trial.context and output not in seen:
+            seen.add(output)
+            yield _hook_text(profile, trial)
     for server_trial in context.server_trials:
-        server, problem = server_trial.server, server_trial.problem
-        if problem and problem.kind != "broken":
-            gaps.append(Gap(short(server.name), problem.reason))
-        elif not problem:
-            texts = [tool_texts(profile, server, tool) for tool in server_trial.tools]
-            instructions = server_trial.instructions[: profile.servers.text_limit]
-            header = (
-                fill_text(profile.servers.instructions, {"server": server.listed_as, "text": instructions})
-                if instructions
-                else ""
-            )
-            yield _Part(
-                "server",
-                server.name,
-                "\n".join(filter(None, [header, *(now for now, _ in texts)])),
-                "\n".join(filter(None, (later for _, later in texts))),
-            )
+        if not server_trial.problem:
+            yield _server_text(profile, server_trial)
+
+
+def _hook_text(profile: Profile, trial: HookTrial) -> _ComponentText:
+    from context_report.profiles.answers import context_sent
+
+    rules = profile.hooks
+    sent = fill_text(rules.context_wrapper, {"text": context_sent(profile, trial.context)})
+    if not _opens_conversation(trial):
+        return _ComponentText("hook", trial.hook.id, "", sent)
+    is_cut = rules.context_limit and len(trial.context) > rules.context_limit
+    return _ComponentText("hook", trial.hook.id, sent, trial.context if is_cut else "")
+
+
+def _server_text(profile: Profile, trial: ServerTrial) -> _ComponentText:
+    server = trial.server
+    always, on_demand = [], []
+    instructions = trial.instructions[: profile.servers.text_limit]
+    if instructions:
+        always.append(fill_text(profile.servers.instructions, {"server": server.listed_as, "text": instructions}))
+    for tool in trial.tools:
+        now, later = tool_texts(profile, server, tool)
+        always.append(now)
+        on_demand.append(later)
+    return _ComponentText("server", server.name, "\n".join(filter(None, always)), "\n".join(filter(None, on_demand)))

@@ -1,4 +1,4 @@
-"""How to measure: everything about a measurement other than its subject and target."""
+"""The options of a measurement: everything about it other than its subject and its target."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -21,6 +21,7 @@ SANDBOX_MODES = ("require", "auto", "off")
 
 
 def isolation_problem() -> str | None:
+    """Return why this machine has no working sandbox, or None if it has one."""
     from context_report import sandbox  # A subject with nothing to run never needs it.
 
     return sandbox.isolation_problem()
@@ -28,6 +29,8 @@ def isolation_problem() -> str | None:
 
 @dataclass(frozen=True)
 class Options:
+    """The flags of `produce` and `catalog` that say how to measure. A bad value raises `InputError`."""
+
     n: int = DEFAULT_SAMPLES
     sandbox: str = "auto"
     network: bool = False
@@ -62,11 +65,12 @@ class Options:
 
     @property
     def isolated(self) -> bool:
+        """Whether the subject's code runs in a sandbox."""
         return self.sandbox != "off" and isolation_problem() is None
 
     @property
     def refusal(self) -> str | None:
-        """Why no foreign code may run here, if that is so."""
+        """Why the subject's code may not run here, or None if it may."""
         if self.sandbox == "require" and not self.isolated:
             return f"it was not run, because a sandbox is required and {isolation_problem()} Or pass --sandbox auto."
         return None

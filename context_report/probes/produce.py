@@ -1,4 +1,4 @@
-"""The library's way to measure one artifact."""
+"""The public function that measures one artifact."""
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,7 +10,7 @@ from context_report._util.tokens import DEFAULT_TOKENIZER
 from context_report.probes.assembly import draft
 from context_report.probes.options import DEFAULT_PRODUCER, DEFAULT_SAMPLES, DEFAULT_TIMEOUT_CAP, Options
 from context_report.probes.target_selection import StrPath, select_targets
-from context_report.profiles.registry import TARGETS, no_profile_reason
+from context_report.profiles.registry import no_profile_reason
 from context_report.statement.schema import validate
 
 
@@ -57,9 +57,11 @@ def produce_statement(
     )
     options, (target,) = select_targets(options, None if target is None else [target], profile, live, client)
     measured = draft(Path(subject), subject_kind, target, options, root=Path(root) if root else None)
-    if target not in TARGETS:
+    if measured.context is None:
         logging.getLogger("context_report").warning("%s", no_profile_reason(target))
     statement = measured.finish(efficacy_row=efficacy_row, byproducts=byproducts)
-    if (efficacy_row is not None or byproducts) and (errors := validate(statement)):
-        raise InputError(f"efficacy_row or byproducts would make the statement invalid: {errors[0]}")
+    if efficacy_row is not None or byproducts:
+        errors = validate(statement)
+        if errors:
+            raise InputError(f"efficacy_row or byproducts would make the statement invalid: {errors[0]}")
     return statement

@@ -1,110 +1,146 @@
-"""reachability: does every component get to the agent, whole?"""
+"""The `reachability` row: does every component get to the agent, whole?"""
 
 from __future__ import annotations
 
 import shutil
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from context_report._util.text import short
+from context_report.artifacts.components import LanguageServer, TextComponent
 from context_report.probes.context import ProbeContext
 from context_report.statement.finding_ids import FindingId
-from context_report.statement.findings import Finding, Gap, describe_gaps
-from context_report.statement.model import result_of
-from context_report.statement.rows import Row, listed
+from context_report.statement.findings import Finding, Gap, describe_gaps, distinct_gaps, worst_first
+from context_report.statement.model import Conditions, Row, result_of
+from context_report.statement.values import Component, HookReach, ReachabilityValues
 
 if TYPE_CHECKING:
     from context_report.probes.hooks.trials import HookTrial
     from context_report.probes.servers.trials import ServerTrial
 
-_STATUS = {"broken": "broken", "stuck": "stopped", "missing": "needs-program", "limit": "unmeasured"}
+ATTRIBUTE = "reachability"
+
+_STATUS_OF_PROBLEM = {"broken": "broken", "stuck": "stopped", "missing": "needs-program", "limit": "unmeasured"}
+_UNMEASURED_STATUSES = ("unmeasured", "unread", "other-client")
 
 
 def reachability(context: ProbeContext) -> Row:
-    artifact, hooks, servers = context.artifact, context.hook_trials, context.server_trials
-    findings = [
-        *artifact.reachability,
-        *(f for t in hooks for f in t.findings),
-        *(f for t in servers for f in t.reachability),
+    """List each component with its status, and report what keeps any of them from the agent."""
+    artifact = context.artifact
+    components = [
+        *map(_text_component, artifact.prose),
+        *map(_hook_component, context.hook_trials),
+        *map(_server_component, context.server_trials),
+        *map(_language_server_component, artifact.language_servers),
     ]
-    gaps = list(artifact.gaps)
-    components: list[dict[str, Any]] = [
-        {
-            "kind": prose.kind,
-            "name": short(prose.listed_as or prose.name, 200),
-            "path": prose.place.path,
-            "status": prose.status,
-        }
-        for prose in artifact.prose
-    ]
-    for hook in hooks:
-        components.append(_component("hook", hook.hook.id, hook.hook.place.path, hook, "runs", gaps))
-    for server in servers:
-        component = _component("server", short(server.server.name), server.server.place.path, server, "connects", gaps)
-        components.append(
-            component | ({} if server.problem else {"tools": [short(tool["name"], 200) for tool in server.tools]})
-        )
-    for language in artifact.language_servers:
-        found = shutil.which(language.command) is not None or "${" in language.command
-        components.append(
-            {
-                "kind": "language-server",
-                "name": short(language.name),
-                "path": language.place.path,
-                "status": "registered" if found else "needs-program",
-            }
-        )
-        if not found:
-            message = (
-                f"{short(language.name, 40)}: it calls `{short(language.command, 40)}`, which is not installed here."
-            )
-            findings.append(
-                Finding(FindingId.PROGRAM_MISSING, "warning", language.place, message, "Tell users that they need it.")
-            )
-    values = {**listed(findings, gaps), "components": components}
-    conditions = context.conditions([*hooks, *servers])
-    if languages := {short(language.command.rpartition("/")[2]) for language in artifact.language_servers}:
-        conditions["programs"] = sorted({*conditions.get("programs", ()), *languages})
-    if swept := [trial for trial in hooks if trial.reachable]:
+    findings, gaps = _findings(context), _gaps(context)
+    values = ReachabilityValues(findings=worst_first(findings), unmeasured=distinct_gaps(gaps), components=components)
+    conditions = _conditions(context)
+    tried = [trial for trial in context.hook_trials if trial.reachable]
+    if tried:
         from context_report.probes.execution.installation import WORKING_DIRECTORIES
 
-        conditions["cwdTested"] = list(WORKING_DIRECTORIES)
-        values |= _reach(
-            {where: all(trial.reachable.get(where, True) for trial in swept) for where in WORKING_DIRECTORIES}
-        )
-        values["perHook"] = {trial.hook.id: _hook_detail(trial) for trial in swept}
-    measured = any(component["status"] not in ("unmeasured", "unread", "other-client") for component in components)
+        conditions = replace(conditions, cwd_tested=list(WORKING_DIRECTORIES))
+        values = _with_working_directories(values, tried, WORKING_DIRECTORIES)
     result = result_of(findings)
-    # With no sandbox nothing was run, and a pass on the prose alone would speak for the code too.
-    unrun = bool(artifact.hooks or any(server.url is None for server in artifact.servers)) and context.options.refusal
-    if result == "PASSED" and gaps and (unrun or not measured):
-        return Row("reachability", "NotAvailable", describe_gaps(gaps), conditions, values)
-    return Row("reachability", result, f"Not measured: {describe_gaps(gaps)}" if gaps else None, conditions, values)
+    if result == "PASSED" and gaps and _too_little_measured(context, components):
+        return Row(ATTRIBUTE, "NotAvailable", describe_gaps(gaps), conditions, values)
+    reasoning = f"Not measured: {describe_gaps(gaps)}" if gaps else None
+    return Row(ATTRIBUTE, result, reasoning, conditions, values)
 
 
-def _component(
-    kind: str, name: str, path: str, trial: HookTrial | ServerTrial, working: str, gaps: list[Gap]
-) -> dict[str, Any]:
-    if trial.problem and trial.problem.kind == "limit":
-        gaps.append(Gap(name, trial.problem.reason))
-    return {
-        "kind": kind,
-        "name": name,
-        "path": path,
-        "status": _STATUS[trial.problem.kind] if trial.problem else working,
-    }
+def _too_little_measured(context: ProbeContext, components: Sequence[Component]) -> bool:
+    artifact = context.artifact
+    has_code = bool(artifact.hooks) or any(server.url is None for server in artifact.servers)
+    if has_code and context.options.refusal:
+        return True  # With no sandbox nothing was run, and a pass on the text alone would speak for the code too.
+    return all(component.status in _UNMEASURED_STATUSES for component in components)
 
 
-def _reach(reachable: dict[str, bool]) -> dict[str, list[str]]:
-    return {
-        "reachable_from": [where for where, reached in reachable.items() if reached],
-        "unreachable_from": [where for where, reached in reachable.items() if not reached],
-    }
+def _findings(context: ProbeContext) -> list[Finding]:
+    findings = list(context.artifact.reachability)
+    for hook_trial in context.hook_trials:
+        findings += hook_trial.findings
+    for server_trial in context.server_trials:
+        findings += server_trial.reachability
+    for server in context.artifact.language_servers:
+        if not _is_installed(server):
+            message = f"{short(server.name, 40)}: it calls `{short(server.command, 40)}`, which is not installed here."
+            fix = "Tell users that they need it."
+            findings.append(Finding(FindingId.PROGRAM_MISSING, "warning", server.place, message, fix))
+    return findings
 
 
-def _hook_detail(trial: HookTrial) -> dict[str, Any]:
-    return {
-        "firedOn": [short(label) for label in trial.fired_on],
-        "exit": trial.run and trial.run.exit_code,
-        **_reach(trial.reachable),
-        "pathWithSpace": trial.survives_space,
-    }
+def _gaps(context: ProbeContext) -> list[Gap]:
+    problems = [(trial.hook.id, trial.problem) for trial in context.hook_trials]
+    problems += [(short(trial.server.name), trial.problem) for trial in context.server_trials]
+    gaps = list(context.artifact.gaps)
+    for name, problem in problems:
+        if problem and problem.kind == "limit":
+            gaps.append(problem.as_gap(name))
+    return gaps
+
+
+def _conditions(context: ProbeContext) -> Conditions:
+    conditions = context.conditions([*context.hook_trials, *context.server_trials])
+    programs = {short(server.command.rpartition("/")[2]) for server in context.artifact.language_servers}
+    if not programs:
+        return conditions
+    return replace(conditions, programs=sorted(programs.union(conditions.programs or ())))
+
+
+def _text_component(text: TextComponent) -> Component:
+    name = short(text.listed_as or text.name, 200)
+    return Component(kind=text.kind, name=name, path=text.place.path, status=text.status)
+
+
+def _hook_component(trial: HookTrial) -> Component:
+    status = _STATUS_OF_PROBLEM[trial.problem.kind] if trial.problem else "runs"
+    return Component(kind="hook", name=trial.hook.id, path=trial.hook.place.path, status=status)
+
+
+def _server_component(trial: ServerTrial) -> Component:
+    name, path = short(trial.server.name), trial.server.place.path
+    if trial.problem:
+        return Component(kind="server", name=name, path=path, status=_STATUS_OF_PROBLEM[trial.problem.kind])
+    tools = [short(tool["name"], 200) for tool in trial.tools]
+    return Component(kind="server", name=name, path=path, status="connects", tools=tools)
+
+
+def _language_server_component(server: LanguageServer) -> Component:
+    status = "registered" if _is_installed(server) else "needs-program"
+    return Component(kind="language-server", name=short(server.name), path=server.place.path, status=status)
+
+
+def _is_installed(server: LanguageServer) -> bool:
+    return shutil.which(server.command) is not None or "${" in server.command
+
+
+def _with_working_directories(
+    values: ReachabilityValues, trials: Sequence[HookTrial], directories: Sequence[str]
+) -> ReachabilityValues:
+    """Add from which working directories each hook starts, and from which all of them do."""
+    reachable = {}
+    for directory in directories:
+        reachable[directory] = all(trial.reachable.get(directory, True) for trial in trials)
+    reached, unreached = _split(reachable)
+    per_hook = {trial.hook.id: _hook_reach(trial) for trial in trials}
+    return replace(values, reachable_from=reached, unreachable_from=unreached, per_hook=per_hook)
+
+
+def _hook_reach(trial: HookTrial) -> HookReach:
+    reached, unreached = _split(trial.reachable)
+    return HookReach(
+        fired_on=[short(label) for label in trial.fired_on],
+        exit=trial.run.exit_code if trial.run else None,
+        reachable_from=reached,
+        unreachable_from=unreached,
+        path_with_space=trial.survives_space,
+    )
+
+
+def _split(reachable: Mapping[str, bool]) -> tuple[list[str], list[str]]:
+    reached = [directory for directory in reachable if reachable[directory]]
+    unreached = [directory for directory in reachable if not reachable[directory]]
+    return reached, unreached

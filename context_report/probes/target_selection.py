@@ -1,4 +1,4 @@
-"""From `--target`, `--profile`, `--live` and `--client` to the profiles and clients that a measurement uses."""
+"""Turns `--target`, `--profile`, `--live` and `--client` into the profiles and clients that a measurement uses."""
 
 import logging
 import os
@@ -18,16 +18,20 @@ log = logging.getLogger("context_report")
 def select_targets(
     options: Options, targets: Sequence[str] | None, profile: StrPath | None, live: bool, client: StrPath | None
 ) -> tuple[Options, Sequence[str]]:
-    """The options with their profiles and clients, and the targets. With none named, a profile names its own."""
+    """Return the options with their profiles and clients, and the targets. With no target, a profile names its own."""
     if profile is not None:
         from context_report.profiles.profile_file import read_profile
 
         given = read_profile(Path(profile))
         if targets is not None and given.name not in targets:
             raise InputError(f"{profile}: is a profile of {given.name}, which is not the --target")
-        options, targets = replace(options, profiles={given.name: given}), targets or [given.name]
-    targets = [DEFAULT_TARGET] if targets is None else targets
-    return (_with_clients(options, targets, client) if live or client is not None else options), targets
+        options = replace(options, profiles={given.name: given})
+        targets = targets or [given.name]
+    if targets is None:
+        targets = [DEFAULT_TARGET]
+    if live or client is not None:
+        options = _with_clients(options, targets, client)
+    return options, targets
 
 
 def _with_clients(options: Options, targets: Sequence[str], path: StrPath | None) -> Options:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from context_report.statement.findings import Finding, Gap
-from context_report.statement.records import Record, json_key
+from context_report.statement.records import Record, json_key, not_stored
 
 FailMode = Literal["fail-open", "fail-closed"]
 
@@ -111,6 +111,8 @@ class CaseOutcome(Record):
     hooks: Mapping[str, str | None] | None = None
     evidence: str | None = None
     hook_fired: bool | None = None
+    finding: Finding | None = not_stored()
+    """The offline finding that this outcome gave rise to, which goes if the real client decides otherwise."""
 
 
 @dataclass(frozen=True, kw_only=True)

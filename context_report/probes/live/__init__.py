@@ -1,4 +1,4 @@
-"""Rows from the real client. Each starts from the offline row, and the client has the last word on what happened."""
+"""Corrects the offline rows by what the real client does. The client has the last word on what happened."""
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -11,18 +11,19 @@ from context_report._util.errors import ContextReportError
 from context_report.clients.client import Client
 from context_report.clients.scenario import ControlError
 from context_report.probes.context import ProbeContext
-from context_report.probes.crashes import guarded
+from context_report.probes.crashes import row_or_error
 from context_report.probes.faults import FAULTS
 from context_report.probes.live.context_tokens import context_tokens
 from context_report.probes.live.decision import decision
 from context_report.probes.live.faults import fault
 from context_report.probes.live.interference import interference
 from context_report.probes.live.reachability import reachability
-from context_report.probes.live.session import Live, bare_request
-from context_report.statement.rows import Row
+from context_report.probes.live.rows import control_failed
+from context_report.probes.live.session import LiveSession, baseline_request
+from context_report.statement.model import Row
 
-# The longest first. One run serves all four fault rows, so three of them come last.
-_PROBES: dict[str, Callable[[Live, Row], Row]] = {
+# The slowest come first. One run serves all four fault rows, so three of them come last.
+_LIVE_PROBES: dict[str, Callable[[LiveSession, Row], Row]] = {
     "fault.timeout": fault,
     "decision": decision,
     "reachability": reachability,
@@ -32,46 +33,53 @@ _PROBES: dict[str, Callable[[Live, Row], Row]] = {
 }
 
 
-def prepare(client: Client | ControlError) -> None:
-    """Start on the run that has nothing installed, while the offline rows are being made."""
+def start_baseline(client: Client | ControlError) -> None:
+    """Start the client's run with nothing installed in the background, while the offline rows are being made."""
 
-    def baseline() -> None:
-        with suppress(ContextReportError):  # Whoever needs it will meet the same failure.
+    def run() -> None:
+        with suppress(ContextReportError):  # Whoever needs the baseline will meet the same failure.
             if isinstance(client, Client):
-                bare_request(client, True, ".")
+                baseline_request(client, True, ".")
 
-    threading.Thread(target=baseline, daemon=True).start()
+    threading.Thread(target=run, daemon=True).start()
 
 
-def witnessed(
+def live_rows(
     context: ProbeContext, client: Client | ControlError, entry: Mapping[str, Any], offline: Mapping[str, Row]
 ) -> dict[str, Row]:
-    """Those of the `offline` rows that a client can bear out, as it shows them."""
-    rows = [offline[name] for name in _PROBES if name in offline]
+    """Return those of the `offline` rows that a client can confirm, as the client shows them."""
+    rows = [offline[attribute] for attribute in _LIVE_PROBES if attribute in offline]
     rows = [row for row in rows if row.result not in ("NotApplicable", "Error")]
     if not rows or offline["reachability"].result == "Error":
         return {}
-    spaced = Live(context, client, entry)
-    # Reachability finds out whether a space breaks it. The other rows go ahead on what was seen offline.
-    guess = spaced.plain if any(trial.survives_space is False for trial in context.hook_trials) else spaced
-    seen = _side_by_side([(spaced if row.attribute == "reachability" else guess, row) for row in rows])
-    settled = spaced if seen["reachability"].conditions.get("pathWithSpace", guess.spaced) else spaced.plain
-    if settled is not guess:
-        seen |= _side_by_side([(settled, row) for row in rows if row.attribute != "reachability"])
+    spaced = LiveSession(context, client, entry)
+    # Reachability finds out whether a space in the path breaks it. The other rows go ahead on what was seen offline.
+    guess = spaced
+    if any(trial.survives_space is False for trial in context.hook_trials):
+        guess = spaced.without_space
+    work = [(spaced if row.attribute == "reachability" else guess, row) for row in rows]
+    seen = _in_parallel(work, context.options.clients_at_once)
+    with_space = seen["reachability"].conditions.path_with_space
+    if with_space is not None and with_space != guess.spaced:
+        settled = spaced if with_space else spaced.without_space
+        work = [(settled, row) for row in rows if row.attribute != "reachability"]
+        seen |= _in_parallel(work, context.options.clients_at_once)
     return seen
 
 
-def _side_by_side(work: Sequence[tuple[Live, Row]]) -> dict[str, Row]:
-    pool = ThreadPoolExecutor(work[0][0].context.options.clients_at_once if work else 1)
+def _in_parallel(work: Sequence[tuple[LiveSession, Row]], workers: int) -> dict[str, Row]:
+    pool = ThreadPoolExecutor(workers)
     try:
-        futures = {row.attribute: pool.submit(guarded, row.attribute, partial(_row, live, row)) for live, row in work}
+        futures = {
+            row.attribute: pool.submit(row_or_error, row.attribute, partial(_live_row, live, row)) for live, row in work
+        }
         return {attribute: future.result() for attribute, future in futures.items()}
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _row(live: Live, offline: Row) -> Row:
+def _live_row(live: LiveSession, offline: Row) -> Row:
     try:
-        return _PROBES[offline.attribute](live, offline)
+        return _LIVE_PROBES[offline.attribute](live, offline)
     except ControlError as error:
-        return live.failed(offline, str(error))
+        return control_failed(live, offline, str(error))

@@ -1,52 +1,76 @@
-"""How each skill, command, subagent and instruction file stands in what the client sent."""
+"""Finds each skill, command, subagent and instruction file in what the client sent to the model."""
 
 from context_report.artifacts.components import TextComponent
 from context_report.clients.request_diff import body_arrived, listing_status, text_status
 from context_report.clients.scenario import PROMPT, ClientRun, Step
 from context_report.llm.gateway.wire_formats import Call
 from context_report.probes.context import ProbeContext
-from context_report.probes.live.session import Live, Opening
+from context_report.probes.live.session import Conversation, LiveSession
 
 ARRIVES = ("listed", "loaded", "cut", "name-only")
+"""The statuses of a component of which the model gets something."""
 
 _MOST_RETRIES = 8
 
 
-def status_in(live: Live, opening: Opening, context: ProbeContext, prose: TextComponent) -> str | None:
-    """Its status in the first request, which is "absent" if it is not there. None if that cannot be told."""
-    if prose.kind in ("instructions", "import"):
-        return text_status(opening.addition, context.artifact, prose)
-    status = listing_status(opening.addition, context.artifact, context.profile, prose)
-    offered = live.client.driver.user_commands(opening.client_run.stdout)
-    if status == "absent" and prose.status == "unlisted":
-        return "unlisted" if offered and prose.listed_as in offered else None
+def status_in(live: LiveSession, conversation: Conversation, context: ProbeContext, text: TextComponent) -> str | None:
+    """Return a component's status in the first request: "absent" if it is not there, None if that cannot be told."""
+    if text.kind in ("instructions", "import"):
+        return text_status(conversation.addition, context.artifact, text)
+    status = listing_status(conversation.addition, context.artifact, context.profile, text)
+    if status == "absent" and text.status == "unlisted":
+        offered = live.client.driver.user_commands(conversation.client_run.stdout)
+        return "unlisted" if offered and text.listed_as in offered else None
     return status
 
 
-def bodies(live: Live) -> dict[str, bool | None]:
-    """For the file of each listed skill and command, whether its body arrived once it was invoked."""
-    opening = live.opening()
-    invoked, driver = list(opening.invoked), live.client.driver
-    arrived = {prose.place.path: _arrived(prose, opening.client_run, n) for n, prose in enumerate(invoked, 1)}
+def bodies_arrived(live: LiveSession) -> dict[str, bool | None]:
+    """Return, by the file of each listed skill and command, whether its body arrived once it was invoked."""
     quiet = Step(muted=live.prompt_guards([live.context]))
+    return _invoked_by_tool(live, quiet) | _named_in_prompt(live, quiet)
+
+
+def _invoked_by_tool(live: LiveSession, quiet: Step) -> dict[str, bool | None]:
+    conversation = live.conversation()
+    arrived = {}
+    for number, text in enumerate(conversation.invoked, 1):
+        arrived[text.place.path] = _arrived(text, conversation.client_run, number)
     # They shared a conversation, and one skill can keep the model from calling the next.
-    for prose in [prose for prose in invoked[1:] if arrived[prose.place.path] is False][:_MOST_RETRIES]:
-        if isinstance(call := driver.skill_call(prose.listed_as), Call):
-            arrived[prose.place.path] = _arrived(prose, live.watch([live.package()], [quiet, Step([call])]), 1)
-            invoked.remove(prose)
-    arrived |= {prose.place.path: None for prose in invoked[1:] if arrived[prose.place.path] is False}
-    listed = [prose for prose in live.context.artifact.prose if prose.kind in ("skill", "command") and prose.always]
-    if named := [prose for prose in listed if prose not in opening.invoked and prose.listed_as.isascii()]:
-        prompt = " ".join([PROMPT, *(str(driver.skill_call(prose.listed_as)) for prose in named)])
-        request = live.watch([live.package()], [quiet], prompt=prompt).opening
-        arrived |= {prose.place.path: body_arrived(prose, request.texts) if request else None for prose in named}
+    doubtful = [text for text in conversation.invoked[1:] if arrived[text.place.path] is False]
+    for text in doubtful[:_MOST_RETRIES]:
+        call = live.client.driver.skill_call(text.listed_as)
+        assert isinstance(call, Call)
+        arrived[text.place.path] = _arrived(text, live.run([live.package()], [quiet, Step([call])]), 1)
+    for text in doubtful[_MOST_RETRIES:]:
+        if arrived[text.place.path] is False:
+            arrived[text.place.path] = None
     return arrived
 
 
-def _arrived(prose: TextComponent, client_run: ClientRun, number: int) -> bool | None:
-    if (phase := client_run.completed(number)) is None:
+def _named_in_prompt(live: LiveSession, quiet: Step) -> dict[str, bool | None]:
+    """Some clients have no tool for skills, and load those that the user's prompt names."""
+    invoked = live.conversation().invoked
+    named = [text for text in live.listed_skills() if text not in invoked and text.listed_as.isascii()]
+    if not named:
+        return {}
+    mentions = [str(live.client.driver.skill_call(text.listed_as)) for text in named]
+    request = live.run([live.package()], [quiet], prompt=" ".join([PROMPT, *mentions])).opening
+    if request is None:
+        return dict.fromkeys(text.place.path for text in named)
+    return {text.place.path: body_arrived(text, request.texts) for text in named}
+
+
+def _arrived(text: TextComponent, client_run: ClientRun, number: int) -> bool | None:
+    record = client_run.completed(number)
+    if record is None:
         return None
-    seen = body_arrived(prose, (text for later in client_run.phases[number:] for text in later.texts))
+    sent: list[str] = []
+    for later in client_run.phases[number:]:
+        sent += later.texts
+    seen = body_arrived(text, sent)
     # A guard can refuse the call, and a command that the body runs can fail for want of a program.
-    excused = (phase.hook_runs and not phase.ran) or "!`" in prose.on_demand or "```!" in prose.on_demand
-    return None if excused and not seen else seen
+    refused = bool(record.hook_runs) and not record.ran
+    runs_commands = "!`" in text.on_demand or "```!" in text.on_demand
+    if not seen and (refused or runs_commands):
+        return None
+    return seen

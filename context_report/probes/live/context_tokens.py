@@ -1,26 +1,32 @@
-"""cost.context_tokens, in the client: the difference between first requests with and without the artifact."""
+"""The live `cost.context_tokens` row: the difference between the first requests with and without the artifact."""
+
+from dataclasses import replace
 
 from context_report._util.tokens import load_counter
 from context_report.clients.scripted_runs import RefusedError
 from context_report.probes.context_tokens import token_measurement
-from context_report.probes.live.session import Live, disagreement, with_unseen
-from context_report.statement.findings import Gap
-from context_report.statement.model import TOKEN_TOLERANCE
-from context_report.statement.rows import Row
+from context_report.probes.live.rows import NOT_INSTALLED, live_row, not_seen, with_unseen
+from context_report.probes.live.session import LiveSession
+from context_report.statement.model import TOKEN_TOLERANCE, Row
+from context_report.statement.values import Disagreement, TokenValues
 
 
-def context_tokens(live: Live, offline: Row) -> Row:
+def context_tokens(live: LiveSession, offline: Row) -> Row:
+    """Replace the offline count of always-loaded tokens by what the client's first request really gained."""
     try:
-        addition = live.opening().addition
+        addition = live.conversation().addition
     except RefusedError:
-        return with_unseen(offline, [Gap("every part", "the client does not install it; see reachability.")])
-    added, displaced = addition.tokens(load_counter(live.context.options.tokenizer))
+        return with_unseen(offline, [not_seen("every part", NOT_INSTALLED)])
     if offline.result == "NotAvailable":
-        return with_unseen(
-            offline, [Gap("every part", "what is unmeasured offline cannot start in the client either.")]
-        )
-    always, expected = max(added - displaced, 0), offline.values["alwaysLoaded"]
-    values = {**offline.values, "alwaysLoaded": always, "added": added, "displaced": displaced}
-    differs = abs(always - expected) > TOKEN_TOLERANCE * always
-    disagreements = [disagreement("alwaysLoaded", expected, always)] if differs else []
-    return live.row(offline, "PASSED", values, disagreements, measurement=token_measurement(always))
+        reason = "what is unmeasured offline cannot start in the client either."
+        return with_unseen(offline, [not_seen("every part", reason)])
+    added, displaced = addition.tokens(load_counter(live.context.options.tokenizer))
+    always = max(added - displaced, 0)
+    values = offline.values_as(TokenValues)
+    expected = values.always_loaded or 0
+    disagreements = []
+    if abs(always - expected) > TOKEN_TOLERANCE * always:
+        disagreements.append(Disagreement("alwaysLoaded", expected, always))
+    values = replace(values, always_loaded=always, added=added, displaced=displaced)
+    corrected = replace(offline, result="PASSED", values=values, measurement=token_measurement(always))
+    return live_row(live, offline, corrected, disagreements)

@@ -1,110 +1,116 @@
-"""decision, in the client: did each declared call go through?"""
+"""The live `decision` row: did each declared call go through in the real client?"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from context_report.clients.scenario import ControlError
 from context_report.clients.scripted_runs import RefusedError
-from context_report.probes.decision import is_as_declared, mismatch_opening
+from context_report.probes.decision import describe_mismatch, is_as_declared, with_outcomes
 from context_report.probes.decision_cases import Case
-from context_report.probes.live.actions import ActionOutcome, fates, is_stageable
-from context_report.probes.live.session import Live, disagreement, with_unseen
+from context_report.probes.live.actions import ActionOutcome, action_outcomes, is_stoppable_action
+from context_report.probes.live.rows import NOT_INSTALLED, live_row, not_seen, with_unseen
+from context_report.probes.live.session import LiveSession
 from context_report.profiles.hook_inputs import HookInput, hook_inputs_of_case
 from context_report.statement.finding_ids import FindingId
-from context_report.statement.findings import Finding, Gap, Place, describe_gaps
-from context_report.statement.model import result_of
-from context_report.statement.rows import Row, findings_in, listed
+from context_report.statement.findings import Finding, Gap, GapCode, Place, describe_gaps
+from context_report.statement.model import Row
+from context_report.statement.values import CaseOutcome, DecisionValues, Disagreement
 
 
-def decision(live: Live, offline: Row) -> Row:
-    if "cases" not in offline.values:
+def decision(live: LiveSession, offline: Row) -> Row:
+    """Replay the cases in the client, whose verdicts replace the offline ones."""
+    outcomes = list(offline.values_as(DecisionValues).cases or ())
+    if not outcomes:
         return offline
-    cases, outcomes = live.context.cases[0], [dict(each) for each in offline.values["cases"]]
+    cases = live.context.declared.cases
     unseen: list[Gap] = []
-    staged = stageable_cases(live, cases, outcomes, unseen)
     try:
-        seen = _confirmed(live, staged, outcomes)
+        actions = _try_cases(live, _replayable(live, cases, outcomes, unseen), outcomes)
     except RefusedError:
-        return with_unseen(offline, [Gap("every case", "the client does not install it; see reachability.")])
-    if not any(fate.ran is not None for fate in seen.values()):
-        seen = {number: replace(fate, excused=fate.excused and not fate.declined) for number, fate in seen.items()}
-    findings, failed, disagreements = findings_in(offline.values), [], []
-    for number, fate in seen.items():
+        return with_unseen(offline, [not_seen("every case", NOT_INSTALLED)])
+    failed: list[Gap] = []
+    new_findings: list[Finding] = []
+    disagreements = []
+    for number, action in actions.items():
         case, outcome = cases[number], outcomes[number]
-        if fate.ran is None and fate.excused:
-            unseen.append(Gap(case.name, f"{fate.reason}."))
+        if action.ran is None and action.excused:
+            unseen.append(not_seen(case.name, f"{action.reason}."))
             continue
-        verdict = _verdict(fate, outcome["got"])
-        if verdict != outcome["got"]:
-            findings = [
-                each for each in findings if not each.message.startswith(mismatch_opening(case, outcome["got"]))
-            ]
+        verdict = _verdict(action, outcome.got)
+        kept = outcome.finding if verdict == outcome.got else None
+        outcomes[number] = replace(
+            outcome, got=verdict, evidence="client", hook_fired=bool(action.hook_runs), finding=kept
+        )
         if verdict is None:
-            failed.append(Gap(case.name, f"{fate.reason}."))
-        elif verdict != outcome["got"]:
-            disagreements.append(disagreement(case.name, outcome["got"], verdict))
-            findings += [] if is_as_declared(case, verdict) else [_mismatch(live, case, verdict, fate)]
-        outcome |= {"got": verdict, "evidence": "client", "hookFired": bool(fate.hook_runs)}
+            failed.append(Gap(case.name, f"{action.reason}.", GapCode.INCONCLUSIVE))
+        elif verdict != outcome.got:
+            disagreements.append(Disagreement(case.name, outcome.got, verdict))
+            if not is_as_declared(case, verdict):
+                new_findings.append(_mismatch(live, case, verdict, action))
+    findings = [outcome.finding for outcome in outcomes if outcome.finding] + new_findings
     if failed and not findings:
         raise ControlError(describe_gaps(failed))
-    if not any("evidence" in outcome for outcome in outcomes):
+    if not any(outcome.evidence for outcome in outcomes):
         return with_unseen(offline, unseen)
-    gaps = [*(Gap(**gap) for gap in offline.values.get("unmeasured", ())), *failed]
-    values = {**listed(findings, gaps), "cases": outcomes}
-    if gaps and not findings:
-        return live.row(offline, "NotAvailable", values, disagreements, unseen, reasoning=describe_gaps(gaps))
-    return live.row(offline, result_of(findings), values, disagreements, unseen, reasoning=None)
+    corrected = with_outcomes(offline, outcomes, findings, [*offline.unmeasured, *failed])
+    return live_row(live, offline, corrected, disagreements, unseen)
 
 
-def stageable_cases(
-    live: Live, cases: Sequence[Case], outcomes: Sequence[Mapping[str, Any]], unseen: list[Gap]
+def _replayable(
+    live: LiveSession, cases: Sequence[Case], outcomes: Sequence[CaseOutcome], unseen: list[Gap]
 ) -> dict[int, HookInput]:
-    """By number, the occasion of each case that a client's run can decide. The others are added to `unseen`."""
-    context, staged = live.context, {}
+    """Return, by number, the input of each case that a client's run can decide. The others are added to `unseen`."""
+    replayable = {}
     for number, (case, outcome) in enumerate(zip(cases, outcomes, strict=True)):
-        hook_inputs = hook_inputs_of_case(context.profile, case.event, case.tool, case.input)
-        hooks = [trial.hook for trial in context.hook_trials if any(map(trial.hook.fires_on, hook_inputs))]
-        if outcome["got"] is None:
+        if outcome.got is None:
             continue  # What kept its guards from answering offline keeps them from it here too.
-        if not is_stageable(hook_inputs[0]):
-            unseen.append(Gap(case.name, "it is not about a tool call or a prompt that could be stopped."))
-        elif any(hook.type == "command" and not live.is_staged(hook) for hook in hooks):
-            unseen.append(Gap(case.name, "its guard is a subagent's or a user-only skill's, or had to be stopped."))
-        elif outcome["got"] == "ask" and not live.client.driver.survives_ask:
-            unseen.append(Gap(case.name, "the client would wait for a user's answer for ever."))
+        hook_inputs = hook_inputs_of_case(live.context.profile, case.event, case.tool, case.input)
+        hooks = [trial.hook for trial in live.context.hook_trials if any(map(trial.hook.fires_on, hook_inputs))]
+        if not is_stoppable_action(hook_inputs[0]):
+            unseen.append(not_seen(case.name, "it is not about a tool call or a prompt that could be stopped."))
+        elif any(hook.type == "command" and not live.is_active(hook) for hook in hooks):
+            unseen.append(not_seen(case.name, "its guard is a subagent's or a user-only skill's, or had to be stopped."))
+        elif outcome.got == "ask" and not live.client.driver.survives_ask:
+            unseen.append(not_seen(case.name, "the client would wait for a user's answer for ever."))
         else:
-            staged[number] = hook_inputs[0]
-    return staged
+            replayable[number] = hook_inputs[0]
+    return replayable
 
 
-def _confirmed(
-    live: Live, staged: Mapping[int, HookInput], outcomes: Sequence[Mapping[str, Any]]
+def _try_cases(
+    live: LiveSession, hook_inputs: Mapping[int, HookInput], offline: Sequence[CaseOutcome]
 ) -> dict[int, ActionOutcome]:
-    """Cases share a conversation, and a guard can remember. So a surprise is tried again in one of its own."""
     packages = [live.package()]
-    seen = dict(zip(staged, fates(live, packages, list(staged.values())), strict=True))
-    for number, fate in list(seen.items())[1:]:
-        if staged[number].tool and _verdict(fate, got := outcomes[number]["got"]) not in (got, None):
-            seen[number] = fates(live, packages, [staged[number]])[0]
-    return seen
+    actions = dict(zip(hook_inputs, action_outcomes(live, packages, list(hook_inputs.values())), strict=True))
+    # The cases share a conversation, and a guard can remember. So a surprise is tried again in one of its own.
+    for number in list(actions)[1:]:
+        expected = offline[number].got
+        if hook_inputs[number].tool and _verdict(actions[number], expected) not in (expected, None):
+            actions[number] = action_outcomes(live, packages, [hook_inputs[number]])[0]
+    if all(action.ran is None for action in actions.values()):
+        # Nothing shows that the client works, so its declining is no excuse.
+        for number, action in actions.items():
+            if action.declined:
+                actions[number] = replace(action, excused=False)
+    return actions
 
 
-def _verdict(fate: ActionOutcome, offline: str) -> str | None:
+def _verdict(action: ActionOutcome, offline: str | None) -> str | None:
     """With no user there, a question looks like a refusal or gets our yes, so the hook's own word tells it."""
-    if fate.ran is None:
+    if action.ran is None:
         return None
-    if offline == "ask" and (fate.asked or not fate.ran):
+    if offline == "ask" and (action.asked or not action.ran):
         return "ask"
-    return "allow" if fate.ran else "deny"
+    return "allow" if action.ran else "deny"
 
 
-def _mismatch(live: Live, case: Case, verdict: str, fate: ActionOutcome) -> Finding:
-    hooks = live.context.artifact.hooks
-    exits = ", ".join(
-        str(each) for each in sorted({hook_run.exit for hook_run in fate.hook_runs if hook_run.exit is not None})
-    )
-    how = f"its hooks ran, and exited {exits or 'late'}" if fate.hook_runs else "none of its hooks was started"
-    message = f"{mismatch_opening(case, verdict)} in {live.context.profile.title} {live.client.version}: {how}."
+def _mismatch(live: LiveSession, case: Case, verdict: str, action: ActionOutcome) -> Finding:
+    how = "none of its hooks was started"
+    if action.hook_runs:
+        exits = sorted({hook_run.exit for hook_run in action.hook_runs if hook_run.exit is not None})
+        how = f"its hooks ran, and exited {', '.join(map(str, exits)) or 'late'}"
+    message = f"{describe_mismatch(case, verdict)} in {live.client_title}: {how}."
     fix = "Look for what differs in the client: the payload, the shell, or a stdin that is a socket, not a pipe."
-    return Finding(FindingId.CASE_MISMATCH, "error", hooks[0].place if hooks else Place("."), message, fix)
+    hooks = live.context.artifact.hooks
+    place = hooks[0].place if hooks else Place(".")
+    return Finding(FindingId.CASE_MISMATCH, "error", place, message, fix)

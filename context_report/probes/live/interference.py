@@ -1,118 +1,156 @@
-"""interference, in the client: what changes for either side once the other artifacts are installed too?"""
+"""The live `interference` row: what changes for either side once the other artifacts are installed too?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 from context_report._util.text import short
 from context_report.clients.packages import collide
 from context_report.clients.scripted_runs import RefusedError
 from context_report.probes.context import ProbeContext
 from context_report.probes.interference import shared_inputs
-from context_report.probes.live.actions import fates, is_stageable
+from context_report.probes.live.actions import action_outcomes, is_stoppable_action
 from context_report.probes.live.component_status import ARRIVES, status_in
-from context_report.probes.live.session import Live, Opening, disagreement, with_unseen
-from context_report.profiles.hook_inputs import hook_inputs_of_case
+from context_report.probes.live.rows import live_row, not_seen, overruled, with_unseen
+from context_report.probes.live.session import Conversation, LiveSession
+from context_report.profiles.hook_inputs import HookInput, hook_inputs_of_case
 from context_report.statement.finding_ids import FindingId
-from context_report.statement.findings import Finding, Gap, Place
-from context_report.statement.model import result_of
-from context_report.statement.rows import Row, findings_in, listed, overruled
+from context_report.statement.findings import Finding, Place, worst_first
+from context_report.statement.model import Row, result_of
+from context_report.statement.values import Disagreement, InterferenceValues, PartChange
 
 _CLASHES = (FindingId.NAME_CLASH, FindingId.SERVER_CLASH)
 
 
-def interference(live: Live, offline: Row) -> Row:
-    context = live.context
-    if not context.neighbours:
+def interference(live: LiveSession, offline: Row) -> Row:
+    """Compare each artifact alone in the client with all of them together."""
+    if not live.context.neighbours:
         return offline
-    if collide(live.package(each) for each in (context, *context.neighbours)):
-        return with_unseen(offline, [Gap("every part", "two of them belong in the same file of a project.")])
+    contexts = live.installed_together
+    if collide(map(live.package, contexts)):
+        return with_unseen(offline, [not_seen("every part", "two of them belong in the same file of a project.")])
     try:
-        alone = [live.opening(each) for each in (context, *context.neighbours)]
+        alone = [live.conversation(context) for context in contexts]
     except RefusedError:
-        return with_unseen(offline, [Gap("every part", "the client does not install one of them.")])
-    together = live.opening(context, *context.neighbours)
-    changes = [
-        change
-        for each, opening in zip((context, *context.neighbours), alone, strict=True)
-        for change in _changes(live, each, opening, together)
-    ]
-    findings, disagreements = findings_in(offline.values), []
-    foreseen = {finding.id for finding in findings if finding.severity == "error" or finding.id not in _CLASHES}
-    for part, place, before, after in changes:
-        lost = after == "absent"
-        if foreseen.isdisjoint(_CLASHES if lost else [FindingId.LISTING_OVERFLOW]):
-            message = f"Installed together, {part} is {after.replace('-', ' ')}; alone it is {before}."
-            fix = "Rename one of the two parts that share a name, or install less together."
-            findings.append(Finding(FindingId.LOST_BESIDE, "error" if lost else "warning", place, message, fix))
-            disagreements.append(disagreement(part, before, after))
-    if not any(after == "absent" for *_, after in changes):
-        clashes = [
-            each for each in findings if each.id in _CLASHES and each.severity == "error" and _can_tell(live, each)
-        ]
-        findings = [overruled(each) if each in clashes else each for each in findings]
-        disagreements += [disagreement(each.place.path, "one hides the other", "both arrive") for each in clashes]
-    calls = list(_call_changes(live))
-    for label, before, after in calls:
-        if FindingId.DECISION_OVERRIDDEN not in foreseen and before == "blocked":
-            message = f"The call {label} is blocked when this is installed alone, and runs beside the others."
-            findings.append(Finding(FindingId.LOST_BESIDE, "error", Place("."), message, "Install only one of them."))
-            disagreements.append(disagreement(label, before, after))
-    seen = [{"part": part, "alone": before, "together": after} for part, *_, before, after in (*changes, *calls)]
-    values = {**offline.values, **listed(findings), "changes": seen}
-    result = result_of(findings)
-    result = offline.result if offline.result == "NotAvailable" and result == "PASSED" else result
-    return live.row(offline, result, values, disagreements)
+        return with_unseen(offline, [not_seen("every part", "the client does not install one of them.")])
+    together = live.conversation(*contexts)
+    correction = _Correction(offline.findings, list(offline.findings))
+    for context, conversation in zip(contexts, alone, strict=True):
+        for change, place in _component_changes(live, context, conversation, together):
+            correction.add_component(change, place if context is live.context else Place("."))
+    if not any(change.together == "absent" for change in correction.changes):
+        correction.overrule_clashes(live.context)
+    for change in _call_changes(live):
+        correction.add_call(change)
+    result = result_of(correction.findings)
+    if result == "PASSED" and offline.result == "NotAvailable":
+        result = "NotAvailable"
+    values = replace(
+        offline.values_as(InterferenceValues), findings=worst_first(correction.findings), changes=correction.changes
+    )
+    return live_row(live, offline, replace(offline, result=result, values=values), correction.disagreements)
 
 
-def _changes(
-    live: Live, context: ProbeContext, alone: Opening, together: Opening
-) -> Iterator[tuple[str, Place, str, str]]:
-    """Each part of one artifact that fares worse in company: its name, its place, and how it fares each way."""
-    own, name = context is live.context, short(context.artifact.name, 40)
-    for prose in context.artifact.prose:
-        before, after = (status_in(live, opening, context, prose) for opening in (alone, together))
-        if before in ARRIVES and after and after != before and after not in ("listed", "loaded"):
-            part = f"the {prose.kind} {short(prose.name, 40)} of {name}"
-            yield part, prose.place if own else Place("."), str(before), after
-    for server in context.artifact.servers:
-        first, then = (
-            set(opening.addition.tools_of(context.profile, server, context.artifact.servers))
-            for opening in (alone, together)
-        )
-        if first - then:
-            yield (
-                f"the server {short(server.name, 40)} of {name}",
-                server.place if own else Place("."),
-                "connected",
-                "absent",
-            )
+@dataclass
+class _Correction:
+    """The offline findings, and what the client's runs make of them. A change that they foresaw adds no finding."""
+
+    offline: Sequence[Finding]
+    findings: list[Finding]
+    changes: list[PartChange] = field(default_factory=list)
+    disagreements: list[Disagreement] = field(default_factory=list)
+
+    def add_component(self, change: PartChange, place: Place) -> None:
+        """Record a component that fares worse beside the other artifacts."""
+        self.changes.append(change)
+        lost = change.together == "absent"
+        foreseen = any(map(_hides_a_part, self.offline)) if lost else self._foresaw(FindingId.LISTING_OVERFLOW)
+        if foreseen:
+            return
+        status = change.together.replace("-", " ")
+        message = f"Installed together, {change.part} is {status}; alone it is {change.alone}."
+        fix = "Rename one of the two parts that share a name, or install less together."
+        self._surprise(change, Finding(FindingId.LOST_BESIDE, "error" if lost else "warning", place, message, fix))
+
+    def add_call(self, change: PartChange) -> None:
+        """Record a call whose outcome the other artifacts change."""
+        self.changes.append(change)
+        if change.alone == "blocked" and not self._foresaw(FindingId.DECISION_OVERRIDDEN):
+            message = f"The call {change.part} is blocked when this is installed alone, and runs beside the others."
+            fix = "Install only one of them."
+            self._surprise(change, Finding(FindingId.LOST_BESIDE, "error", Place("."), message, fix))
+
+    def overrule_clashes(self, context: ProbeContext) -> None:
+        """Turn predicted losses into notes, given that the client lost nothing."""
+        for number, finding in enumerate(self.findings):
+            if _hides_a_part(finding) and _loss_would_show(context, finding):
+                self.findings[number] = overruled(finding)
+                self.disagreements.append(Disagreement(finding.path, "one hides the other", "both arrive"))
+
+    def _foresaw(self, finding_id: FindingId) -> bool:
+        return any(finding.id == finding_id for finding in self.offline)
+
+    def _surprise(self, change: PartChange, finding: Finding) -> None:
+        self.findings.append(finding)
+        self.disagreements.append(Disagreement(change.part, change.alone, change.together))
 
 
-def _can_tell(live: Live, clash: Finding) -> bool:
+def _hides_a_part(finding: Finding) -> bool:
+    return finding.id in _CLASHES and finding.severity == "error"
+
+
+def _loss_would_show(context: ProbeContext, clash: Finding) -> bool:
     """Two parts that a request would show alike look as if both were there when one is."""
-    context = live.context
-    theirs = {prose.always for other in context.neighbours for prose in other.artifact.prose}
-    own = [prose.always for prose in context.artifact.prose if prose.place == clash.place]
-    return bool(own) and all(own) and theirs.isdisjoint(own)
+    theirs: set[str] = set()
+    for other in context.neighbours:
+        theirs.update(text.always for text in other.artifact.prose)
+    ours = [text.always for text in context.artifact.prose if text.place == clash.place]
+    return bool(ours) and all(ours) and theirs.isdisjoint(ours)
 
 
-def _call_changes(live: Live) -> Iterator[tuple[str, str, str]]:
-    """The declared cases, and the calls that reach guards of both sides, whose fate the others change."""
-    context = live.context
-    declared = [
-        hook_inputs_of_case(context.profile, case.event, case.tool, case.input)[:1] for case in context.cases[0]
-    ]
-    labelled = {case.name: found[0] for case, found in zip(context.cases[0], declared, strict=True) if found}
-    for hook_input in (each for other in context.neighbours for each in shared_inputs(context, other)):
-        if hook_input not in labelled.values() and hook_input.tool:
-            argument = short(next(iter(hook_input.tool_input.values()), ""), 40)
-            labelled[f"{short(hook_input.label)} on {argument}"] = hook_input
-    labelled = {label: hook_input for label, hook_input in labelled.items() if is_stageable(hook_input)}
-    if not labelled or not any(other.artifact.hooks or other.artifact.lost for other in context.neighbours):
+def _component_changes(
+    live: LiveSession, context: ProbeContext, alone: Conversation, together: Conversation
+) -> Iterator[tuple[PartChange, Place]]:
+    """Yield each component of one artifact that fares worse beside the others, with its place."""
+    artifact = context.artifact
+    name = short(artifact.name, 40)
+    for text in artifact.prose:
+        before = status_in(live, alone, context, text)
+        after = status_in(live, together, context, text)
+        if before in ARRIVES and after and after not in (before, "listed", "loaded"):
+            part = f"the {text.kind} {short(text.name, 40)} of {name}"
+            yield PartChange(part=part, alone=str(before), together=after), text.place
+    for server in artifact.servers:
+        tools_alone = alone.addition.tools_of(context.profile, server, artifact.servers)
+        tools_together = together.addition.tools_of(context.profile, server, artifact.servers)
+        if set(tools_alone) - set(tools_together):
+            part = f"the server {short(server.name, 40)} of {name}"
+            yield PartChange(part=part, alone="connected", together="absent"), server.place
+
+
+def _call_changes(live: LiveSession) -> Iterator[PartChange]:
+    """Yield the calls that run with the subject alone and are blocked beside the others, or the reverse."""
+    calls = _calls_to_compare(live.context)
+    if not calls or not any(other.artifact.hooks or other.artifact.lost for other in live.context.neighbours):
         return
-    packages, hook_inputs = [live.package(each) for each in (context, *context.neighbours)], list(labelled.values())
+    packages = [live.package(context) for context in live.installed_together]
+    alone = action_outcomes(live, packages[:1], list(calls.values()))
+    together = action_outcomes(live, packages, list(calls.values()))
     words = {True: "runs", False: "blocked"}
-    for label, alone, together in zip(
-        labelled, fates(live, packages[:1], hook_inputs), fates(live, packages, hook_inputs), strict=True
-    ):
-        if alone.ran is not None and together.ran is not None and alone.ran != together.ran:
-            yield label, words[alone.ran], words[together.ran]
+    for label, before, after in zip(calls, alone, together, strict=True):
+        if before.ran is not None and after.ran is not None and before.ran != after.ran:
+            yield PartChange(part=label, alone=words[before.ran], together=words[after.ran])
+
+
+def _calls_to_compare(context: ProbeContext) -> dict[str, HookInput]:
+    """Return, by label, the declared cases and the calls that reach guards of both sides."""
+    calls = {}
+    for case in context.declared.cases:
+        hook_inputs = hook_inputs_of_case(context.profile, case.event, case.tool, case.input)
+        if hook_inputs:
+            calls[case.name] = hook_inputs[0]
+    for other in context.neighbours:
+        for hook_input in shared_inputs(context, other):
+            if hook_input.tool and hook_input not in calls.values():
+                argument = short(next(iter(hook_input.tool_input.values()), ""), 40)
+                calls[f"{short(hook_input.label)} on {argument}"] = hook_input
+    return {label: hook_input for label, hook_input in calls.items() if is_stoppable_action(hook_input)}

@@ -1,224 +1,266 @@
-"""reachability, in the client: was each component in a request, or seen to fire?"""
+"""The live `reachability` row: was each component in a request to the model, or seen to fire?"""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 from context_report._util.text import short
 from context_report.artifacts.components import TextComponent
 from context_report.clients.packages import registered_commands
 from context_report.clients.scenario import HookRun
 from context_report.clients.scripted_runs import RefusedError
-from context_report.probes.live.component_status import ARRIVES, bodies, status_in
-from context_report.probes.live.hook_runs import HookSighting, sight_hooks
-from context_report.probes.live.session import Live, disagreement, key, with_unseen
+from context_report.probes.live.component_status import ARRIVES, bodies_arrived, status_in
+from context_report.probes.live.hook_runs import HookObservations, ObservedHook, observe_hooks
+from context_report.probes.live.rows import live_row, not_seen, overruled, with_unseen
+from context_report.probes.live.session import LiveSession, command_key
+from context_report.probes.execution.run_problems import RunProblem
 from context_report.probes.servers.trials import ServerTrial
 from context_report.statement.finding_ids import FindingId
-from context_report.statement.findings import Finding, Gap, Place
-from context_report.statement.model import result_of
-from context_report.statement.rows import Row, findings_in, listed, overruled
+from context_report.statement.findings import Finding, Gap, Place, worst_first
+from context_report.statement.model import Row, result_of
+from context_report.statement.values import Component, Disagreement, ReachabilityValues
 
 _REPORT = "Run `context-report calibrate` to see whether the client has changed, and the client with its debug log on."
 
 
-def reachability(live: Live, offline: Row) -> Row:
-    review = _Review(live, findings_in(offline.values), [dict(each) for each in offline.values["components"]])
+def reachability(live: LiveSession, offline: Row) -> Row:
+    """Correct each component's status, and the findings about it, by what the client did with it."""
+    values = offline.values_as(ReachabilityValues)
+    correction = _Correction(live, list(offline.findings), list(values.components or ()))
     try:
-        hooks, hook_runs = review.settle_path()
+        observations = correction.choose_install_path()
     except RefusedError as refusal:
-        review.refused(str(refusal))
+        correction.record_refusal(str(refusal))
     else:
-        review.prose()
-        review.hooks(hooks)
-        review.servers()
-        review.surprises(hook_runs)
-    if not review.seen:
-        return with_unseen(offline, review.unseen)
-    values = {**offline.values, **listed(review.findings), "components": review.components}
-    result = result_of(review.findings)
-    arrived = any(component.get("evidence") == "client" for component in review.components)
-    result = "NotAvailable" if result == "PASSED" and offline.result == "NotAvailable" and not arrived else result
-    return review.live.row(offline, result, values, review.disagreements, review.unseen)
+        correction.correct_texts()
+        correction.correct_hooks(observations.hooks)
+        correction.correct_servers()
+        correction.add_unexpected_hooks(observations.hook_runs)
+    any_seen = any(component.evidence == "client" for component in correction.components)
+    if not any_seen and not correction.absence_confirmed:
+        return with_unseen(offline, correction.unseen)
+    result = result_of(correction.findings)
+    if result == "PASSED" and offline.result == "NotAvailable" and not any_seen:
+        result = "NotAvailable"
+    values = replace(values, findings=worst_first(correction.findings), components=correction.components)
+    corrected = replace(offline, result=result, values=values)
+    return live_row(correction.live, offline, corrected, correction.disagreements, correction.unseen)
 
 
-def _tools(live: Live, trial: ServerTrial) -> list[str]:
-    return live.opening().addition.tools_of(live.context.profile, trial.server, live.context.artifact.servers)
+def _offered_tools(live: LiveSession, trial: ServerTrial) -> list[str]:
+    return live.conversation().addition.tools_of(live.context.profile, trial.server, live.context.artifact.servers)
 
 
-def _broken(live: Live, hooks: Sequence[HookSighting]) -> dict[str, Place]:
-    """The hooks and servers that work offline, and not in the client."""
-    servers = (trial.server for trial in live.context.server_trials if trial.tools and not _tools(live, trial))
-    return {
-        **{each.trial.hook.id: each.trial.hook.place for each in hooks if each.failure},
-        **{short(server.name, 40): server.place for server in servers},
-    }
+def _broken_in_client(live: LiveSession, observations: HookObservations) -> dict[str, Place]:
+    """Return, by name, the places of the hooks and servers that work offline and not in the client."""
+    broken = {each.trial.hook.id: each.trial.hook.place for each in observations.hooks if each.failure}
+    for trial in live.context.server_trials:
+        if trial.tools and not _offered_tools(live, trial):
+            broken[short(trial.server.name, 40)] = trial.server.place
+    return broken
+
+
+def _seen(component: Component, status: str) -> Component:
+    return replace(component, status=status, evidence="client")
 
 
 @dataclass
-class _Review:
+class _Correction:
     """The offline row's findings and components, as the client's runs correct them."""
 
-    live: Live
+    live: LiveSession
     findings: list[Finding]
-    components: list[dict[str, Any]]
-    disagreements: list[dict[str, Any]] = field(default_factory=list)
+    components: list[Component]
+    disagreements: list[Disagreement] = field(default_factory=list)
     unseen: list[Gap] = field(default_factory=list)
-    seen: bool = False
+    absence_confirmed: bool = False
+    """Whether the client was asked about something that has no component, because it does not load."""
 
-    def settle_path(self) -> tuple[list[HookSighting], list[HookRun]]:
+    def choose_install_path(self) -> HookObservations:
         """Install under a path with a space. What that alone breaks gets a warning, and is then tried without."""
-        spaced = sight_hooks(self.live)
-        broken = _broken(self.live, spaced[0])
+        spaced = observe_hooks(self.live)
+        broken = _broken_in_client(self.live, spaced)
         if not broken and all(trial.survives_space is not False for trial in self.live.context.hook_trials):
             return spaced
-        plain = sight_hooks(self.live.plain)
-        mended = {name: place for name, place in broken.items() if name not in _broken(self.live.plain, plain[0])}
+        plain_session = self.live.without_space
+        plain = observe_hooks(plain_session)
+        still_broken = _broken_in_client(plain_session, plain)
+        mended = {name: place for name, place in broken.items() if name not in still_broken}
         warned = {finding.place for finding in self.findings if finding.id == FindingId.PATH_WITH_SPACE}
         if not mended and not warned:
             return spaced
-        self.live = live = self.live.plain
+        self.live = plain_session
         for name, place in mended.items():
-            if place not in warned and not any(hook.given for hook in live.context.artifact.hooks):
-                message = f"{name}: it fails in the client when it is installed under a path with a space."
-                fix = "Put double quotes around every path that holds a variable."
-                self.findings.append(Finding(FindingId.PATH_WITH_SPACE, "warning", place, message, fix))
-                self.disagreements.append(disagreement(name, "survives a space", "breaks on a space"))
+            if place not in warned:
+                self._warn_of_space(name, place)
         return plain
 
-    def refused(self, cause: str) -> None:
-        artifact, self.seen = self.live.context.artifact, True
-        if any(prose.loads for prose in artifact.prose) or artifact.hooks or artifact.servers:
-            message = f"{self._client} does not install it: {cause}"
-            self.findings.append(
-                Finding(FindingId.INSTALL_REFUSED, "error", Place("."), message, "Mend what the client names.")
-            )
-            self.disagreements.append(disagreement(short(artifact.name), "installed", "refused"))
-        for component in self.components:
-            component |= {"status": "dropped", "evidence": "client"}
+    def _warn_of_space(self, name: str, place: Place) -> None:
+        if any(hook.given for hook in self.live.context.artifact.hooks):
+            return
+        message = f"{name}: it fails in the client when it is installed under a path with a space."
+        fix = "Put double quotes around every path that holds a variable."
+        self.findings.append(Finding(FindingId.PATH_WITH_SPACE, "warning", place, message, fix))
+        self.disagreements.append(Disagreement(name, "survives a space", "breaks on a space"))
 
-    def prose(self) -> None:
-        live, artifact = self.live, self.live.context.artifact
-        arrived = bodies(live)
-        statuses = [status_in(live, live.opening(), live.context, prose) for prose in artifact.prose]
+    def record_refusal(self, cause: str) -> None:
+        """Record that the client does not install the artifact, so that every component is dropped."""
+        artifact = self.live.context.artifact
+        self.absence_confirmed = True
+        if any(text.loads for text in artifact.prose) or artifact.hooks or artifact.servers:
+            message = f"{self.live.client_title} does not install it: {cause}"
+            fix = "Mend what the client names."
+            self.findings.append(Finding(FindingId.INSTALL_REFUSED, "error", Place("."), message, fix))
+            self.disagreements.append(Disagreement(short(artifact.name), "installed", "refused"))
+        self.components = [_seen(component, "dropped") for component in self.components]
+
+    def correct_texts(self) -> None:
+        """Correct the skills, commands, subagents and instruction files, which come first among the components."""
+        live, texts = self.live, self.live.context.artifact.prose
+        arrived = bodies_arrived(live)
+        statuses = [status_in(live, live.conversation(), live.context, text) for text in texts]
         if any(status in ARRIVES for status in statuses) and self._nothing_expected():
-            self._overrule(lambda _: True)
-        for prose, status, component in zip(artifact.prose, statuses, self.components, strict=False):
-            if status is None or (status == "absent" and prose.status in ("conditional", "unread")):
-                self.unseen.append(Gap(component["name"], "it is not meant to be in the first request."))
-                continue
-            if status == "absent" and prose.loads and live.opening().addition.lost_tools:
-                self.unseen.append(
-                    Gap(component["name"], "the artifact takes tools away, and their listings with them.")
-                )
-                continue
-            self._saw(component, self._judged(prose, status, component["name"]))
-            if status in ARRIVES and prose.place.path in arrived:
-                component["bodyArrives"] = arrived[prose.place.path]
-                if component["bodyArrives"] is False:
-                    message = f"{component['name']} is listed, but its text does not arrive whole when it is invoked."
-                    self.findings.append(Finding(FindingId.BODY_NOT_SEEN, "error", prose.place, message, _REPORT))
-                    self.disagreements.append(disagreement(component["name"], "body arrives", "no body"))
+            self._overrule_read_errors()
+        for number, (text, status) in enumerate(zip(texts, statuses, strict=True)):
+            component = self.components[number]
+            if status is None or (status == "absent" and text.status in ("conditional", "unread")):
+                self.unseen.append(not_seen(component.name, "it is not meant to be in the first request."))
+            elif status == "absent" and text.loads and live.conversation().addition.lost_tools:
+                reason = "the artifact takes tools away, and their listings with them."
+                self.unseen.append(not_seen(component.name, reason))
+            else:
+                component = _seen(component, self._text_status(text, status, component.name))
+                if status in ARRIVES and text.place.path in arrived:
+                    component = self._with_body(component, text, arrived[text.place.path])
+                self.components[number] = component
 
-    def _judged(self, prose: TextComponent, status: str, name: str) -> str:
-        """The status to report. Findings are added, or overruled, where it is not the profile's."""
-        if status == "absent" and prose.status == "other-client":
-            return prose.status
+    def _text_status(self, text: TextComponent, status: str, name: str) -> str:
+        """Return the status to report. Findings are added, or overruled, where it is not the profile's."""
+        if status == "absent" and text.status == "other-client":
+            return text.status
         if status == "absent":
-            explained = any(each.severity == "error" for each in self.findings) and not prose.loads
-            if not explained and prose.status != "shadowed":
-                self._missed(f"The {prose.kind} {name} is not in what it sends to the model", prose.place)
-            status = "dropped" if prose.loads else prose.status
-        elif status != prose.status:
-            self._overrule(lambda finding: finding.place.path == prose.place.path)
+            explained = result_of(self.findings) == "FAILED" and not text.loads
+            if not explained and text.status != "shadowed":
+                self._report_missing(f"The {text.kind} {name} is not in what it sends to the model", text.place)
+            status = "dropped" if text.loads else text.status
+        elif status != text.status:
+            self._overrule_read_errors(text.place.path)
             if status in ("cut", "name-only"):
-                what = "by name only" if status == "name-only" else "cut short"
-                message = f"{self._client} gives the model the {prose.kind} {name} {what}."
-                self.findings.append(Finding(FindingId.CUT_IN_CLIENT, "warning", prose.place, message, "Shorten it."))
-        if status != prose.status:
-            self.disagreements.append(disagreement(name, prose.status, status))
+                how = "by name only" if status == "name-only" else "cut short"
+                message = f"{self.live.client_title} gives the model the {text.kind} {name} {how}."
+                self.findings.append(Finding(FindingId.CUT_IN_CLIENT, "warning", text.place, message, "Shorten it."))
+        if status != text.status:
+            self.disagreements.append(Disagreement(name, text.status, status))
         return status
 
-    def hooks(self, sightings: Sequence[HookSighting]) -> None:
-        for each, component in zip(sightings, self._of("hook"), strict=True):
-            trial, hook, status = each.trial, each.trial.hook, component["status"]
-            if not each.hook_runs and (not each.due or status == "unmeasured"):
-                self.unseen.append(Gap(hook.id, "no headless conversation of ours brought it about."))
-                continue
-            component["fired"] = bool(each.hook_runs)
-            if not each.hook_runs:
-                status = "dropped"
-                self._missed(f"It did not start {hook.id}, though it started a hook of ours there", hook.place)
-            elif each.failure and (each.failure != 2 or hook.is_guard):
-                status = "broken"
-                message = f"{hook.id}: it exits {each.failure} when {self._client} starts it, and not when we do."
-                fix = "Look for what differs there: the shell, its variables, or a stdin that is a socket, not a pipe."
-                self.findings.append(Finding(FindingId.FAILS_IN_CLIENT, "error", hook.place, message, fix))
-            elif status == "broken" and trial.run and trial.run.exit_code and all(f.exit == 0 for f in each.hook_runs):
-                status, cause = "runs", trial.problem and trial.problem.finding
-                self.findings = [overruled(each) if each == cause else each for each in self.findings]
-            if status != component["status"]:
-                self.disagreements.append(disagreement(hook.id, component["status"], status))
-            self._saw(component, status)
+    def _with_body(self, component: Component, text: TextComponent, arrived: bool | None) -> Component:
+        if arrived is None:
+            return replace(component, extra={"bodyArrives": None})  # It is null, not absent, because it was tried.
+        if not arrived:
+            message = f"{component.name} is listed, but its text does not arrive whole when it is invoked."
+            self.findings.append(Finding(FindingId.BODY_NOT_SEEN, "error", text.place, message, _REPORT))
+            self.disagreements.append(Disagreement(component.name, "body arrives", "no body"))
+        return replace(component, body_arrives=arrived)
 
-    def servers(self) -> None:
-        for trial, component in zip(self.live.context.server_trials, self._of("server"), strict=True):
-            tools, status, name = _tools(self.live, trial), component["status"], component["name"]
-            if not tools and (status in ("unmeasured", "needs-program") or not (trial.tools or trial.problem)):
-                self.unseen.append(Gap(name, "it offers no tool here by which to see it."))
+    def correct_hooks(self, hooks: Sequence[ObservedHook]) -> None:
+        """Correct each hook by whether the client started it, and how it ended there."""
+        for observed, number in zip(hooks, self._numbers_of("hook"), strict=True):
+            component = self.components[number]
+            if not observed.hook_runs and (not observed.due or component.status == "unmeasured"):
+                self.unseen.append(not_seen(component.name, "no headless conversation of ours brought it about."))
                 continue
-            if not tools and not trial.problem and self.live.context.options.env:
-                self.unseen.append(Gap(name, "the client may keep --env from it."))
-                continue
-            if tools and trial.problem:
-                status = "connects"
-                self.findings = [overruled(each) if each == trial.problem.finding else each for each in self.findings]
-            elif not tools and not trial.problem:
-                status = "dropped"
-                self._missed(f"None of the tools of {name} is in what it sends to the model", trial.server.place)
-            elif len(tools) < len(trial.tools):
-                self._missed(f"It offers {len(tools)} of the {len(trial.tools)} tools of {name}", trial.server.place)
-            if (status, len(tools)) != (component["status"], len(trial.tools)):
-                expected = f"{component['status']}, {len(trial.tools)} tools"
-                self.disagreements.append(disagreement(name, expected, f"{status}, {len(tools)} tools"))
-                component["tools"] = [short(tool, 200) for tool in tools]
-            self._saw(component, status)
+            status = self._hook_status(observed, component.status)
+            if status != component.status:
+                self.disagreements.append(Disagreement(component.name, component.status, status))
+            self.components[number] = replace(_seen(component, status), fired=bool(observed.hook_runs))
 
-    def surprises(self, hook_runs: Sequence[HookRun]) -> None:
-        """Hooks that the profile gives up for lost. The client's silence on them is evidence too."""
+    def _hook_status(self, observed: ObservedHook, offline_status: str) -> str:
+        trial, hook, failure = observed.trial, observed.trial.hook, observed.failure
+        if not observed.hook_runs:
+            self._report_missing(f"It did not start {hook.id}, though it started a hook of ours there", hook.place)
+            return "dropped"
+        if failure and (failure != 2 or hook.is_guard):
+            message = f"{hook.id}: it exits {failure} when {self.live.client_title} starts it, and not when we do."
+            fix = "Look for what differs there: the shell, its variables, or a stdin that is a socket, not a pipe."
+            self.findings.append(Finding(FindingId.FAILS_IN_CLIENT, "error", hook.place, message, fix))
+            return "broken"
+        failed_offline = offline_status == "broken" and trial.run is not None and bool(trial.run.exit_code)
+        if failed_offline and all(hook_run.exit == 0 for hook_run in observed.hook_runs):
+            self._overrule_problem(trial.problem)
+            return "runs"
+        return offline_status
+
+    def correct_servers(self) -> None:
+        """Correct each MCP server by which of its tools the client offers to the model."""
+        for trial, number in zip(self.live.context.server_trials, self._numbers_of("server"), strict=True):
+            component = self.components[number]
+            tools = _offered_tools(self.live, trial)
+            excuse = None if tools else self._excuse_for_no_tools(trial, component)
+            if excuse:
+                self.unseen.append(not_seen(component.name, excuse))
+                continue
+            status = self._server_status(trial, component, tools)
+            if (status, len(tools)) != (component.status, len(trial.tools)):
+                expected = f"{component.status}, {len(trial.tools)} tools"
+                self.disagreements.append(Disagreement(component.name, expected, f"{status}, {len(tools)} tools"))
+                component = replace(component, tools=[short(tool, 200) for tool in tools])
+            self.components[number] = _seen(component, status)
+
+    def _excuse_for_no_tools(self, trial: ServerTrial, component: Component) -> str | None:
+        if component.status in ("unmeasured", "needs-program") or not (trial.tools or trial.problem):
+            return "it offers no tool here by which to see it."
+        if not trial.problem and self.live.context.options.env:
+            return "the client may keep --env from it."
+        return None
+
+    def _server_status(self, trial: ServerTrial, component: Component, tools: Sequence[str]) -> str:
+        name, place = component.name, trial.server.place
+        if tools and trial.problem:
+            self._overrule_problem(trial.problem)
+            return "connects"
+        if not tools and not trial.problem:
+            self._report_missing(f"None of the tools of {name} is in what it sends to the model", place)
+            return "dropped"
+        if len(tools) < len(trial.tools):
+            self._report_missing(f"It offers {len(tools)} of the {len(trial.tools)} tools of {name}", place)
+        return component.status
+
+    def add_unexpected_hooks(self, hook_runs: Sequence[HookRun]) -> None:
+        """Add hooks that fired although the profile says that they do not load. Their silence is evidence too."""
         context = self.live.context
-        self.seen = self.seen or bool(context.artifact.lost)
-        expected = {key(trial.hook) for trial in context.hook_trials}
-        lost = {
-            c: path for c, path in registered_commands(context.artifact, context.profile).items() if c not in expected
-        }
+        if context.artifact.lost:
+            self.absence_confirmed = True
+        expected = {command_key(trial.hook) for trial in context.hook_trials}
+        lost_by_file: dict[str, set[str]] = {}
+        for command, path in registered_commands(context.artifact, context.profile).items():
+            if command not in expected:
+                lost_by_file.setdefault(path, set()).add(command)
         fired = {hook_run.command for hook_run in hook_runs}
-        for path in sorted({path for command, path in lost.items() if command in fired}):
-            self.seen = True
-            self.disagreements.append(disagreement(path, "a hook in it never fires", "it fires"))
-            self.components.append({"kind": "hook", "name": path, "path": path, "status": "runs", "evidence": "client"})
-            if all(command in fired for command, where in lost.items() if where == path):
-                self._overrule(lambda finding, path=path: finding.place.path == path)  # type: ignore[misc]
+        for path, commands in sorted(lost_by_file.items()):
+            if commands & fired:
+                self.disagreements.append(Disagreement(path, "a hook in it never fires", "it fires"))
+                self.components.append(Component(kind="hook", name=path, path=path, status="runs", evidence="client"))
+            if commands <= fired:
+                self._overrule_read_errors(path)
 
-    @property
-    def _client(self) -> str:
-        return f"{self.live.context.profile.title} {self.live.client.version}"
-
-    def _of(self, kind: str) -> list[dict[str, Any]]:
-        return [component for component in self.components if component["kind"] == kind]
+    def _numbers_of(self, kind: str) -> list[int]:
+        return [number for number, component in enumerate(self.components) if component.kind == kind]
 
     def _nothing_expected(self) -> bool:
         artifact = self.live.context.artifact
-        dropped = all(prose.status in ("dropped", "other-client") for prose in artifact.prose)
+        dropped = all(text.status in ("dropped", "other-client") for text in artifact.prose)
         return dropped and not artifact.hooks and not artifact.servers and not artifact.lost
 
-    def _saw(self, component: dict[str, Any], status: str) -> None:
-        component |= {"status": status, "evidence": "client"}
-        self.seen = True
+    def _report_missing(self, what: str, place: Place) -> None:
+        message = f"{self.live.client_title} was run. {what}."
+        self.findings.append(Finding(FindingId.NOT_SEEN, "error", place, message, _REPORT))
 
-    def _missed(self, what: str, place: Place) -> None:
-        self.findings.append(Finding(FindingId.NOT_SEEN, "error", place, f"{self._client} was run. {what}.", _REPORT))
+    def _overrule_read_errors(self, path: str | None = None) -> None:
+        """Turn errors that were read from one file, or any, into notes. Warnings stay: they are of what is fragile."""
+        self._overrule([finding for finding in self.live.context.artifact.reachability if path in (None, finding.path)])
 
-    def _overrule(self, concerns: Callable[[Finding], bool]) -> None:
-        """Errors that were read from the files become notes. Warnings stay: they are of what is fragile."""
-        read = self.live.context.artifact.reachability
-        self.findings = [overruled(each) if each in read and concerns(each) else each for each in self.findings]
+    def _overrule_problem(self, problem: RunProblem | None) -> None:
+        if problem and problem.finding:
+            self._overrule([problem.finding])
+
+    def _overrule(self, wrong: Sequence[Finding]) -> None:
+        self.findings = [overruled(finding) if finding in wrong else finding for finding in self.findings]

@@ -1,4 +1,4 @@
-"""The client's runs that rows share, each made once, and what every row from the client says of itself."""
+"""Runs the real client with an artifact installed. A run that several rows need is made only once."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,136 +18,128 @@ from context_report.llm.gateway.wire_formats import Call, Request
 from context_report.probes.context import ProbeContext
 from context_report.probes.live.once import Once
 from context_report.profiles.hook_inputs import HookInput
-from context_report.statement.findings import Gap
-from context_report.statement.model import Result
-from context_report.statement.rows import Row
 
 _MOST_RESTARTS = 4
 _baselines = Once()
 
 
-def key(hook: Hook) -> str:
+def command_key(hook: Hook) -> str:
+    """Return the text by which a client's run names a hook's command."""
     return key_of(hook.command_line)
 
 
-def disagreement(part: str, profile: object, client: object) -> dict[str, Any]:
-    return {"part": part, "profile": profile, "client": client}
+def is_always_registered(hook: Hook) -> bool:
+    """Return whether a hook is in force from the start, unlike one in the frontmatter of a skill or subagent."""
+    return hook.given or hook.place.path.endswith(".json")
 
 
-def bare_request(client: Client, spaced: bool, cwd: str, prompt: str = PROMPT) -> Request:
-    """The first request with nothing installed: the control of every run, and the baseline of every count."""
+def baseline_request(client: Client, spaced: bool, cwd: str, prompt: str = PROMPT) -> Request:
+    """Return the first request with nothing installed: the control of every run, and the baseline of every count."""
+    key = (client, client.unpacked, spaced, cwd, prompt)
 
     def ask() -> Request:
-        seen = run_scenario(
-            client, Scenario([Package("nothing", False, lambda *_: None, cwd=cwd)], prompt=prompt, spaced=spaced)
-        )
-        if seen.opening is None:
-            _baselines.forget(which)  # The next subject of a catalog gets a try of its own.
-            raise ControlError(f"with nothing installed, the client never called the model: {stderr_tail(seen.stderr)}")
-        return seen.opening
+        nothing = Package("nothing", False, lambda *_: None, cwd=cwd)
+        run = run_scenario(client, Scenario([nothing], prompt=prompt, spaced=spaced))
+        if run.opening is None:
+            _baselines.forget(key)  # The next subject of a catalog gets a try of its own.
+            raise ControlError(f"with nothing installed, the client never called the model: {stderr_tail(run.stderr)}")
+        return run.opening
 
-    which = (client, client.unpacked, spaced, cwd, prompt)
-    return _baselines(which, ask)
+    return _baselines(key, ask)
 
 
 @dataclass(frozen=True)
-class Opening:
-    """A conversation's start with the artifact installed, and the invoking of its skills."""
+class Conversation:
+    """A run in which the client starts with some artifacts installed, and the model then invokes their skills."""
 
     client_run: ClientRun
     addition: Addition
+    """How the first request differs from the baseline."""
     invoked: Sequence[TextComponent]
 
 
 @dataclass(frozen=True, eq=False)
-class Live:
+class LiveSession:
+    """One artifact and one real client, with the runs that have been made of the two."""
+
     context: ProbeContext
     found: Client | ControlError
+    """The client, or what is wrong with it."""
     entry: Mapping[str, Any]
     spaced: bool = True
     """Whether the artifact is installed under a path with a space."""
     once: Once = field(default_factory=Once)
 
     @property
-    def plain(self) -> "Live":
-        return self.once("plain", lambda: replace(self, spaced=False, once=Once()))
+    def without_space(self) -> "LiveSession":
+        """The session in which the artifact is installed under a path with no space."""
+        return self.once("without space", lambda: replace(self, spaced=False, once=Once()))
 
     @property
     def client(self) -> Client:
+        """The client. Raises `ControlError` if it does not work."""
         if isinstance(self.found, ControlError):
             raise self.found
         return self.found
 
-    def package(self, context: ProbeContext | None = None, time_limit: float | None = None) -> Package:
-        context = context or self.context
-        artifact = replace(context.artifact, hooks=[trial.hook for trial in context.hook_trials])
-        return package_of(
-            artifact, context.profile, self.entry if context is self.context else {}, time_limit=time_limit
-        )
+    @property
+    def client_title(self) -> str:
+        """The client's name and version, for a message."""
+        return f"{self.context.profile.title} {self.client.version}"
+
+    @property
+    def installed_together(self) -> tuple[ProbeContext, ...]:
+        """The subject, and then the artifacts of `--with`."""
+        return (self.context, *self.context.neighbours)
 
     @cached_property
     def muted(self) -> list[str]:
-        """Hooks that had to be stopped offline. The client would wait for them for minutes."""
-        trials = (trial for each in (self.context, *self.context.neighbours) for trial in each.hook_trials)
-        return [key(trial.hook) for trial in trials if trial.stuck]
+        """The commands of hooks that had to be stopped offline. The client would wait for them for minutes."""
+        commands = []
+        for context in self.installed_together:
+            commands += [command_key(trial.hook) for trial in context.hook_trials if trial.stuck]
+        return commands
 
     @cached_property
     def events(self) -> list[str]:
+        """The events on which a silent hook of ours fires, as proof that they happened."""
         named = (trial.hook.event.name for trial in self.context.hook_trials)
         return list(dict.fromkeys([self.client.driver.start_event, *named]))
 
-    def watch(self, packages: Sequence[Package], steps: Sequence[Step], **settings: Any) -> ClientRun:
+    def package(self, context: ProbeContext | None = None, time_limit: float | None = None) -> Package:
+        """Return an artifact, by default the subject, as something that the client can install."""
+        context = context or self.context
+        artifact = replace(context.artifact, hooks=[trial.hook for trial in context.hook_trials])
+        entry = self.entry if context is self.context else {}
+        return package_of(artifact, context.profile, entry, time_limit=time_limit)
+
+    def run(self, packages: Sequence[Package], steps: Sequence[Step], **settings: Any) -> ClientRun:
+        """Run the client once. `settings` are further fields of the `Scenario`."""
         steps = [replace(step, muted=[*step.muted, *self.muted]) for step in steps]
-        settings = {"events": self.events, **settings}
-        return run_scenario(
-            self.client, Scenario(packages, steps, spaced=self.spaced, cap=self.context.options.timeout_cap, **settings)
-        )
+        settings.setdefault("events", self.events)
+        scenario = Scenario(packages, steps, spaced=self.spaced, cap=self.context.options.timeout_cap, **settings)
+        return run_scenario(self.client, scenario)
 
-    def opening(self, *surveys: ProbeContext) -> Opening:
-        """With these artifacts installed; by default the subject alone."""
-        surveys = surveys or (self.context,)
-        return self.once(tuple(map(id, surveys)), lambda: self._open(surveys))
+    def conversation(self, *contexts: ProbeContext) -> Conversation:
+        """Return the conversation with these artifacts installed, by default the subject alone."""
+        contexts = contexts or (self.context,)
+        return self.once(tuple(map(id, contexts)), lambda: self._converse(contexts))
 
-    def _open(self, surveys: Sequence[ProbeContext]) -> Opening:
-        packages = [self.package(context) for context in surveys]
-        invoked = self._invocable() if list(surveys) == [self.context] else []
-        steps = [Step(), *(Step([call]) for _, call in invoked)]
-        seen = self.watch(packages, steps)
-        if seen.opening is None and (guards := self.prompt_guards(surveys)):
-            # A guard that refuses every prompt would hide all else.
-            first, seen = seen, self.watch(packages, [Step(muted=guards), *steps[1:]])
-            phases = [replace(phase, hook_runs=first.phases[0].hook_runs) for phase in seen.phases[:1]]
-            seen = replace(seen, phases=[*phases, *seen.phases[1:]])
-        baseline = bare_request(self.client, self.spaced, packages[0].cwd)
-        if seen.opening is None:
-            raise ControlError(f"with it installed, the client never called the model: {stderr_tail(seen.stderr)}")
-        addition = Addition.between(baseline, seen.opening, self.client.driver.asides)
-        return Opening(seen, addition, [prose for prose, _ in invoked])
+    def prompt_guards(self, contexts: Iterable[ProbeContext]) -> list[str]:
+        """Return the commands of these artifacts' hooks that can refuse a prompt."""
+        commands = []
+        for context in contexts:
+            hooks = [trial.hook for trial in context.hook_trials]
+            commands += [command_key(hook) for hook in hooks if hook.is_guard and hook.event.matches != "tool"]
+        return commands
 
-    def prompt_guards(self, surveys: Iterable[ProbeContext]) -> list[str]:
-        hooks = (trial.hook for context in surveys for trial in context.hook_trials)
-        return [key(hook) for hook in hooks if hook.is_guard and hook.event.matches != "tool"]
+    def is_active(self, hook: Hook) -> bool:
+        """Return whether a hook is in force in our conversations. A subagent's is not, nor is one that we mute."""
+        if hook.type != "command" or command_key(hook) in self.muted:
+            return False
+        return is_always_registered(hook) or hook.place.path in self._activations
 
-    def _invocable(self) -> list[tuple[TextComponent, Call]]:
-        """The skills and commands that the model is told of, and how it calls for each."""
-        listed = (p for p in self.context.artifact.prose if p.kind in ("skill", "command") and p.always)
-        calls = ((prose, self.client.driver.skill_call(prose.listed_as)) for prose in listed)
-        return [(prose, call) for prose, call in calls if isinstance(call, Call)]
-
-    @cached_property
-    def _activations(self) -> dict[str, Call]:
-        """A skill's own hooks are registered once it is invoked."""
-        files = {trial.hook.place.path for trial in self.context.hook_trials}
-        return {prose.place.path: call for prose, call in self._invocable() if prose.place.path in files}
-
-    def is_staged(self, hook: Hook) -> bool:
-        """Whether a hook is in force in our conversations. A subagent's is not, nor is one that we mute."""
-        lasting = hook.given or hook.place.path.endswith(".json")
-        return (
-            hook.type == "command" and key(hook) not in self.muted and (lasting or hook.place.path in self._activations)
-        )
-
-    def play(
+    def run_steps(
         self,
         packages: Sequence[Package],
         steps: Sequence[Step],
@@ -155,65 +147,74 @@ class Live:
         *,
         muted: Sequence[str] = (),
     ) -> tuple[list[StepRecord | None], Request | None]:
-        """The phase of each cue, in as few runs as the hooks allow, since one can end the conversation."""
-        context, installed = self.context, bool(packages)
-        own = {trial.server.listed_as for trial in context.server_trials if installed and not trial.problem}
-        settings = {
-            "servers": {
-                name: tools for name, tools in stand_ins(context.profile, hook_inputs).items() if name not in own
-            },
-            "asks": any(hook_input.event.name == self.client.driver.permission_event for hook_input in hook_inputs),
-            "events": list(dict.fromkeys([*self.events, *(hook_input.event.name for hook_input in hook_inputs)])),
-        }
-        quiet = [*muted, *self.prompt_guards([context, *context.neighbours])]
-        first = [Step(muted=quiet), *(Step([call], muted=quiet) for call in self._activations.values() if installed)]
-        skills = stand_in_skills(context.profile, self.client.driver, steps)
-        phases: list[StepRecord | None] = []
-        opening = None
+        """Return the record of each step, or None for one that was not completed, and the first request.
+
+        A hook can end the conversation. The client is then started again for the steps that are left.
+        """
+        settings = self._settings_for(hook_inputs, installed=bool(packages))
+        quiet = [*muted, *self.prompt_guards(self.installed_together)]
+        preamble = [Step(muted=quiet)]
+        if packages:
+            preamble += [Step([call], muted=quiet) for call in self._activations.values()]
+        skills = stand_in_skills(self.context.profile, self.client.driver, steps)
+        records: list[StepRecord | None] = []
+        first_request = None
         for _ in range(1 + _MOST_RESTARTS):
-            if len(phases) == len(steps):
+            left = steps[len(records) :]
+            if not left:
                 break
-            seen = self.watch([*packages, *skills], [*first, *steps[len(phases) :]], **settings)
-            opening = opening or seen.opening
-            reached = seen.phases[len(first) : len(first) + len(steps) - len(phases)]
+            run = self.run([*packages, *skills], [*preamble, *left], **settings)
+            first_request = first_request or run.opening
+            reached = run.phases[len(preamble) : len(preamble) + len(left)]
             if not reached:
                 break
-            phases += [phase if phase.answered or seen.exit_code is not None else None for phase in reached]
-        return [*phases, *[None] * (len(steps) - len(phases))], opening
+            ended = run.exit_code is not None
+            records += [record if record.answered or ended else None for record in reached]
+        records += [None for _ in steps[len(records) :]]
+        return records, first_request
 
-    def row(
-        self,
-        offline: Row,
-        result: Result,
-        values: Mapping[str, Any],
-        disagreements: Sequence[Mapping[str, Any]],
-        unseen: Iterable[Gap] = (),
-        **fields: Any,
-    ) -> Row:
-        """A row that rests on the client. It keeps the gist of the offline row, so that the two can be compared."""
-        gist = {key: offline.values[key] for key in ("failMode", "alwaysLoaded") if key in offline.values}
-        values = {**values, "offline": {"result": offline.result, **gist}, "disagreements": list(disagreements)}
-        inputs = [*(offline.inputs or ()), self._conditions()]
-        row = replace(offline, result=result, conditions=self._in(offline), values=values, inputs=inputs, **fields)
-        return with_unseen(row, unseen)
+    def _settings_for(self, hook_inputs: Sequence[HookInput], *, installed: bool) -> dict[str, Any]:
+        """Return the scenario's fields that let these calls happen. Our servers stand in for those that are absent."""
+        servers = dict(stand_ins(self.context.profile, hook_inputs))
+        for trial in self.context.server_trials:
+            if installed and not trial.problem:
+                servers.pop(trial.server.listed_as, None)
+        events = [hook_input.event.name for hook_input in hook_inputs]
+        return {
+            "servers": servers,
+            "asks": self.client.driver.permission_event in events,
+            "events": list(dict.fromkeys([*self.events, *events])),
+        }
 
-    def failed(self, offline: Row, cause: str) -> Row:
-        reasoning = f"A control failed, so the client's run says nothing of the artifact: {cause.rstrip('.')}."
-        kept = {"result": offline.result, "findings": offline.values.get("findings", [])}
-        inputs = [*(offline.inputs or ()), self._conditions()]
-        return Row(offline.attribute, "Error", reasoning, self._in(offline), {"offline": kept}, inputs=inputs)
+    def _converse(self, contexts: Sequence[ProbeContext]) -> Conversation:
+        packages = [self.package(context) for context in contexts]
+        invoked = self._invocable() if list(contexts) == [self.context] else []
+        calls = [Step([call]) for _, call in invoked]
+        run = self.run(packages, [Step(), *calls])
+        guards = self.prompt_guards(contexts)
+        if run.opening is None and guards:
+            # A guard that refuses every prompt would hide all else.
+            refused = run
+            run = self.run(packages, [Step(muted=guards), *calls])
+            first = [replace(record, hook_runs=refused.phases[0].hook_runs) for record in run.phases[:1]]
+            run = replace(run, phases=[*first, *run.phases[1:]])
+        baseline = baseline_request(self.client, self.spaced, packages[0].cwd)
+        if run.opening is None:
+            raise ControlError(f"with it installed, the client never called the model: {stderr_tail(run.stderr)}")
+        addition = Addition.between(baseline, run.opening, self.client.driver.asides)
+        return Conversation(run, addition, [text for text, _ in invoked])
 
-    def _in(self, offline: Row) -> dict[str, Any]:
-        return {**self.context.conditions(), **offline.conditions, **self._conditions()}
+    def listed_skills(self) -> list[TextComponent]:
+        """Return the subject's skills and commands that the model is told of."""
+        return [text for text in self.context.artifact.prose if text.kind in ("skill", "command") and text.always]
 
-    def _conditions(self) -> dict[str, Any]:
-        conditions = {"evidence": "client", "sandbox": "bubblewrap", "network": False, "pathWithSpace": self.spaced}
-        if isinstance(self.found, Client):
-            conditions |= {"clientVersion": self.found.version, "model": self.found.driver.model}
-        return conditions
+    def _invocable(self) -> list[tuple[TextComponent, Call]]:
+        """Return the listed skills and commands that the model invokes by a tool, each with that call."""
+        calls = ((text, self.client.driver.skill_call(text.listed_as)) for text in self.listed_skills())
+        return [(text, call) for text, call in calls if isinstance(call, Call)]
 
-
-def with_unseen(row: Row, unseen: Iterable[Gap]) -> Row:
-    """`unseen` are the parts of which the client showed nothing, so that the profile's word stands."""
-    parts = [gap.to_dict() for gap in dict.fromkeys(unseen)]
-    return replace(row, values={**row.values, "unseen": parts}) if parts else row
+    @cached_property
+    def _activations(self) -> dict[str, Call]:
+        """The call for each skill that has hooks of its own, which are registered only once it is invoked."""
+        files = {trial.hook.place.path for trial in self.context.hook_trials}
+        return {text.place.path: call for text, call in self._invocable() if text.place.path in files}
