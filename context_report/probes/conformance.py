@@ -1,7 +1,7 @@
 """The `conformance` row: do the files fit what the client accepts?"""
 
 from context_report.probes.context import ProbeContext
-from context_report.statement.findings import Gap, describe_gaps, distinct_gaps, worst_first
+from context_report.statement.findings import describe_gaps, distinct_gaps, worst_first
 from context_report.statement.model import Row, result_of
 from context_report.statement.values import ConformanceValues
 

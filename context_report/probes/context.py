@@ -16,14 +16,13 @@ from context_report.artifacts.components import Artifact
 from context_report.probes.decision_cases import Case, load_cases, shipped_cases
 from context_report.probes.execution.run_problems import RunProblem
 from context_report.probes.options import Options
-from context_report.probes.execution.run_problems import RunProblem
 from context_report.profiles.profile import Profile
 from context_report.statement.findings import Gap, GapCode
 from context_report.statement.model import Conditions, ProfileBasis
 
 if TYPE_CHECKING:
-    from context_report.probes.hooks.trials import HookTrial
     from context_report.probes.execution.installation import Installation
+    from context_report.probes.hooks.trials import HookTrial
     from context_report.probes.servers.trials import ServerTrial
 
 log = logging.getLogger("context_report")

@@ -7,8 +7,8 @@ from context_report._util.text import some
 from context_report.artifacts.components import Artifact
 from context_report.probes.context import ProbeContext
 from context_report.probes.decision_cases import CASES_FILE, EXAMPLE, Case, cases_digest
-from context_report.probes.hook_replies import Reply, replies
 from context_report.probes.execution.run_problems import NEEDS_NETWORK
+from context_report.probes.hook_replies import Reply, replies
 from context_report.profiles.hook_inputs import hook_inputs_of_case
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Finding, Gap, GapCode, Place, describe_gaps, distinct_gaps, worst_first

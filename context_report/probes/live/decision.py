@@ -69,7 +69,9 @@ def _replayable(
         if not is_stoppable_action(hook_inputs[0]):
             unseen.append(not_seen(case.name, "it is not about a tool call or a prompt that could be stopped."))
         elif any(hook.type == "command" and not live.is_active(hook) for hook in hooks):
-            unseen.append(not_seen(case.name, "its guard is a subagent's or a user-only skill's, or had to be stopped."))
+            unseen.append(
+                not_seen(case.name, "its guard is a subagent's or a user-only skill's, or had to be stopped.")
+            )
         elif outcome.got == "ask" and not live.client.driver.survives_ask:
             unseen.append(not_seen(case.name, "the client would wait for a user's answer for ever."))
         else:

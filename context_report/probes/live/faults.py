@@ -9,8 +9,8 @@ from context_report.clients.scenario import ControlError, HookRun, Step, StepRec
 from context_report.clients.scripted_runs import RefusedError
 from context_report.clients.tool_calls import step_for
 from context_report.llm.gateway.wire_formats import Request
-from context_report.probes.hooks.fault_injection import HANG_TIMEOUT, Breakage, NotInjectable, breakage
 from context_report.probes.faults import FAULTS, fails_open, with_fail_mode
+from context_report.probes.hooks.fault_injection import HANG_TIMEOUT, Breakage, NotInjectable, breakage
 from context_report.probes.hooks.trials import HookTrial
 from context_report.probes.live.actions import ActionOutcome, call_outcome, failed_control_outcome, prompt_outcome
 from context_report.probes.live.hook_runs import is_run_of, ordinary_call

@@ -8,11 +8,11 @@ from context_report.artifacts.components import TextComponent
 from context_report.clients.packages import registered_commands
 from context_report.clients.scenario import HookRun
 from context_report.clients.scripted_runs import RefusedError
+from context_report.probes.execution.run_problems import RunProblem
 from context_report.probes.live.component_status import ARRIVES, bodies_arrived, status_in
 from context_report.probes.live.hook_runs import HookObservations, ObservedHook, observe_hooks
 from context_report.probes.live.rows import live_row, not_seen, overruled, with_unseen
 from context_report.probes.live.session import LiveSession, command_key
-from context_report.probes.execution.run_problems import RunProblem
 from context_report.probes.servers.trials import ServerTrial
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Finding, Gap, Place, worst_first
