@@ -32,7 +32,7 @@ def decision(context: ProbeContext) -> Row:
     if not cases:
         return _without_cases(context.artifact, gaps)
     outcomes = [_replay(context, case, gaps) for case in cases]
-    findings = [outcome.finding for outcome in outcomes if outcome.finding]
+    findings = findings_of(outcomes)
     digest = cases_digest(cases)
     conditions = replace(context.conditions(context.hook_trials), cases=len(cases), cases_sha256=digest)
     return with_outcomes(Row(ATTRIBUTE, "PASSED", conditions=conditions, inputs=[digest]), outcomes, findings, gaps)
@@ -44,6 +44,11 @@ def with_outcomes(row: Row, outcomes: Sequence[CaseOutcome], findings: Sequence[
     if gaps and not findings:
         return replace(row, result="NotAvailable", reasoning=describe_gaps(gaps), values=values)
     return replace(row, result=result_of(findings), reasoning=None, values=values)
+
+
+def findings_of(outcomes: Sequence[CaseOutcome]) -> list[Finding]:
+    """Return the offline findings of the cases that did not go as declared."""
+    return [outcome.finding for outcome in outcomes if outcome.finding]
 
 
 def is_as_declared(case: Case, verdict: str | None) -> bool:

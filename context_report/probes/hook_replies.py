@@ -41,7 +41,7 @@ def replies(context: ProbeContext, hook_input: HookInput) -> list[Reply]:
 
 
 def _reply(context: ProbeContext, trial: HookTrial, hook_input: HookInput) -> Reply:
-    from context_report.probes.hooks.trials import problem_of
+    from context_report.probes.hooks.problems import problem_of
 
     earlier_problem = trial.problem
     if trial.stuck or not trial.started:

@@ -31,7 +31,7 @@ def check_v01_row(row: Mapping[str, Any], statement: Mapping[str, Any], supplies
         if row.get("conditions", {}).get("tokenizer", V01_TOKENIZER) != V01_TOKENIZER:
             return RowCheck(name, "unchecked", f"it was not counted with {V01_TOKENIZER}")
         counted = v01_context_tokens(Source(supplies.subject, supplies.root), kind)
-        fresh = counted.to_dict(hashed(*counted.inputs or ()))
+        fresh = {**counted.to_dict(), "inputHash": hashed(*counted.inputs or ())}
         fresh.pop("reasoning", None)
         fresh.get("conditions", {}).pop("evidence", None)
         return compared(name, stated, fresh)

@@ -1,11 +1,12 @@
 import json
 import os
+from dataclasses import replace
 
 import pytest
 
 from context_report import InputError, measure_catalog, open_store, verify
 from context_report.catalog import jobs, pool
-from context_report.probes import assembly
+from context_report.probes import registry
 from context_report.store import Store
 from tests.catalog.samples import HOOKS, SKILL, commit, git, marketplace, plugin
 
@@ -109,11 +110,11 @@ def test_latency_waits_until_every_other_job_has_ended(tree, run, monkeypatch):
     order = []
     for attribute in ("reachability", "cost.latency_ms"):
 
-        def spy(context, probe=assembly._PROBES[attribute], attribute=attribute):
+        def spy(context, probe=registry.BUILT_IN[attribute].measure, attribute=attribute):
             order.append(attribute)
             return probe(context)
 
-        monkeypatch.setitem(assembly._PROBES, attribute, spy)
+        monkeypatch.setitem(registry.BUILT_IN, attribute, replace(registry.BUILT_IN[attribute], measure=spy))
     run(tree({**plugin("a"), **plugin("b"), "a/hooks/hooks.json": HOOKS, "b/hooks/hooks.json": HOOKS}))
     assert order == ["reachability", "reachability", "cost.latency_ms", "cost.latency_ms"]
 

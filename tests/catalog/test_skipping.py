@@ -9,7 +9,7 @@ import pytest
 
 from context_report import InputError, measure_catalog
 from context_report.catalog import fetching, inputs
-from context_report.probes import assembly
+from context_report.probes import assembly, registry
 from context_report.statement.signatures import PublicKey
 from context_report.store import Store
 from tests.catalog.samples import HOOKS, SKILL, commit, key_pair, marketplace, plugin
@@ -144,7 +144,7 @@ def test_a_new_program_counts_only_where_code_runs(shop, tree, measured, monkeyp
 
 def test_a_statement_with_an_error_row_never_stands(shop, measured, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setitem(assembly._PROBES, "conformance", lambda context: 1 / 0)
+        patch.setitem(registry.BUILT_IN, "conformance", registry.Probe("conformance", lambda context: 1 / 0))
         measured(shop)
     assert measured(shop) == ["a", "b"]
 

@@ -6,7 +6,7 @@ import pytest
 
 import context_report
 from context_report import InputError, produce_statement
-from context_report.probes import assembly, options
+from context_report.probes import options, registry
 from context_report.statement.digests import scan
 from context_report.statement.schema import ATTRIBUTES
 
@@ -42,7 +42,7 @@ def test_a_documented_profile_says_so(examples, measure):
 
 
 def test_our_own_crash_is_an_error_in_that_row_alone(examples, monkeypatch):
-    monkeypatch.setitem(assembly._PROBES, "conformance", lambda context: 1 / 0)
+    monkeypatch.setitem(registry.BUILT_IN, "conformance", registry.Probe("conformance", lambda context: 1 / 0))
     rows = produce_statement(subject=examples / "commit-message")["predicate"]["attributes"]
     assert [row["result"] for row in rows[:2]] == ["Error", "PASSED"]
 

@@ -48,8 +48,7 @@ def live_rows(
     context: ProbeContext, client: Client | ControlError, entry: Mapping[str, Any], offline: Mapping[str, Row]
 ) -> dict[str, Row]:
     """Return those of the `offline` rows that a client can confirm, as the client shows them."""
-    rows = [offline[attribute] for attribute in _LIVE_PROBES if attribute in offline]
-    rows = [row for row in rows if row.result not in ("NotApplicable", "Error")]
+    rows = _confirmable(offline)
     if not rows or offline["reachability"].result == "Error":
         return {}
     spaced = LiveSession(context, client, entry)
@@ -65,6 +64,11 @@ def live_rows(
         work = [(settled, row) for row in rows if row.attribute != "reachability"]
         seen |= _in_parallel(work, context.options.clients_at_once)
     return seen
+
+
+def _confirmable(offline: Mapping[str, Row]) -> list[Row]:
+    rows = [offline[attribute] for attribute in _LIVE_PROBES if attribute in offline]
+    return [row for row in rows if row.result not in ("NotApplicable", "Error")]
 
 
 def _in_parallel(work: Sequence[tuple[LiveSession, Row]], workers: int) -> dict[str, Row]:

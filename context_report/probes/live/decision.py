@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from context_report.clients.scenario import ControlError
 from context_report.clients.scripted_runs import RefusedError
-from context_report.probes.decision import describe_mismatch, is_as_declared, with_outcomes
+from context_report.probes.decision import describe_mismatch, findings_of, is_as_declared, with_outcomes
 from context_report.probes.decision_cases import Case
 from context_report.probes.live.actions import ActionOutcome, action_outcomes, is_stoppable_action
 from context_report.probes.live.rows import NOT_INSTALLED, live_row, not_seen, with_unseen
@@ -36,18 +36,15 @@ def decision(live: LiveSession, offline: Row) -> Row:
         if action.ran is None and action.excused:
             unseen.append(not_seen(case.name, f"{action.reason}."))
             continue
-        verdict = _verdict(action, outcome.got)
-        kept = outcome.finding if verdict == outcome.got else None
-        outcomes[number] = replace(
-            outcome, got=verdict, evidence="client", hook_fired=bool(action.hook_runs), finding=kept
-        )
+        outcomes[number] = _as_seen(outcome, action)
+        verdict = outcomes[number].got
         if verdict is None:
             failed.append(Gap(case.name, f"{action.reason}.", GapCode.INCONCLUSIVE))
         elif verdict != outcome.got:
             disagreements.append(Disagreement(case.name, outcome.got, verdict))
             if not is_as_declared(case, verdict):
                 new_findings.append(_mismatch(live, case, verdict, action))
-    findings = [outcome.finding for outcome in outcomes if outcome.finding] + new_findings
+    findings = [*findings_of(outcomes), *new_findings]
     if failed and not findings:
         raise ControlError(describe_gaps(failed))
     if not any(outcome.evidence for outcome in outcomes):
@@ -95,6 +92,13 @@ def _try_cases(
             if action.declined:
                 actions[number] = replace(action, excused=False)
     return actions
+
+
+def _as_seen(offline: CaseOutcome, action: ActionOutcome) -> CaseOutcome:
+    """Return a case's outcome in the client. The offline finding stands only if the verdict is the same."""
+    verdict = _verdict(action, offline.got)
+    finding = offline.finding if verdict == offline.got else None
+    return replace(offline, got=verdict, evidence="client", hook_fired=bool(action.hook_runs), finding=finding)
 
 
 def _verdict(action: ActionOutcome, offline: str | None) -> str | None:

@@ -32,7 +32,7 @@ def reach(folder):
     profile = load_profile("claude_code")
     context = ProbeContext(read_artifact(Source(folder), "plugin", profile), profile, Options())
     try:
-        return reachability(context).values
+        return reachability(context).values.to_dict()
     finally:
         context.close()
 
