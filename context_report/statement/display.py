@@ -91,7 +91,8 @@ def _finding_cells(finding: MergedFinding) -> list[str]:
 def _table(headings: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
     """Return a table whose cells are HTML already."""
     body = "".join(_table_line("td", cells) for cells in lines)
-    return f'<table style="margin:1em 0"><thead>{_table_line("th", headings)}</thead><tbody>{body}</tbody></table>'
+    head = _table_line("th", headings)
+    return f'<table style="margin:1em 0;color:inherit"><thead>{head}</thead><tbody>{body}</tbody></table>'
 
 
 def _table_line(tag: str, cells: Sequence[str]) -> str:

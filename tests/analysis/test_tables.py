@@ -232,3 +232,9 @@ def test_calibrations_have_a_line_for_each_behaviour(tmp_path):
     (tmp_path / file).write_text("{}")
     with pytest.raises(InputError, match="not a calibration"):
         open_store(tmp_path)
+
+
+def test_a_text_that_is_absent_is_missing_and_an_empty_one_is_empty(tmp_path):
+    findings = [{"id": "a"}, {"id": "b", "path": "", "fix": ""}]
+    tables = opened(tmp_path, statement(row("conformance", values={"findings": findings})))
+    assert lines(tables.findings(), "severity", "path", "fix") == [(None, None, None), (None, "", "")]

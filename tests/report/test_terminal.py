@@ -55,3 +55,10 @@ def test_a_store_gives_each_calibration_a_line():
     behaviours = behaviour("a", "runs"), behaviour("b", "blocked", "drift"), behaviour("c", "", "undetermined")
     show_store([], [], stream, [calibration("copilot", "1.2", *behaviours)])
     assert stream.getvalue().endswith("Calibration of copilot 1.2: 1 of 3 behaviours agree, 1 drift, 1 undetermined.\n")
+
+
+def test_a_value_that_is_not_a_text_is_printed_as_it_was_stated():
+    values = {"findings": [FINDING | {"id": 404, "path": "a.md", "line": "3-5"}], "failMode": ["open"]}
+    text = shown({"attribute": "x-theirs", "result": "FAILED", "values": values})
+    assert "error  404  a.md:3-5\n" in text
+    assert "['open']" in text
