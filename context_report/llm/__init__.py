@@ -1,1 +1,1 @@
-"""Providers of models, behind one small protocol."""
+"""Access to language models: the providers, the judge, and the gateway between a client and its model."""

@@ -16,6 +16,8 @@ _CACHE_NAMES = ("cache", "past_key_values")  # The second is what older versions
 
 @dataclass
 class Row:
+    """One prompt of a batch, as tokens, and the tokens written for it so far."""
+
     prompt: list[int]
     seed: int
     limit: int
@@ -76,6 +78,7 @@ class _Batch:
             self._unread = self._tensor([[network.generation_config.decoder_start_token_id]] * len(prompts))
 
     def next_logits(self) -> Any:
+        """Run the network on the unread tokens, and return each row's logits for its next token."""
         if self._encoded is not None:
             inputs = {"decoder_input_ids": self._unread, "encoder_outputs": (self._encoded,)}
         else:
@@ -89,6 +92,7 @@ class _Batch:
         return output.logits[:, -1].float().cpu()
 
     def keep(self, places: list[int]) -> None:
+        """Drop every row but those at these places."""
         index = self._tensor(places)
         self._cache.reorder_cache(index)  # Beam search needs it, so every kind of cache has it.
         self._mask = self._mask[index]
@@ -96,6 +100,7 @@ class _Batch:
             self._encoded = self._encoded[index]
 
     def append(self, tokens: list[int]) -> None:
+        """Give each row one more token to read."""
         self._unread = self._tensor(tokens)[:, None]
         if self._encoded is None:
             self._mask = torch.cat([self._mask, torch.ones_like(self._unread)], dim=1)

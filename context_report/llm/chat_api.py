@@ -7,23 +7,16 @@ from typing import Any
 
 from context_report._util.errors import InputError, UnavailableError
 from context_report.llm.credentials import credentials_of
-from context_report.llm.protocol import Answer, Ending, Model, Prompt
-from context_report.llm.replies import (
-    BadReplyError,
-    answer_of,
-    attempt,
-    complaint,
-    dig,
-    inclusive_usage,
-    message_text,
-)
+from context_report.llm.failures import attempt
+from context_report.llm.protocol import Answer, Model, Prompt
+from context_report.llm.reply_readers import ChatReader
 
 _SEEDS = 2**31  # What every server's integer can hold.
-_ENDINGS: dict[str, Ending] = {"length": "truncated", "model_length": "truncated", "content_filter": "refused"}
-_BROKEN_OFF = ("error", "abort", "insufficient_system_resource", "tool_calls")
 
 
 class ChatProvider:
+    """Sends each prompt to a Chat Completions endpoint as a conversation of one turn."""
+
     batch = 1
 
     def __init__(self, model: Model) -> None:
@@ -40,13 +33,7 @@ class ChatProvider:
         self._secrets = credentials.secrets
         self._max_tokens = model.max_tokens or 4096
         self._limit_name = "max_tokens"
-        # The SDK fills these from the user's OpenAI account, which is no business of another server.
-        ambient = [line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")]
-        headers = {
-            name: openai.Omit()
-            for name in ("OpenAI-Organization", "OpenAI-Project", *ambient)
-            if name and name.lower() != "authorization"
-        }
+        headers = {name: openai.Omit() for name in _account_headers()}
         self._settings: dict[str, Any] = {"model": model.id, "extra_headers": headers}
         if model.temperature is not None:
             self._settings["temperature"] = model.temperature
@@ -56,6 +43,7 @@ class ChatProvider:
         self._bad_request = openai.BadRequestError
 
     def answer(self, prompts: Sequence[Prompt]) -> list[Answer]:
+        """Make one call for each prompt. A failure is returned as a failed answer."""
         return [attempt(partial(self._call, prompt), self._secrets) for prompt in prompts]
 
     def _call(self, prompt: Prompt) -> Answer:
@@ -73,18 +61,11 @@ class ChatProvider:
     def _send(self, prompt: Prompt, limit_name: str) -> Answer:
         request: dict[str, Any] = {**self._settings, limit_name: self._max_tokens, "seed": prompt.seed % _SEEDS}
         response = self._create(**request, messages=[{"role": "user", "content": prompt.text}])
-        return _read(response.http_response.json())
+        return ChatReader().answer_in(response.http_response.json())
 
 
-def _read(completion: object) -> Answer:
-    choices = dig(completion, "choices")
-    choice = choices[0] if isinstance(choices, list) and choices else None
-    if not isinstance(message := dig(choice, "message"), dict):
-        raise BadReplyError(f"the reply is not a chat completion. {complaint(completion)}")
-    if (reason := dig(choice, "finish_reason")) in _BROKEN_OFF:
-        raise BadReplyError(f"the reply stopped for {reason!r}. {complaint(choice)}")
-    content = message.get("content") or ""
-    text, ending = content if isinstance(content, str) else message_text(message), _ENDINGS.get(reason, "complete")
-    if refusal := message.get("refusal"):
-        text, ending = text or str(refusal), "refused"
-    return answer_of(text, ending, inclusive_usage(dig(completion, "usage")), dig(completion, "model"))
+def _account_headers() -> list[str]:
+    """Name the headers that the SDK fills from the user's OpenAI account, which is no business of another server."""
+    custom = [line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")]
+    names = ["OpenAI-Organization", "OpenAI-Project", *custom]
+    return [name for name in names if name and name.lower() != "authorization"]

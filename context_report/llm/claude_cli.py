@@ -18,16 +18,16 @@ from typing import Any
 
 from context_report._util.errors import InputError, UnavailableError
 from context_report.llm.credentials import check_url, secrets_of
-from context_report.llm.failures import HOPELESS_STATUSES, failed
+from context_report.llm.failures import HOPELESS_STATUSES, attempt, failed
 from context_report.llm.protocol import Answer, Model, Prompt
 from context_report.llm.replies import (
     answer_of,
-    attempt,
     count,
     dig,
     message_ending,
     message_text,
     message_usage,
+    model_name,
 )
 from context_report.sandbox import Run, run_trusted
 
@@ -51,17 +51,21 @@ _HOPELESS_ERRORS = ("authentication_failed", "billing_error", "model_not_found")
 
 
 class ClaudeCliProvider:
+    """Starts Claude Code once for each prompt, in `cwd` or else in an empty folder."""
+
     batch = 1
 
     def __init__(self, model: Model, cwd: Path | None = None) -> None:
         if cwd is not None and not cwd.is_dir():
             raise InputError(f"{model.label}: the workdir {cwd} is not a folder. Create it, or leave workdir out")
-        if (program := shutil.which(model.client or "claude")) is None:
+        program = shutil.which(model.client or "claude")
+        if program is None:
             raise UnavailableError(
                 f"{model.label} needs Claude Code, and there is no program {model.client or 'claude'}. "
                 "Run `npm install -g @anthropic-ai/claude-code` and log in, or give its path as `client`"
             )
-        if url := os.environ.get("ANTHROPIC_BASE_URL"):
+        url = os.environ.get("ANTHROPIC_BASE_URL")
+        if url:
             check_url(model, url)
         self.concurrency = model.concurrency or 4
         self._argv = [os.path.abspath(program), *_FLAGS, f"--model={model.id}"]
@@ -74,6 +78,7 @@ class ClaudeCliProvider:
             self._env["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] = str(model.max_tokens)
 
     def answer(self, prompts: Sequence[Prompt]) -> list[Answer]:
+        """Make one call for each prompt. A failure is returned as a failed answer."""
         return [self._answer(prompt) for prompt in prompts]
 
     def _answer(self, prompt: Prompt) -> Answer:
@@ -90,17 +95,21 @@ class ClaudeCliProvider:
         events = _events(run.stdout)
         result = next((event for event in reversed(events) if event.get("type") == "result"), None)
         if result is None:
-            if run.stopped:
-                return failed(f"claude gave no answer in {TIME_LIMIT} s")
-            if "unknown option" in run.stderr:
-                return failed(f"this claude is too old; run `claude update`. {run.stderr}", secrets, hopeless=True)
-            why = f"claude exited with {run.exit_code} and no result. {run.stderr}"
-            return failed(why, secrets, hopeless=run.exit_code in (126, 127))
+            return _no_result(run, secrets)
         answer = _first_reply(events, result) or _failure(events, result, secrets)
         usage = message_usage(result.get("usage"))
         if usage and not (usage.input_tokens or usage.output_tokens):
             usage = None  # The client writes zeros where it was told nothing.
         return replace(answer, usage=usage, requests=count(result, "num_turns") or 1)
+
+
+def _no_result(run: Run, secrets: set[str]) -> Answer:
+    if run.stopped:
+        return failed(f"claude gave no answer in {TIME_LIMIT} s")
+    if "unknown option" in run.stderr:
+        return failed(f"this claude is too old; run `claude update`. {run.stderr}", secrets, hopeless=True)
+    why = f"claude exited with {run.exit_code} and no result. {run.stderr}"
+    return failed(why, secrets, hopeless=run.exit_code in (126, 127))
 
 
 def _events(stdout: str) -> list[dict[str, Any]]:
@@ -112,7 +121,7 @@ def _events(stdout: str) -> list[dict[str, Any]]:
 
 
 def _first_reply(events: list[dict[str, Any]], result: dict[str, Any]) -> Answer | None:
-    """What the model said to our prompt, if it came to an end.
+    """Return what the model said to our prompt, if it came to an end.
 
     After a truncated or empty reply the client prompts again in words of its own, and its result holds only the last
     piece. That is no answer to our prompt.
@@ -121,13 +130,13 @@ def _first_reply(events: list[dict[str, Any]], result: dict[str, Any]) -> Answer
     text, stop_reason, model = "", None, None
     for event in turn:
         if dig(event, "event", "type") == "message_start":  # A retry starts afresh.
-            text, stop_reason, model = "", None, dig(event, "event", "message", "model")
+            text, stop_reason, model = "", None, model_name(dig(event, "event", "message"))
         elif dig(event, "event", "type") == "message_delta":
             stop_reason = dig(event, "event", "delta", "stop_reason")
         elif event.get("type") == "assistant" and not event.get("aborted"):
             message = event.get("message")
             if dig(message, "model") != "<synthetic>":
-                text, model = text + message_text(message), dig(message, "model")
+                text, model = text + message_text(message), model_name(message)
                 stop_reason = dig(message, "stop_reason") or stop_reason
     if stop_reason is None and result.get("stop_reason") == "refusal":
         stop_reason = "refusal"

@@ -1,4 +1,4 @@
-"""Keys and addresses, and every spelling in which a server might hand a secret back."""
+"""Looks up a model's address and key, and lists every spelling in which a server might echo a secret."""
 
 import json
 import os
@@ -64,6 +64,7 @@ def _read_key(model: Model, variable: str) -> str:
 
 
 def check_url(model: Model, url: str) -> None:
+    """Raise `InputError` unless the URL is an HTTP address. The message does not repeat it."""
     try:
         parts = urlsplit(url)
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable()
@@ -74,12 +75,14 @@ def check_url(model: Model, url: str) -> None:
 
 
 def secrets_of(*keys: str, url: str | None = None) -> set[str]:
+    """Return the keys and any secret in the URL, each as it is and as JSON or a URL would escape it."""
     found = set(keys)
     parts = urlsplit(url or "")
     if parts.username or parts.password:
         user, password = unquote(parts.username or ""), unquote(parts.password or "")
         found |= {parts.netloc.rpartition("@")[0], password or user, b64encode(f"{user}:{password}".encode()).decode()}
     found |= {value for name, value in parse_qsl(parts.query) if re.search("key|token|secret|sig|pass", name, re.I)}
-    quoted = {json.dumps(secret)[1:-1] for secret in found}
-    escaped = {secret.replace("/", r"\/") for secret in quoted}
-    return {*found, *quoted, *escaped, *(quote(secret, safe="") for secret in found)} - {""}
+    in_json = {json.dumps(secret)[1:-1] for secret in found}
+    with_escaped_slashes = {secret.replace("/", r"\/") for secret in in_json}
+    in_urls = {quote(secret, safe="") for secret in found}
+    return (found | in_json | with_escaped_slashes | in_urls) - {""}

@@ -1,30 +1,51 @@
-"""What makes an answer safe to store: a failure is short, and nothing holds a secret."""
+"""Turns failed calls into answers that are safe to store: an error is short, and nothing holds a secret."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from context_report.llm.protocol import Answer
+from context_report.llm.replies import BadReplyError, complaint
 
 HOPELESS_STATUSES = (401, 402, 403, 404)
+"""The HTTP statuses after which every further call would fail alike."""
+SHORTEST_REAL_KEY = 12
+"""A shorter key is a local server's placeholder. It may be a word, such as "none", that an answer is free to use."""
+
 _LONGEST = 300
-# A local server's stand-in key may be a plain word, such as "none", which an answer is free to use.
-_SHORTEST_REAL_KEY = 12
+
+
+def attempt(call: Callable[[], Answer], secrets: Collection[str]) -> Answer:
+    """Make one call through an SDK. Whatever it raises, after the SDK's own retries, becomes a failed answer."""
+    try:
+        return scrubbed(call(), secrets)
+    except BadReplyError as error:
+        return failed(str(error), secrets)
+    except Exception as error:  # A broken stream raises whatever the SDK's HTTP library does.
+        status = getattr(error, "status_code", None)
+        if status and status >= 300:
+            body = getattr(error, "body", None)
+            why = complaint(body) or str(body or error)
+            return failed(f"HTTP {status}: {why}", secrets, hopeless=status in HOPELESS_STATUSES)
+        cause = f" ({error.__cause__})" if error.__cause__ else ""
+        return failed(f"{type(error).__name__}: {error}{cause}", secrets)
 
 
 def brief(text: str, secrets: Collection[str] = ()) -> str:
-    """One short line. Secrets go before the cut does, which could otherwise leave half of one."""
+    """Return a text as one short line. Secrets are removed before the cut, which could leave half of one."""
     line = " ".join(_redact(text, secrets).split())
     return line if len(line) <= _LONGEST else line[: _LONGEST - 1] + "…"
 
 
 def failed(why: str, secrets: Collection[str] = (), *, hopeless: bool = False) -> Answer:
+    """Return the answer of a call that failed, with its reason made `brief`."""
     return Answer("", "failed", error=brief(why, secrets), hopeless=hopeless)
 
 
 def scrubbed(answer: Answer, secrets: Collection[str]) -> Answer:
-    """A server can echo a key in a good reply as well as in an error."""
-    keys = [secret for secret in secrets if len(secret) >= _SHORTEST_REAL_KEY]
-    return replace(answer, text=_redact(answer.text, keys), revision=answer.revision and brief(answer.revision, keys))
+    """Remove the secrets from an answer. A server can echo a key in a good reply as well as in an error."""
+    keys = [secret for secret in secrets if len(secret) >= SHORTEST_REAL_KEY]
+    revision = brief(answer.revision, keys) if answer.revision else answer.revision
+    return replace(answer, text=_redact(answer.text, keys), revision=revision)
 
 
 def _redact(text: str, secrets: Collection[str]) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 from context_report._util.errors import InputError, UnavailableError
 from context_report.llm.failures import brief, failed
 from context_report.llm.protocol import Answer, Ending, Model, Prompt, Usage
+from context_report.llm.replies import answer_of
 
 _NO_LIMIT = 10**9
 _PLACEHOLDER = "\0prompt\0"
@@ -18,6 +19,8 @@ _SAMPLED_BYTES = 1 << 22
 
 
 class LocalProvider:
+    """Loads a model's weights once, and answers prompts in batches."""
+
     concurrency = 1
 
     def __init__(self, model: Model) -> None:
@@ -45,6 +48,7 @@ class LocalProvider:
         self._controls = [token.content for token in self._tokenizer.added_tokens_decoder.values() if token.special]
 
     def answer(self, prompts: Sequence[Prompt]) -> list[Answer]:
+        """Answer the prompts as one batch, or one by one if that fails."""
         try:
             with _quiet():
                 return self._answer_together(prompts)
@@ -87,8 +91,8 @@ class LocalProvider:
             return failed(f"the prompt has {len(prompt)} tokens, and this model takes 1 to {self._context - 1}")
         stopped = written[-1] in self._stops
         text = self._tokenizer.decode(written[:-1] if stopped else written, skip_special_tokens=True)
-        ending: Ending = "truncated" if not stopped else "complete" if text.strip() else "empty"
-        return Answer(text, ending, Usage(len(prompt), len(written)), revision=self._revision)
+        ending: Ending = "complete" if stopped else "truncated"
+        return answer_of(text, ending, Usage(len(prompt), len(written)), self._revision)
 
 
 @contextmanager
@@ -121,16 +125,25 @@ def _load(model: Model) -> tuple[Any, Any, str]:
     config = transformers.AutoConfig.from_pretrained(model.id, **options)
     tokenizer = transformers.AutoTokenizer.from_pretrained(model.id, **options)
     kind = transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
-    device = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    if torch.cuda.is_available():
+        device = "cuda"
+    elif torch.backends.mps.is_available():
+        device = "mps"
+    else:
+        device = "cpu"
     dtype = torch.float32 if device == "cpu" else "auto"
     network, loading = kind.from_pretrained(model.id, dtype=dtype, output_loading_info=True, **options)
-    if missing := loading["missing_keys"]:  # The library fills them with random numbers, and only warns.
+    missing = loading["missing_keys"]
+    if missing:  # The library fills them with random numbers, and only warns.
         raise ValueError(f"it lacks {len(missing)} of its weights, such as {min(missing)}.")
     return tokenizer, network.to(device).eval(), revision
 
 
 def folder_digest(folder: Path) -> str:
-    """Names, sizes and both ends of each file: it tells two fine-tunes apart without reading gigabytes."""
+    """Digest a folder of weights by the name, the size and both ends of each file.
+
+    That tells two fine-tunes apart without reading gigabytes.
+    """
     digest = hashlib.sha256()
     for path in sorted(folder.iterdir()):
         if path.suffix in _MODEL_FILES and path.is_file():

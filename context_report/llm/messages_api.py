@@ -1,23 +1,18 @@
 """The `anthropic` provider: the Messages API, through the official SDK."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from context_report.llm.credentials import credentials_of
+from context_report.llm.failures import attempt
 from context_report.llm.protocol import Answer, Model, Prompt
-from context_report.llm.replies import (
-    BadReplyError,
-    answer_of,
-    attempt,
-    dig,
-    message_ending,
-    message_text,
-    message_usage,
-)
+from context_report.llm.reply_readers import MessagesReader
 
 
 class MessagesProvider:
+    """Sends each prompt to Anthropic's Messages API as a conversation of one turn."""
+
     batch = 1
 
     def __init__(self, model: Model) -> None:
@@ -37,10 +32,12 @@ class MessagesProvider:
         self._messages = client.messages
 
     def answer(self, prompts: Sequence[Prompt]) -> list[Answer]:
+        """Make one call for each prompt. A failure is returned as a failed answer."""
         return [attempt(partial(self._call, prompt), self._secrets) for prompt in prompts]
 
     def _call(self, prompt: Prompt) -> Answer:
         request: dict[str, Any] = {**self._settings, "messages": [{"role": "user", "content": prompt.text}]}
+        reader = MessagesReader()
         try:
             response = self._messages.with_raw_response.create(**request)
         except ValueError as error:
@@ -48,30 +45,10 @@ class MessagesProvider:
             if "streaming is" not in str(error).lower():
                 raise
             with self._messages.create(**request, stream=True) as stream:
-                message = _gather(event.to_dict(warnings=False) for event in stream)
+                for event in stream:
+                    reader.read_event(event.to_dict(warnings=False))
+                    if reader.closed:
+                        break
         else:
-            message = response.http_response.json()
-        text, ending = message_text(message), message_ending(dig(message, "stop_reason"))
-        return answer_of(text, ending, message_usage(dig(message, "usage")), dig(message, "model"))
-
-
-def _gather(events: Iterable[dict[str, Any]]) -> dict[str, Any]:
-    """The message that a stream spells out. It is one only if the stream reaches its last event."""
-    message: dict[str, Any] = {}
-    usage: dict[str, Any] = {}
-    blocks = []
-    for event in events:
-        match event["type"]:
-            case "message_start":
-                message = event["message"]
-                usage = message.get("usage") or {}
-            case "content_block_start":
-                blocks.append(event["content_block"])
-            case "content_block_delta" if event["delta"]["type"] == "text_delta":
-                blocks.append({"type": "text", "text": event["delta"]["text"]})
-            case "message_delta":
-                message |= event["delta"]
-                usage |= {name: total for name, total in (event.get("usage") or {}).items() if total is not None}
-            case "message_stop":
-                return {**message, "content": blocks, "usage": usage}
-    raise BadReplyError("the stream was cut before the end of the reply")
+            reader.read_whole(response.http_response.json())
+        return reader.answer()

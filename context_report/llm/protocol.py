@@ -1,4 +1,4 @@
-"""What is asked of a model, and what comes back."""
+"""The types that every provider shares: a model's settings, a prompt, and the answer to it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,12 +27,16 @@ class Model:
 
     @property
     def label(self) -> str:
+        """The model's name in statements and messages, as `provider/id`."""
         return f"{self.provider}/{self.id}"
 
 
 @dataclass(frozen=True)
 class Usage:
-    """Cached tokens are a part of `input_tokens`, and reasoning tokens of `output_tokens`. None is not reported."""
+    """The tokens of one call.
+
+    Cached tokens are a part of `input_tokens`, and reasoning tokens of `output_tokens`. None means not reported.
+    """
 
     input_tokens: int
     output_tokens: int
@@ -42,6 +46,8 @@ class Usage:
 
 @dataclass(frozen=True)
 class Prompt:
+    """The text of one user message."""
+
     text: str
     seed: int = 0
     """Where a provider samples by a seed, the same prompt and seed give the same answer."""
@@ -49,7 +55,10 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Answer:
-    """A call that failed has no text, and `error` says why, with no key or other secret in it."""
+    """What came of one call.
+
+    A call that failed has no text, and `error` says why, with no key or other secret in it.
+    """
 
     text: str
     ending: Ending = "complete"
@@ -71,10 +80,13 @@ class Answer:
 
 
 class Provider(Protocol):
-    """Up to `concurrency` threads may call `answer` at once, each with up to `batch` prompts."""
+    """Answers prompts with one model.
+
+    Up to `concurrency` threads may call `answer` at once, each with up to `batch` prompts.
+    """
 
     concurrency: int
     batch: int
 
     def answer(self, prompts: Sequence[Prompt]) -> list[Answer]:
-        """One answer for each prompt, each from a call of its own. A failure is an answer too, and never raises."""
+        """Return an answer for each prompt, each from its own call. A failure is an answer too, and never raises."""

@@ -1,4 +1,4 @@
-"""From the name of a provider to one that is ready to answer."""
+"""Opens a provider by its name, whether it is built in or added through an entry point."""
 
 import importlib
 import math
@@ -22,7 +22,7 @@ _BUILT_IN = {
 }
 
 # A setting that was silently ignored would be recorded as a condition of a run that it never touched.
-_TAKES = {
+_SETTINGS_TAKEN = {
     "anthropic": {"baseUrl", "apiKeyEnv", "temperature"},
     "claude-cli": {"client", "workdir"},
     "openai-compatible": {"baseUrl", "apiKeyEnv", "temperature"},
@@ -31,7 +31,7 @@ _TAKES = {
 
 
 def is_known(provider: str) -> bool:
-    """Whether it is built in or added by an installed package. Nothing is loaded to find out."""
+    """Say whether a provider is built in or added by an installed package. Nothing is loaded to find out."""
     return provider in _BUILT_IN or provider in _added().names
 
 
@@ -84,6 +84,7 @@ def _open_added(model: Model) -> Provider:
 
 
 def check_settings(model: Model, cwd: Path | None = None) -> None:
+    """Raise `InputError` for a setting that is out of range, or that the model's provider would ignore."""
     if not model.id.strip():
         raise InputError(f"a model of provider {model.provider} has an empty id. Name the model")
     for name, count in (("maxTokens", model.max_tokens), ("concurrency", model.concurrency)):
@@ -99,8 +100,8 @@ def check_settings(model: Model, cwd: Path | None = None) -> None:
         "client": model.client,
         "workdir": cwd,
     }
-    takes = _TAKES.get(model.provider, given.keys() - {"workdir"})
+    takes = _SETTINGS_TAKEN.get(model.provider, given.keys() - {"workdir"})
     for name, value in given.items():
         if value is not None and name not in takes:
-            takers = " or ".join(provider for provider, settings in _TAKES.items() if name in settings)
+            takers = " or ".join(provider for provider, settings in _SETTINGS_TAKEN.items() if name in settings)
             raise InputError(f"{model.label}: {name} has no meaning for this provider. Remove it, or use {takers}")

@@ -1,4 +1,7 @@
-"""Reading a real model's reply as it goes by, in three APIs: its text, its calls, how it ended and what it used."""
+"""Reads a real model's reply in three APIs: its text, its tool calls, how it ended and the tokens that it used.
+
+The providers read the answer to a plain prompt with these classes, and the gateway each reply that it forwards.
+"""
 
 import json
 from abc import ABC, abstractmethod
@@ -8,13 +11,29 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from context_report.llm.gateway.wire_formats import Call, Json
-from context_report.llm.protocol import Ending, Usage
-from context_report.llm.replies import inclusive_usage, message_usage
+from context_report.llm.protocol import Answer, Ending, Usage
+from context_report.llm.replies import (
+    ENDINGS,
+    BadReplyError,
+    answer_of,
+    complaint,
+    dig,
+    error_text,
+    inclusive_usage,
+    message_ending,
+    message_text,
+    message_usage,
+    model_name,
+)
+
+_MALFORMED = (BadReplyError, ValueError, LookupError, TypeError, AttributeError, RecursionError)
+_BROKEN_OFF = ("error", "abort", "insufficient_system_resource", "tool_calls")
+"""The reasons for which a chat completion stops without having answered a plain prompt."""
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """How one forwarded request went. `calls` are by id, and `status` is that of a request that was turned down."""
+    """How one forwarded request went. `calls` are by id, and only a request that was turned down has a `status`."""
 
     ending: Ending
     text: str = ""
@@ -26,7 +45,10 @@ class Outcome:
 
 
 def total(outcomes: Sequence[Outcome]) -> Usage | None:
-    """A request that was turned down used nothing. Any other must have told its usage, or the sum is unknown."""
+    """Add up the usage of some requests.
+
+    One that was turned down used nothing. Any other must have reported its usage, or the sum is unknown.
+    """
     served = [outcome.usage for outcome in outcomes if outcome.status is None]
     known = [usage for usage in served if usage]
     if not known or len(known) < len(served):
@@ -43,170 +65,211 @@ def total(outcomes: Sequence[Outcome]) -> Usage | None:
     )
 
 
-def message_in(error: Any) -> str:
-    """The words of an error, however an API nests them."""
-    while isinstance(error, dict) and (inner := error.get("error") or error.get("message") or error.get("detail")):
-        error = inner
-    return str(error)
-
-
 @dataclass
-class _Draft:
+class _PartialCall:
+    """A tool call whose pieces are still arriving."""
+
     id: str = ""
     name: str = ""
     arguments: str = ""
 
     def call(self) -> Call:
+        """Return the finished call. Arguments that are not a JSON object stay text."""
         with suppress(ValueError, RecursionError):
-            if isinstance(fields := json.loads(self.arguments or "{}"), dict):
+            fields = json.loads(self.arguments or "{}")
+            if isinstance(fields, dict):
                 return Call(self.name, fields)
         return Call(self.name, self.arguments)
 
 
-class Meter(ABC):
-    """Is given each event of a stream, or else the reply whole."""
+class ReplyReader(ABC):
+    """Gathers one reply, from each event of a stream or else from the whole document."""
 
     def __init__(self) -> None:
         self.closed = False
         """The last event has come."""
         self._ending: Ending | None = None
         self._text = ""
-        self._drafts: dict[object, _Draft] = {}
+        self._calls: dict[object, _PartialCall] = {}
         self._counts: Json = {}
         self._revision: str | None = None
         self._error = ""
 
     def take(self, data: bytes, *, whole: bool = False) -> None:
+        """Read the bytes of one event, or of the whole reply. What is malformed fails the outcome, and never raises."""
         if data.strip() == b"[DONE]":
             self.closed = True
             return
         try:
             document = json.loads(data)
             if document.get("error") or document.get("type") == "error":
-                self._fail(f"the model's API reported an error: {message_in(document)}")
+                self._fail(f"the model's API reported an error: {error_text(document)}")
             elif whole:
-                self._whole(document)
+                self.read_whole(document)
             else:
-                self._event(document)
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+                self.read_event(document)
+        except _MALFORMED:
             self._fail("the reply is not in the form of the model's API")
 
     def outcome(self) -> Outcome:
+        """Return the reply as one turn of a client's conversation, which may end in tool calls."""
         if self._error or self._ending is None:
             return Outcome("failed", error=self._error or "the reply was cut off before its end")
-        calls = {draft.id or f"call {index}": draft.call() for index, draft in self._drafts.items()}
+        calls = {partial.id or f"call {index}": partial.call() for index, partial in self._calls.items()}
         blank = self._ending == "complete" and not calls and not self._text.strip()
         return Outcome("empty" if blank else self._ending, self._text, calls, self._usage(), self._revision)
+
+    @abstractmethod
+    def read_event(self, event: Json) -> None:
+        """Read one event of a stream. It may raise if the event is malformed."""
+
+    @abstractmethod
+    def read_whole(self, reply: Json) -> None:
+        """Read a reply that was not streamed. It may raise if the reply is malformed."""
+
+    def _usage(self) -> Usage | None:
+        return inclusive_usage(self._counts)
 
     def _fail(self, error: str) -> None:
         self._error, self.closed = error, True
 
-    def _note(self, document: Json) -> None:
+    def _note_model_and_usage(self, document: object) -> None:
         """Counts are running totals, so a later one replaces an earlier."""
-        self._revision = str(document.get("model") or "") or self._revision
-        self._counts |= {key: value for key, value in (document.get("usage") or {}).items() if value is not None}
-
-    @abstractmethod
-    def _event(self, event: Json) -> None: ...
-
-    @abstractmethod
-    def _whole(self, reply: Json) -> None: ...
-
-    @abstractmethod
-    def _usage(self) -> Usage | None: ...
+        self._revision = model_name(document) or self._revision
+        usage = dig(document, "usage")
+        if isinstance(usage, dict):
+            self._counts |= {key: value for key, value in usage.items() if value is not None}
 
 
-_ENDINGS: dict[str, Ending] = {
-    **dict.fromkeys(("max_tokens", "model_context_window_exceeded", "length"), "truncated"),
-    **dict.fromkeys(("refusal", "content_filter"), "refused"),
-}
+class MessagesReader(ReplyReader):
+    """Reads a reply of Anthropic's Messages API."""
 
+    _stop_reason: Any = None
 
-class MessagesMeter(Meter):
-    _reason = ""
-
-    def _event(self, event: Json) -> None:
+    def read_event(self, event: Json) -> None:
+        """Read one event. Only `message_stop` gives the reply an ending."""
         kind, delta = event.get("type"), event.get("delta") or {}
-        self._note(event.get("message") or event)
+        self._note_model_and_usage(event.get("message") or event)
         if kind == "content_block_start":
-            self._block(event["index"], event["content_block"])
+            self._text += event["content_block"].get("text", "")
+            self._note_tool_call(event["index"], event["content_block"])
         elif kind == "content_block_delta":
             self._text += delta.get("text", "")
-            if event["index"] in self._drafts:
-                self._drafts[event["index"]].arguments += delta.get("partial_json", "")
+            if event["index"] in self._calls:
+                self._calls[event["index"]].arguments += delta.get("partial_json", "")
         elif kind == "message_delta":
-            self._reason = delta.get("stop_reason") or self._reason
+            self._stop_reason = delta.get("stop_reason") or self._stop_reason
         elif kind == "message_stop":
-            self._ending, self.closed = _ENDINGS.get(self._reason, "complete"), True
+            self._end()
 
-    def _whole(self, reply: Json) -> None:
-        self._note(reply)
+    def read_whole(self, reply: Json) -> None:
+        """Read a whole message. Raises `BadReplyError` if it is not one."""
+        self._text = message_text(reply)
+        self._note_model_and_usage(reply)
         for index, block in enumerate(reply["content"]):
-            self._block(index, block)
-        self._ending = _ENDINGS.get(reply["stop_reason"], "complete")
+            self._note_tool_call(index, block)
+        self._stop_reason = reply.get("stop_reason")
+        self._end()
 
-    def _block(self, index: int, block: Json) -> None:
-        self._text += block.get("text", "")
-        if block["type"] == "tool_use":
+    def answer(self) -> Answer:
+        """Return the reply as the answer to a plain prompt. Raises `BadReplyError` if it is none."""
+        if not self.closed:
+            raise BadReplyError("the stream was cut before the end of the reply")
+        return answer_of(self._text, message_ending(self._stop_reason), self._usage(), self._revision)
+
+    def _note_tool_call(self, index: int, block: Json) -> None:
+        if dig(block, "type") == "tool_use":
             arguments = json.dumps(block["input"]) if block.get("input") else ""
-            self._drafts[index] = _Draft(str(block["id"]), str(block["name"]), arguments)
+            self._calls[index] = _PartialCall(str(block["id"]), str(block["name"]), arguments)
+
+    def _end(self) -> None:
+        self._ending, self.closed = ENDINGS.get(str(self._stop_reason), "complete"), True
 
     def _usage(self) -> Usage | None:
         return message_usage(self._counts)
 
 
-class ChatMeter(Meter):
+class ChatReader(ReplyReader):
+    """Reads a reply of the Chat Completions API. Only its first choice counts."""
+
     _refused = False
 
-    def _event(self, event: Json) -> None:
-        self._note(event)
-        for choice in (event.get("choices") or [])[:1]:
-            said = choice.get("delta") or choice.get("message") or {}
-            self._text += (said.get("content") or "") + (said.get("refusal") or "")
-            self._refused |= bool(said.get("refusal"))
-            for index, piece in enumerate(said.get("tool_calls") or ()):
-                draft = self._drafts.setdefault(piece.get("index", piece.get("id", index)), _Draft())
-                function = piece.get("function") or piece.get("custom") or {}
-                draft.id = draft.id or str(piece.get("id") or "")
-                draft.name = draft.name or str(function.get("name") or "")
-                draft.arguments += function.get("arguments") or function.get("input") or ""
-            if (reason := choice.get("finish_reason")) == "error":
-                self._fail("the model's API ended the reply with an error")
-            elif reason:
-                self._ending = "refused" if self._refused else _ENDINGS.get(reason, "complete")
+    def read_event(self, event: Json) -> None:
+        """Read one chunk. The one with a `finish_reason` gives the reply its ending."""
+        self._note_model_and_usage(event)
+        if not event.get("choices"):
+            return
+        choice = event["choices"][0]
+        message = choice.get("delta") or choice.get("message") or {}
+        content, refusal = message.get("content") or "", message.get("refusal") or ""
+        self._text += content if isinstance(content, str) else message_text(message)
+        self._text += str(refusal)
+        self._refused |= bool(refusal)
+        for index, piece in enumerate(message.get("tool_calls") or ()):
+            self._note_tool_call(index, piece)
+        reason = choice.get("finish_reason")
+        if reason == "error":
+            self._fail("the model's API ended the reply with an error")
+        elif reason:
+            self._ending = self._ending_for(reason)
 
-    def _whole(self, reply: Json) -> None:
-        self._event(reply)
+    def read_whole(self, reply: Json) -> None:
+        """Read a whole completion, which has the shape of a single chunk."""
+        self.read_event(reply)
 
-    def _usage(self) -> Usage | None:
-        return inclusive_usage(self._counts)
+    def answer_in(self, completion: Any) -> Answer:
+        """Read a whole completion as the answer to a plain prompt. Raises `BadReplyError` if it is none."""
+        choices = dig(completion, "choices")
+        choice = choices[0] if isinstance(choices, list) and choices else None
+        if not isinstance(dig(choice, "message"), dict):
+            raise BadReplyError(f"the reply is not a chat completion. {complaint(completion)}")
+        reason = dig(choice, "finish_reason")
+        if reason in _BROKEN_OFF:
+            raise BadReplyError(f"the reply stopped for {reason!r}. {complaint(choice)}")
+        self.read_whole(completion)
+        return answer_of(self._text, self._ending_for(reason), self._usage(), self._revision)
+
+    def _ending_for(self, reason: str) -> Ending:
+        return "refused" if self._refused else ENDINGS.get(reason, "complete")
+
+    def _note_tool_call(self, index: int, piece: Json) -> None:
+        partial = self._calls.setdefault(piece.get("index", piece.get("id", index)), _PartialCall())
+        function = piece.get("function") or piece.get("custom") or {}
+        partial.id = partial.id or str(piece.get("id") or "")
+        partial.name = partial.name or str(function.get("name") or "")
+        partial.arguments += function.get("arguments") or function.get("input") or ""
 
 
-class ResponsesMeter(Meter):
+class ResponsesReader(ReplyReader):
+    """Reads a reply of OpenAI's Responses API."""
+
     _refused = False
     _itemised = False
 
-    def _event(self, event: Json) -> None:
+    def read_event(self, event: Json) -> None:
+        """Read one event. Only finished items and the end of the response matter."""
         kind = event.get("type")
         if kind == "response.output_item.done":
             self._itemised = True
-            self._item(event["item"])
+            self._read_item(event["item"])
         elif kind in ("response.completed", "response.incomplete", "response.failed"):
-            self._whole({"status": kind.removeprefix("response."), **event["response"]})
+            self.read_whole({"status": kind.removeprefix("response."), **event["response"]})
 
-    def _whole(self, reply: Json) -> None:
-        self._note(reply)
-        for item in () if self._itemised else reply.get("output") or ():
-            self._item(item)
+    def read_whole(self, reply: Json) -> None:
+        """Read a whole response, but for the items that earlier events have brought."""
+        self._note_model_and_usage(reply)
+        if not self._itemised:
+            for item in reply.get("output") or ():
+                self._read_item(item)
         self.closed = True
         if reply["status"] == "incomplete":
-            self._ending = _ENDINGS.get((reply.get("incomplete_details") or {}).get("reason", ""), "truncated")
+            self._ending = ENDINGS.get((reply.get("incomplete_details") or {}).get("reason", ""), "truncated")
         elif reply["status"] == "completed":
             self._ending = "refused" if self._refused else "complete"
         else:
-            self._fail(f"the model's API reported an error: {message_in(reply.get('error') or reply['status'])}")
+            self._fail(f"the model's API reported an error: {error_text(reply.get('error') or reply['status'])}")
 
-    def _item(self, item: Json) -> None:
+    def _read_item(self, item: Json) -> None:
         """Of several messages in one reply, the earlier ones are commentary."""
         if item["type"] == "message":
             self._text = "".join(part.get("text") or part.get("refusal") or "" for part in item["content"])
@@ -214,7 +277,4 @@ class ResponsesMeter(Meter):
         elif "call_id" in item:
             given = item.get("arguments") or item.get("input") or ""
             arguments = given if isinstance(given, str) else json.dumps(given)
-            self._drafts[len(self._drafts)] = _Draft(str(item["call_id"]), str(item.get("name", "")), arguments)
-
-    def _usage(self) -> Usage | None:
-        return inclusive_usage(self._counts)
+            self._calls[len(self._calls)] = _PartialCall(str(item["call_id"]), str(item.get("name", "")), arguments)

@@ -3,13 +3,13 @@ import json
 import pytest
 
 from context_report.llm.gateway.wire_formats import Call
-from context_report.llm.reply_readers import ChatMeter
+from context_report.llm.reply_readers import ChatReader
 
 
 def outcome(message, **more):
-    meter = ChatMeter()
-    meter.take(json.dumps({"choices": [{"message": message, "finish_reason": "stop"}], **more}).encode(), whole=True)
-    return meter.outcome()
+    reader = ChatReader()
+    reader.take(json.dumps({"choices": [{"message": message, "finish_reason": "stop"}], **more}).encode(), whole=True)
+    return reader.outcome()
 
 
 def test_arguments_that_nest_too_deeply_stay_text():

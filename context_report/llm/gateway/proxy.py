@@ -12,10 +12,10 @@ from typing import Any
 from context_report.llm.gateway.server import OVER, SOCKET, Endpoint
 from context_report.llm.gateway.upstream import Upstream, UpstreamError
 from context_report.llm.gateway.wire_formats import Request, wire_of
-from context_report.llm.reply_readers import Meter, Outcome
+from context_report.llm.reply_readers import Outcome, ReplyReader
 
 Listener = Callable[[Request, Mapping[str, str], Outcome], bool]
-"""Hears each request, its headers and how it went, one at a time. It says whether the trial is over."""
+"""Is given each request, its headers and its outcome, one at a time. It returns whether the trial is over."""
 
 _MOST_CONNECTIONS = 64
 _SECONDS_TO_SETTLE = 60.0
@@ -23,21 +23,24 @@ _UNSETTLED = Outcome("failed", error="the reply had not ended when the trial did
 
 
 class Gateway:
-    """`folder` is for the sandbox to see. It holds the socket, and a mark once nothing more is forwarded."""
+    """Counts and records the requests of one trial, and decides when the trial is over.
+
+    `folder` is for the sandbox to see. It holds the socket, and a marker file once nothing more is forwarded.
+    """
 
     def __init__(self, folder: Path, upstream: Upstream, listener: Listener, most_requests: int) -> None:
         self.folder, self.upstream = folder, upstream
         self.outcomes: list[Outcome] = []
         """One for each request that was forwarded, however often it was tried."""
         self.failure: Outcome | None = None
-        """What spoiled the trial."""
+        """The failure that ended the trial, if one did."""
         self.over = threading.Event()
         self._listener, self._most_requests = listener, most_requests
         self._changed = threading.Condition()
         self._left = False
 
     def admit(self) -> int | None:
-        """The number of a request that may be forwarded."""
+        """Return a number for a new request, or None if the trial is over and it may not be forwarded."""
         with self._changed:
             if len(self.outcomes) == self._most_requests:
                 self._end(Outcome("failed", error=f"the conversation took more than {self._most_requests} requests"))
@@ -47,6 +50,7 @@ class Gateway:
             return len(self.outcomes) - 1
 
     def record(self, number: int, request: Request, headers: Mapping[str, str], outcome: Outcome) -> None:
+        """Store how a request went, and end the trial if it failed or the listener says so."""
         outcome = replace(outcome, error=self.upstream.without_key(outcome.error))
         with self._changed:
             if self._left:
@@ -60,7 +64,7 @@ class Gateway:
                 self._end(None)
 
     def settle(self) -> None:
-        """Replies that are under way are paid for, so they are read to their end."""
+        """End the trial. Replies that are under way are paid for, so wait until they are read to their end."""
         with self._changed:
             self._end(None)
             self._changed.wait_for(lambda: _UNSETTLED not in self.outcomes, _SECONDS_TO_SETTLE)
@@ -77,6 +81,7 @@ class _Forwarder(Endpoint):
     server: "_Server"
 
     def do_POST(self) -> None:
+        """Forward one request to the user's model, record its outcome, and pass the reply back."""
         gateway, body, headers = self.server.gateway, self.document(), self.lowered_headers()
         api, wire = gateway.upstream.apis.get(self.path.partition("?")[0]), wire_of(self.path)
         if api is None or wire is None:
@@ -84,22 +89,26 @@ class _Forwarder(Endpoint):
         if body is None:
             return self.refuse(400, "the body is not a JSON object")
         request = wire.read(body)
-        if (number := gateway.admit()) is None:
+        number = gateway.admit()
+        if number is None:
             return self.refuse(403, "this trial is over")
         try:
-            streamed, lines, lost = gateway.upstream.open(api, body, headers, gateway.over)
+            reply = gateway.upstream.open(api, body, headers, gateway.over)
         except UpstreamError as error:
             gateway.record(number, request, headers, Outcome("failed", error=str(error), status=error.status))
             return self.refuse(error.status or 502, str(error))
-        meter = api.meter()
+        reader = api.reader()
         # The end of a reply is held back until it is recorded, so that the client's next request comes after that.
-        if streamed:
-            last = self._pass_on(lines, meter)
+        if reply.is_stream:
+            last = self._pass_on(reply.lines, reader)
         else:
-            meter.take(last := b"".join(lines), whole=True)
-        outcome = replace(meter.outcome(), usage=None) if lost else meter.outcome()
+            last = b"".join(reply.lines)
+            reader.take(last, whole=True)
+        outcome = reader.outcome()
+        if reply.follows_lost_try:
+            outcome = replace(outcome, usage=None)
         gateway.record(number, request, headers, outcome)
-        if streamed:
+        if reply.is_stream:
             self._write(b"" if outcome.error else last)
         elif outcome.error:
             self.refuse(502, gateway.upstream.without_key(outcome.error))
@@ -107,14 +116,14 @@ class _Forwarder(Endpoint):
             self.answer(200, "application/json", last)
         return None
 
-    def _pass_on(self, lines: Iterator[bytes], meter: Meter) -> bytes:
+    def _pass_on(self, lines: Iterator[bytes], reader: ReplyReader) -> bytes:
         """Send a stream on as it comes, but for its last event."""
         self.close_connection = True
         self._write(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\n")
         for line in lines:
             if line.startswith(b"data:") and line[5:].strip():
-                meter.take(line[5:])
-            if meter.closed:
+                reader.take(line[5:])
+            if reader.closed:
                 return line.rstrip() + b"\n\n"
             self._write(line)
         return b""
@@ -135,22 +144,23 @@ class _Server(socketserver.ThreadingUnixStreamServer):
         self._room = threading.Semaphore(_MOST_CONNECTIONS)
 
     def verify_request(self, request: Any, client_address: Any) -> bool:
-        """Each connection takes a thread out here, where the sandbox's limits do not hold."""
+        """Limit the connections. Each takes a thread out here, where the sandbox's limits do not hold."""
         return self._room.acquire(blocking=False)
 
     def finish_request(self, request: Any, client_address: Any) -> None:
+        """Handle one connection, and make room for the next."""
         try:
             super().finish_request(request, client_address)
         finally:
             self._room.release()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        """A client that is ended drops its connections, and what cannot be read is not forwarded."""
+        """Stay silent: a client that is ended drops its connections, and what cannot be read is not forwarded."""
 
 
 @contextmanager
 def forwarding(upstream: Upstream, listener: Listener, most_requests: int) -> Iterator[Gateway]:
-    """Serve in a folder that only this user can enter. The gateway's record is whole once this is left."""
+    """Run a gateway in a folder that only this user can enter. Its record is complete once the block is left."""
     with tempfile.TemporaryDirectory(prefix="context-report-") as folder:
         gateway = Gateway(Path(folder), upstream, listener, most_requests)
         with _Server(gateway) as server:

@@ -1,4 +1,4 @@
-"""One HTTP server on loopback that hands each request, in whichever API, to one function."""
+"""An HTTP server on loopback that hands each request, in whichever API, to a function that plays the model."""
 
 import json
 import threading
@@ -9,27 +9,31 @@ from typing import Any
 
 from context_report.llm.gateway.wire_formats import Json, Reply, Request, wire_of
 
-Model = Callable[[Request, Mapping[str, str]], Reply]
-"""From a request and its headers, in lower case, to the answer."""
+Responder = Callable[[Request, Mapping[str, str]], Reply]
+"""A scripted model: a function from a request and its headers, in lower case, to the reply."""
 
-SOCKET, OVER = "socket", "over"
-"""In the folder of a gateway that forwards: where it listens, and its mark that the trial is over."""
+SOCKET = "socket"
+"""The name of the Unix socket in the folder of a gateway that forwards."""
+OVER = "over"
+"""The name of the file that appears in that folder when the trial is over."""
 
 _MOST_BYTES = 32 << 20
 
 
 class Endpoint(BaseHTTPRequestHandler):
-    """What the scripted model and the forwarder share: reading a JSON body, and refusing as an API would."""
+    """Reads a JSON body, and refuses as an API would. The scripted model and the forwarder both build on it."""
 
     protocol_version = "HTTP/1.1"
 
     def do_GET(self) -> None:
+        """Refuse the request as not found."""
         self.refuse(404, "this endpoint only answers a model's requests")
 
     def log_message(self, format: str, *args: Any) -> None:
-        """Requests are the model's to record."""
+        """Log nothing. The model records the requests."""
 
     def document(self) -> Json | None:
+        """Read the request's body, or return None if it is too large or not a JSON object."""
         try:
             body = json.loads(self._body())
         except (ValueError, RecursionError):
@@ -38,13 +42,16 @@ class Endpoint(BaseHTTPRequestHandler):
         return body if isinstance(body, dict) else None
 
     def lowered_headers(self) -> dict[str, str]:
+        """Return the request's headers, with their names in lower case."""
         return {name.lower(): value for name, value in self.headers.items()}
 
     def refuse(self, status: int, message: str) -> None:
+        """Send an error in the shape that the clients understand."""
         error = {"type": "error", "error": {"type": "invalid_request_error", "message": message}}
         self.answer(status, "application/json", json.dumps(error).encode())
 
     def answer(self, status: int, kind: str, data: bytes) -> None:
+        """Send a whole response of the media type `kind`, unless the client has gone."""
         with suppress(ConnectionError):
             self.send_response(status)
             self.send_header("Content-Type", kind)
@@ -73,6 +80,7 @@ class _Handler(Endpoint):
     server: "_Server"
 
     def do_POST(self) -> None:
+        """Answer a request with the scripted model's reply, streamed if the client asked for that."""
         body, wire = self.document(), wire_of(self.path)
         # Counting tokens is refused too: a made-up count would change what the client sends.
         if wire is None:
@@ -88,15 +96,15 @@ class _Handler(Endpoint):
 
 
 class _Server(ThreadingHTTPServer):
-    model: Model
+    model: Responder
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        """A client that is ended drops its connections, which is no news."""
+        """Stay silent, since a client that is ended drops its connections."""
 
 
 @contextmanager
-def serving(model: Model, port: int = 0) -> Iterator[int]:
-    """Serve on 127.0.0.1, and give the port."""
+def serving(model: Responder, port: int = 0) -> Iterator[int]:
+    """Serve a scripted model on 127.0.0.1 for the length of the block, and yield the port."""
     with _Server(("127.0.0.1", port), _Handler) as server:
         server.model = model
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()

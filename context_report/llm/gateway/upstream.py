@@ -1,4 +1,4 @@
-"""The user's provider, and the only object that holds the key."""
+"""Sends the gateway's requests to the user's provider. Only this part of the gateway holds the key."""
 
 import json
 import random
@@ -7,23 +7,24 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
+from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlsplit
 
 from context_report._util.errors import ContextReportError
 from context_report.llm.credentials import credentials_of
+from context_report.llm.failures import SHORTEST_REAL_KEY
 from context_report.llm.gateway.apis import APIS, Api
 from context_report.llm.gateway.wire_formats import Json
 from context_report.llm.protocol import Model
-from context_report.llm.reply_readers import message_in
+from context_report.llm.replies import error_text
 
 _ATTEMPTS = 5
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 60.0
 _SECONDS_OF_SILENCE = 300.0
-_PASSING = (408, 409, 429)
-_TELLING_RUN = 8  # So many characters of a key are a leak.
-_SHORTEST_KEY = 12  # A shorter one is a local server's placeholder, and may be a word that an answer needs.
+_TRANSIENT_STATUSES = (408, 409, 429)
+_LEAKING_LENGTH = 8  # So many characters of a key are a leak.
 _HIDDEN = "[key]"
 # Claude Code's requests have fields that the API takes only if their feature is named in a header.
 # These are the ones that the pinned version asks for.
@@ -48,18 +49,30 @@ class UpstreamError(ContextReportError):
         self.status, self.wait = status, wait
 
     @property
-    def may_pass(self) -> bool:
-        return self.status is None or self.status in _PASSING or self.status >= 500
+    def is_transient(self) -> bool:
+        """Whether the same request may succeed if it is tried again."""
+        return self.status is None or self.status in _TRANSIENT_STATUSES or self.status >= 500
 
 
 class _UnansweredError(UpstreamError):
-    """The request may have arrived."""
+    """No answer came, although the request may have arrived."""
+
+
+@dataclass(frozen=True)
+class UpstreamReply:
+    """A provider's reply with status 200, which is still to be read."""
+
+    is_stream: bool
+    lines: Iterator[bytes]
+    follows_lost_try: bool
+    """An earlier try got no answer and may have been paid for, so the usage is unknown."""
 
 
 class Upstream:
-    """For any number of threads. Raises `UnavailableError` if the model has no address or no key.
+    """A connection to the user's model, for any number of threads.
 
-    `effort` takes the place of whatever a client asks for. A `keyless` one is ours, and no key is read for it.
+    Raises `UnavailableError` if the model has no address or no key. `effort` takes the place of whatever a client asks
+    for. A `keyless` server is our own, and no key is read for it.
     """
 
     def __init__(self, model: Model, *, effort: str | None = None, keyless: bool = False) -> None:
@@ -73,12 +86,10 @@ class Upstream:
         # The SDK's own HTTP client, so proxies and certificates are set alike. A redirect would take the key along.
         self._http = anthropic.DefaultHttpxClient(follow_redirects=False, timeout=_SECONDS_OF_SILENCE)
 
-    def open(
-        self, api: Api, body: Json, asked: Mapping[str, str], over: threading.Event
-    ) -> tuple[bool, Iterator[bytes], bool]:
-        """Whether the reply is a stream, its lines, and whether an earlier try may have been paid for unseen.
+    def open(self, api: Api, body: Json, asked: Mapping[str, str], over: threading.Event) -> UpstreamReply:
+        """Send a client's request, and try again while that may help, until `over` is set.
 
-        It is tried again while that may help, until `over` is set.
+        `asked` are the client's headers. Raises `UpstreamError` if there is no reply to pass on.
         """
         content, headers = json.dumps(api.shaped(body, self.model, self._effort)).encode(), self._headers(asked)
         attempt, lost = 0, False
@@ -87,30 +98,38 @@ class Upstream:
                 response = self._send(api.path, content, headers)
             except UpstreamError as error:
                 lost |= isinstance(error, _UnansweredError)
-                backing_off = _FIRST_WAIT * 2**attempt * random.uniform(0.75, 1)
-                wait, attempt = backing_off if error.wait is None else error.wait, attempt + 1
-                if not error.may_pass or attempt == _ATTEMPTS or wait > _LONGEST_WAIT or over.wait(wait):
+                wait = error.wait
+                if wait is None:
+                    wait = _FIRST_WAIT * 2**attempt * random.uniform(0.75, 1)
+                attempt += 1
+                if not error.is_transient or attempt == _ATTEMPTS or wait > _LONGEST_WAIT or over.wait(wait):
                     raise
             else:
-                return "text/event-stream" in response.headers.get("content-type", ""), self._lines(response), lost
+                is_stream = "text/event-stream" in response.headers.get("content-type", "")
+                return UpstreamReply(is_stream, self._lines(response), lost)
 
     def without_key(self, message: str) -> str:
-        """An error may quote the key whole, in part, or with stars for its middle."""
-        runs = {
-            secret[start : start + _TELLING_RUN]
-            for secret in self.secrets
-            for start in range(max(0, len(secret) - _TELLING_RUN) + 1)
-        }
-        words = message[:2000].split()
-        return " ".join(_HIDDEN if "***" in word or any(run in word for run in runs) else word for word in words)
+        """Hide the key in an error, which may quote it whole, in part, or with stars for its middle."""
+        pieces: set[str] = set()
+        for secret in self.secrets:
+            starts = range(max(0, len(secret) - _LEAKING_LENGTH) + 1)
+            pieces.update(secret[start : start + _LEAKING_LENGTH] for start in starts)
+
+        def leaks(word: str) -> bool:
+            return "***" in word or any(piece in word for piece in pieces)
+
+        return " ".join(_HIDDEN if leaks(word) else word for word in message[:2000].split())
 
     def _headers(self, asked: Mapping[str, str]) -> dict[str, str]:
         """Every name and value is ours. A client can only leave features out."""
         headers = {"content-type": "application/json"}
         if not self._anthropic:
-            return headers | ({"authorization": f"Bearer {self._key}"} if self._key else {})
+            if self._key:
+                headers["authorization"] = f"Bearer {self._key}"
+            return headers
         wanted = re.split(r"[,\s]+", asked.get("anthropic-beta", ""))
-        if betas := [beta for beta in _BETAS if beta in wanted]:
+        betas = [beta for beta in _BETAS if beta in wanted]
+        if betas:
             headers["anthropic-beta"] = ",".join(betas)
         return headers | {"x-api-key": self._key, "anthropic-version": "2023-06-01"}
 
@@ -129,12 +148,12 @@ class Upstream:
             return response
         said = b"".join(self._lines(response)).decode(errors="replace")
         with suppress(ValueError, RecursionError):
-            said = message_in(json.loads(said))
+            said = error_text(json.loads(said))
         message = f"HTTP {response.status_code}: {self.without_key(said) or 'no reason given'}"
         raise UpstreamError(message, response.status_code, _retry_after(response.headers))
 
     def _lines(self, response: Any) -> Iterator[bytes]:
-        """Whole lines, so that no key lies across two pieces. If the connection breaks, they just end."""
+        """Yield whole lines, so that no key lies across two pieces. If the connection breaks, they just end."""
         rest = b""
         with closing(response), suppress(Exception):
             for piece in response.iter_bytes():
@@ -144,7 +163,8 @@ class Upstream:
 
     def _hidden(self, line: bytes) -> bytes:
         for secret in self.secrets:
-            line = line.replace(secret.encode(), _HIDDEN.encode()) if len(secret) >= _SHORTEST_KEY else line
+            if len(secret) >= SHORTEST_REAL_KEY:
+                line = line.replace(secret.encode(), _HIDDEN.encode())
         return line
 
 

@@ -1,4 +1,4 @@
-"""Four model APIs, as far as a client needs them: what a request holds, and how to answer it."""
+"""Reads requests and writes replies in four model APIs, as far as a client needs them."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -9,7 +9,7 @@ Json = dict[str, Any]
 
 # Keys whose values steer the API and are no text for the model.
 _ID_KEYS = ("id", "call_id", "tool_call_id", "tool_use_id")
-_PLUMBING = frozenset(("type", "role", "cache_control", "status", *_ID_KEYS))
+_CONTROL_KEYS = frozenset(("type", "role", "cache_control", "status", *_ID_KEYS))
 
 
 @dataclass(frozen=True)
@@ -23,13 +23,14 @@ class Call:
 
 @dataclass(frozen=True)
 class Reply:
-    """`number` makes the ids of its calls differ from those of every other reply."""
+    """What a scripted model says. `number` makes the ids of its calls differ from those of every other reply."""
 
     number: int
     text: str = ""
     calls: Sequence[Call] = ()
 
     def numbered(self) -> Iterator[tuple[str, Call]]:
+        """Yield each tool call with its id."""
         return ((f"call_{self.number}_{index}", call) for index, call in enumerate(self.calls))
 
 
@@ -42,13 +43,13 @@ class Request:
     call_ids: Sequence[str] = ()
 
     def follows(self, number: int) -> bool:
-        """Whether it goes on from the calls in the reply of this number. A client may decorate their ids."""
+        """Say whether it goes on from the calls in the reply of this number. A client may decorate their ids."""
         return any(f"call_{number}_0" in id for id in self.call_ids)
 
 
 @dataclass(frozen=True)
 class Wire:
-    """`events` gives a streamed answer, and `whole` the same answer as one document."""
+    """The format of one API. `events` gives a streamed reply, and `whole` the same reply as one document."""
 
     text_keys: Sequence[str]
     events: Callable[[Reply], list[Json]]
@@ -57,25 +58,30 @@ class Wire:
     closing: str = ""
 
     def read(self, body: Json) -> Request:
-        texts = [text for key in self.text_keys for text in strings_in(body.get(key))]
-        tools = {name: tool for holder in tool_holders(body) for name, tool in _tools(holder.get("tools"))}
-        return Request(texts, tools, list(_ids([body.get(key) for key in self.text_keys])))
+        """Gather the texts, the tools and the ids of tool calls from a request's body."""
+        parts = [body.get(key) for key in self.text_keys]
+        tools: dict[str, Json] = {}
+        for holder in tool_holders(body):
+            tools.update(_tools(holder.get("tools")))
+        return Request(list(strings_in(parts)), tools, list(_ids(parts)))
 
     def stream(self, reply: Reply) -> bytes:
-        frames = (
-            (f"event: {event['type']}\n" if self.named_events else "") + f"data: {json.dumps(event)}\n\n"
-            for event in self.events(reply)
-        )
+        """Return a reply as server-sent events."""
+        frames = []
+        for event in self.events(reply):
+            name = f"event: {event['type']}\n" if self.named_events else ""
+            frames.append(f"{name}data: {json.dumps(event)}\n\n")
         return ("".join(frames) + self.closing).encode()
 
 
 def tool_holders(body: Json) -> list[Json]:
-    """The objects whose `tools` are on offer. For some models Codex sends them as an item of the input."""
+    """Return the objects whose `tools` are on offer. For some models Codex sends them as an item of the input."""
     items = body["input"] if isinstance(body.get("input"), list) else []
     return [body, *(item for item in items if isinstance(item, dict) and item.get("type") == "additional_tools")]
 
 
 def strings_in(value: Any) -> Iterator[str]:
+    """Yield every text in a JSON value that is meant for the model."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, list):
@@ -83,19 +89,23 @@ def strings_in(value: Any) -> Iterator[str]:
             yield from strings_in(item)
     elif isinstance(value, dict):
         for key, item in value.items():
-            if key not in _PLUMBING or not isinstance(item, str | dict):
+            if key not in _CONTROL_KEYS or not isinstance(item, str | dict):
                 yield from strings_in(item)
 
 
 def _ids(value: Any) -> Iterator[str]:
     if isinstance(value, dict):
         yield from (value[key] for key in _ID_KEYS if isinstance(value.get(key), str))
-    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _ids(item)
+        yield from _ids(list(value.values()))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _ids(item)
 
 
 def _tools(tools: Any, prefix: str = "") -> Iterator[tuple[str, Json]]:
-    for tool in tools if isinstance(tools, list) else ():
+    if not isinstance(tools, list):
+        return
+    for tool in tools:
         if not isinstance(tool, dict):
             continue
         function = tool["function"] if isinstance(tool.get("function"), dict) else {}
@@ -144,7 +154,9 @@ def _messages_events(reply: Reply) -> list[Json]:
 def _responses_whole(reply: Reply) -> Json:
     items: list[Json] = []
     for id, call in reply.numbered():
-        item = {"call_id": id, "name": call.name} | ({"namespace": call.namespace} if call.namespace else {})
+        item = {"call_id": id, "name": call.name}
+        if call.namespace:
+            item["namespace"] = call.namespace
         if isinstance(call.input, str):
             items.append({**item, "type": "custom_tool_call", "input": call.input})
         else:
@@ -164,12 +176,13 @@ def _chat(reply: Reply, kind: str, key: str) -> Json:
         {"index": index, "id": id, "type": "function", "function": {"name": c.name, "arguments": json.dumps(c.input)}}
         for index, (id, c) in enumerate(reply.numbered())
     ]
-    message = {"role": "assistant", **({"tool_calls": calls} if calls else {"content": reply.text})}
+    content: Json = {"tool_calls": calls} if calls else {"content": reply.text}
+    message = {"role": "assistant", **content}
     choice = {"index": 0, key: message, "finish_reason": "tool_calls" if calls else "stop"}
     return {"id": f"chat_{reply.number}", "object": kind, "created": 0, "model": "scripted", "choices": [choice]}
 
 
-def _generated(reply: Reply) -> Json:
+def _generate_content(reply: Reply) -> Json:
     parts: list[Json] = [{"functionCall": {"id": id, "name": c.name, "args": c.input}} for id, c in reply.numbered()]
     content = {"role": "model", "parts": parts or [{"text": reply.text}]}
     return {"candidates": [{"content": content, "finishReason": "STOP"}]}
@@ -183,8 +196,8 @@ _CHAT = Wire(
     lambda reply: _chat(reply, "chat.completion", "message"),
     closing="data: [DONE]\n\n",
 )
-_GENERATE = Wire(("systemInstruction", "contents"), lambda reply: [_generated(reply)], _generated)
-_ENDINGS = {
+_GENERATE = Wire(("systemInstruction", "contents"), lambda reply: [_generate_content(reply)], _generate_content)
+_WIRES_BY_PATH_SUFFIX = {
     "/messages": _MESSAGES,
     "/responses": _RESPONSES,
     "/chat/completions": _CHAT,
@@ -194,5 +207,6 @@ _ENDINGS = {
 
 
 def wire_of(path: str) -> Wire | None:
-    """The API that a path belongs to, if it asks a model for an answer."""
-    return next((wire for ending, wire in _ENDINGS.items() if path.partition("?")[0].endswith(ending)), None)
+    """Return the format of the API that a path belongs to, or None if the path asks no model for an answer."""
+    route = path.partition("?")[0]
+    return next((wire for suffix, wire in _WIRES_BY_PATH_SUFFIX.items() if route.endswith(suffix)), None)
