@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from context_report.statement.records import Record, json_key
 from context_report.statement.values import Values
@@ -56,6 +55,31 @@ class ArmTrials(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
+class JudgeAgreement(Record):
+    """How often the judge gave the same grade as code, on answers that code can grade."""
+
+    n: int | None = None
+    agreement: float | None = None
+    agreement_ci: Sequence[float] | None = json_key("agreementCI")
+    balanced: float | None = json_key(null=True)
+    """The agreement with passes and fails weighed alike. It is null unless code found both."""
+    near_chance: bool | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class VendorRun(Record):
+    """The run of a vendor's tool whose results a row was made from."""
+
+    tool: str | None = None
+    schema_version: str | None = None
+    cases: int | None = None
+    suite: str | None = None
+    version: str | None = None
+    partial: bool | None = None
+    skipped_grader_types: Sequence[str] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class EfficacyValues(Values):
     """What an ablation found."""
 
@@ -66,10 +90,10 @@ class EfficacyValues(Values):
     tokens_per_arm: Mapping[str, Mapping[str, int]] | None = None
     trials: Mapping[str, ArmTrials] | None = None
     failed_calls: int | None = None
-    judge_agreement: Mapping[str, Any] | None = None
+    judge_agreement: JudgeAgreement | None = None
     judge_tokens: Mapping[str, int] | None = None
     runs_left_out: Mapping[str, int] | None = None
-    vendor: Mapping[str, Any] | None = None
+    vendor: VendorRun | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -93,6 +93,15 @@ class Conditions(Record):
     client_version: str | None = None
     model: str | None = None
     ablation: str | None = None
+    judge_model: str | None = None
+    judge: Literal["deterministic", "model", "vendor-grader"] | None = None
+    measured_on: str | None = None
+    n_per_arm: int | None = None
+    seed: int | None = None
+    revisions: Sequence[str] | None = None
+    max_tokens: int | None = None
+    temperature: float | None = None
+    loaded: Mapping[str, str] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
