@@ -40,13 +40,16 @@ if TYPE_CHECKING:
     from context_report.plans.auditor import Auditor
     from context_report.plans.results import AuditResult
     from context_report.policy.enforcement import GateResult, gate
+    from context_report.probes.context import ProbeContext
     from context_report.probes.produce import produce_statement
+    from context_report.probes.registry import Probe
     from context_report.report.reports import render_report
-    from context_report.statement.findings import Finding
-    from context_report.statement.model import Row, Statement
+    from context_report.statement.findings import Finding, Gap, Place
+    from context_report.statement.model import Conditions, Row, Statement
     from context_report.statement.reader import read_statement
     from context_report.statement.schema import validate
     from context_report.statement.signatures import sign
+    from context_report.statement.values import Measurement, Values
     from context_report.verification.verifier import Verification, verify
 
 # Imported on first use, so that a command pays only for what it needs.
@@ -58,14 +61,20 @@ _HOMES = {
     "CampaignReport": "campaigns.report",
     "CatalogResult": "catalog.runner",
     "Checkup": "checkup",
+    "Conditions": "statement.model",
+    "Finding": "statement.findings",
+    "Gap": "statement.findings",
     "GateResult": "policy.enforcement",
     "Manifest": "efficacy.manifest",
-    "RunPlan": "efficacy.dry_run",
-    "Finding": "statement.findings",
+    "Measurement": "statement.values",
+    "Place": "statement.findings",
+    "Probe": "probes.registry",
+    "ProbeContext": "probes.context",
     "Row": "statement.model",
+    "RunPlan": "efficacy.dry_run",
     "Statement": "statement.model",
-    "read_statement": "statement.reader",
     "Tables": "analysis.tables",
+    "Values": "statement.values",
     "Verification": "verification.verifier",
     "calibrate": "calibration.runner",
     "doctor": "checkup",
@@ -89,6 +98,7 @@ _HOMES = {
     "plot_status": "analysis.figures.status",
     "plot_tokens": "analysis.figures.tokens",
     "produce_statement": "probes.produce",
+    "read_statement": "statement.reader",
     "render_history": "efficacy.summaries",
     "render_report": "report.reports",
     "render_table": "efficacy.summaries",
@@ -110,16 +120,23 @@ __all__ = [
     "CampaignReport",
     "CatalogResult",
     "Checkup",
+    "Conditions",
     "ContextReportError",
     "Finding",
+    "Gap",
     "GateResult",
     "InputError",
     "Manifest",
+    "Measurement",
+    "Place",
+    "Probe",
+    "ProbeContext",
     "Row",
     "RunPlan",
     "Statement",
     "Tables",
     "UnavailableError",
+    "Values",
     "Verification",
     "__version__",
     "calibrate",
