@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from context_report.calibration.comparisons import Exhibit
-from context_report.calibration.lab import Lab, document, mark
+from context_report.calibration.samples import Exhibit
+from context_report.calibration.harness import Lab, document, mark
 from context_report.calibration.sample_components import prose, prose_path
 from context_report.profiles.profile import Layout, Profile, Scope
 

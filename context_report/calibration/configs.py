@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from context_report.calibration import sample_components as specimens
 from context_report.calibration.amendments import choices, number_in, setting, toggling
 from context_report.calibration.checks import Check, Experiment
-from context_report.calibration.comparisons import Exhibit, Eye, Gallery, in_turn, presence
-from context_report.calibration.lab import Lab, document, example_path, mark
+from context_report.calibration.samples import Exhibit, Eye, Gallery, in_turn, presence
+from context_report.calibration.harness import Lab, document, example_path, mark
 from context_report.calibration.limit_search import kept, ruler
 
 LONG_TEXT = 20_000

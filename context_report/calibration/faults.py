@@ -9,7 +9,7 @@ from typing import Any
 
 from context_report.artifacts.components import PROJECT
 from context_report.calibration.hook_files import answer, own_answer, printing
-from context_report.calibration.lab import NOT_EXECUTABLE, Lab
+from context_report.calibration.harness import NOT_EXECUTABLE, Lab
 from context_report.clients.shell_wrappers import PYTHON
 from context_report.profiles.profile import Event
 

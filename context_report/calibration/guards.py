@@ -18,7 +18,7 @@ from context_report.calibration.checks import Check, Experiment, control
 from context_report.calibration.component_folders import PLUGIN_NAME, manifest, usual_layout
 from context_report.calibration.faults import Fault
 from context_report.calibration.hook_files import Entry, Registration, hooks_document, own_answer, prefix
-from context_report.calibration.lab import Lab, document, package
+from context_report.calibration.harness import Lab, document, package
 from context_report.clients.scenario import ClientRun, HookChange, HookRun, Scenario, Step
 from context_report.profiles.answers import read_answer
 from context_report.profiles.profile import Event, Profile

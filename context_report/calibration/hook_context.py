@@ -6,7 +6,7 @@ from context_report.artifacts.components import PROJECT
 from context_report.calibration.amendments import Data, event_changes, event_choices, put, toggled
 from context_report.calibration.checks import Check, Experiment, control
 from context_report.calibration.hook_files import Entry, Registration, answer, is_borrowed, prefix
-from context_report.calibration.lab import Lab, Take, mark
+from context_report.calibration.harness import Lab, Take, mark
 from context_report.calibration.limit_search import SMALL, kept, kept_end, largest, ruler
 from context_report.clients.scenario import Scenario, Step
 from context_report.profiles.answers import context_sent, read_answer

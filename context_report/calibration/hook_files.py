@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from context_report.artifacts.components import Hook
-from context_report.calibration.lab import Files, Lab, document, example_path, package
+from context_report.calibration.harness import Files, Lab, document, example_path, package
 from context_report.clients.drivers.base import Driver, Handler
 from context_report.clients.scenario import Package
 from context_report.profiles.profile import Event, Profile

@@ -11,7 +11,7 @@ from context_report.calibration.amendments import Amendment, choices, event_entr
 from context_report.calibration.checks import Check, Experiment, control
 from context_report.calibration.component_folders import PLUGIN_NAME, manifest, usual_layout
 from context_report.calibration.hook_files import Entry, Registration, hooks_document, prefix
-from context_report.calibration.lab import Lab, document, package
+from context_report.calibration.harness import Lab, document, package
 from context_report.clients.scenario import ControlError, HookRun, Scenario, Step
 from context_report.profiles.hook_inputs import HookInput
 from context_report.profiles.profile import Event, Profile, Scope

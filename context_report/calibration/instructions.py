@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from context_report.calibration.amendments import choices, number_in, setting, toggling
 from context_report.calibration.checks import Check, Experiment
-from context_report.calibration.comparisons import Exhibit, Eye, Gallery, in_turn, presence
-from context_report.calibration.lab import example_path, mark
+from context_report.calibration.samples import Exhibit, Eye, Gallery, in_turn, presence
+from context_report.calibration.harness import example_path, mark
 from context_report.calibration.limit_search import kept, largest, ruler
 
 MOST_HOPS = 12

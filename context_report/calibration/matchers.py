@@ -14,7 +14,7 @@ from context_report.calibration.amendments import (
 )
 from context_report.calibration.checks import Check, Experiment, control
 from context_report.calibration.hook_files import Entry, Registration, own_answer, prefix, printing
-from context_report.calibration.lab import Lab, mark
+from context_report.calibration.harness import Lab, mark
 from context_report.clients.scenario import HookChange, Scenario, Step
 from context_report.profiles.hook_inputs import HookInput
 from context_report.profiles.profile import Event, Profile, Tool

@@ -6,10 +6,10 @@ from typing import Any
 from context_report.calibration import sample_components as specimens
 from context_report.calibration.amendments import Amendment, Data, choices, setting, toggling
 from context_report.calibration.checks import Check, Experiment
-from context_report.calibration.comparisons import Exhibit, Eye, Gallery
+from context_report.calibration.samples import Exhibit, Eye, Gallery
 from context_report.calibration.component_folders import KINDS, manifest, usual_layout
 from context_report.calibration.configs import BLEMISHES
-from context_report.calibration.lab import Files, document, mark
+from context_report.calibration.harness import Files, document, mark
 from context_report.profiles.profile import Layout, Profile
 
 PARTS = (*KINDS.values(), "hooks", "mcpServers", "rules", "contextFileName")

@@ -12,7 +12,7 @@ from context_report._util.errors import InputError
 from context_report.calibration import suite
 from context_report.calibration.amendments import differences
 from context_report.calibration.checks import Check, Experiment
-from context_report.calibration.lab import Lab
+from context_report.calibration.harness import Lab
 from context_report.calibration.profile_fit import fit
 from context_report.calibration.results import Calibration
 from context_report.clients.client import find_client

@@ -5,7 +5,7 @@ from typing import Any
 
 from context_report.artifacts.components import Server
 from context_report.calibration.hook_files import Entry, hooks_document
-from context_report.calibration.lab import Lab, document, mark
+from context_report.calibration.harness import Lab, document, mark
 from context_report.clients.shell_wrappers import PYTHON
 from context_report.profiles.profile import Profile
 from context_report.profiles.templates import fill_text

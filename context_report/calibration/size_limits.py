@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from context_report.calibration.amendments import Data, choices, number_in, prose_choices, put, setting, together
 from context_report.calibration.checks import Check, Experiment
-from context_report.calibration.comparisons import Exhibit, Eye, Gallery
+from context_report.calibration.samples import Exhibit, Eye, Gallery
 from context_report.calibration.component_folders import ComponentFolder, shelves
-from context_report.calibration.lab import mark
+from context_report.calibration.harness import mark
 from context_report.calibration.limit_search import SMALL, kept, largest, ruler
 from context_report.calibration.sample_components import about, prose
 from context_report.profiles.profile import Profile

@@ -12,9 +12,9 @@ from context_report.calibration import (
     text_components,
 )
 from context_report.calibration.checks import Experiment
-from context_report.calibration.comparisons import Gallery
+from context_report.calibration.samples import Gallery
 from context_report.calibration.component_folders import KINDS
-from context_report.calibration.lab import Lab
+from context_report.calibration.harness import Lab
 
 GROUPS = ("fault", "matcher", "discovery", "parsing", "cap", "context", "runtime")
 

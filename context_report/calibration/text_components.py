@@ -5,9 +5,9 @@ from typing import Any
 
 from context_report.calibration.amendments import Amendment, number_in, prose_choices, toggling
 from context_report.calibration.checks import Check, Experiment
-from context_report.calibration.comparisons import Exhibit, Eye, Gallery
+from context_report.calibration.samples import Exhibit, Eye, Gallery
 from context_report.calibration.component_folders import KINDS, PLUGIN_NAME, ComponentFolder, shelves
-from context_report.calibration.lab import mark
+from context_report.calibration.harness import mark
 from context_report.calibration.sample_components import about, listing, prose, spelling
 from context_report.profiles.profile import Profile, Scope
 

@@ -6,11 +6,11 @@ import json
 import pytest
 
 from context_report._util.errors import InputError
-from context_report.calibration import lab as lab_module
+from context_report.calibration import harness as lab_module
 from context_report.calibration import suite
 from context_report.calibration.amendments import choices, differences, put
 from context_report.calibration.checks import Check, control
-from context_report.calibration.lab import Lab
+from context_report.calibration.harness import Lab
 from context_report.calibration.limit_search import kept, kept_end, largest, ruler
 from context_report.calibration.profile_fit import fit
 from context_report.calibration.results import Behaviour, Calibration

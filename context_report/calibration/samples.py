@@ -9,7 +9,7 @@ from context_report.artifacts.project_locations import fits, project_patterns
 from context_report.calibration import sample_components as specimens
 from context_report.calibration.amendments import Amendment
 from context_report.calibration.checks import Check, control
-from context_report.calibration.lab import Files, Lab, Take, mark, package
+from context_report.calibration.harness import Files, Lab, Take, mark, package
 from context_report.clients.scenario import Scenario
 from context_report.clients.scripted_runs import RefusedError
 from context_report.llm.gateway.wire_formats import strings_in
