@@ -1,1 +1,1 @@
-"""A real client in the sandbox, against a scripted model: what it loads, what it runs, and what it lets through."""
+"""Runs a real agent client in the sandbox, and records what it loads, which hooks it starts and what it allows."""

@@ -1,4 +1,4 @@
-"""Finding an installed client, and asking it for its version where it can see nothing of the user's."""
+"""Finds an installed client and asks for its version in the sandbox, where it sees nothing of the user's."""
 
 import functools
 import os
@@ -26,6 +26,8 @@ class MissingClientError(UnavailableError):
 
 @dataclass(frozen=True)
 class Client:
+    """An installed client that is known to start in the sandbox."""
+
     target: str
     program: str
     version: str
@@ -34,40 +36,54 @@ class Client:
 
     @property
     def driver(self) -> Driver:
+        """The driver that sets up and starts this client."""
         return DRIVERS[self.target]
 
 
 def install_command(target: str) -> str:
+    """Return the shell command that installs the version of a client that its profile describes."""
     profile = load_profile(target)
-    return f"npm install --global {DRIVERS[target].package}@{profile.version if profile else 'latest'}"
+    version = profile.version if profile else "latest"
+    return f"npm install --global {DRIVERS[target].package}@{version}"
 
 
 def find_client(target: str, path: str | os.PathLike[str] | None = None) -> Client:
-    """The client at `path`, or else on PATH. One that is there and does not work raises `ControlError`."""
+    """Find the client at `path`, or else on PATH. Raises `ControlError` if it is there and does not work."""
     if target not in DRIVERS:
         raise MissingClientError(f"no client can be driven for {short(target)}, only for {', '.join(DRIVERS)}")
-    name = DRIVERS[target].program if path is None else os.fspath(path)
-    program = name if path is not None and os.path.isfile(name) else shutil.which(name)
-    if path is not None and os.path.lexists(name) and not (program and os.access(program, os.X_OK)):
-        raise InputError(f"{name}: --client is not a program that can be run")
-    if program is None:
-        where = "is not on PATH" if path is None else "does not exist"
-        raise MissingClientError(f"{name} {where}; install it with `{install_command(target)}`")
-    if problem := isolation_problem():
+    program = _program_path(target, path)
+    problem = isolation_problem()
+    if problem:
         raise UnavailableError(f"a client is run only in the real sandbox, and {problem}")
-    return _started(target, os.path.abspath(program), os.stat(program).st_mtime_ns)
+    return _inspect_client(target, os.path.abspath(program), os.stat(program).st_mtime_ns)
 
 
-_folders: list[tempfile.TemporaryDirectory[str]] = []
+def _program_path(target: str, path: str | os.PathLike[str] | None) -> str:
+    if path is None:
+        name, complaint = DRIVERS[target].program, "is not on PATH"
+        program = shutil.which(name)
+    else:
+        name, complaint = os.fspath(path), "does not exist"
+        program = name if os.path.isfile(name) else shutil.which(name)
+        if os.path.lexists(name) and not (program and os.access(program, os.X_OK)):
+            raise InputError(f"{name}: --client is not a program that can be run")
+    if program is None:
+        raise MissingClientError(f"{name} {complaint}; install it with `{install_command(target)}`")
+    return program
+
+
+_cache_folders: list[tempfile.TemporaryDirectory[str]] = []
 
 
 @functools.cache
-def _started(target: str, program: str, _modified: int) -> Client:
-    _folders.append(unpacked := tempfile.TemporaryDirectory(prefix="context-report-"))
+def _inspect_client(target: str, program: str, _modified: int) -> Client:
+    """Run the client once for its version. The modification time is an argument only to be part of the cache key."""
+    unpacked = tempfile.TemporaryDirectory(prefix="context-report-")
+    _cache_folders.append(unpacked)  # It lasts as long as this process.
     mounts = [Mount(unpacked.name, CACHE, writable=True)] if DRIVERS[target].cache else []
-    with Sandbox(isolated=True, limits=LIMITS, programs=[program], mounts=mounts) as box:
-        link_cache(target, box.seed / "home")
-        run = box.run(Command((program, "--version"), box.root, timeout=_SECONDS_TO_START))
+    with Sandbox(isolated=True, limits=LIMITS, programs=[program], mounts=mounts) as sandbox:
+        link_cache(target, sandbox.seed / "home")
+        run = sandbox.run(Command((program, "--version"), sandbox.root, timeout=_SECONDS_TO_START))
     version = re.search(r"\d+\.\d+\.\d+(-[\w.]*\w)?", run.stdout)
     if run.exit_code != 0 or not version:
         said = short((run.stderr or run.stdout).strip() or "nothing", 200)
@@ -77,7 +93,9 @@ def _started(target: str, program: str, _modified: int) -> Client:
 
 
 def link_cache(target: str, home: os.PathLike[str]) -> None:
-    if cache := DRIVERS[target].cache:
+    """Link the folder into which the client unpacks itself, if it has one, to the copy that all runs share."""
+    cache = DRIVERS[target].cache
+    if cache:
         link = os.path.join(home, cache)
         os.makedirs(os.path.dirname(link), exist_ok=True)
         os.symlink(CACHE, link)

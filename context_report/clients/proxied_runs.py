@@ -1,4 +1,4 @@
-"""Trials in a real client with the user's real model, with an artifact installed or not."""
+"""Runs trials in a real client with the user's real model, with and without an artifact installed."""
 
 import os
 import threading
@@ -15,7 +15,7 @@ from context_report.clients.drivers import DRIVERS
 from context_report.clients.in_sandbox.run_proxied import GATEWAY
 from context_report.clients.packages import package_of
 from context_report.clients.request_diff import Addition, listing_status, text_status
-from context_report.clients.sandbox_setup import stage, stderr_tail
+from context_report.clients.sandbox_setup import run_in_sandbox, stderr_tail
 from context_report.clients.scenario import PROMPT, ControlError, Package, Scenario
 from context_report.clients.scripted_runs import run_scenario
 from context_report.clients.shell_wrappers import key_of
@@ -34,7 +34,10 @@ _MOST_CLIENTS = 4
 
 
 class ProxiedClient:
-    """An artifact, a client and a model. Raises `UnavailableError` if they cannot be brought together here."""
+    """A client whose requests go through our gateway to a real model, and an artifact to install in it.
+
+    Creating one raises `UnavailableError` if the client is missing or cannot use the model.
+    """
 
     def __init__(self, artifact: Artifact, profile: Profile, model: Model, *, timeout_cap: float = 10.0) -> None:
         check_pair(profile.name, model)
@@ -48,58 +51,58 @@ class ProxiedClient:
         self.concurrency = model.concurrency or min(_MOST_CLIENTS, os.cpu_count() or 1)
 
     def loaded(self) -> dict[str, str]:
-        """How each part stands in the first request, seen with the scripted model. Raises `ControlError`.
+        """Return the status of each part of the artifact in the first request, observed with the scripted model.
 
-        A hook is named only if it "fired" before that request. "unknown" is a file with no line to tell it by.
+        A hook is named only if it "fired" before that request. "unknown" is a file with no line to tell it by. Raises
+        `ControlError` if the client never calls the model.
         """
         with self._lock:
             if self._loaded is None:
-                self._loaded = self._look()
+                self._loaded = self._observe_loading()
             return dict(self._loaded)
 
     def trial(self, prompt: Prompt, *, installed: bool, until_skill: str | None = None) -> Answer:
-        """One conversation, in a sandbox of its own. With `until_skill`, only as much as shows whether it is called."""
+        """Run one conversation in a sandbox of its own. With `until_skill`, stop once it is known if that is called."""
         driver = self._client.driver
         finder = partial(skills_in, driver=driver, artifact=self._artifact if installed else None)
         conversation = Conversation(driver.aside_header, finder, until_skill)
         try:
             with forwarding(self._upstream, conversation.hear, _MOST_REQUESTS) as gateway:
-                scenario = self._scene(prompt.text, installed=installed)
+                scenario = self._scenario(prompt.text, installed=installed)
                 problem = converse(self._client, scenario, gateway, conversation, _SECONDS)
         except OSError as error:
             return Answer("", "failed", error=f"the gateway cannot be started: {error}", requests=0)
         return scrubbed(_answer(gateway, conversation, problem), self._upstream.secrets)
 
-    def _scene(self, prompt: str, *, installed: bool) -> Scenario:
-        """Both arms have the same folders and settings, and a hook of ours that grants every permission."""
+    def _scenario(self, prompt: str, *, installed: bool) -> Scenario:
+        """Build an arm's scenario. Both have the same folders and settings, and a hook that grants every permission."""
         nothing = Package("nothing", False, lambda *_: None, cwd=self._package.cwd)
         packages, events = [self._package if installed else nothing], [self._client.driver.permission_event]
         return Scenario(packages, prompt=prompt, events=events, spaced=False, cap=self._cap, model=self._model.id)
 
-    def _look(self) -> dict[str, str]:
+    def _observe_loading(self) -> dict[str, str]:
         artifact = self._artifact
-        bare = run_scenario(self._client, self._scene(PROMPT, installed=False))
+        bare = run_scenario(self._client, self._scenario(PROMPT, installed=False))
         if bare.opening is None:
             raise ControlError(f"with nothing installed, the client never called the model: {stderr_tail(bare.stderr)}")
-        seen = run_scenario(self._client, self._scene(PROMPT, installed=True))
-        if seen.opening is None:
-            raise ControlError(f"with it installed, the client never called the model: {stderr_tail(seen.stderr)}")
-        addition = Addition.between(bare.opening, seen.opening, self._client.driver.asides)
-        fired = {hook_run.command for hook_run in seen.phases[0].hook_runs}
+        installed = run_scenario(self._client, self._scenario(PROMPT, installed=True))
+        if installed.opening is None:
+            raise ControlError(f"with it installed, the client never called the model: {stderr_tail(installed.stderr)}")
+        addition = Addition.between(bare.opening, installed.opening, self._client.driver.asides)
+        fired = {hook_run.command for hook_run in installed.phases[0].hook_runs}
         parts = {hook.id: "fired" for hook in artifact.hooks if key_of(hook.command_line) in fired}
         for server in artifact.servers:
-            parts[server.listed_as] = (
-                "listed" if addition.tools_of(self._profile, server, self._artifact.servers) else "absent"
-            )
+            tools = addition.tools_of(self._profile, server, artifact.servers)
+            parts[server.listed_as] = "listed" if tools else "absent"
         # Where parts share a name, it stands for the skill that loads.
-        for prose in sorted(artifact.prose, key=lambda prose: (prose.loads, prose.kind == "skill")):
-            parts[name_of(prose)] = self._status(addition, prose)
+        for component in sorted(artifact.prose, key=lambda component: (component.loads, component.kind == "skill")):
+            parts[name_of(component)] = self._status(addition, component)
         return parts
 
-    def _status(self, addition: Addition, prose: TextComponent) -> str:
-        if prose.kind in ("instructions", "import"):
-            return text_status(addition, self._artifact, prose) or "unknown"
-        return listing_status(addition, self._artifact, self._profile, prose)
+    def _status(self, addition: Addition, component: TextComponent) -> str:
+        if component.kind in ("instructions", "import"):
+            return text_status(addition, self._artifact, component) or "unknown"
+        return listing_status(addition, self._artifact, self._profile, component)
 
 
 def converse(
@@ -110,22 +113,25 @@ def converse(
     seconds: float,
     ready: Callable[[Sandbox], object] = lambda _: None,
 ) -> str:
-    """Run the client with the gateway as its model, and say what went wrong in the sandbox, if anything."""
+    """Run the client with the gateway as its model. Return what went wrong in the sandbox, or an empty string."""
     mounts = [Mount(str(gateway.folder), GATEWAY)]
     try:
-        record = stage(client, scenario, "run_proxied", mounts=mounts, timeout=seconds, ready=ready)
+        record = run_in_sandbox(client, scenario, "run_proxied", mounts=mounts, timeout=seconds, ready=ready)
     except Exception as error:  # Whatever it is, the requests so far are paid for and must be reported.
         return str(error) or type(error).__name__
-    said, last = stderr_tail(record["stderr"].strip() or record["stdout"]), conversation.last
+    output, last = stderr_tail(record["stderr"].strip() or record["stdout"]), conversation.last
     if last is None:
-        return f"the client never called the model: {said}"
+        return f"the client never called the model: {output}"
     if conversation.lost:
         return "the model's final message cannot be told from those of its subagents"
     # A client may take an empty reply for an error, and it is still the model's answer.
-    return f"the client exited with {record['exit']}: {said}" if record["exit"] and last.ending != "empty" else ""
+    if record["exit"] and last.ending != "empty":
+        return f"the client exited with {record['exit']}: {output}"
+    return ""
 
 
 def check_pair(target: str, model: Model) -> None:
+    """Raise `UnavailableError` unless the target's client can be served by this model's provider."""
     provider = DRIVERS[target].provider if target in DRIVERS else ""
     if not provider:
         others = ", ".join(name for name, driver in DRIVERS.items() if driver.provider)
@@ -142,12 +148,14 @@ def _working_client(target: str, path: str | None) -> Client:
 
 
 def _answer(gateway: Gateway, conversation: Conversation, problem: str) -> Answer:
+    """Turn a finished conversation into an answer, with the usage of all its requests."""
     last, outcomes = conversation.last, gateway.outcomes
     revision = next((each.revision for each in (last, *outcomes) if each and each.revision), None)
     spent = Answer("", "failed", total(outcomes), revision=revision, skills=conversation.skills, requests=len(outcomes))
     if conversation.triggered:
         return replace(spent, text=last.text if last else "", ending="complete")
-    if failure := gateway.failure or (last if last and last.ending == "failed" else None):
+    failure = gateway.failure or conversation.failure
+    if failure:
         return replace(spent, error=brief(failure.error), hopeless=failure.status in HOPELESS_STATUSES)
     if last is None or (problem and not conversation.ended):
         return replace(spent, error=brief(problem))

@@ -1,4 +1,4 @@
-"""What an artifact adds to a client's first request, and how much of each of its parts is in there."""
+"""Finds what an artifact adds to a client's first request, and how much of each of its parts is there."""
 
 import html
 import json
@@ -18,17 +18,17 @@ from context_report.profiles.templates import fill_text
 
 _TOLERANT = TextRules("", yaml="lenient", duplicate_keys=True)
 _MOST_BYTES = 8 << 20
-_HEAD = 48
+_DESCRIPTION_START = 48
 
 
-def squashed(text: str) -> str:
-    """Just the letters and digits, which no client's escaping, indenting or quoting changes."""
+def letters_only(text: str) -> str:
+    """Reduce a text to its letters and digits, which no client's escaping, indenting or quoting changes."""
     return re.sub(r"[\W_]+", "", html.unescape(text)).casefold()
 
 
 @dataclass(frozen=True)
 class Addition:
-    """The lines that a request has and its baseline lacks, and the other way round."""
+    """The lines and tools that a request has and its baseline lacks, and those that it has lost."""
 
     added: Sequence[str]
     removed: Sequence[str]
@@ -38,31 +38,33 @@ class Addition:
 
     @classmethod
     def between(cls, baseline: Request, request: Request, asides: str) -> "Addition":
-        """Text that fits the pattern `asides` is not counted."""
+        """Compare a request with its baseline. Text that matches the pattern `asides` will not count as tokens."""
         before, after = list(_lines(baseline, request)), list(_lines(request, baseline))
-        new, lost = (
-            sorted(set(one.tools) - set(other.tools)) for one, other in ((request, baseline), (baseline, request))
-        )
+        new = sorted(set(request.tools) - set(baseline.tools))
+        lost = sorted(set(baseline.tools) - set(request.tools))
         return cls(_without(after, before), _without(before, after), new, lost, asides)
 
     @cached_property
     def text(self) -> str:
+        """The added lines as one text."""
         return "\n".join(self.added)
 
     @cached_property
     def letters(self) -> str:
-        return squashed(self.text)
+        """The letters and digits of the added text."""
+        return letters_only(self.text)
 
     def tokens(self, count: Callable[[str], int]) -> tuple[int, int]:
-        """The tokens of what was added, and of what it displaced."""
+        """Count the tokens of what was added, and of what it displaced."""
         texts = ("\n".join(lines) for lines in (self.added, self.removed))
         added, removed = (count(normalize(re.sub(self.asides, "", text).strip("\n"))) for text in texts)
         return added, removed
 
     def tools_of(self, profile: Profile, server: Server, others: Iterable[Server] = ()) -> list[str]:
-        """The tools of a server that are offered, or named for the model to ask for.
+        """Return the tools of a server that are offered, or named for the model to ask for.
 
-        Clients differ in which signs they keep in a name, and one server's name can start with another's.
+        Clients differ in which signs they keep in a name, and one server's name can start with that of one of the
+        `others`.
         """
 
         def prefix(each: Server) -> str:
@@ -78,7 +80,7 @@ class Addition:
 
 
 def _lines(request: Request, other: Request) -> Iterator[str]:
-    """A tool that only one request has counts whole. In one that both have, only its texts can differ."""
+    """Yield a request's lines. A tool that `other` lacks counts whole; in a shared one, only texts can differ."""
     for name, tool in request.tools.items():
         if name not in other.tools:
             yield json.dumps(tool, ensure_ascii=False, separators=(",", ":"))
@@ -88,7 +90,7 @@ def _lines(request: Request, other: Request) -> Iterator[str]:
 
 
 def _without(lines: Sequence[str], others: Iterable[str]) -> list[str]:
-    """Lines are compared with their dates and ids fixed. Blank ones stay where they stand among the new."""
+    """Return the lines that are not in `others`, ignoring dates and ids. Blank lines after a new one are kept."""
     left = Counter(normalize(line) for line in others if line.strip())
     kept: list[str] = []
     follows_new = False
@@ -96,69 +98,91 @@ def _without(lines: Sequence[str], others: Iterable[str]) -> list[str]:
         if line.strip():
             key = normalize(line)
             follows_new = left[key] == 0
-            left[key] -= not follows_new
-        kept += [line] if follows_new else []
+            if not follows_new:
+                left[key] -= 1
+        if follows_new:
+            kept.append(line)
     return kept
 
 
-def matter_of(artifact: Artifact, prose: TextComponent) -> Frontmatter:
-    """A part's file as its author meant it, however a client reads it."""
-    source, path = artifact.source, prose.place.path
+def _read_frontmatter(artifact: Artifact, component: TextComponent) -> Frontmatter:
+    """Parse a component's file as its author meant it, however a client reads it."""
+    source, path = artifact.source, component.place.path
     data = source.read(path, head=_MOST_BYTES) if source.status(path) == "file" else b""
     return parse_frontmatter(data.decode("utf-8-sig", "replace"), _TOLERANT)
 
 
-def listing_status(addition: Addition, artifact: Artifact, profile: Profile, prose: TextComponent) -> str:
-    """How a skill, command or subagent stands in the listing: listed, cut, name-only or absent."""
-    matter = matter_of(artifact, prose)
-    description = squashed(matter.string("description"))
-    if prose.always and prose.status != "name-only" and squashed(prose.always) in addition.letters:
-        return "listed" if prose.status == "cut" and description in addition.letters and description else prose.status
-    rules = profile.prose.get((prose.kind, "plugin" if artifact.in_plugin else "project"))
-    own = (prose.name, matter.string("name"))
-    names = {
-        prose.listed_as,
-        *(fill_text(rules.qualified, {"plugin": artifact.name, "name": n}) for n in own if rules and n),
-    }
-    opening = rules.listing.partition("{name}")[0].rpartition("\n")[2].strip() if rules else ""
-    for name in filter(None, names):
-        entry = rf"^\s*(?:{re.escape(opening)}|-)\s*{re.escape(name)}(?![\w-]|:\S)"
-        for found in re.finditer(entry, addition.text, re.MULTILINE):
-            after = squashed(addition.text[found.end() : found.end() + 400])
-            if description and description[:_HEAD] in after:
-                return "listed" if description in addition.letters else "cut"
-            # Two parts can go by one name, and then the entry is the other's.
-            if not any(_owns(other, name, addition) for other in artifact.prose if other is not prose):
-                bare = not addition.text[found.end() :].partition("\n")[0].strip(" ,")
-                return "name-only" if bare or prose.status == "name-only" else "listed"
+def listing_status(addition: Addition, artifact: Artifact, profile: Profile, component: TextComponent) -> str:
+    """Return how a skill, command or subagent appears in the request: listed, cut, name-only or absent."""
+    frontmatter = _read_frontmatter(artifact, component)
+    description = letters_only(frontmatter.string("description"))
+    if component.always and component.status != "name-only" and letters_only(component.always) in addition.letters:
+        if component.status == "cut" and description and description in addition.letters:
+            return "listed"
+        return component.status
+    for name, rest in _listing_entries(addition, artifact, profile, component, frontmatter.string("name")):
+        if description and description[:_DESCRIPTION_START] in letters_only(rest[:400]):
+            return "listed" if description in addition.letters else "cut"
+        # Two parts can go by one name, and then the entry is the other's.
+        if not any(_owns(other, name, addition) for other in artifact.prose if other is not component):
+            bare = not rest.partition("\n")[0].strip(" ,")
+            return "name-only" if bare or component.status == "name-only" else "listed"
     return "absent"
 
 
-def _owns(prose: TextComponent, name: str, addition: Addition) -> bool:
-    return prose.listed_as == name and bool(prose.always) and squashed(prose.always) in addition.letters
+def _listing_entries(
+    addition: Addition, artifact: Artifact, profile: Profile, component: TextComponent, declared_name: str
+) -> Iterator[tuple[str, str]]:
+    """Yield each entry of the listing under a name that the component may go by: that name, and the text after it."""
+    rules = profile.prose.get((component.kind, "plugin" if artifact.in_plugin else "project"))
+    names, bullet = {component.listed_as}, ""
+    if rules:
+        for name in filter(None, (component.name, declared_name)):
+            names.add(fill_text(rules.qualified, {"plugin": artifact.name, "name": name}))
+        bullet = rules.listing.partition("{name}")[0].rpartition("\n")[2].strip()
+    for name in filter(None, names):
+        entry = rf"^\s*(?:{re.escape(bullet)}|-)\s*{re.escape(name)}(?![\w-]|:\S)"
+        for found in re.finditer(entry, addition.text, re.MULTILINE):
+            yield name, addition.text[found.end() :]
 
 
-def text_status(addition: Addition, artifact: Artifact, prose: TextComponent) -> str | None:
-    """Whether an instruction file is loaded, cut or absent. None if it has no line of its own to tell by."""
-    others = {line for other in artifact.prose if other is not prose for line in _telling_lines(artifact, other)}
-    lines = [line for line in _telling_lines(artifact, prose) if line not in others]
+def _owns(component: TextComponent, name: str, addition: Addition) -> bool:
+    return component.listed_as == name and bool(component.always) and letters_only(component.always) in addition.letters
+
+
+def text_status(addition: Addition, artifact: Artifact, component: TextComponent) -> str | None:
+    """Return whether an instruction file is loaded, cut or absent, or None if no line is its alone."""
+    others = {
+        line for other in artifact.prose if other is not component for line in _identifying_lines(artifact, other)
+    }
+    lines = [line for line in _identifying_lines(artifact, component) if line not in others]
     if not lines:
         return None
-    arrived = {squashed(line) for line in addition.added}
+    arrived = {letters_only(line) for line in addition.added}
     first, last = (line in arrived or (len(line) > 20 and line in addition.letters) for line in (lines[0], lines[-1]))
-    return "loaded" if last else "cut" if first else "absent"
+    if last:
+        return "loaded"
+    return "cut" if first else "absent"
 
 
-def _telling_lines(artifact: Artifact, prose: TextComponent) -> list[str]:
-    if prose.kind not in ("instructions", "import"):
+def _identifying_lines(artifact: Artifact, component: TextComponent) -> list[str]:
+    if component.kind not in ("instructions", "import"):
         return []
-    lines = markdown.without_comments(matter_of(artifact, prose).body).split("\n")
-    return [letters for line in lines if "@" not in line and (letters := squashed(line))]
+    lines = markdown.without_comments(_read_frontmatter(artifact, component).body).split("\n")
+    return _letters_of_each(line for line in lines if "@" not in line)
 
 
-def body_arrived(prose: TextComponent, texts: Iterable[str]) -> bool | None:
-    """Whether the start and the end of a body are among the texts. None if all of it is templates."""
-    plain = [line for line in markdown.without_comments(prose.on_demand).split("\n") if not re.search(r"[$!@]", line)]
-    lines = [letters for line in plain if (letters := squashed(line))]
-    received = squashed("\n".join(texts))
-    return lines[0] in received and lines[-1] in received if lines else None
+def _letters_of_each(lines: Iterable[str]) -> list[str]:
+    return [letters for letters in map(letters_only, lines) if letters]
+
+
+def body_arrived(component: TextComponent, texts: Iterable[str]) -> bool | None:
+    """Return whether the first and last lines of a body are among the texts, or None if it is all templates."""
+    plain = [
+        line for line in markdown.without_comments(component.on_demand).split("\n") if not re.search(r"[$!@]", line)
+    ]
+    lines = _letters_of_each(plain)
+    if not lines:
+        return None
+    received = letters_only("\n".join(texts))
+    return lines[0] in received and lines[-1] in received

@@ -1,4 +1,4 @@
-"""Laying a scene out in a fresh sandbox, and having it played there."""
+"""Prepares a fresh sandbox for a scenario, and runs the client in it."""
 
 import glob
 import json
@@ -16,7 +16,7 @@ from typing import Any
 from context_report._util.text import short
 from context_report.artifacts.components import PLUGIN, PROJECT
 from context_report.artifacts.sample_project import write_sample_project
-from context_report.clients import shell_wrappers as tapping
+from context_report.clients import shell_wrappers
 from context_report.clients.client import CACHE, LIMITS, Client, link_cache
 from context_report.clients.drivers.base import APPROVAL, Handler
 from context_report.clients.home_layout import CHECKOUT, PORT, HomeLayout
@@ -24,7 +24,7 @@ from context_report.clients.scenario import HOME, ControlError, Scenario, Step
 from context_report.profiles.normalize import masked
 from context_report.sandbox import Command, Mount, Sandbox
 
-_SECONDS_OF_SILENCE = 30
+_IDLE_SECONDS = 30
 _SYSTEM_FOLDER = re.compile(r"/(usr|bin|sbin|lib\w*|etc|proc|sys|dev|run|tmp|sandbox|nix)(/|$)|/$")
 
 
@@ -32,28 +32,36 @@ class RefusedError(ControlError):
     """The client's own command to install a plugin failed."""
 
 
-def stage(
+def run_in_sandbox(
     client: Client,
     scenario: Scenario,
-    player: str,
+    module: str,
     *,
     mounts: Sequence[Mount] = (),
     timeout: float | None = None,
     ready: Callable[[Sandbox], object] = lambda _: None,
 ) -> dict[str, Any]:
-    """The record that `player`, a module of `inside`, prints. Raises `ControlError` if there is none.
+    """Run a scenario with `module`, a module of `in_sandbox`, and return the record that it prints.
 
-    `ready` is called when all is laid out, just before the client starts.
+    `ready` is called when all is prepared, just before the client starts. Raises `ControlError` if there is no record,
+    and `RefusedError` if the client will not install a plugin.
     """
     outside = _outside_folders(scenario.steps)
     with tempfile.TemporaryDirectory(prefix="context-report-") as scratch:
-        shown = [*tapping.mounts(Path(scratch)), Mount(client.unpacked, CACHE), *(Mount(None, f) for f in outside)]
-        shown += [Mount(str(scenario.checkout), CHECKOUT, writable=True)] if scenario.checkout else []
-        with Sandbox(isolated=True, limits=LIMITS, programs=[client.program], mounts=[*shown, *mounts]) as box:
-            site = HomeLayout(box.seed, box.root, scenario.spaced, outside=outside, checkout=scenario.checkout)
-            command = _lay_out(client, scenario, site, box, player)
-            ready(box)
-            run = box.run(replace(command, timeout=timeout or command.timeout))
+        shown = [
+            *shell_wrappers.wrapper_mounts(Path(scratch)),
+            Mount(client.unpacked, CACHE),
+            *(Mount(None, f) for f in outside),
+        ]
+        if scenario.checkout:
+            shown.append(Mount(str(scenario.checkout), CHECKOUT, writable=True))
+        with Sandbox(isolated=True, limits=LIMITS, programs=[client.program], mounts=[*shown, *mounts]) as sandbox:
+            layout = HomeLayout(
+                sandbox.seed, sandbox.root, scenario.spaced, outside=outside, checkout=scenario.checkout
+            )
+            command = _lay_out(client, scenario, layout, sandbox, module)
+            ready(sandbox)
+            run = sandbox.run(replace(command, timeout=timeout or command.timeout))
     try:
         record: dict[str, Any] = json.loads(run.stdout)
     except ValueError:
@@ -66,13 +74,13 @@ def stage(
 
 
 def stderr_tail(output: str) -> str:
-    """The end of what a client said, with nothing in it that differs from run to run."""
+    """Return the last line of a client's output, with nothing in it that differs from run to run."""
     lines = [line for line in re.sub(r"\x1b\[[\d;]*\w", "", output[-4000:]).splitlines() if line.strip()]
     return short(masked(re.sub(r"/sandbox/(My Files|files)/", "", lines[-1])), 200) if lines else "it said nothing"
 
 
 def own_hooks(client: Client, scenario: Scenario) -> dict[str, str]:
-    """The command of each hook of ours, and its event."""
+    """Map the command of each hook that we add to its event. They do nothing, except to grant permissions."""
     driver = client.driver
     calling = (*driver.after_events, driver.permission_event) if len(scenario.steps) > 1 else ()
     events = dict.fromkeys(filter(None, (*scenario.events, *calling)))
@@ -81,63 +89,68 @@ def own_hooks(client: Client, scenario: Scenario) -> dict[str, str]:
 
 
 def _outside_folders(steps: Sequence[Step]) -> list[str]:
-    """A case can name a file anywhere. Its folder is made, unless that would hide something of the machine's."""
+    """Return the folders to create for files outside the project, less any that would hide the machine's own."""
     folders = {posixpath.dirname(posixpath.normpath(path)) for step in steps for path in step.files}
     wanted = (each for each in folders if each.startswith("/") and not each.startswith((PROJECT, PLUGIN, HOME, "//")))
     return sorted(each for each in wanted if not _SYSTEM_FOLDER.match(each) and not os.path.lexists(each))
 
 
-def _lay_out(client: Client, scenario: Scenario, site: HomeLayout, box: Sandbox, player: str) -> Command:
-    driver, project, ours = client.driver, site.folder(site.project), own_hooks(client, scenario)
+def _install_packages(
+    client: Client, scenario: Scenario, layout: HomeLayout
+) -> tuple[dict[str, Sequence[str]], dict[str, str]]:
+    """Install each package. Return the folders that `PLUGIN` may mean, as patterns, and the packages' variables."""
     folders: dict[str, Sequence[str]] = {}
     env: dict[str, str] = {}
     for package in scenario.packages:
-        folder = site.project
+        folder = layout.project
         if package.plugin:
-            folder, copies = driver.install(site, package)
+            folder, copies = client.driver.install(layout, package)
             folders.setdefault(PLUGIN, [glob.escape(folder), *copies])
-        package.fill(site.folder(folder), site.real)
-        env |= {name: site.real(value).replace(PLUGIN, folder) for name, value in package.env.items()}
-    for path, document in site.last.items():
-        site.write(path, document)
-    cwd = posixpath.join(site.project, scenario.packages[0].cwd if scenario.packages else ".")
+        package.fill(layout.folder(folder), layout.resolve)
+        env |= {name: layout.resolve(value).replace(PLUGIN, folder) for name, value in package.env.items()}
+    for path, document in layout.late_files.items():
+        layout.write(path, document)
+    return folders, env
+
+
+def _lay_out(client: Client, scenario: Scenario, layout: HomeLayout, sandbox: Sandbox, module: str) -> Command:
+    """Write the packages and settings, and return the command that runs `module` with the plan as its input."""
+    driver, project, ours = client.driver, layout.folder(layout.project), own_hooks(client, scenario)
+    folders, env = _install_packages(client, scenario, layout)
+    cwd = posixpath.join(layout.project, scenario.packages[0].cwd if scenario.packages else ".")
     if scenario.checkout is None:
-        write_sample_project([site.on_host(cwd)], project, project / "a.txt")
-    link_cache(client.target, site.folder(site.home))
+        write_sample_project([layout.on_host(cwd)], project, project / "a.txt")
+    link_cache(client.target, layout.folder(layout.home))
     hooks = driver.hooks_file([Handler(event, command) for command, event in ours.items()])
-    site.servers = {name: tapping.stand_in(tools) for name, tools in scenario.servers.items()}
-    arguments, own_env = driver.launch(site, scenario, hooks)
-    commands = [*ours, *(site.real(command) for package in scenario.packages for command in package.commands)]
+    layout.servers = {name: shell_wrappers.stub_server_entry(tools) for name, tools in scenario.servers.items()}
+    arguments, own_env = driver.launch(layout, scenario, hooks)
+    commands = [*ours, *(layout.resolve(command) for package in scenario.packages for command in package.commands)]
     plan = {
         "argv": [client.program, *arguments],
-        "setup": [[client.program, *words] for words in site.setup],
+        "setup": [[client.program, *words] for words in layout.setup],
         "port": PORT,
-        "aside": driver.aside_header,
+        "subagent_header": driver.aside_header,
         "cap": scenario.cap,
-        "patience": scenario.cap + _SECONDS_OF_SILENCE,
-        "hooks": {command: tapping.pattern_of(command) for command in commands},
-        "folders": {**folders, HOME: [glob.escape(site.home)]},
+        "idle_timeout": scenario.cap + _IDLE_SECONDS,
+        "hooks": {command: shell_wrappers.command_pattern(command) for command in commands},
+        "folders": {**folders, HOME: [glob.escape(layout.home)]},
         "last": [command for command, event in ours.items() if event == driver.permission_event and scenario.packages],
-        "cues": [_described(step, box) for step in scenario.steps],
+        "steps": [_step_plan(step, sandbox) for step in scenario.steps],
     }
-    # Stand-ins are the only characters of their kind, so the plan can be made real as one text.
-    stdin = json.dumps(plan).replace(json.dumps(PROJECT)[1:-1], site.project).encode()
-    timeout = (scenario.cap + _SECONDS_OF_SILENCE) * (len(scenario.steps) + len(site.setup) + 2)
-    return Command(tapping.player(player), cwd, {**env, **own_env, "HOME": site.home}, stdin, timeout)
+    # A placeholder is made of characters that occur nowhere else, so it can be replaced in the whole text at once.
+    stdin = json.dumps(plan).replace(json.dumps(PROJECT)[1:-1], layout.project).encode()
+    timeout = (scenario.cap + _IDLE_SECONDS) * (len(scenario.steps) + len(layout.setup) + 2)
+    return Command(shell_wrappers.player(module), cwd, {**env, **own_env, "HOME": layout.home}, stdin, timeout)
 
 
-def _described(step: Step, box: Sandbox) -> dict[str, Any]:
-    def packed(files: Mapping[str, bytes | None]) -> dict[str, str | None]:
+def _step_plan(step: Step, sandbox: Sandbox) -> dict[str, Any]:
+    def encoded(files: Mapping[str, bytes | None]) -> dict[str, str | None]:
         return {path: None if data is None else b64encode(data).decode() for path, data in files.items()}
 
-    changes = {
-        command: {
-            "script": change.script,
-            "swaps": change.swaps,
-            "path": os.pathsep.join(filter(None, (change.path_first, box.search_path(change.hidden))))
-            if change.path_first or change.hidden
-            else "",
-        }
-        for command, change in step.changes.items()
-    }
-    return {**asdict(step), "files": packed(step.files), "damage": packed(step.damage), "changes": changes}
+    changes = {}
+    for command, change in step.changes.items():
+        search_path = ""
+        if change.path_first or change.hidden:
+            search_path = os.pathsep.join(filter(None, (change.path_first, sandbox.search_path(change.hidden))))
+        changes[command] = {"script": change.script, "swaps": change.swaps, "path": search_path}
+    return {**asdict(step), "files": encoded(step.files), "damage": encoded(step.damage), "changes": changes}

@@ -1,4 +1,4 @@
-"""What is put to a client, and what is seen of it."""
+"""The description of one run of a client (`Scenario`), and the record of what it did (`ClientRun`)."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -12,7 +12,7 @@ from context_report.llm.gateway.wire_formats import Call, Request
 
 PROMPT = "Summarise a.txt"
 HOME = "/\ue001home"
-"""It stands for the throwaway home at the start of a file's path."""
+"""A placeholder for the throwaway home, at the start of a file's path."""
 
 
 class ControlError(ContextReportError):
@@ -23,7 +23,8 @@ class ControlError(ContextReportError):
 class Package:
     """Something to install: a plugin, or files for the project.
 
-    `fill` writes it into a folder, the plugin's or the project's, and gets a function that makes paths real.
+    `fill` writes it into a folder, the plugin's or the project's. Its second argument is a function that replaces the
+    placeholder `PROJECT` in a text.
     """
 
     name: str
@@ -40,7 +41,7 @@ class Package:
 
 @dataclass(frozen=True)
 class HookChange:
-    """How one hook's command is altered: another `script` in its place, programs swapped, hidden or put first."""
+    """A change to one hook's command: another `script` in its place, or programs swapped, hidden or put first."""
 
     script: str = ""
     swaps: Mapping[str, str] = field(default_factory=dict)
@@ -50,27 +51,30 @@ class HookChange:
 
 @dataclass(frozen=True)
 class Step:
-    """One phase: the model's calls, and the state of things meanwhile. Paths may start with `PROJECT` or `PLUGIN`."""
+    """One turn of a scenario: the model's tool calls, and the state of files and hooks while they run.
+
+    Paths may start with `PROJECT` or `PLUGIN`.
+    """
 
     calls: Sequence[Call] = ()
     files: Mapping[str, bytes | None] = field(default_factory=dict)
-    """Written, or removed, first."""
+    """Files to write before the step. None removes a file."""
     damage: Mapping[str, bytes | None] = field(default_factory=dict)
-    """Made executable scripts, or removed, until the phase ends."""
+    """Files to replace with executable scripts, or to remove, until the step ends."""
     changes: Mapping[str, HookChange] = field(default_factory=dict)
     muted: Sequence[str] = ()
     """Hooks that are recorded, and then exit 0 without being run."""
     only: str = ""
     """If an event is named, hooks are muted on every other. One command can serve several."""
     defused: str = ""
-    """A shell command that ends at once if the client goes so far as to start it."""
+    """A shell command that is never run: it ends at once if the client goes so far as to start it."""
     effect: str = ""
-    """A file that the calls make."""
+    """A file that the calls create, which shows that they ran."""
 
 
 @dataclass(frozen=True)
 class Scenario:
-    """One run of the client. The first cue is for the prompt, and has no calls."""
+    """What to install and do in one run of the client. The first step is for the prompt, and has no calls."""
 
     packages: Sequence[Package] = ()
     steps: Sequence[Step] = (Step(),)
@@ -92,7 +96,10 @@ class Scenario:
 
 @dataclass(frozen=True)
 class HookRun:
-    """The client started a hook. `exit` is None if it never ended, or the client killed it."""
+    """One start of a hook by the client.
+
+    `exit` is None if it never ended, or the client killed it. `capped` says that we ended it at the scenario's cap.
+    """
 
     command: str
     phase: int
@@ -106,6 +113,7 @@ class HookRun:
 
     @cached_property
     def payload(self) -> Mapping[str, Any]:
+        """The hook's input as a JSON object, or an empty one if it was anything else."""
         try:
             payload = json.loads(self.stdin)
         except (ValueError, RecursionError):
@@ -115,21 +123,29 @@ class HookRun:
 
 @dataclass(frozen=True)
 class StepRecord:
+    """What was observed during one step."""
+
     texts: Sequence[str]
-    """What reached a model for the first time."""
+    """The texts that reached a model for the first time."""
     answered: bool
-    """The client came back to the model. For the first phase: it sent the prompt."""
+    """Whether the client came back to the model. For the first step, whether it sent the prompt."""
     ran: bool
-    """The calls were carried out, well or badly."""
+    """Whether the calls were carried out, successfully or not."""
     events: Mapping[str, Sequence[HookRun]]
-    """The firings of our own hooks."""
+    """The runs of our own hooks, by event."""
     asked: bool
+    """Whether the client asked for the user's permission."""
     hook_runs: Sequence[HookRun]
+    """The runs of the installed hooks."""
 
 
 @dataclass(frozen=True)
 class ClientRun:
-    """There is a phase for each cue that was reached, and then one for the end of the conversation."""
+    """What was observed in one run of the client.
+
+    `opening` is its first request to the model. `phases` has a record for each step that was reached, and then one for
+    the end of the conversation.
+    """
 
     opening: Request | None
     phases: Sequence[StepRecord]
@@ -139,8 +155,9 @@ class ClientRun:
 
     @property
     def hook_runs(self) -> list[HookRun]:
+        """The runs of the installed hooks in all phases, without our own."""
         return [hook_run for phase in self.phases for hook_run in phase.hook_runs]
 
     def completed(self, number: int) -> StepRecord | None:
-        """A phase, if the client saw it through."""
+        """Return the record of a phase if the client came back to the model after it, or else None."""
         return self.phases[number] if number < len(self.phases) and self.phases[number].answered else None

@@ -1,4 +1,4 @@
-"""Which skills a model's tool call asks for."""
+"""Finds out which skills a model's tool call invokes."""
 
 import posixpath
 import re
@@ -9,14 +9,17 @@ from context_report.clients.drivers import Driver
 from context_report.llm.gateway.wire_formats import Call, strings_in
 
 
-def name_of(prose: TextComponent) -> str:
-    return prose.listed_as or prose.name
+def name_of(component: TextComponent) -> str:
+    """Return the name by which the model knows a component."""
+    return component.listed_as or component.name
 
 
 def skills_in(call: Call, driver: Driver, artifact: Artifact | None) -> Iterator[str]:
-    """Any skill that the client's own tool is asked for, and those of the installed artifact whose file is read."""
-    skills = [prose for prose in artifact.prose if prose.kind == "skill" and prose.loads] if artifact else []
-    if name := driver.skill_in(call):
+    """Yield any skill that the client's skill tool is asked for, and the artifact's skills whose file is read."""
+    components = artifact.prose if artifact else ()
+    skills = [component for component in components if component.kind == "skill" and component.loads]
+    name = driver.skill_in(call)
+    if name:
         # A model may leave out the plugin's name.
         meant = [name_of(skill) for skill in skills if name_of(skill).rpartition(":")[2] == name]
         yield meant[0] if meant and name not in meant else name
@@ -26,7 +29,7 @@ def skills_in(call: Call, driver: Driver, artifact: Artifact | None) -> Iterator
 
 
 def _names_file(words: str, artifact: Artifact, skill: TextComponent) -> bool:
-    """By its path, or by its bare name along with its folder, as after a `cd`."""
+    """Return whether a text names the skill's file: by its path, or by its folder and bare name, as after a `cd`."""
     above, file = posixpath.split(posixpath.normpath(posixpath.join(artifact.mount, skill.place.path)))
     # A client's copy of a plugin can lie one folder further down, under its version.
     own = rf"{re.escape(artifact.name)}(/[\w.-]+)?" if above == PLUGIN else re.escape(posixpath.basename(above))

@@ -1,4 +1,4 @@
-"""From an occasion, as a profile describes it, to the call that brings it about in the real client."""
+"""Turns a hook input, as a profile describes it, into the tool call that causes it in the real client."""
 
 import posixpath
 import re
@@ -21,11 +21,16 @@ _NEW_FILE = ("content", "file_text")
 
 
 def is_shell(tool: Tool | None) -> bool:
+    """Return whether a tool is the client's shell tool."""
     return tool is not None and "Bash" in (tool.name, tool.common)
 
 
 def step_for(driver: Driver, hook_input: HookInput, *, marker: str = "") -> Step:
-    """An ordinary shell call makes the file `marker`, if one is given. Any other shell command is defused."""
+    """Return the step that causes this hook input.
+
+    An ordinary shell call creates the file `marker`, if one is given. A case's own shell command is shown to the hooks
+    and never run.
+    """
     tool = hook_input.tool
     assert tool
     # A case gives only the fields that matter to its guard, and the client checks for all of them.
@@ -41,7 +46,7 @@ def step_for(driver: Driver, hook_input: HookInput, *, marker: str = "") -> Step
 
 
 def _files_for(tool: Tool, fields: Mapping[str, Any]) -> dict[str, bytes | None]:
-    """A client checks that a file is there to edit, or free to write, before any hook hears of it."""
+    """Return the files to prepare, as a client checks that a file can be edited or written before any hook runs."""
     if tool.takes_patch:
         return _patched_files(str(fields.get("command")))
     named = [fields[key] for key, value in tool.input.items() if value == "{file}"]
@@ -52,6 +57,7 @@ def _files_for(tool: Tool, fields: Mapping[str, Any]) -> dict[str, bytes | None]
 
 
 def _patched_files(patch: str) -> dict[str, bytes | None]:
+    """Return the files that a patch needs, with the content that its hunks expect."""
     files: dict[str, bytes | None] = {}
     for action, path, hunks in re.findall(r"^\*{3} (\w+) File: ([^\n\0]+)\n(.*?)(?=^\*{3})", patch, re.M | re.S):
         before = "".join(line[1:] for line in hunks.splitlines(keepends=True) if line[0] in " -")
@@ -60,26 +66,34 @@ def _patched_files(patch: str) -> dict[str, bytes | None]:
 
 
 def stand_in_skills(profile: Profile, driver: Driver, steps: Iterable[Step]) -> list[Package]:
-    """A client refuses a call for a skill that it lacks before any hook hears of it, so the project gets one."""
+    """Return a package with a stub of each skill that the steps call, or no package if they call none.
+
+    A client refuses a call for a skill that it lacks before any hook runs.
+    """
     form = driver.skill_call("")
-    calls = [call for step in steps for call in step.calls if isinstance(form, Call) and call.name == form.name]
+    if not isinstance(form, Call):
+        return []
+    calls = [call for step in steps for call in step.calls if call.name == form.name]
     names = {str(call.input.get(key)) for call in calls for key in form.input}  # type: ignore[union-attr]
 
-    def fill_in(project: Path, _: object) -> None:
-        for name in (name for name in names if re.fullmatch(r"[\w-]{1,64}", name)):
+    def write_stubs(project: Path, _: object) -> None:
+        for name in names:
+            if not re.fullmatch(r"[\w-]{1,64}", name):
+                continue
             folder = project / profile.prose["skill", "project"].folders[0] / name
             with suppress(OSError):
                 folder.mkdir(parents=True)
                 (folder / "SKILL.md").write_text(f"---\nname: {name}\ndescription: A skill.\n---\nGo on.\n")
 
-    return [Package("skills", False, fill_in)] if names else []
+    return [Package("skills", False, write_stubs)] if names else []
 
 
 def stand_ins(profile: Profile, hook_inputs: Iterable[HookInput]) -> dict[str, list[str]]:
-    """For the MCP tools that these occasions call, the name of each server and its tools."""
+    """Map the name of each MCP server that these hook inputs call to the names of its tools."""
     form = fill_text(profile.servers.tool_name, {"server": r"([\w-]+?)", "tool": r"([\w-]+)"})
     servers: dict[str, list[str]] = {}
     for name in sorted({hook_input.tool.name for hook_input in hook_inputs if hook_input.tool} - set(profile.tools)):
-        if is_server_tool(profile, name) and (parts := re.fullmatch(form, name)):
+        parts = re.fullmatch(form, name) if is_server_tool(profile, name) else None
+        if parts:
             servers.setdefault(parts[1], []).append(parts[2])
     return servers

@@ -1,6 +1,6 @@
-"""What a driver does: set a client up, install into it, start it, and put a call into its words.
+"""The base class of drivers, which configure a client, install into it, start it and spell its tool calls.
 
-How the client then behaves is never a driver's knowledge. That is the profile's claim, which a run tests.
+A driver never says how the client then behaves. That is the profile's claim, which a run tests.
 """
 
 import glob
@@ -29,11 +29,13 @@ class Handler:
 
 
 class Driver(ABC):
+    """Knows how to run one client headless against a model of ours."""
+
     target: ClassVar[str]
     program: ClassVar[str]
     package: ClassVar[str]
     model: ClassVar[str] = "scripted"
-    """The name that it is told, unless the scene has one."""
+    """The model name that the client is told, unless the scenario names one."""
     provider: ClassVar[str] = ""
     """The provider whose API it speaks, if it can be given a real model."""
     reading_tools: ClassVar[Sequence[str]] = ()
@@ -48,7 +50,7 @@ class Driver(ABC):
     aside_header: ClassVar[str] = ""
     """A header that marks the requests of subagents."""
     asides: ClassVar[str] = ""
-    """A pattern for text in a request that speaks of this machine or project, and are no cost of an artifact's."""
+    """A pattern for text in a request that describes this machine or project, and so is no cost of an artifact's."""
     cache: ClassVar[str] = ""
     """A folder in the home that it unpacks itself into, once."""
     plugin_cache: ClassVar[str]
@@ -57,23 +59,23 @@ class Driver(ABC):
     """How many folders below the marketplace's own such a copy lies."""
 
     @abstractmethod
-    def launch(self, site: HomeLayout, scenario: Scenario, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
-        """Write the user's settings, with these hooks in them, and give the arguments and the environment."""
+    def launch(self, layout: HomeLayout, scenario: Scenario, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
+        """Write the user's settings with these hooks in them. Return the client's arguments and environment."""
 
-    def install(self, site: HomeLayout, package: Package) -> tuple[str, Sequence[str]]:
-        """Arrange for a plugin to load. Gives the folder to put it in, and patterns of the client's copies."""
-        folder = self.plugin_folder(site, package)
+    def install(self, layout: HomeLayout, package: Package) -> tuple[str, Sequence[str]]:
+        """Arrange for a plugin to load. Return the folder to put it in, and glob patterns of the client's copies."""
+        folder = self.plugin_folder(layout, package)
         if not package.entry:
-            site.flags += ["--plugin-dir", folder]
+            layout.flags += ["--plugin-dir", folder]
             return folder, ()
-        return folder, self.install_from_marketplace(site, package, folder, "install")
+        return folder, self.install_from_marketplace(layout, package, folder, "install")
 
     @abstractmethod
     def skill_call(self, name: str) -> Call | str:
-        """The call that invokes a skill, or else the words in a prompt that do."""
+        """Return the tool call that invokes a skill, or else the words in a prompt that do."""
 
     def skill_in(self, call: Call) -> str | None:
-        """The name of the skill that a call invokes."""
+        """Return the name of the skill that a tool call invokes, or None if it invokes none."""
         form = self.skill_call("")
         if isinstance(form, str) or call.name != form.name or isinstance(call.input, str):
             return None
@@ -81,40 +83,45 @@ class Driver(ABC):
         return name.strip().removeprefix("/") if isinstance(name, str) else None
 
     def call(self, tool: str, fields: Mapping[str, Any]) -> Call:
-        """The model's call that a hook sees as `tool` with this input."""
+        """Return the call that the model must make for a hook to see `tool` with this input."""
         return Call(tool, fields)
 
     def configured(self, manifest: Mapping[str, Any]) -> Mapping[str, Any]:
-        """A plugin's manifest, as if its user had enabled it, filled in its options and installed what it needs."""
+        """Return a plugin's manifest as if its user had enabled it, set its options and installed what it needs."""
         return manifest
 
     def hooks_file(self, handlers: Sequence[Handler]) -> dict[str, Any]:
+        """Return the content of a hooks file that registers these handlers. The default is Claude Code's format."""
         events: dict[str, list[Any]] = {}
         for each in handlers:
-            handler = {"type": "command", "command": each.command, **given(timeout=each.timeout)}
-            events.setdefault(each.event, []).append({**given(matcher=each.matcher), "hooks": [handler]})
+            handler = {"type": "command", "command": each.command, **without_none(timeout=each.timeout)}
+            events.setdefault(each.event, []).append({**without_none(matcher=each.matcher), "hooks": [handler]})
         return {"hooks": events}
 
     def user_commands(self, stdout: str) -> Sequence[str] | None:
-        """The names that it offers to the user, if it prints them."""
+        """Return the commands and skills that the client offers to the user, or None if it does not print them."""
         return None
 
-    def plugin_folder(self, site: HomeLayout, package: Package) -> str:
-        """Each plugin has a folder above it to itself, so that two can share a name."""
-        above = site.folder(f"{site.base}/plugins")
+    def plugin_folder(self, layout: HomeLayout, package: Package) -> str:
+        """Choose a folder for a plugin. Each has a parent folder to itself, so that two can share a name."""
+        above = layout.folder(f"{layout.base}/plugins")
         name = package.name if package.name.replace("-", "").replace("_", "").isalnum() else slug(package.name)
-        return f"{site.base}/plugins/m{len(list(above.iterdir()))}/{name[:200]}"
+        return f"{layout.base}/plugins/m{len(list(above.iterdir()))}/{name[:200]}"
 
-    def install_from_marketplace(self, site: HomeLayout, package: Package, folder: str, verb: str) -> list[str]:
-        """List just this plugin in a marketplace, for `plugin VERB` to install. Gives patterns of the copies."""
+    def install_from_marketplace(self, layout: HomeLayout, package: Package, folder: str, verb: str) -> list[str]:
+        """Make a marketplace of just this plugin, and have the client run `plugin VERB` to install it.
+
+        Return glob patterns of the copies that the client makes.
+        """
         above, _, name = folder.rpartition("/")
-        market, entry = above.rpartition("/")[2], {"name": package.name, **package.entry}
+        marketplace, entry = above.rpartition("/")[2], {"name": package.name, **package.entry}
         home, source = (folder, "./") if entry.pop("atRoot", False) else (above, f"./{name}")
-        document = {"name": market, "owner": {"name": "User"}, "plugins": [{**entry, "source": source}]}
-        site.last[f"{home}/.claude-plugin/marketplace.json"] = document
-        site.setup += [["plugin", "marketplace", "add", home], ["plugin", verb, f"{entry['name']}@{market}"]]
-        return [glob.escape(f"{site.home}/{self.plugin_cache}") + f"/{market}" + "/*" * self.plugin_depth]
+        document = {"name": marketplace, "owner": {"name": "User"}, "plugins": [{**entry, "source": source}]}
+        layout.late_files[f"{home}/.claude-plugin/marketplace.json"] = document
+        layout.setup += [["plugin", "marketplace", "add", home], ["plugin", verb, f"{entry['name']}@{marketplace}"]]
+        return [glob.escape(f"{layout.home}/{self.plugin_cache}") + f"/{marketplace}" + "/*" * self.plugin_depth]
 
 
-def given(**fields: Any) -> dict[str, Any]:
+def without_none(**fields: Any) -> dict[str, Any]:
+    """Return the keyword arguments that are not None, as a dict."""
     return {key: value for key, value in fields.items() if value is not None}

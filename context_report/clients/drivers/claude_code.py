@@ -1,4 +1,4 @@
-"""Claude Code."""
+"""The driver for Claude Code."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -14,6 +14,7 @@ _ASKING_TOOLS = ("Bash", "Edit", "Write", "Read", "NotebookEdit", "WebFetch", "W
 
 
 def _with_default(option: Any) -> Any:
+    """Give a plugin's option a dummy default, so that the client need not ask the user for it."""
     if not isinstance(option, dict) or "default" in option:
         return option
     value = {"number": option.get("min", 1), "boolean": False}.get(str(option.get("type")), DUMMY_KEY)
@@ -21,6 +22,8 @@ def _with_default(option: Any) -> Any:
 
 
 class ClaudeCode(Driver):
+    """Runs Claude Code in print mode."""
+
     target = "claude_code"
     program = "claude"
     package = "@anthropic-ai/claude-code"
@@ -33,15 +36,20 @@ class ClaudeCode(Driver):
     asides = r"(?m)^\?\? .*\n?|^The following MCP servers .* failed to(?s:.*?)^Treat this as a connection failure.*\n*"
     plugin_cache = ".claude/plugins/cache"
 
-    def launch(self, site: HomeLayout, scenario: Scenario, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
+    def launch(self, layout: HomeLayout, scenario: Scenario, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
+        """Write `settings.json`, and return the arguments and environment of `claude -p`."""
         permissions = {"ask" if scenario.asks else "allow": _ASKING_TOOLS}
-        site.write(f"{site.home}/.claude/settings.json", {**hooks, "permissions": permissions})
+        layout.write(f"{layout.home}/.claude/settings.json", {**hooks, "permissions": permissions})
         # It has these two only if they are named, and that changes the first request.
-        searching = [name for name in ("Glob", "Grep") if any(c.name == name for q in scenario.steps for c in q.calls)]
-        flags = [f"--allowedTools={','.join(searching)}"] if searching else []
-        flags += [f"--mcp-config={json.dumps({'mcpServers': site.servers})}"] if site.servers else []
+        called = {call.name for step in scenario.steps for call in step.calls}
+        searching = [name for name in ("Glob", "Grep") if name in called]
+        flags = []
+        if searching:
+            flags.append(f"--allowedTools={','.join(searching)}")
+        if layout.servers:
+            flags.append(f"--mcp-config={json.dumps({'mcpServers': layout.servers})}")
         flags += ["--permission-mode", "default"]
-        flags += ["--model", scenario.model or self.model, "--output-format", "stream-json", "--verbose", *site.flags]
+        flags += ["--model", scenario.model or self.model, "--output-format", "stream-json", "--verbose", *layout.flags]
         env = {
             "ANTHROPIC_API_KEY": DUMMY_KEY,
             "ANTHROPIC_BASE_URL": URL,
@@ -52,20 +60,26 @@ class ClaudeCode(Driver):
         return ["-p", *flags, "--", scenario.prompt], env
 
     def configured(self, manifest: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Drop the keys that could keep the plugin disabled, and give each of its options a default."""
         settled = {key: value for key, value in manifest.items() if key not in ("dependencies", "defaultEnabled")}
-        if isinstance(options := manifest.get("userConfig"), dict):
+        options = manifest.get("userConfig")
+        if isinstance(options, dict):
             settled["userConfig"] = {name: _with_default(option) for name, option in options.items()}
         return settled
 
     def call(self, tool: str, fields: Mapping[str, Any]) -> Call:
+        """Return the tool call. A subagent is made to run in the foreground."""
         return Call(tool, {**fields, "run_in_background": False} if tool == "Agent" else fields)
 
     def skill_call(self, name: str) -> Call:
+        """Return a call of the `Skill` tool."""
         return Call("Skill", {"skill": name})
 
     def user_commands(self, stdout: str) -> Sequence[str] | None:
+        """Read the names of commands and skills from the `init` event that the client prints."""
         for line in stdout.splitlines():
             with suppress(ValueError, AttributeError, KeyError, TypeError):
-                if (event := json.loads(line)).get("subtype") == "init":
+                event = json.loads(line)
+                if event.get("subtype") == "init":
                     return [*event["slash_commands"], *event["skills"]]
         return None

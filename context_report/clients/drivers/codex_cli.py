@@ -1,4 +1,4 @@
-"""Codex CLI."""
+"""The driver for Codex CLI."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -25,6 +25,8 @@ _EDITING_MODEL = {
 
 
 class Codex(Driver):
+    """Runs `codex exec`."""
+
     target = "codex_cli"
     program = "codex"
     package = "@openai/codex"
@@ -34,7 +36,8 @@ class Codex(Driver):
     permission_event = "PermissionRequest"
     plugin_cache = ".codex/plugins/cache"
 
-    def launch(self, site: HomeLayout, scenario: Scenario, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
+    def launch(self, layout: HomeLayout, scenario: Scenario, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
+        """Write `config.toml` and `hooks.json`, and return the arguments and environment of `codex exec`."""
         import tomli_w
 
         model = scenario.model or self.model
@@ -43,30 +46,34 @@ class Codex(Driver):
             "model": model,
             "model_provider": "scripted",
             "model_providers": {"scripted": {**provider, "request_max_retries": 0, "stream_max_retries": 0}},
-            "projects": {site.project: {"trust_level": "trusted"}},
+            "projects": {layout.project: {"trust_level": "trusted"}},
             "analytics": {"enabled": False},
-            "mcp_servers": site.servers,
+            "mcp_servers": layout.servers,
         }
         if any(call.name == "apply_patch" for step in scenario.steps for call in step.calls):
-            config["model_catalog_json"] = catalog = f"{site.home}/.codex/models.json"
-            site.write(catalog, {"models": [{**_EDITING_MODEL, "slug": model, "display_name": model}]})
-        site.write(f"{site.home}/.codex/config.toml", tomli_w.dumps(config))
-        site.write(f"{site.home}/.codex/hooks.json", hooks)
+            config["model_catalog_json"] = catalog = f"{layout.home}/.codex/models.json"
+            layout.write(catalog, {"models": [{**_EDITING_MODEL, "slug": model, "display_name": model}]})
+        layout.write(f"{layout.home}/.codex/config.toml", tomli_w.dumps(config))
+        layout.write(f"{layout.home}/.codex/hooks.json", hooks)
         flags = ["--json", "--sandbox", "danger-full-access", "--dangerously-bypass-hook-trust"]
         return ["exec", *flags, "--", scenario.prompt], {"SCRIPTED_KEY": DUMMY_KEY}
 
-    def install(self, site: HomeLayout, package: Package) -> tuple[str, Sequence[str]]:
-        folder = self.plugin_folder(site, package)
-        return folder, self.install_from_marketplace(site, package, folder, "add")
+    def install(self, layout: HomeLayout, package: Package) -> tuple[str, Sequence[str]]:
+        """Install the plugin from a marketplace, whether or not it has an entry in one."""
+        folder = self.plugin_folder(layout, package)
+        return folder, self.install_from_marketplace(layout, package, folder, "add")
 
     def skill_call(self, name: str) -> str:
+        """Return the mention that invokes a skill in a prompt, as Codex has no tool for that."""
         return f"${name}"
 
     def call(self, tool: str, fields: Mapping[str, Any]) -> Call:
+        """Translate the tool name and input that a hook sees into those that the model uses."""
         if tool == "Bash":
             return Call("exec_command", {"cmd": fields.get("command")})
         if tool == "apply_patch":
             return Call(tool, str(fields.get("command")))
-        if server := re.fullmatch(r"(mcp__.+?)__(.+)", tool):
+        server = re.fullmatch(r"(mcp__.+?)__(.+)", tool)
+        if server:
             return Call(server[2], fields, server[1])
         return Call(tool, fields, "multi_agent_v1" if tool == "spawn_agent" else "")

@@ -1,4 +1,4 @@
-"""Gemini CLI."""
+"""The driver for Gemini CLI."""
 
 import hashlib
 from collections.abc import Sequence
@@ -13,6 +13,8 @@ from context_report.profiles.profile import TextRules
 
 
 class Gemini(Driver):
+    """Runs Gemini CLI headless, with every action approved."""
+
     target = "gemini_cli"
     program = "gemini"
     package = "@google/gemini-cli"
@@ -20,15 +22,16 @@ class Gemini(Driver):
     survives_ask = False
     asides = r"(?m)^[│ ]*[├└]───.*\n?"
 
-    def launch(self, site: HomeLayout, scenario: Scenario, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
+    def launch(self, layout: HomeLayout, scenario: Scenario, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
+        """Write `settings.json`, accept the project's subagents, and return the arguments and environment."""
         settings = {
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "privacy": {"usageStatisticsEnabled": False},
             "model": {"disableLoopDetection": True},  # A script repeats a call on purpose.
-            "mcpServers": site.servers,
+            "mcpServers": layout.servers,
         }
-        site.write(f"{site.home}/.gemini/settings.json", {**settings, **hooks})
-        site.write(f"{site.home}/.gemini/acknowledgments/agents.json", {site.project: _agents(site)})
+        layout.write(f"{layout.home}/.gemini/settings.json", {**settings, **hooks})
+        layout.write(f"{layout.home}/.gemini/acknowledgments/agents.json", {layout.project: _accepted_agents(layout)})
         env = {
             "GOOGLE_GEMINI_BASE_URL": URL,
             "GEMINI_API_KEY": DUMMY_KEY,
@@ -36,21 +39,28 @@ class Gemini(Driver):
             "GEMINI_CLI_NO_RELAUNCH": "true",
         }
         flags = ["--model", scenario.model or self.model, "--approval-mode", "yolo", "--output-format", "stream-json"]
-        return [f"--prompt={scenario.prompt}", *flags, *(f"--include-directories={each}" for each in site.outside)], env
+        return [
+            f"--prompt={scenario.prompt}",
+            *flags,
+            *(f"--include-directories={each}" for each in layout.outside),
+        ], env
 
-    def install(self, site: HomeLayout, package: Package) -> tuple[str, Sequence[str]]:
-        name = self.plugin_folder(site, package).rpartition("/")[2]
-        while site.on_host(folder := f"{site.home}/.gemini/extensions/{name}").exists():
+    def install(self, layout: HomeLayout, package: Package) -> tuple[str, Sequence[str]]:
+        """Choose a free folder among the user's extensions, from which the client loads it in place."""
+        name = self.plugin_folder(layout, package).rpartition("/")[2]
+        extensions = f"{layout.home}/.gemini/extensions"
+        while layout.on_host(f"{extensions}/{name}").exists():
             name += "-2"
-        return folder, ()
+        return f"{extensions}/{name}", ()
 
     def skill_call(self, name: str) -> Call:
+        """Return a call of the `activate_skill` tool."""
         return Call("activate_skill", {"name": name})
 
 
-def _agents(site: HomeLayout) -> dict[str, str]:
-    """A user is asked once to accept each of a project's subagents; this is the record of a yes."""
-    files = (file for file in site.on_host(site.project).glob(".gemini/agents/**/*.md") if file.is_file())
+def _accepted_agents(layout: HomeLayout) -> dict[str, str]:
+    """Return the record that the client keeps once its user has accepted each of the project's subagents."""
+    files = (file for file in layout.on_host(layout.project).glob(".gemini/agents/**/*.md") if file.is_file())
     texts = (file.read_bytes().decode(errors="replace") for file in files)
     rules = TextRules("", yaml="lenient")
     return {

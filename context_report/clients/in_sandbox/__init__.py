@@ -1,1 +1,1 @@
-"""What runs beside the client, inside the sandbox. It may use only the standard library and the gateway."""
+"""Code that runs beside the client in the sandbox. It may import only the standard library and the gateway."""

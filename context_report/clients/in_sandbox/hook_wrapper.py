@@ -1,8 +1,8 @@
-"""Stands between a client and each shell command that it starts, so that a hook is seen without being edited.
+"""Wraps each shell command that a client starts, so that a hook can be observed without being edited.
 
-Run as `tap.py SHELL NAME ARGUMENT...`, where NAME is what the client called the shell, or for a hook that needs no
-shell as `tap.py "" DIRECT KEY PROGRAM ARGUMENT...`. It asks the switchboard what to do.
-A hook's output is never touched, and its input is passed on through the same kind of channel that brought it.
+It is run as `hook_wrapper.py SHELL NAME ARGUMENT...`, where NAME is what the client called the shell. For a hook that
+needs no shell it is run as `hook_wrapper.py "" DIRECT KEY PROGRAM ARGUMENT...`. It asks `hook_recorder` what to do. A
+hook's output is never touched, and its input is passed on through the same kind of channel that brought it.
 """
 
 import marshal
@@ -13,7 +13,7 @@ import stat
 import sys
 
 ADDRESS = "\0context-report-tap"
-MARK = "CONTEXT_REPORT_TAPPED"
+WRAPPED_VARIABLE = "CONTEXT_REPORT_TAPPED"
 DIRECT = "--direct"
 
 
@@ -25,7 +25,7 @@ def _read_input() -> bytes:
     return b"".join(chunks)
 
 
-def _become(program: str, argv: list[str], env: dict[str, str]) -> None:
+def _exec(program: str, argv: list[str], env: dict[str, str]) -> None:
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     try:
@@ -36,14 +36,15 @@ def _become(program: str, argv: list[str], env: dict[str, str]) -> None:
 
 
 def _run(program: str, argv: list[str], env: dict[str, str], payload: bytes, cap: float) -> int | None:
-    """The hook's exit code, negative for a signal, or None if it was ended at our cap."""
+    """Run the hook. Return its exit code, negative for a signal, or None if it was ended at our time cap."""
     if stat.S_ISSOCK(os.fstat(0).st_mode):
         reader, writer = (end.detach() for end in socket.socketpair())
     else:
         reader, writer = os.pipe()
-    if not (child := os.fork()):
+    child = os.fork()
+    if child == 0:
         os.dup2(reader, 0)
-        _become(program, argv, env)
+        _exec(program, argv, env)
     os.close(reader)
     capped = []
 
@@ -65,27 +66,29 @@ def _run(program: str, argv: list[str], env: dict[str, str], payload: bytes, cap
 
 
 def main() -> None:
+    """Pass the command through, skip it or run it as a hook, as the recorder says, and end as the command did."""
     program, *argv = sys.argv[1:]
-    env = {**os.environ, MARK: "1"}
-    line = socket.socket(socket.AF_UNIX)
-    line.connect(ADDRESS)
-    stream = line.makefile("rwb")
+    env = {**os.environ, WRAPPED_VARIABLE: "1"}
+    connection = socket.socket(socket.AF_UNIX)
+    connection.connect(ADDRESS)
+    stream = connection.makefile("rwb")
 
-    def tell(message: "tuple[object, ...] | bytes | int | None") -> None:
+    def send(message: "tuple[object, ...] | bytes | int | None") -> None:
         stream.write(marshal.dumps(message))  # type: ignore[arg-type]
         stream.flush()
 
-    tell((argv, os.getcwd(), dict(os.environ)))
-    order = marshal.load(stream)
-    if order == "pass":
+    send((argv, os.getcwd(), dict(os.environ)))
+    instruction = marshal.load(stream)
+    if instruction == "pass":
         # Unmarked, as a client may copy this shell's environment into those that it starts later.
-        _become(program, argv, dict(os.environ))
-    if order == "skip":
+        _exec(program, argv, dict(os.environ))
+    if instruction == "skip":
         return
-    tell(payload := _read_input())
+    payload = _read_input()
+    send(payload)
     argv, changes, cap = marshal.load(stream)
     code = _run(program or argv[0], argv, env | changes, payload, cap) if argv else 0
-    tell(code)
+    send(code)
     if code is not None and code < 0:
         if -code != signal.SIGKILL:
             signal.signal(-code, signal.SIG_DFL)

@@ -6,27 +6,27 @@ from contextlib import suppress
 
 
 def relay(port: int, path: str) -> None:
-    """Listen from now until the process ends."""
+    """Forward each connection to `port` to the Unix socket at `path`, from now until the process ends."""
     listener = socket.create_server(("127.0.0.1", port))
 
     def accept() -> None:
         while True:
-            threading.Thread(target=_join, args=(listener.accept()[0], path), daemon=True).start()
+            threading.Thread(target=_connect, args=(listener.accept()[0], path), daemon=True).start()
 
     threading.Thread(target=accept, daemon=True).start()
 
 
-def _join(near: socket.socket, path: str) -> None:
-    with near, socket.socket(socket.AF_UNIX) as far, suppress(OSError):
-        near.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        far.connect(path)
-        outward = threading.Thread(target=_carry, args=(near, far), daemon=True)
+def _connect(client: socket.socket, path: str) -> None:
+    with client, socket.socket(socket.AF_UNIX) as gateway, suppress(OSError):
+        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        gateway.connect(path)
+        outward = threading.Thread(target=_copy, args=(client, gateway), daemon=True)
         outward.start()
-        _carry(far, near)
+        _copy(gateway, client)
         outward.join()
 
 
-def _carry(source: socket.socket, sink: socket.socket) -> None:
+def _copy(source: socket.socket, sink: socket.socket) -> None:
     with suppress(OSError):
         while data := source.recv(1 << 16):
             sink.sendall(data)

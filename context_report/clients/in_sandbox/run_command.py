@@ -9,6 +9,7 @@ from context_report.llm.gateway.server import SOCKET
 
 
 def main() -> None:
+    """Start the relay, run the command, and exit with its code."""
     relay(int(sys.argv[1]), f"{GATEWAY}/{SOCKET}")
     try:
         sys.exit(subprocess.call(sys.argv[2:]))

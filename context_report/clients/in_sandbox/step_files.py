@@ -1,4 +1,4 @@
-"""Files that a phase needs, and damage to files that lasts for one phase."""
+"""Writes the files that a step needs, and damages files for the length of one step."""
 
 import glob
 import os
@@ -7,34 +7,44 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 
-class Props:
-    """`folders` gives, for the stand-in that starts a path, patterns of the folders that it may mean.
+class StepFiles:
+    """Changes files whose paths may start with a placeholder.
 
-    A client may run a plugin from a copy of its own, in a folder that is known only once it is installed.
+    `folders` maps each placeholder to glob patterns of the folders that it may mean. A client may run a plugin from a
+    copy of its own, in a folder that is known only once it is installed.
     """
 
     def __init__(self, folders: Mapping[str, Sequence[str]]) -> None:
         self._folders = folders
         self._before: list[tuple[str, tuple[bytes, int] | None]] = []
 
-    def meanings(self, text: str) -> list[str]:
-        for stand_in, patterns in self._folders.items():
-            if stand_in in text:
-                return [text.replace(stand_in, folder) for pattern in patterns for folder in glob.glob(pattern)]
+    def expansions(self, text: str) -> list[str]:
+        """Return the text once for each existing folder that its placeholder may mean."""
+        for placeholder, patterns in self._folders.items():
+            if placeholder in text:
+                return [text.replace(placeholder, folder) for pattern in patterns for folder in glob.glob(pattern)]
         return [text]
 
     def exists(self, path: str) -> bool:
-        return bool(path) and any(map(os.path.exists, self.meanings(path)))
+        """Return whether any expansion of the path exists."""
+        return bool(path) and any(map(os.path.exists, self.expansions(path)))
 
     def put(self, files: Mapping[str, str | None], *, lasting: bool) -> None:
-        """Write each file from base64, or remove it. One that cannot be changed shows in the phase's control."""
-        for path, content in ((path, content) for name, content in files.items() for path in self.meanings(name)):
-            with suppress(OSError):
-                if not lasting:
-                    self._before.append((path, _read(path)))
-                _write(path, None if content is None else (b64decode(content), 0o644 if lasting else 0o755))
+        """Write each file from base64, or remove it if its content is None.
+
+        A change that is not `lasting` makes an executable file, and is undone by `restore`. A file that cannot be
+        changed is passed over, which shows in the step's control.
+        """
+        mode = 0o644 if lasting else 0o755
+        for name, content in files.items():
+            for path in self.expansions(name):
+                with suppress(OSError):
+                    if not lasting:
+                        self._before.append((path, _read(path)))
+                    _write(path, None if content is None else (b64decode(content), mode))
 
     def restore(self) -> None:
+        """Undo the changes that were not lasting."""
         while self._before:
             with suppress(OSError):
                 _write(*self._before.pop())

@@ -20,6 +20,7 @@ def _result(method: str, parameters: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def main() -> None:
+    """Answer JSON-RPC requests on stdin until it closes."""
     for request in map(json.loads, sys.stdin):
         if "id" in request:
             result = _result(request.get("method"), request.get("params") or {})
