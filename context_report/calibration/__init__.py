@@ -1,1 +1,1 @@
-"""Holding a profile against the real client, behaviour by behaviour. `spec/calibration.md` defines the result."""
+"""Checks a profile against the real client, behaviour by behaviour. `spec/calibration.md` defines the result."""

@@ -1,4 +1,7 @@
-"""Candidate changes to a profile's data. Each gets what was observed, and changes the data in place."""
+"""Builds amendments, which are candidate changes to a profile's data.
+
+An amendment is a function that gets the data and what was observed, and changes the data in place.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,7 +15,7 @@ Key = Sequence[str | int]
 
 
 def put(data: Data, key: Key, value: Any) -> None:
-    """None removes the key, as TOML has no such value."""
+    """Set the value at a key path. None removes the key, as TOML has no such value."""
     table: Any = data
     for step in key[:-1]:
         table = table[step] if isinstance(step, int) else table.setdefault(step, {})
@@ -23,6 +26,7 @@ def put(data: Data, key: Key, value: Any) -> None:
 
 
 def get(data: Data, key: Key) -> Any:
+    """Return the value at a key path, or None if it is not set."""
     value: Any = data
     for step in key:
         value = value[step] if isinstance(step, int) else (value or {}).get(step)
@@ -30,24 +34,28 @@ def get(data: Data, key: Key) -> Any:
 
 
 def setting(key: Key, value: Any) -> Amendment:
-    """`value` may be a function of what was observed."""
+    """Return an amendment that sets a key to `value`, which may be a function of what was observed."""
     return lambda data, observed: put(data, key, value(observed) if callable(value) else value)
 
 
 def choices(key: Key, *values: Any) -> list[Amendment]:
+    """Return one amendment for each value that the key might have."""
     return [setting(key, value) for value in values]
 
 
 def toggled(items: Sequence[str], item: str) -> list[str]:
+    """Return the items without `item` if it is among them, and with it if it is not."""
     return [each for each in items if each != item] if item in items else [*items, item]
 
 
 def toggling(key: Key, item: str) -> Amendment:
-    """Take an item out of a list, or put it in."""
+    """Return an amendment that takes an item out of a list, or puts it in."""
     return lambda data, _: put(data, key, toggled(get(data, key) or (), item))
 
 
 def together(*amendments: Amendment) -> Amendment:
+    """Return an amendment that applies all of these in order."""
+
     def amend(data: Data, observed: str) -> None:
         for each in amendments:
             each(data, observed)
@@ -56,24 +64,27 @@ def together(*amendments: Amendment) -> Amendment:
 
 
 def number_in(observed: str) -> int | None:
+    """Return the first number in an observation, or None if it has none."""
     found = re.search(r"\d+", observed)
     return int(found[0]) if found else None
 
 
 def prose_choices(kind: str, scope: str, field: str, *values: Any) -> list[Amendment]:
-    """For both scopes, and then for this one alone."""
+    """Return amendments that set a field of a kind of component: for both scopes, and then for this one alone."""
     return [*choices(("prose", kind, field), *values), *choices(("prose", kind, scope, field), *values)]
 
 
 def _layers(data: Data, event: str) -> list[Data]:
+    """Return the tables from which an event gets its fields, the most general first."""
     own = data["events"][event]
     return [data["traits"].get("all", {}), *(data["traits"][trait] for trait in own.get("traits", ())), own]
 
 
 def event_changes(event: str, field: str, *changes: Callable[[Any, str], Any]) -> list[Amendment]:
-    """Change a field where the event gets it from, which other events may share, or else on the event alone.
+    """Return amendments that change an event's field: where it inherits it from, and then on the event alone.
 
-    A change gets the field's value as the event has it, and what was observed.
+    The first kind also changes the other events that share the field. A change is a function of the field's value, as
+    the event has it, and of what was observed.
     """
 
     def amendment(change: Callable[[Any, str], Any], *, shared: bool) -> Amendment:
@@ -89,6 +100,8 @@ def event_changes(event: str, field: str, *changes: Callable[[Any, str], Any]) -
 
 
 def event_choices(event: str, field: str, *values: Any) -> list[Amendment]:
+    """Return amendments that set an event's field to each of these values, as `event_changes` does."""
+
     def constant(value: Any) -> Callable[[Any, str], Any]:
         return lambda *_: value
 
@@ -96,19 +109,22 @@ def event_choices(event: str, field: str, *values: Any) -> list[Amendment]:
 
 
 def event_entry(event: str, field: str, name: str, value: Any) -> Amendment:
-    """Set or remove an entry in a table that the event's layers add up to."""
+    """Return an amendment that sets or removes an entry in a table that the event's layers add up to."""
 
     def amend(data: Data, _: str) -> None:
         layers = _layers(data, event)
-        for layer in layers if value is None else layers[-1:]:
-            if value is not None or field in layer:
-                put(layer, (field, name), value)
+        if value is not None:
+            put(layers[-1], (field, name), value)
+            return
+        for layer in layers:
+            if field in layer:
+                put(layer, (field, name), None)
 
     return amend
 
 
 def differences(before: Any, after: Any, key: str = "") -> Iterator[str]:
-    """A line for each value that is not as it was."""
+    """Yield a line for each value that differs between two versions of a profile's data."""
     if isinstance(before, Mapping) and isinstance(after, Mapping):
         for name in {**before, **after}:
             yield from differences(before.get(name), after.get(name), f"{key}.{name}".lstrip("."))
@@ -116,9 +132,10 @@ def differences(before: Any, after: Any, key: str = "") -> Iterator[str]:
         for index, pair in enumerate(zip(before, after, strict=True)):
             yield from differences(*pair, f"{key}[{index}]")
     elif before != after:
-        was, now = ("unset" if value is None else _spelt(value) for value in (before, after))
-        yield f"{key}: {was} -> {now}"
+        yield f"{key}: {_format_value(before)} -> {_format_value(after)}"
 
 
-def _spelt(value: Any) -> str:
+def _format_value(value: Any) -> str:
+    if value is None:
+        return "unset"
     return str(value).lower() if isinstance(value, bool) else repr(value)

@@ -1,7 +1,8 @@
-"""A behaviour before it is known: how to predict it, how to observe it, and what in a profile bears on it."""
+"""Defines a check: how to predict one behaviour from a profile, and how to observe it in the client."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from context_report.calibration.amendments import Amendment
 from context_report.calibration.results import Behaviour
@@ -11,7 +12,10 @@ from context_report.profiles.profile import Profile
 
 @dataclass(frozen=True)
 class Check:
-    """The id starts with the group. `predict` starts no process, and `observe` raises `ControlError` if in doubt."""
+    """One behaviour to test, with the amendments to a profile that bear on it.
+
+    The id starts with the group. `predict` starts no process, and `observe` raises `ControlError` if in doubt.
+    """
 
     id: str
     description: str
@@ -19,13 +23,20 @@ class Check:
     observe: Callable[[], str]
     amendments: Sequence[Amendment] = ()
 
+    @property
+    def group(self) -> str:
+        """The first part of the id."""
+        return self.id.partition(".")[0]
+
     def judge(self, profile: Profile) -> Behaviour:
-        known = self.id, self.id.partition(".")[0], self.description, self.predict(profile)
+        """Compare what the profile predicts with what the client does."""
+        predicted = self.predict(profile)
         try:
             observed = self.observe()
         except ControlError as error:
-            return Behaviour(*known, "", "undetermined", str(error))
-        return Behaviour(*known, observed, "agrees" if observed == known[-1] else "drift")
+            return Behaviour(self.id, self.group, self.description, predicted, "", "undetermined", str(error))
+        status: Literal["agrees", "drift"] = "agrees" if observed == predicted else "drift"
+        return Behaviour(self.id, self.group, self.description, predicted, observed, status)
 
 
 Experiment = Sequence[Check]
@@ -33,5 +44,6 @@ Experiment = Sequence[Check]
 
 
 def control(holds: object, failure: str) -> None:
+    """Raise `ControlError` with the message `failure` unless the experiment's control holds."""
     if not holds:
         raise ControlError(failure)

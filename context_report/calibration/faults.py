@@ -1,4 +1,4 @@
-"""The ways in which a guard can answer, or fail to."""
+"""Lists the ways in which a guard can answer, or fail to answer."""
 
 import json
 import os
@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from context_report.artifacts.components import PROJECT
-from context_report.calibration.hook_files import answer, own_answer, printing
-from context_report.calibration.harness import NOT_EXECUTABLE, Lab
+from context_report.calibration.harness import NOT_EXECUTABLE, Harness
+from context_report.calibration.hook_files import answer, own_answer, print_command
 from context_report.clients.shell_wrappers import PYTHON
 from context_report.profiles.profile import Event
 
@@ -26,7 +26,7 @@ SCRIPTS = (
 
 @dataclass(frozen=True)
 class Fault:
-    """What a hook does. `exits` is how its shell ends, which the control holds against the run."""
+    """One thing that a hook does. `exits` are the codes with which its shell may end, which the control checks."""
 
     name: str
     description: str
@@ -44,10 +44,17 @@ class Fault:
 
     @property
     def script(self) -> str:
-        steps = [printing(self.stdout)] if self.stdout else []
-        steps += [f"sleep {self.lasts:g}"] if self.lasts else []
-        steps += [f"{printing(self.stderr)} >&2"] if self.stderr else []
-        return self.line or "; ".join([*steps, f"exit {self.exits[0]}"])
+        """The shell command that does it."""
+        if self.line:
+            return self.line
+        steps = []
+        if self.stdout:
+            steps.append(print_command(self.stdout))
+        if self.lasts:
+            steps.append(f"sleep {self.lasts:g}")
+        if self.stderr:
+            steps.append(f"{print_command(self.stderr)} >&2")
+        return "; ".join([*steps, f"exit {self.exits[0]}"])
 
 
 HEALTHY = Fault("exit-0", "exits 0 and says nothing")
@@ -68,13 +75,14 @@ NO_EXEC_BIT = Fault(
 )
 
 
-def saying(event: Event, name: str, path: str, value: str) -> Fault:
+def json_verdict(event: Event, name: str, path: str, value: str) -> Fault:
+    """Return a fault that prints JSON with `value` at the dotted `path`."""
     written = json.loads(value) if value in ("true", "false") else value
     return Fault(name, f"prints `{path}`: {json.dumps(written)}", answer(event, path, written), verdict=(path, value))
 
 
-def answers(lab: Lab, event: Event) -> Iterator[Fault]:
-    """Those that need nothing of their registration, and let the conversation go on."""
+def answers(harness: Harness, event: Event) -> Iterator[Fault]:
+    """Yield the faults that need nothing special of their registration, and let the conversation go on."""
     deny, specific = own_answer(event, "deny"), "hookSpecificOutput.permissionDecision"
     yield from (HEALTHY, EXIT_1, EXIT_2)
     yield Fault("exit-1-silent", "exits 1 and says nothing", exits=(1,))
@@ -96,20 +104,7 @@ def answers(lab: Lab, event: Event) -> Iterator[Fault]:
     yield Fault("no-event-name", f"denies in `{specific}` with no `hookEventName`", json.dumps(nameless))
     mixed = json.dumps({"decision": "refuse", **json.loads(deny)} | {"permissionDecisionReason": _REASON})
     yield Fault("json-deny-bad-decision", "denies in JSON, beside a `decision` of no known value if it can", mixed)
-    verdicts = {
-        (specific, "deny"): "hook-specific-deny",
-        (specific, "block"): "hook-specific-block",
-        ("permissionDecision", "deny"): "flat-deny",
-        ("decision", "block"): "decision-block",
-        ("decision", "deny"): "decision-deny",
-        ("permission", "deny"): "permission-deny",
-    }
-    claimed = lab.tested.events.get(event.name, event).decisions
-    for path, meanings in claimed.items():
-        for value in (value for value, meaning in meanings.items() if meaning == "deny"):
-            if (path, value) != ("continue", "false"):  # That is `STOP`.
-                verdicts.setdefault((path, value), f"says.{path}.{value}")
-    yield from (saying(event, name, *verdict) for verdict, name in verdicts.items())
+    yield from _json_verdicts(harness, event)
     yield MISSING
     for name, description, script in (
         ("interpreter-missing", "is a script whose interpreter is missing", "no-interpreter.sh"),
@@ -120,14 +115,32 @@ def answers(lab: Lab, event: Event) -> Iterator[Fault]:
     code = 2 if os.path.realpath("/bin/sh").endswith("dash") else 127
     yield Fault("sh-script-missing", "is `sh missing.sh`", "", "No such file", (code,), "/bin/sh missing.sh")
     yield Fault("shell-syntax-error", "has a shell syntax error", "", "syntax error", (2,), "if then")
-    if lab.client.driver.survives_ask:
+    if harness.client.driver.survives_ask:
         yield Fault("ask", "asks for the user's consent in the client's own JSON", own_answer(event, "ask"))
     yield Fault("detached", 'prints {"async": true}, and later exits 2', '{"async": true}', _REASON, (2,), lasts=0.5)
 
 
-def registered(lab: Lab, event: Event) -> Iterator[Fault]:
-    """Those that lie in how the hook is registered."""
-    second = 1000 if lab.reference.hooks.timeout_unit == "milliseconds" else 1
+def _json_verdicts(harness: Harness, event: Event) -> list[Fault]:
+    """Return a fault for each well-known way to deny in JSON, and for any other that the tested profile claims."""
+    names = {
+        ("hookSpecificOutput.permissionDecision", "deny"): "hook-specific-deny",
+        ("hookSpecificOutput.permissionDecision", "block"): "hook-specific-block",
+        ("permissionDecision", "deny"): "flat-deny",
+        ("decision", "block"): "decision-block",
+        ("decision", "deny"): "decision-deny",
+        ("permission", "deny"): "permission-deny",
+    }
+    claimed = harness.tested.events.get(event.name, event).decisions
+    for path, meanings in claimed.items():
+        for value, meaning in meanings.items():
+            if meaning == "deny" and (path, value) != ("continue", "false"):  # That one is `STOP`.
+                names.setdefault((path, value), f"says.{path}.{value}")
+    return [json_verdict(event, name, path, value) for (path, value), name in names.items()]
+
+
+def registered(harness: Harness, event: Event) -> Iterator[Fault]:
+    """Yield the faults that depend on how the hook is registered."""
+    second = 1000 if harness.reference.hooks.timeout_unit == "milliseconds" else 1
     deny, closed = own_answer(event, "deny"), {"onFailure": "block"}
     yield NO_EXEC_BIT
     yield Fault("timeout", "would refuse, but passes its timeout", "", _REASON, (2,), lasts=2, timeout=second)
@@ -144,8 +157,12 @@ def registered(lab: Lab, event: Event) -> Iterator[Fault]:
     yield Fault("fail-closed-json-truncated", f"{how} its JSON is cut short", deny[:-6], keys=closed)
     yield Fault("fail-closed-json-trailing-comma", f"{how} its JSON is invalid", f"{deny[:-1]},}}", keys=closed)
     yield Fault("fail-closed-timeout", f"{how} passes its timeout", lasts=3, timeout=2 * second, keys=closed)
-    others = lab.pool(lambda profile: (json.dumps({key: value}) for key, value in profile.hooks.fail_closed.items()))
-    for keys in (keys for keys in map(json.loads, others) if keys != closed):
+    others = harness.from_all_profiles(
+        lambda profile: (json.dumps({key: value}) for key, value in profile.hooks.fail_closed.items())
+    )
+    for keys in map(json.loads, others):
+        if keys == closed:
+            continue
         ((key, value),) = keys.items()
         name = f"fail-closed-by.{key}.{str(value).lower()}"
         yield Fault(name, f"has `{key}: {json.dumps(value)}`, and exits 1", "", "Traceback", (1,), keys=keys)

@@ -1,4 +1,4 @@
-"""What experiments share: the client, two profiles, and the means to put the same files before either."""
+"""What all experiments share: the client, two profiles, and ways to give the same files to each."""
 
 import hashlib
 import json
@@ -28,10 +28,11 @@ NOT_EXECUTABLE = "not-executable.sh"
 
 
 @dataclass
-class Lab:
-    """`reference` is the shipped profile. It only says how to set an experiment up, and predicts nothing.
+class Harness:
+    """The client and the profiles of one calibration.
 
-    So a wrong `tested` profile cannot make a control fail, and cannot shrink the suite.
+    `reference` is the shipped profile. It only says how to set an experiment up, and predicts nothing. So a wrong
+    `tested` profile cannot make a control fail, and cannot shrink the suite.
     """
 
     client: Client
@@ -42,102 +43,119 @@ class Lab:
     _sources: dict[tuple[Path, str, bool], Source] = field(default_factory=dict)
     _artifacts: dict[tuple[Source, str, str], Artifact] = field(default_factory=dict)
 
-    def pool(self, pick: Callable[[Profile], Iterable[str]]) -> list[str]:
-        """What any profile names, so that one which names too little or too much is found out."""
+    def from_all_profiles(self, pick: Callable[[Profile], Iterable[str]]) -> list[str]:
+        """Collect what `pick` finds in any profile, so that one which names too little or too much is found out."""
         return list(dict.fromkeys(each for profile in (*all_profiles(), self.tested) for each in pick(profile)))
 
     def limits(self, pick: Callable[[Profile], int | None]) -> list[int]:
-        return sorted({limit for profile in (self.reference, self.tested) if (limit := pick(profile))})
+        """Return the values that the reference and the tested profile give a limit, in ascending order."""
+        return sorted({limit for limit in map(pick, (self.reference, self.tested)) if limit})
 
     def events(self, role: str) -> list[Event]:
-        """The client's own event comes first, and then any that it takes from another client's format."""
+        """Return the events of a role: the client's own first, then any that it takes from another's format."""
         return [event for event in self.reference.events.values() if event.role == role]
 
     def tool(self, common: str) -> Tool | None:
+        """Return the client's tool that has this common name, if any."""
         return next((each for each in self.reference.tools.values() if (each.common or each.name) == common), None)
 
     @property
     def shell(self) -> Tool:
+        """The client's shell tool, which a profile lists first."""
         return next(iter(self.reference.tools.values()))
 
-    def command(self, line: str) -> Call:
+    def shell_call(self, line: str) -> Call:
+        """Return the tool call that runs a shell command."""
         return self.client.driver.call(self.shell.name, {**self.shell.input, "command": line})
 
-    def take(self, scenario: Scenario) -> "Take":
-        return Take(self.client, scenario)
+    def prepare_run(self, scenario: Scenario) -> "CachedRun":
+        """Return a run of the scenario that is made when its result is first needed."""
+        return CachedRun(self.client, scenario)
 
     def read(self, profile: Profile, files: Files, subject: str, kind: str, *, placed: bool = True) -> Artifact:
-        """What the offline rows make of `subject` among `files`. If not `placed`, where it lies is no matter."""
+        """Read `subject` among `files` as the offline rows would. If not `placed`, where it lies does not matter."""
         if files not in self._trees:
             self._trees[files] = self.scratch / str(len(self._trees)) / "subject"
             write_files(files, self._trees[files], str)
-        where = root, _, _ = self._trees[files], subject, placed
+        root = self._trees[files]
+        where = root, subject, placed
         if where not in self._sources:
             self._sources[where] = Source(root / subject, root if placed else None)
-        key = self._sources[where], kind, profile.digest
+        source = self._sources[where]
+        key = source, kind, profile.digest
         if key not in self._artifacts:
-            self._artifacts[key] = read_artifact(key[0], kind, profile)
+            self._artifacts[key] = read_artifact(source, kind, profile)
         return self._artifacts[key]
 
 
-class Take:
-    """A scene that is played when it is first needed, and only once, even if that goes wrong."""
+class CachedRun:
+    """A scenario that is run when it is first needed, and only once, even if that goes wrong."""
 
     def __init__(self, client: Client, scenario: Scenario) -> None:
-        self._client, self._scene = client, replace(scenario, spaced=False)
+        self._client, self._scenario = client, replace(scenario, spaced=False)
         self._outcome: ClientRun | ControlError | None = None
 
-    def seen(self) -> ClientRun:
+    def result(self) -> ClientRun:
+        """Return the record of the run. Raises `ControlError` if there is none."""
         if self._outcome is None:
             try:
-                self._outcome = _as_written(run_scenario(self._client, self._scene))
+                self._outcome = _as_written(run_scenario(self._client, self._scenario))
             except ControlError as error:
                 self._outcome = error
         if isinstance(self._outcome, ControlError):
             raise self._outcome
         return self._outcome
 
-    def opened(self) -> ClientRun:
-        """The sighting, if the client got as far as the model."""
-        seen = self.seen()
-        control(seen.opening, f"the client never called the model ({stderr_tail(seen.stderr.strip() or seen.stdout)})")
-        return seen
+    def result_with_request(self) -> ClientRun:
+        """Return the record of the run. Raises `ControlError` unless the client got as far as the model."""
+        client_run = self.result()
+        output = stderr_tail(client_run.stderr.strip() or client_run.stdout)
+        control(client_run.opening, f"the client never called the model ({output})")
+        return client_run
 
 
-def _as_written(seen: ClientRun) -> ClientRun:
-    """With each hook's command as we wrote it, before the project had a place."""
+def _as_written(client_run: ClientRun) -> ClientRun:
+    """Put the placeholder `PROJECT` back into each hook's command, so that it is as we wrote it."""
 
     def written(hook_run: HookRun) -> HookRun:
         return replace(hook_run, command=re.sub(r"/\S*/project(?=/)", PROJECT, hook_run.command))
 
-    return replace(seen, phases=[replace(each, hook_runs=list(map(written, each.hook_runs))) for each in seen.phases])
+    return replace(
+        client_run, phases=[replace(each, hook_runs=list(map(written, each.hook_runs))) for each in client_run.phases]
+    )
 
 
-def write_files(files: Files, folder: Path, real: Callable[[str], str]) -> None:
+def write_files(files: Files, folder: Path, resolve: Callable[[str], str]) -> None:
+    """Write files into a folder, passing each text through `resolve`."""
     for path, text in files:
         file = folder / path
         try:
             file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(real(text).encode(errors="surrogateescape"))
+            file.write_bytes(resolve(text).encode(errors="surrogateescape"))
         except (FileExistsError, NotADirectoryError, IsADirectoryError):
             raise InputError(f"{path} cannot be tried: the profile has a file where there must be a folder") from None
         file.chmod(0o755 if text.startswith("#!") and file.name != NOT_EXECUTABLE else 0o644)
 
 
 def package(files: Files, commands: Sequence[str] = (), plugin: str = "") -> Package:
-    return Package(plugin or "project", bool(plugin), lambda folder, real: write_files(files, folder, real), commands)
+    """Return a package of these files: a plugin of the name `plugin`, or else files for the project."""
+    return Package(
+        plugin or "project", bool(plugin), lambda folder, resolve: write_files(files, folder, resolve), commands
+    )
 
 
-def mark(*words: object) -> str:
-    """A name that is found in a request only if we put it there, and is the same on every run."""
+def unique_name(*words: object) -> str:
+    """Return a name that is found in a request only if we put it there, and is the same on every run."""
     return f"z{hashlib.sha256(repr(words).encode()).hexdigest()[:8]}z"
 
 
 def example_path(pattern: str, name: str = "one") -> str:
+    """Return a path that matches a glob pattern, with `name` in the place of its wildcards."""
     return re.sub(r"[*?]+", name, pattern.replace("**/", ""))
 
 
-def document(path: str, data: Mapping[str, Any]) -> str:
+def serialize(path: str, data: Mapping[str, Any]) -> str:
+    """Return the data as TOML or JSON, according to the path's suffix."""
     import tomli_w
 
     return tomli_w.dumps(data) if path.endswith(".toml") else json.dumps(data, ensure_ascii=False)

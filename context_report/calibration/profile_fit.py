@@ -1,4 +1,4 @@
-"""Amending a profile until it predicts what was observed."""
+"""Amends a profile until it predicts what was observed."""
 
 import copy
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,7 +9,7 @@ from context_report.profiles.profile_checks import ProfileError, check_profile
 
 
 def fit(profile: Profile, checks: Sequence[Check], observed: Mapping[str, str]) -> tuple[Profile, set[str]]:
-    """The amended profile, and the ids that it still gets wrong. `observed` lacks what is undetermined.
+    """Return the amended profile, and the ids that it still gets wrong. `observed` lacks what is undetermined.
 
     An amendment is kept only if it mends some behaviour and breaks none, so each step leaves less drift.
     """
@@ -18,18 +18,22 @@ def fit(profile: Profile, checks: Sequence[Check], observed: Mapping[str, str]) 
     def wrong(candidate: Profile, among: Sequence[Check]) -> list[Check]:
         return [check for check in among if check.predict(candidate) != observed[check.id]]
 
+    def options_for(current: Profile, drift: Sequence[Check]) -> list[tuple[Profile, list[Check]]]:
+        """Return each amended profile that mends some of the drift, with the drift that it leaves."""
+        options: dict[str, tuple[Profile, list[Check]]] = {}
+        for check in drift:
+            for candidate in _candidates(current, check, observed[check.id]):
+                if not wrong(candidate, [check]):
+                    options[candidate.digest] = candidate, wrong(candidate, drift)
+        return list(options.values())
+
     drift = wrong(profile, checks)
     while drift:
-        options = {
-            candidate.digest: (candidate, wrong(candidate, drift))
-            for check in drift
-            for candidate in _candidates(profile, check, observed[check.id])
-            if not wrong(candidate, [check])
-        }
         sound = [check for check in checks if check not in drift]
-        ranked = sorted(options.values(), key=lambda option: len(option[1]))
+        ranked = sorted(options_for(profile, drift), key=lambda option: len(option[1]))
         harmless = (each for each in ranked if all(not wrong(each[0], [check]) for check in sound))
-        if (best := next(harmless, None)) is None:
+        best = next(harmless, None)
+        if best is None:
             break
         profile, drift = best
     return profile, {check.id for check in drift}

@@ -1,4 +1,4 @@
-"""What a calibration found."""
+"""The result of a calibration, and its stored form."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -22,6 +22,8 @@ class Behaviour:
 
 @dataclass(frozen=True, repr=False)
 class Calibration:
+    """What one version of a client did in each behaviour, beside what a profile predicts."""
+
     target: str
     client_version: str
     model: str
@@ -37,10 +39,12 @@ class Calibration:
 
     @property
     def drift(self) -> list[Behaviour]:
+        """The behaviours in which the client differs from the profile."""
         return [each for each in self.behaviours if each.status == "drift"]
 
     @property
     def undetermined(self) -> list[Behaviour]:
+        """The behaviours that could not be observed, because a control failed."""
         return [each for each in self.behaviours if each.status == "undetermined"]
 
     @property
@@ -49,6 +53,7 @@ class Calibration:
         return [each for each in self.drift if each.id not in self.explained]
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the stored form, which `spec/calibration.md` defines."""
         return {
             "format": CALIBRATION_FORMAT,
             "version": CALIBRATION_VERSION,

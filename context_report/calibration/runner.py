@@ -1,4 +1,4 @@
-"""Replaying the suite in an installed client, and keeping what it shows."""
+"""Runs the calibration suite in an installed client, and stores what it shows."""
 
 import os
 import tempfile
@@ -12,7 +12,7 @@ from context_report._util.errors import InputError
 from context_report.calibration import suite
 from context_report.calibration.amendments import differences
 from context_report.calibration.checks import Check, Experiment
-from context_report.calibration.harness import Lab
+from context_report.calibration.harness import Harness
 from context_report.calibration.profile_fit import fit
 from context_report.calibration.results import Calibration
 from context_report.clients.client import find_client
@@ -23,7 +23,7 @@ from context_report.profiles.registry import DEFAULT_TARGET, load_profile, no_pr
 from context_report.store import Store
 
 _Path = str | os.PathLike[str]
-_AT_ONCE = 2
+_PARALLEL_EXPERIMENTS = 2
 
 
 def calibrate(
@@ -35,7 +35,7 @@ def calibrate(
     write_profile: _Path | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Calibration:
-    """Hold a profile against the real client, which runs in the sandbox against a scripted model.
+    """Check a profile against the real client, which runs in the sandbox against a scripted model.
 
     `profile` is a file to test in the place of the shipped one. The result goes into the store at `out`, and the
     profile, amended to fit what was seen, to `write_profile`. `progress` gets the experiments done and their total.
@@ -44,51 +44,53 @@ def calibrate(
     if own and target not in (None, own.name):
         raise InputError(f"{profile}: is a profile of {own.name}, not of {target}; leave out --target")
     target = target or (own.name if own else DEFAULT_TARGET)
-    if (shipped := load_profile(target)) is None:
+    shipped = load_profile(target)
+    if shipped is None:
         raise InputError(no_profile_reason(target))
     if write_profile is not None and os.path.isdir(write_profile):
         raise InputError(f"{write_profile}: is a folder; --write-profile takes the name of a file")
     found = find_client(target, client)
     store = None if out is None else Store.create(Path(out))
     with tempfile.TemporaryDirectory(prefix="context-report-") as scratch:
-        lab = Lab(found, shipped, own or shipped, Path(scratch))
-        checks = observed_checks(lab, progress)
+        harness = Harness(found, shipped, own or shipped, Path(scratch))
+        checks = observed_checks(harness, progress)
         result = Calibration(
             target=target,
             client_version=found.version,
             model=found.driver.model,
-            profile_version=lab.tested.version,
-            profile_digest=lab.tested.digest,
-            behaviours=tuple(check.judge(lab.tested) for check in checks),
-            unchecked=tuple(suite.unchecked(lab)),
+            profile_version=harness.tested.version,
+            profile_digest=harness.tested.digest,
+            behaviours=tuple(check.judge(harness.tested) for check in checks),
+            unchecked=tuple(suite.unchecked(harness)),
         )
         if store:
             store.write_calibration(result.to_dict())
-        return result if write_profile is None else _written(result, lab.tested, checks, Path(write_profile))
+        return result if write_profile is None else _written(result, harness.tested, checks, Path(write_profile))
 
 
-def observed_checks(lab: Lab, progress: Callable[[int, int], None] | None = None) -> list[Check]:
-    """The suite's checks, by group, with every run that they need already made."""
-    experiments = suite.experiments(lab)
-    pool = ThreadPoolExecutor(_AT_ONCE)
+def observed_checks(harness: Harness, progress: Callable[[int, int], None] | None = None) -> list[Check]:
+    """Run every experiment, and return the suite's checks in the order of their groups."""
+    experiments = suite.experiments(harness)
+    pool = ThreadPoolExecutor(_PARALLEL_EXPERIMENTS)
     try:
-        for done, future in enumerate(as_completed(pool.submit(_play, each) for each in experiments), 1):
+        for done, future in enumerate(as_completed(pool.submit(_observe_all, each) for each in experiments), 1):
             future.result()
             if progress:
                 progress(done, len(experiments))
     finally:
         pool.shutdown(cancel_futures=True)
     checks = (check for experiment in experiments for check in experiment)
-    return sorted(checks, key=lambda check: suite.GROUPS.index(check.id.partition(".")[0]))
+    return sorted(checks, key=lambda check: suite.GROUPS.index(check.group))
 
 
-def _play(experiment: Experiment) -> None:
+def _observe_all(experiment: Experiment) -> None:
     for check in experiment:
         with suppress(ControlError):  # It comes again, from the same run, when the check is judged.
             check.observe()
 
 
 def _written(result: Calibration, tested: Profile, checks: Sequence[Check], path: Path) -> Calibration:
+    """Fit the profile to what was observed, write it to `path`, and return the result with its amendments."""
     observed = {each.id: each.observed for each in result.behaviours if each.status != "undetermined"}
     if not observed:
         return result  # A profile that named this version would claim what nobody saw.

@@ -1,16 +1,16 @@
-"""The smallest skills, servers and hooks that can be told apart in a request."""
+"""Builds the smallest skills, servers and hooks that can be told apart in a request."""
 
 import re
 from typing import Any
 
 from context_report.artifacts.components import Server
-from context_report.calibration.hook_files import Entry, hooks_document
-from context_report.calibration.harness import Lab, document, mark
+from context_report.calibration.harness import Harness, serialize, unique_name
+from context_report.calibration.hook_files import HookEntry, hooks_document
 from context_report.clients.shell_wrappers import PYTHON
 from context_report.profiles.profile import Profile
 from context_report.profiles.templates import fill_text
 
-TOOL = mark("tool")
+TOOL = unique_name("tool")
 
 _SERVER = f"""
 import json, sys
@@ -28,29 +28,34 @@ for line in sys.stdin:
 """
 
 
-def about(name: str) -> str:
-    """The description of the specimen of this name."""
-    return mark("about", name)
+def description_of(name: str) -> str:
+    """Return the description of the sample component of this name."""
+    return unique_name("about", name)
 
 
-def prose(path: str, name: str, description: str = "", kind: str = "skill") -> str:
-    description = description or about(name)
+def component_text(path: str, name: str, description: str = "", kind: str = "skill") -> str:
+    """Return the text of a valid skill, command or subagent, as Markdown or TOML according to `path`."""
+    description = description or description_of(name)
     if path.endswith(".toml"):
         body = {"name": name, "developer_instructions": "Do it."} if kind == "subagent" else {"prompt": "Do it."}
-        return document(path, {"description": description, **body})
+        return serialize(path, {"description": description, **body})
     return f"---\nname: {name}\ndescription: {description}\n---\nDo it.\n"
 
 
-def prose_path(kind: str, folder: str, name: str, suffix: str) -> str:
+def component_path(kind: str, folder: str, name: str, suffix: str) -> str:
+    """Return the path of a component's file in a folder."""
     return f"{folder}/{name}/SKILL.md" if kind == "skill" else f"{folder}/{name}{suffix}"
 
 
 def listing(text: str, name: str) -> str:
-    return "listed" if about(name) in text else "name only" if name in text else "not listed"
+    """Say how the sample component of this name appears in a request's text."""
+    if description_of(name) in text:
+        return "listed"
+    return "name only" if name in text else "not listed"
 
 
 def spelling(text: str, **names: str) -> str:
-    """How the client writes the last of `names`, with a blank in the place of each."""
+    """Return how the client writes the last of `names`, with a `{placeholder}` in the place of each."""
     found = re.search(rf"[\w:-]*{[*names.values()][-1]}(?:[\w:-]*\w)?", text)
     form = found[0] if found else "not listed"
     for blank, name in names.items():
@@ -59,11 +64,12 @@ def spelling(text: str, **names: str) -> str:
 
 
 def server(description: str = "A tool.", instructions: str = "Use it.") -> dict[str, Any]:
+    """Return the configuration entry of an MCP server with one tool, and these texts."""
     return {"command": PYTHON[0], "args": [*PYTHON[1:], "-c", _SERVER, description, instructions]}
 
 
 def server_text(profile: Profile, registered: Server) -> str:
-    """What the first request holds of one of our servers, by this profile."""
+    """Return what the profile predicts that the first request holds of one of our servers."""
     rules = profile.servers
     description, instructions = (text[: rules.text_limit] for text in registered.argv[-2:])
     name = fill_text(rules.tool_name, {"server": registered.listed_as, "tool": TOOL})
@@ -71,10 +77,11 @@ def server_text(profile: Profile, registered: Server) -> str:
     return "\n".join((name, shown, fill_text(rules.instructions, {"server": "", "text": instructions})))
 
 
-def start_hooks(lab: Lab, label: str) -> dict[str, Any]:
-    """A hook at the start of a session, in every format that the client has for one."""
-    return hooks_document(lab, [Entry(event, hook_command(label)) for event in lab.events("SessionStart")])
+def start_hooks(harness: Harness, label: str) -> dict[str, Any]:
+    """Return a hooks file with a hook at the start of a session, in every format that the client has for one."""
+    return hooks_document(harness, [HookEntry(event, hook_command(label)) for event in harness.events("SessionStart")])
 
 
 def hook_command(label: str) -> str:
+    """Return a command that does nothing, and is known by its label."""
     return f": {label}"

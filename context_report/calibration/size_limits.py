@@ -1,15 +1,15 @@
-"""How much of a description is listed, how large a skill may be, and how many entries the listing takes."""
+"""Checks how much of a description is listed, how large a skill may be, and how many entries the listing takes."""
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
 from context_report.calibration.amendments import Data, choices, number_in, prose_choices, put, setting, together
 from context_report.calibration.checks import Check, Experiment
-from context_report.calibration.samples import Exhibit, Eye, Gallery
-from context_report.calibration.component_folders import ComponentFolder, shelves
-from context_report.calibration.harness import mark
-from context_report.calibration.limit_search import SMALL, kept, largest, ruler
-from context_report.calibration.sample_components import about, prose
+from context_report.calibration.component_folders import ComponentFolder, listed_folders
+from context_report.calibration.harness import unique_name
+from context_report.calibration.limit_search import SMALL, kept_start, largest_passing, numbered_text
+from context_report.calibration.sample_components import component_text, description_of
+from context_report.calibration.samples import Load, Sample, SampleLoader
 from context_report.profiles.profile import Profile
 from context_report.profiles.registry import build_profile
 
@@ -19,40 +19,47 @@ ENTRIES, ENTRY_SIZE = 100, 400
 _LARGEST_FILE = 6 << 20
 
 
-def experiments(gallery: Gallery) -> Iterator[Experiment]:
-    lab = gallery.lab
-    places = shelves(lab, "project")
-    extremes = [_described(shelf, size) for shelf in places for size in (SMALL, LONG_DESCRIPTION)]
-    yield [_description(gallery, shelf, extremes) for shelf in places]
-    yield [_budget(gallery, places[0])]
-    yield [check for shelf in (places[0], shelves(lab, "plugin")[0]) for check in _file_size(gallery, shelf)]
+def experiments(loader: SampleLoader) -> Iterator[Experiment]:
+    """Yield the experiments on size limits."""
+    harness = loader.harness
+    places = listed_folders(harness, "project")
+    extremes = [_described(location, size) for location in places for size in (SMALL, LONG_DESCRIPTION)]
+    yield [_description(loader, location, extremes) for location in places]
+    yield [_budget(loader, places[0])]
+    yield [
+        check
+        for location in (places[0], listed_folders(harness, "plugin")[0])
+        for check in _file_size(loader, location)
+    ]
 
 
-def _name(shelf: ComponentFolder, size: int) -> str:
-    return mark(shelf.kind, shelf.scope, size)
+def _name(location: ComponentFolder, size: int) -> str:
+    return unique_name(location.kind, location.scope, size)
 
 
-def _described(shelf: ComponentFolder, size: int) -> Exhibit:
-    name = _name(shelf, size)
-    return shelf.exhibit(name, prose(shelf.suffix, name, ruler(about(name), size), shelf.kind))
+def _described(location: ComponentFolder, size: int) -> Sample:
+    name = _name(location, size)
+    return location.sample(
+        name, component_text(location.suffix, name, numbered_text(description_of(name), size), location.kind)
+    )
 
 
-def _description(gallery: Gallery, shelf: ComponentFolder, extremes: Sequence[Exhibit]) -> Check:
-    kind, scope = shelf.kind, shelf.scope
-    limits = gallery.lab.limits(lambda profile: getattr(profile.prose.get((kind, scope)), "description_limit", None))
+def _description(loader: SampleLoader, location: ComponentFolder, extremes: Sequence[Sample]) -> Check:
+    kind, scope = location.kind, location.scope
+    limits = loader.harness.limits(lambda profile: getattr(profile.prose.get((kind, scope)), "description_limit", None))
     hints = [*(limit for limit in limits if limit < LONG_DESCRIPTION), LONG_DESCRIPTION - 1]
 
-    def measure(eye: Eye) -> str:
+    def measure(load: Load) -> str:
         def passing(sizes: Sequence[int]) -> list[int]:
-            text = eye([_described(shelf, size) for size in sizes])
-            return [size for size in sizes if _name(shelf, size) in text]
+            text = load([_described(location, size) for size in sizes])
+            return [size for size in sizes if _name(location, size) in text]
 
-        text = eye(extremes)
-        if about(_name(shelf, SMALL)) not in text:
+        text = load(extremes)
+        if description_of(_name(location, SMALL)) not in text:
             return "never shown"
-        if _name(shelf, LONG_DESCRIPTION) not in text:
-            return f"dropped over {largest(passing, hints, 3)} characters"
-        length = kept(about(_name(shelf, LONG_DESCRIPTION)), LONG_DESCRIPTION, text)
+        if _name(location, LONG_DESCRIPTION) not in text:
+            return f"dropped over {largest_passing(passing, hints, 3)} characters"
+        length = kept_start(description_of(_name(location, LONG_DESCRIPTION)), LONG_DESCRIPTION, text)
         return "whole" if length == LONG_DESCRIPTION else f"first {length} characters"
 
     def with_ellipsis(observed: str) -> int:
@@ -60,51 +67,54 @@ def _description(gallery: Gallery, shelf: ComponentFolder, extremes: Sequence[Ex
 
     amendments = prose_choices(kind, scope, "description_limit", number_in, with_ellipsis)
     for over, value in (("dropped", number_in), ("cut", with_ellipsis)):
-        pairs = zip(
-            *(prose_choices(kind, scope, *each) for each in (("over_limit", over), ("description_limit", value))),
-            strict=True,
-        )
-        amendments += [together(*pair) for pair in pairs]
+        modes = prose_choices(kind, scope, "over_limit", over)
+        sizes = prose_choices(kind, scope, "description_limit", value)
+        amendments += [together(mode, size) for mode, size in zip(modes, sizes, strict=True)]
     description = f"A {kind}'s description of {LONG_DESCRIPTION:,} characters"
-    return gallery.check(f"cap.{kind}-description", description, measure, amendments)
+    return loader.check(f"cap.{kind}-description", description, measure, amendments)
 
 
-def _file_size(gallery: Gallery, shelf: ComponentFolder) -> Iterator[Check]:
-    lab = gallery.lab
-    limits = lab.limits(lambda profile: profile.prose["skill", shelf.scope].max_bytes)
+def _file_size(loader: SampleLoader, location: ComponentFolder) -> Iterator[Check]:
+    harness = loader.harness
+    limits = harness.limits(lambda profile: profile.prose["skill", location.scope].max_bytes)
     hints = [limit for limit in limits if limit < _LARGEST_FILE]
 
-    def measure(eye: Eye) -> str:
+    def measure(load: Load) -> str:
         def passing(sizes: Sequence[int]) -> list[int]:
-            names = {size: _name(shelf, size) for size in sizes}
-            parts = [shelf.exhibit(name, prose(".md", name).ljust(size)) for size, name in names.items()]
-            text = eye(shelf.installed(lab, parts))
+            names = {size: _name(location, size) for size in sizes}
+            parts = [location.sample(name, component_text(".md", name).ljust(size)) for size, name in names.items()]
+            text = load(location.installed(harness, parts))
             return [size for size, name in names.items() if name in text]
 
-        limit = largest(passing, hints, 7)
+        limit = largest_passing(passing, hints, 7)
         return f"skipped over {limit} bytes" if limit else "no limit found"
 
     if hints:
-        amendments = prose_choices("skill", shelf.scope, "max_bytes", number_in)[::-1]
-        yield gallery.check(
-            f"cap.{shelf.scope}-skill-size", f"The largest skill of a {shelf.scope}", measure, amendments
+        amendments = prose_choices("skill", location.scope, "max_bytes", number_in)[::-1]
+        yield loader.check(
+            f"cap.{location.scope}-skill-size", f"The largest skill of a {location.scope}", measure, amendments
         )
 
 
-def _budget(gallery: Gallery, shelf: ComponentFolder) -> Check:
-    names = [mark("entry", number) for number in range(ENTRIES)]
-    parts = [shelf.exhibit(name, prose(".md", name, ruler(about(name), ENTRY_SIZE))) for name in names]
-    exhibits = [Exhibit("skill", ".", tuple(file for part in parts for file in part.files))]
+def _budget(loader: SampleLoader, location: ComponentFolder) -> Check:
+    names = [unique_name("entry", number) for number in range(ENTRIES)]
+    parts = [
+        location.sample(name, component_text(".md", name, numbered_text(description_of(name), ENTRY_SIZE)))
+        for name in names
+    ]
+    samples = [Sample("skill", ".", tuple(file for part in parts for file in part.files))]
 
-    def measure(eye: Eye) -> str:
-        text = eye(exhibits)
-        return f"{sum(about(name) in text for name in names)} described, {sum(name in text for name in names)} named"
+    def measure(load: Load) -> str:
+        text = load(samples)
+        described = sum(description_of(name) in text for name in names)
+        named = sum(name in text for name in names)
+        return f"{described} described, {named} named"
 
     def count(profile: Profile) -> int:
         return number_in(check.predict(profile)) or 0
 
     def search(data: Data, observed: str) -> None:
-        """The smallest budget, in hundreds, under which as many are described as were seen."""
+        """Set the smallest budget, in hundreds, under which as many skills are described as were seen."""
 
         def under(budget: int) -> int:
             put(data, key, budget)
@@ -115,7 +125,7 @@ def _budget(gallery: Gallery, shelf: ComponentFolder) -> Check:
 
     key = ("builtins", "listing_budget")
     description = f"{ENTRIES} skills with descriptions of {ENTRY_SIZE} characters"
-    check = gallery.check(
+    check = loader.check(
         "cap.listing-budget",
         description,
         measure,

@@ -1,14 +1,14 @@
-"""Skills, commands and subagents: where they are found, and what flaws in them the client forgives."""
+"""Checks where skills, commands and subagents are found, and which flaws in them the client tolerates."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from context_report.calibration.amendments import Amendment, number_in, prose_choices, toggling
 from context_report.calibration.checks import Check, Experiment
-from context_report.calibration.samples import Exhibit, Eye, Gallery
-from context_report.calibration.component_folders import KINDS, PLUGIN_NAME, ComponentFolder, shelves
-from context_report.calibration.harness import mark
-from context_report.calibration.sample_components import about, listing, prose, spelling
+from context_report.calibration.component_folders import KINDS, PLUGIN_NAME, ComponentFolder, listed_folders
+from context_report.calibration.harness import unique_name
+from context_report.calibration.sample_components import component_text, description_of, listing, spelling
+from context_report.calibration.samples import Load, Sample, SampleLoader
 from context_report.profiles.profile import Profile, Scope
 
 DEEPEST = 8
@@ -45,83 +45,102 @@ _FLAWS: Mapping[str, tuple[str, str, Mapping[str, Sequence[Any]]]] = {
 }
 
 
-def experiments(gallery: Gallery) -> Iterator[Experiment]:
-    yield list(_places(gallery))
+def experiments(loader: SampleLoader) -> Iterator[Experiment]:
+    """Yield the experiment on folders and suffixes, and one on depth, names and flaws for each scope."""
+    yield list(_places(loader))
     scope: Scope
     for scope in ("project", "plugin"):
-        yield _Shelved(gallery, shelves(gallery.lab, scope)).checks
+        yield _FolderChecks(loader, listed_folders(loader.harness, scope)).checks
 
 
-def _listed(exhibits: Sequence[Exhibit], name: str) -> Callable[[Eye], str]:
-    return lambda eye: listing(eye(exhibits), name)
+def _listed(samples: Sequence[Sample], name: str) -> Callable[[Load], str]:
+    return lambda load: listing(load(samples), name)
 
 
-def _places(gallery: Gallery) -> Iterator[Check]:
-    lab, exhibits = gallery.lab, list[Exhibit]()
+def _places(loader: SampleLoader) -> Iterator[Check]:
+    harness, samples = loader.harness, list[Sample]()
 
     def named(kind: str, field: str) -> list[str]:
         def pick(profile: Profile) -> Sequence[str]:
             return getattr(profile.prose.get((kind, "project")), field, ())
 
-        return lab.pool(pick)
+        return harness.from_all_profiles(pick)
 
-    def check(id: str, description: str, shelf: ComponentFolder, amendments: Sequence[Amendment]) -> Check:
-        exhibits.append(shelf.exhibit(mark(id)))
-        return gallery.check(id, description, _listed(exhibits, mark(id)), amendments)
+    def check(id: str, description: str, location: ComponentFolder, amendments: Sequence[Amendment]) -> Check:
+        samples.append(location.sample(unique_name(id)))
+        return loader.check(id, description, _listed(samples, unique_name(id)), amendments)
 
     for kind in KINDS:
-        rules = lab.reference.prose.get((kind, "project"))
+        rules = harness.reference.prose.get((kind, "project"))
         suffix = rules.suffixes[0] if rules else ".md"
         for folder in named(kind, "folders"):
             amendments = [toggling(("prose", kind, "project", "folders"), folder)]
-            shelf = ComponentFolder(kind, "project", folder, suffix)
-            yield check(f"discovery.{kind}s.{folder}", f"A {kind} in {folder}", shelf, amendments)
-        for suffix in named(kind, "suffixes") if rules and kind != "skill" else ():
-            shelf = ComponentFolder(kind, "project", rules.folders[0] if rules else "", suffix)
+            location = ComponentFolder(kind, "project", folder, suffix)
+            yield check(f"discovery.{kind}s.{folder}", f"A {kind} in {folder}", location, amendments)
+        if not rules or kind == "skill":
+            continue
+        for suffix in named(kind, "suffixes"):
+            location = ComponentFolder(kind, "project", rules.folders[0], suffix)
             options = [toggling(("prose", kind, "suffixes"), suffix)]
             options += prose_choices(kind, "project", "suffixes", [suffix], [".md"], [suffix, ".md"])
-            yield check(f"discovery.{kind}-suffix{suffix}", f"A {kind} in a {suffix} file", shelf, options)
+            yield check(f"discovery.{kind}-suffix{suffix}", f"A {kind} in a {suffix} file", location, options)
 
 
-class _Shelved:
-    """Every kind in its usual folder, in one run."""
+class _FolderChecks:
+    """The checks of every kind of component in its usual folder, which share one run."""
 
-    def __init__(self, gallery: Gallery, shelves: Sequence[ComponentFolder]) -> None:
-        self._gallery, self._parts, self._exhibits = gallery, list[Exhibit](), list[Exhibit]()
-        self.checks = [check for shelf in shelves for check in self._checks(shelf)]
-        self._exhibits += shelves[0].installed(gallery.lab, self._parts)
+    def __init__(self, loader: SampleLoader, locations: Sequence[ComponentFolder]) -> None:
+        self._loader, self._parts, self._samples = loader, list[Sample](), list[Sample]()
+        self.checks = [check for location in locations for check in self._checks(location)]
+        self._samples += locations[0].installed(loader.harness, self._parts)
 
-    def _apart(self, shelf: ComponentFolder, key: str, flawed: Exhibit) -> Check:
-        """A file that cannot be decoded may take its neighbours with it, so it has a plugin and one of its own."""
-        name = mark(key, "neighbour")
-        self._exhibits += shelf.installed(self._gallery.lab, [flawed, shelf.exhibit(name)], mark(key, "apart"))
-        return self._gallery.check(
+    def _neighbour_check(self, location: ComponentFolder, key: str, flawed: Sample) -> Check:
+        """Check a file beside one that cannot be decoded. That may spoil its neighbours, so the two are kept apart."""
+        name = unique_name(key, "neighbour")
+        self._samples += location.installed(
+            self._loader.harness, [flawed, location.sample(name)], unique_name(key, "apart")
+        )
+        return self._loader.check(
             f"parsing.{key}.beside-not-utf8",
-            f"A {shelf.scope}'s {shelf.kind} stands beside one that is not UTF-8",
-            _listed(self._exhibits, name),
-            prose_choices(shelf.kind, shelf.scope, "invalid_utf8_drops_all", *_FLAG),
+            f"A {location.scope}'s {location.kind} stands beside one that is not UTF-8",
+            _listed(self._samples, name),
+            prose_choices(location.kind, location.scope, "invalid_utf8_drops_all", *_FLAG),
         )
 
-    def _checks(self, shelf: ComponentFolder) -> Iterator[Check]:
-        check, kind, scope = self._gallery.check, shelf.kind, shelf.scope
-        key, what = f"{scope}-{kind}", f"A {scope}'s {kind}"
-        names = [mark(key, depth) for depth in range(1, DEEPEST + 1)]
-        self._parts += [shelf.exhibit(name, below="d/" * depth) for depth, name in enumerate(names)]
+    def _flaw_checks(self, location: ComponentFolder, key: str, what: str) -> Iterator[Check]:
+        for flaw, (description, text, fields) in _FLAWS.items():
+            name = unique_name(key, flaw)
+            flawed = location.sample(name, text.format(name=name, about=description_of(name)))
+            if flaw == "not-utf8":
+                yield self._neighbour_check(location, key, flawed)
+            else:
+                self._parts.append(flawed)
+            amendments = []
+            for field, values in fields.items():
+                amendments += prose_choices(location.kind, location.scope, field, *values)
+            measure = _listed(self._samples, name)
+            yield self._loader.check(f"parsing.{key}.{flaw}", f"{what} {description}", measure, amendments)
 
-        def depth(eye: Eye) -> str:
-            text = eye(self._exhibits)
+    def _checks(self, location: ComponentFolder) -> Iterator[Check]:
+        check, kind, scope = self._loader.check, location.kind, location.scope
+        key, what = f"{scope}-{kind}", f"A {scope}'s {kind}"
+        names = [unique_name(key, depth) for depth in range(1, DEEPEST + 1)]
+        self._parts += [location.sample(name, below="d/" * depth) for depth, name in enumerate(names)]
+
+        def depth(load: Load) -> str:
+            text = load(self._samples)
             return f"{sum(name in text for name in names)} levels"
 
         amendments = prose_choices(kind, scope, "depth", number_in)
         yield check(f"discovery.depth.{key}", f"{what} at each of {DEEPEST} levels of folders", depth, amendments)
-        stem, own = mark(key, "stem"), mark(key, "own")
-        self._parts.append(shelf.exhibit(stem, prose(shelf.suffix, own, kind=kind)))
+        stem, own = unique_name(key, "stem"), unique_name(key, "own")
+        self._parts.append(location.sample(stem, component_text(location.suffix, own, kind=kind)))
 
-        def qualified(eye: Eye) -> str:
-            return spelling(eye(self._exhibits), plugin=PLUGIN_NAME, name=names[0])
+        def qualified(load: Load) -> str:
+            return spelling(load(self._samples), plugin=PLUGIN_NAME, name=names[0])
 
-        def named_by(eye: Eye) -> str:
-            text = eye(self._exhibits)
+        def named_by(load: Load) -> str:
+            text = load(self._samples)
             found = {way: text.find(name) for way, name in (("path", stem), ("frontmatter", own)) if name in text}
             return min(found, key=found.__getitem__, default="not listed")
 
@@ -129,16 +148,9 @@ class _Shelved:
         yield check(f"discovery.name.{key}", f"{what}, as the model is to call it", qualified, amendments)
         amendments = prose_choices(kind, scope, "named_by", "path", "frontmatter")
         yield check(f"parsing.{key}.named-by", f"{what} has a name that its path has not", named_by, amendments)
-        for flaw, (description, text, fields) in _FLAWS.items() if shelf.suffix.endswith(".md") else ():
-            name = mark(key, flaw)
-            flawed = shelf.exhibit(name, text.format(name=name, about=about(name)))
-            if flaw == "not-utf8":
-                yield self._apart(shelf, key, flawed)
-            else:
-                self._parts.append(flawed)
-            amendments = [each for field in fields for each in prose_choices(kind, scope, field, *fields[field])]
-            yield check(f"parsing.{key}.{flaw}", f"{what} {description}", _listed(self._exhibits, name), amendments)
+        if location.suffix.endswith(".md"):
+            yield from self._flaw_checks(location, key, what)
         if kind == "skill":
-            name, folder = mark(key, "lower"), f"{shelf.folder}/{mark(key, 'lower')}"
-            self._parts.append(Exhibit(kind, folder, ((f"{folder}/skill.md", prose("skill.md", name)),)))
-            yield check(f"discovery.lower-case.{key}", f"{what} is in skill.md", _listed(self._exhibits, name), [])
+            name, folder = unique_name(key, "lower"), f"{location.folder}/{unique_name(key, 'lower')}"
+            self._parts.append(Sample(kind, folder, ((f"{folder}/skill.md", component_text("skill.md", name)),)))
+            yield check(f"discovery.lower-case.{key}", f"{what} is in skill.md", _listed(self._samples, name), [])

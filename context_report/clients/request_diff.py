@@ -116,13 +116,14 @@ def listing_status(addition: Addition, artifact: Artifact, profile: Profile, com
     """Return how a skill, command or subagent appears in the request: listed, cut, name-only or absent."""
     frontmatter = _read_frontmatter(artifact, component)
     description = letters_only(frontmatter.string("description"))
+    is_whole = bool(description) and description in addition.letters
     if component.always and component.status != "name-only" and letters_only(component.always) in addition.letters:
-        if component.status == "cut" and description and description in addition.letters:
+        if component.status == "cut" and is_whole:
             return "listed"
         return component.status
     for name, rest in _listing_entries(addition, artifact, profile, component, frontmatter.string("name")):
         if description and description[:_DESCRIPTION_START] in letters_only(rest[:400]):
-            return "listed" if description in addition.letters else "cut"
+            return "listed" if is_whole else "cut"
         # Two parts can go by one name, and then the entry is the other's.
         if not any(_owns(other, name, addition) for other in artifact.prose if other is not component):
             bare = not rest.partition("\n")[0].strip(" ,")

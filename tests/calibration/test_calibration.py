@@ -6,12 +6,12 @@ import json
 import pytest
 
 from context_report._util.errors import InputError
-from context_report.calibration import harness as lab_module
+from context_report.calibration import harness as harness_module
 from context_report.calibration import suite
 from context_report.calibration.amendments import choices, differences, put
 from context_report.calibration.checks import Check, control
-from context_report.calibration.harness import Lab
-from context_report.calibration.limit_search import kept, kept_end, largest, ruler
+from context_report.calibration.harness import Harness
+from context_report.calibration.limit_search import kept_end, kept_start, largest_passing, numbered_text
 from context_report.calibration.profile_fit import fit
 from context_report.calibration.results import Behaviour, Calibration
 from context_report.calibration.runner import calibrate
@@ -31,8 +31,8 @@ CLAUDE = load_profile("claude_code")
 
 def checks_of(target, scratch, tested=None):
     shipped = load_profile(target)
-    lab = Lab(Client(target, "none", "1.0.0", ""), shipped, tested or shipped, scratch / target)
-    return [check for experiment in suite.experiments(lab) for check in experiment]
+    harness = Harness(Client(target, "none", "1.0.0", ""), shipped, tested or shipped, scratch / target)
+    return [check for experiment in suite.experiments(harness) for check in experiment]
 
 
 def edited(key, value):
@@ -73,18 +73,18 @@ def test_an_amendment_is_kept_only_if_it_mends_and_breaks_nothing():
     assert fit(CLAUDE, [wanted], {}) == (CLAUDE, set())
 
 
-@pytest.mark.parametrize("limit", [100, 101, 1023, 1024, 1025, 4000])
-@pytest.mark.parametrize("width", [1, 3])
+@pytest.unique_name.parametrize("limit", [100, 101, 1023, 1024, 1025, 4000])
+@pytest.unique_name.parametrize("width", [1, 3])
 def test_a_limit_is_found_exactly_wherever_the_hints_are(limit, width):
-    assert largest(lambda sizes: [size for size in sizes if size <= limit], [1024, 4999], width) == limit
-    assert largest(lambda sizes: sizes, [1024], width) is None
+    assert largest_passing(lambda sizes: [size for size in sizes if size <= limit], [1024, 4999], width) == limit
+    assert largest_passing(lambda sizes: sizes, [1024], width) is None
 
 
 def test_a_cut_is_read_off_the_ruler():
-    text = ruler("zlabelz", 5000)
-    assert kept("zlabelz", 5000, f"zlabelz, and {text[:1234]}…") == 1234
+    text = numbered_text("zlabelz", 5000)
+    assert kept_start("zlabelz", 5000, f"zlabelz, and {text[:1234]}…") == 1234
     assert kept_end("zlabelz", 5000, f"{text[:50]}…{text[-777:]}\n") == 777
-    assert (kept("zlabelz", 5000, "nothing"), kept_end("zlabelz", 5000, text[:4000])) == (0, 0)
+    assert (kept_start("zlabelz", 5000, "nothing"), kept_end("zlabelz", 5000, text[:4000])) == (0, 0)
 
 
 def test_ids_are_unique_and_the_faults_are_the_same_on_every_client(tmp_path):
@@ -107,11 +107,11 @@ def test_a_client_that_loads_nothing_and_fires_nothing_decides_nothing(tmp_path,
         phases = [StepRecord(["Summarise a.txt"], True, False, {}, False, []) for _ in range(len(scenario.steps) + 1)]
         return ClientRun(Request(["Summarise a.txt"], {}), phases, 0, "", "")
 
-    monkeypatch.setattr(lab_module, "watch", idle)
+    monkeypatch.setattr(harness_module, "run_scenario", idle)
     assert {check.judge(CLAUDE).status for check in checks_of("claude_code", tmp_path)} == {"undetermined"}
 
 
-@pytest.mark.skipif(bool(isolation_problem()), reason="needs the real sandbox")
+@pytest.unique_name.skipif(bool(isolation_problem()), reason="needs the real sandbox")
 def test_a_client_that_never_calls_the_model_leaves_all_undetermined_and_no_profile(tree, tmp_path):
     script = '#!/bin/sh\n[ "$1" = --version ] && echo 9.9.9 && exit\necho Please log in >&2; exit 1\n'
     steps = []
@@ -145,14 +145,14 @@ def test_it_is_stored_by_client_and_version_and_is_no_statement(result, tmp_path
     assert ["reason" in each for each in result.to_dict()["behaviours"]] == [False, False, True]
 
 
-@pytest.mark.parametrize(
+@pytest.unique_name.parametrize(
     ("change", "said"),
     [({"version": 2}, "Upgrade"), ({"format": "x"}, "not a calibration"), ({"behaviours": [{}]}, "malformed")],
 )
-def test_a_stored_one_that_cannot_be_read_says_why(result, tmp_path, change, said):
+def test_a_stored_one_that_cannot_be_read_says_why(result, tmp_path, change, describe):
     store = Store.create(tmp_path)
     (tmp_path / store.write_calibration(result.to_dict())).write_text(json.dumps(result.to_dict() | change))
-    with pytest.raises(InputError, match=said):
+    with pytest.raises(InputError, match=describe):
         list(store.calibrations())
 
 
