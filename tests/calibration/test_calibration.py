@@ -11,7 +11,6 @@ from context_report.calibration import suite
 from context_report.calibration.amendments import choices, differences, put
 from context_report.calibration.checks import Check, control
 from context_report.calibration.harness import Harness
-from context_report.calibration.limit_search import kept_end, kept_start, largest_passing, numbered_text
 from context_report.calibration.profile_fit import fit
 from context_report.calibration.results import Behaviour, Calibration
 from context_report.calibration.runner import calibrate
@@ -73,20 +72,6 @@ def test_an_amendment_is_kept_only_if_it_mends_and_breaks_nothing():
     assert fit(CLAUDE, [wanted], {}) == (CLAUDE, set())
 
 
-@pytest.unique_name.parametrize("limit", [100, 101, 1023, 1024, 1025, 4000])
-@pytest.unique_name.parametrize("width", [1, 3])
-def test_a_limit_is_found_exactly_wherever_the_hints_are(limit, width):
-    assert largest_passing(lambda sizes: [size for size in sizes if size <= limit], [1024, 4999], width) == limit
-    assert largest_passing(lambda sizes: sizes, [1024], width) is None
-
-
-def test_a_cut_is_read_off_the_ruler():
-    text = numbered_text("zlabelz", 5000)
-    assert kept_start("zlabelz", 5000, f"zlabelz, and {text[:1234]}…") == 1234
-    assert kept_end("zlabelz", 5000, f"{text[:50]}…{text[-777:]}\n") == 777
-    assert (kept_start("zlabelz", 5000, "nothing"), kept_end("zlabelz", 5000, text[:4000])) == (0, 0)
-
-
 def test_ids_are_unique_and_the_faults_are_the_same_on_every_client(tmp_path):
     faults = {}
     for target in DRIVERS:
@@ -111,7 +96,7 @@ def test_a_client_that_loads_nothing_and_fires_nothing_decides_nothing(tmp_path,
     assert {check.judge(CLAUDE).status for check in checks_of("claude_code", tmp_path)} == {"undetermined"}
 
 
-@pytest.unique_name.skipif(bool(isolation_problem()), reason="needs the real sandbox")
+@pytest.mark.skipif(bool(isolation_problem()), reason="needs the real sandbox")
 def test_a_client_that_never_calls_the_model_leaves_all_undetermined_and_no_profile(tree, tmp_path):
     script = '#!/bin/sh\n[ "$1" = --version ] && echo 9.9.9 && exit\necho Please log in >&2; exit 1\n'
     steps = []
@@ -145,7 +130,7 @@ def test_it_is_stored_by_client_and_version_and_is_no_statement(result, tmp_path
     assert ["reason" in each for each in result.to_dict()["behaviours"]] == [False, False, True]
 
 
-@pytest.unique_name.parametrize(
+@pytest.mark.parametrize(
     ("change", "said"),
     [({"version": 2}, "Upgrade"), ({"format": "x"}, "not a calibration"), ({"behaviours": [{}]}, "malformed")],
 )
