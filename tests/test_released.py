@@ -45,13 +45,13 @@ def test_an_out_folder_opens_and_regrades_with_no_model_and_no_subject():
     """Its formats are manifest v0.2, design.json 1 and calls.jsonl 1. A scripted model and judge made it."""
     out = RELEASED / "ablation-1"
     ((stated, row),) = regraded(resolve_run_dir(out))
-    assert (row.result, row.values["trials"], row.values["judgeAgreement"]["n"]) == (
-        stated.row()["result"],
-        stated.row()["values"]["trials"],
+    assert (row.result, row.values.trials, row.values.judge_agreement.n) == (
+        stated.row().result,
+        stated.row().values.trials,
         2,
     )
-    assert [(each["lift"], each["observationsPerArm"]) for each in row.values["perRule"]] == [(1, 1), (1, 1)]
-    assert (row.values["failedCalls"], row.values["trials"]["with"]["cutOff"]) == (4, 2)
+    assert [(each.lift, each.observations_per_arm) for each in row.values.per_rule] == [(1, 1), (1, 1)]
+    assert (row.values.failed_calls, row.values.trials["with"].cut_off) == (4, 2)
     assert len(open_store(out).rows().query("attribute == 'efficacy'")) == 1
     assert "across 1 task" in render_history(out)
 

@@ -16,22 +16,23 @@ from context_report._util.files import dump_json, read_json, read_text, write_te
 from context_report._util.text import short, some
 from context_report.efficacy.calls import Budget, Call, call_all
 from context_report.efficacy.code_graders import graded_by_code, has_check
-from context_report.efficacy.design import Design
+from context_report.efficacy.design import Design, Trial
 from context_report.efficacy.dry_run import rule_lines
 from context_report.efficacy.lifts import Observation, lifts
 from context_report.efficacy.manifest import Arms
 from context_report.efficacy.model_access import Access, AskerFactory, check_judge
 from context_report.efficacy.rules import Rule, rules_in
+from context_report.efficacy.schemas import CACHE, CACHE_KEY_PREFIX, SCENARIOS, fits
 from context_report.efficacy.tasks import Task
 from context_report.llm.judge import criterion_question, criterion_verdict
 from context_report.llm.protocol import Answer, Model, Prompt, Provider
 from context_report.statement.digests import json_digest
+from context_report.statement.efficacy_values import RuleLift, TaskLift
 
 log = logging.getLogger("context_report")
 
 DEFAULT_FILES = ("CLAUDE.md", "AGENTS.md", ".cursorrules", ".windsurfrules")
 
-_OURS = "context-report-cache-1:"
 _ADVICE = {
     "keep": "The model follows it, and would not without it.",
     "dead-weight": "The model does this anyway; the rule may go.",
@@ -64,7 +65,8 @@ class Study:
             raise InputError(f"{file}: no rule has the id {short(unknown[0])}; --dry-run lists the ids")
         if not (chosen := [rule for rule in rules if not only or rule.id in only]):
             where = some(list(texts)) or f"this folder, which has none of {', '.join(DEFAULT_FILES)}"
-            raise NothingToMeasureError(f"no rule {'with such an id ' * bool(only)}was found in {where}")
+            what = "rule with such an id" if only else "rule"
+            raise NothingToMeasureError(f"no {what} was found in {where}")
         if unknown := [id for id in only if all(rule.id != id for rule in chosen)]:
             raise InputError(f"--only: no rule has the id {short(unknown[0])}; --dry-run lists the ids")
         return cls(chosen, given, scenarios, trials)
@@ -83,19 +85,9 @@ class Study:
 
 def _scenarios(file: Path) -> dict[str, list[str]]:
     given = read_json(file)
-    lists = given.values() if isinstance(given, dict) else [None]
-    if not all(
-        isinstance(each, list) and each and all(isinstance(text, str) and text for text in each) for each in lists
-    ):
+    if not fits(given, SCENARIOS):
         raise InputError(f'{file}: must map ids of rules to lists of prompts, as in {{"ID": ["PROMPT"]}}')
     return {id: list(dict.fromkeys(prompts)) for id, prompts in given.items()}
-
-
-def _is_entry(key: str, value: Any) -> bool:
-    """Ours, or one of 0.1.0, which is a text under a digest."""
-    if key.startswith(_OURS):
-        return isinstance(value, list) and len(value) == 2 and all(isinstance(each, str) for each in value)
-    return bool(re.fullmatch(r"[0-9a-f]{16,}", key))
 
 
 class _Cache:
@@ -104,15 +96,18 @@ class _Cache:
     def __init__(self, file: Path) -> None:
         self._file, self._entries = file, read_json(file) if file.exists() else {}
         self._writing = threading.Lock()
-        if not isinstance(self._entries, dict) or not all(_is_entry(*each) for each in self._entries.items()):
+        if not fits(self._entries, CACHE):
             raise InputError(f"{file}: is not a cache; pass another --cache")
 
-    def replies(self, model: Model, reach: Callable[[], Provider], asked: Iterable[tuple[Prompt, str]]) -> list[Answer]:
+    def replies(
+        self, model: Model, open_provider: Callable[[], Provider], asked: Iterable[tuple[Prompt, str]]
+    ) -> list[Answer]:
         """Each prompt comes with the name of its trial, so that a repeat is a new call and not the same reply."""
-        keys = [(_OURS + json_digest([model.label, prompt.text, name]), prompt) for prompt, name in asked]
+        keys = [(CACHE_KEY_PREFIX + json_digest([model.label, prompt.text, name]), prompt) for prompt, name in asked]
         failed: dict[str, Answer] = {}
         calls = [Call(p, partial(self._keep, key, failed)) for key, p in dict(keys).items() if key not in self._entries]
-        if calls and (reason := call_all(reach(), calls, Budget())):
+        reason = call_all(open_provider(), calls, Budget()) if calls else ""
+        if reason:
             raise NothingToMeasureError(f"{model.label} was given up on: {reason}")
         if failed:
             log.warning(
@@ -143,27 +138,34 @@ def measure(
     prompts = {rule.id: _tasks_in(reply.text)[: study.scenarios] for rule, reply in zip(lacking, written, strict=True)}
     design = study.design({rule.id: study.given.get(rule.id) or prompts[rule.id] for rule in study.rules})
     answers = ask((Prompt(design.prompt(trial), design.seed(trial.name)), trial.name) for trial in design.trials)
-    usable = [(t, a.text) for t, a in zip(design.trials, answers, strict=True) if a.ending in ("complete", "truncated")]
-    passed = [graded_by_code(trial.rule.text, (), text) for trial, text in usable]
-    questions = {
-        n: criterion_question(t.rule.text, t.task.prompt, text)
-        for n, (t, text) in enumerate(usable)
-        if passed[n] is None
-    }
-    verdicts = kept.replies(
-        judge, partial(access.judge, judge), ((Prompt(each), "verdict") for each in questions.values())
-    )
-    for number, reply in zip(questions, verdicts, strict=True):
-        passed[number] = criterion_verdict(reply)
-    seen = [
-        Observation(t.rule.id, t.task.prompt, t.arm, hit)
-        for (t, _), hit in zip(usable, passed, strict=True)
-        if hit is not None
+    observations = _grade(design.trials, answers, partial(kept.replies, judge, partial(access.judge, judge)))
+    found = lifts(observations, [rule.id for rule in study.rules])
+    pooled = {each.rule_id: each for each in found.per_rule}
+    per_rule = found.across_tasks.per_rule if found.across_tasks else None
+    across = {each.rule_id: each for each in per_rule or ()}
+    return [_record(rule, design, pooled.get(rule.id), across.get(rule.id, TaskLift())) for rule in study.rules]
+
+
+def _grade(
+    trials: Sequence[Trial],
+    answers: Sequence[Answer],
+    ask_judge: Callable[[Iterable[tuple[Prompt, str]]], list[Answer]],
+) -> list[Observation]:
+    """Grade each answer by code where that can tell, and else by the judge."""
+    passed: dict[int, bool | None] = {}
+    questions = {}
+    for number, (trial, answer) in enumerate(zip(trials, answers, strict=True)):
+        if answer.is_gradable:
+            passed[number] = graded_by_code(trial.rule.text, (), answer.text)
+            if passed[number] is None:
+                questions[number] = criterion_question(trial.rule.text, trial.task.prompt, answer.text)
+    replies = ask_judge((Prompt(question), "verdict") for question in questions.values())
+    passed.update(zip(questions, map(criterion_verdict, replies), strict=True))
+    return [
+        Observation(trials[number].rule.id, trials[number].task.prompt, trials[number].arm, grade)
+        for number, grade in passed.items()
+        if grade is not None
     ]
-    found = lifts(seen, [rule.id for rule in study.rules])
-    pooled = {each["ruleId"]: each for each in found.per_rule}
-    across = {each["ruleId"]: each for each in (found.across_tasks or {}).get("perRule", ())}
-    return [_record(rule, design, pooled.get(rule.id, {}), across.get(rule.id, {})) for rule in study.rules]
 
 
 def _request_for_tasks(rule: Rule, count: int) -> str:
@@ -182,22 +184,28 @@ def _tasks_in(reply: str) -> list[str]:
     return list(dict.fromkeys(item.strip() for item in items if isinstance(item, str) and item.strip()))
 
 
-def _record(rule: Rule, design: Design, pooled: Mapping[str, Any], across: Mapping[str, Any]) -> dict[str, Any]:
+def _advice(lift: RuleLift, scenarios: int) -> str:
+    if lift.verdict is None:
+        return "No answer could be graded in both arms." if scenarios else "The model wrote no tasks; pass --scenarios."
+    doubt = "" if lift.confirmed else " That is not confirmed: try more scenarios and trials."
+    return _ADVICE[lift.verdict] + doubt
+
+
+def _record(rule: Rule, design: Design, pooled: RuleLift | None, across: TaskLift) -> dict[str, Any]:
+    pooled = pooled or RuleLift(rule_id=rule.id, confirmed=False, observations_per_arm=0)
     scenarios = sum(rule.id in task.rules for task in design.tasks)
-    unread = "No answer could be graded in both arms." if scenarios else "The model wrote no tasks; pass --scenarios."
-    doubt = "" if pooled.get("confirmed") else " That is not confirmed: try more scenarios and trials."
     return {
         "rule_id": rule.id,
-        "verdict": pooled.get("verdict", "ungraded"),
-        "confirmed": pooled.get("confirmed", False),
-        "advice": _ADVICE[pooled["verdict"]] + doubt if pooled else unread,
-        "adherence_with": pooled.get("adherenceWith"),
-        "adherence_without": pooled.get("adherenceWithout"),
-        "lift": pooled.get("lift"),
-        "lift_ci": pooled.get("liftCI"),
+        "verdict": pooled.verdict or "ungraded",
+        "confirmed": pooled.confirmed,
+        "advice": _advice(pooled, scenarios),
+        "adherence_with": pooled.adherence_with,
+        "adherence_without": pooled.adherence_without,
+        "lift": pooled.lift,
+        "lift_ci": pooled.lift_ci,
         "scenarios": scenarios,
         "trials": design.arms.n_per_arm,
-        "observations_per_arm": pooled.get("observationsPerArm", 0),
-        "lift_ci_across_tasks": across.get("liftCI"),
-        "p_holm": across.get("pHolm"),
+        "observations_per_arm": pooled.observations_per_arm,
+        "lift_ci_across_tasks": across.lift_ci,
+        "p_holm": across.p_holm,
     }

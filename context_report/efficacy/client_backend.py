@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from context_report._util.errors import UnavailableError
 from context_report.artifacts.components import Artifact
@@ -14,6 +14,7 @@ from context_report.efficacy.manifest import Subject
 from context_report.llm.protocol import Answer, Model, Prompt, Provider
 from context_report.profiles.profile import Profile
 from context_report.profiles.registry import load_profile, no_profile_reason
+from context_report.statement.model import Conditions
 
 if TYPE_CHECKING:
     from context_report.clients.proxied_runs import ProxiedClient
@@ -36,13 +37,13 @@ class Staged(Prompt):
 class ClientProvider:
     batch = 1
 
-    def __init__(self, installation: "ProxiedClient") -> None:
-        self._installation = installation
-        self.concurrency = installation.concurrency
+    def __init__(self, client: "ProxiedClient") -> None:
+        self._client = client
+        self.concurrency = client.concurrency
 
     def answer(self, prompts: Sequence[Prompt]) -> list[Answer]:
         return [
-            self._installation.trial(prompt, installed=prompt.installed, until_skill=prompt.until_skill)
+            self._client.trial(prompt, installed=prompt.installed, until_skill=prompt.until_skill)
             for prompt in prompts
             if isinstance(prompt, Staged)
         ]
@@ -56,31 +57,29 @@ class ClientBackend:
 
         self.model, self.problem = model, ""
         self.statuses: dict[str, str] = {}
-        self.conditions: dict[str, Any] = {}
+        self.conditions = Conditions()
         try:
             artifact, profile = artifact_of(subject, target)
-            self._installation = ProxiedClient(artifact, profile, model)
-            self.statuses = self._installation.loaded()
+            self._client = ProxiedClient(artifact, profile, model)
+            self.statuses = self._client.loaded()
         except (UnavailableError, ControlError) as error:
             self.problem = str(error)
             return
-        bare = undescribed(artifact, profile)
+        bare = _listed_by_name_only(artifact, profile)
         self.statuses |= {name: "name-only" for name in bare if self.statuses.get(name) in ("listed", "cut")}
-        self.conditions = {
-            "evidence": "client",
-            "clientVersion": self._installation.client_version,
-            "loaded": self.statuses,
-        }
+        self.conditions = Conditions(
+            evidence="client", client_version=self._client.client_version, loaded=self.statuses
+        )
         if all(status == "absent" for status in self.statuses.values()):
             self.problem = "the client loads no part of it, so the arms would not differ; see `produce --live`"
 
     def provider(self) -> Provider:
         if self.problem:
             raise UnavailableError(self.problem)
-        return ClientProvider(self._installation)
+        return ClientProvider(self._client)
 
 
-def undescribed(artifact: Artifact, profile: Profile) -> set[str]:
+def _listed_by_name_only(artifact: Artifact, profile: Profile) -> set[str]:
     """The skills and commands that this client lists with no description, whatever their files say."""
     kinds = {kind for (kind, _), rules in profile.prose.items() if "{description}" not in rules.listing}
     return {name_of(prose) for prose in artifact.prose if prose.kind in kinds & {"skill", "command"}}

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import zip_longest
-from typing import Any
+from itertools import chain, zip_longest
 
 from context_report._util.intervals import wilson
 from context_report.efficacy.calls import Call
@@ -14,6 +13,7 @@ from context_report.efficacy.transcript_store import Kept, TranscriptStore, is_m
 from context_report.llm.judge import criterion_question, criterion_verdict
 from context_report.llm.protocol import Model, Prompt
 from context_report.statement.digests import json_digest
+from context_report.statement.efficacy_values import JudgeAgreement
 
 MOST_SPOT_CHECKS = 30
 """How many answers that code can grade are put to the judge as well, to see how far it can be trusted."""
@@ -38,39 +38,41 @@ class Grading:
     @cached_property
     def _answers(self) -> list[tuple[Trial, Kept | None, bool | None]]:
         """Each trial, what was kept of it, and what code makes of that."""
-        found = [(trial, self.shelf.transcript(trial)) for trial in self.design.trials]
-        return [
-            (trial, kept, graded_by_code(trial.rule.text, trial.task.patterns(trial.rule.id), output))
-            if (output := _gradable(kept)) is not None
-            else (trial, kept, None)
-            for trial, kept in found
-        ]
+        answers = []
+        for trial in self.design.trials:
+            kept = self.shelf.transcript(trial)
+            output = _gradable(kept)
+            by_code = None
+            if output is not None:
+                by_code = graded_by_code(trial.rule.text, trial.task.patterns(trial.rule.id), output)
+            answers.append((trial, kept, by_code))
+        return answers
 
     def judge_calls(self) -> list[Call]:
-        """What the judge has yet to be asked. Answers that are the same get one verdict."""
+        """Return the calls that the judge has yet to answer. Answers that are the same get one verdict."""
         if self.judge is None:
             return []
-        return [
-            Call(
-                Prompt(text, self.design.seed(digest)),
-                partial(self.shelf.keep_reply, "verdict", digest, digest, self.judge),
-            )
-            for text, digest in ((text, json_digest(text)) for text in self._questions)
-            if is_missing(self._reply(text))
-        ]
+        calls = []
+        for question in self._questions:
+            if is_missing(self._reply(question)):
+                digest = json_digest(question)
+                keep = partial(self.shelf.keep_reply, "verdict", digest, digest, self.judge)
+                calls.append(Call(Prompt(question, self.design.seed(digest)), keep))
+        return calls
 
     def has_unasked(self) -> bool:
         return self.judge is not None and not all(map(self._reply, self._questions))
 
     def graded(self) -> list[Graded]:
-        return [
-            Graded(trial, kept, self._verdict(_question(trial, kept)), by_judge=True)
-            if _is_for_judge(trial, kept, code)
-            else Graded(trial, kept, code)
-            for trial, kept, code in self._answers
-        ]
+        grades = []
+        for trial, kept, code in self._answers:
+            if _is_for_judge(trial, kept, code):
+                grades.append(Graded(trial, kept, self._verdict(_question(trial, kept)), by_judge=True))
+            else:
+                grades.append(Graded(trial, kept, code))
+        return grades
 
-    def agreement(self) -> dict[str, Any] | None:
+    def agreement(self) -> JudgeAgreement | None:
         said = [(code, self._verdict(question)) for question, code in self._spot_checks]
         pairs = [(code, judge) for code, judge in said if judge is not None]
         return agreement(pairs) if pairs else None
@@ -93,18 +95,21 @@ class Grading:
             if code is not None and (trial.task.patterns(trial.rule.id) or not trial.task.criterion(trial.rule.id))
             if trial.task.criterion(trial.rule.id) or trial.rule.text
         }
-        sides = ([pair for pair in checkable.items() if pair[1] == side] for side in (True, False))
-        return [pair for both in zip_longest(*sides) for pair in both if pair][:MOST_SPOT_CHECKS]
+        passes = [(question, code) for question, code in checkable.items() if code]
+        fails = [(question, code) for question, code in checkable.items() if not code]
+        alternating = chain.from_iterable(zip_longest(passes, fails))
+        return [pair for pair in alternating if pair][:MOST_SPOT_CHECKS]
 
     def _reply(self, question: str) -> Kept | None:
         digest = json_digest(question)
         return self.shelf.reply("verdict", digest, digest, self.judge) if self.judge else None
 
     def _verdict(self, question: str) -> bool | None:
-        return criterion_verdict(reply.answer) if (reply := self._reply(question)) else None
+        reply = self._reply(question)
+        return criterion_verdict(reply.answer) if reply else None
 
 
-def agreement(pairs: Sequence[tuple[bool, bool]]) -> dict[str, Any]:
+def agreement(pairs: Sequence[tuple[bool, bool]]) -> JudgeAgreement:
     """Measure how often the judge agrees with code, from what each said of the same answers.
 
     `balanced` weighs passes and fails alike, so that a judge who always says the same is at 0.5, like a coin.
@@ -116,18 +121,18 @@ def agreement(pairs: Sequence[tuple[bool, bool]]) -> dict[str, Any]:
         if group:
             rates.append(sum(group) / len(group))
     balanced = sum(rates) / len(rates)
-    return {
-        "n": len(pairs),
-        "agreement": agreed / len(pairs),
-        "agreementCI": list(wilson(agreed, len(pairs))),
-        "balanced": balanced if len(rates) == 2 else None,
-        "nearChance": balanced < _NEAR_CHANCE,
-    }
+    return JudgeAgreement(
+        n=len(pairs),
+        agreement=agreed / len(pairs),
+        agreement_ci=wilson(agreed, len(pairs)),
+        balanced=balanced if len(rates) == 2 else None,
+        near_chance=balanced < _NEAR_CHANCE,
+    )
 
 
 def _gradable(kept: Kept | None) -> str | None:
     """A refusal or an empty reply would keep every prohibition, and break every other rule."""
-    return kept.answer.text if kept and kept.answer.ending in ("complete", "truncated") else None
+    return kept.answer.text if kept and kept.answer.is_gradable else None
 
 
 def _is_for_judge(trial: Trial, kept: Kept | None, code: bool | None) -> bool:

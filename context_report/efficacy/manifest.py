@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,7 +11,8 @@ from urllib.parse import urlsplit
 from context_report._util.errors import InputError
 from context_report._util.files import read_json
 from context_report._util.text import short, some
-from context_report.efficacy.schemas import check
+from context_report._util.validation import repeats
+from context_report.efficacy.schemas import check_manifest
 from context_report.efficacy.tasks import Task, eval_cases, listed_tasks
 from context_report.llm.protocol import Model
 from context_report.statement.digests import is_within
@@ -91,9 +91,7 @@ def read_manifest(path: Path) -> Manifest:
     """It is checked for all but the rules that its tasks name, which takes reading the subjects."""
     document = read_json(path)
     version = str(document.get("contextReportRun", "v0.2")) if isinstance(document, dict) else "v0.2"
-    check(document, path, version)
-    if document["arms"].get("mode") == "installed" and version == "v0.1":
-        raise InputError(f'{path}: arms.mode: "installed" needs "contextReportRun": "v0.2"')
+    check_manifest(document, path, version)
     base, arms = Path(os.path.abspath(path)).parent, document["arms"]
     subjects = tuple(_subject(each, base, path) for each in document["subjects"])
     ids = [subject.id for subject in subjects]
@@ -151,7 +149,7 @@ def _absolute(base: Path, path: str, file: Path) -> Path:
 
 def _subject(fields: Mapping[str, Any], base: Path, file: Path) -> Subject:
     path = _absolute(base, fields["path"], file)
-    workdir = fields.get("workdir") and _absolute(base, fields["workdir"], file)
+    workdir = _absolute(base, fields["workdir"], file) if fields.get("workdir") else None
     if not os.path.exists(path):
         raise InputError(f"{file}: the subject {short(fields['path'])} does not exist; paths start at the manifest")
     if workdir and not os.path.isdir(workdir):
@@ -161,17 +159,25 @@ def _subject(fields: Mapping[str, Any], base: Path, file: Path) -> Subject:
 
 def _tasks(given: Any, base: Path, file: Path, version: str, subjects: Sequence[Subject]) -> tuple[Task, ...]:
     paths = {subject.id: subject.path for subject in subjects}
-    if isinstance(given, str):
+    if not isinstance(given, str):
+        tasks = listed_tasks(given, file) if given else []
+    else:
         file = _absolute(base, given, file)
-        if not os.path.isdir(file):
-            check(given := read_json(file), file, version, "tasks")
-    tasks = eval_cases(file, paths) if isinstance(given, str) else listed_tasks(given, file) if given else []
+        tasks = _tasks_at(file, version, paths)
     _refuse_repeats(file, "tasks", "id", (check_id(task.id, f"{file}: a task's id") for task in tasks))
     for task in tasks:
         if unknown := [id for id in task.subjects if id not in paths]:
             known = some(list(paths))
             raise InputError(f"{file}: task {task.id} names the subject {short(unknown[0])}; the subjects are {known}")
     return tuple(replace(task, subjects=task.subjects or tuple(paths)) for task in tasks)
+
+
+def _tasks_at(path: Path, version: str, subjects: Mapping[str, Path]) -> list[Task]:
+    if os.path.isdir(path):
+        return eval_cases(path, subjects)
+    document = read_json(path)
+    check_manifest(document, path, version, "tasks")
+    return listed_tasks(document, path)
 
 
 def _trigger(fields: Mapping[str, Any], subjects: Sequence[str], file: Path) -> Trigger:
@@ -184,7 +190,7 @@ def _trigger(fields: Mapping[str, Any], subjects: Sequence[str], file: Path) -> 
 
 
 def _refuse_repeats(file: Path, things: str, what: str, names: Iterable[str]) -> None:
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+    if repeated := repeats(names):
         raise InputError(f"{file}: two {things} have the {what} {short(repeated[0])}")
 
 

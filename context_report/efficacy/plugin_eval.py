@@ -3,18 +3,23 @@
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from context_report._util.errors import InputError
 from context_report._util.files import now, read_json
 from context_report._util.text import short
-from context_report.efficacy.lifts import EfficacyRow, Observation, lifts
-from context_report.efficacy.row import ARMS
+from context_report._util.validation import check_against
+from context_report.efficacy.lifts import Observation, lifts
+from context_report.efficacy.row import ARMS, NULL_JUDGE_MODEL
+from context_report.efficacy.schemas import PLUGIN_EVAL, PLUGIN_EVAL_CASES, fits
 from context_report.efficacy.transcript_store import day_of
 from context_report.probes.produce import produce_statement
 from context_report.profiles.registry import DEFAULT_TARGET
 from context_report.statement.digests import scan
+from context_report.statement.efficacy_values import EfficacyValues, VendorRun
+from context_report.statement.model import Conditions, Resource, Row
 from context_report.statement.schema import NOT_APPLICABLE
 
 _Path = str | os.PathLike[str]
@@ -37,38 +42,41 @@ def ingest_eval(
     if "efficacy" in NOT_APPLICABLE.get(subject_kind or "", ()):
         raise InputError(f"v0.1 has no efficacy row for the kind {subject_kind}")
     row = _row(_checked(read_json(file), file), model)
-    byproduct = {
-        "name": file.name,
-        "digest": {"sha256": scan(file).digests()["sha256"]},
-        "mediaType": "application/json",
-    }
+    digest = {"sha256": scan(file).digests()["sha256"]}
+    byproduct = Resource(name=file.name, digest=digest, media_type="application/json")
     return produce_statement(
         subject=subject,
         subject_kind=subject_kind,
         target=target,
         client_version=client_version,
         efficacy_row=row,
-        byproducts=[byproduct],
+        byproducts=[byproduct.to_dict()],
     )
 
 
+@dataclass(frozen=True)
+class _Run:
+    """One run of one case in one arm. `fields` is the vendor's object for it."""
+
+    case: str
+    rule: str
+    arm: str
+    fields: Mapping[str, Any]
+
+
 def _checked(document: Any, file: Path) -> Mapping[str, Any]:
-    if not isinstance(document, dict) or not isinstance(document.get("cases"), list) or "schemaVersion" not in document:
+    if not fits(document, PLUGIN_EVAL):
         raise InputError(f'{file}: not a result of `claude plugin eval`, which has "schemaVersion" and a "cases" list')
-    for number, case in enumerate(document["cases"], 1):
-        arms = case.get("arms") if isinstance(case, dict) else None
-        if not isinstance(arms, dict) or not isinstance(case.get("name"), str):
-            raise InputError(f'{file}: case {number} needs a "name" and "arms"')
-        for runs in (arms.get(arm) or [] for arm in ARMS):
-            if not _are_objects(runs) or not all(_are_objects(run.get("graders") or []) for run in runs):
-                raise InputError(
-                    f"{file}: case {short(case['name'])}: an arm is a list of runs, each with a list of graders"
-                )
-    return document
+    check_against(PLUGIN_EVAL_CASES, document, file)
+    return dict(document)
 
 
-def _are_objects(items: Any) -> bool:
-    return isinstance(items, list) and all(isinstance(item, dict) for item in items)
+def _runs(cases: Sequence[Mapping[str, Any]]) -> list[_Run]:
+    runs = []
+    for case in cases:
+        for arm in ARMS:
+            runs += [_Run(case["name"], _rule_of(case), arm, fields) for fields in case["arms"].get(arm) or ()]
+    return runs
 
 
 def _outcome(run: Mapping[str, Any]) -> bool | str:
@@ -93,62 +101,85 @@ def _rule_of(case: Mapping[str, Any]) -> str:
     return next(named, "") or str(case["name"])
 
 
-def _row(document: Mapping[str, Any], model: str) -> EfficacyRow:
-    cases, version = document["cases"], short(document["schemaVersion"], 20)
-    runs = [(case, arm, run) for case in cases for arm in ARMS for run in case["arms"].get(arm) or ()]
-    outcomes = [(case, arm, _outcome(run)) for case, arm, run in runs]
-    observations = [
-        Observation(_rule_of(case), case["name"], arm, hit) for case, arm, hit in outcomes if isinstance(hit, bool)
-    ]
-    rules = list(dict.fromkeys(map(_rule_of, cases)))
-    found, sizes = lifts(observations, rules, evened=True), Counter((each.task, each.arm) for each in observations)
-    left_out = Counter(hit for _, _, hit in outcomes if isinstance(hit, str))
-    conditions = {
-        "ablation": f"claude-plugin-eval@{version}",
-        "model": model,
-        "judgeModel": None,
-        "judge": "vendor-grader",
-        "measuredOn": day_of(document.get("startedAt")) or now()[:10],
-        "nPerArm": min(sizes.values(), default=0),
-    }
-    optional = {"acrossTasks": found.across_tasks, "tokensPerArm": _tokens(runs), "runsLeftOut": dict(left_out)}
-    values = {
-        "perRule": found.per_rule,
-        "ungraded": [rule for rule in rules if all(each["ruleId"] != rule for each in found.per_rule)],
-        **{key: value for key, value in optional.items() if value},
-        "vendor": _vendor(document, version, [run for *_, run in runs]),
-    }
-    notes = [
-        "" if found.result else "No case has a scored run in both arms.",
-        *(f"{count} of {len(runs)} runs are left out as {cause}." for cause, count in left_out.items()),
-        "The vendor's tool stopped early, so its results are partial." if document.get("partial") else "",
-        "" if version == "1" else f"The file's schemaVersion is {version}, and it was read as version 1.",
-    ]
-    reasoning = " ".join(filter(None, notes)) or None
-    return EfficacyRow(found.result or "NotAvailable", conditions, values, found.estimate, reasoning)
+def _row(document: Mapping[str, Any], model: str) -> Row:
+    runs = _runs(document["cases"])
+    observations = []
+    left_out: Counter[str] = Counter()
+    for run in runs:
+        outcome = _outcome(run.fields)
+        if isinstance(outcome, bool):
+            observations.append(Observation(run.rule, run.case, run.arm, outcome))
+        else:
+            left_out[outcome] += 1
+    rules = list(dict.fromkeys(map(_rule_of, document["cases"])))
+    found = lifts(observations, rules, evened=True)
+    sizes = Counter((each.task, each.arm) for each in observations)
+    vendor = _vendor(document, runs)
+    conditions = Conditions(
+        ablation=f"claude-plugin-eval@{vendor.schema_version}",
+        model=model,
+        judge="vendor-grader",
+        measured_on=day_of(document.get("startedAt")) or now()[:10],
+        n_per_arm=min(sizes.values(), default=0),
+        extra=NULL_JUDGE_MODEL,
+    )
+    values = EfficacyValues(
+        per_rule=found.per_rule,
+        ungraded=found.ungraded(rules),
+        across_tasks=found.across_tasks,
+        tokens_per_arm=_tokens(runs),
+        runs_left_out=dict(left_out) or None,
+        vendor=vendor,
+    )
+    notes = [] if found.result else ["No case has a scored run in both arms."]
+    notes += [f"{count} of {len(runs)} runs are left out as {cause}." for cause, count in left_out.items()]
+    if document.get("partial"):
+        notes.append("The vendor's tool stopped early, so its results are partial.")
+    if vendor.schema_version != "1":
+        notes.append(f"The file's schemaVersion is {vendor.schema_version}, and it was read as version 1.")
+    return Row(
+        "efficacy",
+        found.result or "NotAvailable",
+        reasoning=" ".join(notes) or None,
+        conditions=conditions,
+        values=values,
+        estimate=found.estimate,
+        basis="claimed",
+    )
 
 
-def _tokens(runs: Sequence[tuple[Any, str, Mapping[str, Any]]]) -> dict[str, Any] | None:
-    """As v0.1 has it, the sum over the runs that report any."""
+def _tokens(runs: Sequence[_Run]) -> dict[str, dict[str, int]] | None:
+    """Add up each arm's tokens over the runs that report any, as v0.1 has it."""
     totals = {}
     for arm in ARMS:
-        given = [run["tokens"] for _, side, run in runs if side == arm and isinstance(run.get("tokens"), dict)]
-        known = [each for each in given if all(type(each.get(key)) is int for key in ("input", "output"))]
+        known = [run.fields["tokens"] for run in runs if run.arm == arm and _are_counts(run.fields.get("tokens"))]
         if not known:
             return None
-        totals[arm] = {f"{key}Tokens": sum(each[key] for each in known) for key in ("input", "output")}
+        totals[arm] = {
+            "inputTokens": sum(each["input"] for each in known),
+            "outputTokens": sum(each["output"] for each in known),
+        }
     return totals
 
 
-def _vendor(document: Mapping[str, Any], version: str, runs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    suite = document.get("suite")
-    kinds = {each.get("type") for run in runs for each in run.get("graders") or () if isinstance(each.get("type"), str)}
-    optional = {
-        # Where it is an object it holds paths of the machine that it ran on.
-        "suite": suite if isinstance(suite, str) else None,
-        "version": isinstance(document.get("claudeVersion"), str) and document["claudeVersion"],
-        "partial": document.get("partial") is True,
-        "skippedGraderTypes": sorted(kinds - set(_KNOWN_GRADERS)),
-    }
-    known = {key: value for key, value in optional.items() if value}
-    return {"tool": "claude plugin eval", "schemaVersion": version, "cases": len(document["cases"]), **known}
+def _are_counts(tokens: object) -> bool:
+    return isinstance(tokens, dict) and all(type(tokens.get(key)) is int for key in ("input", "output"))
+
+
+def _vendor(document: Mapping[str, Any], runs: Sequence[_Run]) -> VendorRun:
+    kinds: set[str] = set()
+    for run in runs:
+        kinds.update(each["type"] for each in run.fields.get("graders") or () if isinstance(each.get("type"), str))
+    return VendorRun(
+        tool="claude plugin eval",
+        schema_version=short(document["schemaVersion"], 20),
+        cases=len(document["cases"]),
+        suite=_text(document.get("suite")),  # Where it is an object it holds paths of the machine that it ran on.
+        version=_text(document.get("claudeVersion")),
+        partial=True if document.get("partial") is True else None,
+        skipped_grader_types=sorted(kinds - set(_KNOWN_GRADERS)) or None,
+    )
+
+
+def _text(value: object) -> str | None:
+    return value if isinstance(value, str) and value else None

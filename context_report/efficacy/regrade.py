@@ -12,7 +12,6 @@ from context_report._util.files import dump_json, write_text
 from context_report._util.text import short
 from context_report.efficacy.calls import Budget, call_all
 from context_report.efficacy.grades import Grading
-from context_report.efficacy.lifts import EfficacyRow
 from context_report.efficacy.manifest import check_address, slug_of
 from context_report.efficacy.model_access import Access, AskerFactory, check_judge
 from context_report.efficacy.row import efficacy_row
@@ -21,11 +20,10 @@ from context_report.efficacy.run_lock import held
 from context_report.efficacy.run_results import with_rows, write_if_changed
 from context_report.efficacy.transcript_store import TranscriptStore
 from context_report.llm.protocol import Model
-from context_report.statement.model import MEASURED
+from context_report.statement.model import Row
+from context_report.statement.records import to_json
 
 log = logging.getLogger("context_report")
-
-_OF_THE_CLIENT = ("evidence", "clientVersion", "loaded")
 
 
 def judge_run(
@@ -45,7 +43,7 @@ def judge_run(
     run = resolve_run_dir(out, run_id)
     was = recorded(run)
     model = served_at(_judge(judge, was), base_url, api_key_env)
-    reach = cache(Access(asker_factory, Path.cwd()).judge)
+    open_judge = cache(Access(asker_factory, Path.cwd()).judge)
     if model:
         check_judge(model)
     if not (run / "design.json").exists():
@@ -54,15 +52,15 @@ def judge_run(
     with held(run):
         for stated, subject_model, grading in _gradings(run, was, model):
             calls = grading.judge_calls()
-            reason = call_all(reach(model), calls, Budget()) if model and calls else ""
-            row = _row(stated, subject_model, grading, reason and f"the judge was given up on: {reason}")
+            reason = call_all(open_judge(model), calls, Budget()) if model and calls else ""
+            obstacle = f"the judge was given up on: {reason}" if reason else ""
+            row = _row(stated, subject_model, grading, obstacle)
             if row.reasoning:
                 log.warning("%s, %s: %s", stated.subject, subject_model.label, row.reasoning)
-            if row.result in MEASURED:
+            if row.is_measured:
+                judged = with_rows(stated.statement, [row], grading.shelf.byproducts())
+                write_text(_judged_file(stated), dump_json(judged.to_dict()))
                 written.append(_judged_file(stated))
-                write_text(
-                    written[-1], dump_json(with_rows(stated.statement, [row.to_dict()], grading.shelf.byproducts()))
-                )
     return written
 
 
@@ -73,23 +71,24 @@ def refresh_judged(run: Path) -> None:
         return
     was = recorded(run)
     for stated, model, unjudged in _gradings(run, was, None):
-        if not (before := earlier.get(_judged_file(stated))):
+        before = earlier.get(_judged_file(stated))
+        if before is None:
             continue
-        label = before.row().get("conditions", {}).get("judgeModel")
-        grading = replace(unjudged, judge=_judge(str(label), was) if label else None)
+        label = before.row().conditions.judge_model
+        grading = replace(unjudged, judge=_judge(label, was) if label else None)
         row, byproducts = _row(stated, model, grading, ""), grading.shelf.byproducts()
-        if row.result not in MEASURED:
+        if not row.is_measured:
             log.warning("%s needs verdicts that are not stored; run `judge` again.", before.file)
         # Its verdicts may never have been stored, as by 0.1.0, and it still speaks of these very transcripts.
-        if row.result in MEASURED or byproducts != before.statement["predicate"].get("byproducts"):
-            write_if_changed(before.file, with_rows(stated.statement, [row.to_dict()], byproducts))
+        if row.is_measured or to_json(byproducts) != to_json(before.statement.predicate.byproducts):
+            write_if_changed(before.file, with_rows(stated.statement, [row], byproducts))
 
 
 def _judged_file(stated: Stated) -> Path:
     return stated.file.with_name(stated.file.stem + JUDGED)
 
 
-def regraded(run: Path, judge: str | None = None) -> Iterator[tuple[Stated, EfficacyRow]]:
+def regraded(run: Path, judge: str | None = None) -> Iterator[tuple[Stated, Row]]:
     """Each statement of a run, and the row that its transcripts and a judge's stored verdicts give, with no call."""
     was = recorded(run)
     gradings = _gradings(run, was, _judge(judge, was))
@@ -128,13 +127,10 @@ def _gradings(run: Path, was: Recorded, judge: Model | None) -> Iterator[tuple[S
     for stated in statements_in(run):
         place, model = stated.file.with_name(stated.file.stem), models.get(stated.file.stem)
         if model and stated.subject in was.designs and (place / "transcripts").is_dir():
-            yield (
-                stated,
-                model,
-                Grading(was.designs[stated.subject], TranscriptStore(place, stated.subject, model), judge),
-            )
+            shelf = TranscriptStore(place, stated.subject, model)
+            yield stated, model, Grading(was.designs[stated.subject], shelf, judge)
 
 
-def _row(stated: Stated, model: Model, grading: Grading, obstacle: str) -> EfficacyRow:
-    conditions = stated.row().get("conditions", {})
-    return efficacy_row(grading, model, obstacle, {key: conditions[key] for key in _OF_THE_CLIENT if key in conditions})
+def _row(stated: Stated, model: Model, grading: Grading, obstacle: str) -> Row:
+    """Only the run itself saw the client, so what it stated about that is carried over."""
+    return efficacy_row(grading, model, obstacle, stated.row().conditions)

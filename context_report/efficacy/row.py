@@ -1,115 +1,160 @@
 """The efficacy row of one subject and one model, from what is on its shelf."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from context_report._util.files import now
 from context_report.efficacy.design import ABLATIONS
 from context_report.efficacy.grades import Graded, Grading
-from context_report.efficacy.lifts import EfficacyRow, Observation, lifts
+from context_report.efficacy.lifts import Lifts, Observation, lifts
+from context_report.efficacy.manifest import Arms
 from context_report.efficacy.transcript_store import Kept, usage_fields
 from context_report.llm.protocol import Model
+from context_report.statement.efficacy_values import ArmTrials, EfficacyValues, JudgeAgreement
+from context_report.statement.model import Conditions, Row
 
 ARMS = ("with", "without")
-_ENDINGS = {"truncated": "cutOff", "refused": "refused", "empty": "empty", "failed": "failed"}
+NULL_JUDGE_MODEL = {"judgeModel": None}
+"""The `extra` of an efficacy row's conditions. v0.1 has this key even where there is no judge."""
 
 
-def efficacy_row(
-    grading: Grading, model: Model, obstacle: str = "", more: Mapping[str, Any] | None = None
-) -> EfficacyRow:
-    """`obstacle` is why calls that are missing were not made. `more` are further conditions."""
+def efficacy_row(grading: Grading, model: Model, obstacle: str = "", client: Conditions | None = None) -> Row:
+    """Grade what is stored, and build the row.
+
+    `obstacle` is why calls that are missing were not made. `client` has the conditions of a run in a real client.
+    """
     design, graded = grading.design, grading.graded()
     kept = [each.kept for each in graded if each.kept]
-    unasked = len(graded) - len(kept)
     # A run that was stopped is not graded: whoever stops it may have looked at the figures first.
-    stopped = bool(unasked or grading.has_unasked() or (obstacle and grading.judge_calls()))
-    seen = [] if stopped else [each for each in graded if each.passed is not None]
+    stopped = len(kept) < len(graded) or grading.has_unasked() or bool(obstacle and grading.judge_calls())
+    counted = [] if stopped else [each for each in graded if each.passed is not None]
     rules = [rule.id for rule in design.exercised]
-    found = lifts([Observation(e.trial.rule.id, e.trial.task.prompt, e.trial.arm, bool(e.passed)) for e in seen], rules)
-    conditions = {
-        "ablation": ABLATIONS[design.arms.mode],
-        "judgeModel": grading.judge and grading.judge.label,
-        "judge": "model" if any(each.by_judge for each in seen) else "deterministic",
-        **model_conditions(model, kept, design.arms.n_per_arm, design.arms.seed),
-        **(more or {}),
-    }
-    optional = {
-        "unexercised": [rule.id for rule in design.rules if rule.id not in rules],
-        "acrossTasks": found.across_tasks,
-        "tokensPerArm": _tokens_per_arm(graded),
-        "trials": kept and {arm: _outcomes([each for each in graded if each.trial.arm == arm]) for arm in ARMS},
-        "failedCalls": grading.shelf.failures["trial"],
-        "judgeAgreement": grading.agreement(),
-        "judgeTokens": total_usage(grading.judge_replies()),
-    }
-    values = {
-        "perRule": found.per_rule,
-        "ungraded": [rule for rule in rules if all(each["ruleId"] != rule for each in found.per_rule)],
-        **{key: value for key, value in optional.items() if value},
-    }
+    found = lifts([_observation(each) for each in counted], rules)
+    conditions = replace(
+        model_conditions(model, kept, design.arms, client),
+        ablation=ABLATIONS[design.arms.mode],
+        judge_model=grading.judge.label if grading.judge else None,
+        judge="model" if any(each.by_judge for each in counted) else "deterministic",
+        extra=NULL_JUDGE_MODEL,
+    )
+    values = _values(grading, graded, found)
+    row = Row("efficacy", "NotAvailable", conditions=conditions, values=values, basis="claimed")
     if found.result:
-        return EfficacyRow(found.result, conditions, values, found.estimate, _caveats(graded, values))
-    failures = [each.answer.error for each in kept if each.answer.ending == "failed"]
-    if failures and len(failures) == len(kept):
-        return EfficacyRow("Error", conditions, values, reasoning=f"Every call that was made failed: {failures[0]}")
-    return EfficacyRow("NotAvailable", conditions, values, reasoning=_why_not(grading, graded, obstacle, stopped))
+        caveats = _caveats(graded, values.judge_agreement)
+        return replace(row, result=found.result, estimate=found.estimate, reasoning=caveats)
+    if all_failed(kept):
+        return as_error(row, kept)
+    return replace(row, reasoning=_why_not(grading, graded, obstacle, stopped))
 
 
-def model_conditions(model: Model, kept: Sequence[Kept], n: int, seed: int) -> dict[str, Any]:
-    revisions = sorted({each.answer.revision for each in kept if each.answer.revision})
-    optional = {"revisions": revisions or None, "maxTokens": model.max_tokens, "temperature": model.temperature}
-    return {
-        "model": model.label,
-        "measuredOn": (max((each.on for each in kept), default="") or now())[:10],
-        "nPerArm": n,
-        "seed": seed,
-        **{key: value for key, value in optional.items() if value is not None},
-    }
+def all_failed(kept: Sequence[Kept]) -> bool:
+    """Say whether calls were made and every one of them failed."""
+    return bool(kept) and all(each.answer.ending == "failed" for each in kept)
+
+
+def as_error(row: Row, failures: Sequence[Kept]) -> Row:
+    """Return the row as an Error, with the first failure as its reason."""
+    return replace(row, result="Error", reasoning=f"Every call that was made failed: {failures[0].answer.error}")
+
+
+def model_conditions(model: Model, kept: Sequence[Kept], arms: Arms, client: Conditions | None) -> Conditions:
+    """Return the conditions that `efficacy` and `x-trigger` share. Of `client`, only what describes it is taken."""
+    client = client or Conditions()
+    last_call = max((each.on for each in kept), default="") or now()
+    return Conditions(
+        model=model.label,
+        measured_on=last_call[:10],
+        n_per_arm=arms.n_per_arm,
+        seed=arms.seed,
+        revisions=sorted({each.answer.revision for each in kept if each.answer.revision}) or None,
+        max_tokens=model.max_tokens,
+        temperature=model.temperature,
+        evidence=client.evidence,
+        client_version=client.client_version,
+        loaded=client.loaded,
+    )
 
 
 def total_usage(kept: Iterable[Kept]) -> dict[str, int] | None:
-    """None if any answer's usage is unknown, since a sum of the rest would pass for the whole."""
+    """Add up the tokens, or return None if any answer's are unknown: a sum of the rest would pass for the whole."""
     usages = [each.answer.usage for each in kept if each.answer.usage or each.answer.ending != "failed"]
     known = [usage_fields(usage) for usage in usages if usage]
     if not known or len(known) < len(usages):
         return None
-    total = {key: sum(each[key] for each in known) for key in known[0] if all(key in each for each in known)}
+    total = {}
+    for key in known[0]:
+        if all(key in each for each in known):
+            total[key] = sum(each[key] for each in known)
     return {key: count for key, count in total.items() if count or key in ("inputTokens", "outputTokens")}
 
 
-def _tokens_per_arm(graded: Sequence[Graded]) -> dict[str, Any] | None:
-    totals = {arm: total_usage(each.kept for each in graded if each.kept and each.trial.arm == arm) for arm in ARMS}
-    return totals if all(totals.values()) else None
+def _observation(graded: Graded) -> Observation:
+    trial = graded.trial
+    return Observation(trial.rule.id, trial.task.prompt, trial.arm, bool(graded.passed))
 
 
-def _outcomes(graded: Sequence[Graded]) -> dict[str, int]:
-    endings = Counter[str](each.kept.answer.ending for each in graded if each.kept)
-    return {
-        "planned": len(graded),
-        "graded": sum(each.passed is not None for each in graded),
-        **{name: endings[ending] for ending, name in _ENDINGS.items()},
-    }
+def _values(grading: Grading, graded: Sequence[Graded], found: Lifts) -> EfficacyValues:
+    rules = [rule.id for rule in grading.design.exercised]
+    trials = {arm: _arm_trials(_in_arm(graded, arm)) for arm in ARMS}
+    return EfficacyValues(
+        per_rule=found.per_rule,
+        ungraded=found.ungraded(rules),
+        unexercised=[rule.id for rule in grading.design.rules if rule.id not in rules] or None,
+        across_tasks=found.across_tasks,
+        tokens_per_arm=_tokens_per_arm(graded),
+        trials=trials if any(each.kept for each in graded) else None,
+        failed_calls=grading.shelf.failures["trial"] or None,
+        judge_agreement=grading.agreement(),
+        judge_tokens=total_usage(grading.judge_replies()),
+    )
 
 
-def _caveats(graded: Sequence[Graded], values: Mapping[str, Any]) -> str | None:
-    total = {name: sum(values["trials"][arm][name] for arm in ARMS) for name in ("graded", *_ENDINGS.values())}
-    unread = len(graded) - sum(total[name] for name in ("graded", "refused", "empty", "failed"))
-    left_out = {
-        "failed": total["failed"],
-        "refused": total["refused"],
-        "empty": total["empty"],
-        "had no verdict": unread,
-    }
+def _in_arm(graded: Sequence[Graded], arm: str) -> list[Graded]:
+    return [each for each in graded if each.trial.arm == arm]
+
+
+def _tokens_per_arm(graded: Sequence[Graded]) -> dict[str, dict[str, int]] | None:
+    totals = {}
+    for arm in ARMS:
+        total = total_usage(each.kept for each in _in_arm(graded, arm) if each.kept)
+        if not total:
+            return None
+        totals[arm] = total
+    return totals
+
+
+def _endings(graded: Sequence[Graded]) -> Counter[str]:
+    return Counter(each.kept.answer.ending for each in graded if each.kept)
+
+
+def _arm_trials(graded: Sequence[Graded]) -> ArmTrials:
+    endings = _endings(graded)
+    return ArmTrials(
+        planned=len(graded),
+        graded=sum(each.passed is not None for each in graded),
+        cut_off=endings["truncated"],
+        refused=endings["refused"],
+        empty=endings["empty"],
+        failed=endings["failed"],
+    )
+
+
+def _caveats(graded: Sequence[Graded], agreement: JudgeAgreement | None) -> str | None:
+    """Say what a reader of a measured row should know: trials left out or cut off, and a judge near chance."""
+    endings = _endings(graded)
+    ungraded = sum(each.passed is None for each in graded)
+    left_out = {ending: endings[ending] for ending in ("failed", "refused", "empty")}
+    left_out["had no verdict"] = ungraded - sum(left_out.values())
     notes = []
-    if any(left_out.values()):
+    if ungraded:
         causes = ", ".join(f"{count} {cause}" for cause, count in left_out.items() if count)
-        notes.append(f"{len(graded) - total['graded']} of {len(graded)} trials are left out: {causes}.")
-    if total["cutOff"]:
-        notes.append(f"{total['cutOff']} of {len(graded)} answers were cut off, and are graded as they stand.")
-    if (agreement := values.get("judgeAgreement")) and agreement["nearChance"]:
+        notes.append(f"{ungraded} of {len(graded)} trials are left out: {causes}.")
+    if endings["truncated"]:
+        notes.append(f"{endings['truncated']} of {len(graded)} answers were cut off, and are graded as they stand.")
+    if agreement and agreement.near_chance:
         notes.append(
-            f"The judge is near chance: it agrees with code on {agreement['agreement']:.0%} of {agreement['n']} "
+            f"The judge is near chance: it agrees with code on {agreement.agreement:.0%} of {agreement.n} "
             "answers. Do not rely on what it graded."
         )
     return " ".join(notes) or None

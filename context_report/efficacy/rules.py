@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from context_report._util.errors import InputError
-from context_report._util.files import UTF16_MARKS
+from context_report._util.files import decode_text
 from context_report.artifacts.source import Source, TooLargeError
 from context_report.probes.v01_tokens import v01_files
 
@@ -48,8 +48,7 @@ def prose_of(source: Source, kind: str) -> dict[str, str]:
     texts = {}
     for path in (path for path in v01_files(source, kind) if not (source.is_folder and path.endswith(".json"))):
         try:
-            data = source.read(path)
-            texts[path] = data.decode("utf-16" if data.startswith(UTF16_MARKS) else "utf-8-sig", "replace")
+            texts[path] = decode_text(source.read(path), "replace")
         except TooLargeError as error:
             raise InputError(f"{source.folder / path}: {error}") from None
     return texts

@@ -12,9 +12,10 @@ from context_report._util.text import some
 from context_report.efficacy.design import Design, design_of
 from context_report.efficacy.manifest import MODEL_KEYS, Arms, Manifest, Subject, check_id, model_of
 from context_report.efficacy.rules import Rule
-from context_report.efficacy.schemas import check, check_values
+from context_report.efficacy.schemas import check_manifest, check_values
 from context_report.efficacy.tasks import Task, pattern_of
 from context_report.llm.protocol import Model
+from context_report.statement.model import Row, Statement
 from context_report.statement.schema import STATEMENT_TYPE, validate
 
 DESIGN_FORMAT, DESIGN_VERSION = "context-report-design", 1
@@ -27,16 +28,20 @@ class Stated:
 
     subject: str
     file: Path
-    statement: Mapping[str, Any]
+    statement: Statement
 
-    def row(self, attribute: str = "efficacy") -> Mapping[str, Any]:
-        return next((row for row in self.statement["predicate"]["attributes"] if row["attribute"] == attribute), {})
+    def row(self, attribute: str = "efficacy") -> Row:
+        """Return one of the statement's rows, or a row whose result is empty if it has none of that name."""
+        return self.statement.rows.get(attribute) or Row.from_dict({"attribute": attribute})
 
     @property
     def model(self) -> str | None:
-        named = (self.row(attribute).get("conditions", {}).get("model") for attribute in ("efficacy", "x-trigger"))
+        """The label of the model, from the rows or else from the file's name. It is None in a run with no models."""
+        named = self.row().conditions.model or self.row("x-trigger").conditions.model
+        if named:
+            return named
         stem = self.file.name.removesuffix(JUDGED).removesuffix(".json")
-        return next((str(name) for name in named if name), None if stem == "statement" else stem.replace("--", "/", 1))
+        return None if stem == "statement" else stem.replace("--", "/", 1)
 
 
 def run_folders(out: Path) -> list[Path]:
@@ -50,23 +55,32 @@ def resolve_run_dir(out: str | os.PathLike[str], run_id: str | None = None) -> P
     runs = run_folders(Path(out))
     if not runs:
         raise InputError(f"{out}: holds no run; `context-report run MANIFEST` makes one")
-    if not (named := [run for run in runs if run_id in (None, run.name)]):
+    named = [run for run in runs if run_id in (None, run.name)]
+    if not named:
         raise InputError(f"{out}: has no run {run_id}; its runs are {some([run.name for run in reversed(runs)])}")
     return named[-1]
 
 
 def statements_in(run: Path, *, judged: bool = False) -> Iterator[Stated]:
     """With `judged`, a statement that was graded again takes the place of the run's own."""
-    for file in (file for file in sorted(run.glob("*/*.json")) if not file.name.endswith(JUDGED)):
-        if judged and (again := file.with_name(file.stem + JUDGED)).exists():
-            file = again
-        if isinstance(document := read_json(file), dict) and document.get("_type") == STATEMENT_TYPE:
-            if errors := validate(document):
-                raise InputError(f"{file}: not a valid statement: {errors[0]}")
-            stated = Stated(file.parent.name, file, document)
-            for attribute in ("efficacy", "x-trigger"):
-                check_values(stated.row(attribute).get("values", {}), file, attribute)
-            yield stated
+    for own in sorted(run.glob("*/*.json")):
+        if own.name.endswith(JUDGED):
+            continue
+        again = own.with_name(own.stem + JUDGED)
+        file = again if judged and again.exists() else own
+        document = read_json(file)
+        if isinstance(document, dict) and document.get("_type") == STATEMENT_TYPE:
+            yield _validated(file, document)
+
+
+def _validated(file: Path, document: dict[str, Any]) -> Stated:
+    errors = validate(document)
+    if errors:
+        raise InputError(f"{file}: not a valid statement: {errors[0]}")
+    stated = Stated(file.parent.name, file, Statement.from_dict(document))
+    for attribute in ("efficacy", "x-trigger"):
+        check_values(stated.row(attribute).values.stated, file, attribute)
+    return stated
 
 
 def record(manifest: Manifest, designs: Mapping[str, Design], run: Path) -> None:
@@ -134,7 +148,7 @@ def _recorded(run: Path, file: Path, document: Mapping[str, Any]) -> Recorded:
     own = read_json(run / "design.json") if (run / "design.json").exists() else None
     if own is not None and (own["format"], own["version"]) != (DESIGN_FORMAT, DESIGN_VERSION):
         raise InputError(f"{run / 'design.json'}: is not of version {DESIGN_VERSION}. Upgrade context-report.")
-    check(_as_input(document), file, "v0.2")
+    check_manifest(_as_input(document), file, "v0.2")
     given = document["arms"]
     arms = Arms(int(given["nPerArm"]), int(given.get("seed") or 0), given.get("mode") or "isolated")
     ids = tuple(check_id(subject["id"], f"{file}: a subject's id") for subject in document["subjects"])

@@ -1,11 +1,10 @@
 """Running a manifest: the calls that are still missing, then the statements, then the summaries."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from context_report._util.errors import UnavailableError
 from context_report._util.files import now
@@ -25,6 +24,7 @@ from context_report.efficacy.transcript_store import TranscriptStore, is_missing
 from context_report.efficacy.triggers import OFFERED, Attempt, trigger_attempts, trigger_row
 from context_report.llm.protocol import Model, Provider
 from context_report.probes.produce import produce_statement
+from context_report.statement.model import Resource, Row, Statement
 from context_report.statement.schema import NOT_APPLICABLE
 
 log = logging.getLogger("context_report")
@@ -67,9 +67,10 @@ def execute(
     read_index(manifest.out)
     with own_folder(manifest, resume, run_id) as folder:
         record(manifest, designs, folder)
-        work = _Run(manifest, folder, access, judge, budget, lambda done: progress and progress(done, total))
-        for subject in manifest.subjects if not manifest.models else ():
-            work.write(subject, folder / subject.id / "statement.json", [], [])
+        work = _Run(manifest, folder, access, judge, budget, progress, total)
+        if not manifest.models:
+            for subject in manifest.subjects:
+                work.write(subject, folder / subject.id / "statement.json", [], [])
         for model in manifest.models:
             for subject in manifest.subjects:
                 work.measure(subject, designs[subject.id], attempts[subject.id], model)
@@ -87,45 +88,52 @@ class _Run:
     access: Access
     judge: Provider | None
     budget: Budget
-    report: Callable[[int], object]
+    progress: Progress | None
+    total: int
     done: int = 0
-    _statements: dict[str, dict[str, Any]] = field(default_factory=dict)
+    _statements: dict[str, Statement] = field(default_factory=dict)
     _hopeless: dict[Model, str] = field(default_factory=dict)
 
     def measure(self, subject: Subject, design: Design, attempts: Sequence[Attempt], model: Model) -> None:
         place = self.folder / subject.id / slug_of(model)
-        shelf, installed = TranscriptStore(place, subject.id, model), design.arms.mode == "installed"
-        calls = [
-            Call(
-                Staged(design.prompt(trial), design.seed(trial.name), trial.arm == "with"),
-                partial(shelf.keep_transcript, trial),
-            )
-            for trial in design.trials
-            if is_missing(shelf.transcript(trial))
-        ]
-        self._tick(len(design.trials) - len(calls))
-        seat = (
-            ClientBackend(subject, self.manifest.target.name, model)
-            if attempts or (installed and design.trials)
-            else None
-        )
+        shelf = TranscriptStore(place, subject.id, model)
+        calls = self._trial_calls(design, shelf)
+        installed = design.arms.mode == "installed"
+        seat = None
+        if attempts or (installed and design.trials):
+            seat = ClientBackend(subject, self.manifest.target.name, model)
+        client = None
         if seat and installed:
-            obstacle = self._call(model, calls, seat.provider)
+            obstacle, client = self._call(model, calls, seat.provider), seat.conditions
         else:
             obstacle = self._call(model, calls, partial(self.access.subject, model, subject.workdir))
         grading = Grading(design, shelf, self.manifest.judge)
-        if (judge := self.judge) and self.manifest.judge and not obstacle:
-            obstacle = self._call(self.manifest.judge, grading.judge_calls(), lambda: judge, counted=False)
-        rows = [efficacy_row(grading, model, obstacle, seat.conditions if seat and installed else {})]
-        rows = [] if "efficacy" in NOT_APPLICABLE[subject.kind] else rows
+        obstacle = obstacle or self._ask_judge(grading)
+        rows = []
+        if "efficacy" not in NOT_APPLICABLE[subject.kind]:
+            rows.append(efficacy_row(grading, model, obstacle, client))
         if seat and attempts:
             obstacle = self._call(model, self._trigger_calls(attempts, design, shelf, seat), seat.provider)
-            rows.append(
-                trigger_row(attempts, design, shelf, model, seat.statuses, seat.problem or obstacle, seat.conditions)
-            )
-        for row in (row for row in rows if row.reasoning):
-            log.warning("%s, %s: %s", subject.id, model.label, row.reasoning)
-        self.write(subject, place.with_name(f"{place.name}.json"), [row.to_dict() for row in rows], shelf.byproducts())
+            rows.append(trigger_row(attempts, design, shelf, model, seat.problem or obstacle, seat.conditions))
+        for row in rows:
+            if row.reasoning:
+                log.warning("%s, %s: %s", subject.id, model.label, row.reasoning)
+        self.write(subject, place.with_name(f"{place.name}.json"), rows, shelf.byproducts())
+
+    def _trial_calls(self, design: Design, shelf: TranscriptStore) -> list[Call]:
+        calls = []
+        for trial in design.trials:
+            if is_missing(shelf.transcript(trial)):
+                prompt = Staged(design.prompt(trial), design.seed(trial.name), installed=trial.arm == "with")
+                calls.append(Call(prompt, partial(shelf.keep_transcript, trial)))
+        self._tick(len(design.trials) - len(calls))
+        return calls
+
+    def _ask_judge(self, grading: Grading) -> str:
+        provider = self.judge
+        if provider is None or grading.judge is None:
+            return ""
+        return self._call(grading.judge, grading.judge_calls(), lambda: provider, counted=False)
 
     def _trigger_calls(
         self, attempts: Sequence[Attempt], design: Design, shelf: TranscriptStore, seat: ClientBackend
@@ -142,30 +150,37 @@ class _Run:
         self._tick(len(attempts) - len(calls))
         return calls
 
-    def _call(self, model: Model, calls: Sequence[Call], reach: Callable[[], Provider], *, counted: bool = True) -> str:
-        """Why some of the calls were not made, if so."""
-        if calls and not self.budget.reached and model not in self._hopeless:
-            try:
-                provider = reach()
-            except UnavailableError as error:
-                return str(error)
-            if reason := call_all(provider, calls, self.budget, partial(self._tick, int(counted))):
-                self._hopeless[model] = f"{model.label} was given up on: {reason}"
+    def _call(
+        self, model: Model, calls: Sequence[Call], open_provider: Callable[[], Provider], *, counted: bool = True
+    ) -> str:
+        """Make the calls, and return why some of them were not made, if so."""
         if not calls:
             return ""
-        return self._hopeless.get(model) or (self.budget.reached and f"the run stopped at {self.budget.reached}")
+        if not self.budget.reached and model not in self._hopeless:
+            try:
+                provider = open_provider()
+            except UnavailableError as error:
+                return str(error)
+            reason = call_all(provider, calls, self.budget, partial(self._tick, int(counted)))
+            if reason:
+                self._hopeless[model] = f"{model.label} was given up on: {reason}"
+        if model in self._hopeless:
+            return self._hopeless[model]
+        return f"the run stopped at {self.budget.reached}" if self.budget.reached else ""
 
     def _tick(self, calls: int) -> None:
         self.done += calls
-        self.report(self.done)
+        if self.progress:
+            self.progress(self.done, self.total)
 
-    def write(self, subject: Subject, file: Path, rows: Sequence[Mapping[str, Any]], byproducts: Sequence[Any]) -> None:
+    def write(self, subject: Subject, file: Path, rows: Sequence[Row], byproducts: Sequence[Resource]) -> None:
         if subject.id not in self._statements:
             target = self.manifest.target
-            self._statements[subject.id] = produce_statement(
+            produced = produce_statement(
                 subject=subject.path,
                 subject_kind=subject.kind,
                 target=target.name,
                 client_version=target.client_version,
             )
+            self._statements[subject.id] = Statement.from_dict(produced)
         write_if_changed(file, with_rows(self._statements[subject.id], rows, byproducts))

@@ -10,6 +10,8 @@ from context_report._util.files import read_json
 from context_report._util.text import markdown_table, markdown_text, one_line
 from context_report.efficacy.run_folders import Stated, resolve_run_dir, run_folders, statements_in
 from context_report.efficacy.schemas import check_index
+from context_report.statement.efficacy_values import EfficacyValues, TaskLift, TriggerRate, TriggerValues
+from context_report.statement.model import Row
 
 _Path = str | os.PathLike[str]
 _LEGEND = (
@@ -18,63 +20,86 @@ _LEGEND = (
 )
 
 
-def lift_text(row: Mapping[str, Any]) -> str:
-    if not (estimate := row.get("estimate")):
+def _efficacy(row: Row) -> EfficacyValues:
+    return row.values_as(EfficacyValues)
+
+
+def _lift_text(row: Row) -> str:
+    if row.estimate is None:
         return ""
-    interval = estimate["confidenceInterval"]
-    pooled = _span([interval["lowerBound"], interval["upperBound"]])
-    return f"{estimate['pointEstimate']:+.1%} {pooled}{_across(row.get('values', {}).get('acrossTasks'))}"
+    interval = row.estimate.confidence_interval
+    pooled = _span([interval.lower_bound, interval.upper_bound])
+    return f"{row.estimate.point_estimate:+.1%} {pooled}{_across(_efficacy(row).across_tasks)}"
 
 
-def trigger_text(row: Mapping[str, Any]) -> str:
-    def rate(fields: Mapping[str, Any]) -> str:
-        across = f"across {fields['prompts']} prompts {_span(fields['acrossPromptsCI'], '.0%')}"
-        return f"{fields['invoked']}/{fields['n']} {_span(fields['rateCI'], '.0%')}, {across}"
-
-    skills = row.get("values", {}).get("perSkill", ())
+def _trigger_text(row: Row) -> str:
+    skills = row.values_as(TriggerValues).per_skill or ()
     return "; ".join(
-        f"{e['skill']}: when it should {rate(e['should'])}; when not {rate(e['shouldNot'])}" for e in skills
+        f"{each.skill}: when it should {_rate(each.should)}; when not {_rate(each.should_not)}" for each in skills
     )
 
 
-def _span(bounds: Sequence[float], form: str = "+.1%") -> str:
-    return f"[{bounds[0]:{form}}, {bounds[1]:{form}}]"
-
-
-def _across(found: Mapping[str, Any] | None) -> str:
-    if not found:
+def _rate(rate: TriggerRate | None) -> str:
+    if rate is None:
         return ""
-    adjusted = f", Holm p {found['pHolm']:.2g}" if "pHolm" in found else ""
-    return f", across {found['tasks']} task{'s' * (found['tasks'] != 1)} {_span(found['liftCI'])}{adjusted}"
+    across = f"across {rate.prompts} prompts {_span(rate.across_prompts_ci, '.0%')}"
+    return f"{rate.invoked}/{rate.n} {_span(rate.rate_ci, '.0%')}, {across}"
 
 
-def _cell(row: Mapping[str, Any]) -> str:
-    return f"{row.get('result', '')} {lift_text(row)}".strip()
+def _span(bounds: Sequence[float] | None, form: str = "+.1%") -> str:
+    return f"[{bounds[0]:{form}}, {bounds[1]:{form}}]" if bounds else ""
 
 
-def _tokens(row: Mapping[str, Any]) -> str:
-    tokens = row.get("values", {}).get("tokensPerArm") or {}
-    arms = tokens if "with" in tokens else {"each": tokens} if tokens else {}
-    return "; ".join(f"{arm} in={n.get('inputTokens')}/out={n.get('outputTokens')}" for arm, n in arms.items()) or "n/a"
+def _across(lift: TaskLift | None) -> str:
+    if lift is None:
+        return ""
+    noun = "task" if lift.tasks == 1 else "tasks"
+    adjusted = "" if lift.p_holm is None else f", Holm p {lift.p_holm:.2g}"
+    return f", across {lift.tasks} {noun} {_span(lift.lift_ci)}{adjusted}"
+
+
+def _cell(row: Row) -> str:
+    return f"{row.result} {_lift_text(row)}".strip()
+
+
+def _tokens(row: Row) -> str:
+    """v0.1 also allows one pair of counts for both arms, which the typed field cannot hold."""
+    arms = row.values.stated.get("tokensPerArm")
+    if not arms:
+        return "n/a"
+    if "with" not in arms:
+        arms = {"each": arms}
+    return "; ".join(f"{arm} in={n.get('inputTokens')}/out={n.get('outputTokens')}" for arm, n in arms.items())
 
 
 def run_markdown(run: Path) -> str:
-    """A run's SUMMARY.md."""
-    stated, lines = list(statements_in(run)), []
-    for each in stated:
-        row, transcripts = each.row(), len(list(each.file.with_suffix("").glob("transcripts/*.json")))
-        counts = "/".join(str(len(row.get("values", {}).get(key, ()))) for key in ("perRule", "ungraded"))
-        names = [markdown_text(name) for name in (each.subject, each.model or "none")]
-        lines.append([*names, row.get("result", ""), lift_text(row) or "n/a", counts, str(transcripts), _tokens(row)])
+    """Return the text of a run's SUMMARY.md."""
+    stated = list(statements_in(run))
     heads = ("subject", "model", "result", "lift (95% CI)", "graded/ungraded", "transcripts", "tokens per arm")
+    text = f"{markdown_table(heads, [_summary_line(each) for each in stated])}\n{_LEGEND}\n"
     notes = "".join(f"- {markdown_text(note)}\n" for note in _notes(stated))
-    return f"{markdown_table(heads, lines)}\n{_LEGEND}\n" + (notes and f"\n{notes}")
+    return f"{text}\n{notes}" if notes else text
+
+
+def _summary_line(stated: Stated) -> list[str]:
+    row = stated.row()
+    values = _efficacy(row)
+    transcripts = list(stated.file.with_suffix("").glob("transcripts/*.json"))
+    return [
+        markdown_text(stated.subject),
+        markdown_text(stated.model or "none"),
+        row.result,
+        _lift_text(row) or "n/a",
+        f"{len(values.per_rule or ())}/{len(values.ungraded or ())}",
+        str(len(transcripts)),
+        _tokens(row),
+    ]
 
 
 def _notes(stated: Iterable[Stated]) -> Iterable[str]:
     for each in stated:
         trigger = each.row("x-trigger")
-        for text in filter(None, (each.row().get("reasoning"), trigger_text(trigger), trigger.get("reasoning"))):
+        for text in filter(None, (each.row().reasoning, _trigger_text(trigger), trigger.reasoning)):
             yield f"{each.subject}, {each.model or 'no model'}: {text}"
 
 
@@ -86,16 +111,24 @@ def render_table(out: _Path, *, by: str = "model", judged: bool = False, run_id:
     stated = list(statements_in(resolve_run_dir(out, run_id), judged=judged)) if has_runs else []
     if not stated:
         return f"No statements are recorded under {one_line(out)}."
-    cells = {
-        (each.model or "no model", each.subject)[:: 1 if by == "model" else -1]: _cell(each.row()) for each in stated
-    }
-    down, along = (sorted({key[side] for key in cells}) for side in (0, 1))
-    body = [[name, *(cells.get((name, other), "") for other in along)] for name in down]
-    lines = [[one_line(cell) for cell in line] for line in ([by, *along], *body)]
+    cells = {}
+    for each in stated:
+        model = each.model or "no model"
+        key = (model, each.subject) if by == "model" else (each.subject, model)
+        cells[key] = _cell(each.row())
+    return "\n".join([*_text_table(by, cells), "", _LEGEND, *map(one_line, _notes(stated))])
+
+
+def _text_table(corner: str, cells: Mapping[tuple[str, str], str]) -> list[str]:
+    """Lay out cells, given by the names of their line and their column, as aligned lines of text."""
+    columns = sorted({column for _, column in cells})
+    lines = [[corner, *columns]]
+    for name in sorted({name for name, _ in cells}):
+        lines.append([name, *(cells.get((name, column), "") for column in columns)])
+    lines = [list(map(one_line, line)) for line in lines]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
-    table = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
-    return "\n".join([*table, "", _LEGEND, *map(one_line, _notes(stated))])
+    return ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
 
 
 def history_markdown(index: Sequence[Mapping[str, Any]]) -> str:
@@ -114,23 +147,30 @@ def rule_history_markdown(out: _Path) -> str:
     """Each rule in each run."""
     runs = run_folders(Path(out))
     cells: dict[tuple[Any, str], str] = {}
-    for run, each in ((folder, each) for folder in runs for each in statements_in(folder)):
-        values = each.row().get("values", {})
-        across = {rule["ruleId"]: rule for rule in values.get("acrossTasks", {}).get("perRule", ())}
-        key = (each.subject, each.model or "none")
-        cells |= {((*key, str(id)), run.name): "ungraded" for id in values.get("ungraded", ())}
-        for rule in values.get("perRule", ()):
-            rates = f"{rule['adherenceWith']:.0%} / {rule['adherenceWithout']:.0%}"
-            lift = f"{rule['lift']:+.0%} {_span(rule['liftCI'])}{_across(across.get(rule['ruleId']))}"
-            verdict = markdown_text(rule["verdict"]) + ("" if rule["confirmed"] else ", unconfirmed")
-            cells[(*key, rule["ruleId"]), run.name] = f"{rates} ({lift}; {verdict})"
+    for run in runs:
+        for each in statements_in(run):
+            for rule, cell in _rule_cells(_efficacy(each.row())).items():
+                cells[(each.subject, each.model or "none", rule), run.name] = cell
     legend = f"A cell gives the pass rates with and without the rule, the lift and the verdict. {_LEGEND}"
     return _history("Rules in each run", legend, ("subject", "model", "rule"), [run.name for run in runs], cells)
 
 
+def _rule_cells(values: EfficacyValues) -> dict[str, str]:
+    per_rule = values.across_tasks.per_rule if values.across_tasks else None
+    across = {each.rule_id: each for each in per_rule or ()}
+    cells = dict.fromkeys(values.ungraded or (), "ungraded")
+    for rule in values.per_rule or ():
+        rates = f"{rule.adherence_with:.0%} / {rule.adherence_without:.0%}"
+        lift = f"{rule.lift:+.0%} {_span(rule.lift_ci)}{_across(across.get(rule.rule_id))}"
+        doubt = "" if rule.confirmed else ", unconfirmed"
+        cells[rule.rule_id] = f"{rates} ({lift}; {markdown_text(rule.verdict or '')}{doubt})"
+    return cells
+
+
 def render_history(out: _Path, *, rules: bool = False) -> str:
     """Every run of an out folder, a column each, as Markdown."""
-    if not (runs := run_folders(Path(out))):
+    runs = run_folders(Path(out))
+    if not runs:
         return f"No runs are recorded under {one_line(out)}."
     if rules:
         return rule_history_markdown(out)

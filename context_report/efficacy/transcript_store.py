@@ -17,6 +17,7 @@ from context_report.efficacy.calls import usage_of
 from context_report.efficacy.design import Trial
 from context_report.llm.protocol import Answer, Ending, Model, Usage
 from context_report.statement.digests import json_digest, scan
+from context_report.statement.model import Resource
 
 VERSION = 1
 MEDIA_TYPE = "application/vnd.context-report.transcripts+json"
@@ -101,15 +102,14 @@ class TranscriptStore:
     def keep_reply(self, kind: str, name: str, input: str, model: Model, answer: Answer) -> None:
         self._append(kind, f"{model.label} {name}", input, model, answer, {"output": answer.text})
 
-    def byproducts(self) -> list[dict[str, Any]]:
+    def byproducts(self) -> list[Resource]:
         folder = self._folder / "transcripts"
         if not folder.is_dir():
             return []
         for partial in folder.glob(".*.partial"):  # What a kill left of a write.
             partial.unlink()
-        return [
-            {"name": "transcripts", "digest": {"sha256": scan(folder).digests()["sha256"]}, "mediaType": MEDIA_TYPE}
-        ]
+        digest = {"sha256": scan(folder).digests()["sha256"]}
+        return [Resource(name="transcripts", digest=digest, media_type=MEDIA_TYPE)]
 
     def _filed(self, trial: Trial) -> Trial:
         return trial.in_v01 if self._is_v01 and trial.in_v01 else trial

@@ -3,7 +3,6 @@
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from context_report._util.errors import InputError, UnavailableError
 from context_report._util.intervals import wilson
@@ -11,12 +10,14 @@ from context_report._util.text import short, some
 from context_report.artifacts.components import Artifact
 from context_report.efficacy.client_backend import artifact_of
 from context_report.efficacy.design import Design
-from context_report.efficacy.lifts import EfficacyRow
 from context_report.efficacy.manifest import Manifest, Subject, Trigger
-from context_report.efficacy.row import model_conditions, total_usage
+from context_report.efficacy.row import all_failed, as_error, model_conditions, total_usage
 from context_report.efficacy.transcript_store import Kept, TranscriptStore
 from context_report.llm.protocol import Model
 from context_report.statement.digests import json_digest
+from context_report.statement.efficacy_values import SkillTrigger, TriggerRate, TriggerValues
+from context_report.statement.findings import Gap, GapCode
+from context_report.statement.model import Conditions, Row
 
 ATTRIBUTE = "x-trigger"
 OFFERED = ("listed", "cut", "name-only")
@@ -48,15 +49,14 @@ def trigger_attempts(manifest: Manifest, subject: Subject, design: Design) -> li
 
 
 def _attempts(triggers: Sequence[Trigger], artifact: Artifact, design: Design) -> list[Attempt]:
-    attempts = {
-        Attempt(skill, prompt, should, number): None
-        for trigger in triggers
-        for skill in [_skill(trigger, artifact)]
-        for should, prompts in ((True, trigger.should), (False, trigger.should_not))
-        for prompt in prompts
-        for number in range(design.arms.n_per_arm)
-    }
-    return random.Random(design.seed(ATTRIBUTE)).sample(list(attempts), len(attempts))
+    attempts = []
+    for trigger in triggers:
+        skill = _skill(trigger, artifact)
+        for should, prompts in ((True, trigger.should), (False, trigger.should_not)):
+            for prompt in prompts:
+                attempts += [Attempt(skill, prompt, should, number) for number in range(design.arms.n_per_arm)]
+    distinct = list(dict.fromkeys(attempts))
+    return random.Random(design.seed(ATTRIBUTE)).sample(distinct, len(distinct))
 
 
 def _skill(trigger: Trigger, artifact: Artifact) -> str:
@@ -74,52 +74,68 @@ def trigger_row(
     design: Design,
     shelf: TranscriptStore,
     model: Model,
-    statuses: Mapping[str, str],
     obstacle: str,
-    more: Mapping[str, Any],
-) -> EfficacyRow:
-    """`statuses` say how the client was seen to list each skill. PASSED means measured."""
+    client: Conditions,
+) -> Row:
+    """Build the `x-trigger` row from the stored attempts. PASSED means measured.
+
+    `client.loaded` says how the client was seen to list each skill, and `obstacle` why attempts are missing.
+    """
     kept = {attempt: shelf.reply("trigger", attempt.name, attempt.input(design), model) for attempt in attempts}
     made = [each for each in kept.values() if each]
-    per_skill, gaps = [], []
-    for skill in sorted({attempt.skill for attempt in attempts}):
-        own = {attempt: each for attempt, each in kept.items() if attempt.skill == skill}
-        rates = [_rate({a: each for a, each in own.items() if a.should == should}) for should in (True, False)]
-        if statuses and statuses.get(skill) not in OFFERED:
-            gaps.append((skill, "the client does not offer it to the model, so it was not scored; see reachability."))
-        elif None in own.values() or not statuses:
-            gaps.append((skill, f"not every prompt was tried: {obstacle.rstrip('.')}."))
-        elif not all(rates):
-            gaps.append((skill, "every try of one kind of prompt failed."))
-        else:
-            per_skill.append({"skill": skill, "status": statuses[skill], "should": rates[0], "shouldNot": rates[1]})
-    conditions = {**model_conditions(model, made, design.arms.n_per_arm, design.arms.seed), **more}
-    optional = {"unmeasured": [{"part": part, "reason": why} for part, why in gaps], "tokens": total_usage(made)}
-    values = {"perSkill": per_skill, **{key: value for key, value in optional.items() if value}}
-    bare = [(each["skill"], _NAME_ONLY) for each in per_skill if each["status"] == "name-only"]
-    reasoning = " ".join(f"{short(part)}: {why}" for part, why in (*gaps, *bare)) or None
-    if made and all(each.answer.ending == "failed" for each in made):
-        reasoning = f"Every call that was made failed: {made[0].answer.error}"
-        return EfficacyRow("Error", conditions, values, reasoning=reasoning, attribute=ATTRIBUTE)
-    result = "PASSED" if per_skill else "NotAvailable"
-    return EfficacyRow(result, conditions, values, reasoning=reasoning, attribute=ATTRIBUTE)
+    skills = sorted({attempt.skill for attempt in attempts})
+    scored = [_score(skill, kept, client.loaded or {}, obstacle) for skill in skills]
+    per_skill = [each for each in scored if isinstance(each, SkillTrigger)]
+    gaps = [each for each in scored if isinstance(each, Gap)]
+    notes = [f"{short(gap.part)}: {gap.reason}" for gap in gaps]
+    notes += [f"{short(each.skill)}: {_NAME_ONLY}" for each in per_skill if each.status == "name-only"]
+    row = Row(
+        ATTRIBUTE,
+        "PASSED" if per_skill else "NotAvailable",
+        reasoning=" ".join(notes) or None,
+        conditions=model_conditions(model, made, design.arms, client),
+        values=TriggerValues(per_skill=per_skill, unmeasured=gaps or None, tokens=total_usage(made)),
+        basis="claimed",
+    )
+    return as_error(row, made) if all_failed(made) else row
 
 
-def _rate(kept: Mapping[Attempt, Kept | None]) -> dict[str, Any] | None:
+def _score(
+    skill: str, kept: Mapping[Attempt, Kept | None], statuses: Mapping[str, str], obstacle: str
+) -> SkillTrigger | Gap:
+    """Return one skill's rates, or the reason why it has none."""
+    own = {attempt: each for attempt, each in kept.items() if attempt.skill == skill}
+    if statuses and statuses.get(skill) not in OFFERED:
+        reason = "the client does not offer it to the model, so it was not scored; see reachability."
+        return Gap(skill, reason, GapCode.BROKEN)
+    if None in own.values() or not statuses:
+        return Gap(skill, f"not every prompt was tried: {obstacle.rstrip('.')}.", GapCode.STOPPED)
+    should = _rate({attempt: each for attempt, each in own.items() if attempt.should})
+    should_not = _rate({attempt: each for attempt, each in own.items() if not attempt.should})
+    if should is None or should_not is None:
+        return Gap(skill, "every try of one kind of prompt failed.", GapCode.INCONCLUSIVE)
+    return SkillTrigger(skill=skill, status=statuses[skill], should=should, should_not=should_not)
+
+
+def _rate(kept: Mapping[Attempt, Kept | None]) -> TriggerRate | None:
     """A conversation that broke off before the skill was called for says nothing, and is left out."""
     by_prompt: dict[str, list[bool]] = {}
     for attempt, each in kept.items():
-        if each and ((called := attempt.skill in each.answer.skills) or each.answer.ending == "complete"):
+        if each is None:
+            continue
+        called = attempt.skill in each.answer.skills
+        if called or each.answer.ending == "complete":
             by_prompt.setdefault(attempt.prompt, []).append(called)
     if not by_prompt:
         return None
     hits, n = sum(map(sum, by_prompt.values())), sum(map(len, by_prompt.values()))
-    return {
-        "invoked": hits,
-        "n": n,
-        "rate": hits / n,
-        "rateCI": list(wilson(hits, n)),
-        "prompts": len(by_prompt),
-        "acrossPromptsCI": list(wilson(sum(sum(each) / len(each) for each in by_prompt.values()), len(by_prompt))),
-        "leftOut": len(kept) - n,
-    }
+    rates = [sum(each) / len(each) for each in by_prompt.values()]
+    return TriggerRate(
+        invoked=hits,
+        n=n,
+        rate=hits / n,
+        rate_ci=wilson(hits, n),
+        prompts=len(rates),
+        across_prompts_ci=wilson(sum(rates), len(rates)),
+        left_out=len(kept) - n,
+    )

@@ -54,7 +54,7 @@ def test_the_judge_is_held_against_code_and_never_overrules_it(manifest, caplog,
 
 def test_a_judge_that_always_agrees_with_the_majority_is_at_chance():
     found = agreement([(True, True)] * 19 + [(False, True)])
-    assert (found["agreement"], found["balanced"], found["nearChance"]) == (0.95, 0.5, True)
+    assert (found.agreement, found.balanced, found.near_chance) == (0.95, 0.5, True)
 
 
 def test_with_no_judge_every_transcript_is_made_and_can_be_judged_later(manifest, cli, api, monkeypatch):

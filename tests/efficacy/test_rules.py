@@ -36,21 +36,21 @@ def test_the_verdict_vectors_with_exact_arithmetic(vectors):
         found = lifts(seen(case["hitsWith"], case["hitsWithout"], case["nPerArm"]), ["r"])
         (rule,) = found.per_rule
         verdict = case.get("verdictWithExactArithmetic", case["verdict"])
-        assert (found.result, rule["verdict"], rule["confirmed"]) == (case["result"], verdict, case["confirmed"])
-        assert [rule["lift"], *rule["liftCI"]] == pytest.approx([case["lift"], *case["ci"]], abs=1e-9)
+        assert (found.result, rule.verdict, rule.confirmed) == (case["result"], verdict, case["confirmed"])
+        assert [rule.lift, *rule.lift_ci] == pytest.approx([case["lift"], *case["ci"]], abs=1e-9)
 
 
 def test_repeats_and_further_rules_are_not_new_tasks():
     few, many = (lifts([*seen(n, 0, n, "a"), *seen(n, 0, n, "b")], ["a", "b"]) for n in (2, 50))
     assert few.across_tasks == many.across_tasks
-    assert (many.result, many.across_tasks["tasks"], many.across_tasks["liftCI"]) == ("PASSED", 1, [-1, 1])
+    assert (many.result, many.across_tasks.tasks, many.across_tasks.lift_ci) == ("PASSED", 1, (-1, 1))
 
 
 def test_p_values_are_adjusted_for_the_rules_of_a_row():
     pairs = (("real", 1), ("null", 0))
     found = lifts([e for rule, hit in pairs for n in range(8) for e in seen(hit, 0, 1, rule, str(n))], ["real", "null"])
-    real, null = found.across_tasks["perRule"]
-    assert (real["pHolm"], null["pHolm"]) == (2 * real["p"], 1)
+    real, null = found.across_tasks.per_rule
+    assert (real.p_holm, null.p_holm) == (2 * real.p, 1)
 
 
 @pytest.mark.parametrize(

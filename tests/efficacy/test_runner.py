@@ -45,7 +45,7 @@ def test_leave_one_out_takes_one_rule_from_the_whole(manifest):
     assert present.replace("- No print calls in library code.\n", "") == absent != present
     (file.parent / "style.md").unlink()
     ((stated, again),) = regraded(folder)
-    assert (again.to_dict(), again.conditions["ablation"]) == (stated.row(), "leave-one-out-v1")
+    assert (again.to_dict(), again.conditions.ablation) == (stated.row().to_dict(), "leave-one-out-v1")
 
 
 def test_the_seed_orders_the_calls(manifest):
