@@ -8,9 +8,9 @@ from context_report.artifacts.builder import ArtifactBuilder
 from context_report.artifacts.components import PLUGIN, PROJECT, Artifact, Hook, Launch, Server
 from context_report.artifacts.hook_matchers import check_own_server_names, report_dead_matchers
 from context_report.artifacts.launched_programs import trace_hook, trace_server
+from context_report.artifacts.listing import apply_listing_budget
 from context_report.artifacts.plugin import read_plugin
 from context_report.artifacts.shipped_files import files_to_ship, infer_mount
-from context_report.artifacts.skill_list import apply_listing_budget
 from context_report.artifacts.source import Source
 from context_report.artifacts.standalone_configs import read_lone_hook, read_lone_server
 from context_report.artifacts.standalone_instructions import read_lone_instructions

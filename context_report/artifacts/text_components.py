@@ -12,7 +12,7 @@ from context_report.artifacts.components import TextComponent, TextStatus
 from context_report.artifacts.frontmatter import MAX_CHARACTERS, Frontmatter, parse_frontmatter
 from context_report.artifacts.frontmatter_keys import Keys, tool_summary
 from context_report.artifacts.hooks import read_events
-from context_report.artifacts.skill_list import list_prose
+from context_report.artifacts.listing import list_prose
 from context_report.profiles.profile import Scope, TextRules
 from context_report.profiles.templates import fill_text
 from context_report.statement.finding_ids import FindingId

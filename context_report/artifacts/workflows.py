@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from context_report.artifacts.builder import ArtifactBuilder
 from context_report.artifacts.components import TextComponent
-from context_report.artifacts.skill_list import list_prose
+from context_report.artifacts.listing import list_prose
 from context_report.profiles.templates import fill_text
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Place
