@@ -1,7 +1,7 @@
-"""An artifact and its components. Paths are relative to the subject's folder."""
+"""An artifact and its components, as one client would load them. Paths are relative to the subject's folder."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from context_report.artifacts.source import Source, Status
@@ -9,7 +9,7 @@ from context_report.profiles.hook_inputs import HookInput
 from context_report.profiles.profile import Event, Scope
 from context_report.statement.findings import Finding, Gap, Place
 
-# Where things will be installed is not known yet, so commands are read against these stand-ins.
+# Where things will be installed is not known yet, so commands are read against these placeholders.
 PLUGIN = "/\ue001plugin"
 PROJECT = "/\ue001project"
 
@@ -29,7 +29,11 @@ TextStatus = Literal[
 
 @dataclass(frozen=True)
 class TextComponent:
-    """A skill, command, workflow, subagent or instruction file, and the text that the model gets of it."""
+    """A skill, command, workflow, subagent or instruction file, with the text that the model gets of it.
+
+    `listed_as` is the client's name for it. The model gets `always` with every request, and `on_demand` only when the
+    component is used.
+    """
 
     kind: str
     name: str
@@ -41,17 +45,26 @@ class TextComponent:
 
     @property
     def listing_size(self) -> int:
-        """The characters that it takes of the client's budget for skills and commands."""
+        """How many characters it takes of the client's budget for skills and commands."""
         return len(self.always) + 1 if self.always and self.kind in ("skill", "command", "workflow") else 0
+
+    def unloaded(self, status: TextStatus) -> "TextComponent":
+        """Return a copy that has this status and gives the model no text."""
+        return replace(self, status=status, always="", on_demand="")
 
     @property
     def loads(self) -> bool:
+        """Whether the client loads it, whole or in part."""
         return self.status in ("listed", "name-only", "unlisted", "loaded", "conditional", "cut")
 
 
 @dataclass(frozen=True)
 class Script:
-    """A file that a command starts. `path` is None if it is not the artifact's to ship."""
+    """A file that a command starts.
+
+    `written` is the word in the command, and `installed` is where that leads under `PLUGIN` or `PROJECT`. `path` is
+    relative to the subject's folder, or None if the file is not the artifact's to ship.
+    """
 
     written: str
     installed: str
@@ -81,12 +94,14 @@ class Launch:
 
     @property
     def shipped_script(self) -> Script | None:
-        """Its script, if that is a file of the artifact's."""
+        """Its script if that is one of the artifact's files, and otherwise None."""
         return self.script if self.script and self.script.status == "file" else None
 
 
 @dataclass(frozen=True)
 class Hook:
+    """One handler that is registered for one event. Its `id` is the event's name and its number under that event."""
+
     id: str
     event: Event
     place: Place
@@ -96,7 +111,7 @@ class Hook:
     type: str = "command"
     command: str = ""
     args: Sequence[str] | None = None
-    """With arguments there is no shell."""
+    """If there are arguments, the client starts the command without a shell."""
     timeout: float | None = None
     """In seconds, as the client reads what was declared."""
     waited: bool = True
@@ -114,18 +129,26 @@ class Hook:
 
     @property
     def is_guard(self) -> bool:
+        """Whether it can stop an action, which takes an event that allows that and a client that waits for it."""
         return self.event.guard and self.waited
 
     @property
     def command_line(self) -> tuple[str, ...]:
+        """The command with its arguments, if it has any."""
         return (self.command, *(self.args or ()))
 
     def fires_on(self, hook_input: HookInput) -> bool:
+        """Return whether the client would start this hook for an input."""
         return hook_input.event.name == self.event.name and hook_input.reaches(self.matcher, self.condition)
 
 
 @dataclass(frozen=True)
 class Server:
+    """A registered MCP server: a remote one with a `url`, or a local one that `argv` starts.
+
+    `listed_as` is the client's name for it, and `unset` has the variables in its entry that nothing expands.
+    """
+
     name: str
     listed_as: str
     place: Place
@@ -140,6 +163,8 @@ class Server:
 
 @dataclass(frozen=True)
 class LanguageServer:
+    """A language server that a plugin registers."""
+
     name: str
     place: Place
     command: str
@@ -158,12 +183,14 @@ class Artifact:
     env: Mapping[str, str]
     """What the user adds to the environment of its hooks and servers."""
     prose: Sequence[TextComponent]
+    """Its skills, commands, workflows, subagents and instruction files, loaded or not."""
     hooks: Sequence[Hook]
     servers: Sequence[Server]
     language_servers: Sequence[LanguageServer]
     shipped: Sequence[str]
     """The files and folders that go into the sandbox."""
     checked: Sequence[str]
+    """The files that were checked against the client's rules."""
     conformance: Sequence[Finding]
     reachability: Sequence[Finding]
     gaps: Sequence[Gap]

@@ -1,12 +1,11 @@
-"""Finding skills, commands and subagents in folders, and those that the client would walk past."""
+"""Finds the skills, commands and subagents in a folder, and reports those that the client would pass over."""
 
 import posixpath
-from dataclasses import replace
 
 from context_report.artifacts.builder import ArtifactBuilder
 from context_report.artifacts.components import TextComponent
 from context_report.artifacts.source import join
-from context_report.artifacts.text_components import read_prose
+from context_report.artifacts.text_components import read_text_component
 from context_report.profiles.profile import Scope
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Place
@@ -15,34 +14,35 @@ SKILL_FILE = "SKILL.md"
 _MISNAMED = ("skill.md", "skills.md", "skill.markdown", "skill.txt", "skill.md.txt")
 
 
-def read_skill(reader: ArtifactBuilder, scope: Scope, folder: str, name: str) -> bool:
-    """Read the skill in `folder`. False if the folder does not try to be one."""
-    names = reader.source.names(folder)
+def read_skill(builder: ArtifactBuilder, scope: Scope, folder: str, name: str) -> bool:
+    """Read the skill in `folder`. Return False if nothing there was meant as a skill's file."""
+    names = builder.source.names(folder)
     if SKILL_FILE in names:
-        read_prose(reader, "skill", scope, join(folder, SKILL_FILE), name)
+        read_text_component(builder, "skill", scope, join(folder, SKILL_FILE), name)
         return True
     misnamed = next((each for each in names if each.lower() in _MISNAMED), None)
     if misnamed:
-        report_misnamed(reader, join(folder, misnamed), name)
+        report_misnamed(builder, join(folder, misnamed), name)
     return misnamed is not None
 
 
-def report_misnamed(reader: ArtifactBuilder, path: str, name: str) -> None:
+def report_misnamed(builder: ArtifactBuilder, path: str, name: str) -> None:
+    """Report a skill whose file at `path` is not named exactly SKILL.md, and record it as dropped."""
     message = (
-        f"The file is named {posixpath.basename(path)}; {reader.client} looks only for {SKILL_FILE} "
+        f"The file is named {posixpath.basename(path)}; {builder.client} looks only for {SKILL_FILE} "
         "(case-sensitive on Linux), so the skill does not exist."
     )
-    reader.rejected(FindingId.SKILL_FILE_NAME, Place(path), message, f"Rename it to {SKILL_FILE}.")
-    reader.prose.append(TextComponent("skill", name or reader.name, Place(path), "dropped"))
+    builder.rejected(FindingId.SKILL_FILE_NAME, Place(path), message, f"Rename it to {SKILL_FILE}.")
+    builder.prose.append(TextComponent("skill", name or builder.name, Place(path), "dropped"))
 
 
-def read_skills(reader: ArtifactBuilder, scope: Scope, folder: str) -> None:
+def read_skills(builder: ArtifactBuilder, scope: Scope, folder: str) -> None:
     """Read a skill's folder, or a folder of skills."""
-    source = reader.source
+    source = builder.source
     if source.status(folder) == "outside":
-        reader.outside(folder)
+        builder.report_outside(folder)
     if SKILL_FILE in source.names(folder) and scope == "plugin":
-        read_skill(reader, scope, folder, "" if folder in (".", "skills") else posixpath.basename(folder))
+        read_skill(builder, scope, folder, "" if folder in (".", "skills") else posixpath.basename(folder))
         return
     pending = [(join(folder, name), 1) for name in source.names(folder)]
     seen = {source.real(folder)}
@@ -50,62 +50,72 @@ def read_skills(reader: ArtifactBuilder, scope: Scope, folder: str) -> None:
         path, depth = pending.pop(0)
         status = source.status(path)
         if status == "outside":
-            reader.outside(path)
+            builder.report_outside(path)
         elif status == "missing" and depth == 1:
-            reader.data(path)
+            builder.read_bytes(path)
         elif status == "folder" and source.real(path) not in seen:
             seen.add(source.real(path))
-            if not read_skill(reader, scope, path, posixpath.basename(path)):
-                deeper = depth < reader.profile.prose["skill", scope].depth
-                children = (join(path, name) for name in source.names(path)) if deeper else ()
-                pending += [(child, depth + 1) for child in children]
+            is_skill = read_skill(builder, scope, path, posixpath.basename(path))
+            if not is_skill and depth < builder.profile.prose["skill", scope].depth:
+                pending += [(join(path, name), depth + 1) for name in source.names(path)]
 
 
-def read_files(reader: ArtifactBuilder, kind: str, place: str) -> None:
+def read_files(builder: ArtifactBuilder, kind: str, place: str) -> None:
     """Read a plugin's command or subagent file, or its folder of them."""
-    source, rules = reader.source, reader.profile.prose[kind, "plugin"]
-    paths = list(source.walk(place, rules.depth)) if source.status(place) == "folder" else [place]
-    skill_folders = [posixpath.dirname(path) + "/" for path in paths if path.endswith(f"/{SKILL_FILE}")]
-    before = len(reader.prose), len(reader.reachability)
+    source, rules = builder.source, builder.profile.prose[kind, "plugin"]
+    paths = list(source.files_at(place, rules.depth))
+    skill_folders = tuple(posixpath.dirname(path) + "/" for path in paths if path.endswith(f"/{SKILL_FILE}"))
+    first_component, first_finding = len(builder.prose), len(builder.reachability)
     for path in paths:
-        *folders, name = path.removeprefix(f"{place}/").split("/") if path != place else [posixpath.basename(path)]
-        suffix = next((suffix for suffix in rules.suffixes if name.endswith(suffix)), None)
-        if name == SKILL_FILE and folders and kind == "command":
-            read_prose(reader, kind, "plugin", path, folders[-1], tuple(folders[:-1]))
-        elif _is_documentation(name) and (kind == "subagent" or rules.needs_frontmatter):
-            message = f"{path} is in a folder of {kind}s, so {reader.client} tries to load it as one."
-            reader.noted(FindingId.STRAY_README, Place(path), message, "Move it out of that folder.")
-        elif suffix and not (kind == "command" and path.startswith(tuple(skill_folders))):
-            read_prose(reader, kind, "plugin", path, name.removesuffix(suffix), tuple(folders))
-        elif source.status(path) == "outside":
-            reader.outside(path)
-    undecodable = [
-        finding.place for finding in reader.reachability[before[1] :] if finding.id == FindingId.BAD_ENCODING
-    ]
-    if rules.invalid_utf8_drops_all and undecodable and any(prose.loads for prose in reader.prose[before[0] :]):
-        lost = reader.prose[before[0] :]
-        reader.prose[before[0] :] = [replace(prose, status="dropped", always="", on_demand="") for prose in lost]
-        message = f"Because {undecodable[0].path} is not UTF-8, {reader.client} skips every other {kind} too."
-        reader.unreached(FindingId.BAD_ENCODING, undecodable[0], message, "Save it as UTF-8.")
+        relative = posixpath.basename(path) if path == place else path.removeprefix(f"{place}/")
+        _read_file(builder, kind, path, relative, in_skill_folder=path.startswith(skill_folders))
+    if rules.invalid_utf8_drops_all:
+        _drop_all_if_undecodable(builder, kind, first_component, first_finding)
+
+
+def _read_file(builder: ArtifactBuilder, kind: str, path: str, relative: str, *, in_skill_folder: bool) -> None:
+    """Read one file among a plugin's commands or subagents. `relative` is its path within their folder."""
+    rules = builder.profile.prose[kind, "plugin"]
+    *folders, name = relative.split("/")
+    suffix = next((suffix for suffix in rules.suffixes if name.endswith(suffix)), None)
+    if name == SKILL_FILE and folders and kind == "command":
+        read_text_component(builder, kind, "plugin", path, folders[-1], tuple(folders[:-1]))
+    elif _is_documentation(name) and (kind == "subagent" or rules.needs_frontmatter):
+        message = f"{path} is in a folder of {kind}s, so {builder.client} tries to load it as one."
+        builder.noted(FindingId.STRAY_README, Place(path), message, "Move it out of that folder.")
+    elif suffix and not (kind == "command" and in_skill_folder):
+        read_text_component(builder, kind, "plugin", path, name.removesuffix(suffix), tuple(folders))
+    elif builder.source.status(path) == "outside":
+        builder.report_outside(path)
+
+
+def _drop_all_if_undecodable(builder: ArtifactBuilder, kind: str, first_component: int, first_finding: int) -> None:
+    """Drop the components from `first_component` on, if a finding from `first_finding` on says one is not UTF-8."""
+    findings, components = builder.reachability[first_finding:], builder.prose[first_component:]
+    undecodable = [finding.place for finding in findings if finding.id == FindingId.BAD_ENCODING]
+    if undecodable and any(component.loads for component in components):
+        builder.prose[first_component:] = [component.unloaded("dropped") for component in components]
+        message = f"Because {undecodable[0].path} is not UTF-8, {builder.client} skips every other {kind} too."
+        builder.unreached(FindingId.BAD_ENCODING, undecodable[0], message, "Save it as UTF-8.")
 
 
 def _is_documentation(name: str) -> bool:
     return name.lower() == "readme.md" or (name.startswith("_") and name.endswith(".md"))
 
 
-def resolve_duplicates(reader: ArtifactBuilder) -> None:
-    """Of two parts that the client would call by one name, it keeps the first."""
+def resolve_duplicates(builder: ArtifactBuilder) -> None:
+    """Mark as shadowed each component that the client would call by the same name as an earlier one."""
     first: dict[tuple[bool, str], TextComponent] = {}
-    for index, prose in enumerate(reader.prose):
-        if not (prose.loads and prose.listed_as):
+    for index, component in enumerate(builder.prose):
+        if not (component.loads and component.listed_as):
             continue
-        winner = first.setdefault((prose.kind == "subagent", prose.listed_as), prose)
-        if winner is prose:
+        winner = first.setdefault((component.kind == "subagent", component.listed_as), component)
+        if winner is component:
             continue
-        reader.prose[index] = replace(prose, status="shadowed", always="", on_demand="")
-        if reader.source.real(winner.place.path) != reader.source.real(prose.place.path):
+        builder.prose[index] = component.unloaded("shadowed")
+        if builder.source.real(winner.place.path) != builder.source.real(component.place.path):
             message = (
-                f"This {prose.kind} and the {winner.kind} in {winner.place.path} share the name "
-                f"{prose.listed_as}, so the model is offered only one of them."
+                f"This {component.kind} and the {winner.kind} in {winner.place.path} share the name "
+                f"{component.listed_as}, so the model is offered only one of them."
             )
-            reader.unreached(FindingId.NAME_SHADOWED, prose.place, message, "Rename one of them.")
+            builder.unreached(FindingId.NAME_SHADOWED, component.place, message, "Rename one of them.")

@@ -1,4 +1,4 @@
-"""YAML frontmatter, parsed as forgivingly as one client parses it and no more."""
+"""Parses YAML frontmatter exactly as forgivingly as one client does."""
 
 import functools
 import re
@@ -22,6 +22,13 @@ _BLOCK_MARK = re.compile(r"[|>][+\-\d]{0,2}\s*")
 
 @dataclass(frozen=True)
 class Frontmatter:
+    """A Markdown file, split into its frontmatter and its body.
+
+    `text` is the YAML and `fields` is what it parses to. A `rescued` frontmatter is invalid YAML that this client
+    repairs, by quoting the values of `rescued_keys`, and a `too-long` one is more than we parse. `ended_early` says
+    that the client took a `---` inside a value for the end.
+    """
+
     state: Literal["absent", "valid", "rescued", "broken", "too-long"]
     body: str
     fields: dict[str, Any] = field(default_factory=dict)
@@ -33,10 +40,12 @@ class Frontmatter:
     body_line: int = 1
 
     def line_of(self, key: str) -> int:
+        """Return the line of the file on which a top-level key stands, or 1 if it is absent."""
         match = re.search(rf"^{re.escape(key)}\s*:", self.text, re.MULTILINE)
         return 2 + self.text.count("\n", 0, match.start()) if match else 1
 
     def string(self, key: str) -> str:
+        """Return a key's value as text. It is empty if the key is absent, or holds a list or a map."""
         value = self.fields.get(key)
         if isinstance(value, bool):
             return str(value).lower()
@@ -44,11 +53,14 @@ class Frontmatter:
 
 
 class _InvalidError(Exception):
+    """The YAML does not parse. `line` is counted in the whole file."""
+
     def __init__(self, problem: str, line: int = 2) -> None:
         self.problem, self.line = problem, line
 
 
 def parse_frontmatter(text: str, rules: TextRules) -> Frontmatter:
+    """Split a file's text into frontmatter and body, as a client with these rules does."""
     opening = _OPENING.match(text)
     if not opening:
         late = _LATE_OPENING.match(text[:2000])
@@ -74,6 +86,7 @@ def parse_frontmatter(text: str, rules: TextRules) -> Frontmatter:
 
 
 def _rescue(block: str, rules: TextRules) -> tuple[dict[str, Any] | None, tuple[str, ...]]:
+    """Repair invalid YAML as the client does. Return its fields, or None, and the keys that needed quotes."""
     if rules.yaml == "strict":
         return None, ()
 
@@ -92,7 +105,9 @@ def _rescue(block: str, rules: TextRules) -> tuple[dict[str, Any] | None, tuple[
     try:
         return _load(mended, rules), tuple(invalid)
     except _InvalidError:
-        return (dict(_TOP_LEVEL.findall(block)) if rules.yaml == "lenient" else None), ()
+        if rules.yaml == "lenient":
+            return dict(_TOP_LEVEL.findall(block)), ()
+        return None, ()
 
 
 def _is_valid(block: str, rules: TextRules) -> bool:
@@ -108,12 +123,8 @@ def _load(block: str, rules: TextRules) -> dict[str, Any]:
 
     loader = _loader()
     try:
-        if len(block) > 2000:  # The C composer recurses without a check, and could overflow the stack.
-            depth = 0
-            for event in yaml.parse(block, loader):
-                depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-                if depth > MAX_NESTING:
-                    raise _InvalidError(f"nested deeper than {MAX_NESTING}")
+        if len(block) > 2000:
+            _check_nesting(block)
         fields = yaml.load(block, loader)
     except yaml.MarkedYAMLError as error:
         problem = re.sub(r"(tag|alias|found) '.{2,}", r"\1", error.problem or "")  # The rest is the subject's text.
@@ -128,9 +139,23 @@ def _load(block: str, rules: TextRules) -> dict[str, Any]:
     return {key: value for key, value in (fields or {}).items() if isinstance(key, str)}
 
 
+def _check_nesting(block: str) -> None:
+    """Refuse deeply nested YAML. The C composer recurses without a check, and could overflow the stack."""
+    import yaml
+
+    depth = 0
+    for event in yaml.parse(block, _loader()):
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
+        if depth > MAX_NESTING:
+            raise _InvalidError(f"nested deeper than {MAX_NESTING}")
+
+
 @functools.cache
 def _loader() -> Any:
-    """A safe loader with YAML 1.2's scalars, as the clients have: `no` and dates stay text."""
+    """Return a safe loader with the scalars of YAML 1.2, as the clients have it: `no` and dates stay text."""
     import yaml
 
     # Merge keys copy what an alias only shares, so a few lines of them could fill the memory.
@@ -148,6 +173,6 @@ def _loader() -> Any:
 
 
 def _integer(loader: Any, node: Any) -> int | str:
-    """With `!!int` a number can be of any length, and Python refuses to print a very long one."""
+    """Leave a very long `!!int` as text, because Python refuses to print such a number."""
     text: str = loader.construct_scalar(node)
     return text if len(text) > _LONGEST_INTEGER else int(loader.construct_yaml_int(node))

@@ -1,14 +1,15 @@
-"""Instruction files and rules, with what they import."""
+"""Reads instruction files and rules, and follows their `@path` imports as far as the client does."""
 
 import posixpath
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
-from context_report._util.files import UTF16_MARKS
 from context_report._util.text import short
 from context_report.artifacts import markdown
 from context_report.artifacts.builder import ArtifactBuilder
 from context_report.artifacts.components import TextComponent, TextStatus
+from context_report.artifacts.encoding import cut_to_bytes, decode, first_invalid_line, is_utf16
 from context_report.artifacts.frontmatter import Frontmatter, parse_frontmatter
 from context_report.artifacts.project_locations import fits
 from context_report.artifacts.source import Source, join
@@ -25,64 +26,68 @@ _SCOPE_KEYS = ("paths", "path", "globs", "glob", "applyto", "appliesto")
 _RULE_SYNTAX = TextRules("", yaml="lenient", duplicate_keys=True)
 
 
-def read_instructions(reader: ArtifactBuilder, path: str, *, is_rule: bool = False, nested: bool = False) -> None:
+def read_instructions(builder: ArtifactBuilder, path: str, *, is_rule: bool = False, nested: bool = False) -> None:
     """Read one instruction file and all that it imports.
 
     A rule's frontmatter says when it applies, and a `nested` file applies only to work in its folder.
     """
-    seen = {reader.source.real(each) for each in (path, *(prose.place.path for prose in reader.prose if prose.loads))}
+    loaded = [component.place.path for component in builder.prose if component.loads]
+    seen = {builder.source.real(each) for each in (path, *loaded)}
+    follows_imports = _follows_imports(builder, path)
     pending = [(path, 0)]
     conditional = nested
     while pending:
         current, hops = pending.pop(0)
-        text = _text(reader, current)
+        text = _read_text(builder, current)
         if text is None:
             continue
-        listing = ""
+        body, listing = text, ""
         if is_rule and not hops:
             matter = parse_frontmatter(text, _RULE_SYNTAX)
-            conditional, listing = _scope(reader, current, matter)
+            conditional, listing = _rule_scope(builder, current, matter)
             body = matter.body
-        else:
-            body = text
-        _add(reader, current, "import" if hops else "instructions", body, listing, conditional=conditional)
+        _add_component(builder, current, "import" if hops else "instructions", body, listing, conditional=conditional)
         imports = markdown.imports(text)
-        reader.limit(current, imports, "imports and mentions")
+        builder.enforce_limit(current, imports, "imports and mentions")
         for written, line in imports.items():
-            target = _import_target(reader, path, Place(current, line), written, hops, seen)
-            if target:
+            place = Place(current, line)
+            target = _import_target(builder, place, written, followed=follows_imports)
+            if target and _check_hop(builder, place, written, target, hops, seen):
+                seen.add(builder.source.real(target))
                 pending.append((target, hops + 1))
 
 
-def _text(reader: ArtifactBuilder, path: str) -> str | None:
-    limit, place = reader.profile.instructions.max_bytes, Place(path)
-    status: TextStatus = "dropped"
-    if limit and reader.source.size(path) > limit:
-        message = f"{path} is larger than {limit:,} bytes, so {reader.client} skips it."
-        reader.rejected(FindingId.FILE_TOO_LARGE, place, message, "Shorten it.")
-    elif (data := reader.data(path)) is None:
-        status = "unread"
-    elif data.startswith(UTF16_MARKS):
-        message = f"{path} is UTF-16. {reader.client} reads it as UTF-8, so the model gets garbage."
-        reader.rejected(FindingId.BAD_ENCODING, place, message, "Save it as UTF-8.")
-    else:
-        text = data.decode("utf-8-sig", "replace")
-        if text.count("\ufffd") > data.count("\ufffd".encode()):
-            message = f"{path} is not UTF-8, so some characters reach the model as U+FFFD."
-            reader.tolerated(FindingId.BAD_ENCODING, place, message, "Save it as UTF-8.")
-        if re.fullmatch(r"[\w./-]{1,200}\.md", text) and reader.source.exists(join(posixpath.dirname(path), text)):
-            message = f"{path} holds only a file's name, as a symbolic link does when it is checked out as text."
-            reader.unreached(FindingId.LINK_AS_TEXT, place, message, "Make it a link again, or an import.")
-        return text
-    reader.prose.append(TextComponent("instructions", path, place, status))
-    return None
+def _read_text(builder: ArtifactBuilder, path: str) -> str | None:
+    """Return a file's text, or None after recording why the model gets none of it."""
+    limit, place = builder.profile.instructions.max_bytes, Place(path)
+    if limit and builder.source.size(path) > limit:
+        message = f"{path} is larger than {limit:,} bytes, so {builder.client} skips it."
+        builder.rejected(FindingId.FILE_TOO_LARGE, place, message, "Shorten it.")
+        builder.prose.append(TextComponent("instructions", path, place, "dropped"))
+        return None
+    data = builder.read_bytes(path)
+    if data is None:
+        builder.prose.append(TextComponent("instructions", path, place, "unread"))
+        return None
+    if is_utf16(data):
+        message = f"{path} is UTF-16. {builder.client} reads it as UTF-8, so the model gets garbage."
+        builder.rejected(FindingId.BAD_ENCODING, place, message, "Save it as UTF-8.")
+        builder.prose.append(TextComponent("instructions", path, place, "dropped"))
+        return None
+    if first_invalid_line(data):
+        message = f"{path} is not UTF-8, so some characters reach the model as U+FFFD."
+        builder.tolerated(FindingId.BAD_ENCODING, place, message, "Save it as UTF-8.")
+    text = decode(data)
+    if re.fullmatch(r"[\w./-]{1,200}\.md", text) and builder.source.exists(join(posixpath.dirname(path), text)):
+        message = f"{path} holds only a file's name, as a symbolic link does when it is checked out as text."
+        builder.unreached(FindingId.LINK_AS_TEXT, place, message, "Make it a link again, or an import.")
+    return text
 
 
-def _scope(reader: ArtifactBuilder, path: str, matter: Frontmatter) -> tuple[bool, str]:
-    """Whether a rule applies only sometimes, and the line that announces it if so."""
-    rules = reader.profile.instructions
-    given: object = next((matter.fields[key] for key in rules.scope_keys if matter.fields.get(key)), [])
-    globs = [glob.strip() for glob in (given if isinstance(given, list) else [given]) if isinstance(glob, str)]
+def _rule_scope(builder: ArtifactBuilder, path: str, matter: Frontmatter) -> tuple[bool, str]:
+    """Return whether a rule applies only sometimes, and if so the line that announces it to the model."""
+    rules = builder.profile.instructions
+    globs = _scope_globs(matter, rules.scope_keys)
     description = matter.string("description")
     if rules.always_key:
         conditional = matter.string(rules.always_key) != "true"
@@ -90,42 +95,62 @@ def _scope(reader: ArtifactBuilder, path: str, matter: Frontmatter) -> tuple[boo
             message = (
                 f"The rule has no `{rules.always_key}`, globs or description, so it applies only when a user names it."
             )
-            reader.weakened(
-                FindingId.RULE_NEVER_APPLIES, Place(path), message, "Say when it applies in its frontmatter."
-            )
+            fix = "Say when it applies in its frontmatter."
+            builder.weakened(FindingId.RULE_NEVER_APPLIES, Place(path), message, fix)
     else:
-        conditional = bool(globs) and not (len(globs) == 1 and globs[0] in _EVERYWHERE)
-    foreign = [key for key in matter.fields if key.lower().replace("_", "").replace("-", "") in _SCOPE_KEYS]
-    if rules.scope_keys and not any(key in matter.fields for key in (*rules.scope_keys, rules.always_key)) and foreign:
-        message = f"{reader.client} ignores `{short(foreign[0], 30)}`, so the rule is not limited to those files."
-        place = Place(path, matter.line_of(foreign[0]))
-        reader.tolerated(FindingId.FRONTMATTER_KEY_IGNORED, place, message, f"Write `{rules.scope_keys[0]}`.")
+        everywhere = len(globs) == 1 and globs[0] in _EVERYWHERE
+        conditional = bool(globs) and not everywhere
+    _check_scope_key(builder, path, matter)
+    if not conditional:
+        return False, ""
     values = {"scope": ", ".join(globs), "path": posixpath.basename(path), "description": description}
-    return conditional, fill_text(rules.scoped_listing, values) if conditional else ""
+    return True, fill_text(rules.scoped_listing, values)
 
 
-def _add(reader: ArtifactBuilder, path: str, kind: str, text: str, listing: str, *, conditional: bool) -> None:
-    rules = reader.profile.instructions
+def _scope_globs(matter: Frontmatter, keys: Sequence[str]) -> list[str]:
+    """Return the globs under the first of `keys` that has a value."""
+    given: object = next((matter.fields[key] for key in keys if matter.fields.get(key)), [])
+    globs = given if isinstance(given, list) else [given]
+    return [glob.strip() for glob in globs if isinstance(glob, str)]
+
+
+def _check_scope_key(builder: ArtifactBuilder, path: str, matter: Frontmatter) -> None:
+    """Report a rule that is limited to some files only by a key which this client does not read."""
+    rules = builder.profile.instructions
+    if not rules.scope_keys or any(key in matter.fields for key in (*rules.scope_keys, rules.always_key)):
+        return
+    foreign = [key for key in matter.fields if key.lower().replace("_", "").replace("-", "") in _SCOPE_KEYS]
+    if foreign:
+        message = f"{builder.client} ignores `{short(foreign[0], 30)}`, so the rule is not limited to those files."
+        place = Place(path, matter.line_of(foreign[0]))
+        builder.tolerated(FindingId.FRONTMATTER_KEY_IGNORED, place, message, f"Write `{rules.scope_keys[0]}`.")
+
+
+def _add_component(
+    builder: ArtifactBuilder, path: str, kind: str, text: str, listing: str, *, conditional: bool
+) -> None:
+    """Add a file's text as the client sends it: without comments if it strips them, cut at its cap, and wrapped."""
+    rules = builder.profile.instructions
     status: TextStatus = "loaded"
     if rules.strips_comments:
         text = markdown.without_comments(text)
-    data = text.encode()
-    above = _bytes_above(reader, path) if rules.cut_at_bytes else 0
-    if rules.cut_at_bytes and above + len(data) > rules.cut_at_bytes:
-        text, status = data[: max(rules.cut_at_bytes - above, 0)].decode(errors="ignore"), "cut"
+    size = len(text.encode())
+    above = _bytes_above(builder, path) if rules.cut_at_bytes else 0
+    if rules.cut_at_bytes and above + size > rules.cut_at_bytes:
+        text, status = cut_to_bytes(text, max(rules.cut_at_bytes - above, 0)), "cut"
         shared = f", after {above:,} in the folders above it" if above else ""
         message = (
-            f"{path} has {len(data):,} bytes{shared}; {reader.client} truncates project instructions at "
+            f"{path} has {size:,} bytes{shared}; {builder.client} truncates project instructions at "
             f"{rules.cut_at_bytes:,} (`{rules.cap_setting}`), so the model never sees the text from this line on."
         )
-        reader.weakened(
+        builder.weakened(
             FindingId.INSTRUCTIONS_CUT,
             Place(path, 1 + text.count("\n")),
             message,
             "Shorten it, or move detail into skills.",
         )
     elif not text.strip():
-        reader.weakened(
+        builder.weakened(
             FindingId.INSTRUCTIONS_EMPTY,
             Place(path),
             f"{path} gives the model no text.",
@@ -133,24 +158,28 @@ def _add(reader: ArtifactBuilder, path: str, kind: str, text: str, listing: str,
         )
     sent = fill_text(rules.wrapper, {"path": path, "text": text.strip()}) if text.strip() else ""
     if conditional:
-        reader.prose.append(TextComponent(kind, path, Place(path), "conditional", always=listing, on_demand=sent))
+        builder.prose.append(TextComponent(kind, path, Place(path), "conditional", always=listing, on_demand=sent))
     else:
-        reader.prose.append(TextComponent(kind, path, Place(path), status, always=sent))
+        builder.prose.append(TextComponent(kind, path, Place(path), status, always=sent))
 
 
-def _bytes_above(reader: ArtifactBuilder, path: str) -> int:
-    """What the files of the same name in the folders above, as far as the root, take of a shared cap."""
-    source, name, total = reader.source, posixpath.basename(path), 0
+def _bytes_above(builder: ArtifactBuilder, path: str) -> int:
+    """Return how much of a shared cap the files of the same name take in the folders above, as far as the root."""
+    source, name, total = builder.source, posixpath.basename(path), 0
     folder = posixpath.dirname(path) or "."
-    while source.real(folder) != source.root and source.status(folder := join(folder, "..")) == "folder":
-        if size := source.size(join(folder, name)):
+    while source.real(folder) != source.root:
+        folder = join(folder, "..")
+        if source.status(folder) != "folder":
+            break
+        size = source.size(join(folder, name))
+        if size:
             source.bind(join(folder, name))
             total += size
     return total
 
 
 def _is_file_name(source: Source, folder: str, written: str) -> bool:
-    """Whether an `@word` was meant as a file, and is no user, scoped package or address."""
+    """Return whether an `@word` was meant as a file, and is no user, scoped package or address."""
     if "://" in written or "@" in written:
         return False
     if written.lower().endswith((".md", ".mdc", ".mdx")) or "/" not in written:
@@ -161,55 +190,61 @@ def _is_file_name(source: Source, folder: str, written: str) -> bool:
     return bool(_ANY_FILE.fullmatch(written)) and source.exists(join(folder, top))
 
 
-def _import_target(
-    reader: ArtifactBuilder, top: str, place: Place, written: str, hops: int, seen: set[Path]
-) -> str | None:
-    """The file that an `@path` brings in, or None after reporting why it brings in nothing."""
-    rules, source = reader.profile.instructions, reader.source
-    location = join(source.location or ".", top) if source.is_folder else source.location or top
-    followed = rules.import_hops and not any(
-        fits(each, rules.no_imports_in) for each in (posixpath.basename(top), location)
-    )
-    shown = f"@{short(written)}"
-    looks_like_file = _is_file_name(source, posixpath.dirname(place.path), written)
+def _follows_imports(builder: ArtifactBuilder, path: str) -> bool:
+    """Return whether the client expands the imports that start from this file."""
+    rules, source = builder.profile.instructions, builder.source
+    names = (posixpath.basename(path), source.location_of(path) or path)
+    return bool(rules.import_hops) and not any(fits(name, rules.no_imports_in) for name in names)
+
+
+def _import_target(builder: ArtifactBuilder, place: Place, written: str, *, followed: bool) -> str | None:
+    """Return the file that an `@path` brings in. If it brings in none and was meant to, report why."""
+    source, folder = builder.source, posixpath.dirname(place.path)
+    meant_as_file = _is_file_name(source, folder, written)
     if written.startswith(("~", "/")):
-        if followed and looks_like_file:
-            message = f"{shown} points outside the project, so it loads for no one else, if at all."
-            reader.weakened(
-                FindingId.IMPORT_OUTSIDE, place, message, "Move the file into the project and use a relative path."
-            )
+        if followed and meant_as_file:
+            message = f"@{short(written)} points outside the project, so it loads for no one else, if at all."
+            fix = "Move the file into the project and use a relative path."
+            builder.weakened(FindingId.IMPORT_OUTSIDE, place, message, fix)
         return None
-    target = join(posixpath.dirname(place.path), written)
-    status = source.status(target)
-    if not followed:
-        if status == "file" and looks_like_file:
-            message = f"{reader.client} does not expand {shown} here: the model gets the name, not the text."
-            reader.weakened(FindingId.IMPORT_NOT_FOLLOWED, place, message, "Put the text in this file.")
-    elif status == "outside":
-        if looks_like_file:
-            reader.outside(target)
-        # With no root given, the project may well reach further than the folder that we may read.
-        if looks_like_file and source.location is not None:
-            message = f"{shown} points outside the project, so {reader.client} silently drops it."
-            fix = "Move the file into the project."
-            reader.weakened(FindingId.IMPORT_OUTSIDE, place, message, fix)
-    elif status == "folder":
-        return None
-    elif status != "file":
-        if looks_like_file:
-            message = (
-                f"The import {shown} does not exist (paths are relative to the importing file, and case-sensitive), "
-                "so it is silently dropped."
-            )
-            reader.unreached(
-                FindingId.IMPORT_MISSING, place, message, "Mend the path, or put it in backticks if it is no import."
-            )
-    elif not _BINARY_FILE.fullmatch(written) and source.real(target) not in seen:
-        if hops < rules.import_hops:
-            seen.add(source.real(target))
-            return target
-        message = (
-            f"{shown} is import hop {hops + 1}; {reader.client} follows only {rules.import_hops}, so it is dropped."
-        )
-        reader.unreached(FindingId.IMPORT_TOO_DEEP, place, message, "Import it from a file nearer the top.")
+    target = join(folder, written)
+    if source.status(target) == "file" and followed:
+        return target
+    if meant_as_file:
+        _report_lost_import(builder, place, written, target, followed=followed)
     return None
+
+
+def _report_lost_import(builder: ArtifactBuilder, place: Place, written: str, target: str, *, followed: bool) -> None:
+    shown, status = f"@{short(written)}", builder.source.status(target)
+    if not followed:
+        if status == "file":
+            message = f"{builder.client} does not expand {shown} here: the model gets the name, not the text."
+            builder.weakened(FindingId.IMPORT_NOT_FOLLOWED, place, message, "Put the text in this file.")
+    elif status == "outside":
+        builder.report_outside(target)
+        # With no root given, the project may well reach further than the folder that we may read.
+        if builder.source.location is not None:
+            message = f"{shown} points outside the project, so {builder.client} silently drops it."
+            builder.weakened(FindingId.IMPORT_OUTSIDE, place, message, "Move the file into the project.")
+    elif status != "folder":
+        message = (
+            f"The import {shown} does not exist (paths are relative to the importing file, and case-sensitive), "
+            "so it is silently dropped."
+        )
+        fix = "Mend the path, or put it in backticks if it is no import."
+        builder.unreached(FindingId.IMPORT_MISSING, place, message, fix)
+
+
+def _check_hop(builder: ArtifactBuilder, place: Place, written: str, target: str, hops: int, seen: set[Path]) -> bool:
+    """Return whether an imported file is text that is still to be read. Report it if it is a hop too far."""
+    if _BINARY_FILE.fullmatch(written) or builder.source.real(target) in seen:
+        return False
+    most_hops = builder.profile.instructions.import_hops
+    if hops < most_hops:
+        return True
+    message = (
+        f"@{short(written)} is import hop {hops + 1}; {builder.client} follows only {most_hops}, so it is dropped."
+    )
+    builder.unreached(FindingId.IMPORT_TOO_DEEP, place, message, "Import it from a file nearer the top.")
+    return False

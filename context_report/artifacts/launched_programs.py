@@ -1,4 +1,4 @@
-"""What a hook's or a server's command starts: programs, and the scripts that the artifact ships."""
+"""Works out how the client starts a hook or server, and which programs and shipped scripts that starts in turn."""
 
 import posixpath
 import re
@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from context_report.artifacts.builder import ArtifactBuilder
 from context_report.artifacts.components import PLUGIN, PROJECT, Hook, Launch, Script, Server
-from context_report.artifacts.shell import MAX_SOURCE_CHARACTERS, UNKNOWN, Call, Reading, read_shell
+from context_report.artifacts.encoding import decode
+from context_report.artifacts.shell import MAX_SOURCE_CHARACTERS, UNKNOWN, Call, ShellSummary, read_shell
 from context_report.artifacts.source import join
 from context_report.profiles.profile import Profile
 from context_report.profiles.templates import fill
@@ -30,6 +31,7 @@ _RUNNERS = {
     "pipenv": "run",
 }
 _DOWNLOADERS = re.compile(r"(npx|uvx|bunx|pnpx|pipx|docker|podman)\b|(pnpm|yarn) dlx|npm exec|uv tool")
+_DEEPEST_SCRIPT = 4
 _WRAPPERS = ("env", "exec", "command", "nohup", "time", "nice", "timeout", "setsid")
 _INLINE_CODE = ("-c", "-e", "-m", "-p", "-r", "--eval", "-Command")
 _SCRIPT_SUFFIX = re.compile(r".*\.(sh|bash|py|[cm]?[jt]s|rb|pl|php|ps1|lua|go|R)")
@@ -37,42 +39,45 @@ _READS_VARIABLE = re.compile(r"""(?:environ(?:\.get)?|getenv|ENV|process\.env|Bu
 
 
 def variables_for(profile: Profile, hook: Hook, places: Mapping[str, str]) -> dict[str, str]:
-    """The environment that the client gives a hook."""
+    """Return the environment that the client gives a hook. `places` fills the profile's placeholders for folders."""
     own = profile.hooks.plugin_env if hook.scope == "plugin" else {}
     variables: dict[str, str] = fill({**profile.hooks.env, **own}, places)
     return variables | dict(hook.env)
 
 
 def argv_for(profile: Profile, hook: Hook, places: Mapping[str, str]) -> list[str]:
-    """What the client executes for a hook, after its own replacements in the text."""
+    """Return what the client executes for a hook, after its own replacements in the command's text."""
     if hook.args is not None:
-        return [_replaced(word, variables_for(profile, hook, places)) for word in (hook.command, *hook.args)]
+        return [_expand_variables(word, variables_for(profile, hook, places)) for word in (hook.command, *hook.args)]
     replacements = fill(profile.hooks.plugin_text, places) if hook.scope == "plugin" else {}
-    return [*profile.hooks.shell, _replaced(hook.command, replacements)]
+    return [*profile.hooks.shell, _expand_variables(hook.command, replacements)]
 
 
-def _replaced(text: str, variables: Mapping[str, str]) -> str:
+def _expand_variables(text: str, variables: Mapping[str, str]) -> str:
     return re.sub(r"\$\{([^{}]+)\}", lambda match: variables.get(match[1], match[0]), text)
 
 
 def follows_agent(profile: Profile, hook: Hook) -> bool:
+    """Return whether a hook runs in the agent's current folder, wherever the agent has moved."""
     return hook.given or profile.hooks.cwd[hook.scope] == "agent"
 
 
 def home_folder(profile: Profile, hook: Hook, places: Mapping[str, str]) -> str:
-    """Where a hook runs while the agent is at the project's root."""
-    base = places["plugin" if not hook.given and profile.hooks.cwd[hook.scope] == "plugin" else "project"]
-    return posixpath.normpath(posixpath.join(base, _replaced(hook.cwd or ".", variables_for(profile, hook, places))))
+    """Return the folder in which a hook runs while the agent is at the project's root."""
+    in_plugin_folder = not hook.given and profile.hooks.cwd[hook.scope] == "plugin"
+    base = places["plugin" if in_plugin_folder else "project"]
+    return join(base, _expand_variables(hook.cwd or ".", variables_for(profile, hook, places)))
 
 
-def trace_hook(reader: ArtifactBuilder, hook: Hook) -> Hook:
+def trace_hook(builder: ArtifactBuilder, hook: Hook) -> Hook:
+    """Return the hook with the programs that it starts and the variables that it reads and nothing sets."""
     if hook.type != "command":
         return hook
-    places = {"plugin": reader.plugin_root, "project": PROJECT, "data": UNKNOWN, "session": UNKNOWN}
-    variables = {**variables_for(reader.profile, hook, places), **reader.env, "PWD": ".", "HOME": "~"}
-    tracer = _Tracer(reader, variables, home_folder(reader.profile, hook, places))
-    argv = argv_for(reader.profile, hook, places)
-    launches = list(tracer.launches(Reading([Call(tuple(argv), 1, False)]), None, 0))
+    places = {"plugin": builder.plugin_root, "project": PROJECT, "data": UNKNOWN, "session": UNKNOWN}
+    variables = {**variables_for(builder.profile, hook, places), **builder.env, "PWD": ".", "HOME": "~"}
+    tracer = _Tracer(builder, variables, home_folder(builder.profile, hook, places))
+    argv = argv_for(builder.profile, hook, places)
+    launches = list(tracer.launches(ShellSummary([Call(tuple(argv), 1, False)]), None, 0))
     if hook.args is None:
         launches = launches[1:]  # The client's own shell.
     return replace(
@@ -84,81 +89,92 @@ def trace_hook(reader: ArtifactBuilder, hook: Hook) -> Hook:
     )
 
 
-def trace_server(reader: ArtifactBuilder, server: Server) -> Server:
-    tracer = _Tracer(reader, {**server.env, **reader.env, "PWD": ".", "HOME": "~"}, server.cwd)
+def trace_server(builder: ArtifactBuilder, server: Server) -> Server:
+    """Return the server with the programs that it starts."""
+    tracer = _Tracer(builder, {**server.env, **builder.env, "PWD": ".", "HOME": "~"}, server.cwd)
     calls = [Call(tuple(server.argv), 1, False)] if server.argv else []
-    return replace(server, launches=list(tracer.launches(Reading(calls), None, 0)))
+    return replace(server, launches=list(tracer.launches(ShellSummary(calls), None, 0)))
 
 
 class _Tracer:
-    def __init__(self, reader: ArtifactBuilder, variables: Mapping[str, str], cwd: str) -> None:
-        self.reader, self.variables, self.cwd = reader, variables, cwd
+    """Follows one command into the shell scripts that it starts, without running anything."""
+
+    def __init__(self, builder: ArtifactBuilder, variables: Mapping[str, str], cwd: str) -> None:
+        self.builder, self.variables, self.cwd = builder, variables, cwd
         self.moved = False
         self.splits_path = False
         self.unset: set[str] = set()
         self.unset_in_scripts: set[str] = set()
         self.opened: set[str] = set()
 
-    def launches(self, reading: Reading, script: str | None, depth: int) -> Iterator[Launch]:
-        (self.unset_in_scripts if script else self.unset).update(reading.unset)
+    def launches(self, summary: ShellSummary, script: str | None, depth: int) -> Iterator[Launch]:
+        """Yield what some shell text starts. `script` is the file that holds it, or None for the command line."""
+        if script:
+            self.unset_in_scripts.update(summary.unset)
+        else:
+            self.unset.update(summary.unset)
         # A name in a script that loads others may be defined there.
-        opaque = script and any(call.words[0] in (".", "source", "eval") for call in reading.calls)
-        for call in reading.calls:
-            words, own_timeout = _unwrapped(call.words)
+        loads_others = bool(script) and any(call.words[0] in (".", "source", "eval") for call in summary.calls)
+        for call in summary.calls:
+            words, own_timeout = _without_wrappers(call.words)
             if words[:1] == ("cd",) and not script:
                 self.cwd, self.moved = join(self.cwd, words[-1]), words[-1].startswith("/")
-            if not words or words[0] in reading.functions or _BUILTIN.fullmatch(words[0]):
+            if not words or words[0] in summary.functions or _BUILTIN.fullmatch(words[0]):
                 continue
-            written, direct = _script_word(words)
-            found = self._script(written) if written else None
-            # Inside a script, only what is anchored in the artifact can be told from the outside.
-            if script and not (found and found.path and not found.relative):
-                found, direct = None, False
-            optional = (
-                call.conditional
-                or bool(opaque and not found)
-                or any(word in reading.tested for word in (words[0], written))
-            )
-            if found and found.status == "file" and not found.relative and not call.conditional:
-                self.splits_path |= written in reading.unquoted
-            within = Place(script, call.line) if script else None
-            downloads = bool(_DOWNLOADERS.match(" ".join((posixpath.basename(words[0]), *words[1:2]))))
-            yield Launch(words[0], found, direct, optional, within, downloads, own_timeout)
-            if depth < 4:
-                inner = self._inside(words, found, script, depth + 1)
-                yield from (replace(launch, optional=True) if optional else launch for launch in inner)
+            launch = self._launch(summary, replace(call, words=words), script, loads_others=loads_others)
+            yield replace(launch, own_timeout=own_timeout)
+            if depth < _DEEPEST_SCRIPT:
+                for inner in self._inner_launches(words, launch.script, script, depth + 1):
+                    yield replace(inner, optional=inner.optional or launch.optional)
 
-    def _inside(self, words: Sequence[str], found: Script | None, script: str | None, depth: int) -> Iterator[Launch]:
+    def _launch(self, summary: ShellSummary, call: Call, script: str | None, *, loads_others: bool) -> Launch:
+        """Describe the program that one call starts."""
+        program = call.words[0]
+        written, direct = _script_word(call.words)
+        found = self._script(written) if written else None
+        anchored = found is not None and found.path is not None and not found.relative
+        # Inside a script, only what is anchored in the artifact can be told from the outside.
+        if script and not anchored:
+            found, direct = None, False
+        tested = program in summary.tested or written in summary.tested
+        optional = call.conditional or tested or (loads_others and not found)
+        if found and anchored and found.status == "file" and not call.conditional:
+            self.splits_path |= written in summary.unquoted
+        within = Place(script, call.line) if script else None
+        return Launch(program, found, direct, optional, within, _is_downloader(call.words))
+
+    def _inner_launches(
+        self, words: Sequence[str], found: Script | None, script: str | None, depth: int
+    ) -> Iterator[Launch]:
+        """Yield what a call's inline code or shell script starts, and note the variables that other code reads."""
         program = posixpath.basename(words[0])
         if program in SHELLS and len(words) > 2 and re.fullmatch("-[a-z]*c", words[1]):
             yield from self.launches(read_shell(words[2], self.variables, PROJECT), script, depth)
         elif not found and _INTERPRETER.fullmatch(program):
-            self.unset_in_scripts.update(set(_READS_VARIABLE.findall(" ".join(words))) - set(self.variables))
+            self._note_variables(" ".join(words))
         elif found and found.path and found.status == "file" and found.path not in self.opened:
             self.opened.add(found.path)
-            text = self.reader.source.read(found.path, head=MAX_SOURCE_CHARACTERS).decode("utf-8", "replace")
-            shebang = text.startswith("#!")
+            text = decode(self.builder.source.read(found.path, head=MAX_SOURCE_CHARACTERS), keep_bom=True)
             if "\0" in text:
                 return
-            if (
-                program in SHELLS
-                or re.match(r"#!.*\b(ba|z|da)?sh\b", text)
-                or (found.written == words[0] and not shebang)
-            ):
+            if _is_shell_script(text, program, direct=found.written == words[0]):
                 variables = {**self.variables, "0": found.installed}
                 yield from self.launches(read_shell(text, variables, PROJECT), found.path, depth)
-            self.unset_in_scripts.update(set(_READS_VARIABLE.findall(text)) - set(self.variables))
+            self._note_variables(text)
+
+    def _note_variables(self, code: str) -> None:
+        self.unset_in_scripts.update(set(_READS_VARIABLE.findall(code)) - set(self.variables))
 
     def _script(self, written: str) -> Script:
-        source, mount = self.reader.source, self.reader.mount
+        """Resolve the word that names a script, and look at the file if the artifact ships it."""
+        source, mount = self.builder.source, self.builder.mount
         relative = not written.startswith(("/", "~", "$", UNKNOWN))
         installed = join(self.cwd, written) if relative else join(written)
         anchor = PLUGIN if mount.startswith(PLUGIN) else PROJECT
         ours = installed.startswith(f"{anchor}/") and UNKNOWN not in written and "*" not in written
         path = posixpath.relpath(installed, mount) if ours else None
-        script = Script(
-            written, installed, path, source.status(path) if path else "missing", relative and not self.moved
-        )
+        status = source.status(path) if path else "missing"
+        script = Script(written, installed, path, status, relative and not self.moved)
         if path and script.status == "file":
             head = source.read(path, head=4096)
             first_line = head.partition(b"\n")[0][:200]
@@ -168,11 +184,23 @@ class _Tracer:
         return replace(script, namesake=next(shipped, None))
 
 
-def _unwrapped(words: tuple[str, ...]) -> tuple[tuple[str, ...], float | None]:
-    """A call without `env`, `timeout` and the like in front, and the seconds that `timeout` allows."""
+def _is_downloader(words: Sequence[str]) -> bool:
+    """Return whether a call fetches what it runs, as `npx` does."""
+    return bool(_DOWNLOADERS.match(" ".join((posixpath.basename(words[0]), *words[1:2]))))
+
+
+def _is_shell_script(text: str, program: str, *, direct: bool) -> bool:
+    """Return whether a shell runs this script. It does so too if a script with no `#!` line is started directly."""
+    if program in SHELLS or re.match(r"#!.*\b(ba|z|da)?sh\b", text):
+        return True
+    return direct and not text.startswith("#!")
+
+
+def _without_wrappers(words: tuple[str, ...]) -> tuple[tuple[str, ...], float | None]:
+    """Return a call without `env`, `timeout` and the like in front, and the seconds that `timeout` allows."""
     seconds = None
-    while words and (wrapper := posixpath.basename(words[0])) in _WRAPPERS:
-        words = words[1:]
+    while words and posixpath.basename(words[0]) in _WRAPPERS:
+        wrapper, words = posixpath.basename(words[0]), words[1:]
         while words and re.fullmatch(r"-.*|\w+=.*|\d+(\.\d+)?s?|KILL|TERM", words[0], re.DOTALL):
             if wrapper == "timeout" and words[0][0].isdigit() and "=" not in words[0]:
                 seconds = float(words[0].rstrip("s"))
@@ -181,23 +209,32 @@ def _unwrapped(words: tuple[str, ...]) -> tuple[tuple[str, ...], float | None]:
 
 
 def _script_word(words: Sequence[str]) -> tuple[str | None, bool]:
-    """The word that names a call's script, and whether that script is itself the program."""
+    """Return the word that names a call's script, and whether that script is itself the program."""
     program = posixpath.basename(words[0])
-    runner = len(words) > 2 and _RUNNERS.get(program) in words[1:3]
-    interprets = program in SHELLS or _INTERPRETER.fullmatch(program) or runner
-    if not interprets or words[0].startswith((PLUGIN, PROJECT, "./")):
-        is_path = "/" in words[0] and not re.match(r"/(usr|bin|sbin)/", words[0])
-        return (words[0], True) if is_path or _SCRIPT_SUFFIX.fullmatch(words[0]) else (None, False)
-    previous = ""
-    for word in words[1:]:
-        if word in ("--directory", "--cwd") or (
-            word in _INLINE_CODE and not runner and (program not in SHELLS or word == "-c")
-        ):
-            break
-        if program in SHELLS and re.fullmatch("-[a-z]*c", word):
-            break
-        names_file = _SCRIPT_SUFFIX.fullmatch(word) or (not runner and not previous.startswith("--") and "/" in word)
-        if names_file and not word.startswith("-") and "://" not in word:
-            return word, False
-        previous = word
+    is_runner = len(words) > 2 and _RUNNERS.get(program) in words[1:3]
+    interprets = program in SHELLS or _INTERPRETER.fullmatch(program) or is_runner
+    if interprets and not words[0].startswith((PLUGIN, PROJECT, "./")):
+        return _script_argument(program, words[1:], is_runner=is_runner), False
+    is_path = "/" in words[0] and not re.match(r"/(usr|bin|sbin)/", words[0])
+    if is_path or _SCRIPT_SUFFIX.fullmatch(words[0]):
+        return words[0], True
     return None, False
+
+
+def _script_argument(program: str, arguments: Sequence[str], *, is_runner: bool) -> str | None:
+    """Return the argument that names the script of an interpreter, or of a runner such as `uv run`."""
+    previous = ""
+    for word in arguments:
+        if word in ("--directory", "--cwd") or _starts_inline_code(program, word, is_runner=is_runner):
+            return None
+        is_path = "/" in word and not is_runner and not previous.startswith("--")
+        if (is_path or _SCRIPT_SUFFIX.fullmatch(word)) and not word.startswith("-") and "://" not in word:
+            return word
+        previous = word
+    return None
+
+
+def _starts_inline_code(program: str, word: str, *, is_runner: bool) -> bool:
+    if program in SHELLS:
+        return re.fullmatch("-[a-z]*c", word) is not None
+    return word in _INLINE_CODE and not is_runner

@@ -1,4 +1,4 @@
-"""A plugin's manifest: which one the client takes, and whether it accepts it."""
+"""Finds the plugin manifest that the client would take, and checks whether it accepts it."""
 
 import json
 import re
@@ -9,9 +9,10 @@ from typing import Any
 from context_report._util.files import parse_json
 from context_report._util.text import short, some
 from context_report.artifacts.builder import ArtifactBuilder, Config
+from context_report.artifacts.encoding import decode
+from context_report.artifacts.known_clients import MANIFEST_PATHS, MANIFEST_SCHEMAS
 from context_report.artifacts.source import Source, TooLargeError
-from context_report.profiles.profile import Layout
-from context_report.profiles.registry import all_profiles
+from context_report.profiles.profile import Layout, Profile
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Place
 
@@ -22,6 +23,8 @@ _MISPLACED = (".claude-plugin/manifest.json", "claude-plugin/plugin.json", ".cla
 
 @dataclass(frozen=True)
 class Manifest:
+    """The manifest that the client takes, and the layout by which it then looks for the plugin's parts."""
+
     layout: Layout
     config: Config
     """With no usable manifest its data is empty."""
@@ -29,104 +32,139 @@ class Manifest:
     """The plugin was laid out for this client, so parts that it cannot load are for other clients."""
 
 
-def all_manifest_paths() -> list[str]:
-    """Those of all the profiles, written out so that measuring for one target need not load the others."""
-    return [
-        ".claude-plugin/plugin.json",
-        ".codex-plugin/plugin.json",
-        ".cursor-plugin/plugin.json",
-        "plugin.json",
-        ".plugin/plugin.json",
-        ".github/plugin/plugin.json",
-        "gemini-extension.json",
-    ]
+def all_manifest_paths(profile: Profile | None = None) -> list[str]:
+    """Return where the known clients look for a manifest, and then where the client of `profile` does."""
+    paths = list(MANIFEST_PATHS)
+    for layout in profile.layouts if profile else ():
+        paths += layout.manifests
+    return list(dict.fromkeys(paths))
 
 
-def peek(source: Source, path: str) -> dict[str, Any]:
-    """A JSON object's content as a person would read it, or nothing. It decides no finding."""
+def peek_json(source: Source, path: str) -> dict[str, Any]:
+    """Return the JSON object in a file, or an empty one if there is none.
+
+    This is for telling what a file was meant as. It applies no client's rules, and reports nothing.
+    """
+    if source.status(path) != "file":
+        return {}
     try:
-        data = parse_json(source.read(path).decode("utf-8-sig", "replace")) if source.status(path) == "file" else {}
+        data = parse_json(decode(source.read(path)))
     except (json.JSONDecodeError, TooLargeError):
         return {}
     return data if isinstance(data, dict) else {}
 
 
-def declared_name(source: Source) -> str | None:
-    """The name in any client's manifest, even one that does not parse."""
-    for path in (path for path in all_manifest_paths() if source.status(path) == "file"):
-        name = peek(source, path).get("name")
-        if isinstance(name, str) and name:
-            return name[:_LONGEST_NAME]
-        match = _NAME.search(source.read(path, head=4096).decode("utf-8", "replace"))
-        return match[1] if match else "plugin"
-    return None
+def declared_name(source: Source, profile: Profile) -> str | None:
+    """Return the name in the first manifest of any client, even one that does not parse, or None if there is none."""
+    path = next((path for path in all_manifest_paths(profile) if source.status(path) == "file"), None)
+    if path is None:
+        return None
+    name = peek_json(source, path).get("name")
+    if isinstance(name, str) and name:
+        return name[:_LONGEST_NAME]
+    match = _NAME.search(decode(source.read(path, head=4096)))
+    return match[1] if match else "plugin"
 
 
-def read_manifest(reader: ArtifactBuilder, entry: Mapping[str, Any]) -> Manifest:
-    """`entry` is the plugin's entry in a marketplace, which can stand in for a manifest."""
-    source, profile = reader.source, reader.profile
-    present = [path for path in all_manifest_paths() if source.exists(path)]
+def read_manifest(builder: ArtifactBuilder, entry: Mapping[str, Any]) -> Manifest:
+    """Choose and check the plugin's manifest, and set the plugin's name.
+
+    `entry` is the plugin's entry in a marketplace, which can stand in for a manifest.
+    """
+    source, profile = builder.source, builder.profile
+    present = [path for path in all_manifest_paths(profile) if source.exists(path)]
     # An installed plugin's folder is named by the client, so the subject's own folder name is the last resort.
-    reader.name = entry.get("name") or declared_name(source) or reader.name
+    builder.name = entry.get("name") or declared_name(source, profile) or builder.name
     for layout in profile.layouts:
-        for path in (path for path in layout.manifests if path in present):
-            if not layout.schema or _has_schema(source, path, layout):
+        for path in layout.manifests:
+            if path in present and (not layout.schema or _has_schema(source, path, layout.schema)):
                 foreign = path.startswith(".claude-plugin/") and layout.manifests[0] != path
-                return Manifest(layout, _checked(reader, path), native=not foreign)
-    layout = next(layout for layout in profile.layouts if not layout.schema)
-    wanted = layout.manifests[0]
-    root_skill = profile.plugins.root_skill and source.exists("SKILL.md")
-    instead = f" ({present[0]} is not a manifest that it reads)" if present else ""
+                return Manifest(layout, _read_and_check(builder, path), native=not foreign)
+    layout = default_layout(profile)
+    _report_no_manifest(builder, layout.manifests[0], present, has_entry=bool(entry))
+    return Manifest(layout, Config(layout.manifests[0], {}), native=not present)
+
+
+def default_layout(profile: Profile) -> Layout:
+    """Return the layout that applies when no manifest's `$schema` chooses another."""
+    return next(layout for layout in profile.layouts if not layout.schema)
+
+
+def _report_no_manifest(builder: ArtifactBuilder, wanted: str, present: list[str], *, has_entry: bool) -> None:
+    """Report that `wanted` is absent, if the client needs it or it was put elsewhere. `present` are other clients'."""
+    source, rules = builder.source, builder.profile.plugins
+    is_root_skill = rules.root_skill and source.exists("SKILL.md")
     misplaced = [path for path in ("plugin.json", *_MISPLACED) if source.exists(path)]
-    if profile.plugins.manifest_required and not root_skill and not (entry and profile.plugins.marketplaces):
-        message = f"There is no {wanted}{instead}."
-        reader.fatal(FindingId.MANIFEST_MISSING, Place(present[0] if present else wanted), message, f"Add {wanted}.")
-    elif misplaced and not any(_has_schema(source, misplaced[0], each) for each in _schema_layouts()):
-        message = f"{reader.client} reads {wanted}, not {misplaced[0]}, so it loads only the default folders."
-        reader.tolerated(FindingId.MANIFEST_MISPLACED, Place(misplaced[0]), message, f"Move it to {wanted}.")
-    return Manifest(layout, Config(wanted, {}), native=not present)
+    if rules.manifest_required and not is_root_skill and not (has_entry and rules.marketplaces):
+        instead = f" ({present[0]} is not a manifest that it reads)" if present else ""
+        place = Place(present[0] if present else wanted)
+        builder.fatal(FindingId.MANIFEST_MISSING, place, f"There is no {wanted}{instead}.", f"Add {wanted}.")
+    elif misplaced and not _has_known_schema(builder, misplaced[0]):
+        message = f"{builder.client} reads {wanted}, not {misplaced[0]}, so it loads only the default folders."
+        builder.tolerated(FindingId.MANIFEST_MISPLACED, Place(misplaced[0]), message, f"Move it to {wanted}.")
 
 
-def _schema_layouts() -> list[Layout]:
-    return [layout for profile in all_profiles() for layout in profile.layouts if layout.schema]
+def _has_known_schema(builder: ArtifactBuilder, path: str) -> bool:
+    own = [layout.schema for layout in builder.profile.layouts if layout.schema]
+    return any(_has_schema(builder.source, path, schema) for schema in (*MANIFEST_SCHEMAS, *own))
 
 
-def _has_schema(source: Source, path: str, layout: Layout) -> bool:
-    schema = peek(source, path).get("$schema")
-    return isinstance(schema, str) and layout.schema in schema
+def _has_schema(source: Source, path: str, schema: str) -> bool:
+    declared = peek_json(source, path).get("$schema")
+    return isinstance(declared, str) and schema in declared
 
 
-def _checked(reader: ArtifactBuilder, path: str) -> Config:
-    rules = reader.profile.plugins
-    gaps = len(reader.gaps)
-    config = reader.config(path, "manifest")
+def _read_and_check(builder: ArtifactBuilder, path: str) -> Config:
+    """Parse the manifest and report what the client would refuse. If it is unusable, its data is empty."""
+    gaps_before = len(builder.gaps)
+    config = builder.config(path, "manifest")
     if config is None:
-        if len(reader.gaps) == gaps and not rules.survives_bad_manifest:
-            reader.fatal(FindingId.MANIFEST_INVALID, Place(path), f"{path} cannot be read.", "Mend the manifest.")
+        is_our_limit = len(builder.gaps) > gaps_before
+        if not is_our_limit and not builder.profile.plugins.survives_bad_manifest:
+            builder.fatal(FindingId.MANIFEST_INVALID, Place(path), f"{path} cannot be read.", "Mend the manifest.")
         return Config(path, {})
-    data = config.data
-    if not isinstance(data, dict):
-        reader.fatal(FindingId.MANIFEST_INVALID, Place(path), f"{path} is not a JSON object.", 'Write {"name": "..."}.')
+    if not isinstance(config.data, dict):
+        message = f"{path} is not a JSON object."
+        builder.fatal(FindingId.MANIFEST_INVALID, Place(path), message, 'Write {"name": "..."}.')
         return Config(path, {})
-    for key in (*rules.required_keys, *(key for key in rules.string_keys if data.get(key) is not None)):
+    _check_string_keys(builder, config)
+    _check_named_entries(builder, config)
+    _take_name(builder, config)
+    return config
+
+
+def _check_string_keys(builder: ArtifactBuilder, config: Config) -> None:
+    rules, data = builder.profile.plugins, config.data
+    given = [key for key in rules.string_keys if data.get(key) is not None]
+    for key in (*rules.required_keys, *given):
         if not (isinstance(data.get(key), str) and data[key]):
             cause = "is not a string" if key in data else "is missing"
-            reader.fatal(
-                FindingId.MANIFEST_INVALID, config.place(key), f'"{key}" {cause}.', f'Give "{key}" a quoted value.'
-            )
-    for key, needed in rules.entry_keys.items():
-        entries = data[key] if isinstance(data.get(key), dict) else {}
-        reader.limit(path, entries, f"entries under {key}")
+            fix = f'Give "{key}" a quoted value.'
+            builder.fatal(FindingId.MANIFEST_INVALID, config.place(key), f'"{key}" {cause}.', fix)
+
+
+def _check_named_entries(builder: ArtifactBuilder, config: Config) -> None:
+    """Under each key that holds named entries, report those that lack a string which the client needs."""
+    for key, needed in builder.profile.plugins.entry_keys.items():
+        entries = config.data.get(key)
+        if not isinstance(entries, dict):
+            continue
+        builder.enforce_limit(config.path, entries, f"entries under {key}")
         for label, entry in entries.items():
-            if lacking := [
-                each for each in needed if not (isinstance(entry, dict) and isinstance(entry.get(each), str))
-            ]:
+            fields = entry if isinstance(entry, dict) else {}
+            lacking = [each for each in needed if not isinstance(fields.get(each), str)]
+            if lacking:
                 message = f'The "{key}" entry {short(label, 40)} lacks {some(lacking)}.'
-                reader.fatal(FindingId.MANIFEST_INVALID, config.place(key, label), message, f"Give it {some(needed)}.")
-    if isinstance(name := data.get("name"), str) and name:
-        if len(name) > _LONGEST_NAME:
-            reader.source.refuse(f"{path} has a name longer than the limit of {_LONGEST_NAME:,} characters")
-        reader.name = name
-        if not re.fullmatch(rules.name_pattern, name):
-            reader.fatal(FindingId.MANIFEST_INVALID, config.place("name"), "The name holds spaces.", "Use kebab-case.")
-    return config
+                builder.fatal(FindingId.MANIFEST_INVALID, config.place(key, label), message, f"Give it {some(needed)}.")
+
+
+def _take_name(builder: ArtifactBuilder, config: Config) -> None:
+    """Name the plugin as its manifest does, and report a name that the client refuses."""
+    name = config.data.get("name")
+    if not isinstance(name, str) or not name:
+        return
+    if len(name) > _LONGEST_NAME:
+        builder.source.refuse(f"{config.path} has a name longer than the limit of {_LONGEST_NAME:,} characters")
+    builder.name = name
+    if not re.fullmatch(builder.profile.plugins.name_pattern, name):
+        builder.fatal(FindingId.MANIFEST_INVALID, config.place("name"), "The name holds spaces.", "Use kebab-case.")

@@ -1,4 +1,4 @@
-"""The parts of a Markdown text that are prose and not code."""
+"""Finds the parts of a Markdown text that are not code: its plain lines, `@path` imports and comments."""
 
 import functools
 import re
@@ -24,12 +24,12 @@ def _parser() -> "MarkdownIt":
     return MarkdownIt("commonmark").enable("table").disable("escape")
 
 
-def _is_parsed(text: str) -> bool:
+def _is_small_enough(text: str) -> bool:
     return len(text) <= _MOST_PARSED_CHARACTERS and max(map(len, text.split("\n"))) <= _LONGEST_PARSED_LINE
 
 
 def unfenced_lines(text: str) -> Iterator[tuple[str, int]]:
-    """Each line outside fenced code, with its number."""
+    """Yield each line outside fenced code, with its number."""
     fence = ""
     for number, line in enumerate(text.split("\n"), 1):
         mark = _FENCE.fullmatch(line) if "```" in line or "~~~" in line else None
@@ -42,37 +42,44 @@ def unfenced_lines(text: str) -> Iterator[tuple[str, int]]:
 
 
 def without_code_spans(line: str) -> str:
+    """Return the line with its inline code emptied."""
     return _CODE_SPAN.sub("``", line)
 
 
 def _texts(text: str) -> Iterator[tuple[str, int]]:
-    """The runs of text outside code, comments and tables, each with its line."""
-    if not _is_parsed(text):
+    """Yield the runs of text outside code, comments and tables, each with its line."""
+    if not _is_small_enough(text):
         yield from ((without_code_spans(line), number) for line, number in unfenced_lines(text) if "@" in line)
         return
     in_table = False
     for block in _parser().parse(text):
         in_table = block.type == "table_open" or (in_table and block.type != "table_close")
+        if in_table:
+            continue
         line = block.map[0] + 1 if block.map else 1
-        for token in () if in_table else block.children or ():
-            line += token.type in ("softbreak", "hardbreak")
-            if token.type == "text":
+        for token in block.children or ():
+            if token.type in ("softbreak", "hardbreak"):
+                line += 1
+            elif token.type == "text":
                 yield token.content, line
 
 
 def imports(text: str) -> dict[str, int]:
-    """Each `@path`, with the first line that has it."""
+    """Return each `@path` in the text, with the first line that has it."""
+    if "@" not in text:
+        return {}
     found: dict[str, int] = {}
-    for run, line in _texts(text) if "@" in text else ():
+    for run, line in _texts(text):
         for written in _IMPORT.findall(run):
-            if path := written.replace("\\ ", " ").partition("#")[0].rstrip(".,:;!?)"):
+            path = written.replace("\\ ", " ").partition("#")[0].rstrip(".,:;!?)")
+            if path:
                 found.setdefault(path, line)
     return found
 
 
 def without_comments(text: str) -> str:
-    """The text less its HTML comment blocks. Comments in code stay."""
-    if "<!--" not in text or not _is_parsed(text):
+    """Return the text without its HTML comment blocks. Comments in code stay."""
+    if "<!--" not in text or not _is_small_enough(text):
         return text
     lines = text.split("\n")
     for block in reversed(_parser().parse(text)):

@@ -1,4 +1,4 @@
-"""A marketplace file, as entries that each say where their plugin is."""
+"""Reads a marketplace file into entries that each say where their plugin is."""
 
 import os
 import re
@@ -10,16 +10,21 @@ from typing import Any
 from context_report._util.errors import InputError
 from context_report._util.files import read_json
 from context_report._util.text import short
+from context_report.artifacts.known_clients import MARKETPLACE_PATHS
 from context_report.artifacts.plugin import PARTS
 from context_report.artifacts.source import join
-from context_report.profiles.registry import all_profiles, load_profile
+from context_report.profiles.profile import Profile
+from context_report.profiles.registry import load_profile
 from context_report.statement.digests import is_within
 
+_GIT_SOURCES = ("url", "git", "git-subdir", "github")
 _URL = re.compile(r"\w+://|[\w.-]+@[\w.-]+:")
 
 
 @dataclass(frozen=True)
 class Remote:
+    """A git repository that holds a plugin, with the commit or the ref that the marketplace asks for."""
+
     url: str
     sha: str | None
     ref: str | None
@@ -27,7 +32,7 @@ class Remote:
 
 @dataclass(frozen=True)
 class Listed:
-    """One thing in a catalog. `path` is relative to the catalog, or to `remote`'s checkout."""
+    """One subject in a catalog. `path` is relative to the catalog, or to the checkout of `remote`."""
 
     name: str
     kind: str | None
@@ -43,64 +48,83 @@ class Listed:
     """Other parts of that project that may go by the same name."""
 
 
-def marketplace_paths(target: str | None = None) -> list[str]:
-    """Where a marketplace file can be; the places that `target` reads come first."""
-    own = load_profile(target) if target else None
-    paths = [path for profile in (*([own] if own else []), *all_profiles()) for path in profile.plugins.marketplaces]
-    return list(
-        dict.fromkeys([*paths, ".codex-plugin/marketplace.json", ".github/marketplace.json", "marketplace.json"])
-    )
+def marketplace_paths(target: str | Profile | None = None) -> list[str]:
+    """Return where a marketplace file can be, with the places that `target`, a name or a profile, reads first."""
+    profile = load_profile(target) if isinstance(target, str) else target
+    own = profile.plugins.marketplaces if profile else ()
+    return list(dict.fromkeys([*own, *MARKETPLACE_PATHS]))
 
 
 def read_marketplace(file: Path, root: Path) -> tuple[str | None, list[Listed]]:
-    """The marketplace's name and its entries. An entry that makes no sense is kept, with its problem."""
+    """Return the marketplace's name and its entries. An entry that makes no sense is kept, with its problem."""
     if not file.is_file() or not is_within(file, root):
         raise InputError(f"{file}: not a regular file within the catalog")
     document = read_json(file)
     if not isinstance(document, dict) or not isinstance(document.get("plugins"), list):
         raise InputError(f'{file}: a marketplace needs a "plugins" list')
     metadata = document.get("metadata")
-    base = _text(metadata, "pluginRoot") if isinstance(metadata, dict) else None
-    return _text(document, "name"), [
-        _listed(number, entry, base, root) for number, entry in enumerate(document["plugins"], 1)
-    ]
+    base = _string(metadata, "pluginRoot") if isinstance(metadata, dict) else None
+    entries = [_read_entry(number, entry, base, root) for number, entry in enumerate(document["plugins"], 1)]
+    return _string(document, "name"), entries
 
 
-def _text(fields: Mapping[str, Any], key: str) -> str | None:
-    return fields[key] if isinstance(fields.get(key), str) and fields[key] and "\0" not in fields[key] else None
+def _string(fields: Mapping[str, Any], key: str) -> str | None:
+    """Return the value of a key if it is text that is not empty and has no NUL."""
+    value = fields.get(key)
+    if isinstance(value, str) and value and "\0" not in value:
+        return value
+    return None
 
 
-def _listed(number: int, entry: Any, base: str | None, root: Path) -> Listed:
+def _read_entry(number: int, entry: object, base: str | None, root: Path) -> Listed:
+    """Read one entry. `base` is the marketplace's `pluginRoot`, under which a local path is tried first."""
     if not isinstance(entry, dict):
         return Listed(f"entry {number}", "plugin", problem="The entry is not an object.")
-    name = _text(entry, "name") or f"entry {number}"
+    name = _string(entry, "name") or f"entry {number}"
     parts = {key: entry[key] for key in ("name", "strict", *PARTS) if key in entry} | {"name": name}
-    source = entry.get("source")
-    if isinstance(source, str):
-        source = {
-            "source": "url" if _URL.match(source) else "local",
-            "url" if _URL.match(source) else "path": source,
-        }
-    if not isinstance(source, dict):
+    source = _plugin_source(entry.get("source"))
+    if source is None:
         return Listed(name, "plugin", problem='The entry has no "source".')
-    kind, path = _text(source, "source") or _text(source, "type"), _text(source, "path")
-    url = _text(source, "url") or _text(source, "repo")
-    if kind == "url" and url and url.startswith("."):
-        kind, path = "local", join(url, path or ".")
-    if kind == "local" and path:
-        if base and os.path.exists(root / join(base, path)):
-            path = join(base, path)
-        return Listed(name, "plugin", join(path), entry=parts | ({"atRoot": True} if join(path) == "." else {}))
-    if kind in ("url", "git", "git-subdir", "github") and url:
-        if re.fullmatch(r"[\w-][\w.-]*/[\w.-]+", url):
-            url = f"https://github.com/{url}.git"
-        remote = Remote(url, _text(source, "sha"), _text(source, "ref"))
-        return Listed(name, "plugin", join((path or ".").lstrip("/") or "."), remote, parts)
-    if kind and kind not in ("local", "url", "git", "git-subdir", "github"):
-        return Listed(
-            name,
-            "plugin",
-            problem=f'Only git sources can be fetched, and this is "{short(kind, 30)}".',
-            elsewhere=True,
-        )
+    if source.kind == "local" and source.path:
+        path = _local_path(source.path, base, root)
+        if path == ".":
+            parts["atRoot"] = True
+        return Listed(name, "plugin", path, entry=parts)
+    if source.kind in _GIT_SOURCES and source.remote:
+        return Listed(name, "plugin", join(source.path.lstrip("/")), source.remote, parts)
+    if source.kind not in (None, "local", *_GIT_SOURCES):
+        problem = f'Only git sources can be fetched, and this is "{short(source.kind, 30)}".'
+        return Listed(name, "plugin", problem=problem, elsewhere=True)
     return Listed(name, "plugin", problem='Its "source" gives no path or URL.')
+
+
+@dataclass(frozen=True)
+class _PluginSource:
+    """The "source" of an entry, in whichever form it was written."""
+
+    kind: str | None
+    path: str
+    remote: Remote | None
+
+
+def _plugin_source(source: object) -> _PluginSource | None:
+    if isinstance(source, str):
+        source = {"source": "url", "url": source} if _URL.match(source) else {"source": "local", "path": source}
+    if not isinstance(source, dict):
+        return None
+    kind = _string(source, "source") or _string(source, "type")
+    path = _string(source, "path") or ""
+    url = _string(source, "url") or _string(source, "repo")
+    if not url:
+        return _PluginSource(kind, path, None)
+    if kind == "url" and url.startswith("."):
+        return _PluginSource("local", join(url, path), None)
+    if re.fullmatch(r"[\w-][\w.-]*/[\w.-]+", url):
+        url = f"https://github.com/{url}.git"
+    return _PluginSource(kind, path, Remote(url, _string(source, "sha"), _string(source, "ref")))
+
+
+def _local_path(path: str, base: str | None, root: Path) -> str:
+    if base and os.path.exists(root / join(base, path)):
+        return join(base, path)
+    return join(path)

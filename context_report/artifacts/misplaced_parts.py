@@ -1,7 +1,8 @@
-"""Parts that a plugin ships in places where the client does not look."""
+"""Reports the parts that a plugin ships in places where the client does not look."""
 
 import posixpath
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from context_report._util.text import short, some
@@ -9,11 +10,11 @@ from context_report.artifacts.builder import ArtifactBuilder
 from context_report.artifacts.components import TextComponent, TextStatus
 from context_report.artifacts.discovery import SKILL_FILE
 from context_report.artifacts.hooks import is_event_name
-from context_report.artifacts.manifest import Manifest, all_manifest_paths, peek
+from context_report.artifacts.manifest import Manifest, all_manifest_paths, peek_json
 from context_report.artifacts.servers import SERVER_KEYS, is_bare_map
 from context_report.artifacts.source import Source, join
 from context_report.statement.finding_ids import FindingId
-from context_report.statement.findings import Finding, Gap, Place, Severity
+from context_report.statement.findings import Finding, Place, Severity
 
 _KINDS = {
     "skills": "skill",
@@ -22,93 +23,157 @@ _KINDS = {
     "hooks": "hook",
     "mcpServers": "server",
 }
+_FOLDER_PARTS = {
+    "skills": "skills",
+    "skill": "skills",
+    "Skills": "skills",
+    "commands": "commands",
+    "command": "commands",
+    "agents": "agents",
+    "agent": "agents",
+}
 _HOOK_FILES = ("hooks.json", "hooks/hooks.json", "hooks/hook.json", "hook/hooks.json", "hooks/settings.json")
-_PROSE_SUFFIXES = (".md", ".toml")
+_TEXT_SUFFIXES = (".md", ".toml")
 
 
-def report_leftovers(reader: ArtifactBuilder, manifest: Manifest, visited: set[str], *, shares_folder: bool) -> None:
-    source = reader.source
-    seen = {source.real(path) for path in (*visited, *(prose.place.path for prose in reader.prose))}
-    loaded = {prose.kind for prose in reader.prose} | reader.lost
-    loaded |= {kind for kind, parts in (("hook", reader.hooks), ("server", reader.servers)) if parts}
-    for_several_clients = sum(map(source.exists, all_manifest_paths())) > 1 and manifest.native
-    left: dict[tuple[str, str], list[str]] = {}
-    for part, folder, path in _candidates(source):
-        if source.real(path) not in seen and not (part == "skills" and shares_folder):
-            left.setdefault((part, folder), []).append(path)
-    for (part, folder), paths in left.items():
-        kind, defaults = _KINDS[part], manifest.layout.defaults.get(part, ())
-        in_default = folder in defaults
-        chosen = in_default and part in manifest.config.data and manifest.layout.keys.get(part) == "replace"
-        chosen = chosen and folder not in visited
-        fix = f"Move it to {defaults[0]}." if defaults else f"Use a client that loads a plugin's {kind}s."
-        if chosen:
-            cause, fix = (
-                f'the manifest\'s "{part}" replaces the default {folder}',
-                "List it in the manifest too.",
-            )
-        elif in_default and part == "skills" and source.exists(join(folder, SKILL_FILE)):
-            cause, fix = f"{folder}/{SKILL_FILE} makes the whole folder one skill", "Give that file its own folder."
-        elif in_default and part == "skills":
-            cause, fix = (
-                f"it is nested too deep, or is not a {SKILL_FILE} in a folder of its own",
-                f"Lay it out as skills/NAME/{SKILL_FILE}.",
-            )
-        elif folder.startswith(".claude-plugin/"):
-            cause = "only the manifest belongs inside .claude-plugin/; parts go in the plugin's root"
-        else:
-            cause = f"it does not look for a {kind} there, in that form"
-        message = f"{reader.client} does not load {some(paths, 3)}: {cause}."
-        # A plugin can carry the same part in several places, one for each client.
-        deliberate = (
-            not in_default and (kind in loaded or for_several_clients) and not folder.startswith(".claude-plugin")
-        )
-        deliberate = deliberate or (for_several_clients and (chosen or part != "skills"))
-        severity: Severity = "note" if deliberate else "warning" if chosen else "error"
-        reader.reachability.append(Finding(FindingId.NOT_DISCOVERED, severity, Place(paths[0]), message, fix))
-        if kind in ("hook", "server"):
-            reader.lost |= set() if deliberate else {kind}
-        else:
-            status: TextStatus = "other-client" if deliberate else "dropped"
-            reader.prose += [TextComponent(kind, path, Place(path), status) for path in paths]
-    _report_root_instructions(reader, seen)
-    _report_extensions(reader, manifest)
+@dataclass(frozen=True)
+class _Location:
+    """A folder or file of a plugin that looks as if it held one kind of part."""
+
+    part: str
+    """The manifest's key for that kind, such as `agents`."""
+    path: str
 
 
-def _candidates(source: Source) -> Iterator[tuple[str, str, str]]:
-    """(part, its folder or file, path) for everything that looks like a part."""
+def report_misplaced_parts(
+    builder: ArtifactBuilder, manifest: Manifest, visited: set[str], *, shares_folder: bool
+) -> None:
+    """Report whatever looks like a part and was not read. Call it after the client's own places are read.
+
+    `visited` has the paths that were read. A plugin that `shares_folder` with other marketplace entries is not
+    blamed for their skills.
+    """
+    source = builder.source
+    seen = {source.real(path) for path in visited}
+    seen.update(source.real(component.place.path) for component in builder.prose)
+    kinds_found = {component.kind for component in builder.prose} | builder.lost | builder.running_kinds
+    for_several_clients = sum(map(source.exists, all_manifest_paths(builder.profile))) > 1 and manifest.native
+    unread: dict[_Location, list[str]] = {}
+    for location, path in _candidates(builder):
+        if source.real(path) not in seen and not (location.part == "skills" and shares_folder):
+            unread.setdefault(location, []).append(path)
+    for location, paths in unread.items():
+        in_default = location.path in manifest.layout.defaults.get(location.part, ())
+        replaced = in_default and _replaces_default(manifest, location.part) and location.path not in visited
+        severity = _severity(location, kinds_found, in_default, replaced, for_several_clients)
+        cause, fix = _explain(source, manifest, location, replaced=replaced)
+        message = f"{builder.client} does not load {some(paths, 3)}: {cause}."
+        builder.reachability.append(Finding(FindingId.NOT_DISCOVERED, severity, Place(paths[0]), message, fix))
+        _record_unloaded(builder, _KINDS[location.part], paths, for_other_client=severity == "note")
+    _report_root_instructions(builder, seen)
+    _report_extensions(builder, manifest)
+
+
+def _replaces_default(manifest: Manifest, part: str) -> bool:
+    return part in manifest.config.data and manifest.layout.keys.get(part) == "replace"
+
+
+def _severity(
+    location: _Location, kinds_found: set[str], in_default: bool, replaced: bool, for_several_clients: bool
+) -> Severity:
+    """Judge an unread location. It is a note if it may be there for another client.
+
+    A plugin can carry the same part in several places, one for each client. `replaced` says that the location is
+    the default one, and that the manifest names another in its place.
+    """
+    if for_several_clients and (replaced or location.part != "skills"):
+        return "note"
+    may_be_copy = for_several_clients or _KINDS[location.part] in kinds_found
+    if may_be_copy and not in_default and not location.path.startswith(".claude-plugin"):
+        return "note"
+    return "warning" if replaced else "error"
+
+
+def _explain(source: Source, manifest: Manifest, location: _Location, *, replaced: bool) -> tuple[str, str]:
+    """Return why the client does not load a location, and the fix."""
+    part, folder, kind = location.part, location.path, _KINDS[location.part]
+    defaults = manifest.layout.defaults.get(part, ())
+    if replaced:
+        return f'the manifest\'s "{part}" replaces the default {folder}', "List it in the manifest too."
+    if part == "skills" and folder in defaults:
+        if source.exists(join(folder, SKILL_FILE)):
+            return f"{folder}/{SKILL_FILE} makes the whole folder one skill", "Give that file its own folder."
+        cause = f"it is nested too deep, or is not a {SKILL_FILE} in a folder of its own"
+        return cause, f"Lay it out as skills/NAME/{SKILL_FILE}."
+    fix = f"Move it to {defaults[0]}." if defaults else f"Use a client that loads a plugin's {kind}s."
+    if folder.startswith(".claude-plugin/"):
+        return "only the manifest belongs inside .claude-plugin/; parts go in the plugin's root", fix
+    return f"it does not look for a {kind} there, in that form", fix
+
+
+def _record_unloaded(builder: ArtifactBuilder, kind: str, paths: list[str], *, for_other_client: bool) -> None:
+    if kind not in ("hook", "server"):
+        status: TextStatus = "other-client" if for_other_client else "dropped"
+        builder.prose += [TextComponent(kind, path, Place(path), status) for path in paths]
+    elif not for_other_client:
+        builder.lost.add(kind)
+
+
+def _candidates(builder: ArtifactBuilder) -> Iterator[tuple[_Location, str]]:
+    """Yield the location and the path of every file that looks like a part."""
+    source = builder.source
     if source.status(SKILL_FILE) == "file":
-        yield "skills", ".", SKILL_FILE
+        yield _Location("skills", "."), SKILL_FILE
     for base in (".", ".claude-plugin", "com.github.copilot"):
         names = source.names(base)
-        for folder in (join(base, name) for name in ("skills", "skill", "Skills") if name in names):
-            yield from (("skills", folder, path) for path in skill_files(source, folder))
-        for part in ("commands", "agents"):
-            for folder in (join(base, name) for name in (part, part[:-1]) if name in names):
-                files = [path for path in source.walk(folder) if path.endswith(_PROSE_SUFFIXES)]
-                if not any(path.endswith(SKILL_FILE) for path in files):
-                    yield from ((part, folder, path) for path in files if "readme" not in path.lower())
-        for path in (join(base, name) for name in _HOOK_FILES):
-            if any(key == "hooks" or is_event_name(key) for key, value in peek(source, path).items() if value):
-                yield "hooks", path, path
-        for path in (join(base, name) for name in (".mcp.json", "mcp.json")):
-            data = peek(source, path)
-            if is_bare_map(data) or any(data.get(key) for key in SERVER_KEYS):
-                yield "mcpServers", path, path
+        for name, part in _FOLDER_PARTS.items():
+            if name in names:
+                folder = join(base, name)
+                paths = skill_files(source, folder) if part == "skills" else _text_files(source, folder)
+                for path in paths:
+                    yield _Location(part, folder), path
+        for part, path in _config_candidates(builder, base):
+            yield _Location(part, path), path
+
+
+def _text_files(source: Source, folder: str) -> list[str]:
+    """Return the files in a folder of commands or subagents, or none if it holds a skill."""
+    files = [path for path in source.walk(folder) if path.endswith(_TEXT_SUFFIXES)]
+    if any(path.endswith(SKILL_FILE) for path in files):
+        return []
+    return [path for path in files if "readme" not in path.lower()]
+
+
+def _config_candidates(builder: ArtifactBuilder, base: str) -> Iterator[tuple[str, str]]:
+    """Yield the part and the path of each file under `base` that holds hooks or servers."""
+    for name in _HOOK_FILES:
+        path = join(base, name)
+        keys = [key for key, value in peek_json(builder.source, path).items() if value]
+        if any(key == "hooks" or is_event_name(key, builder.profile) for key in keys):
+            yield "hooks", path
+    for name in (".mcp.json", "mcp.json"):
+        path = join(base, name)
+        data = peek_json(builder.source, path)
+        if is_bare_map(data) or any(data.get(key) for key in SERVER_KEYS):
+            yield "mcpServers", path
 
 
 def skill_files(source: Source, folder: str) -> Iterator[str]:
-    """Every file under `folder` that was meant as a skill, whether or not a client would find it."""
+    """Yield every file under `folder` that was meant as a skill, whether or not a client would find it."""
     files = [path for path in source.walk(folder, 6) if path.endswith(".md")]
-    homes = {posixpath.dirname(path) or "." for path in files if posixpath.basename(path).lower() == "skill.md"}
+    skill_folders = {_parent(path) for path in files if posixpath.basename(path).lower() == "skill.md"}
     for path in files:
-        home = posixpath.dirname(path) or "."
-        if any(str(above) in homes for above in PurePosixPath(home).parents if str(above) != folder):
-            continue  # Part of the skill above it.
-        if posixpath.basename(path) == SKILL_FILE or (
-            home not in homes and folder in (home, posixpath.dirname(home) or ".") and _has_description(source, path)
-        ):
+        parent = _parent(path)
+        above = {str(each) for each in PurePosixPath(parent).parents} - {folder}
+        if above & skill_folders:
+            continue  # It is part of the skill above it.
+        may_be_misnamed = parent not in skill_folders and folder in (parent, _parent(parent))
+        if posixpath.basename(path) == SKILL_FILE or (may_be_misnamed and _has_description(source, path)):
             yield path
+
+
+def _parent(path: str) -> str:
+    return posixpath.dirname(path) or "."
 
 
 def _has_description(source: Source, path: str) -> bool:
@@ -116,26 +181,38 @@ def _has_description(source: Source, path: str) -> bool:
     return head.startswith(b"---") and b"\ndescription:" in head.partition(b"\n---")[0]
 
 
-def _report_root_instructions(reader: ArtifactBuilder, seen: set[Path]) -> None:
+def _report_root_instructions(builder: ArtifactBuilder, seen: set[Path]) -> None:
     for name in ("CLAUDE.md", "AGENTS.md"):
-        if reader.source.status(name) == "file" and reader.source.real(name) not in seen:
-            seen.add(reader.source.real(name))
-            message = f"{reader.client} ignores a plugin's {name}. That is as it should be if it is for contributors."
+        if builder.source.status(name) == "file" and builder.source.real(name) not in seen:
+            seen.add(builder.source.real(name))
+            message = f"{builder.client} ignores a plugin's {name}. That is as it should be if it is for contributors."
             fix = "Put what users' agents must know into a skill or a start-up hook."
-            reader.reachability.append(Finding(FindingId.INSTRUCTIONS_IN_PLUGIN, "note", Place(name), message, fix))
+            builder.reachability.append(Finding(FindingId.INSTRUCTIONS_IN_PLUGIN, "note", Place(name), message, fix))
 
 
-def _report_extensions(reader: ArtifactBuilder, manifest: Manifest) -> None:
-    """Some catalogs list a plugin's parts under a key of their own, for a build step to copy in."""
-    extensions = peek(reader.source, "plugin.json").get("extensions")
-    for namespace, parts in extensions.items() if isinstance(extensions, dict) else ():
-        lists = [value for value in parts.values() if isinstance(value, list)] if isinstance(parts, dict) else []
-        paths = [item for value in lists for item in value if isinstance(item, str) and item.startswith("./")]
-        reader.limit("plugin.json", paths, "parts")
-        absent = [path for path in paths if not reader.source.exists(join(path))]
+def _report_extensions(builder: ArtifactBuilder, manifest: Manifest) -> None:
+    """Record a gap for absent parts under `extensions`. Some catalogs list them there for a build step to copy in."""
+    extensions = peek_json(builder.source, "plugin.json").get("extensions")
+    if not isinstance(extensions, dict):
+        return
+    for namespace, parts in extensions.items():
+        paths = _listed_paths(parts)
+        builder.enforce_limit("plugin.json", paths, "parts")
+        absent = [path for path in paths if not builder.source.exists(join(path))]
         if absent and manifest.config.path == "plugin.json":
             reason = (
                 f"{len(absent)} of its parts are listed under `extensions.{short(namespace, 60)}` and are not in "
                 "the plugin's folder; a build step adds them. Measure the built plugin."
             )
-            reader.gaps.append(Gap("plugin.json", reason))
+            builder.not_read("plugin.json", reason)
+
+
+def _listed_paths(parts: object) -> list[str]:
+    """Return the `./` paths in the lists that an object holds."""
+    if not isinstance(parts, dict):
+        return []
+    paths = []
+    for value in parts.values():
+        if isinstance(value, list):
+            paths += [item for item in value if isinstance(item, str) and item.startswith("./")]
+    return paths

@@ -1,8 +1,8 @@
-"""A plugin: each kind of part, from the places where the client looks for it."""
+"""Reads a plugin: each kind of part, from its default place and from those that the manifest names."""
 
 import posixpath
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from context_report._util.text import short
@@ -12,238 +12,266 @@ from context_report.artifacts.discovery import read_files, read_skills, resolve_
 from context_report.artifacts.hooks import read_events, read_hooks_file
 from context_report.artifacts.instructions import read_instructions
 from context_report.artifacts.manifest import Manifest, read_manifest
-from context_report.artifacts.misplaced_parts import report_leftovers
+from context_report.artifacts.misplaced_parts import report_misplaced_parts
 from context_report.artifacts.servers import SERVER_KEYS, read_servers, read_servers_file
 from context_report.artifacts.source import join
 from context_report.artifacts.workflows import read_workflows
 from context_report.statement.finding_ids import FindingId
-from context_report.statement.findings import Gap, Place
+from context_report.statement.findings import Place
 
 # Of two parts with one name, that of the earlier kind is the one listed.
-_PROSE_PARTS = ("workflows", "commands", "skills", "agents", "rules", "contextFileName", "outputStyles")
+_TEXT_PARTS = ("workflows", "commands", "skills", "agents", "rules", "contextFileName", "outputStyles")
 _INLINE = ("hooks", "mcpServers", "lspServers")
-PARTS = (*_PROSE_PARTS, *_INLINE)
+PARTS = (*_TEXT_PARTS, *_INLINE)
 _ENTRY = "(marketplace entry)"
 
 
-def read_plugin(reader: ArtifactBuilder, entry: Mapping[str, Any]) -> None:
-    """`entry` is the plugin's marketplace entry, if it has one; `atRoot` says that they share a folder."""
-    if not reader.source.is_folder:
-        reader.source.refuse("a plugin is a folder; pass the one that holds its manifest and parts")
-    manifest = read_manifest(reader, entry)
-    plugin = _Plugin(reader, manifest, entry)
+def read_plugin(builder: ArtifactBuilder, entry: Mapping[str, Any]) -> None:
+    """Read the subject as a plugin.
+
+    `entry` is the plugin's marketplace entry, if it has one. Its `atRoot` says that the two share a folder.
+    """
+    if not builder.source.is_folder:
+        builder.source.refuse("a plugin is a folder; pass the one that holds its manifest and parts")
+    manifest = read_manifest(builder, entry)
     if entry.get("strict") is False and manifest.config.data and any(part in entry for part in PARTS):
         message = 'The marketplace entry is "strict": false and lists parts, and the plugin has a manifest too.'
-        reader.fatal(
-            FindingId.MANIFEST_CONFLICT, Place(manifest.config.path), message, "List the parts in one of them only."
-        )
-    unrecognised = reader.plugin_dropped and not reader.source.exists(manifest.config.path)
-    verdict = len(reader.conformance), len(reader.reachability)
+        fix = "List the parts in one of them only."
+        builder.fatal(FindingId.MANIFEST_CONFLICT, Place(manifest.config.path), message, fix)
+    unrecognised = builder.plugin_dropped and not builder.source.exists(manifest.config.path)
+    conformance_count, reachability_count = len(builder.conformance), len(builder.reachability)
+    part_reader = _PartReader(builder, manifest, entry)
     for part in PARTS:
-        plugin.read_part(part)
-    resolve_duplicates(reader)
+        part_reader.read_part(part)
+    resolve_duplicates(builder)
     if unrecognised:
         # Its parts were written for another client, so what this one would say of them is beside the point.
-        del reader.conformance[verdict[0] :], reader.reachability[verdict[1] :]
-    if reader.plugin_dropped:
-        _drop_all(reader)
+        del builder.conformance[conformance_count:], builder.reachability[reachability_count:]
+    if builder.plugin_dropped:
+        _drop_all(builder)
         return
-    report_leftovers(reader, manifest, plugin.visited, shares_folder=bool(entry.get("atRoot") and "skills" in entry))
-    _check_not_empty(reader, manifest, entry)
+    report_misplaced_parts(builder, manifest, part_reader.visited, shares_folder=part_reader.shares_skills_folder)
+    _check_not_empty(builder, manifest, entry)
 
 
-def _drop_all(reader: ArtifactBuilder) -> None:
-    reader.lost |= {kind for kind, parts in (("hook", reader.hooks), ("server", reader.servers)) if parts}
-    reader.prose[:] = [replace(prose, status="dropped", always="", on_demand="") for prose in reader.prose]
-    reader.hooks.clear()
-    reader.servers.clear()
-    reader.language_servers.clear()
+def _drop_all(builder: ArtifactBuilder) -> None:
+    builder.lost |= builder.running_kinds
+    builder.prose[:] = [component.unloaded("dropped") for component in builder.prose]
+    builder.hooks.clear()
+    builder.servers.clear()
+    builder.language_servers.clear()
 
 
-def _check_not_empty(reader: ArtifactBuilder, manifest: Manifest, entry: Mapping[str, Any]) -> None:
-    if any(prose.status != "other-client" for prose in reader.prose) or reader.hooks or reader.servers:
+def _check_not_empty(builder: ArtifactBuilder, manifest: Manifest, entry: Mapping[str, Any]) -> None:
+    """Report a plugin in which the client finds nothing, unless a finding or a gap already says why."""
+    if any(component.status != "other-client" for component in builder.prose) or builder.hooks or builder.servers:
         return
-    if reader.language_servers or reader.gaps or any(finding.severity != "note" for finding in reader.reachability):
+    if builder.language_servers or builder.gaps or any(finding.severity != "note" for finding in builder.reachability):
         return
     declared = {**entry, **manifest.config.data}
-    if others := [
-        part for part in reader.profile.plugins.other_parts if declared.get(part) or reader.source.exists(part)
-    ]:
-        reader.checked += [part for part in others if reader.source.exists(part)]
+    others = [part for part in builder.profile.plugins.other_parts if declared.get(part) or builder.source.exists(part)]
+    if others:
+        builder.checked += [part for part in others if builder.source.exists(part)]
         return
-    message = f"{reader.client} finds no skill, command, subagent, hook or server in this plugin."
+    message = f"{builder.client} finds no skill, command, subagent, hook or server in this plugin."
     fix = "Put its parts where the client looks, or name them in the manifest."
-    reader.weakened(FindingId.PLUGIN_EMPTY, Place(manifest.config.path), message, fix)
+    builder.weakened(FindingId.PLUGIN_EMPTY, Place(manifest.config.path), message, fix)
 
 
 @dataclass
-class _Plugin:
-    reader: ArtifactBuilder
+class _PartReader:
+    """Reads the parts of one plugin. A `part` is a manifest key such as `skills` or `mcpServers`."""
+
+    builder: ArtifactBuilder
     manifest: Manifest
     entry: Mapping[str, Any]
+    visited: set[str] = field(default_factory=set)
+    """The files and folders that were read."""
 
-    def __post_init__(self) -> None:
-        self.visited: set[str] = set()
+    @property
+    def shares_skills_folder(self) -> bool:
+        """Whether it is one of several marketplace entries that share a folder of skills, each listing its own."""
+        return bool(self.entry.get("atRoot")) and "skills" in self.entry
 
     def read_part(self, part: str) -> None:
-        source, layout = self.reader.source, self.manifest.layout
-        mode = layout.keys.get(part)
+        """Read one kind of part. The layout says whether declared places add to the default, replace it or yield."""
+        mode = self.manifest.layout.keys.get(part)
         configs = [self.manifest.config, Config(_ENTRY, self.entry)]
         declaring = [config for config in configs if mode and config.data.get(part) is not None]
-        default = next((path for path in layout.defaults.get(part, ()) if source.exists(path)), None)
-        if part == "skills" and not default and not declaring and self.reader.profile.plugins.root_skill:
-            default = "." if "SKILL.md" in source.names(".") else None
-        # Several entries can share one folder of skills, each listing its own.
-        replaced = (mode == "replace" and declaring) or (
-            part == "skills" and self.entry.get("atRoot") and part in self.entry
-        )
+        default = self._default_path(part, declared=bool(declaring))
+        replaced = (mode == "replace" and declaring) or (part == "skills" and self.shares_skills_folder)
         if default and not replaced:
             self._read_path(part, default)
-        for config in declaring if not (mode == "fallback" and default) else ():
-            value = config.data[part]
-            items = value if isinstance(value, list) else [value]
-            self.reader.limit(config.path, items, part)
-            for item in items:
-                if isinstance(item, dict) and part in _INLINE:
-                    self._read_inline(part, config, item)
-                elif isinstance(item, dict) and part == "commands":
-                    self._pass_over_commands(config, item)
-                elif path := self._declared_path(part, config, item, default):
-                    self._read_path(part, path)
         if mode == "fallback" and default:
             self._check_outranked(part, declaring, default)
+            return
+        for config in declaring:
+            self._read_declared(part, config, default)
+
+    def _default_path(self, part: str, *, declared: bool) -> str | None:
+        source = self.builder.source
+        for path in self.manifest.layout.defaults.get(part, ()):
+            if source.exists(path):
+                return path
+        may_be_root_skill = part == "skills" and not declared and self.builder.profile.plugins.root_skill
+        if may_be_root_skill and "SKILL.md" in source.names("."):
+            return "."
+        return None
+
+    def _read_declared(self, part: str, config: Config, default: str | None) -> None:
+        """Read what the manifest or the marketplace entry gives under a key: paths, or the parts themselves."""
+        value = config.data[part]
+        items = value if isinstance(value, list) else [value]
+        self.builder.enforce_limit(config.path, items, part)
+        for item in items:
+            if isinstance(item, dict) and part in _INLINE:
+                self._read_inline(part, config, item)
+            elif isinstance(item, dict) and part == "commands":
+                self._pass_over_commands(config, item)
+            elif not isinstance(item, str):
+                message = f'"{part}" is not a path or a list of paths.'
+                self.builder.fatal(FindingId.MANIFEST_INVALID, config.place(part), message, 'Write "./PATH".')
+            elif self._check_path_form(part, config, item) and self._check_path_target(part, config, item, default):
+                self._read_path(part, join(item))
 
     def _pass_over_commands(self, config: Config, commands: dict[str, Any]) -> None:
-        self.reader.gaps.append(Gap(config.path, "commands given as an object are not read."))
+        self.builder.not_read(config.path, "commands given as an object are not read.")
         sources = [each.get("source") for each in commands.values() if isinstance(each, dict)]
-        self.visited |= {join(path) for path in sources if isinstance(path, str) and self.reader.source.exists(path)}
+        self.visited |= {join(path) for path in sources if isinstance(path, str) and self.builder.source.exists(path)}
 
     def _check_outranked(self, part: str, declaring: list[Config], default: str) -> None:
-        loaded = {server.name for server in self.reader.servers}
+        """Report what the manifest declares in vain, because the client reads only the default file."""
+        loaded = {server.name for server in self.builder.servers}
         for config in declaring:
             value = config.data[part]
             inline = value if isinstance(value, dict) else {}
             if set(inline) - loaded or (isinstance(value, str) and join(value) != default):
-                message = f'{self.reader.client} reads {default} and then ignores "{part}" in the manifest.'
-                self.reader.weakened(
+                message = f'{self.builder.client} reads {default} and then ignores "{part}" in the manifest.'
+                self.builder.weakened(
                     FindingId.NOT_DISCOVERED, config.place(part), message, f"Merge them into {default}."
                 )
 
-    def _declared_path(self, part: str, config: Config, item: Any, default: str | None) -> str | None:
-        reader, rules, layout = self.reader, self.reader.profile.plugins, self.manifest.layout
-        place = config.place(part, item)
-        if not isinstance(item, str):
-            reader.fatal(
-                FindingId.MANIFEST_INVALID, place, f'"{part}" is not a path or a list of paths.', 'Write "./PATH".'
-            )
-            return None
-        shown, path = f'The "{part}" path "{short(item)}"', join(item)
-        if part == "mcpServers" and item.endswith(tuple(rules.server_bundles)):
-            reader.gaps.append(Gap(short(item), "a server in a bundle is not unpacked."))
-        elif part in rules.dotted_paths and not item.startswith("./") and item != ".":
-            reader.fatal(
-                FindingId.MANIFEST_PATH,
-                place,
-                f'{shown} does not start with "./".',
-                "Write it from the plugin's root, as ./PATH.",
-            )
-        elif not item.endswith(suffix := rules.path_suffixes.get(part, "")):
+    def _check_path_form(self, part: str, config: Config, written: str) -> bool:
+        """Return whether a declared path is written so that it can be followed, and record why if not."""
+        builder, rules = self.builder, self.builder.profile.plugins
+        place, shown, path = config.place(part, written), _describe_path(part, written), join(written)
+        suffix = rules.path_suffixes.get(part, "")
+        if part == "mcpServers" and written.endswith(tuple(rules.server_bundles)):
+            builder.not_read(short(written), "a server in a bundle is not unpacked.")
+        elif part in rules.dotted_paths and not written.startswith("./") and written != ".":
+            message = f'{shown} does not start with "./".'
+            builder.fatal(FindingId.MANIFEST_PATH, place, message, "Write it from the plugin's root, as ./PATH.")
+        elif not written.endswith(suffix):
             message = f"{shown} is not a {suffix} file; a folder is not accepted there."
-            reader.fatal(FindingId.MANIFEST_PATH, place, message, f'Name each file, or remove "{part}".')
+            builder.fatal(FindingId.MANIFEST_PATH, place, message, f'Name each file, or remove "{part}".')
         elif path.startswith(("../", "/")) or path == "..":
-            reader.rejected(
-                FindingId.MANIFEST_PATH,
-                place,
-                f"{shown} leaves the plugin, so it is not loaded.",
-                "Move it into the plugin.",
-            )
-        elif not reader.source.exists(path) and part in _PROSE_PARTS and path in layout.defaults.get(part, ()):
+            message = f"{shown} leaves the plugin, so it is not loaded."
+            builder.rejected(FindingId.MANIFEST_PATH, place, message, "Move it into the plugin.")
+        else:
+            return True
+        return False
+
+    def _check_path_target(self, part: str, config: Config, written: str, default: str | None) -> bool:
+        """Return whether a declared path leads to something that is still to be read, and report it if not."""
+        builder, layout = self.builder, self.manifest.layout
+        place, shown, path = config.place(part, written), _describe_path(part, written), join(written)
+        status = builder.source.status(path)
+        if status == "missing" and part in _TEXT_PARTS and path in layout.defaults.get(part, ()):
             message = f"{shown} does not exist: the plugin ships no {part}."
-            reader.tolerated(FindingId.MANIFEST_PATH, place, message, f'Ship them, or remove "{part}".')
-        elif not reader.source.exists(path):
-            reader.rejected(
-                FindingId.MANIFEST_PATH, place, f"{shown} does not exist.", "Mend the path, or ship what it names."
-            )
-        elif part == "skills" and reader.source.status(path) == "file":
-            reader.rejected(
-                FindingId.MANIFEST_PATH,
-                place,
-                f"{shown} is a file, so no skill loads from it.",
-                "Name the skill's folder.",
-            )
+            builder.tolerated(FindingId.MANIFEST_PATH, place, message, f'Ship them, or remove "{part}".')
+        elif status == "missing":
+            message = f"{shown} does not exist."
+            builder.rejected(FindingId.MANIFEST_PATH, place, message, "Mend the path, or ship what it names.")
+        elif part == "skills" and status == "file":
+            message = f"{shown} is a file, so no skill loads from it."
+            builder.rejected(FindingId.MANIFEST_PATH, place, message, "Name the skill's folder.")
         elif part == "hooks" and path == default and layout.keys[part] == "add":
             message = (
-                f"{shown} names the file that is loaded automatically. This version of {reader.client} loads "
+                f"{shown} names the file that is loaded automatically. This version of {builder.client} loads "
                 "it once; older ones report a duplicate and load no hook."
             )
-            reader.tolerated(FindingId.HOOKS_DECLARED_TWICE, place, message, f"Remove {path} from the manifest.")
+            builder.tolerated(FindingId.HOOKS_DECLARED_TWICE, place, message, f"Remove {path} from the manifest.")
         else:
-            return path
-        return None
+            return True
+        return False
 
     def _read_path(self, part: str, path: str) -> None:
-        reader = self.reader
+        builder = self.builder
         if (path in self.visited and path != ".") or part == "outputStyles":
             return
         self.visited.add(path)
-        if reader.source.status(path) == "outside":
-            reader.outside(path)
+        if builder.source.status(path) == "outside":
+            builder.report_outside(path)
         elif part == "skills":
-            read_skills(reader, "plugin", path)
+            read_skills(builder, "plugin", path)
         elif part == "workflows":
-            read_workflows(reader, path)
+            read_workflows(builder, path)
         elif part in ("commands", "agents"):
-            read_files(reader, "command" if part == "commands" else "subagent", path)
+            read_files(builder, "command" if part == "commands" else "subagent", path)
         elif part in ("rules", "contextFileName"):
-            files = reader.source.walk(path) if reader.source.status(path) == "folder" else [path]
-            for file in (file for file in files if posixpath.splitext(file)[1] in (".md", ".mdc")):
-                read_instructions(reader, file, is_rule=part == "rules")
-        elif config := reader.config(path, "plugin-hooks" if part == "hooks" else "plugin-servers"):
-            if part == "hooks":
-                read_hooks_file(reader, config, "plugin")
-            elif part == "mcpServers":
-                read_servers_file(reader, config, "plugin", self.manifest.layout)
-            else:
-                self._read_language_servers(config, config.data)
-        elif part != "lspServers":
-            reader.lost.add("hook" if part == "hooks" else "server")
+            for file in builder.source.files_at(path):
+                if posixpath.splitext(file)[1] in (".md", ".mdc"):
+                    read_instructions(builder, file, is_rule=part == "rules")
+        else:
+            self._read_config_file(part, path)
+
+    def _read_config_file(self, part: str, path: str) -> None:
+        """Read a file of hooks, MCP servers or language servers."""
+        builder = self.builder
+        config = builder.config(path, "plugin-hooks" if part == "hooks" else "plugin-servers")
+        if config is None:
+            if part != "lspServers":
+                builder.lost.add("hook" if part == "hooks" else "server")
+        elif part == "hooks":
+            read_hooks_file(builder, config, "plugin")
+        elif part == "mcpServers":
+            read_servers_file(builder, config, "plugin", self.manifest.layout)
+        else:
+            self._read_language_servers(config, config.data)
 
     def _read_inline(self, part: str, config: Config, value: dict[str, Any]) -> None:
-        reader = self.reader
+        builder = self.builder
         if part != "hooks":
             self._read_inline_servers(part, config, value)
         elif "hooks" not in value:
-            read_events(reader, config, value, "plugin")
-        elif reader.profile.plugins.inline_hooks_wrapped:
-            read_events(reader, config, value["hooks"], "plugin")
+            read_events(builder, config, value, "plugin")
+        elif builder.profile.plugins.inline_hooks_wrapped:
+            read_events(builder, config, value["hooks"], "plugin")
         else:
-            reader.lost.add("hook")
-            message = f'Inline hooks are wrapped in a second "hooks" key, so {reader.client} registers none of them.'
-            reader.rejected(
+            builder.lost.add("hook")
+            message = f'Inline hooks are wrapped in a second "hooks" key, so {builder.client} registers none of them.'
+            builder.rejected(
                 FindingId.HOOKS_WRAPPER, config.place("hooks"), message, 'Put the events directly under "hooks".'
             )
 
     def _read_inline_servers(self, part: str, config: Config, value: dict[str, Any]) -> None:
-        reader, before = self.reader, len(self.reader.reachability)
-        strict = reader.profile.plugins.inline_servers_fatal and config is self.manifest.config
+        builder, before = self.builder, len(self.builder.reachability)
+        strict = builder.profile.plugins.inline_servers_fatal and config is self.manifest.config
         if part == "lspServers":
             self._read_language_servers(config, value)
         else:
-            servers = value if strict else next((value[key] for key in SERVER_KEYS if key in value), value)
-            read_servers(reader, config, servers, "plugin", self.manifest.layout)
-        if strict and len(reader.reachability) > before:
+            wrappers = [key for key in SERVER_KEYS if key in value]
+            servers = value[wrappers[0]] if wrappers and not strict else value
+            read_servers(builder, config, servers, "plugin", self.manifest.layout)
+        if strict and len(builder.reachability) > before:
             message = f'"{part}" in the manifest is not a map from names to valid servers.'
-            reader.fatal(
+            builder.fatal(
                 FindingId.MANIFEST_INVALID, config.place(part), message, f'Mend them, directly under "{part}".'
             )
 
-    def _read_language_servers(self, config: Config, servers: Any) -> None:
-        self.reader.limit(config.path, servers if isinstance(servers, dict) else (), "language servers")
-        for name, entry in servers.items() if isinstance(servers, dict) else [("", None)]:
+    def _read_language_servers(self, config: Config, servers: object) -> None:
+        # What is no object of names is reported as one server that has no name and no keys.
+        entries = servers if isinstance(servers, dict) else {"": None}
+        self.builder.enforce_limit(config.path, entries, "language servers")
+        for name, entry in entries.items():
             fields = entry if isinstance(entry, dict) else {}
             if isinstance(fields.get("command"), str) and isinstance(fields.get("extensionToLanguage"), dict):
-                self.reader.checked.append(config.path)
-                self.reader.language_servers.append(LanguageServer(name, config.place(name), fields["command"]))
+                self.builder.checked.append(config.path)
+                self.builder.language_servers.append(LanguageServer(name, config.place(name), fields["command"]))
             else:
                 message = f"The language server {short(name, 40)} lacks `command` or `extensionToLanguage`."
-                self.reader.rejected(FindingId.SERVER_INVALID, config.place(name), message, "Give it both.")
+                self.builder.rejected(FindingId.SERVER_INVALID, config.place(name), message, "Give it both.")
+
+
+def _describe_path(part: str, written: str) -> str:
+    return f'The "{part}" path "{short(written)}"'

@@ -1,4 +1,4 @@
-"""Filling a sandbox's seed: a copy of the artifact, and a small project for it to act on."""
+"""Writes the files that a sandbox starts with: a copy of the artifact, and a small project for it to act on."""
 
 import hashlib
 import json
@@ -29,7 +29,8 @@ def copy_artifact(artifact: Artifact, mount: Path, base: Path, made_executable: 
     entered: set[Path] = set()
     while pending:
         path = pending.pop()
-        status, real, target = source.status(path), source.real(path), Path(os.path.normpath(mount / path))
+        status, real = source.status(path), source.real(path)
+        target = Path(os.path.normpath(mount / path))
         if status not in ("file", "folder") or not target.is_relative_to(base) or target.is_symlink():
             continue
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -46,7 +47,10 @@ def copy_artifact(artifact: Artifact, mount: Path, base: Path, made_executable: 
 
 
 def write_sample_project(folders: Iterable[Path], project: Path, file: Path, transcript: Path | None = None) -> None:
-    """Add what a payload refers to. Where the artifact has a file of the same name, that stays."""
+    """Write the folders, file and transcript that a hook's payload refers to, and make `project` a repository.
+
+    Where the artifact has a file of the same name, that stays.
+    """
     for folder in folders:
         with suppress(FileExistsError, NotADirectoryError):
             folder.mkdir(parents=True, exist_ok=True)
@@ -58,7 +62,7 @@ def write_sample_project(folders: Iterable[Path], project: Path, file: Path, tra
 
 
 def _write_repository(git: Path) -> None:
-    """A repository with one empty commit, since many hooks ask git about the project. It needs no git."""
+    """Write a repository with one empty commit, without running git. Many hooks ask git about the project."""
 
     def store(kind: str, content: bytes) -> str:
         data = f"{kind} {len(content)}\0".encode() + content

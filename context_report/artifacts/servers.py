@@ -1,7 +1,8 @@
-"""MCP server registrations, read as the client reads them."""
+"""Reads MCP server registrations as the client does, and reports those that it would not load."""
 
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from context_report._util.text import short
@@ -10,74 +11,88 @@ from context_report.artifacts.components import PROJECT, Server
 from context_report.profiles.profile import Layout, Scope
 from context_report.profiles.templates import fill_text
 from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Place
 
 MAX_SERVERS = 100
 SERVER_KEYS = ("mcpServers", "mcp_servers")
 
+_PROJECT_VARIABLES = {"/": "/", "workspacePath": PROJECT, "workspaceFolder": PROJECT, "CLAUDE_PROJECT_DIR": PROJECT}
 _NEAR_KEY = re.compile(r"(mcp[-_]?)?servers?", re.IGNORECASE)
 _VARIABLE = re.compile(r"\$\{([\w.:/]{1,200}?)(?::-([^}]{0,1000}))?\}")
 
 
-def is_bare_map(data: Any) -> bool:
+def is_bare_map(data: object) -> bool:
+    """Return whether `data` maps names to servers directly, with no `mcpServers` key around them."""
     entries = data.values() if isinstance(data, dict) else ()
     return any(isinstance(entry, dict) and ("command" in entry or "url" in entry) for entry in entries)
 
 
 def read_servers_file(
-    reader: ArtifactBuilder, config: Config, scope: Scope, layout: Layout, *, shared: bool = False
+    builder: ArtifactBuilder, config: Config, scope: Scope, layout: Layout, *, shared: bool = False
 ) -> None:
     """Read a file of servers. A `shared` settings file need not hold any."""
-    data = config.data
-    wanted = reader.profile.servers.key if config.path.endswith(".toml") else SERVER_KEYS[0]
+    data, rules = config.data, builder.profile.servers
+    wanted = rules.key if config.path.endswith(".toml") else SERVER_KEYS[0]
     keys = list(data) if isinstance(data, dict) else []
-    if key := next((key for key in (wanted, reader.profile.servers.key) if key in keys), None):
-        read_servers(reader, config, data[key], scope, layout)
-    elif is_bare_map(data) and scope in reader.profile.servers.bare_map:
-        read_servers(reader, config, data, scope, layout)
-    elif (near := [key for key in keys if _NEAR_KEY.fullmatch(key)]) or (data != {} and not shared):
-        reader.lost.add("server")
+    for key in (wanted, rules.key):
+        if key in keys:
+            read_servers(builder, config, data[key], scope, layout)
+            return
+    if is_bare_map(data) and scope in rules.bare_map:
+        read_servers(builder, config, data, scope, layout)
+        return
+    near = [key for key in keys if _NEAR_KEY.fullmatch(key)]
+    if near or (data != {} and not shared):
         instead = f' (it has "{near[0]}")' if near else ""
-        message = f'{config.path} has no top-level "{wanted}" key{instead}, so {reader.client} finds no server in it.'
-        reader.rejected(
-            FindingId.SERVER_INVALID, config.place(*near[:1]), message, f'Put the servers under "{wanted}".'
-        )
+        message = f'{config.path} has no top-level "{wanted}" key{instead}, so {builder.client} finds no server in it.'
+        _reject(builder, config.place(*near[:1]), message, f'Put the servers under "{wanted}".')
 
 
-def read_servers(reader: ArtifactBuilder, config: Config, servers: Any, scope: Scope, layout: Layout) -> None:
+def read_servers(builder: ArtifactBuilder, config: Config, servers: object, scope: Scope, layout: Layout) -> None:
+    """Read the object of `config` that maps names to servers. Of two servers with one name, the first is kept."""
     if not isinstance(servers, dict):
-        reader.lost.add("server")
         message = "The servers are not an object of names, so none is loaded."
-        reader.rejected(
-            FindingId.SERVER_INVALID, config.place("mcpServers"), message, 'Write {"NAME": {"command": ...}}.'
-        )
+        _reject(builder, config.place("mcpServers"), message, 'Write {"NAME": {"command": ...}}.')
         return
     if len(servers) > MAX_SERVERS:
-        reader.source.refuse(f"{config.path} registers more than the limit of {MAX_SERVERS} servers")
+        builder.source.refuse(f"{config.path} registers more than the limit of {MAX_SERVERS} servers")
     for name, entry in servers.items():
-        if problem := _problem(reader, entry):
-            reader.lost.add("server")
-            message = f"The server {short(name, 40)} {problem[0]}, so {reader.client} does not load it."
-            reader.rejected(FindingId.SERVER_INVALID, config.place(name), message, problem[1])
-        elif all(server.name != name for server in reader.servers):
-            reader.servers.append(_server(reader, config, name, entry, scope, layout))
+        problem = _entry_problem(builder, entry)
+        if problem:
+            cause, fix = problem
+            message = f"The server {short(name, 40)} {cause}, so {builder.client} does not load it."
+            _reject(builder, config.place(name), message, fix)
+        elif all(server.name != name for server in builder.servers):
+            builder.servers.append(_make_server(builder, config, name, entry, scope, layout))
+
+
+def _reject(builder: ArtifactBuilder, place: Place, message: str, fix: str) -> None:
+    builder.lost.add("server")
+    builder.rejected(FindingId.SERVER_INVALID, place, message, fix)
 
 
 def _url(entry: Mapping[str, Any]) -> Any:
     return entry.get("url") or entry.get("httpUrl")
 
 
-def _problem(reader: ArtifactBuilder, entry: Any) -> tuple[str, str] | None:
-    rules = reader.profile.servers
+def _entry_problem(builder: ArtifactBuilder, entry: object) -> tuple[str, str] | None:
+    """Return why the client would not load an entry, and the fix, or None if it is valid."""
+    rules = builder.profile.servers
     if not isinstance(entry, dict):
         return "is not an object", "Give it a `command` or a `url`."
     if "type" in entry and entry["type"] not in rules.types:
         return "has a `type` that this client lacks", f"Use one of {', '.join(rules.types)}."
-    if entry.get("type", "stdio" if "command" in entry else "http") not in ("stdio", "local"):
-        if not isinstance(_url(entry), str):
-            return "has neither a `command` nor a `url`", "Give it one."
-        if rules.url_needs_type and "type" not in entry:
-            return "has a `url` but no `type`", 'Add "type": "http".'
-        return None
+    default_type = "stdio" if "command" in entry else "http"
+    if entry.get("type", default_type) in ("stdio", "local"):
+        return _command_problem(entry)
+    if not isinstance(_url(entry), str):
+        return "has neither a `command` nor a `url`", "Give it one."
+    if rules.url_needs_type and "type" not in entry:
+        return "has a `url` but no `type`", 'Add "type": "http".'
+    return None
+
+
+def _command_problem(entry: Mapping[str, Any]) -> tuple[str, str] | None:
     args, env = entry.get("args", []), entry.get("env", {})
     if not isinstance(entry.get("command"), str) or not entry["command"]:
         return "has no `command` string", "Name the program in `command` and its arguments in `args`."
@@ -88,45 +103,56 @@ def _problem(reader: ArtifactBuilder, entry: Any) -> tuple[str, str] | None:
     return None
 
 
-def _server(
-    reader: ArtifactBuilder, config: Config, name: str, entry: dict[str, Any], scope: Scope, layout: Layout
+def _make_server(
+    builder: ArtifactBuilder, config: Config, name: str, entry: dict[str, Any], scope: Scope, layout: Layout
 ) -> Server:
-    rules = reader.profile.servers
+    """Make the server of a valid entry, with its variables expanded as the client expands them."""
+    rules = builder.profile.servers
     in_plugin = scope == "plugin"
-    qualified = fill_text(rules.qualified, {"plugin": reader.name, "name": name}) if in_plugin else name
+    qualified = fill_text(rules.qualified, {"plugin": builder.name, "name": name}) if in_plugin else name
     listed_as = re.sub(r"[^\w-]", "_", qualified)
     if "command" not in entry or entry.get("type") not in (None, "stdio", "local"):
         return Server(name, listed_as, config.place(name), scope, url=_url(entry))
-    own = {
-        variable: f"{PROJECT}/.plugin-data" if variable.endswith("DATA") else reader.plugin_root
-        for variable in (layout.server_variables if in_plugin else ())
-    }
-    known = {
-        **own,
-        "/": "/",
-        "workspacePath": PROJECT,
-        "workspaceFolder": PROJECT,
-        "CLAUDE_PROJECT_DIR": PROJECT,
-    }
-    unset: set[str] = set()
+    env = _plugin_variables(builder, layout) if in_plugin else {}
+    if rules.expands_variables:
+        variables = {**builder.env, **env, **_PROJECT_VARIABLES}
+    else:
+        variables = {name: _PROJECT_VARIABLES.get(name, value) for name, value in env.items()}
+    expander = _Expander(variables, uses_defaults=rules.expands_variables)
 
-    def expand(text: str) -> str:
-        def value(match: re.Match[str]) -> str:
-            if match[1] in own or (rules.expands_variables and match[1] in known):
-                return known[match[1]]
-            if rules.expands_variables and match[1] in reader.env:
-                return reader.env[match[1]]
-            if rules.expands_variables and match[2] is not None:
-                return match[2]
-            unset.add(match[1])
-            return match[0]
-
-        return _VARIABLE.sub(value, text)
-
-    cwd = reader.plugin_root if in_plugin and layout.server_cwd == "plugin" else PROJECT
+    cwd = builder.plugin_root if in_plugin and layout.server_cwd == "plugin" else PROJECT
     if isinstance(entry.get("cwd"), str) and rules.honours_cwd:
-        written = expand(entry["cwd"])
-        cwd = written if written.startswith("/") else f"{reader.plugin_root if in_plugin else PROJECT}/{written}"
-    argv = [expand(word) for word in (entry["command"], *entry.get("args", []))]
-    env = {**own, **{key: expand(value) for key, value in entry.get("env", {}).items()}}
-    return Server(name, listed_as, config.place(name), scope, None, argv, env, cwd, unset=sorted(unset))
+        cwd = expander.expand(entry["cwd"])
+        if not cwd.startswith("/"):
+            base = builder.plugin_root if in_plugin else PROJECT
+            cwd = f"{base}/{cwd}"
+    argv = [expander.expand(word) for word in (entry["command"], *entry.get("args", []))]
+    env |= {key: expander.expand(value) for key, value in entry.get("env", {}).items()}
+    return Server(name, listed_as, config.place(name), scope, None, argv, env, cwd, unset=sorted(expander.unset))
+
+
+def _plugin_variables(builder: ArtifactBuilder, layout: Layout) -> dict[str, str]:
+    """Return the variables that the client sets for a plugin's server: its root and its data folder."""
+    data_folder = f"{PROJECT}/.plugin-data"
+    return {name: data_folder if name.endswith("DATA") else builder.plugin_root for name in layout.server_variables}
+
+
+@dataclass
+class _Expander:
+    """Expands `${NAME}` and `${NAME:-default}`, and remembers the names that it had to leave as they were."""
+
+    variables: Mapping[str, str]
+    uses_defaults: bool
+    unset: set[str] = field(default_factory=set)
+
+    def expand(self, text: str) -> str:
+        return _VARIABLE.sub(self._value, text)
+
+    def _value(self, match: re.Match[str]) -> str:
+        name, default = match[1], match[2]
+        if name in self.variables:
+            return self.variables[name]
+        if self.uses_defaults and default is not None:
+            return default
+        self.unset.add(name)
+        return match[0]

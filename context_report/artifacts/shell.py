@@ -1,10 +1,12 @@
-"""Reading a shell command line or script without running it: which calls it makes, on which words."""
+"""Parses a shell command line or script, without running it, to find the calls that it makes."""
 
 import functools
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+
+from context_report.artifacts.encoding import decode
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
@@ -20,6 +22,7 @@ _CHUNK_BYTES = 1024
 
 _VARIABLE = re.compile(r"\$\{?(\w+)(?:\[0\])?(?:(:?[-=?])(.*?))?\}?", re.DOTALL)
 _OWN_FOLDER = re.compile(r"""dirname\s+(?:--\s+)?"?\$\{?(?:0|BASH_SOURCE)[^)]*\)"?((?:/\.\.)*)""")
+_EXPANSIONS = ("simple_expansion", "expansion")
 _LOOKUPS = {"which", "type", "hash", "test", "["}
 _BRANCHES = {"if_statement", "case_statement", "function_definition", "while_statement", "for_statement"}
 
@@ -34,7 +37,9 @@ class Call:
 
 
 @dataclass
-class Reading:
+class ShellSummary:
+    """What some shell text calls, tests and reads, as far as that can be told without running it."""
+
     calls: list[Call] = field(default_factory=list)
     unset: set[str] = field(default_factory=set)
     """Variables that are read but that neither the text nor the given environment sets."""
@@ -53,19 +58,25 @@ def _parser() -> "Parser":
     return tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
 
 
-def read_shell(source: str, variables: Mapping[str, str], project: str) -> Reading:
-    """Read `source` with `variables` set; `$0` among them lets a script find its own folder."""
-    reader = _Reader(dict(variables), project)
+def read_shell(source: str, variables: Mapping[str, str], project: str) -> ShellSummary:
+    """Summarise `source` as if it ran with `variables` set, in a git repository at `project`.
+
+    A variable `0` lets a script find its own folder. Text that is too costly to parse gives an empty summary.
+    """
+    visitor = _Visitor(dict(variables), project)
     data = source.encode("utf-8", "replace")
     if len(source) <= MAX_SOURCE_CHARACTERS and _is_affordable(data):
         for node, conditional in _walk(_parser().parse(data).root_node):
-            reader.visit(node, conditional)
-    reader.reading.unset -= set(reader.variables)
-    return reader.reading
+            visitor.visit(node, conditional)
+    visitor.summary.unset -= set(visitor.variables)
+    return visitor.summary
 
 
 def _is_affordable(data: bytes) -> bool:
-    """Some broken scripts take the parser quadratic time or memory. A clock would make a row depend on the machine."""
+    """Return whether the parser gets through `data` within a fixed amount of work.
+
+    Some broken scripts take it quadratic time or memory. A limit on time would make a row depend on the machine.
+    """
     if len(data) ** 2 <= _MOST_SCANNED_BYTES:
         return True
     if data.replace(b"||", b"").count(b"|") > _MOST_PIPES:
@@ -82,6 +93,7 @@ def _is_affordable(data: bytes) -> bool:
 
 
 def _walk(root: "Node") -> Iterator[tuple["Node", bool]]:
+    """Yield each node in the order of the text, with whether it runs only on some branch."""
     pending = [(root, False)]
     while pending:
         node, conditional = pending.pop()
@@ -93,55 +105,70 @@ def _walk(root: "Node") -> Iterator[tuple["Node", bool]]:
 
 
 def _is_tested(chain: "Node") -> bool:
-    """Whether the last command of an `&&` chain follows a test."""
+    """Return whether the last command of an `&&` chain follows a test."""
     return re.match(r"(!\s*)?(\[|test\s)|[^\n]*\bgrep\s", _text(chain.named_children[0])[:500]) is not None
 
 
+def _is_unquoted(word: "Node") -> bool:
+    """Return whether a word has an expansion outside double quotes."""
+    return word.type != "string" and any(each.type in _EXPANSIONS for each in (word, *word.named_children))
+
+
 def _text(node: "Node | None") -> str:
-    return (node.text or b"").decode("utf-8", "replace") if node else ""
+    return decode(node.text or b"", keep_bom=True) if node else ""
 
 
 @dataclass
-class _Reader:
+class _Visitor:
+    """Builds a summary node by node, and keeps track of the variables that the text assigns."""
+
     variables: dict[str, str]
     project: str
-    reading: Reading = field(default_factory=Reading)
+    summary: ShellSummary = field(default_factory=ShellSummary)
 
     def visit(self, node: "Node", conditional: bool) -> None:
         if node.type == "variable_assignment":
-            name, value = _text(node.child_by_field_name("name")), node.child_by_field_name("value")
-            word = self.expand(value) if value else ""
-            settled = not conditional or self.variables.get(name, word) == word
-            self.variables[name] = word[:4096] if settled else UNKNOWN
+            self._visit_assignment(node, conditional)
         elif node.type == "function_definition":
-            self.reading.functions.add(_text(node.child_by_field_name("name")))
+            self.summary.functions.add(_text(node.child_by_field_name("name")))
         elif node.type == "for_statement":
             self.variables[_text(node.child_by_field_name("variable"))] = UNKNOWN
-            self.reading.tested.update(self.expand(value) for value in node.children_by_field_name("value"))
-        elif node.type in ("simple_expansion", "expansion"):
-            if (match := re.match(r"\s*\$\{?(\w+)", _text(node))) and match[1] not in self.variables:
-                self.reading.unset.add(match[1])
+            self.summary.tested.update(self.expand(value) for value in node.children_by_field_name("value"))
+        elif node.type in _EXPANSIONS:
+            match = re.match(r"\s*\$\{?(\w+)", _text(node))
+            if match and match[1] not in self.variables:
+                self.summary.unset.add(match[1])
         elif node.type == "unary_expression" and node.named_children:
-            self.reading.tested.add(self.expand(node.named_children[-1]))
-        elif node.type == "command" and (program := node.child_by_field_name("name")):
-            parts = [*program.named_children, *node.children_by_field_name("argument")]
-            words = tuple(self.expand(part) for part in parts)
-            for part, word in zip(parts, words, strict=True):
-                if (
-                    any(each.type in ("simple_expansion", "expansion") for each in (part, *part.named_children))
-                    and part.type != "string"
-                ):
-                    self.reading.unquoted.add(word)
-            if words and words[0] in self.reading.functions:
-                self.reading.tested.update(words[1:])  # As in `has prettier || exit 0`.
-            if words[:1] == ("read",):
-                self.variables.update(dict.fromkeys(words[1:], UNKNOWN))
-            if words[:2] in (("command", "-v"), ("command", "-V")) or (words and words[0] in _LOOKUPS):
-                self.reading.tested.update(words[1:])
-            elif words:
-                self.reading.calls.append(Call(words, node.start_point[0] + 1, conditional))
+            self.summary.tested.add(self.expand(node.named_children[-1]))
+        elif node.type == "command":
+            self._visit_command(node, conditional)
+
+    def _visit_assignment(self, node: "Node", conditional: bool) -> None:
+        name, value = _text(node.child_by_field_name("name")), node.child_by_field_name("value")
+        word = self.expand(value) if value else ""
+        settled = not conditional or self.variables.get(name, word) == word
+        self.variables[name] = word[:4096] if settled else UNKNOWN
+
+    def _visit_command(self, node: "Node", conditional: bool) -> None:
+        program = node.child_by_field_name("name")
+        if not program:
+            return
+        parts = [*program.named_children, *node.children_by_field_name("argument")]
+        words = tuple(self.expand(part) for part in parts)
+        if not words:
+            return
+        self.summary.unquoted.update(word for part, word in zip(parts, words, strict=True) if _is_unquoted(part))
+        if words[0] in self.summary.functions:
+            self.summary.tested.update(words[1:])  # As in `has prettier || exit 0`.
+        if words[0] == "read":
+            self.variables.update(dict.fromkeys(words[1:], UNKNOWN))
+        if words[:2] in (("command", "-v"), ("command", "-V")) or words[0] in _LOOKUPS:
+            self.summary.tested.update(words[1:])
+        else:
+            self.summary.calls.append(Call(words, node.start_point[0] + 1, conditional))
 
     def expand(self, node: "Node") -> str:
+        """Return the word that a node expands to, with `UNKNOWN` for what only a run could tell."""
         text = _text(node)
         match node.type:
             case "word" | "number" | "string_content":
@@ -176,10 +203,12 @@ class _Reader:
         return UNKNOWN
 
     def _substitution(self, text: str) -> str:
+        """Expand the two command substitutions that we know: the repository's root and the script's own folder."""
         if "rev-parse --show-toplevel" in text:
             return self.project
         own = _OWN_FOLDER.search(text)
-        simple = own and text.count("dirname") == 1 and text.count("/") == own[1].count("/")
-        if own and simple and "0" in self.variables:
+        if not own or "0" not in self.variables:
+            return UNKNOWN
+        if text.count("dirname") == 1 and text.count("/") == own[1].count("/"):
             return self.variables["0"].rpartition("/")[0] + own[1]
         return UNKNOWN

@@ -1,4 +1,4 @@
-"""The only way to a subject's files: bounded reads that never leave the root."""
+"""Gives access to a subject's files. Reads are bounded, and never leave the root."""
 
 import os
 import posixpath
@@ -51,7 +51,10 @@ class Source:
         self._status: dict[str, Status] = {}
 
     def _location(self, subject: Path, root: Path) -> str:
-        """Links inside the project are kept, as the client sees them. Those that lead to it are resolved."""
+        """Return the subject's path in its project.
+
+        Links inside the project are kept, as the client sees them. Those that lead to the project are resolved.
+        """
         for path, top in ((subject, root), (subject, self.root)):
             if path.is_relative_to(top):
                 return path.relative_to(top).as_posix()
@@ -62,13 +65,21 @@ class Source:
         """Whether the subject is known to sit in a client's own folder of a project, such as `.claude`."""
         return self.location is not None and self.location.startswith(".") and self.location != "."
 
+    def location_of(self, path: str) -> str | None:
+        """Return where one of the subject's files sits in its project.
+
+        With no root given, a folder is taken to be the project, and a single file has no known location.
+        """
+        return join(self.location or ".", path) if self.is_folder else self.location
+
     def real(self, path: str) -> Path:
+        """Return the absolute path with every link resolved. It may be outside the root."""
         if path not in self._real:
             self._real[path] = self._resolve(path)
         return self._real[path]
 
     def _resolve(self, path: str) -> Path:
-        """`realpath`, which looks at every folder from the top. Here each folder is resolved once."""
+        """Do what `realpath` does, but resolve each folder only once."""
         folder, name = os.path.split(path)
         if name in ("", ".", "..") or "\0" in name:
             return Path(os.path.realpath(self.folder / path))
@@ -78,20 +89,21 @@ class Source:
         return Path(os.path.realpath(self.folder / path)) if os.path.islink(place) else place
 
     def asked_around(self) -> list[str]:
-        """The paths that were asked about, other than those which plainly lie in the subject's own folder."""
+        """Return the paths that were asked about, other than those which plainly lie in the subject's own folder."""
         return sorted(path for path in self._real if not self.is_plainly_own(path))
 
     def is_plainly_own(self, path: str) -> bool:
-        """Whether a path stays within the subject's folder, by no link and no detour."""
+        """Return whether a path stays within the subject's folder, with no link and no `..` on the way."""
         plain = self.is_folder and not path.startswith("/") and ".." not in path.split("/")
         return plain and str(self.real(path)) == os.path.normpath(f"{self.folder}/{path}")
 
     def status(self, path: str) -> Status:
+        """Say what is at a path, after links. Whatever is in a `.git` folder counts as missing."""
         if path not in self._status:
-            self._status[path] = self._look(path)
+            self._status[path] = self._find_status(path)
         return self._status[path]
 
-    def _look(self, path: str) -> Status:
+    def _find_status(self, path: str) -> Status:
         if len(path) > _LONGEST_PATH:
             return "missing"
         try:
@@ -103,18 +115,24 @@ class Source:
             return "missing"
         if ".git" in real.parts[len(self.root.parts) :]:
             return "missing"
-        return "file" if stat.S_ISREG(mode) else "folder" if stat.S_ISDIR(mode) else "special"
+        if stat.S_ISREG(mode):
+            return "file"
+        return "folder" if stat.S_ISDIR(mode) else "special"
 
     def exists(self, path: str) -> bool:
+        """Return whether a path is not missing. One outside the root counts as existing, since we do not look."""
         return self.status(path) != "missing"
 
     def size(self, path: str) -> int:
+        """Return a file's size in bytes, or 0 if the path is no file."""
         return self.real(path).stat().st_size if self.status(path) == "file" else 0
 
     def is_executable(self, path: str) -> bool:
+        """Return whether a file has its owner's execute bit."""
         return bool(self.real(path).stat().st_mode & stat.S_IXUSR)
 
     def names(self, folder: str) -> list[str]:
+        """Return the sorted names in a folder, without `.git`. A path that is no folder has none."""
         if self.status(folder) != "folder":
             return []
         try:
@@ -125,7 +143,10 @@ class Source:
         return list(self.listings[folder])
 
     def walk(self, folder: str, depth: int = 8) -> Iterator[str]:
-        """Every name under `folder` that is not itself a folder. No folder is entered twice."""
+        """Yield every path under `folder` that is not itself a folder.
+
+        No folder is entered twice, and `node_modules` is not entered at all.
+        """
         seen: set[Path] = set()
 
         def descend(current: str, left: int) -> Iterator[str]:
@@ -141,8 +162,12 @@ class Source:
 
         return descend(folder, depth) if self.status(folder) == "folder" else iter(())
 
+    def files_at(self, path: str, depth: int = 8) -> Iterator[str]:
+        """Yield what `walk` does if `path` is a folder, and otherwise the path itself."""
+        return self.walk(path, depth) if self.status(path) == "folder" else iter([path])
+
     def read(self, path: str, *, head: int | None = None) -> bytes:
-        """The bytes of a path whose status is "file", or just the first `head` of them."""
+        """Return the bytes of a path whose status is "file", or just the first `head` of them."""
         self.bind(path)
         try:
             with self.real(path).open("rb") as file:
@@ -158,14 +183,16 @@ class Source:
             self.imports[path] = scan(self.real(path))
 
     def is_import(self, path: str) -> bool:
-        """Whether `path` is within the root but is no part of the subject."""
+        """Return whether `path` is within the root but is no part of the subject."""
         real = self.real(path)
         own = real.is_relative_to(self.subject) if self.is_folder else real == self.real(self.name)
         return not own and self.status(path) in ("file", "folder")
 
     def refuse(self, cause: str) -> NoReturn:
+        """Stop with an `InputError` that names the subject and the cause."""
         raise InputError(f"{self.subject}: {cause}")
 
 
 def join(*parts: str) -> str:
+    """Join and normalise paths with forward slashes, on any system."""
     return posixpath.normpath(posixpath.join(*parts))

@@ -1,4 +1,4 @@
-"""Hooks or MCP servers that are the whole subject: a configuration file, a folder with one, or a command."""
+"""Reads hooks or MCP servers that are the whole subject: a configuration file, a folder with one, or a command."""
 
 import posixpath
 import re
@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from context_report.artifacts.builder import ArtifactBuilder, Config
 from context_report.artifacts.components import PLUGIN, PROJECT, Hook, Server
 from context_report.artifacts.hooks import read_hooks_file
-from context_report.artifacts.manifest import declared_name, peek
+from context_report.artifacts.manifest import declared_name, default_layout, peek_json
 from context_report.artifacts.project_locations import (
     SERVER_FILES,
+    check_location,
     client_folders,
     everyones_patterns,
     fits,
     install_in_project,
-    is_looked_for,
     project_patterns,
     report_undiscovered,
 )
@@ -23,80 +23,87 @@ from context_report.artifacts.servers import SERVER_KEYS, is_bare_map, read_serv
 from context_report.artifacts.source import join
 from context_report.profiles.profile import Scope
 from context_report.statement.finding_ids import FindingId
-from context_report.statement.findings import Gap, Place
+from context_report.statement.findings import Gap, GapCode, Place
 
+_CONFIG_SUFFIXES = (".json", ".toml")
 _HOOK_FILES = ("hooks/hooks.json", "hooks.json", "settings.json")
 _PLUGIN_VARIABLE = re.compile(rb"PLUGIN_ROOT|extensionPath")
 
 
-def read_lone_hook(reader: ArtifactBuilder, command: str | None) -> None:
-    source = reader.source
-    paths = [] if command else _config_files(reader, "hook", _HOOK_FILES, ["hooks"])
+def read_standalone_hook(builder: ArtifactBuilder, command: str | None) -> None:
+    """Read the subject's hook registrations. With a `command`, or for a bare script, make one hook of that."""
+    source = builder.source
+    paths = [] if command else _config_files(builder, "hook", _HOOK_FILES, ["hooks"])
     for path in paths:
-        scope = _scope_of(reader, path)
-        if config := _config(reader, "hook", path, f"{scope}-hooks"):
-            read_hooks_file(reader, config, scope, shared=_is_settings(path))
+        scope = _scope_of(builder, path)
+        config = _read_config(builder, "hook", path, f"{scope}-hooks")
+        if config:
+            read_hooks_file(builder, config, scope, shared=_is_settings(path))
         else:
-            reader.lost.add("hook")
+            builder.lost.add("hook")
     if paths:
         return
     if command or not source.is_folder:
-        reader.mount = reader.plugin_root = PROJECT
-        event = next(iter(reader.profile.events.values()))
+        builder.mount = builder.plugin_root = PROJECT
+        event = next(iter(builder.profile.events.values()))
         command = command or f'"{PROJECT}"/{shlex.quote(source.name)}'
         place = Place("." if source.is_folder else source.name)
-        reader.hooks.append(Hook(f"{event.name}:0", event, place, "plugin", command=command, given=True))
-        reader.checked.append("the command line")
+        builder.hooks.append(Hook(f"{event.name}:0", event, place, "plugin", command=command, given=True))
+        builder.checked.append("the command line")
     else:
-        reader.gaps.append(Gap("the hook", "the folder holds no hooks.json; pass --hook-command as it is registered."))
+        reason = "the folder holds no hooks.json; pass --hook-command as it is registered."
+        builder.gaps.append(Gap("the hook", reason, GapCode.NEEDS_SETTING))
 
 
-def read_lone_server(reader: ArtifactBuilder, command: str | None) -> None:
-    source, profile = reader.source, reader.profile
-    paths = [] if command else _config_files(reader, "mcp-server", SERVER_FILES, [*SERVER_KEYS, "servers"])
+def read_standalone_server(builder: ArtifactBuilder, command: str | None) -> None:
+    """Read the subject's server registrations. With a `command`, make one server of that."""
+    source, profile = builder.source, builder.profile
+    paths = [] if command else _config_files(builder, "mcp-server", SERVER_FILES, [*SERVER_KEYS, "servers"])
     if paths and paths != ["server.json"]:
-        reader.name = declared_name(source) or reader.name
+        builder.name = declared_name(source, builder.profile) or builder.name
         for path in paths:
-            _read_servers(reader, path)
+            _read_servers(builder, path)
     elif command:
-        reader.mount = reader.plugin_root = PROJECT
+        builder.mount = builder.plugin_root = PROJECT
         place = Place("." if source.is_folder else source.name)
         variables = {name: PROJECT for layout in profile.layouts for name in layout.server_variables}
         argv = ["/bin/sh", "-c", command]
-        reader.servers.append(Server("server", "server", place, "project", argv=argv, env=variables))
-        reader.checked.append("the command line")
+        builder.servers.append(Server("server", "server", place, "project", argv=argv, env=variables))
+        builder.checked.append("the command line")
     else:
         reason = "no .mcp.json says how to start it; add one, or pass the command as --hook-command."
-        reader.gaps.append(Gap("the server", reason))
+        builder.gaps.append(Gap("the server", reason, GapCode.NEEDS_SETTING))
 
 
-def _read_servers(reader: ArtifactBuilder, path: str) -> None:
-    source, rules = reader.source, reader.profile.servers
-    scope = _scope_of(reader, path)
-    config = _config(reader, "mcp-server", path, f"{scope}-servers")
+def _read_servers(builder: ArtifactBuilder, path: str) -> None:
+    source, rules = builder.source, builder.profile.servers
+    scope = _scope_of(builder, path)
+    config = _read_config(builder, "mcp-server", path, f"{scope}-servers")
     if config is None:
-        reader.lost.add("server")
+        builder.lost.add("server")
         return
     name = posixpath.basename(path)
     if name.startswith("settings") and name not in map(posixpath.basename, rules.files):
-        message = f"{reader.client} does not read MCP servers from {name}."
-        report_undiscovered(reader, "mcp-server", path, message, f"Move them to {rules.files[0]}.")
+        message = f"{builder.client} does not read MCP servers from {name}."
+        report_undiscovered(builder, "mcp-server", path, message, f"Move them to {rules.files[0]}.")
         return
-    if winner := _outranking_file(reader, path):
-        message = f"{reader.client} reads {winner}, and then no other file of servers in the project."
-        report_undiscovered(reader, "mcp-server", path, message, f"Move them to {winner}.")
+    winner = _outranking_file(builder, path)
+    if winner:
+        message = f"{builder.client} reads {winner}, and then no other file of servers in the project."
+        report_undiscovered(builder, "mcp-server", path, message, f"Move them to {winner}.")
         return
     if scope not in rules.bare_map and "plugin" in rules.bare_map and not source.location and is_bare_map(config.data):
-        message = f'{path} has no "{rules.key}" key. {reader.client} accepts that in a plugin, but not in a project.'
-        reader.tolerated(FindingId.SERVER_WRAPPER, Place(path), message, f'Put the servers under "{rules.key}".')
+        message = f'{path} has no "{rules.key}" key. {builder.client} accepts that in a plugin, but not in a project.'
+        builder.tolerated(FindingId.SERVER_WRAPPER, Place(path), message, f'Put the servers under "{rules.key}".')
         scope = "plugin"
-    layout = next(layout for layout in reader.profile.layouts if not layout.schema)
-    read_servers_file(reader, config, scope, layout, shared=_is_settings(path))
+    layout = default_layout(builder.profile)
+    read_servers_file(builder, config, scope, layout, shared=_is_settings(path))
 
 
-def _outranking_file(reader: ArtifactBuilder, path: str) -> str | None:
-    source, rules = reader.source, reader.profile.servers
-    location = join(source.location or ".", path) if source.is_folder else source.location
+def _outranking_file(builder: ArtifactBuilder, path: str) -> str | None:
+    """Return the file of servers that the client reads in place of this one, if it reads only its first."""
+    source, rules = builder.source, builder.profile.servers
+    location = source.location_of(path)
     if not (rules.first_file_only and location and location in rules.files):
         return None
     for earlier in rules.files[: rules.files.index(location)]:
@@ -108,43 +115,70 @@ def _outranking_file(reader: ArtifactBuilder, path: str) -> str | None:
 
 
 def _is_settings(path: str) -> bool:
+    """Return whether a file is named like general settings, which need not hold hooks or servers."""
     return posixpath.basename(path).startswith(("settings", "config"))
 
 
-def _config(reader: ArtifactBuilder, kind: str, path: str, role: str) -> Config | None:
-    source = reader.source
-    location = source.location
-    if source.is_folder:
-        location = join(location or ".", path) if source.is_placed or "/" in path else None
-    return reader.config(path, role) if is_looked_for(reader, kind, location, path) else None
+def _read_config(builder: ArtifactBuilder, kind: str, path: str, role: str) -> Config | None:
+    """Parse a configuration file, if the client would find it where it is."""
+    source = builder.source
+    is_loose = source.is_folder and not source.is_placed and "/" not in path
+    location = None if is_loose else source.location_of(path)
+    if not check_location(builder, kind, location, path):
+        return None
+    return builder.config(path, role)
 
 
-def _config_files(reader: ArtifactBuilder, kind: str, usual: Sequence[str], keys: Sequence[str]) -> list[str]:
-    """The client's own files; else one of the `usual` names; else any with one of `keys` in a client's folder."""
-    source = reader.source
+def _config_files(builder: ArtifactBuilder, kind: str, usual: Sequence[str], keys: Sequence[str]) -> list[str]:
+    """Choose the subject's configuration files.
+
+    They are the client's own files, or else the first with one of the `usual` names, or else those in a client's
+    folder that have one of `keys` or that another client reads.
+    """
+    source, profile = builder.source, builder.profile
     if not source.is_folder:
-        return [source.name] if source.name.endswith((".json", ".toml")) else []
-    tucked = [path for top in client_folders() for path in source.walk(top, 2) if path.endswith((".json", ".toml"))]
-    own = [path for path in (*source.names("."), *tucked) if fits(path, project_patterns(reader.profile, kind))]
+        return [source.name] if source.name.endswith(_CONFIG_SUFFIXES) else []
+    nested = _configs_in_client_folders(builder)
+    own = [path for path in (*source.names("."), *nested) if fits(path, project_patterns(profile, kind))]
     loose = [path for path in usual if source.exists(path)][:1]
-    astray = [
-        path
-        for path in tucked
-        if path not in own and (any(map(peek(source, path).get, keys)) or fits(path, everyones_patterns(kind)))
-    ]
+    misplaced = _meant_for(builder, kind, keys, [path for path in nested if path not in own])
     # A settings file that only sets other things must not hide the file that was meant to be read.
-    if any(not _is_settings(path) or any(map(peek(source, path).get, keys)) for path in own):
+    if any(not _is_settings(path) or _has_any_key(builder, path, keys) for path in own):
         return own
-    return [*own, *(loose or [path for path in astray if not own or path.split("/")[0] == own[0].split("/")[0]])]
+    if own:
+        own_folder = own[0].partition("/")[0]
+        misplaced = [path for path in misplaced if path.partition("/")[0] == own_folder]
+    return [*own, *(loose or misplaced)]
 
 
-def _scope_of(reader: ArtifactBuilder, path: str) -> Scope:
-    """A lone configuration file is a plugin's if it speaks of a plugin's root, and else a project's."""
-    source = reader.source
-    in_project = source.is_placed or _is_settings(path) or path.partition("/")[0] in client_folders()
+def _configs_in_client_folders(builder: ArtifactBuilder) -> list[str]:
+    paths = []
+    for folder in client_folders(builder.profile):
+        paths += [path for path in builder.source.walk(folder, 2) if path.endswith(_CONFIG_SUFFIXES)]
+    return paths
+
+
+def _meant_for(builder: ArtifactBuilder, kind: str, keys: Sequence[str], paths: Sequence[str]) -> list[str]:
+    """Return those of `paths` that have one of `keys`, or are where some client looks for this kind."""
+    patterns = everyones_patterns(kind, builder.profile)
+    return [path for path in paths if _has_any_key(builder, path, keys) or fits(path, patterns)]
+
+
+def _has_any_key(builder: ArtifactBuilder, path: str, keys: Sequence[str]) -> bool:
+    data = peek_json(builder.source, path)
+    return any(data.get(key) for key in keys)
+
+
+def _scope_of(builder: ArtifactBuilder, path: str) -> Scope:
+    """Tell whose a configuration file is, and mount the subject to match.
+
+    It is a plugin's if it has a manifest beside it or names a plugin's root, and otherwise a project's.
+    """
+    source = builder.source
+    in_project = source.is_placed or _is_settings(path) or path.partition("/")[0] in client_folders(builder.profile)
     text = source.read(path, head=1 << 20) if source.status(path) == "file" else b""
-    if not in_project and (declared_name(source) or _PLUGIN_VARIABLE.search(text)):
-        reader.mount = reader.plugin_root = PLUGIN
+    if not in_project and (declared_name(source, builder.profile) or _PLUGIN_VARIABLE.search(text)):
+        builder.mount = builder.plugin_root = PLUGIN
         return "plugin"
-    install_in_project(reader, ".")
+    install_in_project(builder, ".")
     return "project"

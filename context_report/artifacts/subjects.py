@@ -1,4 +1,4 @@
-"""From a subject to an artifact."""
+"""Reads a subject of any kind into an `Artifact`. This is the entry point of the package."""
 
 import re
 from collections.abc import Mapping
@@ -12,9 +12,9 @@ from context_report.artifacts.listing import apply_listing_budget
 from context_report.artifacts.plugin import read_plugin
 from context_report.artifacts.shipped_files import files_to_ship, infer_mount
 from context_report.artifacts.source import Source
-from context_report.artifacts.standalone_configs import read_lone_hook, read_lone_server
-from context_report.artifacts.standalone_instructions import read_lone_instructions
-from context_report.artifacts.standalone_skills import read_lone_skill, read_lone_subagent
+from context_report.artifacts.standalone_configs import read_standalone_hook, read_standalone_server
+from context_report.artifacts.standalone_instructions import read_standalone_instructions
+from context_report.artifacts.standalone_skills import read_standalone_skill, read_standalone_subagent
 from context_report.profiles.profile import Profile
 
 
@@ -33,62 +33,74 @@ def read_artifact(
     environment, and `entry` is a plugin's entry in its marketplace.
     """
     entry = entry or {}
-    reader = ArtifactBuilder(source, profile, entry.get("name", source.name))
-    reader.env = {name: _relocated(source, kind, value) for name, value in (env or {}).items()}
-    command = command and _relocated(source, kind, command)
-    match kind:
-        case "plugin":
-            read_plugin(reader, entry)
-            check_own_server_names(reader)
-        case "skill":
-            read_lone_skill(reader)
-        case "subagent":
-            read_lone_subagent(reader)
-        case "instruction-file":
-            read_lone_instructions(reader)
-        case "hook":
-            read_lone_hook(reader, command)
-        case "mcp-server":
-            read_lone_server(reader, command)
-    report_dead_matchers(reader)
-    apply_listing_budget(reader)
-    hooks, servers, launches = _trace(reader)
-    if kind in ("hook", "mcp-server") and not source.is_placed and (mount := infer_mount(source, launches)):
-        reader.mount = mount
-        hooks, servers, launches = _trace(reader)
+    builder = ArtifactBuilder(source, profile, entry.get("name", source.name))
+    builder.env = {name: _relocated(source, kind, value) for name, value in (env or {}).items()}
+    if command:
+        command = _relocated(source, kind, command)
+    _read_components(builder, kind, command, entry)
+    report_dead_matchers(builder)
+    apply_listing_budget(builder)
+    hooks, servers, launches = _trace(builder)
+    if kind in ("hook", "mcp-server") and not source.is_placed:
+        mount = infer_mount(source, profile, launches)
+        if mount:
+            builder.mount = mount
+            hooks, servers, launches = _trace(builder)
     for item in source.tree.entries:
         if item.type == "link" and source.status(item.path) == "outside":
-            reader.link_out(item.path, item.link)
+            builder.report_outside_link(item.path, item.link)
     return Artifact(
         kind=kind,
-        name=reader.name,
+        name=builder.name,
         source=source,
-        mount=reader.mount,
-        plugin_root=reader.plugin_root,
-        env=reader.env,
-        prose=tuple(reader.prose),
+        mount=builder.mount,
+        plugin_root=builder.plugin_root,
+        env=builder.env,
+        prose=tuple(builder.prose),
         hooks=tuple(hooks),
         servers=tuple(servers),
-        language_servers=tuple(reader.language_servers),
+        language_servers=tuple(builder.language_servers),
         shipped=files_to_ship(source, launches) if hooks or servers else (),
-        checked=sorted(set(reader.checked)),
-        conformance=tuple(reader.conformance),
-        reachability=tuple(reader.reachability),
-        gaps=tuple(reader.gaps),
-        lost=sorted(reader.lost),
+        checked=sorted(set(builder.checked)),
+        conformance=tuple(builder.conformance),
+        reachability=tuple(builder.reachability),
+        gaps=tuple(builder.gaps),
+        lost=sorted(builder.lost),
     )
 
 
-def _trace(reader: ArtifactBuilder) -> tuple[list[Hook], list[Server], list[Launch]]:
-    hooks = [trace_hook(reader, hook) for hook in reader.hooks]
-    servers = [trace_server(reader, server) for server in reader.servers]
-    launches = [launch for hook in hooks for launch in hook.launches]
-    return hooks, servers, launches + [launch for server in servers for launch in server.launches]
+def _read_components(builder: ArtifactBuilder, kind: str, command: str | None, entry: Mapping[str, Any]) -> None:
+    match kind:
+        case "plugin":
+            read_plugin(builder, entry)
+            check_own_server_names(builder)
+        case "skill":
+            read_standalone_skill(builder)
+        case "subagent":
+            read_standalone_subagent(builder)
+        case "instruction-file":
+            read_standalone_instructions(builder)
+        case "hook":
+            read_standalone_hook(builder, command)
+        case "mcp-server":
+            read_standalone_server(builder, command)
+
+
+def _trace(builder: ArtifactBuilder) -> tuple[list[Hook], list[Server], list[Launch]]:
+    """Return the hooks and servers with the programs that each starts, and all those programs in one list."""
+    hooks = [trace_hook(builder, hook) for hook in builder.hooks]
+    servers = [trace_server(builder, server) for server in builder.servers]
+    launches: list[Launch] = []
+    for hook in hooks:
+        launches += hook.launches
+    for server in servers:
+        launches += server.launches
+    return hooks, servers, launches
 
 
 def _relocated(source: Source, kind: str, text: str) -> str:
-    """The user's text with the subject's real folder swapped for that of the copy that we run."""
-    stand_in = PLUGIN if kind == "plugin" else PROJECT
+    """Return the user's text with the subject's real folder replaced by that of the copy which we run."""
+    placeholder = PLUGIN if kind == "plugin" else PROJECT
     for folder in sorted({str(source.folder), str(source.given_folder)} - {"/"}, key=len, reverse=True):
-        text = re.sub(rf"(?<![\w/.-]){re.escape(folder)}(?![\w.-])", stand_in, text)
+        text = re.sub(rf"(?<![\w/.-]){re.escape(folder)}(?![\w.-])", placeholder, text)
     return text

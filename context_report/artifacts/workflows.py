@@ -1,4 +1,4 @@
-"""Workflow scripts, which are listed among the skills by the `meta` object that they export."""
+"""Reads workflow scripts, which the client lists among the skills by the `meta` object that they export."""
 
 import json
 import re
@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from context_report.artifacts.builder import ArtifactBuilder
 from context_report.artifacts.components import TextComponent
-from context_report.artifacts.listing import list_prose
+from context_report.artifacts.encoding import decode
+from context_report.artifacts.listing import with_listing_entry
 from context_report.profiles.templates import fill_text
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Place
@@ -17,32 +18,37 @@ _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|[\s\S])")
 _LONGEST_META = 100_000
 
 
-def read_workflows(reader: ArtifactBuilder, place: str) -> None:
-    """Read a plugin's workflow script, or its folder of them. Other files there are not the client's concern."""
-    source, rules = reader.source, reader.profile.prose["workflow", "plugin"]
-    for path in source.walk(place, rules.depth) if source.status(place) == "folder" else [place]:
-        data = reader.data(path) if path.endswith(tuple(rules.suffixes)) else None
-        text = (data or b"").decode("utf-8-sig", "replace")
-        if not (start := _META.search(text)):
+def read_workflows(builder: ArtifactBuilder, place: str) -> None:
+    """Read a plugin's workflow script, or its folder of them. The client passes over other files there."""
+    rules = builder.profile.prose["workflow", "plugin"]
+    for path in builder.source.files_at(place, rules.depth):
+        if not path.endswith(tuple(rules.suffixes)):
             continue
-        meta = dict(_strings(text[start.end() : start.end() + _LONGEST_META]))
-        if name := meta.get("description") and meta.get("name"):
-            listed_as = fill_text(rules.qualified, {"plugin": reader.name, "name": name})
-            prose = TextComponent("workflow", name, Place(path), "listed", listed_as)
+        text = decode(builder.read_bytes(path) or b"")
+        start = _META.search(text)
+        if not start:
+            continue
+        meta = dict(_string_fields(text[start.end() : start.end() + _LONGEST_META]))
+        if meta.get("name") and meta.get("description"):
+            listed_as = fill_text(rules.qualified, {"plugin": builder.name, "name": meta["name"]})
+            component = TextComponent("workflow", meta["name"], Place(path), "listed", listed_as)
             description = " - ".join(filter(None, (meta["description"], meta.get("whenToUse"))))
-            reader.prose.append(list_prose(reader, rules, prose, description, Place(path), {}))
+            builder.prose.append(with_listing_entry(builder, rules, component, description, Place(path), {}))
         else:
-            message = f"Its `meta` lacks a literal `name` or `description`, so {reader.client} skips the workflow."
-            reader.rejected(FindingId.DESCRIPTION_MISSING, Place(path), message, "Give `meta` both, as plain strings.")
-            reader.prose.append(TextComponent("workflow", path, Place(path), "dropped"))
+            message = f"Its `meta` lacks a literal `name` or `description`, so {builder.client} skips the workflow."
+            builder.rejected(FindingId.DESCRIPTION_MISSING, Place(path), message, "Give `meta` both, as plain strings.")
+            builder.prose.append(TextComponent("workflow", path, Place(path), "dropped"))
 
 
-def _strings(literal: str) -> Iterator[tuple[str, str]]:
-    """The keys with string values in a JavaScript object, given from just after its opening brace."""
+def _string_fields(literal: str) -> Iterator[tuple[str, str]]:
+    """Yield the keys and string values of a JavaScript object, whose text starts just after its opening brace."""
     tokens = [match[0] for match in _TOKEN.finditer(literal) if not match[0].startswith(("//", "/*"))]
     depth = 0
     for key, colon, value in zip(tokens, tokens[1:], tokens[2:], strict=False):
-        depth += (key in ("{", "[")) - (key in ("}", "]"))
+        if key in ("{", "["):
+            depth += 1
+        elif key in ("}", "]"):
+            depth -= 1
         if depth < 0:
             return
         if not depth and colon == ":" and value[0] in "\"'`":
