@@ -1,4 +1,4 @@
-"""What this machine can measure, and how to get the rest."""
+"""The `doctor` command: reports what this machine can measure, and how to install the rest."""
 
 import shutil
 from collections.abc import Iterator, Sequence
@@ -24,11 +24,12 @@ _PROGRAMS = {
     "jq": "the many shell hooks that read their input with it",
     "uv": "hooks and servers that start with uv or uvx",
 }
+_NOTE_INDENT = " " * 31
 
 
 @dataclass(frozen=True)
-class Item:
-    """`fix` is empty when there is nothing to do."""
+class Requirement:
+    """One thing that some measurements need, and whether it is here. `fix` is empty if there is nothing to do."""
 
     group: str
     name: str
@@ -40,17 +41,23 @@ class Item:
 
 @dataclass(frozen=True)
 class Checkup:
-    items: Sequence[Item]
+    """What `doctor` found: an item for the sandbox, and for each client, extra and program."""
+
+    items: Sequence[Requirement]
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the items as `doctor --json` prints them."""
         return {"items": [asdict(item) for item in self.items]}
 
     def __repr__(self) -> str:
         lines = []
         for item in self.items:
-            lines.append(f"{'ok' if item.available else 'missing':<8} {item.group:<8} {item.name:<12} {item.detail}")
-            notes = ["" if item.available else f"Needed for {item.needed_for}.", item.fix]
-            lines += [f"{'':<31}{note}" for note in notes if note]
+            status = "ok" if item.available else "missing"
+            lines.append(f"{status:<8} {item.group:<8} {item.name:<12} {item.detail}")
+            if not item.available:
+                lines.append(f"{_NOTE_INDENT}Needed for {item.needed_for}.")
+            if item.fix:
+                lines.append(f"{_NOTE_INDENT}{item.fix}")
         return "\n".join(lines)
 
 
@@ -59,39 +66,47 @@ def doctor() -> Checkup:
 
     A client on PATH is asked for its version, inside the sandbox.
     """
-    problem = isolation_problem()
+    return Checkup([_sandbox(), *map(_client, DRIVERS), *_extras(), *_programs()])
+
+
+def _sandbox() -> Requirement:
     purpose = "running other people's code safely, --live and calibrate"
-    sandbox = Item(
-        "sandbox", "bubblewrap", not problem, purpose, "cannot isolate" if problem else "works", problem or ""
-    )
-    return Checkup([sandbox, *map(_client, DRIVERS), *_extras(), *_programs()])
+    problem = isolation_problem()
+    if problem:
+        return Requirement("sandbox", "bubblewrap", False, purpose, "cannot isolate", problem)
+    return Requirement("sandbox", "bubblewrap", True, purpose, "works")
 
 
-def _client(target: str) -> Item:
+def _client(target: str) -> Requirement:
     purpose, profile = f"--live and calibrate with --target {target}", load_profile(target)
     try:
         client = find_client(target)
     except MissingClientError:
         detail = f"{DRIVERS[target].program} is not on PATH"
-        return Item("client", target, False, purpose, detail, f"Run: {install_command(target)}")
+        return Requirement("client", target, False, purpose, detail, f"Run: {install_command(target)}")
     except ContextReportError as error:
-        return Item("client", target, False, purpose, "it is on PATH, and cannot be used", f"Cause: {error}")
+        return Requirement("client", target, False, purpose, "it is on PATH, and cannot be used", f"Cause: {error}")
     detail = f"{client.version} at {client.program}"
     if profile and profile.version != client.version:
         fix = f"The shipped profile is of {profile.version}. Run: context-report calibrate --target {target}"
-        return Item("client", target, True, purpose, detail, fix)
-    return Item("client", target, True, purpose, detail)
+        return Requirement("client", target, True, purpose, detail, fix)
+    return Requirement("client", target, True, purpose, detail)
 
 
-def _extras() -> Iterator[Item]:
+def _extras() -> Iterator[Requirement]:
     for extra, (modules, purpose) in _EXTRAS.items():
         missing = [module for module in modules if find_spec(module) is None]
-        fix = f'In a clone, run: pip install ".[{extra}]"' if missing else ""
-        yield Item("extra", extra, not missing, purpose, f"lacks {', '.join(missing)}" if missing else "installed", fix)
+        if missing:
+            fix = f'In a clone, run: pip install ".[{extra}]"'
+            yield Requirement("extra", extra, False, purpose, f"lacks {', '.join(missing)}", fix)
+        else:
+            yield Requirement("extra", extra, True, purpose, "installed")
 
 
-def _programs() -> Iterator[Item]:
+def _programs() -> Iterator[Requirement]:
     for name, purpose in _PROGRAMS.items():
         path = shutil.which(name)
-        fix = "" if path else "Install it with your package manager."
-        yield Item("program", name, bool(path), purpose, path or "not on PATH", fix)
+        if path:
+            yield Requirement("program", name, True, purpose, path)
+        else:
+            yield Requirement("program", name, False, purpose, "not on PATH", "Install it with your package manager.")

@@ -5,16 +5,20 @@ import os
 import re
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
 from stat import S_ISDIR, S_ISLNK, S_ISREG
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from context_report._util.errors import InputError
 from context_report._util.files import dump_json, encodable, read_json, write_text
 from context_report.statement.attestations import attestation_type
 from context_report.statement.envelopes import PAYLOAD_TYPE, is_envelope, unwrap
 from context_report.statement.schema import STATEMENT_TYPE
+
+if TYPE_CHECKING:
+    from context_report.statement.model import Statement
 
 FORMAT = "context-report-store"
 VERSION = 1
@@ -23,6 +27,15 @@ CALIBRATION_VERSION = 1
 
 _MARKER = "store.json"
 _INDEX = "catalog.json"
+_SIGNS_OF_A_RUN_FOLDER = ("manifest.json", "runs/*/manifest.json", "campaign.lock.json")
+_CALIBRATION_TYPES = {
+    "target": str,
+    "clientVersion": str,
+    "model": str,
+    "profile": dict,
+    "behaviours": list,
+    "unchecked": list,
+}
 _BEHAVIOUR_KEYS = ("id", "group", "description", "predicted", "observed", "status")
 # A program can restore a file's mtime, but not its ctime.
 _STAMPED = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
@@ -30,7 +43,7 @@ _PLAIN_NAME = re.compile(r"[a-z0-9](?:[a-z0-9._-]{0,78}[a-z0-9])?")
 
 
 def slug(name: str) -> str:
-    """A file name that no other name shares, even on a disk that ignores case."""
+    """Return a file name for `name` that no other name shares, even on a disk that ignores case."""
     name = encodable(name)
     if _PLAIN_NAME.fullmatch(name) and not name.endswith(".json") and name != "catalog":
         return name
@@ -48,26 +61,37 @@ class Stored:
     envelope: dict[str, Any] | None = None
     """The DSSE envelope that it came in, if any. Reading a store checks no signature."""
 
+    @cached_property
+    def typed(self) -> "Statement":
+        """The statement as a typed object. It is built on first use, as many readers need only the JSON."""
+        from context_report.statement.model import Statement
+
+        return Statement.from_dict(self.statement)
+
 
 @dataclass(frozen=True)
 class Placing:
-    """What the catalogs' own records say of files: each folder's catalog, and the statements that are superseded."""
+    """Which catalog each of a store's folders holds, and which statements the catalogs have superseded."""
 
     catalogs: Mapping[str, str]
     outdated: Container[str]
 
     def catalog_of(self, file: str) -> str | None:
+        """Return the name of the catalog that a statement's file belongs to, if any."""
         return self.catalogs.get(file.rpartition("/")[0].rpartition("/")[0])
 
 
 @dataclass(frozen=True)
 class Store:
+    """A folder of statements, catalog indexes and calibrations."""
+
     path: Path
 
     @classmethod
     def open(cls, path: Path) -> "Store":
+        """Open an existing store. A folder that is no store, or is of a later format, raises `InputError`."""
         if not (path / _MARKER).is_file():
-            if any(any(path.glob(each)) for each in ("manifest.json", "runs/*/manifest.json", "campaign.lock.json")):
+            if any(any(path.glob(each)) for each in _SIGNS_OF_A_RUN_FOLDER):
                 return cls(path)  # The folder of ablations, or of a campaign, needs no marker.
             cause = f"it has no {_MARKER}" if path.exists() else "no such folder"
             raise InputError(f"{path}: not a store ({cause}); `context-report catalog` makes one")
@@ -92,7 +116,7 @@ class Store:
         return cls.open(path)
 
     def write_statement(self, catalog: str, target: str, name: str, statement: Mapping[str, Any] | str) -> str:
-        """Store a statement or an envelope, or the JSON text of one."""
+        """Store a statement or an envelope, or the JSON text of one, and return its file in the store."""
         file = statement_file(catalog, target, name)
         write_text(self.path / file, statement if isinstance(statement, str) else dump_json(statement))
         return file
@@ -109,10 +133,8 @@ class Store:
             earlier = _read_index(index)["entries"] if index.exists() else []
             merged = {(entry["name"], entry["target"]): entry for entry in earlier}
             current = {(entry["name"], entry["target"]): dict(entry) for entry in entries}
-            gone = {key: entry for key, entry in merged.items() if key not in current and key[1] in targets}
-            for key, entry in gone.items():
-                kept = {field: value for field, value in entry.items() if field != "statement"}
-                current[key] = kept | {"status": "delisted", "reason": "It is no longer in the catalog."}
+            gone = [key for key, entry in merged.items() if key not in current and entry["target"] in targets]
+            current |= {key: _delisted(merged[key]) for key in gone}
             for (name, target), entry in current.items():
                 file = statement_file(catalog, target, name)
                 if "statement" not in entry and (self.path / file).exists():
@@ -122,53 +144,57 @@ class Store:
         return len(gone)
 
     def entries(self) -> Iterator[dict[str, Any]]:
-        """Every catalog entry, measured or not, with its catalog's name."""
+        """Yield every catalog entry, measured or not, with its catalog's name."""
         for index in self._indexes().values():
             for entry in index["entries"]:
                 yield {"catalog": index["catalog"], **entry}
 
     def statements(self) -> Iterator[Stored]:
-        """Every current statement in the store, wherever it was put, in the order of their paths."""
+        """Yield every current statement in the store, wherever it was put, in the order of their paths."""
         placing = self.placing()
         for file in self.stamps():
-            if stored := self.read(file, placing):
+            stored = self.read(file, placing)
+            if stored:
                 yield stored
 
     def stamps(self) -> dict[str, int]:
-        """Each JSON file that may hold a statement, in the order of paths, with a number that any write changes."""
+        """Map each JSON file that may hold a statement, in the order of paths, to a number that any write changes."""
         found: dict[str, int] = {}
         _stamp_folder(str(self.path), "", found)
         return found
 
     def catalog_stamps(self) -> dict[str, int]:
-        """The same for each `catalog.json`."""
+        """Map each catalog's folder to a number that any write to its `catalog.json` changes."""
         return {path.parent.name: hash(_STAMPED(path.stat())) for path in self._index_paths()}
 
     def placing(self) -> Placing:
-        indexes = self._indexes()
-        entries = (entry for index in indexes.values() for entry in index["entries"])
-        return Placing(
-            {f"catalogs/{folder.name}": index["catalog"] for folder, index in indexes.items()},
-            {str(entry.get("earlierStatement")) for entry in entries if entry.get("status") != "pending"},
-        )
+        """Read from the catalogs' indexes which catalog each file belongs to, and which files are superseded."""
+        catalogs, outdated = {}, set()
+        for folder, index in self._indexes().items():
+            catalogs[f"catalogs/{folder.name}"] = index["catalog"]
+            finished = (entry for entry in index["entries"] if entry.get("status") != "pending")
+            outdated.update(str(entry.get("earlierStatement")) for entry in finished)
+        return Placing(catalogs, outdated)
 
     def read(self, file: str, placing: Placing) -> Stored | None:
-        """The statement in one of the store's files, if it holds a current one."""
+        """Return the statement in one of the store's files, if it holds a current one."""
         folder, _, name = file.rpartition("/")
         if name == _INDEX and folder in placing.catalogs:
             return None
         path = self.path / file
         found = _statement_in(path, read_json(path))
-        return Stored(file, placing.catalog_of(file), *found) if found and file not in placing.outdated else None
+        if found is None or file in placing.outdated:
+            return None
+        return Stored(file, placing.catalog_of(file), *found)
 
     def write_calibration(self, calibration: Mapping[str, Any]) -> str:
-        """It takes the place of an earlier one of the same client and version."""
+        """Store a calibration in place of any earlier one of the same client and version, and return its file."""
         file = f"calibrations/{slug(calibration['target'])}/{slug(calibration['clientVersion'])}.json"
         write_text(self.path / file, dump_json(calibration))
         return file
 
     def calibrations(self) -> Iterator[dict[str, Any]]:
-        """Every calibration in the store, in the order of their paths."""
+        """Yield every calibration in the store, in the order of their paths."""
         for path in sorted(self.path.glob("calibrations/*/*.json")):
             document = read_json(path)
             if not (is_envelope(document) or _statement_in(path, document)):
@@ -181,8 +207,16 @@ class Store:
         return sorted(self.path.glob(f"catalogs/*/{_INDEX}"))
 
 
+def _delisted(entry: Mapping[str, Any]) -> dict[str, Any]:
+    kept = {key: value for key, value in entry.items() if key != "statement"}
+    return kept | {"status": "delisted", "reason": "It is no longer in the catalog."}
+
+
 def _stamp_folder(folder: str, prefix: str, found: dict[str, int]) -> None:
-    """A big store spends its time here, so files are looked at through their open folder, with no `Path`."""
+    """Add the stamps of a folder's JSON files to `found`, leaving out transcripts and links to folders.
+
+    A big store spends its time here, so files are looked at through their open folder, with no `Path`.
+    """
     transcripts = os.path.basename(folder) == "transcripts"
     try:
         names = sorted(os.listdir(folder))
@@ -194,16 +228,15 @@ def _stamp_folder(folder: str, prefix: str, found: dict[str, int]) -> None:
         for name in names:
             try:
                 status = os.lstat(base + name, dir_fd=opened)
-                if not (regular := S_ISREG(status.st_mode)) and S_ISLNK(status.st_mode):
+                is_link = S_ISLNK(status.st_mode)
+                if is_link:
                     status = os.stat(base + name, dir_fd=opened)
-                    if not (regular := S_ISREG(status.st_mode)):
-                        continue
             except OSError:  # It has just gone, or is a link that leads nowhere.
                 continue
-            if regular:
+            if S_ISREG(status.st_mode):
                 if name.endswith(".json") and not (transcripts and name.count(".") >= 4):
                     found[prefix + name] = hash(_STAMPED(status))
-            elif S_ISDIR(status.st_mode):
+            elif S_ISDIR(status.st_mode) and not is_link:
                 _stamp_folder(os.path.join(folder, name), f"{prefix}{name}/", found)
     finally:
         if opened is not None:
@@ -211,11 +244,12 @@ def _stamp_folder(folder: str, prefix: str, found: dict[str, int]) -> None:
 
 
 def statement_file(catalog: str, target: str, name: str) -> str:
+    """Return where a catalog entry's statement is kept, relative to the store."""
     return f"catalogs/{slug(catalog)}/{slug(target)}/{slug(name)}.json"
 
 
 def _statement_in(path: Path, document: Any) -> tuple[dict[str, Any], dict[str, Any] | None] | None:
-    """The statement that a file holds and its envelope, or None if it holds something else."""
+    """Return the statement that a file holds and its envelope, or None if it holds something else."""
     envelope = document if is_envelope(document) else None
     if envelope and envelope["payloadType"] != PAYLOAD_TYPE:
         return None
@@ -223,21 +257,19 @@ def _statement_in(path: Path, document: Any) -> tuple[dict[str, Any], dict[str, 
         statement = unwrap(document)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    in_toto = isinstance(statement, dict) and statement.get("_type") == STATEMENT_TYPE
-    return (statement, envelope) if in_toto and not attestation_type(statement) else None
+    if not isinstance(statement, dict) or statement.get("_type") != STATEMENT_TYPE or attestation_type(statement):
+        return None
+    return statement, envelope
+
+
+def _has_texts(item: object, keys: Sequence[str]) -> bool:
+    return isinstance(item, dict) and all(isinstance(item.get(key), str) for key in keys)
 
 
 def _read_index(path: Path) -> dict[str, Any]:
-    index = read_json(path)
-    if not (
-        isinstance(index, dict)
-        and isinstance(index.get("catalog"), str)
-        and isinstance(index.get("entries"), list)
-        and all(
-            isinstance(entry, dict) and all(isinstance(entry.get(key), str) for key in ("name", "target"))
-            for entry in index["entries"]
-        )
-    ):
+    index: dict[str, Any] = read_json(path)
+    entries = index.get("entries") if _has_texts(index, ["catalog"]) else None
+    if not isinstance(entries, list) or not all(_has_texts(entry, ("name", "target")) for entry in entries):
         raise InputError(f"{path}: not a catalog index; delete it and measure that catalog again")
     return index
 
@@ -250,11 +282,9 @@ def _checked_calibration(path: Path, document: Any) -> dict[str, Any]:
             f"{path}: calibration format version {document.get('version')!r}; this release reads "
             f"version {CALIBRATION_VERSION}. Upgrade context-report."
         )
-    kinds = {"target": str, "clientVersion": str, "model": str, "profile": dict, "behaviours": list, "unchecked": list}
-    wrong = [key for key, kind in kinds.items() if not isinstance(document.get(key), kind)]
-    if wrong or not all(
-        isinstance(each, dict) and all(isinstance(each.get(key), str) for key in _BEHAVIOUR_KEYS)
-        for each in document["behaviours"]
-    ):
-        raise InputError(f'{path}: its "{(wrong or ["behaviours"])[0]}" is malformed; delete it and calibrate again')
+    wrong = [key for key, kind in _CALIBRATION_TYPES.items() if not isinstance(document.get(key), kind)]
+    if not wrong and not all(_has_texts(each, _BEHAVIOUR_KEYS) for each in document["behaviours"]):
+        wrong = ["behaviours"]
+    if wrong:
+        raise InputError(f'{path}: its "{wrong[0]}" is malformed; delete it and calibrate again')
     return document

@@ -1,63 +1,72 @@
-"""Holding a statement, or all of a store, against a policy. The verdict is the consumer's, and is stored nowhere."""
+"""Applies a policy to a statement or to a whole store. The verdict is the consumer's own, and is stored nowhere."""
 
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from context_report._util.errors import InputError
 from context_report._util.text import one_line, short
 from context_report.policy.policy_file import Policy, Waiver, read_policy
-from context_report.policy.rules import Judging, Ruling
+from context_report.policy.rules import RuleChecker, RuleResult
 from context_report.statement.envelopes import is_envelope, read_signed_or_plain, unwrap
+from context_report.statement.model import Statement
 from context_report.statement.schema import validate
 from context_report.store import Store, Stored
 
 _Path = str | os.PathLike[str]
-_Source = _Path | Mapping[str, Any]
+_Source = _Path | Mapping[str, Any] | Statement
 
 
 @dataclass(frozen=True)
 class GateResult:
-    """Each ruling has a `subject`, a `rule`, an `outcome` and a `message`."""
+    """What `gate` found. Each of its `rulings` has a `subject`, a `rule`, an `outcome` and a `message`."""
 
-    rulings: Sequence[Ruling]
+    rulings: Sequence[RuleResult]
     notes: Sequence[str] = ()
 
     @property
-    def breaches(self) -> list[Ruling]:
+    def breaches(self) -> list[RuleResult]:
+        """The rules that were breached, and that no baseline excuses."""
         return [ruling for ruling in self.rulings if ruling.outcome == "breached"]
 
     @property
-    def undetermined(self) -> list[Ruling]:
+    def undetermined(self) -> list[RuleResult]:
+        """The rules that rest on something which was not measured."""
         return [ruling for ruling in self.rulings if ruling.outcome == "undetermined"]
 
     @property
     def ok(self) -> bool:
+        """Whether no rule is breached or undetermined."""
         return not (self.breaches or self.undetermined)
 
     def to_dict(self) -> dict[str, Any]:
-        fields = ("subject", "rule", "outcome", "message")
-        rulings = [{name: getattr(ruling, name) for name in fields} for ruling in self.rulings]
+        """Return the result as `gate --json` prints it."""
+        rulings = [
+            {"subject": each.subject, "rule": each.rule, "outcome": each.outcome, "message": each.message}
+            for each in self.rulings
+        ]
         return {"ok": self.ok, "rulings": rulings, "notes": list(self.notes)}
 
     def __repr__(self) -> str:
         counts = Counter(ruling.outcome for ruling in self.rulings)
-        known = [ruling for ruling in self.rulings if ruling.outcome == "known"]
-        rest = {"no worse than the baseline": counts["known"], "skipped": counts["skipped"]}
         total = f"{counts['met']} met, {counts['breached']} breached, {counts['undetermined']} undetermined"
-        total += "".join(f", {count} {words}" for words, count in rest.items() if count)
-        listed = _merged([*self.breaches, *self.undetermined, *known])
+        if counts["known"]:
+            total += f", {counts['known']} no worse than the baseline"
+        if counts["skipped"]:
+            total += f", {counts['skipped']} skipped"
+        known = [ruling for ruling in self.rulings if ruling.outcome == "known"]
+        listed = _merge_repeated_lines([*self.breaches, *self.undetermined, *known])
         return "\n".join(map(one_line, (*listed, *self.notes, f"Rules: {total}.")))
 
 
-def _merged(rulings: Sequence[Ruling]) -> list[Ruling]:
-    """Rules that one cause decides alike share a line."""
-    alike: dict[tuple[str, str, str], list[Ruling]] = {}
-    for ruling in rulings:
-        alike.setdefault((ruling.outcome, ruling.subject, ruling.message), []).append(ruling)
+def _merge_repeated_lines(results: Sequence[RuleResult]) -> list[RuleResult]:
+    """Put rules that would print the same line on one line."""
+    alike: dict[tuple[str, str, str], list[RuleResult]] = {}
+    for result in results:
+        alike.setdefault((result.outcome, result.subject, result.message), []).append(result)
     return [replace(group[0], rule=", ".join(each.rule for each in group)) for group in alike.values()]
 
 
@@ -71,84 +80,128 @@ def gate(source: _Source, policy: _Path, *, baseline: _Source | None = None) -> 
 
 
 def apply_policy(policy: Policy, source: _Source, baseline: _Source | None = None) -> GateResult:
+    """Do what `gate` does, with a policy that has been read already."""
     statements, entries = _read(source)
-    earlier = _read(baseline)[0] if baseline is not None else []
-    before = {_identity(each): each for each in earlier}
-    alone = {
-        _identity(each)[1:]: each for each in earlier if None in (each.catalog, *(s.catalog for s in statements[:1]))
-    }
-    used: set[Waiver] = set()
-    notes = []
-    rulings = list(_of_entries(policy, entries))
-    for each in statements:
-        match = before.get(_identity(each)) or alone.get(_identity(each)[1:])
-        if match is None and len(statements) == len(earlier) == 1 and _is_alike(each, earlier[0]):
-            match = earlier[0]  # The same subject is often measured in a folder of another name.
-            notes.append(f"The baseline has another name, {_label(match)}, and is taken for the same subject.")
-        elif match is None and len(statements) == 1 and baseline is not None:
-            notes.append("The baseline holds no statement of this subject and target, so it excuses nothing.")
-        was = {r.rule: r for r in Judging(policy, match.statement, "", set()).rulings()} if match else {}
-        rulings += _of_signature(policy, each)
-        for ruling in Judging(policy, each.statement, _label(each), used).rulings():
-            known = ruling.outcome == "breached" and ruling.rule in was and ruling.is_no_worse_than(was[ruling.rule])
-            rulings.append(replace(ruling, outcome="known") if known else ruling)
+    matches: dict[str, Stored] = {}
+    notes: list[str] = []
+    if baseline is not None:
+        matches, notes = _match_baseline(statements, _read(baseline)[0])
+    used_waivers: set[Waiver] = set()
+    results = list(_check_entries_without_statement(policy, entries))
+    for stored in statements:
+        if policy.trusted_keys:
+            results.append(_check_signature(policy, stored))
+        results += _check_rows(policy, stored, matches.get(stored.file), used_waivers)
     if not statements:
-        rulings.append(Ruling("the store", "statements", "undetermined", "it holds none"))
-    notes += [f"waived  {each.id}: {each.reason}" for each in policy.waive if each in used]
-    if not policy.trusted_keys and any(each.envelope for each in statements):
+        results.append(RuleResult("the store", "statements", "undetermined", "it holds none"))
+    notes += [f"waived  {waiver.id}: {waiver.reason}" for waiver in policy.waive if waiver in used_waivers]
+    if not policy.trusted_keys and any(stored.envelope for stored in statements):
         notes.append("Signatures were not checked, as the policy has no trusted_keys.")
-    return GateResult(rulings, notes)
+    return GateResult(results, notes)
 
 
 def _read(source: _Source) -> tuple[list[Stored], list[Mapping[str, Any]]]:
+    """Return a source's statements, all valid, and the catalog entries that have no statement among them."""
+    folder = Path()
     entries: list[Mapping[str, Any]] = []
-    if isinstance(source, Mapping):
-        folder, found = (
-            Path(),
-            [Stored("the statement", None, unwrap(source), dict(source) if is_envelope(source) else None)],
-        )
+    if isinstance(source, Statement):
+        found = [Stored("the statement", None, source.to_dict())]
+    elif isinstance(source, Mapping):
+        envelope = dict(source) if is_envelope(source) else None
+        found = [Stored("the statement", None, unwrap(source), envelope)]
     elif os.path.isdir(source):
-        store = Store.open(folder := Path(source))
+        folder = Path(source)
+        store = Store.open(folder)
         found, entries = list(store.statements()), list(store.entries())
     else:
-        folder, found = Path(), [Stored(os.fspath(source), None, *read_signed_or_plain(Path(source)))]
-    for each in found:
-        if errors := validate(each.statement):
-            raise InputError(f"{folder / each.file}: not a valid statement: {errors[0]}")
-    present = {each.file for each in found}
+        found = [Stored(os.fspath(source), None, *read_signed_or_plain(Path(source)))]
+    for stored in found:
+        errors = validate(stored.statement)
+        if errors:
+            raise InputError(f"{folder / stored.file}: not a valid statement: {errors[0]}")
+    present = {stored.file for stored in found}
     return found, [entry for entry in entries if str(entry.get("statement")) not in present]
 
 
-def _identity(stored: Stored) -> tuple[Any, ...]:
-    predicate = stored.statement["predicate"]
-    efficacy = (row.get("conditions", {}) for row in predicate["attributes"] if row["attribute"] == "efficacy")
-    model = str(next((conditions.get("model") for conditions in efficacy), None))
-    return stored.catalog, stored.statement["subject"][0].get("name"), predicate["target"]["name"], model
+class _Identity(NamedTuple):
+    """What two statements must share to be measurements of the same thing."""
+
+    name: str | None
+    target: str
+    model: str | None
+    """The model of its efficacy row, as an ablation makes a statement for each."""
 
 
-def _is_alike(one: Stored, other: Stored) -> bool:
-    kinds = {each.statement["predicate"]["subjectKind"] for each in (one, other)}
-    return len(kinds) == 1 and _identity(one)[2:] == _identity(other)[2:]
+def _identity(stored: Stored) -> _Identity:
+    statement = stored.typed
+    efficacy = statement.rows.get("efficacy")
+    model = efficacy.conditions.model if efficacy else None
+    return _Identity(statement.subject.name, statement.target, model)
+
+
+def _match_baseline(statements: Sequence[Stored], earlier: Sequence[Stored]) -> tuple[dict[str, Stored], list[str]]:
+    """Return each statement's counterpart in the baseline, by the statement's file, and notes for the user."""
+    by_catalog = {(each.catalog, _identity(each)): each for each in earlier}
+    # A statement outside any catalog can match one in any.
+    outside_catalogs = bool(statements) and statements[0].catalog is None
+    by_identity = {_identity(each): each for each in earlier if outside_catalogs or each.catalog is None}
+    matches = {}
+    for stored in statements:
+        identity = _identity(stored)
+        match = by_catalog.get((stored.catalog, identity)) or by_identity.get(identity)
+        if match:
+            matches[stored.file] = match
+    if matches or len(statements) != 1:
+        return matches, []
+    if len(earlier) == 1 and _same_but_for_name(statements[0], earlier[0]):
+        # The same subject is often measured in a folder of another name.
+        note = f"The baseline has another name, {_label(earlier[0])}, and is taken for the same subject."
+        return {statements[0].file: earlier[0]}, [note]
+    return {}, ["The baseline holds no statement of this subject and target, so it excuses nothing."]
+
+
+def _same_but_for_name(one: Stored, other: Stored) -> bool:
+    same_kind = one.typed.kind == other.typed.kind
+    return same_kind and _identity(one)._replace(name=None) == _identity(other)._replace(name=None)
 
 
 def _label(stored: Stored) -> str:
-    catalog, name, target, model = _identity(stored)
-    where = short(target, 30) if model == str(None) else short(stored.file, 200)  # It names the run and the model.
-    return f"{short(catalog) + ': ' if catalog else ''}{short(name or stored.file)} ({where})"
+    name, target, model = _identity(stored)
+    # The file of an ablation's statement names the run and the model.
+    where = short(target, 30) if model is None else short(stored.file, 200)
+    label = f"{short(name or stored.file)} ({where})"
+    return f"{short(stored.catalog)}: {label}" if stored.catalog else label
 
 
-def _of_entries(policy: Policy, entries: Sequence[Mapping[str, Any]]) -> Iterator[Ruling]:
+def _check_rows(
+    policy: Policy, stored: Stored, baseline: Stored | None, used_waivers: set[Waiver]
+) -> Iterator[RuleResult]:
+    earlier: dict[str, RuleResult] = {}
+    if baseline:
+        earlier = {result.rule: result for result in RuleChecker(policy, baseline.typed).results()}
+    for result in RuleChecker(policy, stored.typed, _label(stored), used_waivers).results():
+        if result.outcome == "breached" and result.rule in earlier and result.is_no_worse_than(earlier[result.rule]):
+            yield replace(result, outcome="known")
+        else:
+            yield result
+
+
+def _check_entries_without_statement(policy: Policy, entries: Sequence[Mapping[str, Any]]) -> Iterator[RuleResult]:
     """An entry with no statement satisfies nothing."""
-    for entry in (entry for entry in entries if entry.get("status") != "delisted"):
+    for entry in entries:
+        if entry.get("status") == "delisted":
+            continue
         label = f"{short(entry['catalog'])}: {short(entry['name'])} ({short(entry['target'], 30)})"
         skipped = policy.skip_not_fetched and entry.get("status") == "not-fetched"
         message = f"it has no statement: {short(entry.get('reason', 'its file is gone.'), 200)}"
-        yield Ruling(label, "statements", "skipped" if skipped else "undetermined", message)
+        yield RuleResult(label, "statements", "skipped" if skipped else "undetermined", message)
 
 
-def _of_signature(policy: Policy, stored: Stored) -> Iterator[Ruling]:
-    if policy.trusted_keys:
-        signer = next((key for key in policy.trusted_keys if stored.envelope and key.signed(stored.envelope)), None)
-        fault = "no trusted key has signed these bytes" if stored.envelope else "it is not signed"
-        message = f"signed with {signer.path.name}" if signer else fault
-        yield Ruling(_label(stored), "trusted_keys", "met" if signer else "breached", message)
+def _check_signature(policy: Policy, stored: Stored) -> RuleResult:
+    label = _label(stored)
+    if not stored.envelope:
+        return RuleResult(label, "trusted_keys", "breached", "it is not signed")
+    for key in policy.trusted_keys:
+        if key.signed(stored.envelope):
+            return RuleResult(label, "trusted_keys", "met", f"signed with {key.path.name}")
+    return RuleResult(label, "trusted_keys", "breached", "no trusted key has signed these bytes")

@@ -1,4 +1,4 @@
-"""A consumer's own thresholds."""
+"""Reads a policy: the TOML file in which a statement's consumer sets their own thresholds."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -9,6 +9,7 @@ from typing import Any
 from context_report._util.errors import InputError
 from context_report._util.files import read_json, read_toml
 from context_report._util.validation import check_against
+from context_report.statement.findings import Finding
 from context_report.statement.signatures import PublicKey
 
 _RULES = ("trusted_keys", "never", "results", "min_evidence", "max_p95_ms", "max_always_loaded_tokens", "fail_closed")
@@ -16,22 +17,21 @@ _RULES = ("trusted_keys", "never", "results", "min_evidence", "max_p95_ms", "max
 
 @dataclass(frozen=True)
 class Waiver:
+    """A kind of finding that the policy's author accepts, everywhere or in one subject or file."""
+
     id: str
     reason: str
     subject: str | None = None
     path: str | None = None
 
-    def covers(self, subject: str, finding: Mapping[str, Any]) -> bool:
-        return (
-            finding.get("id") == self.id
-            and self.subject in (None, subject)
-            and self.path in (None, finding.get("path"))
-        )
+    def covers(self, subject: str, finding: Finding) -> bool:
+        """Return whether the waiver applies to this finding of the named subject."""
+        return finding.id == self.id and self.subject in (None, subject) and self.path in (None, finding.path)
 
 
 @dataclass(frozen=True)
 class Policy:
-    """`spec/policy.schema.json` says what each field means."""
+    """The rules of a policy file. `spec/policy.schema.json` says what each field means."""
 
     trusted_keys: Sequence[PublicKey] = ()
     never: Sequence[str] = ()
@@ -46,10 +46,11 @@ class Policy:
 
 
 def read_policy(path: Path) -> Policy:
+    """Read and validate a policy file. The keys that it names are looked for from its folder."""
     data = read_toml(path)
-    data |= {
-        table: _undotted(data[table]) for table in ("results", "min_evidence") if isinstance(data.get(table), dict)
-    }
+    for table in ("results", "min_evidence"):
+        if isinstance(data.get(table), dict):
+            data[table] = _undotted(data[table])
     check_against(read_json(Path(__file__).with_name("policy.schema.json")), data, path)
     if math.isnan(data.get("max_p95_ms", 0)):
         raise InputError(f"{path}: max_p95_ms: must be a number")
@@ -61,8 +62,11 @@ def read_policy(path: Path) -> Policy:
 
 
 def _undotted(table: Mapping[str, Any]) -> dict[str, Any]:
-    """TOML reads an unquoted `fault.timeout` as a table in a table."""
+    """Flatten a table's keys, because TOML reads an unquoted `fault.timeout` as a table in a table."""
     flat: dict[str, Any] = {}
     for key, value in table.items():
-        flat |= {f"{key}.{inner}": each for inner, each in value.items()} if isinstance(value, dict) else {key: value}
+        if isinstance(value, dict):
+            flat |= {f"{key}.{inner}": each for inner, each in value.items()}
+        else:
+            flat[key] = value
     return flat

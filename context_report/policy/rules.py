@@ -1,37 +1,41 @@
-"""What each rule of a policy makes of one statement."""
+"""Applies each rule of a policy to one statement."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from functools import partial
+from typing import Literal
 
 from context_report._util.stats import is_number
 from context_report._util.text import short, some
 from context_report.policy.policy_file import Policy, Waiver
-from context_report.statement.fields import nested, records
-from context_report.statement.model import MEASURED
+from context_report.statement.findings import Finding
+from context_report.statement.model import MEASURED, Row, Statement, result_of
 from context_report.statement.schema import extension_attribute
+from context_report.statement.values import FaultValues, LatencyValues, ReachabilityValues, TokenValues
 
-Row = Mapping[str, Any]
 Outcome = Literal["met", "breached", "undetermined", "skipped", "known"]
 
-_RESULTS = ("PASSED", "WARNED", "FAILED")
 _EVIDENCE = ("static", "executed", "client")
-_SEVERITIES = {"warning": "WARNED", "error": "FAILED"}
 _TIMING_NOISE = 1.2
+_SIGNS_OF_A_LOWER_BOUND = ("lowerBound", "unmeasured", "skippedHooks")
 
 
 @dataclass(frozen=True)
-class Ruling:
-    """`known` is a breach that is no worse than in the baseline."""
+class RuleResult:
+    """The outcome of one rule for one subject. `known` is a breach that is no worse than in the baseline."""
 
     subject: str
     rule: str
     outcome: Outcome
     message: str
     size: float = field(default=0, repr=False)
-    causes: frozenset[object] = field(default=frozenset(), repr=False)
+    """How bad a breach is, on the rule's own scale."""
+    causes: frozenset[Hashable] = field(default=frozenset(), repr=False)
+    """The findings or guards behind a breach, named by facts that outlast a rewording or a moved line."""
 
-    def is_no_worse_than(self, earlier: "Ruling") -> bool:
+    def is_no_worse_than(self, earlier: "RuleResult") -> bool:
+        """Return whether the earlier result was a breach at least as large, with every cause that this one has."""
         slack = _TIMING_NOISE if self.rule == "max_p95_ms" else 1
         return earlier.outcome == "breached" and self.size <= earlier.size * slack and self.causes <= earlier.causes
 
@@ -40,156 +44,195 @@ class Ruling:
 
 
 @dataclass(frozen=True)
-class Judging:
-    """`label` is how the statement is named to the user. Waivers that were needed are added to `used`."""
+class RuleChecker:
+    """Checks one statement against the rules of a policy that concern its rows."""
 
     policy: Policy
-    statement: Mapping[str, Any]
-    label: str
-    used: set[Waiver]
+    statement: Statement
+    label: str = ""
+    """How the statement is named to the user."""
+    used_waivers: set[Waiver] = field(default_factory=set)
+    """The waivers that were needed are added to this."""
 
-    def rulings(self) -> Iterator[Ruling]:
-        policy, every_row = self.policy, self.statement["predicate"]["attributes"]
+    def results(self) -> Iterator[RuleResult]:
+        """Yield a result for each rule and each row that it applies to."""
+        policy = self.policy
         if policy.never:
-            allowed = [result for result in _RESULTS if result not in policy.never]
-            tried = [row for row in every_row if row["result"] in (*MEASURED, "Error")]
-            if not tried:
-                why = short(next((row.get("reasoning") for row in every_row), ""), 200)
-                yield Ruling(self.label, "never", "undetermined", f"no row is measured: {why}")
-            for row in tried:
-                rule = f"never.{row['attribute']}"
-                yield self._unmeasured(rule, row["attribute"], row) or self._result(rule, row, allowed)
-        for name, results in policy.results.items():
-            for row in self._rows(name):
-                yield self._unmeasured(rule := f"results.{name}", name, row) or self._whole(rule, row, results)
+            yield from self._never()
+        for name, allowed in policy.results.items():
+            yield from self._apply(f"results.{name}", name, partial(self._check_whole_result, allowed=allowed))
         for name, least in policy.min_evidence.items():
-            for row in self._rows(name):
-                yield self._unmeasured(rule := f"min_evidence.{name}", name, row) or self._evidence(rule, row, least)
+            yield from self._apply(f"min_evidence.{name}", name, partial(self._check_evidence, least=least))
         for name in policy.fail_closed:
-            for row in self._rows(name):
-                yield self._unmeasured(rule := f"fail_closed.{name}", name, row) or self._fail_mode(rule, row)
+            yield from self._apply(f"fail_closed.{name}", name, self._check_fail_mode)
         limits = (
-            ("max_p95_ms", "cost.latency_ms", policy.max_p95_ms, _p95),
+            ("max_p95_ms", "cost.latency_ms", policy.max_p95_ms, _worst_p95),
             ("max_always_loaded_tokens", "cost.context_tokens", policy.max_always_loaded_tokens, _always_loaded),
         )
         for rule, name, limit, figure_of in limits:
-            for row in self._rows(name) if limit is not None else ():
-                yield self._unmeasured(rule, name, row) or self._limit(rule, row, figure_of(row), limit or 0)
+            if limit is not None:
+                yield from self._apply(rule, name, partial(self._check_limit, figure_of=figure_of, limit=limit))
+
+    def _never(self) -> Iterator[RuleResult]:
+        rows = self.statement.predicate.attributes
+        allowed = [result for result in MEASURED if result not in self.policy.never]
+        attempted = [row for row in rows if row.is_measured or row.result == "Error"]
+        if not attempted:
+            yield self._undetermined("never", f"no row is measured: {short(rows[0].reasoning, 200)}")
+        for row in attempted:
+            rule = f"never.{row.attribute}"
+            if row.is_measured:
+                yield self._check_result(rule, row, allowed)
+            else:
+                yield self._unmeasured(rule, row.attribute, row)
+
+    def _apply(self, rule: str, name: str, check: Callable[[str, Row], RuleResult]) -> Iterator[RuleResult]:
+        """Run a check on each measured row of a name. A row that is missing or unmeasured satisfies no rule."""
+        rows = self._rows(name)
+        if not rows:
+            yield self._undetermined(rule, f"the statement has no {name} row")
+        for row in rows:
+            yield check(rule, row) if row.is_measured else self._unmeasured(rule, name, row)
 
     def _rows(self, name: str) -> Sequence[Row]:
-        """Every row of a name, or of its `x-` twin where v0.1 rules it out. An empty one stands for none."""
-        every_row = self.statement["predicate"]["attributes"]
-        rows, twins = (
-            [row for row in every_row if row["attribute"] == each] for each in (name, extension_attribute(name))
-        )
-        return (twins if twins and all(row["result"] == "NotApplicable" for row in rows) else rows) or [{}]
+        """Return every row of a name, or of its `x-` twin where v0.1 rules it out."""
+        every_row = self.statement.predicate.attributes
+        rows = [row for row in every_row if row.attribute == name]
+        twins = [row for row in every_row if row.attribute == extension_attribute(name)]
+        if twins and all(row.result == "NotApplicable" for row in rows):
+            return twins
+        return rows
 
-    def _unmeasured(self, rule: str, name: str, row: Row) -> Ruling | None:
-        if not row:
-            return Ruling(self.label, rule, "undetermined", f"the statement has no {name} row")
-        if row["result"] in MEASURED:
-            return None
-        message = f"{name} is {row['result']}: {short(row['reasoning'], 200)}"
-        if row["result"] != "NotApplicable":
-            return Ruling(self.label, rule, "undetermined", message)
+    def _undetermined(self, rule: str, message: str) -> RuleResult:
+        return RuleResult(self.label, rule, "undetermined", message)
+
+    def _unmeasured(self, rule: str, name: str, row: Row) -> RuleResult:
+        message = f"{name} is {row.result}: {short(row.reasoning, 200)}"
+        if row.result != "NotApplicable":
+            return self._undetermined(rule, message)
         if self.policy.skip_not_applicable:
-            return Ruling(self.label, rule, "skipped", message)
-        return Ruling(
-            self.label, rule, "undetermined", f"{message} (`skip_not_applicable = true` passes over such rows.)"
-        )
+            return RuleResult(self.label, rule, "skipped", message)
+        return self._undetermined(rule, f"{message} (`skip_not_applicable = true` passes over such rows.)")
 
-    def _whole(self, rule: str, row: Row, allowed: Sequence[str]) -> Ruling:
-        ruling, gaps = self._result(rule, row, allowed), records(nested(row, "values"), "unmeasured")
-        if ruling.outcome == "met" and gaps and "FAILED" not in allowed:
-            parts = some([short(gap.get("part"), 40) for gap in gaps])
-            return Ruling(self.label, rule, "undetermined", f"{ruling.message}, with a part unmeasured: {parts}")
-        return ruling
+    def _check_whole_result(self, rule: str, row: Row, allowed: Sequence[str]) -> RuleResult:
+        """Check a row's result, which an unmeasured part could still turn into FAILED."""
+        checked = self._check_result(rule, row, allowed)
+        if checked.outcome == "met" and row.unmeasured and "FAILED" not in allowed:
+            parts = some([short(gap.part, 40) for gap in row.unmeasured])
+            return self._undetermined(rule, f"{checked.message}, with a part unmeasured: {parts}")
+        return checked
 
-    def _result(self, rule: str, row: Row, allowed: Sequence[str]) -> Ruling:
-        findings = [
-            each for each in records(nested(row, "values"), "findings") if str(each.get("severity")) in _SEVERITIES
-        ]
-        subject, result = self.statement["subject"][0].get("name", ""), row["result"]
-        waivers = {w for w in self.policy.waive if any(w.covers(subject, finding) for finding in findings)}
-        left = [finding for finding in findings if not any(waiver.covers(subject, finding) for waiver in waivers)]
+    def _check_result(self, rule: str, row: Row, allowed: Sequence[str]) -> RuleResult:
+        findings = [finding for finding in row.findings if finding.severity in ("warning", "error")]
+        waivers, unwaived = self._waive(findings)
+        result = row.result
         # A waiver can lift a result only as far as the findings account for it.
-        if result not in allowed and waivers and _result_of(findings) == result:
-            result = _result_of(left)
-            self.used.update(waivers)
-        if result in allowed or (
-            result != row["result"] and _RESULTS.index(result) < max(map(_RESULTS.index, allowed))
-        ):
-            return Ruling(self.label, rule, "met", result)
-        counted = [each for each in left if _SEVERITIES[each["severity"]] not in allowed]
-        causes = [
-            f"{short(each.get('id'), 40)} at {short(each.get('path'))}:{short(each.get('line'))}" for each in counted
-        ]
-        message = f"{result}, and must be {' or '.join(allowed)}" + (f" ({some(causes)})" if causes else "")
+        if result not in allowed and waivers and result_of(findings) == result:
+            result = result_of(unwaived)
+            self.used_waivers.update(waivers)
+        lifted_past_allowed = result != row.result and MEASURED.index(result) < max(map(MEASURED.index, allowed))
+        if result in allowed or lifted_past_allowed:
+            return RuleResult(self.label, rule, "met", result)
+        causes = [finding for finding in unwaived if result_of([finding]) not in allowed]
+        message = f"{result}, and must be {' or '.join(allowed)}"
+        if causes:
+            message += f" ({some([_cite(finding) for finding in causes])})"
         # Lines move as a file is edited, so findings of one kind in one file are told apart by their number.
-        kinds = [(str(each.get("id")), str(each.get("path"))) for each in counted]
-        return Ruling(self.label, rule, "breached", message, _RESULTS.index(result), _numbered(kinds))
+        kinds = _numbered((finding.id, finding.path) for finding in causes)
+        return RuleResult(self.label, rule, "breached", message, MEASURED.index(result), kinds)
 
-    def _evidence(self, rule: str, row: Row, least: str) -> Ruling:
-        evidence = row.get("conditions", {}).get("evidence")
-        if evidence not in _EVIDENCE:
-            return Ruling(self.label, rule, "undetermined", "the row does not say what it rests on")
-        if (shortfall := _EVIDENCE.index(least) - _EVIDENCE.index(evidence)) > 0:
-            return Ruling(self.label, rule, "breached", f"the evidence is {evidence}, and must be {least}", shortfall)
-        return Ruling(self.label, rule, "met", evidence)
+    def _waive(self, findings: Sequence[Finding]) -> tuple[set[Waiver], list[Finding]]:
+        """Return the waivers that cover any of the findings, and the findings that none covers."""
+        subject = self.statement.subject.name or ""
+        waivers: set[Waiver] = set()
+        unwaived = []
+        for finding in findings:
+            covering = [waiver for waiver in self.policy.waive if waiver.covers(subject, finding)]
+            waivers.update(covering)
+            if not covering:
+                unwaived.append(finding)
+        return waivers, unwaived
 
-    def _fail_mode(self, rule: str, row: Row) -> Ruling:
-        values = row.get("values", {})
-        per_hook = nested(values, "perHook")
-        open_ = [id for id, each in per_hook.items() if isinstance(each, dict) and each.get("failMode") == "fail-open"]
-        if open_ or values.get("failMode") == "fail-open":
-            message = f"the action runs when {some([short(id, 40) for id in open_]) or 'a guard'} breaks in this way"
-            return Ruling(self.label, rule, "breached", message, len(open_), _numbered(self._guarded(open_)))
-        if values.get("failMode") != "fail-closed" or records(nested(row, "values"), "unmeasured"):
-            return Ruling(self.label, rule, "undetermined", "the row does not say that every guard fails closed")
-        return Ruling(self.label, rule, "met", "fail-closed")
+    def _check_evidence(self, rule: str, row: Row, least: str) -> RuleResult:
+        evidence = row.conditions.evidence
+        if evidence is None or evidence not in _EVIDENCE:
+            return self._undetermined(rule, "the row does not say what it rests on")
+        shortfall = _EVIDENCE.index(least) - _EVIDENCE.index(evidence)
+        if shortfall > 0:
+            message = f"the evidence is {evidence}, and must be {least}"
+            return RuleResult(self.label, rule, "breached", message, shortfall)
+        return RuleResult(self.label, rule, "met", evidence)
 
-    def _guarded(self, hooks: Sequence[str]) -> list[str]:
-        """What each hook fires on, which outlasts its number when another is put before it."""
-        reached = nested(nested(self._rows("reachability")[0], "values"), "perHook")
-        return [str(nested(reached, id).get("firedOn", id)) for id in hooks]
+    def _check_fail_mode(self, rule: str, row: Row) -> RuleResult:
+        values = row.values_as(FaultValues)
+        failing_open = [hook for hook, fault in (values.per_hook or {}).items() if fault.fail_mode == "fail-open"]
+        if failing_open or values.fail_mode == "fail-open":
+            guards = some([short(hook, 40) for hook in failing_open]) or "a guard"
+            message = f"the action runs when {guards} breaks in this way"
+            causes = _numbered(map(self._fired_on, failing_open))
+            return RuleResult(self.label, rule, "breached", message, len(failing_open), causes)
+        if values.fail_mode != "fail-closed" or row.unmeasured:
+            return self._undetermined(rule, "the row does not say that every guard fails closed")
+        return RuleResult(self.label, rule, "met", "fail-closed")
 
-    def _limit(self, rule: str, row: Row, figure: float | None, limit: float) -> Ruling:
+    def _fired_on(self, hook: str) -> Hashable:
+        """Return what a hook fires on, which outlasts its number when another hook is put before it."""
+        rows = self._rows("reachability")
+        per_hook = rows[0].values_as(ReachabilityValues).per_hook if rows else None
+        reach = (per_hook or {}).get(hook)
+        if reach is None or reach.fired_on is None:
+            return hook
+        return tuple(reach.fired_on)
+
+    def _check_limit(self, rule: str, row: Row, figure_of: Callable[[Row], float | None], limit: float) -> RuleResult:
+        figure = figure_of(row)
         if figure is None:
-            return Ruling(self.label, rule, "undetermined", f"{row['attribute']} does not give that figure")
-        values = row.get("values", {})
-        partial = values.get("lowerBound") or values.get("unmeasured") or values.get("skippedHooks")
+            return self._undetermined(rule, f"{row.attribute} does not give that figure")
+        # Another producer may list its gaps in a form that the typed values leave out, and they count too.
+        stored = row.values.to_dict()
+        is_lower_bound = any(stored.get(key) for key in _SIGNS_OF_A_LOWER_BOUND)
+        shown = f"{figure:,.10g}"
         if figure > limit:
-            message = f"{'at least ' * bool(partial)}{figure:,.10g} is over the limit of {limit:,.10g}"
-            return Ruling(self.label, rule, "breached", message, figure)
-        if partial:
-            return Ruling(
-                self.label, rule, "undetermined", f"{figure:,.10g} is only a lower bound, as a part is unmeasured"
-            )
-        return Ruling(self.label, rule, "met", f"{figure:,.10g}")
+            amount = f"at least {shown}" if is_lower_bound else shown
+            return RuleResult(self.label, rule, "breached", f"{amount} is over the limit of {limit:,.10g}", figure)
+        if is_lower_bound:
+            return self._undetermined(rule, f"{shown} is only a lower bound, as a part is unmeasured")
+        return RuleResult(self.label, rule, "met", shown)
 
 
-def _numbered(kinds: Sequence[object]) -> frozenset[object]:
-    return frozenset((kind, kinds[:index].count(kind)) for index, kind in enumerate(kinds))
+def _cite(finding: Finding) -> str:
+    return f"{short(finding.id, 40)} at {short(finding.path)}:{finding.line}"
 
 
-def _result_of(findings: Sequence[Row]) -> str:
-    return max((_SEVERITIES[each["severity"]] for each in findings), key=_RESULTS.index, default="PASSED")
+def _numbered(kinds: Iterable[Hashable]) -> frozenset[Hashable]:
+    """Turn a list with repeats into a set, by numbering the items that are equal."""
+    numbered: set[Hashable] = set()
+    for kind, count in Counter(kinds).items():
+        numbered.update((kind, number) for number in range(count))
+    return frozenset(numbered)
 
 
-def _p95(row: Row) -> float | None:
-    """The worst of any wait: `measurement` is of the event with the highest median, which need not be that one."""
-    values, measurement = row.get("values", {}), row.get("measurement")
-    events, hooks = nested(values, "perEvent"), nested(values, "perHook")
-    if not measurement:
-        in_background = hooks and all(isinstance(each, dict) and each.get("waited") is False for each in hooks.values())
-        return 0 if in_background else None
-    series = [each.get("percentiles") if isinstance(each, dict) else None for each in (measurement, *events.values())]
-    figures = [each.get("95") if isinstance(each, dict) else None for each in series]
-    known = [float(figure) for figure in figures if figure is not None and is_number(figure)]
-    return max(known) if measurement["unit"] == "ms" and len(known) == len(figures) else None
+def _worst_p95(row: Row) -> float | None:
+    """Return the worst p95 of any wait. `measurement` is of the event with the highest median, which may be another."""
+    values = row.values_as(LatencyValues)
+    if row.measurement is None:
+        hooks = (values.per_hook or {}).values()
+        in_background = bool(hooks) and all(hook.waited is False for hook in hooks)
+        return 0 if in_background and not _has_unreadable_series(values, "perHook") else None
+    figures = [series.percentile(95) for series in (row.measurement, *(values.per_event or {}).values())]
+    if row.measurement.unit != "ms" or None in figures or _has_unreadable_series(values, "perEvent"):
+        return None
+    return max(float(figure) for figure in figures if figure is not None)
+
+
+def _has_unreadable_series(values: LatencyValues, group: str) -> bool:
+    """The typed values leave out a series that is not an object, and it might be the slowest."""
+    stored = values.to_dict().get(group)
+    return isinstance(stored, dict) and not all(isinstance(series, dict) for series in stored.values())
 
 
 def _always_loaded(row: Row) -> float | None:
-    """A plain v0.1 count is of whole files, whenever they load, and so is no answer."""
-    figure = row.get("values", {}).get("alwaysLoaded")
+    """Return the always-loaded tokens. A plain v0.1 count is of whole files, whenever they load, so it has none."""
+    values = row.values_as(TokenValues)
+    figure = values.extra.get("alwaysLoaded", values.always_loaded)  # An estimate need not be a whole number.
     return figure if is_number(figure) and figure >= 0 else None
