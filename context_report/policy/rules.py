@@ -12,7 +12,7 @@ from context_report.policy.policy_file import Policy, Waiver
 from context_report.statement.findings import Finding
 from context_report.statement.model import MEASURED, Row, Statement, result_of
 from context_report.statement.schema import extension_attribute
-from context_report.statement.values import FaultValues, LatencyValues, ReachabilityValues, TokenValues
+from context_report.statement.values import FaultValues, LatencyValues, ReachabilityValues
 
 Outcome = Literal["met", "breached", "undetermined", "skipped", "known"]
 
@@ -189,8 +189,7 @@ class RuleChecker:
         if figure is None:
             return self._undetermined(rule, f"{row.attribute} does not give that figure")
         # Another producer may list its gaps in a form that the typed values leave out, and they count too.
-        stored = row.values.to_dict()
-        is_lower_bound = any(stored.get(key) for key in _SIGNS_OF_A_LOWER_BOUND)
+        is_lower_bound = any(row.values.stated.get(key) for key in _SIGNS_OF_A_LOWER_BOUND)
         shown = f"{figure:,.10g}"
         if figure > limit:
             amount = f"at least {shown}" if is_lower_bound else shown
@@ -201,7 +200,9 @@ class RuleChecker:
 
 
 def _cite(finding: Finding) -> str:
-    return f"{short(finding.id, 40)} at {short(finding.path)}:{finding.line}"
+    """Name a finding and its place, as far as its producer gave them."""
+    stated = finding.stated
+    return f"{short(stated.get('id'), 40)} at {short(stated.get('path'))}:{short(stated.get('line'))}"
 
 
 def _numbered(kinds: Iterable[Hashable]) -> frozenset[Hashable]:
@@ -227,12 +228,11 @@ def _worst_p95(row: Row) -> float | None:
 
 def _has_unreadable_series(values: LatencyValues, group: str) -> bool:
     """The typed values leave out a series that is not an object, and it might be the slowest."""
-    stored = values.to_dict().get(group)
+    stored = values.stated.get(group)
     return isinstance(stored, dict) and not all(isinstance(series, dict) for series in stored.values())
 
 
 def _always_loaded(row: Row) -> float | None:
     """Return the always-loaded tokens. A plain v0.1 count is of whole files, whenever they load, so it has none."""
-    values = row.values_as(TokenValues)
-    figure = values.extra.get("alwaysLoaded", values.always_loaded)  # An estimate need not be a whole number.
+    figure = row.values.stated.get("alwaysLoaded")  # An estimate need not be a whole number.
     return figure if is_number(figure) and figure >= 0 else None

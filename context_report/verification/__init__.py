@@ -1,1 +1,1 @@
-"""Checking a statement that someone hands you."""
+"""Checks whether a statement that someone hands you is well formed, signed, about this subject, and true."""

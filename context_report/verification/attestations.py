@@ -1,4 +1,4 @@
-"""What the statement of an audit or of a campaign says, and whether it is about a folder."""
+"""Describes the statement of an audit or of a campaign, and checks that it is about a folder."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,7 +9,8 @@ from context_report.plans.audit_statement import audit_differences
 from context_report.statement.attestations import AUDIT, unlike_files
 
 
-def attested(statement: Mapping[str, Any]) -> list[str]:
+def describe_attestation(statement: Mapping[str, Any]) -> list[str]:
+    """Return the lines that say what an audit's or a campaign's statement attests."""
     predicate = statement["predicate"]
     if statement["predicateType"] != AUDIT:
         return [f"The campaign {predicate['name']}, with {counted(predicate['ledger']['records'], 'record')}."]
@@ -21,5 +22,8 @@ def attested(statement: Mapping[str, Any]) -> list[str]:
     return [*lines, f"The audit {predicate['result']}, after {counted(predicate['amendments'], 'amendment')}{guard}."]
 
 
-def unbound(statement: Mapping[str, Any], folder: Path) -> list[str]:
-    return list((audit_differences if statement["predicateType"] == AUDIT else unlike_files)(statement, folder))
+def attestation_differences(statement: Mapping[str, Any], folder: Path) -> list[str]:
+    """Describe each way in which a folder is not the one that the statement is about."""
+    if statement["predicateType"] == AUDIT:
+        return list(audit_differences(statement, folder))
+    return list(unlike_files(statement, folder))

@@ -1,44 +1,76 @@
-"""A latency row cannot come out the same twice. Its figures must follow from its samples, and its parts be ours."""
+"""Checks a latency row, which cannot come out the same twice.
+
+Its figures must follow from its own samples, and its hooks, events and servers must be those that are found here.
+"""
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
 
 from context_report._util.stats import is_number, summarise
-from context_report.verification.row_checks import RowCheck, compared
+from context_report.statement.digests import input_hash
+from context_report.statement.model import FIRST_METHOD_VERSION, Row, Statement
+from context_report.statement.values import LatencyValues, Measurement, Timing
+from context_report.verification.remeasure import settings_digest
+from context_report.verification.row_checks import RowCheck, compare_rows
 
-_SERIES = ("perHook", "perEvent", "perServer")
-_OF_THE_MACHINE = ("warmUp", "samples")
 
-
-def check_latency(stated: Mapping[str, Any], fresh: Mapping[str, Any]) -> RowCheck:
-    """Held against the fresh row with the stated samples in the place of its own, and all else worked out from them."""
-    attribute, values, own = stated["attribute"], dict(fresh["values"]), stated.get("values", {})
-    most = stated.get("conditions", {}).get("n")
-    for group in _SERIES:
-        given = own[group] if isinstance(own.get(group), dict) else {}
-        values[group] = {name: _from_samples(series, given.get(name), most) for name, series in values[group].items()}
-    expected = {**fresh, "values": values, "environment": stated.get("environment")}
-    if waits := values["perEvent"] or values["perServer"]:
-        values["slowest"] = slowest = max(waits, key=lambda name: waits[name]["percentiles"]["50"])
-        expected["measurement"] = summarise(waits[slowest]["samples"], "ms")
-    if isinstance(own.get("findings"), list):
+def check_latency(stated: Row, fresh: Row, remeasured: Statement) -> RowCheck:
+    """Compare a row with the one that we would have made from its samples. `fresh` is a row of `remeasured`."""
+    n = stated.conditions.n
+    stated_values, fresh_values = stated.values_as(LatencyValues), fresh.values_as(LatencyValues)
+    values = replace(
+        fresh_values,
+        per_hook=_with_stated_samples(fresh_values.per_hook, stated_values.per_hook, n),
+        per_event=_with_stated_samples(fresh_values.per_event, stated_values.per_event, n),
+        per_server=_with_stated_samples(fresh_values.per_server, stated_values.per_server, n),
+    )
+    if stated_values.findings is not None:
         # Its findings are notes on how the timing went.
-        values["findings"] = [
-            each for each in own["findings"] if isinstance(each, dict) and each.get("severity") == "note"
-        ]
-    return compared(attribute, stated, expected, f"its figures follow from its samples{_beside(stated, fresh)}")
+        values = replace(values, findings=[finding for finding in stated.findings if finding.severity == "note"])
+    measurement = fresh.measurement
+    waits = values.per_event or values.per_server
+    if waits:
+        slowest = max(waits, key=lambda name: waits[name].percentile(50) or 0)
+        values = replace(values, slowest=slowest)
+        measurement = Measurement.from_dict(summarise(waits[slowest].samples or (), "ms"))
+    expected = replace(
+        fresh,
+        conditions=replace(fresh.conditions, n=n),
+        values=values,
+        measurement=measurement,
+        environment=stated.stated.get("environment"),
+        input_hash=_input_hash(fresh, remeasured, n),
+    )
+    return compare_rows(stated, expected, f"its figures follow from its samples{_both_medians(stated, fresh)}")
 
 
-def _from_samples(fresh: Mapping[str, Any], stated: Any, most: Any) -> Mapping[str, Any]:
-    samples = stated.get("samples") if isinstance(stated, dict) else None
-    usable = isinstance(samples, list) and samples and all(is_number(each) and each >= 0 for each in samples)
-    if not (usable and samples and is_number(most) and len(samples) <= most):
-        return fresh
-    return {**fresh, **summarise(samples, "ms"), **{key: stated.get(key) for key in _OF_THE_MACHINE}}
+def _with_stated_samples(
+    fresh: Mapping[str, Timing] | None, stated: Mapping[str, Timing] | None, n: int | None
+) -> dict[str, Timing]:
+    """Put the stated samples into each fresh series, if they could be true, and work out its figures from them."""
+    expected = dict(fresh or {})
+    for name, series in (stated or {}).items():
+        samples = series.samples or ()
+        plausible = 0 < len(samples) <= (n or 0) and all(is_number(sample) and sample >= 0 for sample in samples)
+        if name in expected and plausible:
+            timed = {"warmUp": list(series.warm_up or ()), "samples": list(samples)}
+            expected[name] = Timing.from_dict({**expected[name].stated, **summarise(samples, "ms"), **timed})
+    return expected
 
 
-def _beside(stated: Mapping[str, Any], fresh: Mapping[str, Any]) -> str:
-    there, here = (row.get("measurement", {}).get("percentiles", {}).get("50") for row in (stated, fresh))
+def _input_hash(fresh: Row, remeasured: Statement, n: int | None) -> str:
+    """Return the hash that the fresh row would have if `n` samples had been asked for."""
+    inputs: list[object] = [settings_digest(remeasured), n]
+    if fresh.method_version != FIRST_METHOD_VERSION:
+        inputs.append({"methodVersion": fresh.method_version})
+    subject = (remeasured.subject.digest or {})["sha256"]
+    return input_hash(subject, remeasured.target, remeasured.predicate.target.client_version, fresh.attribute, *inputs)
+
+
+def _both_medians(stated: Row, fresh: Row) -> str:
+    if stated.measurement is None or fresh.measurement is None:
+        return ""
+    there, here = stated.measurement.percentile(50), fresh.measurement.percentile(50)
     if not (is_number(there) and is_number(here)):
         return ""
-    return f"; p50 is {there:,.1f} ms as stated, and {here:,.1f} ms in {fresh['measurement']['n']} runs here"
+    return f"; p50 is {there:,.1f} ms as stated, and {here:,.1f} ms in {fresh.measurement.n} runs here"

@@ -1,186 +1,176 @@
-"""Each row of a statement, held against a fresh measurement. Which rows there must be is ours to say."""
+"""Checks each row of a statement against a fresh measurement. We say which rows there must be, not the statement."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from context_report._util.text import short, some
-from context_report.statement.digests import TREE_DIGEST, input_hash
-from context_report.statement.fields import nested, records
-from context_report.statement.finding_ids import FindingId
+from context_report.probes.registry import Probe, registered_probes
+from context_report.statement.digests import TREE_DIGEST
+from context_report.statement.model import Row, Statement
 from context_report.statement.schema import ATTRIBUTES, extension_attribute
 from context_report.verification.latency import check_latency
 from context_report.verification.remeasure import (
-    Repeat,
-    Supplies,
-    UnrepeatableError,
-    repeat,
+    CannotRemeasureError,
+    Remeasurement,
+    VerifierInputs,
+    remeasure,
     settings_digest,
-    was_put_to_client,
 )
-from context_report.verification.row_checks import Difference, RowCheck, compared
-from context_report.verification.subject_location import other_place, under_its_name
+from context_report.verification.row_checks import Difference, RowCheck, compare_rows, other_method
+from context_report.verification.subject_location import location_mismatch, under_stated_name
+from context_report.verification.unlike_conditions import twin_depends_on_machine, unlike_conditions
 from context_report.verification.v01 import check_v01_row
 
-Row = Mapping[str, Any]
-
 _LATENCY = ("cost.latency_ms", extension_attribute("cost.latency_ms"))
-_OURS = (*ATTRIBUTES, *(extension_attribute(name) for name in ATTRIBUTES if name != "efficacy"))
-_LACKS = (FindingId.PROGRAM_MISSING, FindingId.DEPENDENCY_MISSING)
 
 
-def rederive(statement: Mapping[str, Any], supplies: Supplies, obstacle: str = "") -> list[RowCheck]:
-    """With an `obstacle` nothing is measured, and the rows that would have been are unchecked for that reason."""
-    checks, again = _attempt(statement, supplies, obstacle)
+def rederive(statement: Statement, inputs: VerifierInputs, obstacle: str = "") -> list[RowCheck]:
+    """Measure the subject again, and return a check for each row that the statement has or should have.
+
+    With an `obstacle` nothing is measured, and the rows that would have been are unchecked for that reason.
+    """
+    checks, again = _measure_and_check(statement, inputs, obstacle)
     if again is None or not _differing(checks):
         return checks
-    if doubt := other_place(statement, again.statement, supplies):
-        return _excused(checks, _differing(checks), doubt)
-    with under_its_name(statement, supplies) as renamed:
+    mismatch = location_mismatch(statement, again.statement, inputs)
+    if mismatch:
+        return _mark_unchecked(checks, _differing(checks), mismatch)
+    with under_stated_name(statement, inputs) as renamed:
         if renamed:
-            retried, second = _attempt(statement, renamed, "")
+            retried, second = _measure_and_check(statement, renamed, "")
             if second and len(_differing(retried)) < len(_differing(checks)):
-                checks, again, supplies = retried, second, renamed
-        unsteady = _unsteady(_differing(checks), statement, again, supplies)
-    return _excused(checks, unsteady, "it comes out differently each time that it is measured here")
+                checks, again, inputs = retried, second, renamed
+        unsteady = _unsteady(_differing(checks), statement, again, inputs)
+    return _mark_unchecked(checks, unsteady, "it comes out differently each time that it is measured here")
 
 
 def _differing(checks: Sequence[RowCheck]) -> list[str]:
-    """The rows whose content differs, as against those that are missing or repeated."""
+    """Return the rows whose content differs, as against those that are missing, repeated or relabelled."""
     return [check.attribute for check in checks if check.differences and check.differences[0].at != "basis"]
 
 
-def _excused(checks: Sequence[RowCheck], names: Sequence[str], reason: str) -> list[RowCheck]:
+def _mark_unchecked(checks: Sequence[RowCheck], names: Sequence[str], reason: str) -> list[RowCheck]:
     return [RowCheck(each.attribute, "unchecked", reason) if each.attribute in names else each for each in checks]
 
 
-def _unsteady(names: Sequence[str], statement: Mapping[str, Any], again: Repeat, supplies: Supplies) -> list[str]:
-    """Those of the rows that rest on code which does not do the same twice."""
-    first = _rows(again.statement)
-    ran = [name for name in names if nested(first[name], "conditions").get("evidence") in ("executed", "client")]
-    if not (ran := [name for name in ran if name not in _LATENCY]):
+def _unsteady(names: Sequence[str], statement: Statement, again: Remeasurement, inputs: VerifierInputs) -> list[str]:
+    """Return those of the named rows that rest on code which does not do the same twice."""
+    first = again.statement.rows
+    ran_code = [name for name in names if first[name].conditions.evidence in ("executed", "client")]
+    suspects = [name for name in ran_code if name not in _LATENCY]
+    if not suspects:
         return []
     try:
-        second = _rows(repeat(statement, supplies).statement)
-    except UnrepeatableError:
-        return ran
-    return [name for name in ran if first[name] != second.get(name)]
+        second = remeasure(statement, inputs).statement.rows
+    except CannotRemeasureError:
+        return suspects
+    return [name for name in suspects if name not in second or compare_rows(first[name], second[name]).differences]
 
 
-def _attempt(statement: Mapping[str, Any], supplies: Supplies, obstacle: str) -> tuple[list[RowCheck], Repeat | None]:
-    stated: dict[str, list[Row]] = {name: [] for name in ATTRIBUTES}
-    for row in statement["predicate"]["attributes"]:
-        stated.setdefault(row["attribute"], []).append(row)
-    ours, again = settings_digest(statement) is not None, None
-    if ours and TREE_DIGEST not in statement["subject"][0]["digest"]:
-        obstacle = obstacle or f"the statement lacks its {TREE_DIGEST} digest"
-    if ours and not obstacle:
-        try:
-            again = repeat(statement, supplies)
-        except UnrepeatableError as error:
-            obstacle = str(error)
-    for name in _rows(again.statement) if again else ():
-        stated.setdefault(name, [])
-    checks = []
-    for name, rows in stated.items():
-        if check := (again and _check_twin(name, statement, again.statement)) or _check_place(name, rows):
-            checks.append(check)
-        elif obstacle:
-            checks.append(RowCheck(name, "unchecked", obstacle))
+def _measure_and_check(
+    statement: Statement, inputs: VerifierInputs, obstacle: str
+) -> tuple[list[RowCheck], Remeasurement | None]:
+    is_plain_v01 = settings_digest(statement) is None
+    again = None
+    if not is_plain_v01 and not obstacle:
+        if TREE_DIGEST in (statement.subject.digest or {}):
+            try:
+                again = remeasure(statement, inputs)
+            except CannotRemeasureError as error:
+                obstacle = str(error)
         else:
-            checks.append(
-                _check(rows[0], statement, again, supplies) if again else check_v01_row(rows[0], statement, supplies)
-            )
-    return checks, again
+            obstacle = f"the statement lacks its {TREE_DIGEST} digest"
+    checker = _RowChecker(statement, inputs, again, obstacle, is_plain_v01, _probes_by_row(is_plain_v01))
+    names = dict.fromkeys([*ATTRIBUTES, *statement.rows, *(again.statement.rows if again else ())])
+    return [checker.check(name) for name in names], again
 
 
-def _rows(statement: Mapping[str, Any]) -> dict[str, Row]:
-    return {row["attribute"]: row for row in statement["predicate"]["attributes"]}
+def _probes_by_row(is_plain_v01: bool) -> dict[str, Probe]:
+    """Return the probe of each row that can be derived here. An `x-` twin has that of the row it stands in for."""
+    probes = {}
+    for probe in registered_probes():
+        if probe.attribute in ATTRIBUTES:
+            probes[probe.attribute] = probes[extension_attribute(probe.attribute)] = probe
+        elif not is_plain_v01:
+            probes[probe.attribute] = probe
+    return probes
 
 
-def _check_twin(name: str, statement: Mapping[str, Any], fresh: Mapping[str, Any]) -> RowCheck | None:
-    """Whether a row has an `x-` twin can depend on what the machine could run. Its stub says whether it has."""
-    twin = name if name.startswith("x-") else extension_attribute(name)
-    there, here = _rows(statement), _rows(fresh)
-    if twin not in _OURS or (twin in there) == (twin in here):
-        return None
-    stub = next(there.get(each, {}) for each in ATTRIBUTES if twin == extension_attribute(each))
-    consistent = stub.get("result") == "NotApplicable" and (twin in stub.get("reasoning", "")) == (twin in there)
-    if consistent and _parts(there.get("reachability", {})) != _parts(here["reachability"]):
-        return RowCheck(name, "unchecked", "one of the two machines could not run all of it")
-    return None
+@dataclass(frozen=True)
+class _RowChecker:
+    """Decides the outcome of each row. `again` is None if there is an obstacle, or the statement is plain v0.1."""
 
+    statement: Statement
+    inputs: VerifierInputs
+    again: Remeasurement | None
+    obstacle: str
+    is_plain_v01: bool
+    probes: dict[str, Probe]
 
-def _check_place(name: str, rows: Sequence[Row]) -> RowCheck | None:
-    """What can be said of a row with no measuring."""
-    if len(rows) != 1:
-        return RowCheck(name, "differs", f"the row is there {len(rows)} times" if rows else "the row is missing")
-    if name == "efficacy" or (name not in _OURS and rows[0]["basis"] == "claimed"):
-        return RowCheck(name, "claimed")
-    if name not in _OURS:
-        return RowCheck(name, "unchecked", "this release does not know how to derive it")
-    if rows[0]["basis"] != "re-derivable":
-        return RowCheck(name, "differs", "", [Difference("basis", rows[0]["basis"], "re-derivable")])
-    return None
+    def check(self, name: str) -> RowCheck:
+        """Return the outcome for the row of this name, which the statement may lack or repeat."""
+        if self.again and twin_depends_on_machine(name, self.statement, self.again.statement):
+            return RowCheck(name, "unchecked", "one of the two machines could not run all of it")
+        rows = [row for row in self.statement.predicate.attributes if row.attribute == name]
+        if not rows:
+            return self._missing(name)
+        if len(rows) > 1:
+            return RowCheck(name, "differs", f"the row is there {len(rows)} times")
+        stated = rows[0]
+        if stated.basis == "claimed":
+            return self._claimed(stated)
+        if name not in self.probes:
+            return RowCheck(name, "unchecked", "this release does not know how to derive it")
+        if self.obstacle:
+            return RowCheck(name, "unchecked", self.obstacle)
+        if self.again is None:
+            return check_v01_row(stated, self.statement, self.inputs)
+        if self._is_of_another_method(stated):
+            return other_method(stated, self.probes[name].method_version)
+        return self._compare(stated, self.again)
 
+    def _is_of_another_method(self, row: Row) -> bool:
+        probe = self.probes.get(row.attribute)
+        return probe is not None and not self.is_plain_v01 and row.method_version != probe.method_version
 
-def _check(stated: Row, statement: Mapping[str, Any], again: Repeat, supplies: Supplies) -> RowCheck:
-    name, conditions = stated["attribute"], stated.get("conditions", {})
-    if (fresh := _rows(again.statement).get(name)) is None:
-        return RowCheck(name, "differs", "measuring again gives no such row")
-    if conditions.get("sandbox") == "none" and "sandbox" in fresh.get("conditions", {}):
-        # Code that was run with no isolation there is run with it here.
-        fresh = {**fresh, "conditions": {**fresh["conditions"], "sandbox": "none", "network": True}}
-    if name in _LATENCY and "n" in fresh.get("conditions", {}):
-        check = check_latency(stated, _with_stated_n(fresh, conditions.get("n"), again.statement))
-    else:
-        check = compared(name, stated, fresh)
-    if check.outcome == "differs" and (excuse := _excuse(stated, fresh, statement, again, supplies)):
-        return RowCheck(name, "unchecked", excuse)
-    return check
+    def _missing(self, name: str) -> RowCheck:
+        """A missing row was taken out, unless the statement's producer may not have had its probe."""
+        probe = self.probes.get(name)
+        if probe and probe.package:
+            return RowCheck(name, "unchecked", f"the row is missing, and its producer may have lacked {probe.package}")
+        rederivable = [row for row in self.statement.predicate.attributes if row.basis == "re-derivable"]
+        if any(map(self._is_of_another_method, rederivable)):
+            reason = "the row is missing, and the statement was made by other methods than those installed here"
+            return RowCheck(name, "unchecked", reason)
+        return RowCheck(name, "differs", "the row is missing")
 
+    def _claimed(self, stated: Row) -> RowCheck:
+        """A row that can be derived must not be labelled as claimed. Another package's probe may make either sort."""
+        name, probe = stated.attribute, self.probes.get(stated.attribute)
+        if probe is None:
+            return RowCheck(name, "claimed")
+        if probe.package:
+            fresh = self.again.statement.rows.get(name) if self.again else None
+            if fresh is None or fresh.basis == "claimed":
+                return RowCheck(name, "claimed")
+            if self._is_of_another_method(stated) or fresh.result == "Error":
+                return RowCheck(name, "unchecked", f"it is claimed, and the row that {probe.package} makes here is not")
+        return RowCheck(name, "differs", "", [Difference("basis", stated.basis, "re-derivable")])
 
-def _with_stated_n(fresh: Row, n: Any, statement: Mapping[str, Any]) -> Row:
-    target = statement["predicate"]["target"]
-    about = (
-        statement["subject"][0]["digest"]["sha256"],
-        target["name"],
-        target.get("annotations", {}).get("clientVersion"),
-    )
-    hashed = input_hash(*about, fresh["attribute"], settings_digest(statement), n)
-    return {**fresh, "conditions": {**fresh["conditions"], "n": n}, "inputHash": hashed}
-
-
-def _excuse(stated: Row, fresh: Row, statement: Mapping[str, Any], again: Repeat, supplies: Supplies) -> str:
-    """Why two rows that differ need not contradict each other: one side had something that the other lacked."""
-    there, here = stated.get("conditions", {}), fresh.get("conditions", {})
-    if again.no_client and was_put_to_client(stated):
-        return again.no_client
-    if fresh["result"] == "Error":
-        return f"measuring it here failed: {fresh['reasoning']}"
-    if there.get("tokenizer", here.get("tokenizer")) != here.get("tokenizer"):
-        return f"it was counted with {short(there['tokenizer'], 60)}; pass that as --tokenizer if you trust it"
-    if there.get("casesSha256") != here.get("casesSha256") and (supplies.cases or "casesSha256" in there):
-        return "it was measured with other decision cases; pass the same --cases, or none if none was given"
-    if there.get("with", []) != here.get("with", []) and "with" in there and "with" in here:
-        return "it was measured beside other artifacts; pass the same ones, in order, with --with"
-    gaps_there, gaps_here = (_parts(row) for row in (stated, fresh))
-    new = [gap for gap in records(nested(fresh, "values"), "unmeasured") if str(gap.get("part")) not in gaps_there]
-    if new and "executed" in (there.get("evidence"), here.get("evidence")):
-        return f"{short(new[0].get('part'))} could not be measured here: {new[0].get('reason')}"
-    if here.get("evidence") in ("executed", "client") or "programs" in here:
-        if one_sided := sorted(_lacks(statement) ^ _lacks(again.statement)):
-            return (
-                f"this machine and the one that it was measured on have different programs: {short(one_sided[0], 160)}"
-            )
-        if gaps_there - gaps_here:
-            return f"{some(sorted(gaps_there - gaps_here))} could not be measured where it was made, and can be here"
-    return ""
-
-
-def _parts(row: Row) -> set[str]:
-    return {str(gap.get("part")) for gap in records(nested(row, "values"), "unmeasured")}
-
-
-def _lacks(statement: Mapping[str, Any]) -> set[str]:
-    findings = records(nested(_rows(statement).get("reachability", {}), "values"), "findings")
-    return {str(each.get("message")) for each in findings if each.get("id") in _LACKS}
+    def _compare(self, stated: Row, again: Remeasurement) -> RowCheck:
+        name = stated.attribute
+        fresh = again.statement.rows.get(name)
+        if fresh is None:
+            return RowCheck(name, "differs", "measuring again gives no such row")
+        if stated.conditions.sandbox == "none" and fresh.conditions.sandbox is not None:
+            # Code that was run with no isolation there is run with it here.
+            fresh = replace(fresh, conditions=replace(fresh.conditions, sandbox="none", network=True))
+        if name in _LATENCY and fresh.conditions.n is not None:
+            check = check_latency(stated, fresh, again.statement)
+        else:
+            check = compare_rows(stated, fresh)
+        if check.outcome != "differs":
+            return check
+        if self.probes[name].package and (self.probes[name].timed or fresh.environment_sensitive):
+            return RowCheck(name, "unchecked", "it depends on the machine, and did not come out the same here")
+        reason = unlike_conditions(stated, self.statement, again, self.inputs)
+        return RowCheck(name, "unchecked", reason) if reason else check

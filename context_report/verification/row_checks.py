@@ -1,36 +1,41 @@
-"""What became of one row when it was derived again."""
+"""Compares the facts of a stated row with those of a fresh one, and describes the outcome."""
 
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any, Literal
 
 from context_report._util.stats import is_number
-from context_report._util.text import short
+from context_report._util.text import short, some
+from context_report.statement.model import FIRST_METHOD_VERSION, Row
+from context_report.verification.wording import is_rewording
 
 _ABSENT = "(absent)"
 _MOST_DIFFERENCES = 6
+_Path = tuple[str | int, ...]
 
 
 @dataclass(frozen=True)
 class Difference:
-    """`at` is a path into the row."""
+    """A fact that is not as stated. `at` is its path in the row, such as `values.findings[0].line`."""
 
     at: str
     stated: Any
     found: Any
 
     def __str__(self) -> str:
-        stated, found = (
-            short(each if each is _ABSENT else json.dumps(each), 120) for each in (self.stated, self.found)
-        )
-        return f"{self.at}: stated {stated}, found {found}"
+        return f"{self.at}: stated {_shown(self.stated)}, found {_shown(self.found)}"
+
+
+def _shown(value: Any) -> str:
+    return _ABSENT if value is _ABSENT else short(json.dumps(value), 120)
 
 
 @dataclass(frozen=True)
 class RowCheck:
+    """What became of one row when it was derived again."""
+
     attribute: str
     outcome: Literal["reproduced", "differs", "claimed", "unchecked"]
     reason: str = ""
@@ -38,24 +43,67 @@ class RowCheck:
 
     def __str__(self) -> str:
         outcome = "could not be checked" if self.outcome == "unchecked" else self.outcome
-        detail = "; ".join(filter(None, (self.reason, *map(str, self.differences))))
-        return f"{self.attribute}  {outcome}{detail and f': {detail}'}"
+        detail = _joined(self.reason, *map(str, self.differences))
+        return f"{self.attribute}  {outcome}: {detail}" if detail else f"{self.attribute}  {outcome}"
 
 
-def compared(attribute: str, stated: Any, found: Any, note: str = "") -> RowCheck:
-    differences = list(islice(_differences("", stated, found), _MOST_DIFFERENCES))
-    return RowCheck(attribute, "differs", "", differences) if differences else RowCheck(attribute, "reproduced", note)
+def other_method(stated: Row, current_version: int) -> RowCheck:
+    """Return the check of a row that another version of its method made, which ours can neither confirm nor refute."""
+    reason = (
+        f"it was made by version {stated.method_version} of its method, and version {current_version} is installed; "
+        "measure it anew, or verify it with the release that made it"
+    )
+    return RowCheck(stated.attribute, "unchecked", reason)
 
 
-def _differences(at: str, stated: Any, found: Any) -> Iterator[Difference]:
+def compare_rows(stated: Row, fresh: Row, note: str = "") -> RowCheck:
+    """Compare the facts of two rows. `note` is said of a row that is reproduced."""
+    if stated.method_version != fresh.method_version:
+        return other_method(stated, fresh.method_version)
+    return compare_json(stated.attribute, stated.stated, fresh.stated, note)
+
+
+def compare_json(attribute: str, stated: Mapping[str, Any], found: Mapping[str, Any], note: str = "") -> RowCheck:
+    """Compare the facts of two rows, or of like parts of them, as JSON, so that unknown keys count too."""
+    differences, reworded = [], []
+    for path, there, here in _unequal((), _without_first_version(stated), _without_first_version(found)):
+        if _is_text(there) and _is_text(here) and is_rewording(path, there, here):
+            reworded.append(_spelt(path))
+        else:
+            differences.append(Difference(_spelt(path), there, here))
+    if differences:
+        return RowCheck(attribute, "differs", "", differences[:_MOST_DIFFERENCES])
+    if reworded:
+        note = _joined(f"only its wording differs, at {some(reworded)}", note)
+    return RowCheck(attribute, "reproduced", note)
+
+
+def _is_text(value: Any) -> bool:
+    """A text that one side lacks is not a rewording."""
+    return isinstance(value, str) and value is not _ABSENT
+
+
+def _without_first_version(row: Mapping[str, Any]) -> dict[str, Any]:
+    """A row of a method's first version may say so or not, and has no `conditions` if that was the only one."""
+    conditions = dict(row.get("conditions", {}))
+    if _same(conditions.get("methodVersion"), FIRST_METHOD_VERSION):
+        del conditions["methodVersion"]
+    plain = {key: value for key, value in row.items() if key != "conditions"}
+    if conditions:
+        plain["conditions"] = conditions
+    return plain
+
+
+def _unequal(path: _Path, stated: Any, found: Any) -> Iterator[tuple[_Path, Any, Any]]:
+    """Yield each path at which two JSON values differ, with both values. `result` is first and `inputHash` last."""
     if isinstance(stated, dict) and isinstance(found, dict):
         for key in sorted({*stated, *found}, key=lambda key: (key != "result", key == "inputHash", key)):
-            yield from _differences(f"{at}.{key}".lstrip("."), stated.get(key, _ABSENT), found.get(key, _ABSENT))
+            yield from _unequal((*path, key), stated.get(key, _ABSENT), found.get(key, _ABSENT))
     elif isinstance(stated, list) and isinstance(found, list) and len(stated) == len(found):
-        for index, pair in enumerate(zip(stated, found, strict=True)):
-            yield from _differences(f"{at}[{index}]", *pair)
+        for index, (there, here) in enumerate(zip(stated, found, strict=True)):
+            yield from _unequal((*path, index), there, here)
     elif not _same(stated, found):
-        yield Difference(at, stated, found)
+        yield path, stated, found
 
 
 def _same(stated: Any, found: Any) -> bool:
@@ -63,3 +111,11 @@ def _same(stated: Any, found: Any) -> bool:
     if is_number(stated) and is_number(found) and float in (type(stated), type(found)):
         return math.isclose(stated, found, rel_tol=1e-12, abs_tol=1e-15)
     return type(stated) is type(found) and bool(stated == found)
+
+
+def _spelt(path: _Path) -> str:
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).lstrip(".")
+
+
+def _joined(*clauses: str) -> str:
+    return "; ".join(clause for clause in clauses if clause)

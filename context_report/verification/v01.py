@@ -1,8 +1,8 @@
-"""The rows of a plain v0.1 statement, as far as that format's methods can be repeated."""
+"""Checks the rows of a plain v0.1 statement, as far as that format's methods can be repeated."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from context_report._util.tokens import V01_TOKENIZER
 from context_report.artifacts.source import Source
@@ -10,56 +10,63 @@ from context_report.artifacts.subjects import read_artifact
 from context_report.probes.v01_tokens import v01_context_tokens
 from context_report.profiles.registry import load_profile
 from context_report.statement.digests import input_hash
-from context_report.statement.model import UNMEASURED
+from context_report.statement.model import Result, Row, Statement
 from context_report.statement.schema import NOT_APPLICABLE
-from context_report.verification.remeasure import Supplies
-from context_report.verification.row_checks import RowCheck, compared
+from context_report.verification.remeasure import VerifierInputs
+from context_report.verification.row_checks import RowCheck, compare_json
 
 _TOKENS = "cost.context_tokens"
 _NEVER_MEASURED = ("conformance", "decision", "interference")
 _NEVER_INJECTED = ("fault.scriptMissing", "fault.interpreterMissing", "fault.timeout")
-_NOTHING = "it states no measurement"
 
 
-def check_v01_row(row: Mapping[str, Any], statement: Mapping[str, Any], supplies: Supplies) -> RowCheck:
-    name, predicate = row["attribute"], statement["predicate"]
-    kind, target = predicate["subjectKind"], predicate["target"]
-    version = target.get("annotations", {}).get("clientVersion")
-    hashed = partial(input_hash, statement["subject"][0]["digest"]["sha256"], target["name"], version, name)
-    stated = {key: value for key, value in row.items() if key not in ("reasoning", "evidence")}
-    if name == _TOKENS and name not in NOT_APPLICABLE[kind]:
-        if row.get("conditions", {}).get("tokenizer", V01_TOKENIZER) != V01_TOKENIZER:
-            return RowCheck(name, "unchecked", f"it was not counted with {V01_TOKENIZER}")
-        counted = v01_context_tokens(Source(supplies.subject, supplies.root), kind)
-        fresh = {**counted.to_dict(), "inputHash": hashed(*counted.inputs or ())}
-        fresh.pop("reasoning", None)
-        fresh.get("conditions", {}).pop("evidence", None)
-        return compared(name, stated, fresh)
+def check_v01_row(row: Row, statement: Statement, inputs: VerifierInputs) -> RowCheck:
+    """Check one row. Tokens are counted again, and a row that v0.1 does not measure must state no measurement."""
+    name, kind = row.attribute, statement.kind
+    subject_digest = (statement.subject.digest or {})["sha256"]
+    hashed = partial(input_hash, subject_digest, statement.target, statement.predicate.target.client_version, name)
     if name in NOT_APPLICABLE[kind]:
-        return compared(name, _bare(stated), {"result": "NotApplicable"}, _NOTHING)
-    if row["inputHash"] == hashed(kind) and name in _NEVER_MEASURED:
-        return compared(name, _bare(stated), {"result": "NotAvailable"}, _NOTHING)
-    if row["inputHash"] == hashed(target["name"]) and name in _NEVER_INJECTED:
-        return compared(name, _bare(stated), {"result": "NotAvailable"}, _NOTHING)
-    if row["inputHash"] == hashed(kind) and not _has_guards(statement, supplies):
-        return compared(name, _bare(stated), {"result": "NotApplicable"}, _NOTHING)
-    if row["result"] in UNMEASURED:
+        return _expect_unmeasured(row, "NotApplicable")
+    if name == _TOKENS:
+        return _check_tokens(row, kind, inputs, hashed)
+    if row.input_hash == hashed(kind) and name in _NEVER_MEASURED:
+        return _expect_unmeasured(row, "NotAvailable")
+    if row.input_hash == hashed(statement.target) and name in _NEVER_INJECTED:
+        return _expect_unmeasured(row, "NotAvailable")
+    if row.input_hash == hashed(kind) and not _has_guards(statement, inputs):
+        return _expect_unmeasured(row, "NotApplicable")
+    if not row.is_measured:
         return RowCheck(name, "unchecked", "whether its producer could have measured it cannot be told")
-    kept = "keeps no samples" if name == "cost.latency_ms" else "hashes the folder that it was run in"
-    return RowCheck(
-        name, "unchecked", f"a plain v0.1 row that ran code {kept}; `produce` gives one that can be checked"
+    limit = "keeps no samples" if name == "cost.latency_ms" else "hashes the folder that it was run in"
+    reason = f"a plain v0.1 row that ran code {limit}; `produce` gives one that can be checked"
+    return RowCheck(name, "unchecked", reason)
+
+
+def _check_tokens(row: Row, kind: str, inputs: VerifierInputs, hashed: Callable[..., str]) -> RowCheck:
+    if row.conditions.tokenizer not in (None, V01_TOKENIZER):
+        return RowCheck(_TOKENS, "unchecked", f"it was not counted with {V01_TOKENIZER}")
+    counted = v01_context_tokens(Source(inputs.subject, inputs.root), kind)
+    # v0.1 has no `conditions.evidence`, and leaves a row's reasoning and its list of evidence to the producer.
+    expected = replace(
+        counted,
+        reasoning=None,
+        conditions=replace(counted.conditions, evidence=None),
+        input_hash=hashed(*counted.inputs or ()),
     )
+    stated = {key: value for key, value in row.stated.items() if key not in ("reasoning", "evidence")}
+    return compare_json(_TOKENS, stated, expected.to_dict())
 
 
-def _bare(row: Mapping[str, Any]) -> dict[str, Any]:
+def _expect_unmeasured(row: Row, result: Result) -> RowCheck:
     """An unmeasured row may describe what was not run, and has no figure."""
-    return {key: row[key] for key in ("result", "measurement", "estimate") if key in row}
+    stated = {key: value for key, value in row.stated.items() if key in ("result", "measurement", "estimate")}
+    return compare_json(row.attribute, stated, {"result": result}, "it states no measurement")
 
 
-def _has_guards(statement: Mapping[str, Any], supplies: Supplies) -> bool:
-    """Whether v0.1 would have had a hook of a plugin's to run."""
-    predicate = statement["predicate"]
-    if predicate["subjectKind"] != "plugin" or (profile := load_profile(predicate["target"]["name"])) is None:
+def _has_guards(statement: Statement, inputs: VerifierInputs) -> bool:
+    """Return whether v0.1 would have had a hook of a plugin's to run."""
+    profile = load_profile(statement.target) if statement.kind == "plugin" else None
+    if profile is None:
         return False
-    hooks = read_artifact(Source(supplies.subject, supplies.root), "plugin", profile).hooks
+    hooks = read_artifact(Source(inputs.subject, inputs.root), "plugin", profile).hooks
     return any(hook.event.role == "PreToolUse" and hook.place.path.endswith(".json") for hook in hooks)

@@ -1,23 +1,28 @@
-"""Is a statement well formed, who signed it, is it about these bytes, and do its rows come out the same here?"""
+"""The `verify` function: checks a statement's form, its signature, its subject's digests, and its rows."""
 
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from context_report._util.errors import InputError
 from context_report.statement.attestations import attestation_type, problems_of
 from context_report.statement.envelopes import is_envelope, unwrap
-from context_report.statement.model import UNMEASURED
+from context_report.statement.model import Statement
 from context_report.verification.row_checks import RowCheck
-from context_report.verification.subject_digests import binding
+from context_report.verification.subject_digests import check_digests
+
+if TYPE_CHECKING:
+    from context_report.verification.remeasure import VerifierInputs
 
 _Path = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
 class RowSummary:
+    """What a statement says of one row, before anything is derived again."""
+
     attribute: str
     basis: str
     result: str
@@ -48,14 +53,18 @@ class Verification:
 
     @property
     def failed(self) -> bool:
-        untrue = self.audit_failed or self.differences or any(check.outcome == "differs" for check in self.checks)
-        return bool(self.schema_errors or untrue or self.signature in ("invalid", "missing"))
+        """Whether anything was found to be malformed, wrongly signed or untrue."""
+        if self.schema_errors or self.signature in ("invalid", "missing"):
+            return True
+        return self.audit_failed or bool(self.differences) or any(check.outcome == "differs" for check in self.checks)
 
     @property
     def ok(self) -> bool:
+        """Whether nothing failed, and nothing was left unchecked."""
         return not (self.failed or self.unchecked or any(check.outcome == "unchecked" for check in self.checks))
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the result as `verify --json` prints it."""
         return {**asdict(self), "ok": self.ok}
 
 
@@ -85,54 +94,89 @@ def verify(
     """
     if rederive and subject_path is None:
         raise InputError("--rederive needs the --subject to measure")
-    signature = _signature(stmt, key)
+    document = stmt.to_dict() if isinstance(stmt, Statement) else stmt
+    # 1. The signature, over the bytes as they came. Bytes that nobody vouches for are not even parsed.
+    signature = _check_signature(document, key)
     if signature == "invalid":
-        return Verification([], signature=signature)  # Bytes that nobody vouches for are not even parsed.
+        return Verification([], signature=signature)
+    # 2. The schema.
     try:
-        statement = unwrap(stmt)
+        payload = unwrap(document)
     except InputError as error:
         return Verification([f"/: {error}"], signature=signature)
-    if errors := problems_of(statement):
+    errors = problems_of(payload)
+    if errors:
         return Verification(errors, signature=signature)
-    if attestation_type(statement):
-        return _attested(statement, signature, _path(subject_path), rederive=rederive)
+    if attestation_type(payload):
+        return _attested(payload, signature, _path(subject_path), rederive=rederive)
+    statement = Statement.from_dict(payload)
     result = _summary(statement, signature)
     if subject_path is None:
         return result
-    subject, root = Path(subject_path), _path(root)
-    differences, unchecked = binding(statement, subject, root)
-    matches = False if differences else None if unchecked else True
-    result = replace(result, subject_digest_matches=matches, differences=differences, unchecked=unchecked)
+    # 3. The digests of the subject and of its imports.
+    result = _with_digests_checked(result, statement, Path(subject_path), _path(root))
     if not rederive:
         return result
-    from context_report.verification import rederive as rederiving
-    from context_report.verification.remeasure import Supplies
+    # 4. The rows. The subject's code runs only if all of the above held.
+    from context_report.verification.remeasure import VerifierInputs
 
-    given = (_path(cases), [Path(path) for path in with_paths], hook_command, dict(env or {}))
-    supplies = Supplies(subject, root, *given, _path(profile), _path(client), tokenizer, network, timeout_cap)
-    obstacle = "" if matches else "the statement is not known to be about this subject"
-    checks = rederiving.rederive(statement, supplies, obstacle or ("it is not signed" if result.failed else ""))
-    if transcripts is not None and RowCheck("efficacy", "claimed") in checks:
+    inputs = VerifierInputs(
+        subject=Path(subject_path),
+        root=_path(root),
+        cases=_path(cases),
+        with_paths=[Path(path) for path in with_paths],
+        hook_command=hook_command,
+        env=dict(env or {}),
+        profile=_path(profile),
+        client=_path(client),
+        tokenizer=tokenizer,
+        network=network,
+        timeout_cap=timeout_cap,
+    )
+    return _with_rows_checked(result, statement, inputs, transcripts)
+
+
+def _with_digests_checked(result: Verification, statement: Statement, subject: Path, root: Path | None) -> Verification:
+    differences, unchecked = check_digests(statement, subject, root)
+    matches: bool | None = not differences
+    if matches and unchecked:
+        matches = None
+    return replace(result, subject_digest_matches=matches, differences=differences, unchecked=unchecked)
+
+
+def _with_rows_checked(
+    result: Verification, statement: Statement, inputs: "VerifierInputs", transcripts: _Path | None
+) -> Verification:
+    from context_report.verification.rederive import rederive
+
+    obstacle = ""
+    if not result.subject_digest_matches:
+        obstacle = "the statement is not known to be about this subject"
+    elif result.failed:
+        obstacle = "it is not signed"
+    checks = rederive(statement, inputs, obstacle)
+    claimed = RowCheck("efficacy", "claimed")
+    if transcripts is not None and claimed in checks:
         from context_report.verification.transcripts import check_efficacy
 
-        checks[checks.index(RowCheck("efficacy", "claimed"))] = check_efficacy(statement, Path(transcripts))
+        checks[checks.index(claimed)] = check_efficacy(statement, Path(transcripts))
     return replace(result, checks=checks)
 
 
 def _attested(statement: Mapping[str, Any], signature: str, subject: Path | None, *, rederive: bool) -> Verification:
-    from context_report.verification.attestations import attested, unbound
+    from context_report.verification.attestations import attestation_differences, describe_attestation
 
     if rederive:
         raise InputError(
             "only an artifact's statement has rows to derive again; `auditor preview` runs a plan's checks"
         )
-    differences = unbound(statement, subject) if subject else []
+    differences = attestation_differences(statement, subject) if subject else []
     return Verification(
         [],
         subject_digest_matches=not differences if subject else None,
         differences=differences,
         signature=signature,
-        attests=attested(statement),
+        attests=describe_attestation(statement),
         audit_failed=statement["predicate"].get("result") == "FAILED",
     )
 
@@ -141,23 +185,24 @@ def _path(path: _Path | None) -> Path | None:
     return Path(path) if path else None
 
 
-def _signature(document: Any, key: _Path | None) -> str:
+def _check_signature(document: Any, key: _Path | None) -> str:
     if key is None:
         return "unchecked" if is_envelope(document) else "none"
     from context_report.statement.signatures import PublicKey
 
     public = PublicKey(key)
-    return "missing" if not is_envelope(document) else "verified" if public.signed(document) else "invalid"
+    if not is_envelope(document):
+        return "missing"
+    return "verified" if public.signed(document) else "invalid"
 
 
-def _summary(statement: Mapping[str, Any], signature: str) -> Verification:
-    attributes = statement["predicate"]["attributes"]
-    rows = [RowSummary(row["attribute"], row["basis"], row["result"], "inputHash" in row) for row in attributes]
+def _summary(statement: Statement, signature: str) -> Verification:
+    rows = statement.predicate.attributes
     return Verification(
         [],
-        rows=rows,
+        rows=[RowSummary(row.attribute, row.basis, row.result, row.input_hash is not None) for row in rows],
         claimed=[row.attribute for row in rows if row.basis == "claimed"],
         rederivable=[row.attribute for row in rows if row.basis == "re-derivable"],
-        unmeasured=[row.attribute for row in rows if row.result in UNMEASURED],
+        unmeasured=[row.attribute for row in rows if not row.is_measured],
         signature=signature,
     )
