@@ -19,7 +19,8 @@ from context_report.clients.client import find_client
 from context_report.clients.scenario import ControlError
 from context_report.profiles.profile import Profile
 from context_report.profiles.profile_file import read_profile, write_profile_file
-from context_report.profiles.registry import DEFAULT_TARGET, load_profile, no_profile_reason
+from context_report.profiles.registry import load_profile, no_profile_reason
+from context_report.profiles.targets import DEFAULT_TARGET
 from context_report.store import Store
 
 _Path = str | os.PathLike[str]

@@ -21,9 +21,11 @@ from context_report.catalog.inputs import this_machine
 from context_report.catalog.journal import Journal
 from context_report.catalog.model import Job, Outcome
 from context_report.catalog.remote_checkout import checkout_folder
-from context_report.probes.options import DEFAULT_PRODUCER, DEFAULT_SAMPLES, DEFAULT_TIMEOUT_CAP, Options
+from context_report.probes.defaults import DEFAULT_PRODUCER, DEFAULT_SAMPLES, DEFAULT_TIMEOUT_CAP
+from context_report.probes.options import Options
 from context_report.probes.target_selection import StrPath, select_targets
-from context_report.profiles.registry import TARGETS, no_profile_reason
+from context_report.profiles.registry import no_profile_reason
+from context_report.profiles.targets import TARGETS
 from context_report.statement.digests import is_within
 from context_report.store import Store
 

@@ -1,7 +1,8 @@
 """The commands and their flags."""
 
 import argparse
-from collections.abc import Callable
+import textwrap
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,13 +10,8 @@ from typing import Any
 from context_report._util.tokens import DEFAULT_TOKENIZER, V01_TOKENIZER
 from context_report._version import __version__
 from context_report.cli import ablations, auditor, campaigns, findings, measurement, verification
-from context_report.probes.options import (
-    DEFAULT_PRODUCER,
-    DEFAULT_SAMPLES,
-    DEFAULT_TIMEOUT_CAP,
-    SANDBOX_MODES,
-)
-from context_report.profiles.registry import DEFAULT_TARGET, TARGETS
+from context_report.probes.defaults import DEFAULT_PRODUCER, DEFAULT_SAMPLES, DEFAULT_TIMEOUT_CAP, SANDBOX_MODES
+from context_report.profiles.targets import DEFAULT_TARGET, TARGETS
 from context_report.statement.schema import KINDS
 
 _Adder = Callable[[Callable[[argparse.Namespace], int]], argparse.ArgumentParser]
@@ -34,6 +30,12 @@ _TABLES = (
     "completions",
 )
 _JSON_HELP = "print the result as JSON"
+_EXIT_CODES = "Exit codes: 0 done or proven; 1 a check failed; 2 refused or bad input; 3 undetermined."
+_AUDIENCES = {
+    "for authors": ("check", "explain", "produce", "show", "doctor"),
+    "for catalog maintainers": ("catalog", "table", "sign", "verify", "gate", "calibrate"),
+    "for researchers": ("run", "judge", "compare", "efficacy", "ingest-eval", "campaign", "auditor"),
+}
 
 
 def parse_arguments(words: list[str]) -> argparse.Namespace:
@@ -51,10 +53,11 @@ def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(
         prog="context-report",
         description="Measure whether an agent's artifacts load, how they break, and what they cost.",
-        epilog="Exit codes: 0 done, whatever the rows say; 1 a check failed; 2 refused or bad input; 3 undetermined.",
+        usage="%(prog)s [-h] [--version] COMMAND ...",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     top.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
-    subparsers = top.add_subparsers(required=True, metavar="COMMAND")
+    subparsers = top.add_subparsers(required=True, prog=top.prog, metavar="COMMAND", help=argparse.SUPPRESS)
     command = partial(_add_command, subparsers)
 
     produce = command(measurement.produce)
@@ -109,10 +112,23 @@ def parser() -> argparse.ArgumentParser:
 
     command(measurement.doctor).add_argument("--json", action="store_true", help=_JSON_HELP)
     _ablation_commands(command)
-    auditor.add_commands(subparsers.add_parser("auditor", help=auditor.auditor.__doc__))
-    campaign = subparsers.add_parser("campaign", help=campaigns.SUMMARY, description=campaigns.SUMMARY)
+    auditor.add_commands(subparsers.add_parser("auditor", description=auditor.auditor.__doc__))
+    campaign = subparsers.add_parser("campaign", description=campaigns.SUMMARY)
     _campaign_commands(partial(_add_command, campaign.add_subparsers(required=True, metavar="COMMAND")))
+    top.epilog = _commands_by_audience(subparsers.choices)
     return top
+
+
+def _commands_by_audience(commands: Mapping[str, argparse.ArgumentParser]) -> str:
+    """Return the part of `--help` that lists the commands, grouped by who uses them."""
+    lines = []
+    for audience, names in _AUDIENCES.items():
+        lines.append(f"commands {audience}:")
+        for name in names:
+            summary = commands[name].description or ""
+            lines += textwrap.wrap(summary, 79, initial_indent=f"  {name:<13}", subsequent_indent=" " * 15)
+        lines.append("")
+    return "\n".join([*lines, *textwrap.wrap(_EXIT_CODES, 79)])
 
 
 def _add_command(subparsers: Any, run: Callable[[argparse.Namespace], int]) -> argparse.ArgumentParser:

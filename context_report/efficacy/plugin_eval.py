@@ -16,7 +16,7 @@ from context_report.efficacy.row import ARMS, NULL_JUDGE_MODEL
 from context_report.efficacy.schemas import PLUGIN_EVAL, PLUGIN_EVAL_CASES, fits
 from context_report.efficacy.transcript_store import day_of
 from context_report.probes.produce import produce_statement
-from context_report.profiles.registry import DEFAULT_TARGET
+from context_report.profiles.targets import DEFAULT_TARGET
 from context_report.statement.digests import scan
 from context_report.statement.efficacy_values import EfficacyValues, VendorRun
 from context_report.statement.model import Conditions, Resource, Row

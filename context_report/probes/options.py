@@ -8,16 +8,12 @@ from typing import TYPE_CHECKING
 
 from context_report._util.errors import InputError
 from context_report._util.tokens import DEFAULT_TOKENIZER, load_counter
+from context_report.probes.defaults import DEFAULT_PRODUCER, DEFAULT_SAMPLES, DEFAULT_TIMEOUT_CAP, SANDBOX_MODES
 from context_report.profiles.profile import Profile
 
 if TYPE_CHECKING:
     from context_report.clients.client import Client
     from context_report.clients.scenario import ControlError
-
-DEFAULT_PRODUCER = "urn:context-report:local"
-DEFAULT_SAMPLES = 50
-DEFAULT_TIMEOUT_CAP = 10.0
-SANDBOX_MODES = ("require", "auto", "off")
 
 
 def isolation_problem() -> str | None:

@@ -8,7 +8,8 @@ from typing import Any
 from context_report._util.errors import InputError
 from context_report._util.tokens import DEFAULT_TOKENIZER
 from context_report.probes.assembly import draft
-from context_report.probes.options import DEFAULT_PRODUCER, DEFAULT_SAMPLES, DEFAULT_TIMEOUT_CAP, Options
+from context_report.probes.defaults import DEFAULT_PRODUCER, DEFAULT_SAMPLES, DEFAULT_TIMEOUT_CAP
+from context_report.probes.options import Options
 from context_report.probes.target_selection import StrPath, select_targets
 from context_report.profiles.registry import no_profile_reason
 from context_report.statement.schema import validate

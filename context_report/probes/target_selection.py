@@ -8,7 +8,7 @@ from pathlib import Path
 
 from context_report._util.errors import InputError
 from context_report.probes.options import Options
-from context_report.profiles.registry import DEFAULT_TARGET
+from context_report.profiles.targets import DEFAULT_TARGET
 
 StrPath = str | os.PathLike[str]
 

@@ -15,7 +15,8 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 from context_report._util.text import short
 from context_report.profiles import profile as sections
 from context_report.profiles.profile import SCOPES, Profile
-from context_report.profiles.registry import TARGETS, build_profile, usual_spelling
+from context_report.profiles.registry import build_profile, usual_spelling
+from context_report.profiles.targets import TARGETS
 
 FORMAT = 1
 

@@ -3,7 +3,6 @@
 import difflib
 import functools
 import re
-from pathlib import Path
 from typing import Any
 
 from context_report._util.files import read_toml
@@ -22,23 +21,8 @@ from context_report.profiles.profile import (
     TextRules,
     Tool,
 )
+from context_report.profiles.targets import SHIPPED_FOLDER, TARGETS
 from context_report.statement.digests import json_digest
-
-DEFAULT_TARGET = "claude_code"
-SHIPPED_FOLDER = Path(__file__).parent / "shipped"
-
-# Help texts and messages list these first, in this order. Any other shipped target follows them, by name.
-_LISTED_FIRST = (DEFAULT_TARGET, "codex_cli", "copilot", "gemini_cli", "cursor")
-
-
-def targets_in(folder: Path) -> tuple[str, ...]:
-    """Return the targets that have a profile in a folder, where each is a file `TARGET.toml`."""
-    found = {path.stem for path in folder.iterdir() if path.suffix == ".toml" and not path.name.startswith(".")}
-    first = [target for target in _LISTED_FIRST if target in found]
-    return (*first, *sorted(found.difference(first)))
-
-
-TARGETS = targets_in(SHIPPED_FOLDER)
 
 
 @functools.cache

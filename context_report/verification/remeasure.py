@@ -15,7 +15,8 @@ from context_report._util.text import short, some
 from context_report._util.tokens import DEFAULT_TOKENIZER, V01_TOKENIZER
 from context_report.artifacts.marketplace import marketplace_paths, read_marketplace
 from context_report.probes.assembly import Draft, probed, unprobed
-from context_report.probes.options import DEFAULT_TIMEOUT_CAP, Options
+from context_report.probes.defaults import DEFAULT_TIMEOUT_CAP
+from context_report.probes.options import Options
 from context_report.profiles.profile_file import read_profile
 from context_report.statement.digests import TREE_DIGEST, is_within, json_digest
 from context_report.statement.model import Conditions, Resource, Row, Statement

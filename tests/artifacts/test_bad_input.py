@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from context_report._util.errors import InputError
 from context_report.artifacts.marketplace import read_marketplace
-from context_report.profiles.registry import TARGETS
+from context_report.profiles.targets import TARGETS
 
 SKILL = "---\nname: notes\ndescription: Write notes.\n---\n"
 MANIFESTS = (".claude-plugin/plugin.json", ".cursor-plugin/plugin.json", "gemini-extension.json")

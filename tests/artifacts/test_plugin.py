@@ -3,7 +3,7 @@ import json
 import pytest
 
 from context_report._util.errors import InputError
-from context_report.profiles.registry import TARGETS
+from context_report.profiles.targets import TARGETS
 
 CLAUDE = ".claude-plugin/plugin.json"
 MANIFESTS = {

@@ -1,6 +1,6 @@
 import pytest
 
-from context_report.profiles.registry import TARGETS
+from context_report.profiles.targets import TARGETS
 
 MANIFEST = {".claude-plugin/plugin.json": {"name": "kit"}}
 

@@ -4,7 +4,8 @@ import pytest
 
 from context_report._util.errors import InputError
 from context_report.profiles.profile_file import read_profile, write_profile_file
-from context_report.profiles.registry import SHIPPED_FOLDER, TARGETS, load_profile, targets_in
+from context_report.profiles.registry import load_profile
+from context_report.profiles.targets import SHIPPED_FOLDER, TARGETS, targets_in
 
 TEXT = (SHIPPED_FOLDER / "claude_code.toml").read_text(encoding="utf-8")
 
