@@ -83,8 +83,8 @@ def add_commands(parser: argparse.ArgumentParser) -> None:
     """Add the auditor's commands, of one word or two, to its parser."""
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
     listing = "".join(f"  {name:<18}{summary}\n" for name, (summary, _) in _COMMANDS.items())
-    parser.description = f"commands:\n{listing}"
-    parser.epilog = "Exit codes: 0 done (only `audit` means proven); 1 failed or invalid; 2 refused; 3 undetermined."
+    exit_codes = "Exit codes: 0 done (only `audit` means proven); 1 failed or invalid; 2 refused; 3 undetermined."
+    parser.epilog = f"commands:\n{listing}\n{exit_codes}"
     parser.set_defaults(run=_ask_for_command, verbose=False)
     groups = {"": parser.add_subparsers(metavar="COMMAND")}
     for name, (summary, flags) in _COMMANDS.items():
