@@ -3,6 +3,9 @@ VENV := .venv
 PAPER_VENV ?= .venv-paper
 BIN := $(CURDIR)/$(VENV)/bin
 PIP := -m pip install --quiet --disable-pip-version-check
+# With UV=uv, uv installs in pip's place. It is much faster, but does not read pip's settings.
+install = $(if $(UV),$(UV) pip install --quiet --python $(1)/bin/python,$(1)/bin/python $(PIP) --no-compile)
+PYTEST := PATH="$(BIN):$$PATH" python -m pytest -n auto --dist worksteal
 LOCKED := --constraint paper/requirements.txt
 
 .PHONY: demo ablation campaign test test-live clients lint findings figures paper audit-paper paper-lock measure
@@ -27,12 +30,15 @@ campaign: $(VENV)/installed
 	$(VENV)/bin/context-report campaign report out/campaign
 
 test: $(VENV)/installed
-	PATH="$(BIN):$$PATH" python -m pytest -n auto --dist worksteal
+	$(PYTEST) -m "not slow"
 
-# The tests find the clients here and nowhere else, so after this `make test` drives them too.
+# The tests find the clients here and nowhere else, so after this `make test` runs a short test on each.
 clients: clients/node_modules/installed
 
-test-live: clients test
+# Everything, with the coverage floor. An ablation that cannot reach its model still exits 0, so look for a figure.
+test-live: clients ablation
+	grep -q pointEstimate "$$(ls -d out/ablation/runs/* | tail -n 1)"/style/*.json
+	$(PYTEST) --cov
 
 lint: $(VENV)/installed-lint
 	$(VENV)/bin/ruff check .
@@ -66,19 +72,19 @@ clients/node_modules/installed: clients/package.json
 
 $(VENV)/installed: pyproject.toml paper/requirements.txt
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/python $(PIP) --no-compile $(LOCKED) --editable ".[test]"
+	$(call install,$(VENV)) $(LOCKED) --editable ".[test]"
 	touch $@
 
 $(VENV)/installed-lint: $(VENV)/installed
-	$(VENV)/bin/python $(PIP) --no-compile $(LOCKED) --editable ".[lint]"
+	$(call install,$(VENV)) $(LOCKED) --editable ".[lint]"
 	touch $@
 
-# The version of torch that the committed study was run with.
+# The version of torch that the committed study was run with. Always by pip, whose settings may offer a CPU build.
 $(VENV)/installed-local: $(VENV)/installed
 	$(VENV)/bin/python $(PIP) --no-compile $(LOCKED) --editable ".[local]" torch==2.13.0
 	touch $@
 
 $(PAPER_VENV)/installed-paper: pyproject.toml paper/requirements.txt
 	[ -d $(PAPER_VENV) ] || $(PYTHON) -m venv $(PAPER_VENV)
-	$(PAPER_VENV)/bin/python $(PIP) --no-compile --no-deps --requirement paper/requirements.txt --editable .
+	$(call install,$(PAPER_VENV)) --no-deps --requirement paper/requirements.txt --editable .
 	touch $@

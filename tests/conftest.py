@@ -21,6 +21,14 @@ settings.load_profile("seeded")
 _CREDENTIAL = re.compile(r"^(ANTHROPIC|CLAUDE|OPENAI|CODEX|COPILOT|GEMINI|GOOGLE|CURSOR)|(API_KEY|_TOKEN)$")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark every test that drives a real client as slow, apart from the smoke tests."""
+    for item in items:
+        if "client_program" in item.fixturenames and not item.get_closest_marker("smoke"):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(autouse=True)
 def no_credentials(monkeypatch):
     """No test may see a model's key or a client's settings."""
@@ -138,8 +146,6 @@ def cli(capsys):
 def _installed_client(target):
     """Only the copy that `make clients` installed is ever run, never one that is on PATH."""
     program = Path(__file__).parent.parent / "clients/node_modules/.bin" / DRIVERS[target].program
-    if target not in os.environ.get("TEST_CLIENTS", target):
-        pytest.skip(f"{target} is not in TEST_CLIENTS")
     if not program.exists():
         pytest.skip(f"needs the real {program.name}; `make clients` installs it")
     if problem := isolation_problem():

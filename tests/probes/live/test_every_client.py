@@ -66,6 +66,7 @@ def test_a_guard_on_edits_and_one_on_an_mcp_tool_decide_real_calls(target, live,
     assert outcomes == [("deny", "client"), ("allow", "client"), ("deny", "client")]
 
 
+@pytest.mark.smoke
 @pytest.mark.parametrize("target", DRIVERS)
 def test_a_case_s_command_is_never_carried_out_even_after_an_ordinary_call(target, client_program):
     client, profile = find_client(target, client_program(target)), load_profile(target)
