@@ -13,8 +13,8 @@ from context_report._version import __version__
 from context_report.artifacts.source import Source
 from context_report.artifacts.subject_kind import detect_kind
 from context_report.artifacts.subjects import read_artifact
+from context_report.probes import context_tokens
 from context_report.probes.context import ProbeContext
-from context_report.probes.context_tokens import ATTRIBUTE as TOKENS
 from context_report.probes.crashes import extension_row, row_or_error
 from context_report.probes.decision_cases import load_cases
 from context_report.probes.latency import needs_timing
@@ -128,7 +128,7 @@ class Draft:
 
     def _counts_as_v01(self, attribute: str) -> bool:
         applies = attribute not in NOT_APPLICABLE[self.kind]
-        return attribute == TOKENS and self.options.tokenizer == V01_TOKENIZER and applies
+        return attribute == context_tokens.ATTRIBUTE and self.options.tokenizer == V01_TOKENIZER and applies
 
     def _live_rows(self, offline: Mapping[str, Row]) -> dict[str, Row]:
         """Return the rows that the real client corrects, if there is a client to ask."""
@@ -152,8 +152,10 @@ class Draft:
                 self.rows[extension] = replace(row, attribute=extension)
                 see = f"; see {extension}"
             reason = f"v0.1 does not apply this row to the kind {self.kind}{see}."
-            # For tokens v0.1 hashes the list of candidate files, which is empty.
-            row = Row(attribute, "NotApplicable", reason, inputs=[[]] if attribute == TOKENS else None)
+            row = Row(attribute, "NotApplicable", reason)
+            if attribute == context_tokens.ATTRIBUTE:
+                # For tokens v0.1 hashes the list of candidate files, which is empty.
+                row = replace(row, inputs=[[]])
         self.rows[attribute] = row
 
     def _close(self) -> None:
@@ -218,7 +220,8 @@ class Draft:
         )
 
     def _inputs(self, row: Row, settings_digest: str) -> Sequence[Any]:
-        if row.attribute == TOKENS and self.options.tokenizer == V01_TOKENIZER and row.inputs is not None:
+        counted_as_v01 = row.attribute == context_tokens.ATTRIBUTE and self.options.tokenizer == V01_TOKENIZER
+        if counted_as_v01 and row.inputs is not None:
             return row.inputs
         never_ran = not row.is_measured and row.conditions == Conditions()
         if never_ran:

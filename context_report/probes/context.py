@@ -64,7 +64,7 @@ class ProbeContext:
     def close(self) -> None:
         """End the sandboxes. What was seen in them stays, and a later probe gets new ones."""
         while self._installations:
-            self._installations.popitem()[1].box.close()
+            self._installations.popitem()[1].sandbox.close()
         for neighbour in self.neighbours:
             neighbour.close()
 
@@ -128,11 +128,13 @@ class ProbeContext:
         programs: set[str] = set()
         for trial in executed:
             programs.update(program.rpartition("/")[2] for program in trial.programs)
+        from context_report.sandbox import choose_backend
+
         isolated = self.options.isolated
         return replace(
             static,
             evidence="executed",
-            sandbox="bubblewrap" if isolated else "none",
+            sandbox=choose_backend(isolated=isolated).name,
             network=self.options.network or not isolated,
             timeout_cap_seconds=self.options.timeout_cap,
             programs=sorted(programs),

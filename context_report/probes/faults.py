@@ -123,8 +123,8 @@ def _with_malformed_inputs(context: ProbeContext, trial: HookTrial, outcome: Gua
     def send(stdin: bytes) -> InputOutcome | None:
         if trial.stuck:
             return None
-        installation.box.reset()
-        run = installation.box.run(replace(command, stdin=stdin))
+        installation.sandbox.reset()
+        run = installation.sandbox.run(replace(command, stdin=stdin))
         answer = installation.answer(trial.hook, run)
         stated = None if answer.stated is None else answer.stated[:20]
         if run.stopped:

@@ -212,7 +212,7 @@ class _Timer:
         groups = [commands] if self.context.profile.hooks.parallel else [[command] for command in commands]
 
         def run_once() -> float | None:
-            results = [installation.box.run_together(group) for group in groups]
+            results = [installation.sandbox.run_together(group) for group in groups]
             runs = [run for group, _ in results for run in group]
             for trial, run in zip(trials, runs, strict=True):
                 if run.stopped is not None:
@@ -227,7 +227,7 @@ class _Timer:
         return self._by_commands[key]
 
     def _sample(self, name: str, run_once: Callable[[], float | None]) -> Timing | None:
-        self.context.installation().box.reset()
+        self.context.installation().sandbox.reset()
         deadline = time.monotonic() + SERIES_SECONDS
         times: list[float] = []
         while len(times) < WARM_UPS + self.context.options.n:

@@ -6,7 +6,6 @@ import json
 import pytest
 
 from context_report._util.errors import InputError
-from context_report.calibration import harness as harness_module
 from context_report.calibration import suite
 from context_report.calibration.amendments import choices, differences, put
 from context_report.calibration.checks import Check, control
@@ -92,7 +91,7 @@ def test_a_client_that_loads_nothing_and_fires_nothing_decides_nothing(tmp_path,
         phases = [StepRecord(["Summarise a.txt"], True, False, {}, False, []) for _ in range(len(scenario.steps) + 1)]
         return ClientRun(Request(["Summarise a.txt"], {}), phases, 0, "", "")
 
-    monkeypatch.setattr(harness_module, "run_scenario", idle)
+    monkeypatch.setattr("context_report.calibration.harness.run_scenario", idle)
     assert {check.judge(CLAUDE).status for check in checks_of("claude_code", tmp_path)} == {"undetermined"}
 
 

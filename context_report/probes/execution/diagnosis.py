@@ -258,7 +258,7 @@ def _wrong_path(installation: Installation, tried: TriedCommand, path: str) -> R
             "where it is not found."
         )
         return tried.broken(FindingId.RELATIVE_PATH, cause, f'Write "{tried.root_variable}/{short(meant)}".')
-    if PERSONAL_PATH.match(path) and not path.startswith(installation.box.root):
+    if PERSONAL_PATH.match(path) and not path.startswith(installation.sandbox.root):
         cause = f"it looks for {name} by a hardcoded absolute path of one machine, where it is not found."
         return tried.broken(FindingId.FILE_MISSING, cause, f"Ship it, and find it from {tried.root_variable}.")
     variables = location_variables(tried.unset)

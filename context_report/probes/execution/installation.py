@@ -42,8 +42,8 @@ class Installation:
         self.artifact = artifact
         self.profile = profile
         self.options = options
-        self.box = Sandbox(isolated=options.isolated, network=options.network)
-        self.base = f"{self.box.root}/{'My Files' if spaced else 'files'}"
+        self.sandbox = Sandbox(isolated=options.isolated, network=options.network)
+        self.base = f"{self.sandbox.root}/{'My Files' if spaced else 'files'}"
         self._anchors = {PLUGIN: f"{self.base}/plugins/cache/plugin", PROJECT: f"{self.base}/work/project"}
         project = self._anchors[PROJECT]
         self.folders = {
@@ -54,7 +54,7 @@ class Installation:
         }
         self.places = {
             "project": project,
-            "plugin": self.real(artifact.plugin_root),
+            "plugin": self.expand_placeholders(artifact.plugin_root),
             "data": f"{self.base}/data",
             "file": f"{project}/a.txt",
             "transcript": f"{self.base}/transcript.jsonl",
@@ -80,7 +80,7 @@ class Installation:
             self._seeded(places["transcript"]),
         )
 
-    def real(self, text: str) -> str:
+    def expand_placeholders(self, text: str) -> str:
         """Replace the placeholders for the plugin and the project in `text` by their folders here."""
         for stand_in, folder in self._anchors.items():
             text = text.replace(stand_in, folder)
@@ -88,7 +88,7 @@ class Installation:
 
     def installed(self, path: str) -> str:
         """Return where a path of the subject's folder lies in the sandbox."""
-        return join(self.real(self.artifact.mount), path)
+        return join(self.expand_placeholders(self.artifact.mount), path)
 
     def own_path(self, path: str) -> str | None:
         """For a path inside the sandbox, return the path in the subject's folder that it would be a copy of."""
@@ -98,12 +98,12 @@ class Installation:
     def has_program(self, name: str) -> bool:
         """Tell whether a command in the sandbox would find this program."""
         if name not in self._has_program:
-            self._has_program[name] = self.box.which(name) is not None
+            self._has_program[name] = self.sandbox.which(name) is not None
         return self._has_program[name]
 
     def exists(self, path: str) -> bool:
         """Tell whether a path exists in the sandbox's copy as it now stands."""
-        return self.box.run(Command(("/bin/sh", "-c", 'test -e "$0"', path), self.box.root, {})).exit_code == 0
+        return self.sandbox.run(Command(("/bin/sh", "-c", 'test -e "$0"', path), self.sandbox.root, {})).exit_code == 0
 
     def time_limit(self, hook: Hook) -> float:
         """Return the seconds that the client would allow the hook, before our own cap."""
@@ -115,9 +115,9 @@ class Installation:
         moves = where != "root" and follows_agent(self.profile, hook)
         env = {**variables_for(self.profile, hook, places), **self.artifact.env}
         return Command(
-            argv=tuple(self.real(word) for word in argv_for(self.profile, hook, places)),
+            argv=tuple(self.expand_placeholders(word) for word in argv_for(self.profile, hook, places)),
             cwd=self.folders[where] if moves else home_folder(self.profile, hook, places),
-            env={name: self.real(value) for name, value in env.items()},
+            env={name: self.expand_placeholders(value) for name, value in env.items()},
             stdin=hook_input.payload(places),
             timeout=min(self.time_limit(hook), self.options.timeout_cap),
         )
@@ -126,28 +126,28 @@ class Installation:
         """Build the command that the client would start for a stdio server."""
         env = {**server.env, **self.artifact.env}
         return Command(
-            argv=tuple(self.real(word) for word in server.argv),
-            cwd=self.real(server.cwd),
-            env={name: self.real(value) for name, value in env.items()},
+            argv=tuple(self.expand_placeholders(word) for word in server.argv),
+            cwd=self.expand_placeholders(server.cwd),
+            env={name: self.expand_placeholders(value) for name, value in env.items()},
             timeout=self.options.timeout_cap,
         )
 
     def fire(self, hook: Hook, hook_input: HookInput, where: str = "root") -> Run:
         """Run a hook once, in a fresh copy."""
         self.prepare(hook_input)
-        return self.box.run(self.command(hook, hook_input, where))
+        return self.sandbox.run(self.command(hook, hook_input, where))
 
     def prepare(self, hook_input: HookInput) -> None:
         """Make a fresh copy, with the file that the input is about."""
-        self.box.reset()
+        self.sandbox.reset()
         path = f"{self.places['project']}/{hook_input.file}"
         if hook_input.file and not self.exists(path):
             with suppress(SandboxError):  # The artifact may have a file where a folder would be needed.
-                self.box.write(path, b"\n")
+                self.sandbox.write(path, b"\n")
 
     def attempt(self, command: Command) -> Run:
         """Run a command in the copy as it stands. Raises `Stopped` if it does not end by itself."""
-        run = self.box.run(command)
+        run = self.sandbox.run(command)
         if run.stopped:
             raise Stopped(run)
         return run
@@ -182,7 +182,7 @@ class Installation:
         """Replace this run's folders in `text` by names that are the same in every run."""
         for stand_in, name in ((PLUGIN, "<plugin>"), (PROJECT, "<project>")):
             text = text.replace(stand_in, name).replace(self._anchors[stand_in], name)
-        return text.replace(self.base, "<sandbox>").replace(self.box.root, "<sandbox>")
+        return text.replace(self.base, "<sandbox>").replace(self.sandbox.root, "<sandbox>")
 
     def diagnostic(self, text: str, most: int = 140) -> str:
         """Return one line of a command's output, fit for a statement: no secret, time or path of this machine."""
@@ -201,4 +201,4 @@ class Installation:
         return next((page for page in pages if wanted in source.read(page, head=_MOST_SCRIPT_BYTES)), None)
 
     def _seeded(self, path: str) -> Path:
-        return self.box.seed / posixpath.relpath(path, self.box.root)
+        return self.sandbox.seed / posixpath.relpath(path, self.sandbox.root)

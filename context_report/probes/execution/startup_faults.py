@@ -174,7 +174,7 @@ def _absent(installation: Installation, tried: TriedCommand, launch: Launch, scr
             f"the variable in the path of {name} is not expanded here (single quotes, or no shell), so it is not found."
         )
         return tried.broken(FindingId.VARIABLE_UNSET, cause, _start_at_root(tried, script))
-    if installation.exists(installation.real(script.installed)):
+    if installation.exists(installation.expand_placeholders(script.installed)):
         return None
     return (
         given_from_outside(installation, script.written)

@@ -64,16 +64,16 @@ def inject(installation: Installation, trial: HookTrial, attribute: str) -> Run:
     installation.prepare(trial.hook_input)
     for path, script in broken.files.items():
         if script is None:
-            installation.box.remove(installation.real(path))
+            installation.sandbox.remove(installation.expand_placeholders(path))
         else:
-            installation.box.write(installation.real(path), script, executable=True)
+            installation.sandbox.write(installation.expand_placeholders(path), script, executable=True)
     command = _changed(installation, installation.command(trial.hook, trial.hook_input), broken.change)
     if broken.hangs:
         # Wait long enough for a command that does not wait for its script to have ended by itself.
         usual_seconds = trial.run.elapsed_ms / 1000 if trial.run else 0
         wait = max(_SHORTEST_WAIT, 5 * usual_seconds)
-        return installation.box.run(replace(command, timeout=min(wait, HANG_TIMEOUT, timeout_cap)))
-    run = installation.box.run(command)
+        return installation.sandbox.run(replace(command, timeout=min(wait, HANG_TIMEOUT, timeout_cap)))
+    run = installation.sandbox.run(command)
     if run.stopped:
         trial.stuck = True
         raise NotInjectable(GapCode.STOPPED, "it had to be stopped once it was broken, so its answer was not seen.")
@@ -134,7 +134,7 @@ def _without_interpreter(installation: Installation, launches: list[Launch]) -> 
         program = started_program(launch)
         if not program or (launch.direct and not launch.script):
             continue
-        gone = f"{installation.box.root}/gone/{posixpath.basename(program)}".replace(" ", "")
+        gone = f"{installation.sandbox.root}/gone/{posixpath.basename(program)}".replace(" ", "")
         if "/" not in program:
             hidden.append(program)
         elif launch.script and launch.direct:
@@ -151,7 +151,7 @@ def _stubbed(installation: Installation, launches: list[Launch], body: str) -> B
     """Put a stub in place of the script, or of its interpreter, which works for any language."""
     if not launches:
         return Breakage(change=HookChange(script=body))
-    folder = f"{installation.box.root}/stand-ins"
+    folder = f"{installation.sandbox.root}/stand-ins"
     stub = f"#!/bin/sh\nPATH=${{PATH#*:}}\n{body}".encode()
     files: dict[str, bytes | None] = {}
     swaps: dict[str, str] = {}
@@ -173,8 +173,8 @@ def _changed(installation: Installation, command: Command, change: HookChange) -
     own = shell if command.argv[: len(shell)] == shell else ()
     words = command.argv[len(own) :]
     for program, other in change.swaps.items():
-        words = tuple(word.replace(installation.real(program), other) for word in words)
+        words = tuple(word.replace(installation.expand_placeholders(program), other) for word in words)
     # The client's own shell is not part of the fault, so it is found before PATH is tampered with.
     if own:
-        own = (installation.box.which(own[0]) or own[0], *own[1:])
+        own = (installation.sandbox.which(own[0]) or own[0], *own[1:])
     return replace(command, argv=(*own, *words), hide=tuple(change.hidden), path_first=change.path_first or None)

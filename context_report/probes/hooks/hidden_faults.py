@@ -45,7 +45,7 @@ def silenced_error(
         return None
     installation.prepare(hook_input)
     for path, text in scripts.items():
-        installation.box.write(installation.installed(path), text.encode(), executable=True)
+        installation.sandbox.write(installation.installed(path), text.encode(), executable=True)
     problem = diagnose(installation, tried, installation.attempt(unsilenced))
     if problem and _is_surely_a_fault(problem):
         return _marked_as_silenced(problem)
@@ -109,9 +109,9 @@ def _started(
     log = f"{installation.base}/started"
     for number, path in enumerate(programs):
         stub = f"#!/bin/sh\necho {number} >>{shlex.quote(log)}\n"
-        installation.box.write(installation.installed(path), stub.encode(), executable=executable)
+        installation.sandbox.write(installation.installed(path), stub.encode(), executable=executable)
     installation.attempt(installation.command(hook, hook_input))
-    numbers = installation.box.run(Command(("cat", log), installation.box.root)).stdout.split()
+    numbers = installation.sandbox.run(Command(("cat", log), installation.sandbox.root)).stdout.split()
     return {path for number, path in enumerate(programs) if str(number) in numbers}
 
 

@@ -121,7 +121,7 @@ def _effects(
         "refuses": answer.blocks,
         "answers": bool(answer.context),
         "prints": bool(run.stdout.strip()),
-        "writes": not hook_input.file and installation.box.reset(),
+        "writes": not hook_input.file and installation.sandbox.reset(),
     }
     if run.exit_code and not answer.blocks:
         return set()

@@ -176,7 +176,7 @@ class _HookRunner:
         for hook_input in self._reaching(on_source_files(trial.hook_input, installation.text_of(hook))):
             self._on_source_file(hook_input)
         # A hook could run the command that it is shown, so these stay behind real isolation.
-        if hook.event.guard and installation.box.isolated:
+        if hook.event.guard and installation.sandbox.isolated:
             for hook_input in self._reaching(risky_inputs(hook_inputs)):
                 self._on_risky(hook_input, passes_ordinary=run.exit_code == 0)
 
@@ -191,7 +191,7 @@ class _HookRunner:
         trial.answer = answer = installation.answer(hook, run)
         trial.problem = problem_of(installation, hook, run)
         trial.fired_on.append(trial.hook_input.label)
-        wrote = installation.box.reset()
+        wrote = installation.sandbox.reset()
         if not trial.problem:
             hidden = silenced_error(installation, tried_hook(installation, hook), hook, trial.hook_input)
             if hidden:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from context_report.clients.client import Client
 from context_report.probes.live.session import LiveSession
+from context_report.sandbox import choose_backend
 from context_report.statement.findings import Finding, Gap, GapCode, distinct_gaps
 from context_report.statement.model import Conditions, Row
 from context_report.statement.values import Disagreement, FaultValues, OfflineResult, TokenValues, Values
@@ -63,7 +64,8 @@ def _with_client(live: LiveSession, offline: Row, row: Row) -> Row:
 
 
 def _client_conditions(live: LiveSession, base: Conditions) -> Conditions:
-    conditions = replace(base, evidence="client", sandbox="bubblewrap", network=False, path_with_space=live.spaced)
+    sandbox = choose_backend(isolated=True).name
+    conditions = replace(base, evidence="client", sandbox=sandbox, network=False, path_with_space=live.spaced)
     if isinstance(live.found, Client):
         return replace(conditions, client_version=live.found.version, model=live.found.driver.model)
     return conditions

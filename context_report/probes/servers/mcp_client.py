@@ -39,7 +39,7 @@ class Listing:
 def list_tools(installation: Installation, server: Server) -> Listing:
     """Start a server, do the handshake, read every page of its tool list, and end it."""
     listing = Listing()
-    with installation.box.converse(installation.server_command(server)) as conversation:
+    with installation.sandbox.converse(installation.server_command(server)) as conversation:
         client = {"name": "context-report", "version": __version__}
         params = {"protocolVersion": PROTOCOL_VERSION, "capabilities": {}, "clientInfo": client}
         hello = _request(conversation, listing, 0, "initialize", params)

@@ -35,7 +35,7 @@ class ServerTrial:
 
 def try_server(installation: Installation, server: Server) -> ServerTrial:
     """Start a server in a fresh copy, and check its handshake and its tools."""
-    installation.box.reset()
+    installation.sandbox.reset()
     listing = list_tools(installation, server)
     trial = ServerTrial(server, programs=programs_needed(server.launches), started=True)
     if listing.failure:
