@@ -133,10 +133,10 @@ def test_it_is_stored_by_client_and_version_and_is_no_statement(result, tmp_path
     ("change", "said"),
     [({"version": 2}, "Upgrade"), ({"format": "x"}, "not a calibration"), ({"behaviours": [{}]}, "malformed")],
 )
-def test_a_stored_one_that_cannot_be_read_says_why(result, tmp_path, change, describe):
+def test_a_stored_one_that_cannot_be_read_says_why(result, tmp_path, change, said):
     store = Store.create(tmp_path)
     (tmp_path / store.write_calibration(result.to_dict())).write_text(json.dumps(result.to_dict() | change))
-    with pytest.raises(InputError, match=describe):
+    with pytest.raises(InputError, match=said):
         list(store.calibrations())
 
 
