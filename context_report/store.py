@@ -12,7 +12,8 @@ from stat import S_ISDIR, S_ISLNK, S_ISREG
 from typing import TYPE_CHECKING, Any
 
 from context_report._util.errors import InputError
-from context_report._util.files import dump_json, encodable, read_json, write_text
+from context_report._util.files import dump_json, read_json, write_text
+from context_report._util.text import encodable
 from context_report.statement.attestations import attestation_type
 from context_report.statement.envelopes import PAYLOAD_TYPE, is_envelope, unwrap
 from context_report.statement.schema import STATEMENT_TYPE

@@ -1,6 +1,5 @@
 """Reads our own and the user's input files, and writes files atomically. `artifacts` reads a subject's files."""
 
-import codecs
 import json
 import os
 import re
@@ -11,10 +10,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from context_report._util.errors import InputError
-from context_report._util.text import encodable as encodable
-from context_report._util.text import short
+from context_report._util.text import encodable, short
 
-UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 MAX_OWN_FILE_BYTES = 64 * 1024 * 1024
 
 _FIRST_READ_BYTES = 1 << 16  # A read allocates all that it asks for, which takes longer than reading a small file.

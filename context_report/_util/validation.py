@@ -1,6 +1,5 @@
 """Validates a file that a user typed against its JSON Schema, with errors that a person can act on."""
 
-import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -26,7 +25,7 @@ def problems_against(schema_file: Path, document: Any) -> list[str]:
     """Return all that is wrong with a document. The usual case, nothing, is decided without the slow validator."""
     import jsonschema_rs
 
-    schema = json.loads(schema_file.read_text(encoding="utf-8"))
+    schema = read_json(schema_file)
     with suppress(ValueError):  # A lone surrogate, which Rust's strings cannot hold.
         if jsonschema_rs.Draft202012Validator(schema).is_valid(document):
             return []
@@ -41,11 +40,6 @@ def _explained(
     checker = validators.extend(Draft202012Validator, keywords or {})  # type: ignore[no-untyped-call]
     errors = sorted(checker(schema).iter_errors(document), key=lambda error: error.validator != "additionalProperties")
     return list(dict.fromkeys(f"{place_of(error.absolute_path)}: {_cause(error)}" for error in errors))
-
-
-def read_unambiguous(path: Path) -> Any:
-    """Read JSON in which no object has a key twice."""
-    return read_json(path, unambiguous=True)
 
 
 def repeats(items: Iterable[_Item]) -> list[_Item]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from context_report._util.files import encodable
+from context_report._util.text import encodable
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,6 +11,9 @@ reads the artifact.
 
 from collections.abc import Mapping
 
+KNOWN_TARGETS = ("claude_code", "codex_cli", "copilot", "gemini_cli", "cursor")
+"""The clients that this module describes. Decision cases may use their event and tool names for any target."""
+
 MANIFEST_PATHS = (
     ".claude-plugin/plugin.json",
     ".codex-plugin/plugin.json",

@@ -78,9 +78,10 @@ def apply_listing_budget(builder: ArtifactBuilder) -> None:
         else:
             builder.prose[index] = bare[index]
             cut.append(component)
+    names = some([component.name for component in cut])
     message = (
         f"With the built-ins the listing needs {needed:,} characters and the budget is {builtins.listing_budget:,}, "
-        f"so {len(cut)} entries are listed by name only: {some([component.name for component in cut])}. {builtins.budget_note}"
+        f"so {len(cut)} entries are listed by name only: {names}. {builtins.budget_note}"
     )
     builder.weakened(
         FindingId.LISTING_OVERFLOW, cut[0].place, message, "Shorten the descriptions, or split the plugin."

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from context_report._util.errors import GapsError, InputError
 from context_report._util.files import dump_json, now, read_json, write_text
-from context_report._util.validation import problems_against, read_unambiguous
+from context_report._util.validation import problems_against
 from context_report._version import __version__
 from context_report.campaigns.pinned_inputs import PinnedInputs, gather_inputs
 from context_report.campaigns.spec import ARMS, SCHEMA, CheckedSpec, Json, read_spec, stratum_of
@@ -122,4 +122,4 @@ def drift(lock: Lock, checked: CheckedSpec, inputs: PinnedInputs) -> Iterator[st
     for place, pin in inputs.pins.items():
         yield from differences(lock.document["pins"].get(place), pin, [place])
     if lock.spec_file.exists():
-        yield from (f"the spec: {each}" for each in differences(lock.spec, read_unambiguous(lock.spec_file)))
+        yield from (f"the spec: {each}" for each in differences(lock.spec, read_json(lock.spec_file, unambiguous=True)))

@@ -8,8 +8,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from context_report._util.errors import ContextReportError, InputError
+from context_report._util.files import read_json
 from context_report._util.text import short
-from context_report._util.validation import place_of, read_unambiguous
+from context_report._util.validation import place_of
 from context_report.campaigns.agents import check_adapter
 from context_report.campaigns.agents.model_access import check_model
 from context_report.campaigns.agents.scripted_model import ScriptedModel
@@ -109,7 +110,7 @@ class _Gatherer:
 
     def _oracle(self, given: Json, steps: tuple[str | int, ...]) -> Json:
         path = self._checked.folder / given["plan"]
-        document = read_unambiguous(path)
+        document = read_json(path, unambiguous=True)
         problems = plan_problems(document)
         if not problems:
             plan = Plan(given["plan"], contract_of(document))

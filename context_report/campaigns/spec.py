@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from context_report._util.files import encodable
-from context_report._util.text import short
-from context_report._util.validation import place_of, problems_against, read_unambiguous, repeats
+from context_report._util.files import read_json
+from context_report._util.text import encodable, short
+from context_report._util.validation import place_of, problems_against, repeats
 from context_report.llm.protocol import Model
 
 Json = dict[str, Any]
@@ -79,7 +79,7 @@ class CheckedSpec:
 
 def read_spec(path: Path) -> CheckedSpec:
     """Read a spec from its file, and check it."""
-    return check_spec(read_unambiguous(path), path.parent)
+    return check_spec(read_json(path, unambiguous=True), path.parent)
 
 
 def check_spec(document: Any, folder: Path) -> CheckedSpec:

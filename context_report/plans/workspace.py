@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from context_report._util.errors import InputError
+from context_report._util.files import read_json
 from context_report._util.text import short
-from context_report._util.validation import read_unambiguous
 from context_report.plans.pins import STATE
 from context_report.plans.plan import DEFAULT_PLAN, Json, Plan, contract_of
 from context_report.plans.results import StoppedError
@@ -72,7 +72,7 @@ class Workspace:
         if any(self.state.glob("policies/*")):
             raise InputError(f"{self.state / 'policies'}: plan-auditor's policies are not supported, nor ignored")
         file = self.state / "supervisor.json"
-        settings = read_unambiguous(file) if file.is_file() else {}
+        settings = read_json(file, unambiguous=True) if file.is_file() else {}
         if not isinstance(settings, dict):
             raise InputError(f"{file}: must be an object")
         attempts = settings.setdefault("max_attempts", _ATTEMPTS)
@@ -108,4 +108,4 @@ def _read(path: Path) -> Any:
         raise InputError(f"{path}: {'not a regular file' if path.exists() else 'no such file'}")
     if path.stat().st_size > _MAX_BYTES:
         raise InputError(f"{path}: larger than the limit of {_MAX_BYTES:,} bytes")
-    return read_unambiguous(path)
+    return read_json(path, unambiguous=True)

@@ -10,9 +10,10 @@ from typing import Any
 from context_report._util.errors import InputError
 from context_report._util.files import read_json
 from context_report._util.text import short
+from context_report.artifacts.known_clients import KNOWN_TARGETS
 from context_report.artifacts.source import Source
 from context_report.profiles.profile import Profile
-from context_report.profiles.registry import all_profiles
+from context_report.profiles.registry import load_profile
 from context_report.statement.digests import json_digest
 
 CASES_FILE = "decision-cases.json"
@@ -57,7 +58,7 @@ def load_cases(path: Path, target: Profile | None = None) -> list[Case]:
         raise InputError(f'{path}: needs a non-empty "cases" list, as in {EXAMPLE}')
     if document.get("version", 1) != 1:
         raise InputError(f"{path}: cases format version {short(document['version'])}; this release reads version 1")
-    profiles = [*all_profiles(), target] if target else all_profiles()
+    profiles = [profile for profile in (*map(load_profile, KNOWN_TARGETS), target) if profile]
     return [_case(f"{path}: case {number}", number, entry, profiles) for number, entry in enumerate(entries, 1)]
 
 

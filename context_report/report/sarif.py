@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from context_report._util.errors import InputError
-from context_report._util.files import dump_json, encodable
-from context_report._util.text import one_line
+from context_report._util.files import dump_json
+from context_report._util.text import encodable, one_line
 from context_report._version import __version__
 from context_report.report.source import ReportedStatement, ReportInput
 from context_report.statement.finding_ids import find_finding

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from context_report._util.files import encodable
+from context_report._util.text import encodable
 
 Line = dict[str, Any]
 
