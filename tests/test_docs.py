@@ -1,9 +1,11 @@
 """The manual's commands run, its links lead somewhere, and it lists every finding."""
 
+import pkgutil
 import re
 import shlex
 import shutil
 import subprocess
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -13,6 +15,8 @@ from context_report.statement.findings_page import findings_page
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted({*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("spec/*.md"), *ROOT.glob("*/README.md")})
+PACKAGE = ROOT / "context_report"
+NOT_MODULES = {"context_report.providers"}  # An entry point group.
 
 
 def blocks(page, language):
@@ -46,9 +50,11 @@ def test_the_walk_from_an_author_to_a_catalog_s_page(cli):
 
 @pytest.mark.usefixtures("checkout")
 def test_the_library_example_runs(capsys):
-    (example,) = blocks("docs/library.md", "python")
-    exec(example, {})
+    overview, typed = blocks("docs/library.md", "python")
+    exec(overview, {})
     assert "conformance" in capsys.readouterr().out
+    exec(typed, {})
+    assert "error " in capsys.readouterr().out
 
 
 @pytest.mark.usefixtures("checkout")
@@ -67,6 +73,34 @@ def test_the_report_in_the_readme_is_the_real_one(cli):
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def missing_modules(text):
+    """Return the paths of Python files, and the dotted names in the package, that a text names and that are gone."""
+    paths = re.findall(r"`((?:[\w.]+/)+\w+\.py|context_report/[\w/]*)`", text)
+    missing = [path for path in paths if not (ROOT / path).exists() and not (PACKAGE / path).exists()]
+    for name in re.findall(r"(?<![\w/])context_report(?:\.\w+)+", text):
+        try:
+            pkgutil.resolve_name(name)
+        except (ImportError, AttributeError):
+            missing.append(name)
+    return [name for name in missing if name not in NOT_MODULES]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_the_modules_that_a_page_names_exist(page):
+    assert missing_modules(page.read_text()) == []
+
+
+def test_a_module_that_is_gone_is_noticed():
+    text = "`cli/arguments.py`, `cli/gone.py`, `context_report/gone/`, context_report.store and context_report.gone"
+    assert missing_modules(text) == ["cli/gone.py", "context_report/gone/", "context_report.gone"]
+
+
+def test_the_architecture_lists_the_layers_of_the_contract():
+    (contract,) = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
+    cells = re.findall(r"^\| (`.*?`) \|", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE)
+    assert [cell.replace("`", "").replace(", ", " | ") for cell in cells] == contract["layers"]
 
 
 def test_the_page_of_findings_is_the_generated_one():
