@@ -1,4 +1,4 @@
-"""Running jobs on Dask distributed. Files go out in parcels, and statements come back to be stored here.
+"""Running jobs on Dask distributed. Files go out in archives, and statements come back to be stored here.
 
 What a subject imports is known only once it is read. So a worker says what it looked at, and the job is sent
 again with those files until the worker has seen just what this machine holds.
@@ -17,8 +17,8 @@ from typing import Any, Self
 from context_report._util.errors import InputError, UnavailableError
 from context_report._util.text import short
 from context_report._version import __version__
-from context_report.catalog import dask_worker as worker
-from context_report.catalog.inputs import Reading, Trace, read_again, vocabulary
+from context_report.catalog import dask_worker
+from context_report.catalog.inputs import Reading, Trace, probes_digest, read_again, vocabulary
 from context_report.catalog.job_archive import pack
 from context_report.catalog.jobs import failed
 from context_report.catalog.model import Job, Outcome
@@ -38,13 +38,15 @@ _DIFFERS = (
 
 
 @dataclass(frozen=True)
-class _Errand:
+class _Task:
     job: Job
     traces: Sequence[Trace] = ()
     rounds: int = 0
 
 
 class Cluster:
+    """A connection to a Dask scheduler whose workers have been checked to measure as this machine would."""
+
     def __init__(self, address: str, options: Options) -> None:
         try:
             import distributed
@@ -62,7 +64,9 @@ class Cluster:
             raise UnavailableError(f"{self._address}: no Dask scheduler answers there: {_said(error)}") from None
         try:
             self._await_workers()
-            answers = self._client.run(worker.describe, __version__, self._options, self._tokenizer, on_error="return")
+            answers = self._client.run(
+                dask_worker.describe, __version__, probes_digest(), self._options, self._tokenizer, on_error="return"
+            )
             for address, answer in answers.items():
                 if isinstance(answer, Exception) and not isinstance(answer, OSError):
                     raise self._unfit(f"the worker {address}", answer)
@@ -84,36 +88,36 @@ class Cluster:
 
     def outcomes(self, queue: Sequence[Job]) -> Iterator[tuple[Job, Outcome]]:
         """First everything that needs no timing, and only then the rest."""
-        untimed = yield from self._pass([_Errand(job) for job in queue], timed=False)
+        untimed = yield from self._pass([_Task(job) for job in queue], timed=False)
         yield from self._pass(untimed, timed=True)
 
     def _pass(
-        self, errands: Sequence[_Errand], *, timed: bool, alone: bool = False
-    ) -> Generator[tuple[Job, Outcome], None, list[_Errand]]:
-        """Run errands to their outcomes, and return those that are still to be timed."""
-        waiting, untimed, suspects = deque(errands), [], []
-        flying: dict[Any, _Errand] = {}
-        landed: SimpleQueue[Any] = SimpleQueue()
-        while waiting or flying:
-            room = 1 if alone else 2 * self._await_workers()  # Few parcels are in memory at a time.
-            while waiting and len(flying) < room:
-                errand = waiting.popleft()
-                sent = self._send(errand, timed)
+        self, tasks: Sequence[_Task], *, timed: bool, alone: bool = False
+    ) -> Generator[tuple[Job, Outcome], None, list[_Task]]:
+        """Run tasks to their outcomes, and return those that are still to be timed."""
+        waiting, untimed, suspects = deque(tasks), [], []
+        running: dict[Any, _Task] = {}
+        finished: SimpleQueue[Any] = SimpleQueue()
+        while waiting or running:
+            room = 1 if alone else 2 * self._await_workers()  # Few archives are in memory at a time.
+            while waiting and len(running) < room:
+                task = waiting.popleft()
+                sent = self._send(task, timed)
                 if isinstance(sent, Outcome):
-                    yield errand.job, sent
+                    yield task.job, sent
                 else:
-                    flying[sent[0]] = sent[1]
-                    sent[0].add_done_callback(landed.put)
-            if flying:
-                future = self._patiently(landed.get, 2)
-                errand = flying.pop(future)
+                    running[sent[0]] = sent[1]
+                    sent[0].add_done_callback(finished.put)
+            if running:
+                future = self._patiently(finished.get, 2)
+                task = running.pop(future)
                 try:
                     result = self._patiently(future.result, WORKER_SECONDS)
                 except self._dask.KilledWorker:
                     if alone:
-                        yield errand.job, Outcome("error", "Every worker that it was sent to died.", errand.job.commit)
+                        yield task.job, Outcome("error", "Every worker that it was sent to died.", task.job.commit)
                     else:
-                        suspects.append(errand)
+                        suspects.append(task)
                     continue
                 except (OSError, CancelledError) as error:
                     raise self._lost(error) from None
@@ -123,33 +127,35 @@ class Cluster:
                     raise self._unfit("the scheduler or a worker", error) from None
                 finally:
                     future.release()
-                verdict = _checked(errand, result)
+                verdict = _checked(task, result)
                 if isinstance(verdict, Outcome):
-                    yield errand.job, verdict
+                    yield task.job, verdict
                 elif verdict:
                     waiting.appendleft(verdict)
                 else:
-                    untimed.append(replace(errand, traces=_merged(errand.traces, result.traces)))
+                    untimed.append(replace(task, traces=_merged(task.traces, result.traces)))
         if suspects:  # Dask blames every job that a dead worker held; alone, only the guilty one will be.
             untimed += yield from self._pass(suspects, timed=timed, alone=True)
         return untimed
 
-    def _send(self, errand: _Errand, timed: bool) -> tuple[Any, _Errand] | Outcome:
-        job = errand.job
+    def _send(self, task: _Task, timed: bool) -> tuple[Any, _Task] | Outcome:
+        job = task.job
         try:
             fetched = job if job.commit else job.fetched()
             if isinstance(fetched, Outcome):
                 return fetched
             job, sources = fetched, fetched.sources()
-            read_again(sources, errand.traces)
-            parcel = pack(job, sources, errand.traces)
+            read_again(sources, task.traces)
+            archive = pack(job, sources, task.traces)
         except Exception as error:
             return failed(job, error)
         with warnings.catch_warnings():
-            # A scattered parcel would die with its worker; one in the task is kept by the scheduler.
+            # A scattered archive would die with its worker; one in the task is kept by the scheduler.
             warnings.filterwarnings("ignore", "Sending large graph")
-            future = self._client.submit(worker.measure, __version__, parcel, self._tokenizer, timed, pure=False)
-        return future, replace(errand, job=job)
+            future = self._client.submit(
+                dask_worker.measure, __version__, probes_digest(), archive, self._tokenizer, timed, pure=False
+            )
+        return future, replace(task, job=job)
 
     def _patiently(self, wait: Callable[..., Any], seconds: float) -> Any:
         """What `wait` returns, however long that takes, for as long as the cluster has a worker."""
@@ -182,19 +188,19 @@ class Cluster:
         )
 
 
-def _checked(errand: _Errand, result: Outcome | Reading) -> Outcome | _Errand | None:
-    """The outcome; or the errand to send again with more files; or None if it has them all and awaits timing."""
-    job, reading = errand.job, result if isinstance(result, Reading) else result.reading
+def _checked(task: _Task, result: Outcome | Reading) -> Outcome | _Task | None:
+    """The outcome; or the task to send again with more files; or None if it has them all and awaits timing."""
+    job, reading = task.job, result if isinstance(result, Reading) else result.reading
     try:
         complete = reading is None or read_again(job.sources(), reading.traces) == reading.digest
     except Exception as error:
         return failed(job, error)
     if reading is None or complete:
         return result if isinstance(result, Outcome) else None
-    traces = _merged(errand.traces, reading.traces)
-    if traces == errand.traces or errand.rounds == _MOST_ROUNDS:
+    traces = _merged(task.traces, reading.traces)
+    if traces == task.traces or task.rounds == _MOST_ROUNDS:
         return Outcome("refused", _DIFFERS, job.commit)
-    return _Errand(job, traces, errand.rounds + 1)
+    return _Task(job, traces, task.rounds + 1)
 
 
 def _merged(known: Sequence[Trace], found: Sequence[Trace]) -> Sequence[Trace]:

@@ -13,6 +13,7 @@ from context_report.artifacts.project_locations import everyones_patterns
 from context_report.artifacts.source import Source, join
 from context_report.artifacts.subject_kind import detect_kind, folder_kind, is_named_instructions, is_project
 from context_report.catalog.projects import configuration
+from context_report.profiles.profile import Profile
 from context_report.statement.digests import is_within
 
 log = logging.getLogger("context_report")
@@ -25,22 +26,21 @@ _KIND_OF_FOLDER = {"agents": "subagent", "commands": "skill", "rules": "instruct
 _DOCUMENTATION = ("readme", "license", "changelog", "contributing", "security", "code_of_conduct")
 
 
-def catalog_root(path: Path) -> Path:
+def catalog_root(path: Path, profile: Profile | None) -> Path:
     """The folder that a catalog's paths start from. `path` is that folder, or a marketplace file in it."""
     if path.is_dir():
         return path
     if not path.is_file():
         raise InputError(f"{path}: no such file or folder")
-    place = next((place for place in marketplace_paths() if path.match(place)), path.name)
-    return path.parents[place.count("/")]
+    depths = [place.count("/") for place in marketplace_paths(profile) if path.match(place)]
+    return path.parents[max(depths, default=0)]
 
 
-def contents(path: Path, target: str, skip: Path) -> tuple[str, list[Listed]]:
+def contents(path: Path, root: Path, profile: Profile | None, skip: Path) -> tuple[str, list[Listed]]:
     """The catalog's name, and all that it holds under names that differ. `skip` is the store."""
-    root = catalog_root(path)
-    places = (root / place for place in marketplace_paths(target))
+    places = (root / place for place in marketplace_paths(profile))
     marketplace = path if path.is_file() else next((place for place in places if os.path.lexists(place)), None)
-    name, found = read_marketplace(marketplace, root) if marketplace else (None, _Search(root, target, skip).run())
+    name, found = read_marketplace(marketplace, root) if marketplace else (None, _Search(root, profile, skip).run())
     if not found and not marketplace:
         raise InputError(f"{path}: holds no marketplace, artifact or agent configuration")
     distinct: dict[str, Listed] = {}
@@ -53,30 +53,34 @@ def contents(path: Path, target: str, skip: Path) -> tuple[str, list[Listed]]:
     return name or root.name or "catalog", list(distinct.values())
 
 
-def unlisted(root: Path, found: Sequence[Listed]) -> list[str]:
+def unlisted(root: Path, found: Sequence[Listed], profile: Profile | None) -> list[str]:
     """Plugins that lie beside a marketplace's local entries, and that no entry names or leads into."""
     paths = [root / listed.path for listed in found if listed.entry and not listed.remote]
-    shelves = {path.parent for path in paths if path != root and is_within(path.parent, root)}
+    parents = {path.parent for path in paths if path != root and is_within(path.parent, root)}
     taken = {folder for path in paths for folder in (path, *path.parents)}
     names = {listed.name for listed in found}
     return sorted(
         folder.relative_to(root).as_posix()
-        for shelf in shelves
-        for folder in shelf.glob("[!.]*")
-        if folder not in taken and folder.name not in names and folder_kind(folder, declared=True) == "plugin"
+        for parent in parents
+        for folder in parent.glob("[!.]*")
+        if folder not in taken and folder.name not in names and folder_kind(folder, profile, declared=True) == "plugin"
     )
 
 
 @dataclass
 class _Search:
+    """Walks a folder that has no marketplace, and finds the artifacts in it."""
+
     root: Path
-    target: str
+    profile: Profile | None
     skip: Path
     passed_over: list[str] = field(default_factory=list)
 
     def run(self) -> list[Listed]:
-        configured = list(configuration(self.root, ".", self.target))
-        if kind := folder_kind(self.root, declared=True):
+        """Return every artifact, and warn of the files that only might be one."""
+        configured = list(configuration(self.root, ".", self.profile))
+        kind = folder_kind(self.root, self.profile, declared=True)
+        if kind:
             # Its parts belong to it, but it can be a project too, and can hold other plugins.
             nested = [listed for listed in self._descend(".", True) if listed.kind == "plugin"]
             return [Listed(self.root.name, kind), *(each for each in configured if each.path != ".mcp.json"), *nested]
@@ -93,50 +97,72 @@ class _Search:
         except OSError as error:
             yield Listed(folder, None, folder, problem=f"The folder cannot be read: {error.strerror}.")
             return
-        in_project = in_project or not set(names).isdisjoint(everyones_patterns("instruction-file"))
+        in_project = in_project or not set(names).isdisjoint(everyones_patterns("instruction-file", self.profile))
         for name in names:
             place = join(folder, name)
             path = self.root / place
             if (name.startswith(".") and name != ".mcp.json") or name in _SKIPPED or is_within(path, self.skip):
                 continue
-            if not path.is_dir():
-                if kind := self._file_kind(place, in_project):
-                    yield Listed(place, kind, place)
-            elif not is_within(path, self.root):
-                yield Listed(place, None, place, problem="It is a link out of the catalog, so it was not read.")
-            elif name not in _PART_FOLDERS and (
-                kind := folder_kind(path, declared=in_project and not _has_parts(path))
-            ):
+            if path.is_dir():
+                yield from self._folder(place, in_project)
+                continue
+            kind = self._file_kind(place, in_project)
+            if kind:
                 yield Listed(place, kind, place)
-            elif place.count("/") >= MAX_DEPTH:
-                yield Listed(place, None, place, problem=f"It is more than {MAX_DEPTH} folders deep.")
-            elif not path.is_symlink():
-                configured = list(configuration(self.root, place, self.target)) if is_project(path) else []
-                taken = {listed.path for listed in configured}
-                yield from configured
-                below = self._descend(place, in_project or bool(configured))
-                yield from (listed for listed in below if listed.path not in taken)
+
+    def _folder(self, place: str, in_project: bool) -> Iterator[Listed]:
+        """List a folder as one artifact, or else list what it holds."""
+        path = self.root / place
+        if not is_within(path, self.root):
+            yield Listed(place, None, place, problem="It is a link out of the catalog, so it was not read.")
+            return
+        kind = None
+        if path.name not in _PART_FOLDERS:
+            kind = folder_kind(path, self.profile, declared=in_project and not _has_parts(path))
+        if kind:
+            yield Listed(place, kind, place)
+        elif place.count("/") >= MAX_DEPTH:
+            yield Listed(place, None, place, problem=f"It is more than {MAX_DEPTH} folders deep.")
+        elif not path.is_symlink():
+            configured = list(configuration(self.root, place, self.profile)) if is_project(path, self.profile) else []
+            taken = {listed.path for listed in configured}
+            yield from configured
+            below = self._descend(place, in_project or bool(configured))
+            yield from (listed for listed in below if listed.path not in taken)
 
     def _file_kind(self, place: str, in_project: bool) -> str | None:
+        """Return the kind of a file that is an artifact by itself."""
         path = self.root / place
-        if is_named_instructions(path.name):
+        if is_named_instructions(path.name, self.profile):
             return "instruction-file"
         if path.stem.lower() in _DOCUMENTATION or path.suffix not in (".md", ".json", ".sh", ".py", ".js"):
             return None
-        folders = (self.root.name, *place.split("/")[:-1])
-        home = next((_KIND_OF_FOLDER[name] for name in reversed(folders) if name in _KIND_OF_FOLDER), None)
-        if path.suffix == ".md" and home and (not in_project or _has_frontmatter(path, self.root)):
-            return home
-        try:
-            detected = detect_kind(Source(path, self.root)) if path.suffix in (".md", ".json") else "hook"
-        except InputError:
-            return home if path.suffix == ".md" else None
-        if detected == "subagent" and (not in_project or path.name.endswith(".agent.md")):
+        by_folder = self._kind_by_folder(place) if path.suffix == ".md" else None
+        if by_folder and (not in_project or _has_frontmatter(path, self.root)):
+            return by_folder
+        detected: str | None = "hook"
+        if path.suffix in (".md", ".json"):
+            try:
+                detected = detect_kind(Source(path, self.root), self.profile)
+            except InputError:
+                return by_folder
+        if _content_suffices(path, detected, in_project):
             return detected
-        if path.suffix == ".json" and not (in_project and path.name not in ("hooks.json", ".mcp.json")):
-            return detected
-        self.passed_over += [place] if detected and not in_project else []
+        if detected and not in_project:
+            self.passed_over.append(place)
         return None
+
+    def _kind_by_folder(self, place: str) -> str | None:
+        """Return the kind of Markdown file that the nearest folder such as `agents` holds."""
+        folders = (self.root.name, *place.split("/")[:-1])
+        return next((_KIND_OF_FOLDER[name] for name in reversed(folders) if name in _KIND_OF_FOLDER), None)
+
+
+def _content_suffices(path: Path, detected: str | None, in_project: bool) -> bool:
+    """Return whether a file counts as the kind that its content suggests. In a project, its name must agree."""
+    if detected == "subagent":
+        return not in_project or path.name.endswith(".agent.md")
+    return path.suffix == ".json" and (not in_project or path.name in ("hooks.json", ".mcp.json"))
 
 
 def _has_frontmatter(path: Path, root: Path) -> bool:

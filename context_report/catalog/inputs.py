@@ -10,6 +10,7 @@ from typing import Any
 from context_report._version import __version__
 from context_report.artifacts.source import Source
 from context_report.probes.options import Options
+from context_report.probes.registry import registered_probes
 from context_report.profiles.registry import load_profile
 from context_report.statement.digests import TREE_DIGEST, json_digest
 
@@ -28,12 +29,15 @@ class Reading:
 
 @dataclass(frozen=True)
 class Machine:
+    """What a statement depends on in the machine that makes it."""
+
     isolated: bool
     programs: str
     """A digest of the names of all programs on PATH, as a script can call one that no command line names."""
 
 
 def this_machine(options: Options, *, programs: bool = True) -> Machine:
+    """Describe this machine. Its `programs` matter only to a subject that runs code."""
     if not programs:
         return Machine(options.isolated, "")
     names: set[str] = set()
@@ -50,6 +54,7 @@ def conditions(options: Options, target: str) -> str:
     return json_digest(
         {
             "version": __version__,
+            "probes": probes_digest(),
             "target": target,
             "profile": profile and profile.digest,
             "client": str(client) if isinstance(client, Exception) else client and client.version,
@@ -63,6 +68,11 @@ def conditions(options: Options, target: str) -> str:
     )
 
 
+def probes_digest() -> str:
+    """Return a digest of the probes that are installed, with the versions of their methods and packages."""
+    return json_digest([[probe.attribute, probe.method_version, probe.package] for probe in registered_probes()])
+
+
 def vocabulary(tokenizer: str) -> str | None:
     """The digest of a tokenizer that is a file."""
     path = os.path.expanduser(tokenizer)
@@ -72,6 +82,7 @@ def vocabulary(tokenizer: str) -> str | None:
 
 
 def reading(sources: Sequence[Source], *, runs_code: bool = False) -> Reading:
+    """Record what a measurement has looked at in and around its sources."""
     traces = [_trace(source) for source in sources]
     return Reading(traces, json_digest(list(map(_seen, sources, traces))), runs_code)
 

@@ -12,7 +12,7 @@ from context_report.artifacts.source import MAX_READ_BYTES, Source
 from context_report.catalog.inputs import Trace
 from context_report.catalog.model import Job
 
-MAX_PARCEL_BYTES = 512 << 20
+MAX_ARCHIVE_BYTES = 512 << 20
 
 _MOST_LINKS = 40
 
@@ -27,13 +27,14 @@ class _Item:
 
 
 @dataclass(frozen=True)
-class Parcel:
+class JobArchive:
     """The job's `root` is one name, and its `folder` and the items' paths start from there and pass no link."""
 
     job: Job
     items: dict[str, _Item]
 
     def unpack(self, place: Path) -> Job:
+        """Lay the files out in `place`, and return the job that measures them there."""
         root = place / self.job.root
         root.mkdir()
         for name, item in sorted(self.items.items()):
@@ -52,7 +53,7 @@ class Parcel:
         return replace(self.job, root=root, folder=root / self.job.folder)
 
 
-def pack(job: Job, sources: Sequence[Source], traces: Sequence[Trace]) -> Parcel:
+def pack(job: Job, sources: Sequence[Source], traces: Sequence[Trace]) -> JobArchive:
     """The subjects, what their links lead to, and what `traces` name. Nothing comes from outside the root."""
     packer = _Packer(Path(os.path.realpath(job.root)))
     folder = Path(os.path.realpath(job.folder))
@@ -72,7 +73,7 @@ def pack(job: Job, sources: Sequence[Source], traces: Sequence[Trace]) -> Parcel
         raise InputError(f"{error.filename}: cannot be read: {error.strerror}") from None
     name = (job.folder if folder == packer.root else packer.root).name or "root"
     moved = replace(job, listed=listed, root=Path(name), folder=folder.relative_to(packer.root), checkouts=None)
-    return Parcel(moved, packer.items)
+    return JobArchive(moved, packer.items)
 
 
 @dataclass
@@ -94,8 +95,8 @@ class _Packer:
             wanted = extent == "all" or (extent == "file" and item.size <= MAX_READ_BYTES)
             if item.type == "file" and item.content is None and wanted:
                 self.total += item.size
-                if self.total > MAX_PARCEL_BYTES:
-                    raise InputError(f"It is over the {MAX_PARCEL_BYTES >> 20} MiB that we send; drop --scheduler.")
+                if self.total > MAX_ARCHIVE_BYTES:
+                    raise InputError(f"It is over the {MAX_ARCHIVE_BYTES >> 20} MiB that we send; drop --scheduler.")
                 self.items[name] = replace(item, content=real.read_bytes())
             elif item.type == "folder" and extent == "all" and real not in self.entered:
                 self.entered.add(real)

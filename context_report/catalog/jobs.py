@@ -1,4 +1,4 @@
-"""Measuring one job. Nothing here raises or writes to the store: whatever goes wrong becomes the outcome."""
+"""Measures one job. Nothing here raises or writes to the store: whatever goes wrong becomes the outcome."""
 
 import logging
 from dataclasses import dataclass, replace
@@ -14,10 +14,13 @@ log = logging.getLogger("context_report")
 
 @dataclass(frozen=True)
 class Untimed:
+    """A job whose rows are all made, except those that measure time."""
+
     job: Job
     draft: Draft
 
     def reading(self) -> Reading:
+        """Return what the measurement has looked at so far."""
         context = self.draft.context
         rivals = [neighbour.artifact.source for neighbour in context.neighbours] if context else []
         runs_code = bool(context and (context.artifact.hooks or context.artifact.servers))
@@ -39,6 +42,7 @@ def start(job: Job) -> Outcome | Untimed:
 
 
 def finish(untimed: Untimed) -> Outcome:
+    """Make the timed rows, and return the outcome with its statement."""
     job = untimed.job
     try:
         statement = untimed.draft.finish(name=job.listed.name)
@@ -51,6 +55,7 @@ def finish(untimed: Untimed) -> Outcome:
 
 
 def failed(job: Job, error: BaseException) -> Outcome:
+    """Turn an error into an outcome whose reason names no folder of this machine."""
     reason = str(error)
     for folder in (job.folder.resolve(), job.folder):
         reason = reason.replace(f"{folder}/", "").replace(f"{folder}:", ".:")

@@ -1,4 +1,4 @@
-"""Storing each statement with a record of its inputs, and telling from that record whether it still stands."""
+"""Stores each statement with a record of its inputs, and tells from that record whether it still stands."""
 
 import hashlib
 import json
@@ -11,8 +11,8 @@ from context_report._util.errors import InputError
 from context_report._util.files import dump_json, parse_json, write_text
 from context_report.catalog.inputs import Machine, conditions, read_again
 from context_report.catalog.model import Job, Outcome
-from context_report.catalog.remote_checkout import without_credentials
 from context_report.probes.options import Options
+from context_report.sandbox.git import without_credentials
 from context_report.statement.digests import json_digest
 from context_report.store import Store, statement_file
 

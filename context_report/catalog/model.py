@@ -8,13 +8,16 @@ from context_report._util.files import encodable_json
 from context_report.artifacts.marketplace import Listed
 from context_report.artifacts.source import Source
 from context_report.catalog.inputs import Machine, Reading
-from context_report.catalog.remote_checkout import shared_checkout, without_credentials
+from context_report.catalog.remote_checkout import shared_checkout
 from context_report.probes.options import Options
+from context_report.sandbox.git import without_credentials
 from context_report.statement.digests import is_within
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """What came of a job: a statement, or the reason that there is no new one."""
+
     status: Literal["measured", "unchanged", "not-fetched", "refused", "error"]
     reason: str = ""
     commit: str | None = None
@@ -27,6 +30,8 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Job:
+    """One entry of a catalog, to be measured for one target."""
+
     listed: Listed
     target: str
     folder: Path
@@ -40,18 +45,22 @@ class Job:
 
     @property
     def key(self) -> tuple[str, str]:
+        """What tells this job from the others of its run."""
         return self.listed.name, self.target
 
     @property
     def subject(self) -> Path:
+        """The file or folder to measure."""
         return self.folder / self.listed.path
 
     @property
     def project(self) -> Path:
+        """The folder within which the subject's imports and links are followed."""
         return self.root if self.listed.project == "." else self.folder / self.listed.project
 
     @property
     def rivals(self) -> list[Path]:
+        """The other components of the project that have the subject's name."""
         return [self.folder / path for path in self.listed.rivals]
 
     def sources(self) -> list[Source]:
@@ -81,6 +90,7 @@ class Job:
         return job.obstacle() or job
 
     def entry(self, status: str, commit: str | None = None, **detail: str) -> dict[str, Any]:
+        """Return the job's record for the store's `catalog.json`."""
         listed, remote = self.listed, self.listed.remote
         source = {"path": listed.path}
         if remote:

@@ -1,11 +1,12 @@
 import json
 import os
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from context_report import InputError, measure_catalog, open_store, verify
-from context_report.catalog import jobs, pool
+from context_report.catalog import jobs, local_pool
 from context_report.probes import registry
 from context_report.store import Store
 from tests.catalog.samples import HOOKS, SKILL, commit, git, marketplace, plugin
@@ -144,7 +145,7 @@ def test_a_worker_that_dies_costs_only_its_own_entry(tree, run, monkeypatch):
         return os._exit(1) if subject.name == "a" else real(subject, *arguments, **options)
 
     monkeypatch.setattr(jobs, "draft", draft)
-    if pool.worker_context().get_start_method() != "fork":
+    if local_pool.worker_context().get_start_method() != "fork":
         pytest.skip("only a forked worker inherits the fault")
     assert statuses(run(tree({**plugin("a"), **plugin("b")}), jobs=2)) == {"a": "error", "b": "measured"}
 
@@ -241,3 +242,21 @@ def test_plugins_that_the_marketplace_forgot_are_named(tree, run, caplog):
     files |= {"plugins/docs/README.md": "", ".claude-plugin/marketplace.json": {"name": "shop", "plugins": entries}}
     assert set(run(tree(files))) == {"listed", "mirror"}
     assert [text.partition(":")[0] for text in caplog.messages if "not in the market" in text] == ["plugins/stray"]
+
+
+def test_a_client_from_a_profile_file_is_searched_for_in_its_own_places(tree, tmp_path, caplog):
+    codex = (Path(__file__).parents[1] / "released/profile-1.toml").read_text()
+    profile = tmp_path / "acme.toml"
+    profile.write_text(codex.replace("codex_cli", "acme").replace(".agents/", ".acme/").replace("AGENTS.md", "ACME.md"))
+
+    def entries(path, store):
+        result = measure_catalog(path, out=tmp_path / store, profile=profile, n=1, jobs=1)
+        return {entry["name"]: entry["status"] for entry in result.entries}
+
+    project = tree({".acme/skills/tidy/SKILL.md": SKILL, "ACME.md": "Be brief."}, "project")
+    assert entries(project, "first") == {".acme/skills/tidy": "measured", "ACME.md": "measured"}
+    listing = {"name": "shop", "plugins": [{"name": "listed", "source": "./a"}]}
+    shop = tree({".acme/plugins/marketplace.json": listing, **plugin("a")}, "shop")
+    assert entries(shop, "second") == {"listed": "measured"}
+    assert entries(shop / ".acme/plugins/marketplace.json", "third") == {"listed": "measured"}
+    assert "no profile" not in caplog.text

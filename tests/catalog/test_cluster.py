@@ -10,8 +10,7 @@ import time
 import pytest
 
 from context_report import InputError, UnavailableError, measure_catalog
-from context_report.catalog import dask_cluster as cluster
-from context_report.catalog import job_archive as parcels
+from context_report.catalog import dask_cluster, job_archive
 from context_report.sandbox import isolation_problem
 from context_report.store import Store
 from tests.catalog.samples import HOOKS, SKILL, commit, key_pair, marketplace, plugin
@@ -108,15 +107,15 @@ def test_a_cluster_with_no_shared_disk_gives_the_rows_of_a_local_run(farm, tree,
     assert run(project, there.store, scheduler=farm.address, key=key).skipped == len(there.entries)
 
 
-def test_a_parcel_holds_only_what_the_subject_reads(farm, tree, tmp_path, monkeypatch):
+def test_an_archive_holds_only_what_the_subject_reads(farm, tree, tmp_path, monkeypatch):
     sent = set()
 
     def pack(*arguments):
-        parcel = parcels.pack(*arguments)
-        sent.update(item.content for item in parcel.items.values())
-        return parcel
+        archive = job_archive.pack(*arguments)
+        sent.update(item.content for item in archive.items.values())
+        return archive
 
-    monkeypatch.setattr(cluster, "pack", pack)
+    monkeypatch.setattr(dask_cluster, "pack", pack)
     (tmp_path / "secret.md").write_text("Outside.")
     project = tree({"CLAUDE.md": "See @a.md, @out.md and @../secret.md", "a.md": "Imported.", ".env": "Private."})
     (project / "out.md").symlink_to("../secret.md")
@@ -137,7 +136,7 @@ def test_remote_entries_are_fetched_here_and_bad_ones_are_recorded(farm, tree, t
 
 
 def test_a_worker_of_another_version_is_refused(farm, tree, tmp_path, monkeypatch):
-    monkeypatch.setattr(cluster, "__version__", "9")
+    monkeypatch.setattr(dask_cluster, "__version__", "9")
     with pytest.raises(UnavailableError, match=r"it has context-report .* need context-report 9"):
         run(tree(plugin("a")), tmp_path / "store", scheduler=farm.address)
     assert not (tmp_path / "store").exists()
@@ -176,7 +175,7 @@ def test_a_job_that_keeps_killing_workers_is_an_error(farm, tree, tmp_path):
 
 def test_what_stands_in_the_way_is_named(tree, tmp_path, monkeypatch):
     shop, store = tree(plugin("a")), tmp_path / "store"
-    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(dask_cluster, "CONNECT_SECONDS", 0.3)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"

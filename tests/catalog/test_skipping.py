@@ -4,12 +4,14 @@ import shutil
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
 from context_report import InputError, measure_catalog
-from context_report.catalog import fetching, inputs
+from context_report.catalog import inputs, remote_checkout
 from context_report.probes import assembly, registry
+from context_report.statement.model import Row
 from context_report.statement.signatures import PublicKey
 from context_report.store import Store
 from tests.catalog.samples import HOOKS, SKILL, commit, key_pair, marketplace, plugin
@@ -114,6 +116,16 @@ def test_the_tool_and_the_profile_count(shop, measured, monkeypatch, request):
     assert measured(shop, profile=request.config.rootpath / "tests/released/profile-1.toml") == ["a", "b"]
 
 
+def test_the_probes_and_their_methods_count(shop, measured, monkeypatch):
+    measured(shop)
+    probe = registry.BUILT_IN["conformance"]
+    monkeypatch.setitem(registry.BUILT_IN, "conformance", replace(probe, method_version=probe.method_version + 1))
+    assert (measured(shop), measured(shop)) == (["a", "b"], [])
+    added = registry.Probe("x-added", lambda context: Row("x-added", "NotAvailable", "It has nothing to measure."))
+    monkeypatch.setitem(registry.BUILT_IN, added.attribute, added)
+    assert measured(shop) == ["a", "b"]
+
+
 @pytest.mark.parametrize(
     ("files", "change", "subject"),
     [
@@ -196,11 +208,11 @@ def test_a_key_that_is_bad_or_within_reach_is_refused_before_any_work(shop, stor
 def test_remote_entries_share_a_checkout_and_pinned_ones_need_none(tree, measured, monkeypatch):
     repository, fetched = tree({**plugin("a"), **plugin("b")}, "repository"), []
 
-    def fetch(remote, folder, real=fetching._fetch):
+    def fetch(remote, folder, real=remote_checkout._fetch):
         fetched.append(remote.sha)
         return real(remote, folder)
 
-    monkeypatch.setattr(fetching, "_fetch", fetch)
+    monkeypatch.setattr(remote_checkout, "_fetch", fetch)
     source, sha = {"source": "git-subdir", "url": repository.as_uri()}, commit(repository)
     pinned = [{"name": name, "source": source | {"path": name, "sha": sha}} for name in "ab"]
     shop = tree(marketplace(pinned[0], {"name": "newest", "source": source | {"path": "a"}}, pinned[1]))
