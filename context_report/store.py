@@ -170,7 +170,8 @@ class Store:
 
     def placing(self) -> Placing:
         """Read from the catalogs' indexes which catalog each file belongs to, and which files are superseded."""
-        catalogs, outdated = {}, set()
+        catalogs: dict[str, str] = {}
+        outdated: set[str] = set()
         for folder, index in self._indexes().items():
             catalogs[f"catalogs/{folder.name}"] = index["catalog"]
             finished = (entry for entry in index["entries"] if entry.get("status") != "pending")

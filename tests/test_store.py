@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from context_report import InputError, open_store, tables
+from context_report import InputError, open_store
+from context_report.analysis import tables
 from context_report.statement.envelopes import PAYLOAD_TYPE
 from context_report.store import Store, slug
 

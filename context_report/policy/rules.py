@@ -235,4 +235,6 @@ def _has_unreadable_series(values: LatencyValues, group: str) -> bool:
 def _always_loaded(row: Row) -> float | None:
     """Return the always-loaded tokens. A plain v0.1 count is of whole files, whenever they load, so it has none."""
     figure = row.values.stated.get("alwaysLoaded")  # An estimate need not be a whole number.
-    return figure if is_number(figure) and figure >= 0 else None
+    if figure is None or not is_number(figure) or figure < 0:
+        return None
+    return float(figure)

@@ -21,6 +21,7 @@ from context_report.verification.unlike_conditions import twin_depends_on_machin
 from context_report.verification.v01 import check_v01_row
 
 _LATENCY = ("cost.latency_ms", extension_attribute("cost.latency_ms"))
+_ROWS_OF_EVERY_RELEASE = (*ATTRIBUTES, *map(extension_attribute, ATTRIBUTES))
 
 
 def rederive(statement: Statement, inputs: VerifierInputs, obstacle: str = "") -> list[RowCheck]:
@@ -137,6 +138,8 @@ class _RowChecker:
         probe = self.probes.get(name)
         if probe and probe.package:
             return RowCheck(name, "unchecked", f"the row is missing, and its producer may have lacked {probe.package}")
+        if name not in _ROWS_OF_EVERY_RELEASE:
+            return RowCheck(name, "unchecked", "the row is missing, and the statement may be older than its probe")
         rederivable = [row for row in self.statement.predicate.attributes if row.basis == "re-derivable"]
         if any(map(self._is_of_another_method, rederivable)):
             reason = "the row is missing, and the statement was made by other methods than those installed here"

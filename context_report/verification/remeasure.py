@@ -17,6 +17,7 @@ from context_report.artifacts.marketplace import marketplace_paths, read_marketp
 from context_report.probes.assembly import Draft, probed, unprobed
 from context_report.probes.defaults import DEFAULT_TIMEOUT_CAP
 from context_report.probes.options import Options
+from context_report.profiles.profile import Profile
 from context_report.profiles.profile_file import read_profile
 from context_report.statement.digests import TREE_DIGEST, is_within, json_digest
 from context_report.statement.model import Conditions, Resource, Row, Statement
@@ -135,7 +136,8 @@ def _read_with_stated_settings(statement: Statement, inputs: VerifierInputs, opt
     blank = read(options, {})
     settings = blank.settings([each.stated for each in imports])
     wanted = settings_digest(statement)
-    candidates = product(_possible_entries(statement, inputs), _possible_caps(statement, inputs), (False, True))
+    entries = _possible_entries(statement, inputs, options.profiles.get(statement.target))
+    candidates = product(entries, _possible_caps(statement, inputs), (False, True))
     for entry, cap, network in candidates:
         if json_digest({**settings, "entry": entry, "timeoutCap": cap, "network": network}) == wanted:
             if network and not inputs.network:
@@ -155,14 +157,16 @@ def _possible_caps(statement: Statement, inputs: VerifierInputs) -> list[float]:
     return [own]
 
 
-def _possible_entries(statement: Statement, inputs: VerifierInputs) -> Iterator[Mapping[str, Any]]:
+def _possible_entries(
+    statement: Statement, inputs: VerifierInputs, profile: Profile | None
+) -> Iterator[Mapping[str, Any]]:
     """A catalog's entry is the verifier's to supply, by --root. Most say no more than the plugin's name."""
     name = statement.subject.name or ""
     yield from ({}, {"name": name}, {"name": name, "strict": False}, {"name": name, "strict": True})
     root = inputs.root or inputs.subject
     if not root.is_dir():
         return
-    for place in marketplace_paths():
+    for place in marketplace_paths(profile):
         try:
             _, listed = read_marketplace(root / place, root)
         except InputError:

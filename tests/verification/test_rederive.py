@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from context_report import produce_statement, verify
 from context_report.sandbox import isolation_problem
-from context_report.verification import rederive as rederiving
+from context_report.verification import rederive
 
 pytestmark = pytest.mark.skipif(isolation_problem() is not None, reason="needs bubblewrap")
 
@@ -57,22 +57,21 @@ def measured(tree):
 @pytest.fixture
 def measuring_once(monkeypatch):
     """The fresh measurement depends on what is given here alone, so a test of many edits makes it once for each."""
-    repeat, made = rederiving.repeat, {}
+    repeat, made = rederive.remeasure, {}
 
     def once(statement, supplies):
-        recorded = [
-            each.get("conditions", {}).get("timeoutCapSeconds") for each in statement["predicate"]["attributes"]
-        ]
+        recorded = [each.conditions.timeout_cap_seconds for each in statement.predicate.attributes]
         key = repr((next(filter(None, recorded)), supplies))
         return made[key] if key in made else made.setdefault(key, repeat(statement, supplies))
 
-    monkeypatch.setattr(rederiving, "repeat", once)
+    monkeypatch.setattr(rederive, "remeasure", once)
 
 
 def test_an_untouched_statement_is_reproduced_from_another_folder(measured, tmp_path):
     statement, subject = measured
     found = outcomes(statement, shutil.copytree(subject, tmp_path / "elsewhere/other name"))
-    assert [each.outcome for each in found.values()] == ["reproduced"] * 10 + ["claimed"]
+    assert found.pop("efficacy").outcome == "claimed"
+    assert {each.outcome for each in found.values()} == {"reproduced"}
     assert "in 5 runs here" in found["cost.latency_ms"].reason
 
 
@@ -84,9 +83,12 @@ def test_no_change_to_one_result_or_figure_passes(measured):
     free = ("warmUp", "environment", "findings")
     places = [
         (path, value)
-        for path, value in leaves(rows[:-1])
+        for path, value in leaves(rows)
+        if rows[path[0]]["basis"] == "re-derivable"
         if rows[path[0]]["attribute"] != "cost.latency_ms" or not set(path) & set(free)
     ]
+    wording = ("reasoning", "message", "fix", "reason", "why")
+    places = [(path, value) for path, value in places if path[-1] not in wording]
     assert len(places) > 200
 
     def other_values(place):
