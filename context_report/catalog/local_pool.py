@@ -15,6 +15,7 @@ from context_report.catalog.model import Job, Outcome
 
 
 def outcomes(queue: Sequence[Job], workers: int) -> Iterator[tuple[Job, Outcome]]:
+    """Measure jobs on this machine. Those that need timing come last, one at a time, with nothing else running."""
     untimed = []
     for job, outcome in _started(queue, workers):
         if isinstance(outcome, Untimed):

@@ -78,6 +78,7 @@ def comparable(store):
     }
 
 
+@pytest.mark.slow
 def test_a_cluster_with_no_shared_disk_gives_the_rows_of_a_local_run(farm, tree, tmp_path):
     hook = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "${CLAUDE_PLUGIN_ROOT}/stop.sh"}]}]}}
     files = {
@@ -107,6 +108,7 @@ def test_a_cluster_with_no_shared_disk_gives_the_rows_of_a_local_run(farm, tree,
     assert run(project, there.store, scheduler=farm.address, key=key).skipped == len(there.entries)
 
 
+@pytest.mark.slow
 def test_an_archive_holds_only_what_the_subject_reads(farm, tree, tmp_path, monkeypatch):
     sent = set()
 
@@ -123,6 +125,7 @@ def test_an_archive_holds_only_what_the_subject_reads(farm, tree, tmp_path, monk
     assert sent & {b"Imported.", b"Outside.", b"Private."} == {b"Imported."}
 
 
+@pytest.mark.slow
 def test_remote_entries_are_fetched_here_and_bad_ones_are_recorded(farm, tree, tmp_path):
     repository = tree(plugin("inner"), "repository")
     remote = {"source": "git-subdir", "url": repository.as_uri(), "path": "inner", "sha": commit(repository)}
@@ -142,6 +145,13 @@ def test_a_worker_of_another_version_is_refused(farm, tree, tmp_path, monkeypatc
     assert not (tmp_path / "store").exists()
 
 
+def test_a_worker_with_other_probes_is_refused(farm, tree, tmp_path, monkeypatch):
+    monkeypatch.setattr(dask_cluster, "probes_digest", lambda: "other")
+    with pytest.raises(UnavailableError, match="does not have the same probes"):
+        run(tree(plugin("a")), tmp_path / "store", scheduler=farm.address)
+
+
+@pytest.mark.slow
 def test_a_worker_killed_midway_loses_nothing(farm, tree, tmp_path):
     files = {path: text for number in range(8) for path, text in plugin(f"kit{number}").items()}
 
@@ -156,6 +166,7 @@ def test_a_worker_killed_midway_loses_nothing(farm, tree, tmp_path):
     assert comparable(there.store) == comparable(run(shop, tmp_path / "here").store)
 
 
+@pytest.mark.slow
 def test_a_job_that_keeps_killing_workers_is_an_error(farm, tree, tmp_path):
     def poison():
         from context_report.catalog import jobs

@@ -76,6 +76,7 @@ def test_an_untouched_statement_is_reproduced_from_another_folder(measured, tmp_
 
 
 @pytest.mark.usefixtures("measuring_once")
+@pytest.mark.slow
 def test_no_change_to_one_result_or_figure_passes(measured):
     statement, subject = measured
     rows = statement["predicate"]["attributes"]
@@ -116,6 +117,7 @@ def test_no_change_to_one_result_or_figure_passes(measured):
     check()
 
 
+@pytest.mark.slow
 def test_no_change_to_one_byte_or_execute_bit_of_the_subject_passes(measured):
     statement, subject = measured
 
@@ -154,6 +156,7 @@ def test_an_edited_missing_repeated_or_relabelled_row_differs(measured, cli, tmp
     assert (code, "values.alwaysLoaded: stated 5, found " in out) == (1, True)
 
 
+@pytest.mark.slow
 def test_the_verifier_supplies_what_the_statement_only_hashes(tree, examples):
     subject, cases = tree(FILES), tree({"c.json": {"cases": CASES["cases"] * 2}}, "cases") / "c.json"
     given = {"env": {"WORD": "git push"}, "cases": cases, "with_paths": [examples / "commit-message"]}
@@ -202,6 +205,7 @@ def test_a_catalog_s_entry_comes_from_the_verifier_s_root(tree, cli, tmp_path):
     assert codes == [0, 3, 0]
 
 
+@pytest.mark.slow
 def test_live_rows_need_the_client(tree, client_program, tmp_path):
     subject, client = tree({"SKILL.md": FILES["skills/review/SKILL.md"]}, "review"), client_program("claude_code")
     statement = produce_statement(subject=subject, client=client)
@@ -210,6 +214,7 @@ def test_live_rows_need_the_client(tree, client_program, tmp_path):
     assert lacking == {"reachability": "unchecked", "cost.context_tokens": "unchecked"}
 
 
+@pytest.mark.slow
 def test_a_row_of_which_the_client_showed_nothing_is_put_to_it_again(tree, client_program):
     remote = {"mcpServers": {"far": {"type": "http", "url": "https://far.invalid/mcp"}}}
     subject = tree({".claude-plugin/plugin.json": {"name": "demo"}, ".mcp.json": remote})
@@ -227,6 +232,7 @@ def test_the_peer_s_token_count_is_recomputed():
     assert others(statement, run / "style.md") == {"conformance": "differs", "cost.context_tokens": "differs"}
 
 
+@pytest.mark.slow
 def test_efficacy_is_graded_again_from_the_transcripts_beside_it(cli, tmp_path):
     root = Path(__file__).parents[2] / "measurements"
     run = shutil.copytree(root / "store/efficacy/runs/own-rules", tmp_path / "run")
@@ -265,6 +271,7 @@ def test_another_root_leaves_rows_unchecked(tree):
     assert (set(others(placed, rule).values()), others(placed, rule, root=root)) == ({"unchecked"}, {})
 
 
+@pytest.mark.slow
 def test_a_row_that_never_comes_out_the_same_is_unchecked(tree):
     command = "python3 -c 'import random; print(\"word \" * random.randrange(1, 1500))'"
     hooks = {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": command}]}]}}
