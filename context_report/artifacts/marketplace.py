@@ -14,7 +14,6 @@ from context_report.artifacts.known_clients import MARKETPLACE_PATHS
 from context_report.artifacts.plugin import PARTS
 from context_report.artifacts.source import join
 from context_report.profiles.profile import Profile
-from context_report.profiles.registry import load_profile
 from context_report.statement.digests import is_within
 
 _GIT_SOURCES = ("url", "git", "git-subdir", "github")
@@ -48,9 +47,8 @@ class Listed:
     """Other parts of that project that may go by the same name."""
 
 
-def marketplace_paths(target: str | Profile | None = None) -> list[str]:
-    """Return where a marketplace file can be, with the places that `target`, a name or a profile, reads first."""
-    profile = load_profile(target) if isinstance(target, str) else target
+def marketplace_paths(profile: Profile | None) -> list[str]:
+    """Return where a marketplace file can be: first where `profile` says, then where the known clients look."""
     own = profile.plugins.marketplaces if profile else ()
     return list(dict.fromkeys([*own, *MARKETPLACE_PATHS]))
 

@@ -13,8 +13,19 @@ from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from context_report._util.text import short
-from context_report.profiles import profile as sections
-from context_report.profiles.profile import SCOPES, Profile
+from context_report.profiles.profile import (
+    SCOPES,
+    Builtins,
+    Event,
+    HookRules,
+    InstructionRules,
+    Layout,
+    PluginRules,
+    Profile,
+    ServerRules,
+    TextRules,
+    Tool,
+)
 from context_report.profiles.registry import build_profile, usual_spelling
 from context_report.profiles.targets import TARGETS
 
@@ -48,13 +59,13 @@ class _TopLevel:
     tolerates_bom: Sequence[str]
     tolerates_comments: Sequence[str]
     other_tools: Sequence[str]
-    plugins: sections.PluginRules
-    layouts: Sequence[sections.Layout]
+    plugins: PluginRules
+    layouts: Sequence[Layout]
     prose: Mapping[str, _Table]
-    instructions: sections.InstructionRules
-    hooks: sections.HookRules
-    servers: sections.ServerRules
-    builtins: sections.Builtins
+    instructions: InstructionRules
+    hooks: HookRules
+    servers: ServerRules
+    builtins: Builtins
     tools: Mapping[str, _Table]
     traits: Mapping[str, _Table]
     events: Mapping[str, _Table]
@@ -67,18 +78,18 @@ def check_profile(data: dict[str, Any]) -> Profile:
     _check_target(data["target"])
     for kind, rules in data["prose"].items():
         _one_of(f"prose.{kind}", kind, _KIND_OF_PART.values())
-        _check_fields(f"prose.{kind}", rules, sections.TextRules, dict.fromkeys(SCOPES, _Table))
+        _check_fields(f"prose.{kind}", rules, TextRules, dict.fromkeys(SCOPES, _Table))
         for scope in SCOPES:
             if scope not in rules:
                 continue
-            _check_fields(f"prose.{kind}.{scope}", rules[scope], sections.TextRules)
+            _check_fields(f"prose.{kind}.{scope}", rules[scope], TextRules)
             _need(f"prose.{kind}.listing", "listing" in {**rules, **rules[scope]})
     for name, fields in data["tools"].items():
-        _check_fields(f"tools.{name}", fields, sections.Tool)
+        _check_fields(f"tools.{name}", fields, Tool)
     for name, fields in data["traits"].items():
-        _check_fields(f"traits.{name}", fields, sections.Event)
+        _check_fields(f"traits.{name}", fields, Event)
     for name, fields in data["events"].items():
-        _check_fields(f"events.{name}", fields, sections.Event, {"traits": Sequence[str]})
+        _check_fields(f"events.{name}", fields, Event, {"traits": Sequence[str]})
         for trait in fields.get("traits", ()):
             _one_of(f"events.{name}.traits", trait, data["traits"])
     profile = build_profile(data)
