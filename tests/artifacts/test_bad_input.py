@@ -87,6 +87,7 @@ def assert_every_loss_is_explained(reading):
 
 @settings(FUZZ, max_examples=150)
 @given(st.sampled_from(list(trails(PLUGIN))), VALUES, st.sampled_from(TARGETS))
+@pytest.mark.slow
 def test_any_value_at_any_key(read, trail, value, target):
     assert_every_loss_is_explained(read(plugin_with(trail, value), target=target))
 
@@ -130,6 +131,7 @@ HOSTILE = {
 
 @pytest.mark.parametrize("case", HOSTILE)
 @pytest.mark.parametrize(("kind", "name"), [("skill", "SKILL.md"), ("instruction-file", "rule.md")])
+@pytest.mark.slow
 def test_hostile_text(read, case, kind, name):
     for target in ("claude_code", "codex_cli"):
         assert name in read({name: HOSTILE[case]}, kind, target, name).statuses

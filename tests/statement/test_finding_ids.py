@@ -14,9 +14,9 @@ from context_report.statement.findings import SEVERITIES
 
 @pytest.fixture(scope="module")
 def nodes():
-    """Every syntax node of the package outside the registry, with the name of its file."""
+    """Every syntax node of the package outside the registry, with its file."""
     files = set(Path(context_report.__file__).parent.rglob("*.py")) - {Path(finding_ids.__file__)}
-    return [(file.name, node) for file in files for node in ast.walk(ast.parse(file.read_text(encoding="utf-8")))]
+    return [(file, node) for file in files for node in ast.walk(ast.parse(file.read_text(encoding="utf-8")))]
 
 
 def test_every_registered_finding_is_used(nodes):
@@ -26,20 +26,24 @@ def test_every_registered_finding_is_used(nodes):
 
 
 def test_no_finding_is_made_from_a_string_literal(nodes):
+    def scoped(file, name):
+        """Private functions of one name, in different files, may take the id in different positions."""
+        return (file, name) if name.startswith("_") else name
+
     id_positions = {"Finding": 0}
-    for _, function in nodes:
+    for file, function in nodes:
         if isinstance(function, ast.FunctionDef):
             parameters = [each for each in function.args.args if each.arg != "self"]
             types = [ast.unparse(each.annotation) if each.annotation else "" for each in parameters]
             if "FindingId" in types:
-                id_positions[function.name] = types.index("FindingId")
+                id_positions[scoped(file, function.name)] = types.index("FindingId")
     assert len(id_positions) > 5
 
     literals = []
     for file, call in nodes:
         if not isinstance(call, ast.Call) or len(call.args) + len(call.keywords) < 3:
             continue
-        position = id_positions.get(ast.unparse(call.func).rpartition(".")[2])
+        position = id_positions.get(scoped(file, ast.unparse(call.func).rpartition(".")[2]))
         if position is not None:
             ids = call.args[position : position + 1] + [each.value for each in call.keywords if each.arg == "id"]
             literals += [(file, call.lineno) for id in ids if isinstance(id, ast.Constant | ast.JoinedStr)]

@@ -205,6 +205,7 @@ EDGES = [
 
 
 @pytest.mark.parametrize("value", EDGES, ids=lambda value: ascii(value)[:20])
+@pytest.mark.slow
 def test_the_validators_agree_on_an_edge_in_any_place(value: object) -> None:
     interval = {"confidenceLevel": 0.9, "lowerBound": 0, "upperBound": 1}
     stmt = statement(
