@@ -54,10 +54,12 @@ _WEIGHING = (
 
 
 def command(*argv: str, **options: Any) -> Json:
+    """Return a check that runs a command."""
     return {"type": "run", "argv": list(argv), **options}
 
 
 def workspace_of(scratch: Path, *edits: Edits) -> Path:
+    """Create a workspace, and apply the edits to it."""
     workspace = Path(tempfile.mkdtemp(dir=scratch))
     for each in edits:
         edit(workspace, each)
@@ -65,6 +67,7 @@ def workspace_of(scratch: Path, *edits: Edits) -> Path:
 
 
 def clocks(runs: Sequence[Done], times: int = 1) -> dict[str, float]:
+    """Add up the runs' times on each clock."""
     return {clock: round(times * sum(getattr(run, clock) for run in runs), 4) for clock in _CLOCKS}
 
 
@@ -95,6 +98,7 @@ def time_flow(tool: Tool, scratch: Path) -> Json:
 
 
 def overhead(tools: Sequence[Tool], scratch: Path, rounds: int) -> Json:
+    """Time the same flow with each tool."""
     samples: dict[str, list[Json]] = {tool.name: [] for tool in tools}
     for tool in tools:
         time_flow(tool, scratch)  # Untimed, so that each has its bytecode.
@@ -113,6 +117,7 @@ def overhead(tools: Sequence[Tool], scratch: Path, rounds: int) -> Json:
 
 
 def long_ledgers(ours: Tool, scratch: Path, rounds: int, sizes: Sequence[int]) -> Json:
+    """Time our auditor on ledgers of each size."""
     key, steps = new_key(), list[Record]()
     workspace = workspace_of(scratch, plan_files("Do nothing", [{"verify": [command("true")]}]))
     ours.seal(workspace, key)
@@ -148,6 +153,7 @@ def _keep(record: Record, steps: list[Record]) -> None:
 
 
 def two_steps(*checks: Json, first: Mapping[str, Any] = {}, **more: Any) -> dict[str, str]:
+    """Return the files of a plan whose second step needs the output of its first."""
     output = {"name": "note", "verify": [{"type": "file_exists", "path": "note.txt"}]}
     one = {"verify": [command("grep", "-q", "ok", "note.txt")], "outputs": [output], **first}
     two = {"depends_on": [1], "requires_outputs": [{"step": 1, "name": "note"}], "verify": checks or [command("true")]}
@@ -197,6 +203,7 @@ def scenarios() -> dict[str, list[str | Edits]]:
 
 
 def play(tool: Tool, scratch: Path, moves: Sequence[str | Edits]) -> Iterator[tuple[str, int]]:
+    """Apply a scenario's edits and run its commands, and yield each command with its exit code."""
     workspace, keys = workspace_of(scratch), {"key": new_key(), "wrong": new_key(), "short": "short"}
     for move in moves:
         if not isinstance(move, str):
@@ -214,6 +221,7 @@ def play(tool: Tool, scratch: Path, moves: Sequence[str | Edits]) -> Iterator[tu
 
 
 def exit_codes(ours: Tool, peer: Tool, scratch: Path) -> list[Json]:
+    """Compare the exit codes of both tools in every scenario."""
     lines: list[Json] = []
     for name, moves in scenarios().items():
         pairs = zip(play(ours, scratch, moves), play(peer, scratch, moves), strict=True)

@@ -33,6 +33,7 @@ _PEER_VERSION = "from importlib.metadata import version; print(version('context-
 
 
 def environment() -> dict[str, Any]:
+    """Describe the machine that the benchmark runs on."""
     return {
         "system": platform.system(),
         "machine": platform.machine(),
@@ -43,6 +44,7 @@ def environment() -> dict[str, Any]:
 
 
 def versions(bench: Bench, names: list[str]) -> dict[str, str]:
+    """Return the versions of the tools that are compared."""
     found = {
         "context-report": __version__,
         "peer": bench.run(bench.peer.with_name("python"), "-c", _PEER_VERSION).strip(),

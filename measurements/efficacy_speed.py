@@ -16,6 +16,8 @@ CALLS = TASKS * REPEATS * 2
 
 
 class Server(ThreadingHTTPServer):
+    """A stand-in for a model's API, which records its calls."""
+
     request_queue_size = 128
 
     def __init__(self) -> None:
@@ -24,6 +26,8 @@ class Server(ThreadingHTTPServer):
 
 
 class Handler(BaseHTTPRequestHandler):
+    """Answers each call after a fixed delay."""
+
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     server: Server

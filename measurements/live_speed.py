@@ -16,6 +16,7 @@ EXAMPLE = Path(__file__).parent.parent / "examples/push-guard"
 
 
 def median_seconds(work: Callable[[], object], rounds: int) -> float:
+    """Run the work `rounds` times, and return the median of its wall times."""
     times = []
     for _ in range(rounds):
         started = time.monotonic()
@@ -25,6 +26,7 @@ def median_seconds(work: Callable[[], object], rounds: int) -> float:
 
 
 def produce(*flags: str) -> None:
+    """Run `context-report produce`, and stop if the measurement fails."""
     run = run_trusted(["context-report", "produce", *flags], timeout=600)
     if run.exit_code != 0 or '"result": "Error"' in run.stdout:
         raise SystemExit(f"the measurement failed, so its time means nothing: {run.stderr}")

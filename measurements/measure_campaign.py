@@ -30,11 +30,13 @@ Json = dict[str, Any]
 
 
 def write(path: Path, text: str) -> None:
+    """Write a file, and create its folder if needed."""
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text, encoding="utf-8")
 
 
 def commit(repository: Path, files: dict[str, str], message: str) -> str:
+    """Write and commit files, and return the commit."""
     for name, text in files.items():
         write(repository / name, text)
     env = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1", **GIT}
@@ -71,6 +73,7 @@ def lay_out_task(task: Json, work: Path) -> tuple[Json, Json]:
 
 
 def lay_out(which: str, work: Path) -> None:
+    """Create the repositories and oracles for one set of tasks."""
     tasks = json.loads((SOURCES / "tasks.json").read_text(encoding="utf-8"))[which]
     stubs = {f"{each['name']}.py": f"def {each['name']}({each['parameters']}):\n    pass\n" for each in tasks}
     arms: Json = {}

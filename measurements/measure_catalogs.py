@@ -27,11 +27,13 @@ def export(pin: dict[str, Any], clones: Path, folder: Path) -> None:
 
 
 def has_hooks(statement: Path) -> bool:
+    """Say whether a statement lists a hook among its components."""
     rows = {row["attribute"]: row for row in json.loads(statement.read_text())["predicate"]["attributes"]}
     return any(each["kind"] == "hook" for each in rows["reachability"].get("values", {}).get("components", ()))
 
 
 def measure(pin: dict[str, Any], folder: Path, part: str, store: Path) -> None:
+    """Measure one part of a pinned repository into the store."""
     name = posixpath.normpath(f"{pin['repository']}/{part}")
     run = partial(
         measure_catalog,

@@ -19,6 +19,7 @@ PROGRAMS = ("sh", "python3", "node", "npx", "uv")
 
 
 def find_programs() -> dict[str, Path]:
+    """Find each launcher on PATH, or raise `UnavailableError`."""
     found = {name: Path(path) for name in PROGRAMS if (path := shutil.which(name))}
     if missing := [name for name in PROGRAMS if name not in found]:
         raise UnavailableError(

@@ -8,6 +8,7 @@ HERE = Path(__file__).parent
 
 
 def main(id: str) -> None:
+    """Check one of the paper's claims against the results and the sealed plan."""
     claims = json.loads((HERE / "results.json").read_text(encoding="utf-8"))["claims"]
     plan = json.loads((HERE / ".plan-auditor/plan.json").read_text(encoding="utf-8"))
     sealed = {each["id"]: each["description"] for each in plan["requirements"]}

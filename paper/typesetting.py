@@ -33,6 +33,7 @@ def _points(value: float) -> str:
 
 
 def as_markdown(results: dict[str, Any]) -> str:
+    """Fill the paper's template with the results."""
     templates = Environment(
         loader=FileSystemLoader(HERE),
         undefined=StrictUndefined,

@@ -60,21 +60,25 @@ def parse_json(text: str, object_pairs_hook: _PairsHook | None = None) -> Any:
         raise json.JSONDecodeError("a number is too long", text, 0) from None
 
 
+def refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Build an object for `parse_json`, or raise `InputError` if it has a key twice."""
+    for key, count in Counter(key for key, _ in pairs).items():
+        if count > 1:
+            raise InputError(f'the key "{short(key, 40)}" is given twice in one object')
+    return dict(pairs)
+
+
 def read_json(path: Path, *, unambiguous: bool = False) -> Any:
     """Read a JSON file, or raise `InputError` with the line and the cause.
 
     With `unambiguous`, a key that is given twice and a number too large for a float are refused as well: a person
     would approve one value, and we would use another.
     """
-
-    def refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        for key, count in Counter(key for key, _ in pairs).items():
-            if count > 1:
-                raise InputError(f'{path}: the key "{short(key, 40)}" is given twice in one object')
-        return dict(pairs)
-
+    text = read_text(path)
     try:
-        document = parse_json(read_text(path), refuse_repeated_keys if unambiguous else None)
+        document = parse_json(text, refuse_repeated_keys if unambiguous else None)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
     except json.JSONDecodeError as error:
         raise InputError(f"{path}: not valid JSON at line {error.lineno}: {_json_mistake(error)}") from None
     if unambiguous:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from context_report._util.errors import InputError
 from context_report._util.files import read_json
@@ -13,15 +13,31 @@ from context_report._util.text import short
 _Item = TypeVar("_Item")
 
 
+class Problem(NamedTuple):
+    """One thing that is wrong with a document. `place` is a path into it, such as `tasks[0].plan`."""
+
+    place: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.message}"
+
+
 def check_against(
     schema: Mapping[str, Any], document: Any, file: object, keywords: Mapping[str, Callable[..., Any]] | None = None
 ) -> None:
     """Raise `InputError` for a document's first problem. `keywords` are the schema's own, beyond the standard ones."""
-    if problems := _explained(schema, document, keywords):
+    problems = _explained(schema, document, keywords)
+    if problems:
         raise InputError(f"{file}: {problems[0]}")
 
 
 def problems_against(schema_file: Path, document: Any) -> list[str]:
+    """Return all that is wrong with a document, as lines that start with the place."""
+    return [str(problem) for problem in find_problems(schema_file, document)]
+
+
+def find_problems(schema_file: Path, document: Any) -> list[Problem]:
     """Return all that is wrong with a document. The usual case, nothing, is decided without the slow validator."""
     import jsonschema_rs
 
@@ -34,12 +50,12 @@ def problems_against(schema_file: Path, document: Any) -> list[str]:
 
 def _explained(
     schema: Mapping[str, Any], document: Any, keywords: Mapping[str, Callable[..., Any]] | None
-) -> list[str]:
+) -> list[Problem]:
     from jsonschema import Draft202012Validator, validators
 
     checker = validators.extend(Draft202012Validator, keywords or {})  # type: ignore[no-untyped-call]
     errors = sorted(checker(schema).iter_errors(document), key=lambda error: error.validator != "additionalProperties")
-    return list(dict.fromkeys(f"{place_of(error.absolute_path)}: {_cause(error)}" for error in errors))
+    return list(dict.fromkeys(Problem(place_of(error.absolute_path), _cause(error)) for error in errors))
 
 
 def repeats(items: Iterable[_Item]) -> list[_Item]:

@@ -66,6 +66,7 @@ class _Gatherer:
         self._hidden: list[Path] = []
 
     def gather(self) -> PinnedInputs:
+        """Pin each valid part of the spec, and record a gap for each that cannot be pinned."""
         checked = self._checked
         parts: list[tuple[tuple[str | int, ...], Callable[..., object]]] = [
             (("target",), self._target),

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any
 
 from context_report._util.files import read_json
 from context_report._util.text import encodable, short
-from context_report._util.validation import place_of, problems_against, repeats
+from context_report._util.validation import Problem, find_problems, place_of, repeats
 from context_report.llm.protocol import Model
 
 Json = dict[str, Any]
@@ -27,29 +27,22 @@ _FLOATING_VERSION = re.compile(
 )
 
 
-class SpecGap(NamedTuple):
-    """Something that keeps a spec from being locked. `place` is a path into it, such as `tasks[0].plan`."""
-
-    place: str
-    message: str
-
-
 @dataclass
 class CheckedSpec:
     """A spec as it was written, with the gaps found in it so far. Its paths are relative to `folder`."""
 
     document: Any
     folder: Path
-    found: list[SpecGap] = field(default_factory=list)
+    found: list[Problem] = field(default_factory=list)
 
     @property
     def gaps(self) -> list[str]:
         """Return each gap as a line that starts with its place."""
-        return [f"{gap.place}: {gap.message}" for gap in self.found]
+        return [str(gap) for gap in self.found]
 
     def add_gap(self, place: str, message: str) -> None:
         """Record a gap, after which `valid_at` hides that place and all that holds it."""
-        self.found.append(SpecGap(place, message))
+        self.found.append(Problem(place, message))
 
     def valid_at(self, *steps: str | int) -> Any:
         """Return the value at a place, or None if it is missing or there is a gap at or below it."""
@@ -85,13 +78,9 @@ def read_spec(path: Path) -> CheckedSpec:
 def check_spec(document: Any, folder: Path) -> CheckedSpec:
     """Find a spec's placeholders, its departures from the schema, and the parts that contradict each other."""
     checked = CheckedSpec(document, folder)
-    placeholders = dict(_placeholders(document, ()))
-    for place, message in placeholders.items():
-        checked.add_gap(place, message)
-    for problem in problems_against(SCHEMA, document):
-        place, _, message = problem.partition(": ")
-        if place not in placeholders:
-            checked.add_gap(place, message)
+    checked.found += _placeholders(document, ())
+    placeholders = {gap.place for gap in checked.found}
+    checked.found += (problem for problem in find_problems(SCHEMA, document) if problem.place not in placeholders)
     # All are found before any is added, so that none hides a part from another rule.
     checked.found += [
         *_task_gaps(checked),
@@ -127,12 +116,12 @@ def model_of(settings: Json) -> Model:
     )
 
 
-def _placeholders(value: Any, at: tuple[str | int, ...]) -> Iterator[SpecGap]:
+def _placeholders(value: Any, at: tuple[str | int, ...]) -> Iterator[Problem]:
     """Yield a gap for each string in a value that cannot be locked as it stands."""
     if isinstance(value, str):
         problem = _string_problem(value, at)
         if problem:
-            yield SpecGap(place_of(at), problem)
+            yield Problem(place_of(at), problem)
     elif isinstance(value, dict | list) and len(at) < 6:
         items = value.items() if isinstance(value, dict) else enumerate(value)
         for key, item in items:
@@ -151,10 +140,10 @@ def _string_problem(value: str, at: tuple[str | int, ...]) -> str:
     return ""
 
 
-def _task_gaps(checked: CheckedSpec) -> Iterator[SpecGap]:
+def _task_gaps(checked: CheckedSpec) -> Iterator[Problem]:
     ids = (checked.valid_at("tasks", index, "id") for index in checked.indexes("tasks"))
     for id in repeats(filter(None, ids)):
-        yield SpecGap("tasks", f"the id {short(id)} is given twice")
+        yield Problem("tasks", f"the id {short(id)} is given twice")
     strata = checked.valid_strata().values()
     needs_plan = any(stratum["provenance"] == "caller-supplied" for stratum in strata)
     needs_files = any(_adapter_of(checked, stratum).get("kind") == "builtin" for stratum in strata)
@@ -163,12 +152,12 @@ def _task_gaps(checked: CheckedSpec) -> Iterator[SpecGap]:
         if not isinstance(task, dict):
             continue
         if needs_plan and "plan" not in task:
-            yield SpecGap(f"tasks[{index}].plan", "the caller-supplied stratum needs the text of a plan")
+            yield Problem(f"tasks[{index}].plan", "the caller-supplied stratum needs the text of a plan")
         if needs_files and "files" not in task:
-            yield SpecGap(f"tasks[{index}].files", "the built-in agent needs the files that it is to write")
+            yield Problem(f"tasks[{index}].files", "the built-in agent needs the files that it is to write")
         for path in map(PurePosixPath, checked.valid_at("tasks", index, "files") or ()):
             if not _is_within_target(path):
-                yield SpecGap(f"tasks[{index}].files", f"{short(path)} is not a file within the target")
+                yield Problem(f"tasks[{index}].files", f"{short(path)} is not a file within the target")
 
 
 def _is_within_target(path: PurePosixPath) -> bool:
@@ -180,10 +169,10 @@ def _adapter_of(checked: CheckedSpec, stratum: Json) -> Json:
     return stratum.get("adapter") or checked.valid_at("adapter") or {}
 
 
-def _stratum_gaps(checked: CheckedSpec) -> Iterator[SpecGap]:
+def _stratum_gaps(checked: CheckedSpec) -> Iterator[Problem]:
     strata = checked.valid_strata()
     for repeated in repeats(map(stratum_of, strata.values())):
-        yield SpecGap("strata", f"{' and '.join(repeated)} is given twice")
+        yield Problem("strata", f"{' and '.join(repeated)} is given twice")
     policy = checked.valid_at("policy")
     for index, stratum in strata.items():
         adapter = _adapter_of(checked, stratum)
@@ -191,39 +180,39 @@ def _stratum_gaps(checked: CheckedSpec) -> Iterator[SpecGap]:
             continue
         place = f"strata[{index}]"
         if stratum["transport"] == "external":
-            yield SpecGap(f"{place}.transport", "only a command adapter can reach its model by itself")
+            yield Problem(f"{place}.transport", "only a command adapter can reach its model by itself")
         if policy and policy["network"]:
-            yield SpecGap(place, "only a command adapter can be given the network; set policy.network to false")
+            yield Problem(place, "only a command adapter can be given the network; set policy.network to false")
 
 
-def _evidence_gaps(checked: CheckedSpec) -> Iterator[SpecGap]:
+def _evidence_gaps(checked: CheckedSpec) -> Iterator[Problem]:
     for place in (("model",), ("review", "judge")):
         if checked.valid_at(*place, "provider") == "scripted" and checked.valid_at("evidence") == "model":
-            yield SpecGap("evidence", f'{place_of(place)} is scripted, so say "scripted"')
+            yield Problem("evidence", f'{place_of(place)} is scripted, so say "scripted"')
 
 
-def _command_gaps(checked: CheckedSpec) -> Iterator[SpecGap]:
+def _command_gaps(checked: CheckedSpec) -> Iterator[Problem]:
     for place in (("review",), *adapter_places(checked)):
         given = checked.valid_at(*place) or {}
         if "folder" not in given and any("{folder}" in word for word in given.get("command", ())):
-            yield SpecGap(f"{place_of(place)}.command", 'names {folder}, and there is no "folder" beside it')
+            yield Problem(f"{place_of(place)}.command", 'names {folder}, and there is no "folder" beside it')
 
 
-def _claim_gaps(checked: CheckedSpec) -> Iterator[SpecGap]:
+def _claim_gaps(checked: CheckedSpec) -> Iterator[Problem]:
     claim, strata = checked.valid_at("claim"), checked.valid_at("strata")
     if claim and strata and stratum_of(claim) not in map(stratum_of, strata):
-        yield SpecGap("claim", "its provenance and transport are those of no stratum")
+        yield Problem("claim", "its provenance and transport are those of no stratum")
 
 
-def _price_gaps(checked: CheckedSpec) -> Iterator[SpecGap]:
+def _price_gaps(checked: CheckedSpec) -> Iterator[Problem]:
     claim = checked.valid_at("claim")
     if claim and claim["metric"] == "money" and "prices" not in checked.document:
-        yield SpecGap("claim.metric", "money cannot be counted without prices")
+        yield Problem("claim.metric", "money cannot be counted without prices")
     if checked.valid_at("budget", "money") and "prices" not in checked.document:
-        yield SpecGap("budget.money", "money cannot be counted without prices")
+        yield Problem("budget.money", "money cannot be counted without prices")
     listed = checked.valid_at("prices", "perMillionTokens")
     if not listed:
         return
     for id in (checked.valid_at("model", "id"), checked.valid_at("review", "judge", "id")):
         if id and id not in listed:
-            yield SpecGap("prices.perMillionTokens", f"has no price for {short(id)}")
+            yield Problem("prices.perMillionTokens", f"has no price for {short(id)}")

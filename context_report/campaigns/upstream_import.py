@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from context_report._util.errors import GapsError, InputError
-from context_report._util.files import parse_json, read_text
+from context_report._util.files import parse_json, read_text, refuse_repeated_keys
 from context_report._util.text import short
-from context_report._util.validation import problems_against, repeats
+from context_report._util.validation import problems_against
 from context_report.campaigns.assignments import Population
 from context_report.campaigns.folder import Opened
 from context_report.campaigns.spec import Json
@@ -63,8 +63,7 @@ def _record(line: str, population: Population) -> Json:
 
 def _parse_line(line: str) -> Json:
     try:
-        given: Json = parse_json(line)
-        json.loads(line, object_pairs_hook=_refuse_repeats)
+        given: Json = parse_json(line, refuse_repeated_keys)
     except json.JSONDecodeError as error:
         raise InputError(f"not valid JSON: {error.msg}; each line must be one whole object") from None
     problems = problems_against(_SCHEMA, given)
@@ -82,8 +81,3 @@ def _served_assignments(given: Json, population: Population) -> list[str]:
     if "assignment" in given:
         wanted["id"] = given["assignment"]
     return [id for id, state in population.units.items() if wanted.items() <= state.assignment.items()]
-
-
-def _refuse_repeats(pairs: list[tuple[str, object]]) -> None:
-    for key in repeats(key for key, _ in pairs):
-        raise InputError(f'the key "{short(key, 40)}" is given twice in one object')

@@ -20,7 +20,7 @@ from context_report.efficacy.design import Design, Trial
 from context_report.efficacy.dry_run import rule_lines
 from context_report.efficacy.lifts import Observation, lifts
 from context_report.efficacy.manifest import Arms
-from context_report.efficacy.model_access import Access, AskerFactory, check_judge
+from context_report.efficacy.model_access import AskerFactory, ModelAccess, check_judge
 from context_report.efficacy.rules import Rule, rules_in
 from context_report.efficacy.schemas import CACHE, CACHE_KEY_PREFIX, SCENARIOS, fits
 from context_report.efficacy.tasks import Task
@@ -47,6 +47,8 @@ class NothingToMeasureError(ContextReportError):
 
 @dataclass(frozen=True)
 class Study:
+    """The rules to ablate, with the number of tasks for each rule and of trials for each task."""
+
     rules: Sequence[Rule]
     given: Mapping[str, Sequence[str]]
     """The user's own prompts for some rules."""
@@ -55,32 +57,41 @@ class Study:
 
     @classmethod
     def of(cls, paths: Sequence[Path], only: Sequence[str], file: Path | None, scenarios: int, trials: int) -> "Study":
+        """Read the rules of the given files, or else of the usual ones in this folder, and keep those in `only`."""
         if min(scenarios, trials) < 1:
             raise InputError("--trials and --scenarios-per-rule must be at least 1")
         paths = paths or [Path(name) for name in DEFAULT_FILES if os.path.isfile(name)]
         texts = {str(path): read_text(path) for path in {os.path.realpath(path): path for path in paths}.values()}
         given = _scenarios(file) if file else {}
         rules = rules_in(texts, {*only, *given})
-        if unknown := [id for id in given if all(rule.id != id for rule in rules)]:
-            raise InputError(f"{file}: no rule has the id {short(unknown[0])}; --dry-run lists the ids")
-        if not (chosen := [rule for rule in rules if not only or rule.id in only]):
+        known = {rule.id for rule in rules}
+        _check_rule_ids(given, known, str(file))
+        chosen = [rule for rule in rules if not only or rule.id in only]
+        if not chosen:
             where = some(list(texts)) or f"this folder, which has none of {', '.join(DEFAULT_FILES)}"
             what = "rule with such an id" if only else "rule"
             raise NothingToMeasureError(f"no {what} was found in {where}")
-        if unknown := [id for id in only if all(rule.id != id for rule in chosen)]:
-            raise InputError(f"--only: no rule has the id {short(unknown[0])}; --dry-run lists the ids")
+        _check_rule_ids(only, known, "--only")
         return cls(chosen, given, scenarios, trials)
 
     def design(self, prompts: Mapping[str, Sequence[str]]) -> Design:
+        """Build the design that tries each rule on its own prompts."""
         tasks = [Task(f"{id}-{n}", prompt, rules=(id,)) for id in prompts for n, prompt in enumerate(prompts[id])]
         return Design("rules", Arms(self.trials), self.rules, tasks)
 
     def plan(self) -> list[str]:
+        """Return the lines of a dry run: the rules, and the most calls that they need."""
         design = self.design({r.id: self.given.get(r.id) or list(map(str, range(self.scenarios))) for r in self.rules})
         judged = sum(not has_check(trial.rule.text, ()) for trial in design.trials)
         calls = sum(rule.id not in self.given for rule in self.rules) + len(design.trials) + judged
         texts = [f"{rule.id}: {rule.text}" for rule in self.rules]
         return [*texts, "", *rule_lines(design, has_judge=True), "", f"Up to {calls:,} calls, less those in the cache."]
+
+
+def _check_rule_ids(ids: Iterable[str], known: set[str], where: str) -> None:
+    for id in ids:
+        if id not in known:
+            raise InputError(f"{where}: no rule has the id {short(id)}; --dry-run lists the ids")
 
 
 def _scenarios(file: Path) -> dict[str, list[str]]:
@@ -129,9 +140,9 @@ class _Cache:
 def measure(
     study: Study, model: Model, judge: Model, cache: Path, factory: AskerFactory | None = None
 ) -> list[dict[str, Any]]:
-    """A record for each rule, as `efficacy --json` prints it."""
+    """Run the study, and return a record for each rule, as `efficacy --json` prints it."""
     check_judge(judge)
-    kept, access = _Cache(cache), Access(factory, Path.cwd())
+    kept, access = _Cache(cache), ModelAccess(factory, Path.cwd())
     ask = partial(kept.replies, model, partial(access.subject, model))
     lacking = [rule for rule in study.rules if rule.id not in study.given]
     written = ask((Prompt(_request_for_tasks(rule, study.scenarios)), "tasks") for rule in lacking)

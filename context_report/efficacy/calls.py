@@ -47,6 +47,7 @@ class Budget:
         return max(allowed, 0)
 
     def charge(self, prompt: Prompt, answer: Answer) -> None:
+        """Count an answer and its tokens against the budget."""
         self.answered += 1
         if answer.usage:
             self.tokens += answer.usage.input_tokens + answer.usage.output_tokens
@@ -56,6 +57,8 @@ class Budget:
 
 @dataclass(frozen=True)
 class Call:
+    """A prompt to send, and the function that stores its answer."""
+
     prompt: Prompt
     keep: Callable[[Answer], None]
     """Puts the answer on disk. It runs in the thread that asked, so that one wait for the disk holds up no other."""
@@ -108,6 +111,7 @@ class AskerProvider:
         self._asker = asker
 
     def answer(self, prompts: Sequence[Prompt]) -> list[Answer]:
+        """Put the prompts to the caller's asker, one at a time."""
         return [self._one(prompt) for prompt in prompts]
 
     def _one(self, prompt: Prompt) -> Answer:
@@ -122,7 +126,7 @@ class AskerProvider:
 
 
 def usage_of(fields: Any) -> Usage | None:
-    """From usage as a transcript holds it."""
+    """Read token counts in the form that a transcript holds them."""
     keys = ("inputTokens", "outputTokens", "cachedInputTokens", "reasoningTokens")
     counts = [fields.get(key) if isinstance(fields, dict) else None for key in keys]
     used, made, cached, reasoning = (count if type(count) is int and count >= 0 else None for count in counts)

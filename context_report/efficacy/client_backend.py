@@ -21,13 +21,14 @@ if TYPE_CHECKING:
 
 
 def artifact_of(subject: Subject, target: str) -> tuple[Artifact, Profile]:
+    """Read a subject as the target's client would, and return it with the target's profile."""
     if (profile := load_profile(target)) is None:
         raise UnavailableError(no_profile_reason(target))
     return read_artifact(Source(subject.path), subject.kind, profile), profile
 
 
 @dataclass(frozen=True)
-class Staged(Prompt):
+class ClientPrompt(Prompt):
     """A prompt for a client, with the artifact installed in it or not."""
 
     installed: bool = True
@@ -35,6 +36,8 @@ class Staged(Prompt):
 
 
 class ClientProvider:
+    """A provider that sends its prompts through a real client."""
+
     batch = 1
 
     def __init__(self, client: "ProxiedClient") -> None:
@@ -42,10 +45,11 @@ class ClientProvider:
         self.concurrency = client.concurrency
 
     def answer(self, prompts: Sequence[Prompt]) -> list[Answer]:
+        """Run the client once for each prompt."""
         return [
             self._client.trial(prompt, installed=prompt.installed, until_skill=prompt.until_skill)
             for prompt in prompts
-            if isinstance(prompt, Staged)
+            if isinstance(prompt, ClientPrompt)
         ]
 
 
@@ -74,6 +78,7 @@ class ClientBackend:
             self.problem = "the client loads no part of it, so the arms would not differ; see `produce --live`"
 
     def provider(self) -> Provider:
+        """Return the client as a provider, or raise `UnavailableError` if no trial can be made."""
         if self.problem:
             raise UnavailableError(self.problem)
         return ClientProvider(self._client)

@@ -57,6 +57,7 @@ class Pattern:
 
 
 def has_check(rule: str, patterns: Sequence[Pattern]) -> bool:
+    """Say whether code can grade a rule, by a task's patterns or by a built-in check."""
     return bool(patterns) or _breach_of(rule) is not None
 
 

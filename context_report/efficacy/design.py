@@ -41,15 +41,19 @@ class Trial:
 
     @property
     def name(self) -> str:
+        """The name under which the trial's transcript is stored."""
         return f"{self.task.id}.{self.rule_label}.{self.arm}.{self.number}"
 
     @property
     def input_sha256(self) -> str:
+        """The digest of the task's prompt and its context."""
         return json_digest([self.task.prompt, self.context])
 
 
 @dataclass(frozen=True)
 class Design:
+    """One subject's rules and tasks, and the trials that follow from them."""
+
     subject: str
     arms: Arms
     rules: Sequence[Rule]
@@ -59,6 +63,7 @@ class Design:
     digest: str = ""
 
     def rules_of(self, task: Task) -> list[Rule]:
+        """Return the rules on which a task's answers are graded."""
         own = task.criterion(WHOLE) or task.patterns(WHOLE)
         if self.arms.mode == "installed" and not task.rules and own:
             return [Rule(WHOLE, task.criterion(WHOLE) or "")]
@@ -67,6 +72,7 @@ class Design:
 
     @cached_property
     def exercised(self) -> list[Rule]:
+        """The rules that at least one task tries."""
         used = {rule.id: rule for task in self.tasks for rule in self.rules_of(task)}
         return [*(rule for rule in self.rules if rule.id in used), *([used[WHOLE]] if WHOLE in used else [])]
 
@@ -82,7 +88,7 @@ class Design:
         return trials
 
     def _named_in_v01(self, trials: Sequence[Trial]) -> list[Trial]:
-        """It goes through the rules in the subject's order, and files equal prompts under the first task of them."""
+        """Give each trial its name in 0.1.0, which takes rules in order and files equal prompts under one task."""
         first = {task.prompt: task for task in reversed(self.tasks)}
         places, counts = {rule.id: n for n, rule in enumerate(self.rules)}, Counter[tuple[str, str]]()
         named = {}
@@ -106,12 +112,14 @@ class Design:
                 yield Trial(task, rule, "without", count, label, absent)
 
     def prompt(self, trial: Trial) -> str:
+        """Return the text that the model is sent in a trial."""
         if not trial.context or self.arms.mode == "installed":
             return trial.task.prompt
         heading = "Follow this rule:" if self.arms.mode == "isolated" else "Follow these instructions:"
         return f"{heading}\n{trial.context}\n\n{trial.task.prompt}"
 
     def seed(self, name: str) -> int:
+        """Return a seed for the named call, which is the same each time that this design is run."""
         return int.from_bytes(hashlib.sha256(f"{self.arms.seed} {self.subject} {name}".encode()).digest()[:4]) >> 1
 
 
@@ -123,6 +131,7 @@ def load_manifest(path: str | os.PathLike[str]) -> Manifest:
 
 
 def designs_of(manifest: Manifest) -> dict[str, Design]:
+    """Build each subject's design, and refuse a task that names an unknown rule."""
     designs = {subject.id: design_of(subject, manifest.tasks, manifest.arms) for subject in manifest.subjects}
     everywhere = {rule.id for design in designs.values() for rule in design.rules}
     for task in manifest.tasks:
@@ -138,6 +147,7 @@ def designs_of(manifest: Manifest) -> dict[str, Design]:
 
 
 def design_of(subject: Subject, tasks: Sequence[Task], arms: Arms) -> Design:
+    """Read a subject's rules, and pair them with the tasks that are meant for it."""
     source = Source(subject.path)
     if "efficacy" in NOT_APPLICABLE[subject.kind]:
         return Design(subject.id, arms, [], [])

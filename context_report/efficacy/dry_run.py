@@ -73,6 +73,7 @@ def plan_run(manifest: Manifest) -> RunPlan:
 
 
 def rule_lines(design: Design, *, has_judge: bool) -> list[str]:
+    """Describe what the design would try for each rule."""
     lines, n = [], design.arms.n_per_arm
     for rule in design.exercised:
         trials = [trial for trial in design.trials if trial.rule.id == rule.id]

@@ -9,7 +9,7 @@ from context_report._util.intervals import wilson
 from context_report.efficacy.calls import Call
 from context_report.efficacy.code_graders import graded_by_code
 from context_report.efficacy.design import Design, Trial
-from context_report.efficacy.transcript_store import Kept, TranscriptStore, is_missing
+from context_report.efficacy.transcript_store import StoredAnswer, TranscriptStore, is_missing
 from context_report.llm.judge import criterion_question, criterion_verdict
 from context_report.llm.protocol import Model, Prompt
 from context_report.statement.digests import json_digest
@@ -23,24 +23,28 @@ _NEAR_CHANCE = 0.7
 
 @dataclass(frozen=True)
 class Graded:
+    """A trial, its stored answer and its grade. `passed` is None if it could not be graded."""
+
     trial: Trial
-    kept: Kept | None
+    kept: StoredAnswer | None
     passed: bool | None = None
     by_judge: bool = False
 
 
 @dataclass(frozen=True)
 class Grading:
+    """Grades the stored answers of one design, by code and by the judge's stored verdicts."""
+
     design: Design
-    shelf: TranscriptStore
+    store: TranscriptStore
     judge: Model | None
 
     @cached_property
-    def _answers(self) -> list[tuple[Trial, Kept | None, bool | None]]:
+    def _answers(self) -> list[tuple[Trial, StoredAnswer | None, bool | None]]:
         """Each trial, what was kept of it, and what code makes of that."""
         answers = []
         for trial in self.design.trials:
-            kept = self.shelf.transcript(trial)
+            kept = self.store.transcript(trial)
             output = _gradable(kept)
             by_code = None
             if output is not None:
@@ -56,14 +60,16 @@ class Grading:
         for question in self._questions:
             if is_missing(self._reply(question)):
                 digest = json_digest(question)
-                keep = partial(self.shelf.keep_reply, "verdict", digest, digest, self.judge)
+                keep = partial(self.store.keep_reply, "verdict", digest, digest, self.judge)
                 calls.append(Call(Prompt(question, self.design.seed(digest)), keep))
         return calls
 
     def has_unasked(self) -> bool:
+        """Say whether some question has never been put to the judge."""
         return self.judge is not None and not all(map(self._reply, self._questions))
 
     def graded(self) -> list[Graded]:
+        """Return the grade of every trial."""
         grades = []
         for trial, kept, code in self._answers:
             if _is_for_judge(trial, kept, code):
@@ -73,11 +79,13 @@ class Grading:
         return grades
 
     def agreement(self) -> JudgeAgreement | None:
+        """Compare the judge with code on the spot checks. Return None if the judge answered none of them."""
         said = [(code, self._verdict(question)) for question, code in self._spot_checks]
         pairs = [(code, judge) for code, judge in said if judge is not None]
         return agreement(pairs) if pairs else None
 
-    def judge_replies(self) -> list[Kept]:
+    def judge_replies(self) -> list[StoredAnswer]:
+        """Return the judge's stored replies to this design's questions."""
         return [reply for reply in map(self._reply, self._questions) if reply]
 
     @cached_property
@@ -100,9 +108,9 @@ class Grading:
         alternating = chain.from_iterable(zip_longest(passes, fails))
         return [pair for pair in alternating if pair][:MOST_SPOT_CHECKS]
 
-    def _reply(self, question: str) -> Kept | None:
+    def _reply(self, question: str) -> StoredAnswer | None:
         digest = json_digest(question)
-        return self.shelf.reply("verdict", digest, digest, self.judge) if self.judge else None
+        return self.store.reply("verdict", digest, digest, self.judge) if self.judge else None
 
     def _verdict(self, question: str) -> bool | None:
         reply = self._reply(question)
@@ -130,16 +138,16 @@ def agreement(pairs: Sequence[tuple[bool, bool]]) -> JudgeAgreement:
     )
 
 
-def _gradable(kept: Kept | None) -> str | None:
+def _gradable(kept: StoredAnswer | None) -> str | None:
     """A refusal or an empty reply would keep every prohibition, and break every other rule."""
     return kept.answer.text if kept and kept.answer.is_gradable else None
 
 
-def _is_for_judge(trial: Trial, kept: Kept | None, code: bool | None) -> bool:
+def _is_for_judge(trial: Trial, kept: StoredAnswer | None, code: bool | None) -> bool:
     criterion = trial.task.criterion(trial.rule.id)
     return _gradable(kept) is not None and bool(criterion or (code is None and trial.rule.text))
 
 
-def _question(trial: Trial, kept: Kept | None) -> str:
+def _question(trial: Trial, kept: StoredAnswer | None) -> str:
     criterion = trial.task.criterion(trial.rule.id) or trial.rule.text
     return criterion_question(criterion, trial.task.prompt, _gradable(kept) or "")

@@ -31,6 +31,8 @@ _TAKEN_NAMES = (".", "..", "manifest.json", "design.json", "SUMMARY.md", ".lock"
 
 @dataclass(frozen=True)
 class Subject:
+    """An artifact that a run measures."""
+
     id: str
     path: Path
     kind: str
@@ -39,12 +41,16 @@ class Subject:
 
 @dataclass(frozen=True)
 class Target:
+    """The client that a run's statements are about."""
+
     name: str
     client_version: str | None = None
 
 
 @dataclass(frozen=True)
 class Arms:
+    """How many trials each arm gets, and how the arms differ."""
+
     n_per_arm: int
     seed: int = 0
     mode: str = "isolated"
@@ -77,18 +83,19 @@ class Manifest:
 
 
 def slug_of(model: Model) -> str:
+    """Return a model's name in a form that can name a file."""
     return re.sub(r"[^A-Za-z0-9._-]+", "_", f"{model.provider}--{model.id}")
 
 
 def check_id(name: str, what: str) -> str:
-    """A name that becomes a file's."""
+    """Return a name if it is safe as the name of a file, or else raise `InputError`."""
     if not re.fullmatch(r"[A-Za-z0-9._-]{1,120}", name) or name in _TAKEN_NAMES:
         raise InputError(f"{what} cannot be {short(repr(name), 40)}; use up to 120 letters, digits, '.', '_' and '-'")
     return name
 
 
 def read_manifest(path: Path) -> Manifest:
-    """It is checked for all but the rules that its tasks name, which takes reading the subjects."""
+    """Read and check a manifest. The rules that its tasks name are checked later, by `designs_of`."""
     document = read_json(path)
     version = str(document.get("contextReportRun", "v0.2")) if isinstance(document, dict) else "v0.2"
     check_manifest(document, path, version)
@@ -115,6 +122,7 @@ def read_manifest(path: Path) -> Manifest:
 
 
 def model_of(fields: Mapping[str, Any], base: Path, file: Path) -> Model:
+    """Convert a manifest's entry for a model to a `Model`."""
     given = {name: fields[key] for key, name in MODEL_KEYS.items() if fields.get(key) is not None}
     given |= {name: int(given[name]) for name in ("max_tokens", "concurrency") if name in given}
     check_address(given.get("base_url"), given.get("api_key_env"), file)

@@ -13,11 +13,12 @@ AskerFactory = Callable[..., Any]
 
 
 def check_judge(model: Model) -> None:
+    """Raise `InputError` if the judge's provider is unknown."""
     if not is_known(model.provider):
         raise InputError(f"the judge's provider, {model.provider}, is not one that can be called")
 
 
-class Access:
+class ModelAccess:
     """A provider is opened when there is a call to make of it, and only the last one is held: it can be large."""
 
     def __init__(self, factory: AskerFactory | None, base: Path) -> None:
@@ -32,6 +33,7 @@ class Access:
         return self._held[1]
 
     def judge(self, model: Model) -> Provider:
+        """Open the provider of a judge."""
         check_judge(model)
         return self._open(model, None, effort="low")
 

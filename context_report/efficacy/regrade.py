@@ -13,10 +13,17 @@ from context_report._util.text import short
 from context_report.efficacy.calls import Budget, call_all
 from context_report.efficacy.grades import Grading
 from context_report.efficacy.manifest import check_address, slug_of
-from context_report.efficacy.model_access import Access, AskerFactory, check_judge
+from context_report.efficacy.model_access import AskerFactory, ModelAccess, check_judge
 from context_report.efficacy.row import efficacy_row
-from context_report.efficacy.run_folders import JUDGED, Recorded, Stated, recorded, resolve_run_dir, statements_in
-from context_report.efficacy.run_lock import held
+from context_report.efficacy.run_folders import (
+    JUDGED,
+    RecordedRun,
+    RunStatement,
+    recorded,
+    resolve_run_dir,
+    statements_in,
+)
+from context_report.efficacy.run_lock import locked
 from context_report.efficacy.run_results import with_rows, write_if_changed
 from context_report.efficacy.transcript_store import TranscriptStore
 from context_report.llm.protocol import Model
@@ -43,13 +50,13 @@ def judge_run(
     run = resolve_run_dir(out, run_id)
     was = recorded(run)
     model = served_at(_judge(judge, was), base_url, api_key_env)
-    open_judge = cache(Access(asker_factory, Path.cwd()).judge)
+    open_judge = cache(ModelAccess(asker_factory, Path.cwd()).judge)
     if model:
         check_judge(model)
     if not (run / "design.json").exists():
         log.warning("This run kept no regex graders. If it had any, `run --resume` with its manifest grades by them.")
     written = []
-    with held(run):
+    with locked(run):
         for stated, subject_model, grading in _gradings(run, was, model):
             calls = grading.judge_calls()
             reason = call_all(open_judge(model), calls, Budget()) if model and calls else ""
@@ -58,7 +65,7 @@ def judge_run(
             if row.reasoning:
                 log.warning("%s, %s: %s", stated.subject, subject_model.label, row.reasoning)
             if row.is_measured:
-                judged = with_rows(stated.statement, [row], grading.shelf.byproducts())
+                judged = with_rows(stated.statement, [row], grading.store.byproducts())
                 write_text(_judged_file(stated), dump_json(judged.to_dict()))
                 written.append(_judged_file(stated))
     return written
@@ -76,7 +83,7 @@ def refresh_judged(run: Path) -> None:
             continue
         label = before.row().conditions.judge_model
         grading = replace(unjudged, judge=_judge(label, was) if label else None)
-        row, byproducts = _row(stated, model, grading, ""), grading.shelf.byproducts()
+        row, byproducts = _row(stated, model, grading, ""), grading.store.byproducts()
         if not row.is_measured:
             log.warning("%s needs verdicts that are not stored; run `judge` again.", before.file)
         # Its verdicts may never have been stored, as by 0.1.0, and it still speaks of these very transcripts.
@@ -84,11 +91,11 @@ def refresh_judged(run: Path) -> None:
             write_if_changed(before.file, with_rows(stated.statement, [row], byproducts))
 
 
-def _judged_file(stated: Stated) -> Path:
+def _judged_file(stated: RunStatement) -> Path:
     return stated.file.with_name(stated.file.stem + JUDGED)
 
 
-def regraded(run: Path, judge: str | None = None) -> Iterator[tuple[Stated, Row]]:
+def regraded(run: Path, judge: str | None = None) -> Iterator[tuple[RunStatement, Row]]:
     """Each statement of a run, and the row that its transcripts and a judge's stored verdicts give, with no call."""
     was = recorded(run)
     gradings = _gradings(run, was, _judge(judge, was))
@@ -96,6 +103,7 @@ def regraded(run: Path, judge: str | None = None) -> Iterator[tuple[Stated, Row]
 
 
 def model_named(label: str, flag: str) -> Model:
+    """Parse `PROVIDER/ID`, as it was given with `flag`."""
     provider, _, id = label.partition("/")
     if not (provider and id):
         raise InputError(f"{flag} is {short(label)!r}; write it as PROVIDER/ID")
@@ -103,6 +111,7 @@ def model_named(label: str, flag: str) -> Model:
 
 
 def served_at(judge: Model | None, base_url: str | None, api_key_env: str | None) -> Model | None:
+    """Return the judge with the address and the key's variable that the command line gave."""
     if not (base_url or api_key_env):
         return judge
     if judge is None:
@@ -111,7 +120,7 @@ def served_at(judge: Model | None, base_url: str | None, api_key_env: str | None
     return replace(judge, base_url=base_url or judge.base_url, api_key_env=api_key_env or judge.api_key_env)
 
 
-def _judge(judge: str | Model | None, was: Recorded) -> Model | None:
+def _judge(judge: str | Model | None, was: RecordedRun) -> Model | None:
     """The run's own judge keeps its settings. A subject model lends only its address: the rest shaped its answers."""
     if not isinstance(judge, str):
         return judge or was.judge
@@ -122,15 +131,15 @@ def _judge(judge: str | Model | None, was: Recorded) -> Model | None:
     return replace(named, base_url=same.base_url, api_key_env=same.api_key_env)
 
 
-def _gradings(run: Path, was: Recorded, judge: Model | None) -> Iterator[tuple[Stated, Model, Grading]]:
+def _gradings(run: Path, was: RecordedRun, judge: Model | None) -> Iterator[tuple[RunStatement, Model, Grading]]:
     models = {slug_of(model): model for model in was.models}
     for stated in statements_in(run):
         place, model = stated.file.with_name(stated.file.stem), models.get(stated.file.stem)
         if model and stated.subject in was.designs and (place / "transcripts").is_dir():
-            shelf = TranscriptStore(place, stated.subject, model)
-            yield stated, model, Grading(was.designs[stated.subject], shelf, judge)
+            store = TranscriptStore(place, stated.subject, model)
+            yield stated, model, Grading(was.designs[stated.subject], store, judge)
 
 
-def _row(stated: Stated, model: Model, grading: Grading, obstacle: str) -> Row:
+def _row(stated: RunStatement, model: Model, grading: Grading, obstacle: str) -> Row:
     """Only the run itself saw the client, so what it stated about that is carried over."""
     return efficacy_row(grading, model, obstacle, stated.row().conditions)

@@ -1,4 +1,4 @@
-"""The efficacy row of one subject and one model, from what is on its shelf."""
+"""The efficacy row of one subject and one model, from its stored transcripts."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -9,7 +9,7 @@ from context_report.efficacy.design import ABLATIONS
 from context_report.efficacy.grades import Graded, Grading
 from context_report.efficacy.lifts import Lifts, Observation, lifts
 from context_report.efficacy.manifest import Arms
-from context_report.efficacy.transcript_store import Kept, usage_fields
+from context_report.efficacy.transcript_store import StoredAnswer, usage_fields
 from context_report.llm.protocol import Model
 from context_report.statement.efficacy_values import ArmTrials, EfficacyValues, JudgeAgreement
 from context_report.statement.model import Conditions, Row
@@ -48,17 +48,17 @@ def efficacy_row(grading: Grading, model: Model, obstacle: str = "", client: Con
     return replace(row, reasoning=_why_not(grading, graded, obstacle, stopped))
 
 
-def all_failed(kept: Sequence[Kept]) -> bool:
+def all_failed(kept: Sequence[StoredAnswer]) -> bool:
     """Say whether calls were made and every one of them failed."""
     return bool(kept) and all(each.answer.ending == "failed" for each in kept)
 
 
-def as_error(row: Row, failures: Sequence[Kept]) -> Row:
+def as_error(row: Row, failures: Sequence[StoredAnswer]) -> Row:
     """Return the row as an Error, with the first failure as its reason."""
     return replace(row, result="Error", reasoning=f"Every call that was made failed: {failures[0].answer.error}")
 
 
-def model_conditions(model: Model, kept: Sequence[Kept], arms: Arms, client: Conditions | None) -> Conditions:
+def model_conditions(model: Model, kept: Sequence[StoredAnswer], arms: Arms, client: Conditions | None) -> Conditions:
     """Return the conditions that `efficacy` and `x-trigger` share. Of `client`, only what describes it is taken."""
     client = client or Conditions()
     last_call = max((each.on for each in kept), default="") or now()
@@ -76,7 +76,7 @@ def model_conditions(model: Model, kept: Sequence[Kept], arms: Arms, client: Con
     )
 
 
-def total_usage(kept: Iterable[Kept]) -> dict[str, int] | None:
+def total_usage(kept: Iterable[StoredAnswer]) -> dict[str, int] | None:
     """Add up the tokens, or return None if any answer's are unknown: a sum of the rest would pass for the whole."""
     usages = [each.answer.usage for each in kept if each.answer.usage or each.answer.ending != "failed"]
     known = [usage_fields(usage) for usage in usages if usage]
@@ -104,7 +104,7 @@ def _values(grading: Grading, graded: Sequence[Graded], found: Lifts) -> Efficac
         across_tasks=found.across_tasks,
         tokens_per_arm=_tokens_per_arm(graded),
         trials=trials if any(each.kept for each in graded) else None,
-        failed_calls=grading.shelf.failures["trial"] or None,
+        failed_calls=grading.store.failures["trial"] or None,
         judge_agreement=grading.agreement(),
         judge_tokens=total_usage(grading.judge_replies()),
     )

@@ -34,12 +34,14 @@ class Rule:
 
     @property
     def is_directive(self) -> bool:
+        """Whether the block has the length and the wording of an instruction."""
         text = self.text.lower()
         worded = text.split()[0].strip(":,.") in _OPENERS or _DIRECTIVE.search(text)
         return _SHORTEST <= len(text) <= _LONGEST and bool(worded)
 
 
 def rule_id(text: str) -> str:
+    """Make a rule's id from its first words."""
     return "-".join(re.findall(r"[a-z0-9]+", text.lower())[:6])[:48].rstrip("-") or "rule"
 
 
@@ -71,6 +73,7 @@ def rules_in(texts: Mapping[str, str], named: Container[str] = ()) -> list[Rule]
 
 
 def blocks_in(path: str, text: str) -> Iterator[Rule]:
+    """Yield each block of a Markdown text, whether or not it reads like a rule."""
     for lines in _blocks(enumerate(text.splitlines(), 1)):
         joined = re.sub(r"[*_`]", "", " ".join(line for _, line in lines)).strip()
         if joined:

@@ -1,7 +1,7 @@
 """The out folder: its runs, what each was run with, and the statements in it. `spec/runs.md` defines it."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,7 @@ JUDGED = ".judged.json"
 
 
 @dataclass(frozen=True)
-class Stated:
+class RunStatement:
     """One statement of a run. `model` is None in a run that had no models."""
 
     subject: str
@@ -45,13 +45,13 @@ class Stated:
 
 
 def run_folders(out: Path) -> list[Path]:
-    """Oldest first. A folder that holds a manifest.json itself is one run."""
+    """Return the folders of the runs, oldest first. A folder that holds a manifest.json itself is one run."""
     runs = sorted(file.parent for file in out.glob("runs/*/manifest.json"))
     return runs or ([out] if (out / "manifest.json").is_file() else [])
 
 
 def resolve_run_dir(out: str | os.PathLike[str], run_id: str | None = None) -> Path:
-    """The folder of one run in an out folder; by default the latest. Raises `InputError` if there is none."""
+    """Return the folder of one run in an out folder, by default the latest. Raise `InputError` if there is none."""
     runs = run_folders(Path(out))
     if not runs:
         raise InputError(f"{out}: holds no run; `context-report run MANIFEST` makes one")
@@ -61,8 +61,8 @@ def resolve_run_dir(out: str | os.PathLike[str], run_id: str | None = None) -> P
     return named[-1]
 
 
-def statements_in(run: Path, *, judged: bool = False) -> Iterator[Stated]:
-    """With `judged`, a statement that was graded again takes the place of the run's own."""
+def statements_in(run: Path, *, judged: bool = False) -> Iterator[RunStatement]:
+    """Yield a run's statements. With `judged`, one that was graded again takes the place of the run's own."""
     for own in sorted(run.glob("*/*.json")):
         if own.name.endswith(JUDGED):
             continue
@@ -73,11 +73,11 @@ def statements_in(run: Path, *, judged: bool = False) -> Iterator[Stated]:
             yield _validated(file, document)
 
 
-def _validated(file: Path, document: dict[str, Any]) -> Stated:
+def _validated(file: Path, document: dict[str, Any]) -> RunStatement:
     errors = validate(document)
     if errors:
         raise InputError(f"{file}: not a valid statement: {errors[0]}")
-    stated = Stated(file.parent.name, file, Statement.from_dict(document))
+    stated = RunStatement(file.parent.name, file, Statement.from_dict(document))
     for attribute in ("efficacy", "x-trigger"):
         check_values(stated.row(attribute).values.stated, file, attribute)
     return stated
@@ -126,7 +126,7 @@ def _rules(design: Design) -> list[dict[str, Any]]:
 
 
 @dataclass(frozen=True)
-class Recorded:
+class RecordedRun:
     """What a run was run with, as far as grading needs it."""
 
     designs: Mapping[str, Design]
@@ -134,7 +134,8 @@ class Recorded:
     judge: Model | None
 
 
-def recorded(run: Path) -> Recorded:
+def recorded(run: Path) -> RecordedRun:
+    """Read back the designs, the models and the judge of a run."""
     file = run / "manifest.json"
     try:
         return _recorded(run, file, read_json(file))
@@ -144,7 +145,7 @@ def recorded(run: Path) -> Recorded:
         raise InputError(f"{run}: its manifest.json or design.json is not as a run writes it ({error!r})") from None
 
 
-def _recorded(run: Path, file: Path, document: Mapping[str, Any]) -> Recorded:
+def _recorded(run: Path, file: Path, document: Mapping[str, Any]) -> RecordedRun:
     own = read_json(run / "design.json") if (run / "design.json").exists() else None
     if own is not None and (own["format"], own["version"]) != (DESIGN_FORMAT, DESIGN_VERSION):
         raise InputError(f"{run / 'design.json'}: is not of version {DESIGN_VERSION}. Upgrade context-report.")
@@ -152,37 +153,41 @@ def _recorded(run: Path, file: Path, document: Mapping[str, Any]) -> Recorded:
     given = document["arms"]
     arms = Arms(int(given["nPerArm"]), int(given.get("seed") or 0), given.get("mode") or "isolated")
     ids = tuple(check_id(subject["id"], f"{file}: a subject's id") for subject in document["subjects"])
-    tasks = [
-        Task(
-            check_id(each["id"], f"{file}: a task's id"),
-            each["prompt"],
-            tuple(each.get("subjects") or ids),
-            tuple(each.get("rules") or ()),
-            each.get("criteria") or {},
-            tuple(
-                pattern_of(fields, str(run / "design.json"))
-                for fields in (own["graders"].get(each["id"], ()) if own else ())
-            ),
-        )
-        for each in document.get("tasks") or ()
-    ]
+    graders = own["graders"] if own else {}
+    tasks = [_recorded_task(each, ids, graders, run) for each in document.get("tasks") or ()]
     designs = {}
     for id, subject in zip(ids, document["subjects"], strict=True):
         if own is None:
-            designs[id] = design_of(
-                Subject(id, _whereabouts(run, document, subject["path"]), subject["kind"]), tasks, arms
-            )
+            path = _subject_path(run, document, subject["path"])
+            designs[id] = design_of(Subject(id, path, subject["kind"]), tasks, arms)
         else:
-            kept = own["subjects"][id]
-            rules = [
-                replace(rule := Rule(**each), id=check_id(rule.id, f"{run}: a rule's id")) for each in kept["rules"]
-            ]
-            mine = [task for task in tasks if id in task.subjects]
-            designs[id] = Design(id, arms, rules, mine, kept["texts"], kept["digest"])
+            designs[id] = _recorded_design(id, own["subjects"][id], tasks, arms, run)
+    models = tuple(model_of(each, run, file) for each in document["models"])
     judge = document.get("judge")
-    return Recorded(
-        designs, tuple(model_of(each, run, file) for each in document["models"]), judge and model_of(judge, run, file)
+    return RecordedRun(designs, models, judge and model_of(judge, run, file))
+
+
+def _recorded_task(fields: Mapping[str, Any], subjects: Sequence[str], graders: Mapping[str, Any], run: Path) -> Task:
+    """Rebuild a task from its entry in manifest.json and its regex graders in design.json."""
+    id = check_id(fields["id"], f"{run / 'manifest.json'}: a task's id")
+    return Task(
+        id,
+        fields["prompt"],
+        tuple(fields.get("subjects") or subjects),
+        tuple(fields.get("rules") or ()),
+        fields.get("criteria") or {},
+        tuple(pattern_of(grader, str(run / "design.json")) for grader in graders.get(id, ())),
     )
+
+
+def _recorded_design(subject: str, fields: Mapping[str, Any], tasks: Sequence[Task], arms: Arms, run: Path) -> Design:
+    """Rebuild a subject's design from its entry in design.json."""
+    rules = []
+    for each in fields["rules"]:
+        rule = Rule(**each)
+        rules.append(replace(rule, id=check_id(rule.id, f"{run}: a rule's id")))
+    own_tasks = [task for task in tasks if subject in task.subjects]
+    return Design(subject, arms, rules, own_tasks, fields["texts"], fields["digest"])
 
 
 def _as_input(document: Mapping[str, Any]) -> dict[str, Any]:
@@ -197,7 +202,7 @@ def _as_input(document: Mapping[str, Any]) -> dict[str, Any]:
     return dict(filled({**document, "tasks": {"tasks": tasks} if tasks else None}))
 
 
-def _whereabouts(run: Path, document: Mapping[str, Any], path: str) -> Path:
+def _subject_path(run: Path, document: Mapping[str, Any], path: str) -> Path:
     """A 0.1.0 run kept no rules, only the subject's absolute path, and both may have moved since."""
     out = run.parent.parent if run.parent.name == "runs" else run
     moved = Path(os.path.normpath(out / os.path.relpath(path, document["out"])))

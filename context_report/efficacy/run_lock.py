@@ -11,7 +11,8 @@ from context_report.efficacy.run_folders import run_folders
 
 
 @contextmanager
-def own_folder(manifest: Manifest, resume: bool, run_id: str | None) -> Iterator[Path]:
+def locked_run_folder(manifest: Manifest, resume: bool, run_id: str | None) -> Iterator[Path]:
+    """Choose or create a run's folder, and lock it while the block runs."""
     runs = manifest.out / "runs"
     # The user's own manifest.json does not make a run of its folder, and a run would write over it.
     earlier = [
@@ -27,7 +28,7 @@ def own_folder(manifest: Manifest, resume: bool, run_id: str | None) -> Iterator
         exists = folder.is_dir()
         cause = "exists; pass --resume to go on with it" if exists else f"cannot be made: {error.strerror}"
         raise InputError(f"{folder}: {cause}") from None
-    with held(folder):
+    with locked(folder):
         yield folder
 
 
@@ -46,8 +47,8 @@ def _new_folder(runs: Path) -> Path:
 
 
 @contextmanager
-def held(folder: Path) -> Iterator[None]:
-    """A run is one process's at a time. The lock ends with the process, however that ends."""
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other processes out of a run's folder. The lock ends with the process, however that ends."""
     from filelock import FileLock, Timeout
 
     lock = FileLock(folder / ".lock")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from context_report._util.files import dump_json, now, read_json, write_text
-from context_report.efficacy.run_folders import Stated, statements_in
+from context_report.efficacy.run_folders import RunStatement, statements_in
 from context_report.efficacy.summaries import read_index, render_history, run_markdown
 from context_report.statement.model import Resource, Row, Statement
 from context_report.statement.records import to_json
@@ -37,7 +37,7 @@ def _lasting_parts(statement: Statement) -> object:
     return to_json([statement.subjects, predicate.target, claimed, predicate.byproducts])
 
 
-def _index_row(stated: Stated) -> dict[str, Any]:
+def _index_row(stated: RunStatement) -> dict[str, Any]:
     row, figures = stated.row(), None
     if row.estimate:
         interval = row.estimate.confidence_interval

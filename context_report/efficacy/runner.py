@@ -9,15 +9,15 @@ from pathlib import Path
 from context_report._util.errors import UnavailableError
 from context_report._util.files import now
 from context_report.efficacy.calls import Budget, Call, call_all
-from context_report.efficacy.client_backend import ClientBackend, Staged
+from context_report.efficacy.client_backend import ClientBackend, ClientPrompt
 from context_report.efficacy.design import Design, designs_of
 from context_report.efficacy.grades import Grading
 from context_report.efficacy.manifest import Manifest, Subject, slug_of
-from context_report.efficacy.model_access import Access, AskerFactory
+from context_report.efficacy.model_access import AskerFactory, ModelAccess
 from context_report.efficacy.regrade import refresh_judged
 from context_report.efficacy.row import efficacy_row
 from context_report.efficacy.run_folders import record
-from context_report.efficacy.run_lock import own_folder
+from context_report.efficacy.run_lock import locked_run_folder
 from context_report.efficacy.run_results import summarise, with_rows, write_if_changed
 from context_report.efficacy.summaries import read_index
 from context_report.efficacy.transcript_store import TranscriptStore, is_missing
@@ -59,13 +59,14 @@ def execute(
     budget: Budget,
     progress: Progress | None,
 ) -> Path:
-    designs, access, started = designs_of(manifest), Access(factory, manifest.source.parent), now()
+    """Run a manifest within a budget, and return the run's folder."""
+    designs, access, started = designs_of(manifest), ModelAccess(factory, manifest.source.parent), now()
     attempts = {subject.id: trigger_attempts(manifest, subject, designs[subject.id]) for subject in manifest.subjects}
     total = len(manifest.models) * sum(len(designs[id].trials) + len(attempts[id]) for id in designs)
     # Whatever is wrong with the judge or the index must show before anything is paid for.
     judge = access.judge(manifest.judge) if manifest.judge and manifest.models else None
     read_index(manifest.out)
-    with own_folder(manifest, resume, run_id) as folder:
+    with locked_run_folder(manifest, resume, run_id) as folder:
         record(manifest, designs, folder)
         work = _Run(manifest, folder, access, judge, budget, progress, total)
         if not manifest.models:
@@ -83,9 +84,11 @@ def execute(
 
 @dataclass
 class _Run:
+    """A run in progress."""
+
     manifest: Manifest
     folder: Path
-    access: Access
+    access: ModelAccess
     judge: Provider | None
     budget: Budget
     progress: Progress | None
@@ -95,37 +98,38 @@ class _Run:
     _hopeless: dict[Model, str] = field(default_factory=dict)
 
     def measure(self, subject: Subject, design: Design, attempts: Sequence[Attempt], model: Model) -> None:
+        """Make the missing calls for one subject and one model, grade them, and write the statement."""
         place = self.folder / subject.id / slug_of(model)
-        shelf = TranscriptStore(place, subject.id, model)
-        calls = self._trial_calls(design, shelf)
+        store = TranscriptStore(place, subject.id, model)
+        calls = self._trial_calls(design, store)
         installed = design.arms.mode == "installed"
-        seat = None
+        backend = None
         if attempts or (installed and design.trials):
-            seat = ClientBackend(subject, self.manifest.target.name, model)
+            backend = ClientBackend(subject, self.manifest.target.name, model)
         client = None
-        if seat and installed:
-            obstacle, client = self._call(model, calls, seat.provider), seat.conditions
+        if backend and installed:
+            obstacle, client = self._call(model, calls, backend.provider), backend.conditions
         else:
             obstacle = self._call(model, calls, partial(self.access.subject, model, subject.workdir))
-        grading = Grading(design, shelf, self.manifest.judge)
+        grading = Grading(design, store, self.manifest.judge)
         obstacle = obstacle or self._ask_judge(grading)
         rows = []
         if "efficacy" not in NOT_APPLICABLE[subject.kind]:
             rows.append(efficacy_row(grading, model, obstacle, client))
-        if seat and attempts:
-            obstacle = self._call(model, self._trigger_calls(attempts, design, shelf, seat), seat.provider)
-            rows.append(trigger_row(attempts, design, shelf, model, seat.problem or obstacle, seat.conditions))
+        if backend and attempts:
+            obstacle = self._call(model, self._trigger_calls(attempts, design, store, backend), backend.provider)
+            rows.append(trigger_row(attempts, design, store, model, backend.problem or obstacle, backend.conditions))
         for row in rows:
             if row.reasoning:
                 log.warning("%s, %s: %s", subject.id, model.label, row.reasoning)
-        self.write(subject, place.with_name(f"{place.name}.json"), rows, shelf.byproducts())
+        self.write(subject, place.with_name(f"{place.name}.json"), rows, store.byproducts())
 
-    def _trial_calls(self, design: Design, shelf: TranscriptStore) -> list[Call]:
+    def _trial_calls(self, design: Design, store: TranscriptStore) -> list[Call]:
         calls = []
         for trial in design.trials:
-            if is_missing(shelf.transcript(trial)):
-                prompt = Staged(design.prompt(trial), design.seed(trial.name), installed=trial.arm == "with")
-                calls.append(Call(prompt, partial(shelf.keep_transcript, trial)))
+            if is_missing(store.transcript(trial)):
+                prompt = ClientPrompt(design.prompt(trial), design.seed(trial.name), installed=trial.arm == "with")
+                calls.append(Call(prompt, partial(store.keep_transcript, trial)))
         self._tick(len(design.trials) - len(calls))
         return calls
 
@@ -136,16 +140,16 @@ class _Run:
         return self._call(grading.judge, grading.judge_calls(), lambda: provider, counted=False)
 
     def _trigger_calls(
-        self, attempts: Sequence[Attempt], design: Design, shelf: TranscriptStore, seat: ClientBackend
+        self, attempts: Sequence[Attempt], design: Design, store: TranscriptStore, backend: ClientBackend
     ) -> list[Call]:
         calls = [
             Call(
-                Staged(each.prompt, design.seed(each.name), until_skill=each.skill),
-                partial(shelf.keep_reply, "trigger", each.name, each.input(design), seat.model),
+                ClientPrompt(each.prompt, design.seed(each.name), until_skill=each.skill),
+                partial(store.keep_reply, "trigger", each.name, each.input(design), backend.model),
             )
             for each in attempts
-            if seat.statuses.get(each.skill) in OFFERED
-            if is_missing(shelf.reply("trigger", each.name, each.input(design), seat.model))
+            if backend.statuses.get(each.skill) in OFFERED
+            if is_missing(store.reply("trigger", each.name, each.input(design), backend.model))
         ]
         self._tick(len(attempts) - len(calls))
         return calls
@@ -174,6 +178,7 @@ class _Run:
             self.progress(self.done, self.total)
 
     def write(self, subject: Subject, file: Path, rows: Sequence[Row], byproducts: Sequence[Resource]) -> None:
+        """Write a subject's statement with the given rows added."""
         if subject.id not in self._statements:
             target = self.manifest.target
             produced = produce_statement(

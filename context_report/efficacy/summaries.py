@@ -8,7 +8,7 @@ from typing import Any
 from context_report._util.errors import InputError
 from context_report._util.files import read_json
 from context_report._util.text import markdown_table, markdown_text, one_line
-from context_report.efficacy.run_folders import Stated, resolve_run_dir, run_folders, statements_in
+from context_report.efficacy.run_folders import RunStatement, resolve_run_dir, run_folders, statements_in
 from context_report.efficacy.schemas import check_index
 from context_report.statement.efficacy_values import EfficacyValues, TaskLift, TriggerRate, TriggerValues
 from context_report.statement.model import Row
@@ -81,7 +81,7 @@ def run_markdown(run: Path) -> str:
     return f"{text}\n{notes}" if notes else text
 
 
-def _summary_line(stated: Stated) -> list[str]:
+def _summary_line(stated: RunStatement) -> list[str]:
     row = stated.row()
     values = _efficacy(row)
     transcripts = list(stated.file.with_suffix("").glob("transcripts/*.json"))
@@ -96,7 +96,7 @@ def _summary_line(stated: Stated) -> list[str]:
     ]
 
 
-def _notes(stated: Iterable[Stated]) -> Iterable[str]:
+def _notes(stated: Iterable[RunStatement]) -> Iterable[str]:
     for each in stated:
         trigger = each.row("x-trigger")
         for text in filter(None, (each.row().reasoning, _trigger_text(trigger), trigger.reasoning)):
@@ -181,6 +181,7 @@ def render_history(out: _Path, *, rules: bool = False) -> str:
 
 
 def read_index(out: Path) -> list[dict[str, Any]]:
+    """Read an out folder's runs.json. The list is empty if there is no such file."""
     file = out / "runs.json"
     try:
         index: list[dict[str, Any]] = read_json(file) if file.exists() else []

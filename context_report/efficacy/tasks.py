@@ -1,4 +1,4 @@
-"""Tasks: from a manifest, a file, or a folder of eval cases."""
+"""Reads tasks from a manifest, a file, or a folder of eval cases."""
 
 import logging
 import os
@@ -22,7 +22,10 @@ _NOT_RUN = ("tool_used", "tool_order", "file_exists", "baseline")
 
 @dataclass(frozen=True)
 class Task:
-    """No `rules` means all of them. A criterion under `*` is for each rule that has none of its own."""
+    """A prompt for the model, and how to grade the answer.
+
+    No `rules` means all of them. A criterion under `*` is for each rule that has none of its own.
+    """
 
     id: str
     prompt: str
@@ -32,14 +35,16 @@ class Task:
     regex_graders: tuple[Pattern, ...] = ()
 
     def criterion(self, rule: str) -> str | None:
+        """Return what the judge is to ask about a rule, if this task says so."""
         return self.criteria.get(rule) or self.criteria.get("*")
 
     def patterns(self, rule: str) -> list[Pattern]:
+        """Return the regex graders that apply to a rule."""
         return [pattern for pattern in self.regex_graders if pattern.rule in (rule, None)]
 
 
 def listed_tasks(document: Mapping[str, Any], file: Path) -> list[Task]:
-    """From a document that fits the schema."""
+    """Read the tasks of a document that fits the schema."""
     shared = [pattern_of(each, f"{file}: graders") for each in document.get("graders", ())]
     tasks = []
     for each in document["tasks"]:
@@ -52,6 +57,7 @@ def listed_tasks(document: Mapping[str, Any], file: Path) -> list[Task]:
 
 
 def pattern_of(fields: Mapping[str, Any], where: str) -> Pattern:
+    """Build a regex grader, or raise `InputError` if it does not compile."""
     pattern = Pattern(**fields)
     try:
         pattern.compiled()
@@ -61,7 +67,7 @@ def pattern_of(fields: Mapping[str, Any], where: str) -> Pattern:
 
 
 def eval_cases(folder: Path, subjects: Mapping[str, Path]) -> list[Task]:
-    """Each `ID/prompt.md`, with the graders beside it. `subjects` are the manifest's, by id."""
+    """Read each `ID/prompt.md`, with the graders beside it. `subjects` are the manifest's, by id."""
     cases = [file.parent for file in sorted(folder.glob("*/prompt.md")) if file.parent.name != "mocks"]
     if not cases:
         raise InputError(f"{folder}: holds no eval case, which is a folder with a prompt.md")
@@ -73,37 +79,61 @@ def eval_cases(folder: Path, subjects: Mapping[str, Path]) -> list[Task]:
 
 def _eval_case(case: Path, subjects: Mapping[str, Path]) -> Task:
     file = case / "prompt.md"
-    matter = _matter(file)
+    matter = _read_frontmatter(file)
     if not matter.body.strip():
         raise InputError(f"{file}: holds no prompt")
-    ids = {os.path.realpath(path): id for id, path in subjects.items()}
-    plugins = [os.path.realpath(case / path) for path in _strings(matter, "plugins", file)]
-    if unknown := [path for path in plugins if path not in ids]:
-        raise InputError(f"{file}: `plugins` names {unknown[0]}, which is no subject of the manifest")
+    chosen = _subjects_of_case(matter, file, subjects)
     rules = tuple(tag.removeprefix("rule:") for tag in _strings(matter, "tags", file) if tag.startswith("rule:"))
+    criteria, patterns = _graders_of_case(case)
+    return Task(case.name, matter.body.strip(), chosen, tuple(dict.fromkeys(rules)), criteria, tuple(patterns))
+
+
+def _subjects_of_case(matter: Frontmatter, file: Path, subjects: Mapping[str, Path]) -> tuple[str, ...]:
+    """Return the ids of the subjects whose paths a case lists under `plugins`."""
+    ids = {os.path.realpath(path): id for id, path in subjects.items()}
+    plugins = [os.path.realpath(file.parent / path) for path in _strings(matter, "plugins", file)]
+    for path in plugins:
+        if path not in ids:
+            raise InputError(f"{file}: `plugins` names {path}, which is no subject of the manifest")
+    return tuple(dict.fromkeys(ids[path] for path in plugins))
+
+
+def _graders_of_case(case: Path) -> tuple[dict[str, str], list[Pattern]]:
+    """Return a case's criteria for the judge, by rule, and its regex graders."""
     criteria: dict[str, str] = {}
     patterns = []
     for grader in sorted(case.glob("graders/*.md")):
-        fields = _matter(grader)
-        kind, rule = fields.string("type"), fields.string("rule") or None
+        matter = _read_frontmatter(grader)
+        kind = matter.string("type")
         if kind == "llm":
-            if not (criterion := fields.string("criteria") or fields.body.strip()):
+            criterion = matter.string("criteria") or matter.body.strip()
+            if not criterion:
                 raise InputError(f"{grader}: an llm grader needs `criteria`")
-            criteria[rule or "*"] = "\n".join(filter(None, (criteria.get(rule or "*"), criterion)))
-        elif kind == "regex" and fields.string("target") in ("", "last_message"):
-            if not isinstance(written := fields.fields.get("pattern", fields.body.strip()), str | int) or written == "":
-                raise InputError(f"{grader}: a regex grader needs a `pattern`, in quotes")
-            given = {"flags": fields.string("flags"), "match": fields.string("match") or "contains", "rule": rule}
-            patterns.append(pattern_of({"pattern": str(written), **given}, str(grader)))
+            rule = matter.string("rule") or "*"
+            criteria[rule] = "\n".join(filter(None, (criteria.get(rule), criterion)))
+        elif kind == "regex" and matter.string("target") in ("", "last_message"):
+            patterns.append(_regex_grader(matter, grader))
         elif kind in (*_NOT_RUN, "regex"):
             log.warning("%s is not run: only the model's last message is graded.", grader)
         else:
             raise InputError(f"{grader}: `type` is {short(kind)!r}, not llm, regex, {', '.join(_NOT_RUN)}")
-    chosen = tuple(dict.fromkeys(ids[path] for path in plugins))
-    return Task(case.name, matter.body.strip(), chosen, tuple(dict.fromkeys(rules)), criteria, tuple(patterns))
+    return criteria, patterns
 
 
-def _matter(file: Path) -> Frontmatter:
+def _regex_grader(matter: Frontmatter, file: Path) -> Pattern:
+    written = matter.fields.get("pattern", matter.body.strip())
+    if not isinstance(written, str | int) or written == "":
+        raise InputError(f"{file}: a regex grader needs a `pattern`, in quotes")
+    fields = {
+        "pattern": str(written),
+        "flags": matter.string("flags"),
+        "match": matter.string("match") or "contains",
+        "rule": matter.string("rule") or None,
+    }
+    return pattern_of(fields, str(file))
+
+
+def _read_frontmatter(file: Path) -> Frontmatter:
     matter = parse_frontmatter(re.sub(r"\r\n?", "\n", read_text(file)), TextRules(""))
     if matter.state not in ("valid", "absent") or matter.problem:
         raise InputError(f"{file}: its front matter cannot be read: {matter.problem or 'it is too long'}")

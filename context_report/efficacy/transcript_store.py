@@ -26,13 +26,15 @@ _OPTIONAL: Mapping[str, type] = {"output": str, "error": str, "revision": str, "
 
 
 @dataclass(frozen=True)
-class Kept:
+class StoredAnswer:
+    """An answer that is on disk, and the time of its call."""
+
     answer: Answer
     on: str
 
 
 def settings_of(model: Model) -> str:
-    """What, beside its name, makes one model's answers differ from another's."""
+    """Return a digest of the settings that change a model's answers."""
     return json_digest([model.revision, model.max_tokens, model.temperature])[:16]
 
 
@@ -51,8 +53,8 @@ class TranscriptStore:
         # A line is written before its transcript, so a transcript with none is the work of 0.1.0.
         self._is_v01 = any(("trial", file.stem) not in self._lines for file in folder.glob("transcripts/*.json"))
 
-    def transcript(self, trial: Trial) -> Kept | None:
-        """Its answer, if one to this very input is here, or else the failure of the last try for one."""
+    def transcript(self, trial: Trial) -> StoredAnswer | None:
+        """Return a trial's stored answer to this very input, or else its last failure, or else None."""
         trial = self._filed(trial)
         line = self._lines.get(("trial", trial.name), {})
         same = (line.get("input"), line.get("settings")) == (trial.input_sha256, settings_of(self._model))
@@ -69,6 +71,7 @@ class TranscriptStore:
         )
 
     def keep_transcript(self, trial: Trial, answer: Answer) -> None:
+        """Log a trial's call, and write its transcript unless the call failed."""
         file = self._file(trial := self._filed(trial))
         if file.exists():  # It answers another input, and was paid for all the same.
             aside = self._folder / "superseded" / f"{file.stem}.{scan(file).digests()['sha256'][:12]}.json"
@@ -94,15 +97,17 @@ class TranscriptStore:
             }
             write_text(file, dump_json(transcript))
 
-    def reply(self, kind: str, name: str, input: str, model: Model) -> Kept | None:
-        """A call that has no transcript: a judge's, or a try at triggering a skill."""
+    def reply(self, kind: str, name: str, input: str, model: Model) -> StoredAnswer | None:
+        """Return the stored answer of a call with no transcript: a judge's, or a try at triggering a skill."""
         line = self._lines.get((kind, f"{model.label} {name}"), {})
         return _kept(line) if (line.get("input"), line.get("settings")) == (input, settings_of(model)) else None
 
     def keep_reply(self, kind: str, name: str, input: str, model: Model, answer: Answer) -> None:
+        """Log a call that has no transcript, with its answer."""
         self._append(kind, f"{model.label} {name}", input, model, answer, {"output": answer.text})
 
     def byproducts(self) -> list[Resource]:
+        """Describe the folder of transcripts for a statement, after removing unfinished writes."""
         folder = self._folder / "transcripts"
         if not folder.is_dir():
             return []
@@ -174,11 +179,13 @@ def _read_transcript(file: Path) -> Mapping[str, Any]:
 
 
 def day_of(time: object) -> str | None:
+    """Return the date with which a time starts, or None if there is none."""
     found = re.match(r"\d{4}-\d\d-\d\d", time) if isinstance(time, str) else None
     return found[0] if found else None
 
 
 def usage_fields(usage: Usage) -> dict[str, int]:
+    """Return token counts as the log holds them."""
     counts = {
         "inputTokens": usage.input_tokens,
         "outputTokens": usage.output_tokens,
@@ -188,7 +195,7 @@ def usage_fields(usage: Usage) -> dict[str, int]:
     return {key: count for key, count in counts.items() if count is not None}
 
 
-def _kept(line: Mapping[str, Any]) -> Kept:
+def _kept(line: Mapping[str, Any]) -> StoredAnswer:
     answer = Answer(
         line.get("output", ""),
         line["ending"],
@@ -197,8 +204,9 @@ def _kept(line: Mapping[str, Any]) -> Kept:
         revision=line.get("revision"),
         skills=line.get("skills", ()),
     )
-    return Kept(answer, line["on"])
+    return StoredAnswer(answer, line["on"])
 
 
-def is_missing(kept: Kept | None) -> bool:
+def is_missing(kept: StoredAnswer | None) -> bool:
+    """Say whether a call has yet to be made, or made again after a failure."""
     return kept is None or kept.answer.ending == "failed"

@@ -12,7 +12,7 @@ from context_report.efficacy.client_backend import artifact_of
 from context_report.efficacy.design import Design
 from context_report.efficacy.manifest import Manifest, Subject, Trigger
 from context_report.efficacy.row import all_failed, as_error, model_conditions, total_usage
-from context_report.efficacy.transcript_store import Kept, TranscriptStore
+from context_report.efficacy.transcript_store import StoredAnswer, TranscriptStore
 from context_report.llm.protocol import Model
 from context_report.statement.digests import json_digest
 from context_report.statement.efficacy_values import SkillTrigger, TriggerRate, TriggerValues
@@ -27,6 +27,8 @@ _NAME_ONLY = "the client shows the model no description of it, so only its name 
 
 @dataclass(frozen=True)
 class Attempt:
+    """One try of a prompt that should, or should not, make the model call for a skill."""
+
     skill: str
     prompt: str
     should: bool
@@ -34,13 +36,16 @@ class Attempt:
 
     @property
     def name(self) -> str:
+        """The name under which the attempt is logged."""
         return f"{self.skill}.{json_digest(self.prompt)[:12]}.{self.number}"
 
     def input(self, design: Design) -> str:
+        """Return the digest of the prompt and the artifact, which tells whether a stored answer still holds."""
         return json_digest([self.prompt, design.digest])
 
 
 def trigger_attempts(manifest: Manifest, subject: Subject, design: Design) -> list[Attempt]:
+    """Return the attempts that a manifest's triggers ask for, for one subject."""
     own = [trigger for trigger in manifest.triggers if trigger.subject == subject.id]
     try:
         return _attempts(own, artifact_of(subject, manifest.target.name)[0], design) if own else []
@@ -72,7 +77,7 @@ def _skill(trigger: Trigger, artifact: Artifact) -> str:
 def trigger_row(
     attempts: Sequence[Attempt],
     design: Design,
-    shelf: TranscriptStore,
+    store: TranscriptStore,
     model: Model,
     obstacle: str,
     client: Conditions,
@@ -81,7 +86,7 @@ def trigger_row(
 
     `client.loaded` says how the client was seen to list each skill, and `obstacle` why attempts are missing.
     """
-    kept = {attempt: shelf.reply("trigger", attempt.name, attempt.input(design), model) for attempt in attempts}
+    kept = {attempt: store.reply("trigger", attempt.name, attempt.input(design), model) for attempt in attempts}
     made = [each for each in kept.values() if each]
     skills = sorted({attempt.skill for attempt in attempts})
     scored = [_score(skill, kept, client.loaded or {}, obstacle) for skill in skills]
@@ -101,7 +106,7 @@ def trigger_row(
 
 
 def _score(
-    skill: str, kept: Mapping[Attempt, Kept | None], statuses: Mapping[str, str], obstacle: str
+    skill: str, kept: Mapping[Attempt, StoredAnswer | None], statuses: Mapping[str, str], obstacle: str
 ) -> SkillTrigger | Gap:
     """Return one skill's rates, or the reason why it has none."""
     own = {attempt: each for attempt, each in kept.items() if attempt.skill == skill}
@@ -117,7 +122,7 @@ def _score(
     return SkillTrigger(skill=skill, status=statuses[skill], should=should, should_not=should_not)
 
 
-def _rate(kept: Mapping[Attempt, Kept | None]) -> TriggerRate | None:
+def _rate(kept: Mapping[Attempt, StoredAnswer | None]) -> TriggerRate | None:
     """A conversation that broke off before the skill was called for says nothing, and is left out."""
     by_prompt: dict[str, list[bool]] = {}
     for attempt, each in kept.items():

@@ -76,13 +76,13 @@ def test_a_killed_run_repeats_only_the_calls_in_flight(manifest, cli, api, at):
 
 def test_what_a_kill_left_half_written_is_made_again(manifest):
     loaded = load_manifest(manifest())
-    shelf = (folder := run(loaded, asker_factory=Askers())) / "style/anthropic--m"
-    expected, log = row_of(folder), shelf / "calls.jsonl"
+    model_folder = (folder := run(loaded, asker_factory=Askers())) / "style/anthropic--m"
+    expected, log = row_of(folder), model_folder / "calls.jsonl"
     name = json.loads(log.read_text().splitlines()[-1])["name"]
     log.write_bytes(log.read_bytes()[:-20])
-    (shelf / f"transcripts/{name}.json").rename(shelf / "transcripts/.1234.partial")
+    (model_folder / f"transcripts/{name}.json").rename(model_folder / "transcripts/.1234.partial")
     run(loaded, asker_factory=(askers := Askers()), resume=True)
-    assert (len(askers.asked), len(list((shelf / "transcripts").iterdir()))) == (1, 12)
+    assert (len(askers.asked), len(list((model_folder / "transcripts").iterdir()))) == (1, 12)
     assert undated(row_of(folder)) == undated(expected)
 
 

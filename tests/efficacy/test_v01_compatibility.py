@@ -173,9 +173,9 @@ def test_a_folder_with_no_runs_compares_but_is_not_judged(tmp_path, cli):
 def test_its_names_for_equal_prompts_and_reordered_rules_are_read(manifest):
     listed = [{"id": "a", "prompt": "Go.", "rules": [ANIMAL, PRINT]}, {"id": "b", "prompt": "Go.", "rules": [PRINT]}]
     loaded = library.load_manifest(manifest(tasks={"tasks": listed}, arms={"nPerArm": 1}))
-    shelf = library.run(loaded, asker_factory=Askers()) / "style/anthropic--m"
-    (shelf / "calls.jsonl").unlink()
-    folder = shelf / "transcripts"
+    model_folder = library.run(loaded, asker_factory=Askers()) / "style/anthropic--m"
+    (model_folder / "calls.jsonl").unlink()
+    folder = model_folder / "transcripts"
     (folder / f"b.{PRINT}.with.0.json").rename(folder / f"a.{PRINT}.with.1.json")
     (folder / "b.-.without.0.json").rename(folder / "a.-.without.2.json")
     (folder / "a.-.without.0.json").write_text(json.dumps(load(folder / "a.-.without.0.json") | {"output": "pass"}))

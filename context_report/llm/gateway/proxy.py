@@ -78,6 +78,8 @@ class Gateway:
 
 
 class _Forwarder(Endpoint):
+    """Handles one request of a sandboxed client."""
+
     server: "_Server"
 
     def do_POST(self) -> None:
@@ -135,6 +137,8 @@ class _Forwarder(Endpoint):
 
 
 class _Server(socketserver.ThreadingUnixStreamServer):
+    """Listens on the Unix socket that the sandbox can reach."""
+
     daemon_threads = True
     request_queue_size = _MOST_CONNECTIONS
 

@@ -76,6 +76,8 @@ class Endpoint(BaseHTTPRequestHandler):
 
 
 class _Handler(Endpoint):
+    """Answers one request from the server's model."""
+
     disable_nagle_algorithm = True
     server: "_Server"
 
@@ -96,6 +98,8 @@ class _Handler(Endpoint):
 
 
 class _Server(ThreadingHTTPServer):
+    """An HTTP server that holds the model for its handlers."""
+
     model: Responder
 
     def handle_error(self, request: Any, client_address: Any) -> None:
