@@ -22,7 +22,7 @@ REPOSITORY = Path(__file__).parent.parent.parent
 @pytest.fixture
 def play(client_program):
     program = str(client_program("claude_code").resolve())
-    code = [Mount(str(REPOSITORY / folder), f"/code/{folder}") for folder in ("context_report", "tests/models")]
+    code = [Mount(str(REPOSITORY / folder), f"/code/{folder}") for folder in ("context_report", "tests/llm")]
 
     def run(*steps, prompts=("hello",), files=None, cwd=None, key=KEY, control=False, **settings):
         steps = [(type(step).__name__, asdict(step)) for step in steps]

@@ -6,8 +6,7 @@ from context_report._util.errors import UnavailableError
 from context_report.llm.protocol import Model, Prompt
 from context_report.llm.registry import open_provider
 
-torch = pytest.importorskip("torch", reason="needs the `local` extra")
-transformers = pytest.importorskip("transformers", reason="needs the `local` extra")
+pytestmark = pytest.mark.slow  # Importing torch is slow too, so it waits until a test runs.
 
 REAL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 WORDS = ["<pad>", "</s>", *"abcdefgh"]
@@ -16,6 +15,8 @@ PROMPTS = [Prompt(text, seed) for seed, text in enumerate(["a", "b c d e f g", "
 
 
 def save(folder, kind, seed=0):
+    import torch
+    import transformers
     from tokenizers import Tokenizer, models, pre_tokenizers
 
     shared = {"vocab_size": len(WORDS), "pad_token_id": 0, "bos_token_id": 0, "eos_token_id": 1}
@@ -43,7 +44,8 @@ def load(folder, **settings):
 @pytest.fixture(autouse=True)
 def one_thread():
     """More only spin, on a machine that runs other tests too."""
-    torch.set_num_threads(1)
+    pytest.importorskip("transformers", reason="needs the `local` extra")
+    pytest.importorskip("torch", reason="needs the `local` extra").set_num_threads(1)
 
 
 @pytest.mark.parametrize("kind", ["llama", "gpt2", "t5"])
