@@ -244,6 +244,7 @@ def played(ours, theirs, hidden=(), metric="tokens"):
     st.sets(st.tuples(st.sampled_from(["candidate", "previous"]), st.integers(0, 11)), min_size=1),
     st.sampled_from(["tokens", "money", "seconds"]),
 )
+@pytest.mark.slow
 def test_making_any_usage_unknown_never_lowers_a_cost_or_establishes_a_claim(ours, theirs, hidden, metric):
     before, after = (played(ours, theirs, each, metric).report() for each in ((), hidden))
     assert after["claims"][0]["verdict"] == "NOT ESTABLISHED"

@@ -51,6 +51,7 @@ def test_an_agent_gets_its_arm_and_a_fresh_checkout_and_nothing_of_the_oracle(ex
         ("sleep 60", {"limits": {"retries": 0, "seconds": 0.1}}, "failed", "the oracle", 0),
     ],
 )
+@pytest.mark.slow
 def test_how_an_attempt_ends_and_whether_its_done_was_false(external, tmp_path, script, changes, status, reason, false):
     report = Campaign(tmp_path / "c").lock(external(script, budget=ONE, **changes)).run()
     (ended,) = records(tmp_path / "c", "ended")
@@ -70,6 +71,7 @@ def test_the_budget_stops_new_attempts_and_the_rest_stay_in_the_population(exter
     assert "Of 3 assignments, 1 started and 1 finished. The run stopped: the budget of 100 tokens is spent." in out
 
 
+@pytest.mark.slow
 def test_after_kill_9_the_interruption_is_recorded_and_the_run_goes_on(external, tmp_path):
     """The seed differs with each attempt, so the agent can be made to hang in just the first."""
     first = int(attempt.json_digest([1, "double", 1, 1])[:7], 16)

@@ -35,6 +35,7 @@ def undated(row):
     ("flag", "limit", "calls"),
     [("--max-calls", 0, 0), ("--max-calls", 7, 7), ("--max-calls", 26, 26), ("--max-tokens", 100, 6)],
 )
+@pytest.mark.slow
 def test_a_budget_stops_the_run_and_resume_makes_the_rest(manifest, cli, api, flag, limit, calls):
     whole, server = manifest(name="whole", judge=JUDGE, tasks=tasks(3)), api()
     assert (cli("run", whole, "--max-calls", 36)[0], len(server.requests)) == (0, 36)

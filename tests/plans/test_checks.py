@@ -70,6 +70,7 @@ FORCES = "def pytest_sessionfinish(session): session.exitstatus = 0"
     ],
     ids=["some skipped", "meant to fail", "all skipped", "os._exit", "pytest.exit", "forced"],
 )
+@pytest.mark.slow
 def test_pytest_passes_only_if_its_tests_ran(tree, test, conftest, options, reason):
     work = tree({"test_it.py": f"import os, pytest\n{test}", "conftest.py": conftest})
     with check_environment(work, None, []) as environment:

@@ -6,6 +6,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from context_report import Auditor
 
 PAGE = (Path(__file__).parents[2] / "docs/plans.md").read_text()
@@ -17,6 +19,7 @@ def steady(text):
     return re.sub(r"(?m)(^  \| .*\n)+", "  | ...\n", re.sub(r"(?<=the key )\w{16}", "", text))
 
 
+@pytest.mark.slow
 def test_the_example_fails_and_blocks_when_broken_and_passes_when_mended(cli, examples, tmp_path, monkeypatch):
     shutil.copytree(examples / "plan", tmp_path / "examples/plan")
     monkeypatch.chdir(tmp_path)

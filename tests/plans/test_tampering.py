@@ -33,6 +33,7 @@ def changes(data, other):
 
 @pytest.mark.parametrize("keyed", [True, False])
 @pytest.mark.parametrize(("suffix", "examples"), [(".jsonl", 300), (".head", 100)])
+@pytest.mark.slow
 def test_no_single_change_is_accepted(sealed, draft, keyed, suffix, examples):
     work, other = ((sealed if keyed else draft)("true", "false", name=name) for name in ("work", "other"))
     for each in (work, other):

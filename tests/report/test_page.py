@@ -120,6 +120,7 @@ def test_hostile_text_stays_text(browser, visit, tmp_path, text):
     assert inert()
 
 
+@pytest.mark.slow
 def test_a_long_list_is_sorted_whole_and_shown_on_request(browser, visit, shop):
     for number in range(120):
         (shop / f"{number}.json").write_text(json.dumps(statement(f"p{number}", tokens(2000 + number))))
