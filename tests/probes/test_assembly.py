@@ -17,6 +17,7 @@ def test_the_public_names_are_these_and_all_resolve():
 
 
 @pytest.mark.parametrize("name", ["push-guard", "leaky-guard", "release-helper", "line-counter", "commit-message"])
+@pytest.mark.slow
 def test_rows_are_the_same_from_any_folder_and_the_subject_is_untouched(examples, tmp_path, measure, monkeypatch, name):
     copy = shutil.copytree(examples / name, tmp_path / "some where" / name)
     before = scan(copy)

@@ -53,6 +53,7 @@ def verdicts(report):
 
 
 @pytest.mark.parametrize("target", CLIENTS)
+@pytest.mark.slow
 def test_cases_in_either_vocabulary(replay, target):
     _, event, tool, field, denial = CLIENTS[target]
     report = replay(target, guard(field, f"echo '{json.dumps(denial)}'"), cases() + cases(event, tool))

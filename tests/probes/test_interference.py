@@ -54,6 +54,7 @@ ALLOW, DENY = {"permissionDecision": "allow"}, {"permissionDecision": "deny"}
         ({"updatedInput": {"command": "a"}}, {"updatedInput": {"command": "a"}}, "*", {}),
     ],
 )
+@pytest.mark.slow
 def test_guards_are_compared_on_calls_that_reach_both(plugin, measure, ours, theirs, matcher, alarms):
     report = measure(plugin("a", says=ours), with_paths=[plugin("b", says=theirs, matcher=matcher)])
     assert report.alarms("interference") == alarms

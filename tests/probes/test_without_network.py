@@ -44,6 +44,7 @@ def plugin(tree):
 
 
 @pytest.mark.parametrize(("code", "reachability"), [(0, "PASSED"), (7, "NotAvailable")])
+@pytest.mark.slow
 def test_a_quiet_failure_to_connect_is_no_fault_and_no_zero(plugin, measure, code, reachability):
     subject = plugin("SessionStart", code)
     offline = measure(subject)

@@ -197,6 +197,7 @@ TWINS = [
 
 
 @pytest.mark.parametrize(("broken", "fixed", "finding", "cause"), TWINS)
+@pytest.mark.slow
 def test_twins_are_told_apart(tree, broken, fixed, finding, cause):
     if finding == "shell-syntax" and Path("/bin/sh").resolve().name != "dash":
         pytest.skip("needs dash as /bin/sh")

@@ -30,6 +30,7 @@ def settings(command):
         ("codex_cli", '"$(git rev-parse --show-toplevel)"/.claude/hooks/guard.sh', {}),
     ],
 )
+@pytest.mark.slow
 def test_project_settings(tree, measure, target, command, alarms):
     path = ".claude/settings.json" if target == "claude_code" else ".codex/hooks.json"
     folder = tree({path: settings(command), ".claude/hooks/guard.sh": GUARD})
@@ -55,6 +56,7 @@ def test_a_single_script_with_its_helper_and_cases(tree, measure):
         ("['toolInput']", "PreToolUse(Bash)", {"crash": "error"}),
     ],
 )
+@pytest.mark.slow
 def test_a_single_script_is_given_an_event_that_it_was_written_for(tree, measure, read, fired_on, alarms):
     script = f"#!/usr/bin/env python3\nimport json, sys\njson.load(sys.stdin){read}\n"
     report = measure(tree({"hook.py": script}) / "hook.py", subject_kind="hook")
