@@ -23,7 +23,10 @@ def test_the_v01_token_rows_hold_to_the_hash(vectors, vector_subject, measure):
         subject = vector_subject(case, str(number))
         row = measure(subject, subject_kind=case["kind"], tokenizer="approx-regex-v1")["cost.context_tokens"]
         row.pop("reasoning", None)
-        row.get("conditions", {}).pop("evidence", None)
+        conditions = row.pop("conditions")
+        released = {name: value for name, value in conditions.items() if name not in ("evidence", "methodVersion")}
+        if released:
+            row["conditions"] = released
         assert row == case["row"]
 
 

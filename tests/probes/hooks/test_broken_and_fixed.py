@@ -196,8 +196,14 @@ TWINS = [
 ]  # fmt: skip
 
 
-@pytest.mark.parametrize(("broken", "fixed", "finding", "cause"), TWINS)
-@pytest.mark.slow
+def sampled(cases, step):
+    """Return the cases with all but one in each `step` marked slow."""
+    slow = [pytest.param(*case.values, id=case.id, marks=pytest.mark.slow) for case in cases]
+    slow[::step] = cases[::step]
+    return slow
+
+
+@pytest.mark.parametrize(("broken", "fixed", "finding", "cause"), sampled(TWINS, 5))
 def test_twins_are_told_apart(tree, broken, fixed, finding, cause):
     if finding == "shell-syntax" and Path("/bin/sh").resolve().name != "dash":
         pytest.skip("needs dash as /bin/sh")
