@@ -54,6 +54,7 @@ def test_a_run_stopped_before_its_last_verdict_is_not_regraded_into_a_result(man
 
 
 @pytest.mark.parametrize("at", random.Random(4).sample(range(5, 60), 2))
+@pytest.mark.slow
 def test_a_killed_run_repeats_only_the_calls_in_flight(manifest, cli, api, at):
     settings = {"models": [{**MODEL, "concurrency": 4}], "judge": {**JUDGE, "concurrency": 4}, "tasks": tasks(8)}
     whole, needed = manifest(name="whole", **settings), api()

@@ -70,6 +70,7 @@ def test_an_empty_store_says_so(tmp_path, plot):
 
 
 @each_plot
+@pytest.mark.slow
 def test_files_are_the_same_whatever_the_users_settings(tmp_path, plot):
     tables = opened(tmp_path, [statement("a", gap=True), statement("b", always=0)])
     plot(tables, out=tmp_path / "one" / "v1.2")
@@ -90,6 +91,7 @@ def test_odd_names_stay_text(tmp_path, plot):
 
 @each_plot
 @pytest.mark.parametrize("count", [1, 150, 250])
+@pytest.mark.slow
 def test_figures_stay_legible(tmp_path, plot, count):
     statements = [
         statement(f"a-plugin-of-some-length-{n}", always=n * 7 % 900, on_demand=n**2, samples=[n + 1, 2 * n + 2])
