@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from context_report.analysis.coverage import simulate_coverage
     from context_report.analysis.figures.campaigns import plot_campaign_cost, plot_campaign_latency
     from context_report.analysis.figures.completions import plot_completions
-    from context_report.analysis.figures.coverage import plot_coverage
     from context_report.analysis.figures.faults import plot_faults
+    from context_report.analysis.figures.interval_coverage import plot_coverage
     from context_report.analysis.figures.latency import plot_latency
     from context_report.analysis.figures.launchers import plot_launchers
     from context_report.analysis.figures.lift import plot_lift
@@ -89,7 +89,7 @@ _HOMES = {
     "plot_campaign_cost": "analysis.figures.campaigns",
     "plot_campaign_latency": "analysis.figures.campaigns",
     "plot_completions": "analysis.figures.completions",
-    "plot_coverage": "analysis.figures.coverage",
+    "plot_coverage": "analysis.figures.interval_coverage",
     "plot_faults": "analysis.figures.faults",
     "plot_latency": "analysis.figures.latency",
     "plot_launchers": "analysis.figures.launchers",

@@ -10,7 +10,7 @@ from context_report.artifacts.hook_matchers import check_own_server_names, repor
 from context_report.artifacts.launched_programs import trace_hook, trace_server
 from context_report.artifacts.listing import apply_listing_budget
 from context_report.artifacts.plugin import read_plugin
-from context_report.artifacts.shipped_files import files_to_ship, infer_mount
+from context_report.artifacts.sandbox_files import files_to_ship, infer_mount
 from context_report.artifacts.source import Source
 from context_report.artifacts.standalone_configs import read_standalone_hook, read_standalone_server
 from context_report.artifacts.standalone_instructions import read_standalone_instructions

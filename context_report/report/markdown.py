@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from context_report._util.text import counted, markdown_table, markdown_text, one_line
 from context_report.report.calibration import summarise_calibration
-from context_report.report.source import ReportedStatement, ReportInput, StoreEntry
+from context_report.report.inputs import ReportedStatement, ReportInput, StoreEntry
 from context_report.statement.model import MEASURED, UNMEASURED, Row
 from context_report.statement.overview import NO_REASON, RESULTS_CAVEAT, GapGroup, MergedFinding
 from context_report.statement.summary import describe_evidence, summarise_row

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import IO
 
 from context_report._util.errors import InputError
-from context_report.report.source import Source, read_source
+from context_report.report.inputs import Source, read_source
 
 FORMATS = ("text", "markdown", "sarif", "html")
 

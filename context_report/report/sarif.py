@@ -15,7 +15,7 @@ from context_report._util.errors import InputError
 from context_report._util.files import dump_json
 from context_report._util.text import encodable, one_line
 from context_report._version import __version__
-from context_report.report.source import ReportedStatement, ReportInput
+from context_report.report.inputs import ReportedStatement, ReportInput
 from context_report.statement.finding_ids import find_finding
 from context_report.statement.findings import SEVERITIES
 from context_report.statement.overview import MergedFinding

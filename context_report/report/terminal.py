@@ -12,7 +12,7 @@ from rich.text import Text
 
 from context_report._util.text import printable
 from context_report.report.calibration import summarise_calibration
-from context_report.report.source import StoreEntry
+from context_report.report.inputs import StoreEntry
 from context_report.statement.findings import Finding, Gap
 from context_report.statement.model import MEASURED, UNMEASURED, Row, Statement
 from context_report.statement.overview import Overview, describe_disagreement

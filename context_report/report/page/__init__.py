@@ -10,8 +10,8 @@ from importlib.resources import files
 from jinja2 import Environment, StrictUndefined
 
 from context_report._version import __version__
+from context_report.report.inputs import ReportInput
 from context_report.report.page.contents import page_contents
-from context_report.report.source import ReportInput
 
 
 def html_report(report: ReportInput) -> str:

@@ -5,8 +5,8 @@ from typing import Any
 from context_report._util.text import one_line
 from context_report.analysis.columns import as_count, as_number
 from context_report.report.calibration import summarise_calibration
+from context_report.report.inputs import ReportedStatement, ReportInput, StoreEntry
 from context_report.report.page.charts import charts
-from context_report.report.source import ReportedStatement, ReportInput, StoreEntry
 from context_report.statement.model import Row
 from context_report.statement.overview import NO_REASON
 from context_report.statement.schema import ATTRIBUTES, extension_attribute
