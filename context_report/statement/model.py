@@ -7,6 +7,7 @@ from typing import Any, Literal, Self, TypeVar
 
 from context_report.statement.efficacy_values import EfficacyValues, TriggerValues
 from context_report.statement.findings import Finding, Gap
+from context_report.statement.guard_values import GuardValues
 from context_report.statement.records import Record, json_key, not_stored
 from context_report.statement.schema import PREDICATE_TYPE, STATEMENT_TYPE, extension_attribute
 from context_report.statement.values import (
@@ -43,6 +44,7 @@ _VALUES: dict[str, type[Values]] = {
     "interference": InterferenceValues,
     "efficacy": EfficacyValues,
     "x-trigger": TriggerValues,
+    "x-guard": GuardValues,
 }
 _VALUES |= {extension_attribute(name): kind for name, kind in _VALUES.items() if not name.startswith("x-")}
 
