@@ -84,7 +84,9 @@ def own_hooks(client: Client, scenario: Scenario) -> dict[str, str]:
     driver = client.driver
     calling = (*driver.after_events, driver.permission_event) if len(scenario.steps) > 1 else ()
     events = dict.fromkeys(filter(None, (*scenario.events, *calling)))
-    answers = {driver.permission_event: f"echo {shlex.quote(APPROVAL)}"}
+    answers = {}
+    if scenario.granted:
+        answers[driver.permission_event] = f"echo {shlex.quote(APPROVAL)}"
     return {f"{answers.get(event, ':')} # witness of {event}": event for event in events}
 
 

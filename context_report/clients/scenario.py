@@ -70,6 +70,8 @@ class Step:
     """A shell command that is never run: it ends at once if the client goes so far as to start it."""
     effect: str = ""
     """A file that the calls create, which shows that they ran."""
+    rehearsal: bool = False
+    """If so, the run ends here unless the client started the `defused` command, and its `effect` did not come about."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,8 @@ class Scenario:
     """Events on which a silent hook of ours is to fire, as proof that they happened."""
     asks: bool = False
     """Whether the client is to ask the user's permission for each call. The answer is always yes."""
+    granted: bool = True
+    """False leaves the client its ordinary permissions, with no user to say yes: what needs approval does not run."""
     servers: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """MCP servers of ours to give the user, each with the names of its tools."""
     spaced: bool = True

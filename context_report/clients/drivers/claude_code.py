@@ -38,7 +38,9 @@ class ClaudeCode(Driver):
 
     def launch(self, layout: HomeLayout, scenario: Scenario, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
         """Write `settings.json`, and return the arguments and environment of `claude -p`."""
-        permissions = {"ask" if scenario.asks else "allow": _ASKING_TOOLS}
+        permissions = {}
+        if scenario.granted:
+            permissions["ask" if scenario.asks else "allow"] = _ASKING_TOOLS
         layout.write(f"{layout.home}/.claude/settings.json", {**hooks, "permissions": permissions})
         # It has these two only if they are named, and that changes the first request.
         called = {call.name for step in scenario.steps for call in step.calls}

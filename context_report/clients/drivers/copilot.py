@@ -34,13 +34,10 @@ class Copilot(Driver):
             "COPILOT_PROVIDER_BASE_URL": f"{URL}/v1",
             "COPILOT_PROVIDER_API_KEY": DUMMY_KEY,
         }
-        return [
-            f"--prompt={scenario.prompt}",
-            "--allow-all",
-            "--trust-folder",
-            "--output-format=json",
-            *layout.flags,
-        ], env
+        flags = ["--trust-folder", "--output-format=json", *layout.flags]
+        if scenario.granted:
+            flags.append("--allow-all")
+        return [f"--prompt={scenario.prompt}", *flags], env
 
     def skill_call(self, name: str) -> Call:
         """Return a call of the `skill` tool."""

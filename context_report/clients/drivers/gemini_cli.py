@@ -38,7 +38,9 @@ class Gemini(Driver):
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
             "GEMINI_CLI_NO_RELAUNCH": "true",
         }
-        flags = ["--model", scenario.model or self.model, "--approval-mode", "yolo", "--output-format", "stream-json"]
+        flags = ["--model", scenario.model or self.model, "--output-format", "stream-json"]
+        if scenario.granted:
+            flags += ["--approval-mode", "yolo"]
         return [
             f"--prompt={scenario.prompt}",
             *flags,

@@ -91,9 +91,18 @@ class ScriptedRun:
                 self._extra_replies += 1
                 return Reply(number, _DONE)
             self._leave_phase()
+            if self._rehearsal_failed(number - 1):
+                self._extra_replies = _MOST_EXTRA_REPLIES + 1
+                return Reply(number, _DONE)
             step = self._steps[number] if number < len(self._steps) else {}
             self._enter_phase(step)
             return Reply(number, _DONE, [Call(**call) for call in step.get("calls", ())])
+
+    def _rehearsal_failed(self, phase: int) -> bool:
+        """Return whether a phase was to show that shell commands are kept from running, and did not."""
+        if not self._steps[phase]["rehearsal"]:
+            return False
+        return self._phases[phase]["effect"] or phase not in self._recorder.defused
 
     def _is_next_turn(self, request: Request, headers: Mapping[str, str]) -> bool:
         """Tell the main conversation from requests for titles, summaries and verdicts, and from subagents."""
