@@ -72,6 +72,20 @@ def read_shell(source: str, variables: Mapping[str, str], project: str) -> Shell
     return visitor.summary
 
 
+def simple_command(source: str) -> list[str]:
+    """Return the words of `source` as they are written, if it is one command with no redirection or assignment."""
+    data = source.encode("utf-8", "replace")
+    if len(source) > MAX_SOURCE_CHARACTERS or not _is_affordable(data):
+        return []
+    root = _parser().parse(data).root_node
+    if root.has_error or [child.type for child in root.children] != ["command"]:
+        return []
+    parts = root.children[0].children
+    if any(part.type == "variable_assignment" or part.type.endswith("redirect") for part in parts):
+        return []
+    return [_text(part) for part in parts]
+
+
 def _is_affordable(data: bytes) -> bool:
     """Return whether the parser gets through `data` within a fixed amount of work.
 

@@ -26,6 +26,8 @@ class HookInput:
     extra: Mapping[str, Any] = field(default_factory=dict)
     file: str = ""
     """A file to make in the project first, because the input names it."""
+    blanks: Sequence[str] | None = None
+    """If given, only these blanks are filled, in `extra` as well as in `input`. Other braces are text."""
 
     @property
     def label(self) -> str:
@@ -70,6 +72,11 @@ class HookInput:
     def payload(self, places: Mapping[str, str]) -> bytes:
         """Return what the client writes to a hook's stdin. `places` gives cwd, project, file and so on."""
         tool_input = fill(self.tool_input, places)
+        extra = dict(self.extra)
+        if self.blanks is not None:
+            named = {name: place for name, place in places.items() if name in self.blanks}
+            tool_input = fill(self.tool_input, named)
+            extra = fill(extra, named)
         values = {
             **places,
             "event": self.event.name,
@@ -83,7 +90,7 @@ class HookInput:
             payload[self.event.matches] = self.value
         if self.event.only_tool:
             payload |= tool_input
-        return json.dumps(payload | dict(self.extra), separators=(",", ":")).encode() + b"\n"
+        return json.dumps(payload | extra, separators=(",", ":")).encode() + b"\n"
 
 
 def _is_named(tool: str, rule: str) -> bool:
@@ -176,13 +183,13 @@ def hook_inputs_of_case(
         value = str(fields.get(event.matches, usual_value))
         if event.matches == "tool" or event.only_tool:
             if tool and event.only_tool in ("", tool.name):
-                found.append(HookInput(event, tool, value, _with_own_field_names(tool, fields)))
+                found.append(HookInput(event, tool, value, with_own_field_names(tool, fields)))
         else:
             found.append(HookInput(event, value=value, extra=fields))
     return found
 
 
-def _with_own_field_names(tool: Tool, fields: Mapping[str, Any]) -> dict[str, Any]:
+def with_own_field_names(tool: Tool, fields: Mapping[str, Any]) -> dict[str, Any]:
     """Put a case's input under this client's field names, where it is written in Claude Code's."""
     if tool.takes_patch and "file_path" in fields:
         return {"command": _patch(fields)}

@@ -54,6 +54,7 @@ class Installation:
         }
         self.places = {
             "project": project,
+            "home": f"{self.sandbox.root}/home",
             "plugin": self.expand_placeholders(artifact.plugin_root),
             "data": f"{self.base}/data",
             "file": f"{project}/a.txt",

@@ -30,3 +30,5 @@ class Call:
     """Its texts may hold the blanks `{project}` and `{home}`."""
     harmless: bool = False
     origin: Origin = "battery"
+    file: str = ""
+    """A file in the project that must exist for the call, where no `file_path` in the input names it."""
