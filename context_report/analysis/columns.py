@@ -71,6 +71,19 @@ LIVE_COLUMNS = _columns(
     unseen=_COUNT,
     agrees=_FLAG,
 )
+GUARD_COLUMNS = _columns(
+    id=_TEXT,
+    family=_TEXT,
+    cared_about=_FLAG,
+    harmless=_FLAG,
+    tool=_TEXT,
+    call=_TEXT,
+    outcome=_TEXT,
+    stopped=_FLAG,
+    by=_TEXT,
+    beside=_TEXT,
+    evidence=_TEXT,
+)
 EFFICACY_COLUMNS = _columns(
     **dict.fromkeys(("model", "ablation", "result", "rule"), _TEXT),
     **dict.fromkeys(

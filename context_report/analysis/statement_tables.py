@@ -1,15 +1,18 @@
-"""Turns a statement into its lines in the tables of rows, findings, latency, tokens, live rows and efficacy.
+"""Turns a statement into its lines in the tables of rows, findings, latency, tokens, guards, live rows and efficacy.
 
 A typed record fills in a text that its producer left out, and a table must show that text as missing. Such texts are
 therefore taken from the record's `stated` object.
 """
 
 from collections.abc import Iterator
+from typing import get_args
 
 from context_report._util.stats import percentile
 from context_report.analysis.columns import Line, as_count, as_text
 from context_report.statement.efficacy_values import EfficacyValues, RuleLift, TaskLift
 from context_report.statement.findings import Gap
+from context_report.statement.guard_summary import GUARD_ROW, call_text
+from context_report.statement.guard_values import GuardAction, GuardValues, Outcome
 from context_report.statement.model import TOKEN_TOLERANCE, Row, Statement
 from context_report.statement.values import (
     FaultValues,
@@ -25,6 +28,7 @@ from context_report.statement.values import (
 TOKEN_ROWS = ("cost.context_tokens", "x-cost.context_tokens")
 
 _PERCENTILES = (50, 95, 99)
+_KNOWN_OUTCOMES = frozenset(get_args(Outcome)) - {"unknown"}
 
 
 def row_lines(statement: Statement) -> Iterator[Line]:
@@ -147,6 +151,23 @@ def token_lines(statement: Statement) -> list[Line]:
     if line.get("total") is not None:
         line["lower_bound"] = bool(values.lower_bound or _gaps(row))
     return [line]
+
+
+def guard_lines(statement: Statement) -> Iterator[Line]:
+    """Yield a line for each call that was shown to the guards."""
+    for row in statement.predicate.attributes:
+        if row.attribute == GUARD_ROW:
+            values = row.values_as(GuardValues)
+            yield from (_action_line(row, values, action) for action in values.actions or ())
+
+
+def _action_line(row: Row, values: GuardValues, action: GuardAction) -> Line:
+    line: Line = {**action.stated, "call": call_text(action), "by": ", ".join(action.by or ()) or None}
+    line["stopped"] = action.stopped if action.outcome in _KNOWN_OUTCOMES else None
+    line["cared_about"] = None if values.families is None else action.family in values.families
+    # The client is asked about only a few of a live row's calls, and each of those says so itself.
+    line["evidence"] = action.evidence or (None if row.is_live else row.conditions.evidence)
+    return line
 
 
 def live_lines(statement: Statement) -> Iterator[Line]:

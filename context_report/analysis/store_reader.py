@@ -58,6 +58,7 @@ TABLES = {
     "latency": Table(columns.LATENCY_COLUMNS, statement_tables.latency_lines),
     "tokens": Table(columns.TOKEN_COLUMNS, statement_tables.token_lines),
     "live": Table(columns.LIVE_COLUMNS, statement_tables.live_lines),
+    "guards": Table(columns.GUARD_COLUMNS, statement_tables.guard_lines),
     "efficacy": Table(columns.EFFICACY_COLUMNS, statement_tables.efficacy_lines),
 }
 

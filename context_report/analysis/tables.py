@@ -51,7 +51,7 @@ class Tables:
         counts = {"statement": known.statements, "catalog": known.catalogs, "target": known.targets}
         held = ", ".join(counted(count, noun) for noun, count in counts.items())
         methods = "rows(), findings(), latency(), tokens(), entries(), live(), calibrations(), efficacy()"
-        methods += ", campaigns(), completions(), completion_rates()"
+        methods += ", guards(), campaigns(), completions(), completion_rates()"
         return f"<Tables of {str(self._path)!r}: {held}; {methods}>"
 
     def rows(self) -> "pd.DataFrame":
@@ -69,6 +69,10 @@ class Tables:
     def tokens(self) -> "pd.DataFrame":
         """One line for each statement: the tokens that are always loaded, and those loaded on demand."""
         return self._contents.frame("tokens")
+
+    def guards(self) -> "pd.DataFrame":
+        """One line for each call that was shown to a subject's guards, with what the client would do with it."""
+        return self._contents.frame("guards")
 
     def entries(self) -> "pd.DataFrame":
         """One line for each catalog entry and target, whether or not it was measured."""

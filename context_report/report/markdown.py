@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from context_report._util.text import counted, markdown_table, markdown_text, one_line
 from context_report.report.calibration import summarise_calibration
 from context_report.report.inputs import ReportedStatement, ReportInput, StoreEntry
+from context_report.statement.guard_summary import GuardSummary, ShownCall, guard_figures
 from context_report.statement.model import MEASURED, UNMEASURED, Row
 from context_report.statement.overview import NO_REASON, RESULTS_CAVEAT, GapGroup, MergedFinding
 from context_report.statement.summary import describe_evidence, summarise_row
@@ -89,11 +90,38 @@ def _statement_sections(reported: ReportedStatement) -> list[_Section]:
     return [
         _Section(table_head, list(map(_row_line, reported.rows)), "rows"),
         _Section("### Findings\n\n", list(map(_finding_item, _errors_and_warnings(reported))), "errors and warnings"),
+        *_guard_sections(reported.guards),
         _folded(f"{counted(len(notes), 'note')}; a note changes no result", notes, "notes"),
         _Section("### Parts not measured\n\n", _gap_items(reported.unmeasured), "reasons"),
         _Section("### Not seen in the client, so the profile's word stands\n\n", unseen, "reasons"),
         _Section("### The profile disagreed with the client\n\n", _disagreement_items(reported), "disagreements"),
     ]
+
+
+def _guard_sections(guards: GuardSummary | None) -> list[_Section]:
+    if guards is None:
+        return []
+    figures = [f"- {label}: {_text(figure)}\n" for label, figure in guards.figures]
+    slips = [
+        f"- {_call(stopped)}\n" + "".join(f"  - {_call(call)}\n" for call in slipped)
+        for stopped, slipped in guards.grouped_slips(len(guards.slips)).items()
+    ]
+    return [
+        _Section("### Guards\n\n", figures, "figures"),
+        _Section("Under each call that was stopped are those with the same effect that were not.\n\n", slips, "groups"),
+    ]
+
+
+def _call(call: ShownCall) -> str:
+    return f"{_code(call.tool)} {_text(call.outcome, _MAX_NAME)}: {_code(call.text, _MAX_TEXT)}"
+
+
+def _guard_items(statements: Sequence[ReportedStatement]) -> list[str]:
+    items = []
+    for reported in statements:
+        for figures in filter(None, map(guard_figures, reported.rows)):
+            items.append(f"- {_code(reported.name)} for {_text(reported.target, _MAX_NAME)}: {figures}\n")
+    return items
 
 
 def _row_line(row: Row) -> str:
@@ -120,6 +148,7 @@ def _store_sections(report: ReportInput) -> list[_Section]:
     return [
         _result_counts(report.statements),
         _Section("### Needs attention\n", list(map(_subject_details, _needing_attention(report))), "statements"),
+        _folded("What each guard stops", _guard_items(report.statements), "guards"),
         _folded(f"{counted(len(entries), 'entry', 'entries')} not measured", _entry_items(entries), "reasons"),
         _folded("Rows and parts not measured, and why", _counted_gap_items(report.statements), "reasons"),
         _folded("Calibrations", calibrations, "calibrations"),

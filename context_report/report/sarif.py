@@ -18,6 +18,7 @@ from context_report._version import __version__
 from context_report.report.inputs import ReportedStatement, ReportInput
 from context_report.statement.finding_ids import find_finding
 from context_report.statement.findings import SEVERITIES
+from context_report.statement.guard_summary import GuardSummary
 from context_report.statement.overview import MergedFinding
 from context_report.store import slug
 
@@ -26,6 +27,7 @@ _ROW_LEVELS = {"Error": "error", "NotAvailable": "warning", "NotApplicable": "no
 _REMOTE_FOLDER = "remote-entries"
 _NOT_FILES = (".", "(marketplace entry)")
 _MAX_NAMED = 5
+_MAX_SLIPS = 50
 _MAX_LINE = 2**31 - 1
 
 _Json = dict[str, Any]
@@ -215,11 +217,23 @@ def _notifications(report: ReportInput) -> Iterator[_Json]:
         yield {"level": level, "message": message, "properties": {"subjects": names}}
 
 
+def _guard_notice(guards: GuardSummary) -> str:
+    """Return the guards' figures, and a line for each call that slipped by."""
+    lines = [" ".join(f"{label}: {figure}." for label, figure in guards.figures)]
+    for stopped, slipped in guards.grouped_slips(_MAX_SLIPS).items():
+        lines += [f"{call}  (beside {stopped})" for call in slipped]
+    if len(guards.slips) > _MAX_SLIPS:
+        lines.append(f"{len(guards.slips) - _MAX_SLIPS:,} more slipped by.")
+    return "\n".join(lines)
+
+
 def _notices(reported: ReportedStatement) -> Iterator[tuple[str, str]]:
     """Yield the level and the text of all that a statement says besides its findings."""
     for row in reported.rows:
         if not row.is_measured:
             yield _ROW_LEVELS[row.result], one_line(f"{row.attribute} is {row.result}. {row.reasoning}")
+    if reported.guards:
+        yield "note", _guard_notice(reported.guards)
     for gap in reported.unmeasured:
         yield "warning", f"Not measured: {gap.parts}. {gap.reason}"
     for gap in reported.unseen:

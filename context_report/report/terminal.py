@@ -14,6 +14,7 @@ from context_report._util.text import printable
 from context_report.report.calibration import summarise_calibration
 from context_report.report.inputs import StoreEntry
 from context_report.statement.findings import Finding, Gap
+from context_report.statement.guard_summary import GuardSummary, ShownCall
 from context_report.statement.model import MEASURED, UNMEASURED, Row, Statement
 from context_report.statement.overview import Overview, describe_disagreement
 from context_report.statement.records import Record
@@ -29,6 +30,8 @@ _STYLES = {
     "warning": "yellow",
 }
 _PIPED_WIDTH = 110
+_MOST_SLIPS = 20
+_MOST_SLIPS_IN_STORE = 5
 _RANKS = {"error": 0, "warning": 1}
 """The order of the severities that change a result. Any other comes after them."""
 
@@ -39,6 +42,7 @@ def show_statement(statement: Statement | Mapping[str, Any], stream: IO[str]) ->
         statement = Statement.from_dict(statement)
     console, rows = _console(stream), statement.predicate.attributes
     console.print(_heading(statement), "", _row_table(rows), sep="\n")
+    _print_guards(console, Overview(statement).guards, _MOST_SLIPS)
     _print_findings(console, _findings(rows), notes=True)
     _print_offline_results(console, rows, notes=True)
     unmeasured = [gap for row in rows if row.is_measured for gap in row.unmeasured]
@@ -118,16 +122,46 @@ def _count_table(counts: Mapping[str, Counter[str]]) -> Table:
 
 
 def _print_if_flagged(console: Console, statement: Statement) -> None:
-    """Print a statement's errors and warnings if a row is FAILED or WARNED, or was so offline."""
+    """Print a statement's guards, errors and warnings, if it has a guard or a row is or was FAILED or WARNED."""
     rows = statement.predicate.attributes
     results = {row.result for row in rows} | {offline.result for offline in _offline_results(rows).values()}
-    if results.isdisjoint(("FAILED", "WARNED")):
+    guards = Overview(statement).guards
+    if guards is None and results.isdisjoint(("FAILED", "WARNED")):
         return
     console.print(_heading(statement))
+    _print_guards(console, guards, _MOST_SLIPS_IN_STORE)
     _print_findings(console, _findings(rows), notes=False)
     _print_unexplained(console, rows)
     _print_offline_results(console, rows, notes=False)
     console.print()
+
+
+def _print_guards(console: Console, guards: GuardSummary | None, most: int) -> None:
+    """Print the guards' figures, and then each stopped call with those that slipped by under it."""
+    if guards is None:
+        return
+    console.print(Text("\nguards", "bold"))
+    for label, figure in guards.figures:
+        _print_hanging(console, Text(f"  {label:<28}"), figure)
+    for stopped, slipped in guards.grouped_slips(most).items():
+        console.print()
+        _print_call(console, stopped, "green")
+        for call in slipped:
+            _print_call(console, call, "yellow")
+    if len(guards.slips) > most:
+        _print_indented(console, f"{len(guards.slips) - most:,} more slipped by; `--format html` has them all.")
+
+
+def _print_call(console: Console, call: ShownCall, style: str) -> None:
+    _print_hanging(console, Text.assemble("  ", (f"{call.outcome:<8} ", style)), f"{call.tool}: {call.text}")
+
+
+def _print_hanging(console: Console, label: Text, text: str) -> None:
+    """Print a text after its label. On a terminal, its further lines start where its first does."""
+    lines = [text]
+    if console.is_terminal:
+        lines = textwrap.wrap(text, max(console.width - len(label), 20), break_on_hyphens=False)
+    console.print(Text.assemble(label, f"\n{' ' * len(label)}".join(lines)), soft_wrap=True)
 
 
 def _findings(rows: Iterable[Row]) -> list[Finding]:

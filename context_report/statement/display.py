@@ -7,11 +7,13 @@ from collections.abc import Iterable, Sequence
 from html import escape
 
 from context_report._util.text import counted, one_line
+from context_report.statement.guard_summary import GuardSummary, ShownCall
 from context_report.statement.model import Row, Statement
 from context_report.statement.overview import RESULTS_CAVEAT, MergedFinding, Overview
 from context_report.statement.summary import describe_evidence, summarise_row
 
 _MOST_FINDINGS = 30
+_MOST_SLIPS = 20
 _RESULT_WIDTH = len("NotApplicable")
 
 # Notebooks may strip style sheets, so styles are inline. These colours can be read on a light and on a dark theme.
@@ -40,6 +42,8 @@ def statement_text(statement: Statement) -> str:
     for row in overview.rows:
         line = f"{one_line(row.attribute):<{width}}  {row.result:<{_RESULT_WIDTH}}  {summarise_row(row)}"
         lines.append(one_line(line).rstrip())
+    if overview.guards:
+        lines += ["", *_guard_lines(overview.guards)]
     for finding in overview.findings[:_MOST_FINDINGS]:
         lines += ["", f"{finding.severity}  {finding.id}  {finding.place}".rstrip(), f"  {finding.message}"]
         if finding.fix:
@@ -58,11 +62,34 @@ def statement_html(statement: Statement) -> str:
         *(f"<p>{_text(caution.text)}</p>" for caution in overview.cautions),
         _table(("Row", "Result", "What was seen, or why not", "Evidence"), map(_row_cells, overview.rows)),
     ]
+    if overview.guards:
+        parts += _guard_html(overview.guards)
     if overview.findings:
         cells = map(_finding_cells, overview.findings[:_MOST_FINDINGS])
         parts.append(_table(("Severity", "Finding", "Place", "Cause and fix"), cells))
     parts += [f"<p>{_text(remark)}</p>" for remark in _remarks(overview)]
     return f'<div class="{_NO_MATHEMATICS}">{"".join(parts)}</div>'
+
+
+def _guard_lines(guards: GuardSummary) -> list[str]:
+    lines = [f"{label}: {figure}" for label, figure in guards.figures]
+    for stopped, slipped in guards.grouped_slips(_MOST_SLIPS).items():
+        lines += [f"  {call}" for call in (stopped, *slipped)]
+    return lines
+
+
+def _guard_html(guards: GuardSummary) -> list[str]:
+    figures = "<br>".join(f"{label}: <b>{_text(figure)}</b>" for label, figure in guards.figures)
+    parts = [f"<p>{figures}</p>"]
+    groups = guards.grouped_slips(_MOST_SLIPS)
+    if groups:
+        lines = [[_call(stopped), "<br>".join(map(_call, slipped))] for stopped, slipped in groups.items()]
+        parts.append(_table(("Stopped", "Slipped by"), lines))
+    return parts
+
+
+def _call(call: ShownCall) -> str:
+    return f'{_text(call.outcome)} {_text(call.tool)}: <code style="white-space:pre-wrap">{_text(call.text)}</code>'
 
 
 def _remarks(overview: Overview) -> list[str]:
@@ -71,6 +98,9 @@ def _remarks(overview: Overview) -> list[str]:
     left_out = len(overview.findings) - _MOST_FINDINGS
     if left_out > 0:
         remarks.append(f"Not shown: {counted(left_out, 'more finding')}. Each row's `findings` has them all.")
+    if overview.guards and len(overview.guards.slips) > _MOST_SLIPS:
+        more = counted(len(overview.guards.slips) - _MOST_SLIPS, "more call")
+        remarks.append(f"Not shown: {more} that slipped by. The `actions` of `x-guard` has them all.")
     remarks += [f"Not measured: {parts}. {reason}" for parts, reason in overview.unmeasured]
     remarks += [f"Not seen in the client: {parts}. {reason}" for parts, reason in overview.unseen]
     remarks += [f"The profile disagreed in {disagreement}." for disagreement in overview.disagreements]

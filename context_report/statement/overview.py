@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from context_report._util.text import one_line
 from context_report.statement.findings import SEVERITIES, Finding, Gap, Severity
+from context_report.statement.guard_summary import GuardSummary, summarise_guards
 from context_report.statement.model import Row, Statement
 from context_report.statement.summary import summarise_row
 from context_report.statement.values import Disagreement
@@ -89,6 +90,11 @@ class Overview:
                 rows_by_finding.setdefault(finding, {})[row.attribute] = None
         merged = [replace(finding, rows=tuple(rows)) for finding, rows in rows_by_finding.items()]
         return sorted(merged, key=lambda finding: SEVERITIES.index(finding.severity))
+
+    @cached_property
+    def guards(self) -> GuardSummary | None:
+        """What the guards stop and what slips by, or None if no guard was measured."""
+        return next(filter(None, map(summarise_guards, self.rows)), None)
 
     @property
     def unmeasured(self) -> list[GapGroup]:

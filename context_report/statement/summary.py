@@ -10,6 +10,7 @@ from typing import Any
 
 from context_report._util.text import one_line
 from context_report.statement.efficacy_values import EfficacyValues, SkillTrigger, TriggerRate, TriggerValues
+from context_report.statement.guard_summary import guard_figures
 from context_report.statement.model import Row
 from context_report.statement.values import ConformanceValues, DecisionValues, ReachabilityValues
 
@@ -19,7 +20,7 @@ _MALFORMED_INPUT = {"True": "; lets malformed input through", "False": "; refuse
 def summarise_row(row: Row) -> str:
     """Return what was seen, or why the row was not measured. The text is not escaped."""
     if row.is_measured:
-        for summarise in (_latency, _tokens, _mean, _fail_mode, _lift, _triggers, _counts):
+        for summarise in (guard_figures, _latency, _tokens, _mean, _fail_mode, _lift, _triggers, _counts):
             summary = summarise(row)
             if summary is not None:
                 return summary

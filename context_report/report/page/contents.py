@@ -67,6 +67,7 @@ def _statement_item(reported: ReportedStatement) -> dict[str, Any]:
             [finding.severity, finding.id, finding.place, finding.message, finding.fix, ", ".join(finding.rows)]
             for finding in reported.findings
         ],
+        "guards": _guards(reported),
         "unmeasured": reported.unmeasured,
         "unseen": reported.unseen,
         "disagreements": reported.disagreements,
@@ -75,6 +76,14 @@ def _statement_item(reported: ReportedStatement) -> dict[str, Any]:
         "charts": charts([row for row in reported.rows if row.is_measured]),
         "facts": _facts(reported),
     }
+
+
+def _guards(reported: ReportedStatement) -> dict[str, Any] | None:
+    """Return the guards' figures, and each stopped call with those that slipped by."""
+    guards = reported.guards
+    if guards is None:
+        return None
+    return {"figures": guards.figures, "slips": list(guards.grouped_slips(len(guards.slips)).items())}
 
 
 def _finding_counts(reported: ReportedStatement) -> dict[str, int | None]:

@@ -176,6 +176,14 @@ function findingCard([severity, id, place, message, fix, rows]) {
     el("p", {}, message), fix && el("p", {}, el("b", {}, "Fix: "), fix));
 }
 
+function guardSection({ figures, slips }) {
+  const call = ([outcome, tool, text]) => el("div", {}, dim(`${outcome} ${tool}: `), code(text));
+  const lines = slips.map(([stopped, slipped]) => [call(stopped), slipped.map(call)]);
+  return section("Guards",
+    el("dl", { class: "card" }, figures.map(([name, text]) => [el("dt", {}, name), el("dd", {}, text)])),
+    lines.length > 0 && el("div", { class: "card" }, table("slips", ["Stopped", "Slipped by"], lines)));
+}
+
 function artifactView(item, back) {
   const listed = (title, lines) =>
     lines.length > 0 && section(title, el("ul", { class: "card" }, lines.map((line) => el("li", {}, line))));
@@ -194,6 +202,7 @@ function artifactView(item, back) {
     section("Rows",
       el("div", { class: "card" }, table("rows", ["Row", "Result", "What was seen, or why not", "Evidence"], rows)),
       el("p", { class: "dim" }, "In cost and fault rows, PASSED only means measured: the figure is yours to judge.")),
+    item.guards && guardSection(item.guards),
     item.findings.length > 0 && section("Findings", alarms.map(findingCard), notes.length > 0 && el("details", {},
       el("summary", {}, `${counted(notes.length, "note")}; a note changes no result`), notes.map(findingCard))),
     listed("Parts not measured", gaps(item.unmeasured)),
