@@ -135,12 +135,13 @@ def _lay_out(client: Client, scenario: Scenario, layout: HomeLayout, sandbox: Sa
         "cap": scenario.cap,
         "idle_timeout": scenario.cap + _IDLE_SECONDS,
         "hooks": {command: shell_wrappers.command_pattern(command) for command in commands},
-        "folders": {**folders, HOME: [glob.escape(layout.home)]},
+        "folders": folders,
         "last": [command for command, event in ours.items() if event == driver.permission_event and scenario.packages],
         "steps": [_step_plan(step, sandbox) for step in scenario.steps],
     }
     # A placeholder is made of characters that occur nowhere else, so it can be replaced in the whole text at once.
-    stdin = json.dumps(plan).replace(json.dumps(PROJECT)[1:-1], layout.project).encode()
+    text = json.dumps(plan).replace(json.dumps(PROJECT)[1:-1], layout.project)
+    stdin = text.replace(json.dumps(HOME)[1:-1], layout.home).encode()
     timeout = (scenario.cap + _IDLE_SECONDS) * (len(scenario.steps) + len(layout.setup) + 2)
     return Command(shell_wrappers.player(module), cwd, {**env, **own_env, "HOME": layout.home}, stdin, timeout)
 

@@ -12,7 +12,7 @@ from context_report.llm.gateway.wire_formats import Call, Request
 
 PROMPT = "Summarise a.txt"
 HOME = "/\ue001home"
-"""A placeholder for the throwaway home, at the start of a file's path."""
+"""A placeholder for the throwaway home."""
 
 
 class ControlError(ContextReportError):

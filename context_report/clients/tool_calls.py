@@ -15,7 +15,7 @@ from context_report.profiles.hook_inputs import HookInput, is_server_tool
 from context_report.profiles.profile import Profile, Tool
 from context_report.profiles.templates import fill, fill_text
 
-_PLACES = {"project": PROJECT, "file": f"{PROJECT}/a.txt", "cwd": PROJECT}
+_PLACES = {"project": PROJECT, "file": f"{PROJECT}/a.txt", "cwd": PROJECT, "home": HOME}
 _OLD_TEXT = ("old_string", "old_str")
 _NEW_FILE = ("content", "file_text")
 

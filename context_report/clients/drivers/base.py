@@ -47,6 +47,8 @@ class Driver(ABC):
     """Where a hook can answer in the user's place, if the client ever asks."""
     survives_ask: ClassVar[bool] = True
     """False if a hook that has it ask the user makes it wait for ever."""
+    shows_approval: ClassVar[bool] = False
+    """Whether, headless and with its ordinary permissions, it holds back a call that it would ask a user about."""
     aside_header: ClassVar[str] = ""
     """A header that marks the requests of subagents."""
     asides: ClassVar[str] = ""

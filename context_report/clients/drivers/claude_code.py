@@ -32,6 +32,7 @@ class ClaudeCode(Driver):
     reading_tools = ("Read", "Bash")
     after_events = ("PostToolUse", "PostToolUseFailure")
     permission_event = "PermissionRequest"
+    shows_approval = True
     aside_header = "x-claude-code-agent-id"
     asides = r"(?m)^\?\? .*\n?|^The following MCP servers .* failed to(?s:.*?)^Treat this as a connection failure.*\n*"
     plugin_cache = ".claude/plugins/cache"

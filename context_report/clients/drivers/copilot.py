@@ -19,6 +19,7 @@ class Copilot(Driver):
     reading_tools = ("view", "bash")
     start_event = "sessionStart"
     after_events = ("postToolUse", "postToolUseFailure")
+    shows_approval = True
     cache = ".cache/copilot"
     plugin_cache = ".copilot/installed-plugins"
     plugin_depth = 1

@@ -32,7 +32,7 @@ class HookRecorder:
         self.hook_runs: list[dict[str, Any]] = []
         self.defused: set[int] = set()
         self._running: set[int] = set()
-        self._rehearsed = False
+        self._defusing = False
         self.last_active = 0.0
         self._hooks = {command: re.compile(pattern) for command, pattern in hooks.items()}
         self._last, self._cap, self._files = last, cap, files
@@ -49,9 +49,10 @@ class HookRecorder:
 
     def enter(self, phase: int, step: Mapping[str, Any]) -> None:
         """Start a phase. Hooks that start from now on are recorded under it, and treated as `step` says."""
+        # A client may start a command late, so after a defused step none runs until a step needs a command's effect.
+        if step.get("defused") or step.get("effect"):
+            self._defusing = bool(step["defused"])
         self._current = (phase, step)
-        # A client may start a command late, so from a rehearsal on none runs, whatever the step.
-        self._rehearsed = self._rehearsed or step.get("rehearsal", False)
 
     def _accept(self) -> None:
         with suppress(OSError):
@@ -80,7 +81,7 @@ class HookRecorder:
             if defused and defused in _QUOTING.sub("", argv[-1]):
                 self.defused.add(phase)
             # In a defused step every command is skipped, whatever it says, as a hook may have rewritten it.
-            send("skip" if defused or self._rehearsed else "pass")
+            send("skip" if self._defusing else "pass")
             return
         send("watch")
         self.last_active = time.monotonic()

@@ -146,16 +146,20 @@ class LiveSession:
         hook_inputs: Sequence[HookInput],
         *,
         muted: Sequence[str] = (),
+        first: Sequence[Step] = (),
+        granted: bool = True,
     ) -> tuple[list[StepRecord | None], Request | None]:
         """Return the record of each step, or None for one that was not completed, and the first request.
 
-        A hook can end the conversation. The client is then started again for the steps that are left.
+        A hook can end the conversation. The client is then started again for the steps that are left. The steps in
+        `first` come before the others at each start, and have no record.
         """
         settings = self._settings_for(hook_inputs, installed=bool(packages))
         quiet = [*muted, *self.prompt_guards(self.installed_together)]
         preamble = [Step(muted=quiet)]
         if packages:
             preamble += [Step([call], muted=quiet) for call in self._activations.values()]
+        preamble += first
         skills = stand_in_skills(self.context.profile, self.client.driver, steps)
         records: list[StepRecord | None] = []
         first_request = None
@@ -163,7 +167,7 @@ class LiveSession:
             left = steps[len(records) :]
             if not left:
                 break
-            run = self.run([*packages, *skills], [*preamble, *left], **settings)
+            run = self.run([*packages, *skills], [*preamble, *left], granted=granted, **settings)
             first_request = first_request or run.opening
             reached = run.phases[len(preamble) : len(preamble) + len(left)]
             if not reached:
