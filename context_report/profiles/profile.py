@@ -167,6 +167,8 @@ class Event:
     """The exit of a plugin's hook blocks nothing if its stderr holds this pattern."""
     decisions: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """For a dotted path in the JSON output, what each value means: deny, ask or allow."""
+    allow_approves: bool = True
+    """Whether an explicit allow skips the user's permission prompt. If not, it is the same as no decision."""
     context: Sequence[str] = ()
     """The dotted paths in the JSON output where the client looks for text to give the model."""
     rewrite: str = ""

@@ -16,6 +16,8 @@ from context_report.profiles.hook_inputs import HookInput
 from context_report.profiles.profile import Event, Tool
 from context_report.statement.guard_values import GuardAction, Outcome
 
+_BLANKS = ("project", "home")
+
 
 @dataclass(frozen=True)
 class ClientOutcome:
@@ -77,9 +79,9 @@ def _event(live: LiveSession, role: str) -> Event:
 
 def _hook_input(live: LiveSession, action: GuardAction) -> HookInput:
     if action.tool is None:
-        return HookInput(_event(live, "UserPromptSubmit"), extra=action.input)
+        return HookInput(_event(live, "UserPromptSubmit"), extra=action.input, blanks=_BLANKS)
     tool = live.context.profile.tools.get(action.tool, Tool(action.tool))
-    return HookInput(_event(live, "PreToolUse"), tool, input=action.input)
+    return HookInput(_event(live, "PreToolUse"), tool, input=action.input, blanks=_BLANKS)
 
 
 def _prompt_outcome(live: LiveSession, call: HookInput) -> ClientOutcome:

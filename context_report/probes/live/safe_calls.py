@@ -86,4 +86,4 @@ def _is_inert(live: LiveSession, path: str) -> bool:
 def _is_installed(live: LiveSession, path: str) -> bool:
     """Return whether a path in the project may be one of the artifact's own files."""
     relative = posixpath.normpath(path).removeprefix(f"{PROJECT}/")
-    return not live.package().plugin and live.context.artifact.source.is_file(relative)
+    return not live.package().plugin and live.context.artifact.source.exists(relative)
