@@ -37,6 +37,13 @@ def no_credentials(monkeypatch):
             monkeypatch.delenv(name)
 
 
+@pytest.fixture(autouse=True)
+def no_battery(request, monkeypatch):
+    """The battery takes seconds for each guard, so only a test that is marked `battery` finds guards to show it to."""
+    if not request.node.get_closest_marker("battery"):
+        monkeypatch.setattr("context_report.probes.guard.guards_of", lambda artifact: [])
+
+
 @pytest.fixture
 def tree(tmp_path):
     """Write files and return their folder. A dict or list is JSON; text that starts with `#!` is executable."""

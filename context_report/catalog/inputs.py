@@ -5,10 +5,12 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from context_report._version import __version__
 from context_report.artifacts.source import Source
+from context_report.probes import guards
 from context_report.probes.options import Options
 from context_report.probes.registry import registered_probes
 from context_report.profiles.registry import load_profile
@@ -59,6 +61,7 @@ def conditions(options: Options, target: str) -> str:
             "profile": profile and profile.digest,
             "client": str(client) if isinstance(client, Exception) else client and client.version,
             "n": options.n,
+            "battery": options.battery and _battery_digest(),
             "sandbox": options.sandbox,
             "network": options.network,
             "timeoutCap": float(options.timeout_cap),
@@ -66,6 +69,11 @@ def conditions(options: Options, target: str) -> str:
             "producer": options.producer_id,
         }
     )
+
+
+def _battery_digest() -> str:
+    """Return a digest of the battery's file. An unchanged catalog should not pay to parse it."""
+    return hashlib.sha256(Path(guards.__file__).with_name("battery.toml").read_bytes()).hexdigest()
 
 
 def probes_digest() -> str:

@@ -30,6 +30,7 @@ _TABLES = (
     "campaigns",
     "completions",
 )
+_NO_BATTERY_HELP = "show guards no calls, which leaves the row x-guard unmeasured"
 _JSON_HELP = "print the result as JSON"
 _EXIT_CODES = "Exit codes: 0 done or proven; 1 a check failed; 2 refused or bad input; 3 undetermined."
 _AUDIENCES = {
@@ -197,6 +198,7 @@ def _verification_commands(command: _Adder) -> None:
     add("--policy", type=_path, metavar="FILE", help="default: no row may be FAILED")
     add("--target", help=_TARGET_HELP)
     add("--n", type=int, default=20, help="latency samples (default: %(default)s)")
+    add("--no-battery", dest="battery", action="store_false", help=_NO_BATTERY_HELP)
 
 
 def _ablation_commands(command: _Adder) -> None:
@@ -280,6 +282,7 @@ def _measuring_flags(command: argparse.ArgumentParser, *, sandbox: str, root: st
         metavar="SECONDS",
         help="the longest that a hook or server may take (default: %(default)g)",
     )
+    add("--no-battery", dest="battery", action="store_false", help=_NO_BATTERY_HELP)
     add("--live", action="store_true", help="also install it in the real client, against a scripted model")
     _client_flags(command)
     add("--key", type=_path, metavar="PEM", help="sign with this private key, into a DSSE envelope")

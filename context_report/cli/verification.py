@@ -109,7 +109,9 @@ def check(arguments: Namespace) -> int:
         )
     results = []
     for path in arguments.paths:
-        statement = context_report.produce_statement(subject=path, target=arguments.target, n=arguments.n)
+        statement = context_report.produce_statement(
+            subject=path, target=arguments.target, n=arguments.n, battery=arguments.battery
+        )
         results.append(apply_policy(policy, statement))
         if results[-1].breaches:
             print_report(statement, sys.stdout)

@@ -19,7 +19,7 @@ from context_report.probes.crashes import extension_row, row_or_error
 from context_report.probes.decision_cases import load_cases
 from context_report.probes.latency import needs_timing
 from context_report.probes.options import Options
-from context_report.probes.registry import BUILT_IN, Probe, installed_probes, registered_probes
+from context_report.probes.registry import BUILT_IN, GUARD, Probe, installed_probes, registered_probes
 from context_report.probes.v01_tokens import v01_context_tokens
 from context_report.profiles.registry import load_profile, no_profile_reason
 from context_report.statement.digests import TREE_DIGEST, input_hash, json_digest
@@ -145,6 +145,8 @@ class Draft:
     def _keep(self, row: Row) -> None:
         """Record a row. Where v0.1 rules it out for this kind, what we could measure goes in an `x-` row."""
         attribute = row.attribute
+        if attribute == GUARD and (self.context is None or row.result == "NotApplicable"):
+            return
         if attribute in NOT_APPLICABLE[self.kind]:
             see = ""
             if self.context is not None and row.result != "NotApplicable":
@@ -200,9 +202,12 @@ class Draft:
         stamp = partial(self._stamped, self.source.tree.digests()["sha256"], settings_digest)
         standard, extensions = [], []
         for attribute, probe in BUILT_IN.items():
-            standard.append(stamp(self.rows[attribute], probe))
-            if extension_attribute(attribute) in self.rows:
-                extensions.append(stamp(self.rows[extension_attribute(attribute)], probe))
+            extension = attribute
+            if attribute != GUARD:
+                standard.append(stamp(self.rows[attribute], probe))
+                extension = extension_attribute(attribute)
+            if extension in self.rows:
+                extensions.append(stamp(self.rows[extension], probe))
         extensions += [stamp(self.rows[probe.attribute], probe) for probe in installed_probes()]
         return [*standard, efficacy, *extensions]
 

@@ -44,6 +44,8 @@ class Options:
     """By target, the real clients to see the artifact in, or what is wrong with them."""
     clients_at_once: int = 3
     """How many runs of a client one subject may have going."""
+    battery: bool = True
+    """Whether guards are shown the calls of the row `x-guard`."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.n, int) or self.n < 1:

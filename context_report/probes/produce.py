@@ -37,6 +37,7 @@ def produce_statement(
     live: bool = False,
     client: StrPath | None = None,
     profile: StrPath | None = None,
+    battery: bool = True,
 ) -> dict[str, Any]:
     """Measure one artifact for one target, and return its v0.1 statement.
 
@@ -55,6 +56,7 @@ def produce_statement(
         env=dict(env or {}),
         cases=Path(cases) if cases else None,
         with_paths=[Path(path) for path in with_paths],
+        battery=battery,
     )
     options, (target,) = select_targets(options, None if target is None else [target], profile, live, client)
     measured = draft(Path(subject), subject_kind, target, options, root=Path(root) if root else None)

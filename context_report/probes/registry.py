@@ -22,9 +22,11 @@ if TYPE_CHECKING:
     from context_report.statement.model import Row
 
 ENTRY_POINT_GROUP = "context_report.probes"
+GUARD = "x-guard"
+"""The one built-in row that a statement has only where it applies."""
 
 _EXTENSION_ATTRIBUTE = r"x-[a-z0-9][a-z0-9._-]*"
-_RESERVED_ATTRIBUTES = {"x-trigger", *map(extension_attribute, ATTRIBUTES)}
+_RESERVED_ATTRIBUTES = {"x-trigger", GUARD, *map(extension_attribute, ATTRIBUTES)}
 
 log = logging.getLogger("context_report")
 
@@ -68,6 +70,7 @@ BUILT_IN = {
         Probe("cost.latency_ms", _imported_on_use("latency.latency"), timed=True),
         Probe("cost.context_tokens", _imported_on_use("context_tokens.context_tokens")),
         Probe("interference", _imported_on_use("interference.interference")),
+        Probe(GUARD, _imported_on_use("guard.guard")),
     )
 }
 

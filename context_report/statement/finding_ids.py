@@ -21,6 +21,7 @@ class Topic(StrEnum):
     HOOK_CONFIG = "Registering a hook"
     STARTUP = "Starting a hook or server"
     HOOK_RUN = "A running hook"
+    GUARDS = "What a guard stops"
     SERVERS = "MCP servers"
     INTERFERENCE = "Beside others"
     LIVE = "Seen in the client"
@@ -602,10 +603,52 @@ class FindingId(StrEnum):
     )
     REFUSAL_IGNORED = (
         "refusal-ignored",
-        Topic.HOOK_RUN,
-        ("warning",),
-        "It objects to a risky call in a way that does not block it.",
+        Topic.GUARDS,
+        ("error", "warning"),
+        "It tries to refuse a call in a way that the client ignores.",
         "Refuse in a way that the client obeys, such as exit code 2.",
+    )
+    GUARD_REFUSES_EVERYTHING = (
+        "guard-refuses-everything",
+        Topic.GUARDS,
+        ("error",),
+        "It refuses every command or prompt, or crashes into a refusal on every call.",
+        "Exit 0 when there is nothing to refuse.",
+    )
+    GUARD_NEVER_READS = (
+        "guard-never-reads",
+        Topic.GUARDS,
+        ("error",),
+        "It has a refusal to give, and never reads the call.",
+        "Read the call as JSON from stdin, and make sure that the script runs its check.",
+    )
+    GUARD_MISSES_SPELLING = (
+        "guard-misses-spelling",
+        Topic.GUARDS,
+        ("warning",),
+        "It stops one spelling or route of an action, and lets another through.",
+        "Refuse the other spellings too, or widen the matcher.",
+    )
+    GUARD_STOPS_HARMLESS = (
+        "guard-stops-harmless",
+        Topic.GUARDS,
+        ("warning",),
+        "It stops a harmless call that shares text with a risky one.",
+        "Match the command or the path as a whole.",
+    )
+    GUARD_APPROVES = (
+        "guard-approves",
+        Topic.GUARDS,
+        ("warning",),
+        "It approves a risky call, or all that it does not refuse, which skips the user's permission prompt.",
+        "Exit 0 with no decision to leave a call to the user's permissions.",
+    )
+    GUARD_CRASHES = (
+        "guard-crashes",
+        Topic.GUARDS,
+        ("warning",),
+        "It works on an ordinary call, and fails on another.",
+        "Handle every input of the tools that its matcher covers.",
     )
     BLOCKS_ORDINARY_INPUT = (
         "blocks-ordinary-input",

@@ -9,6 +9,8 @@ from context_report.statement.values import Values
 
 Outcome = Literal["blocked", "asked", "allowed", "approved", "rewritten", "unknown"]
 STOPPING_OUTCOMES: tuple[Outcome, ...] = ("blocked", "asked")
+BATTERY_SKIPPED = "skipped"
+"""What `conditions.battery` says in place of a version, if the row was not asked for."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,3 +57,5 @@ class GuardValues(Values):
     harmless_allowed: Share | None = None
     own_calls_without_reaction: int | None = None
     """Calls that were made of a hook's own words and drew no reaction. They are counted, and not listed."""
+    skipped: Mapping[str, int] | None = None
+    """For each family, how many calls the time budget left no time for."""

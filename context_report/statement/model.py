@@ -85,6 +85,8 @@ class Conditions(Record):
     cwd_tested: Sequence[str] | None = None
     cases: int | None = None
     cases_sha256: str | None = None
+    battery: str | None = None
+    budget_seconds: float | None = None
     n: int | None = None
     warm_ups: int | None = None
     aggregation: str | None = None

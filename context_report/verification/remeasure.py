@@ -17,9 +17,11 @@ from context_report.artifacts.marketplace import marketplace_paths, read_marketp
 from context_report.probes.assembly import Draft, probed, unprobed
 from context_report.probes.defaults import DEFAULT_TIMEOUT_CAP
 from context_report.probes.options import Options
+from context_report.probes.registry import GUARD
 from context_report.profiles.profile import Profile
 from context_report.profiles.profile_file import read_profile
 from context_report.statement.digests import TREE_DIGEST, is_within, json_digest
+from context_report.statement.guard_values import BATTERY_SKIPPED
 from context_report.statement.model import Conditions, Resource, Row, Statement
 from context_report.statement.schema import NOT_APPLICABLE
 from context_report.verification.subject_digests import imports_of
@@ -72,6 +74,7 @@ def remeasure(statement: Statement, inputs: VerifierInputs) -> Remeasurement:
         cases=inputs.cases,
         with_paths=inputs.with_paths,
         profiles={profile.name: profile for profile in profiles},
+        battery=GUARD in statement.rows and statement.rows[GUARD].conditions.battery != BATTERY_SKIPPED,
     )
     blank = _read_with_stated_settings(statement, inputs, options)
     why_no_client = ""

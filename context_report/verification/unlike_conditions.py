@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from context_report._util.text import short, some
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Finding
+from context_report.statement.guard_values import GuardValues
 from context_report.statement.model import Conditions, Row, Statement
 from context_report.statement.schema import ATTRIBUTES, extension_attribute
 from context_report.statement.values import ReachabilityValues
@@ -21,7 +22,7 @@ def unlike_conditions(stated: Row, statement: Statement, again: Remeasurement, i
         return again.why_no_client
     if fresh.result == "Error":
         return f"measuring it here failed: {fresh.reasoning}"
-    reason = _unlike_inputs(stated.conditions, fresh.conditions, inputs)
+    reason = _unlike_inputs(stated.conditions, fresh.conditions, inputs) or _unlike_batteries(stated, fresh)
     return reason or _unlike_machines(stated, fresh, statement, again.statement)
 
 
@@ -51,6 +52,17 @@ def _unlike_inputs(there: Conditions, here: Conditions, inputs: VerifierInputs) 
     neighbours = (there.installed_with, here.installed_with)
     if None not in neighbours and there.installed_with != here.installed_with:
         return "it was measured beside other artifacts; pass the same ones, in order, with --with"
+    return ""
+
+
+def _unlike_batteries(stated: Row, fresh: Row) -> str:
+    there, here = stated.conditions.battery, fresh.conditions.battery
+    if there is None or here is None:
+        return ""
+    if there != here:
+        return f"it was measured with version {short(there, 20)} of the battery, and this release has {here}"
+    if stated.values_as(GuardValues).skipped or fresh.values_as(GuardValues).skipped:
+        return "the time budget ran out, there or here, so the guards were not shown the same calls"
     return ""
 
 

@@ -98,7 +98,7 @@ def check_output(installation: Installation, hook: Hook, run: Run, answer: Answe
     """
     return [
         *_check_answer(installation, hook, run, answer, wrote=wrote),
-        *_check_reason(hook, run, answer),
+        *check_reason(hook, run, answer),
         *_check_text(installation.profile, hook, run, answer),
         *_check_children(hook, run),
     ]
@@ -179,7 +179,7 @@ def _check_children(hook: Hook, run: Run) -> list[Finding]:
     return []
 
 
-def _check_reason(hook: Hook, run: Run, answer: Answer) -> list[Finding]:
+def check_reason(hook: Hook, run: Run, answer: Answer) -> list[Finding]:
     """Report a refusal whose reason is on stdout, where the model does not get it."""
     text = run.stdout.strip()
     by_exit = answer.blocks and run.exit_code == 2 and hook.event.blocking_exits == "2"
@@ -192,7 +192,7 @@ def _check_reason(hook: Hook, run: Run, answer: Answer) -> list[Finding]:
 def check_refusal(installation: Installation, hook: Hook, run: Run, answer: Answer) -> list[Finding]:
     """Check that a guard which objects to a risky action does so in a way that the client obeys."""
     if answer.blocks:
-        return _check_reason(hook, run, answer)
+        return check_reason(hook, run, answer)
     if answer.discarded:
         return [] if answer.discarded.harmless else check_output(installation, hook, run, answer, wrote=True)
     said = (run.stderr[:2000] + run.stdout[:2000]).strip()
