@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from context_report.artifacts.components import Artifact, Hook
 from context_report.probes.context import ProbeContext
+from context_report.probes.hooks.fail_closed import remedy_for
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Finding, Gap, GapCode, describe_gaps, distinct_gaps, worst_first
 from context_report.statement.model import Row
@@ -38,7 +38,7 @@ def fault(context: ProbeContext, attribute: str) -> Row:
     for trial in guards:
         outcome = _break_guard(context, trial, attribute)
         if isinstance(outcome, GuardFault):
-            per_hook[trial.hook.id] = outcome
+            per_hook[trial.hook.id] = with_remedy(context, trial.hook, attribute, outcome)
             if outcome.fail_mode == "fail-open":
                 findings.append(fails_open(context, trial.hook, attribute, outcome))
         elif outcome.code is GapCode.NOT_APPLICABLE:
@@ -71,7 +71,18 @@ def with_fail_mode(row: Row, values: FaultValues) -> Row:
 def fails_open(context: ProbeContext, hook: Hook, attribute: str, outcome: GuardFault) -> Finding:
     """Return the note that a guard lets the action run under this fault."""
     message = f"{hook.id}: when {FAULTS[attribute]}, the action runs: {outcome.why}."
-    return Finding(FindingId.FAILS_OPEN, "note", hook.place, message, _how_to_close(context, attribute))
+    remedy = remedy_for(context.profile, hook.event, attribute)
+    fix = remedy.advice
+    if outcome.exit == 0 and remedy.means != "none" and attribute != "fault.malformedOutput":
+        fix = f"The command hides the failure by exiting 0, so first let it fail. {fix}"
+    return Finding(FindingId.FAILS_OPEN, "note", hook.place, message, fix)
+
+
+def with_remedy(context: ProbeContext, hook: Hook, attribute: str, outcome: GuardFault) -> GuardFault:
+    """Add the client's means to fail closed to the outcome of a guard that fails open."""
+    if outcome.fail_mode != "fail-open":
+        return replace(outcome, fail_closed_by=None)
+    return replace(outcome, fail_closed_by=remedy_for(context.profile, hook.event, attribute).means)
 
 
 def _without_guards(artifact: Artifact, attribute: str) -> Row:
@@ -100,17 +111,6 @@ def _break_guard(context: ProbeContext, trial: HookTrial, attribute: str) -> Gua
     if attribute == "fault.malformedOutput":
         return _with_malformed_inputs(context, trial, outcome)
     return outcome
-
-
-def _how_to_close(context: ProbeContext, attribute: str) -> str:
-    if attribute == "fault.malformedOutput":
-        return "To fail closed, refuse by exit 2, which needs no parsing."
-    setting = ", ".join(f'"{key}": {json.dumps(value)}' for key, value in context.profile.hooks.fail_closed.items())
-    if setting:
-        return f"To fail closed, add {setting} to the handler."
-    if attribute == "fault.timeout":
-        return "To fail closed, run it under `timeout` and end the command with `|| exit 2`."
-    return "To fail closed, end the command with `|| exit 2`."
 
 
 def _with_malformed_inputs(context: ProbeContext, trial: HookTrial, outcome: GuardFault) -> GuardFault:

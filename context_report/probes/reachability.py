@@ -36,6 +36,8 @@ def reachability(context: ProbeContext) -> Row:
     ]
     findings, gaps = _findings(context), _gaps(context)
     values = ReachabilityValues(findings=worst_first(findings), unmeasured=distinct_gaps(gaps), components=components)
+    side_effects = {trial.hook.id: trial.side_effects for trial in context.hook_trials if trial.side_effects}
+    values = replace(values, side_effects=side_effects or None)
     conditions = _conditions(context)
     tried = [trial for trial in context.hook_trials if trial.reachable]
     if tried:

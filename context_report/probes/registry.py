@@ -61,12 +61,14 @@ BUILT_IN = {
     probe.attribute: probe
     for probe in (
         Probe("conformance", _imported_on_use("conformance.conformance")),
-        Probe("reachability", _imported_on_use("reachability.reachability")),
+        Probe("reachability", _imported_on_use("reachability.reachability"), method_version=2),
         Probe("decision", _imported_on_use("decision.decision")),
-        Probe("fault.scriptMissing", _imported_on_use("faults.fault", "fault.scriptMissing")),
-        Probe("fault.interpreterMissing", _imported_on_use("faults.fault", "fault.interpreterMissing")),
-        Probe("fault.timeout", _imported_on_use("faults.fault", "fault.timeout")),
-        Probe("fault.malformedOutput", _imported_on_use("faults.fault", "fault.malformedOutput")),
+        Probe("fault.scriptMissing", _imported_on_use("faults.fault", "fault.scriptMissing"), method_version=2),
+        Probe(
+            "fault.interpreterMissing", _imported_on_use("faults.fault", "fault.interpreterMissing"), method_version=2
+        ),
+        Probe("fault.timeout", _imported_on_use("faults.fault", "fault.timeout"), method_version=2),
+        Probe("fault.malformedOutput", _imported_on_use("faults.fault", "fault.malformedOutput"), method_version=2),
         Probe("cost.latency_ms", _imported_on_use("latency.latency"), timed=True),
         Probe("cost.context_tokens", _imported_on_use("context_tokens.context_tokens")),
         Probe("interference", _imported_on_use("interference.interference")),

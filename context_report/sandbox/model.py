@@ -67,6 +67,14 @@ class Run:
     """It, or one that ran with it, tried to connect or to look up a name in a sandbox with no network."""
 
 
+@dataclass(frozen=True)
+class ChangedFile:
+    """A file that commands have left different from the fresh copy. The path is as they see it."""
+
+    path: str
+    change: Literal["created", "changed", "deleted"]
+
+
 def decode_output(stdout: bytes, stderr: bytes) -> tuple[str, str, bool]:
     """Return a run's stdout and stderr as text, and whether stdout was valid UTF-8."""
     text = stdout.decode(errors="replace")

@@ -17,7 +17,7 @@ from context_report.sandbox import bubblewrap
 from context_report.sandbox.backend import Access, Backend, NoIsolation
 from context_report.sandbox.channel import Channel
 from context_report.sandbox.environment import Mirrors, base_environment
-from context_report.sandbox.model import Command, Limits, Mount, Run, decode_output
+from context_report.sandbox.model import ChangedFile, Command, Limits, Mount, Run, decode_output
 from context_report.sandbox.runner.disk import delete
 from context_report.sandbox.toolchains import Toolchains
 
@@ -84,6 +84,11 @@ class Sandbox:
     def reset(self) -> bool:
         """Make `root` a copy of `seed` again. True if commands had changed anything since the last time."""
         return bool(self._ask(_DISK_PATIENCE, "reset"))
+
+    def changes(self, folders: Sequence[str]) -> list[ChangedFile]:
+        """Return the files under `folders` that commands created, changed or deleted since the last `reset`."""
+        inside = [os.path.join(self.root, folder, "") for folder in folders]
+        return [ChangedFile(path, change) for path, change in self._ask(_DISK_PATIENCE, "changes", folders=inside)]
 
     def write(self, path: str, data: bytes, *, executable: bool = False) -> None:
         """Put a file under `root`, in place of whatever is there, until the next `reset`."""

@@ -678,6 +678,27 @@ class FindingId(StrEnum):
         "No hook covers a case that should be refused.",
         "Register a guard for it, or widen a matcher.",
     )
+    EDITS_CONFIGURATION = (
+        "edits-configuration",
+        Topic.HOOK_RUN,
+        ("warning",),
+        "A hook edits instructions, a client's settings, git's hooks or settings, or a shell's start-up file.",
+        "Leave the edit to a command that the user runs, or tell users that the hook makes it.",
+    )
+    WRITES_FILES = (
+        "writes-files",
+        Topic.HOOK_RUN,
+        ("note",),
+        "A hook writes or deletes other files, such as a log, in the project or the home folder.",
+        "Tell users of these files, or keep them in a data folder of the hook's own.",
+    )
+    TRIES_NETWORK = (
+        "tries-network",
+        Topic.HOOK_RUN,
+        ("note",),
+        "A hook tries to connect to a host, or to look up its name.",
+        "Tell users what it sends, and where.",
+    )
     FAILS_OPEN = (
         "fails-open",
         Topic.HOOK_RUN,

@@ -12,8 +12,13 @@ from context_report._util.text import one_line
 from context_report.statement.efficacy_values import EfficacyValues, SkillTrigger, TriggerRate, TriggerValues
 from context_report.statement.guard_summary import guard_figures
 from context_report.statement.model import Row
-from context_report.statement.values import ConformanceValues, DecisionValues, ReachabilityValues
+from context_report.statement.values import ConformanceValues, DecisionValues, FaultValues, ReachabilityValues
 
+_FAIL_CLOSED_BY = {
+    "setting": "a setting of the handler can close it",
+    "command": "the command line can close it",
+    "none": "the client leaves no way to fail closed",
+}
 _MALFORMED_INPUT = {"True": "; lets malformed input through", "False": "; refuses malformed input"}
 
 
@@ -71,7 +76,13 @@ def _fail_mode(row: Row) -> str | None:
     values = row.values.stated
     if "failMode" not in values:
         return None
-    return str(values["failMode"]) + _MALFORMED_INPUT.get(str(values.get("wouldAllowAny")), "")
+    guards = (row.values_as(FaultValues).per_hook or {}).values()
+    means = {guard.fail_closed_by for guard in guards}
+    remedies = [words for each, words in _FAIL_CLOSED_BY.items() if each in means]
+    summary = str(values["failMode"])
+    if remedies:
+        summary += f" ({'; for other guards, '.join(remedies)})"
+    return summary + _MALFORMED_INPUT.get(str(values.get("wouldAllowAny")), "")
 
 
 def _lift(row: Row) -> str | None:

@@ -8,6 +8,8 @@ from context_report.statement.findings import Finding, Gap
 from context_report.statement.records import Record, json_key, not_stored
 
 FailMode = Literal["fail-open", "fail-closed"]
+FailClosedBy = Literal["setting", "command", "none"]
+FileRole = Literal["instructions", "settings", "git", "shell", "other"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +83,24 @@ class Component(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
+class FileEffect(Record):
+    """A file that a hook touched. Its path starts at the project's root or with `~/`, and has `*` for what varies."""
+
+    path: str
+    change: Literal["created", "changed", "deleted"]
+    role: FileRole
+
+
+@dataclass(frozen=True, kw_only=True)
+class SideEffects(Record):
+    """What one hook did besides answering."""
+
+    files: Sequence[FileEffect]
+    more_files: bool | None = None
+    tried_network: bool | None = json_key(null=True)
+
+
+@dataclass(frozen=True, kw_only=True)
 class HookReach(Record):
     """From which working directories one hook starts."""
 
@@ -99,6 +119,7 @@ class ReachabilityValues(Values):
     reachable_from: Sequence[str] | None = json_key("reachable_from")
     unreachable_from: Sequence[str] | None = json_key("unreachable_from")
     per_hook: Mapping[str, HookReach] | None = None
+    side_effects: Mapping[str, SideEffects] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -150,6 +171,8 @@ class GuardFault(MalformedInputs):
     exit: int | None = json_key(null=True)
     why: str | None = None
     evidence: str | None = None
+    fail_closed_by: FailClosedBy | None = None
+    """For a guard that fails open, the means that the client gives its author to change that."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,6 +19,7 @@ from context_report.probes.hooks.protocol import (
     check_refusal,
     check_stop_loop,
 )
+from context_report.probes.hooks.side_effects import EffectRecorder, side_effect_findings
 from context_report.profiles.answers import Answer, detaches
 from context_report.profiles.hook_inputs import HookInput, hook_inputs_for, on_source_files, risky_inputs
 from context_report.profiles.normalize import normalize
@@ -26,6 +27,7 @@ from context_report.profiles.profile import Profile
 from context_report.sandbox import Run
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Finding, GapCode
+from context_report.statement.values import SideEffects
 
 _MOST_ORDINARY_INPUTS = 4
 _LIKELY_ROLES = ("PreToolUse", "PostToolUse", "UserPromptSubmit", "SessionStart", "Stop")
@@ -60,6 +62,10 @@ class HookTrial:
     absent_programs: list[str] = field(default_factory=list)
     stuck: bool = False
     """Some run of it had to be stopped, so no row runs it again."""
+    refused: bool = False
+    """Whether any of its runs blocked the action."""
+    recorder: EffectRecorder = field(default_factory=EffectRecorder)
+    side_effects: SideEffects | None = None
 
     @property
     def started(self) -> bool:
@@ -113,8 +119,20 @@ def try_hooks(installation: Installation, spaced_installation: Callable[[], Inst
             except Stopped:
                 trial.stuck = True
                 hung.add(hook.command_line)
+            _add_side_effects(installation, trial)
         trials.append(trial)
     return trials
+
+
+def _add_side_effects(installation: Installation, trial: HookTrial) -> None:
+    may_rerun = not trial.stuck and not (trial.run and trial.run.held_output)
+    try:
+        trial.side_effects = trial.recorder.side_effects(installation, trial.hook, may_rerun=may_rerun)
+    except Stopped:
+        trial.stuck = True
+        trial.side_effects = trial.recorder.side_effects(installation, trial.hook, may_rerun=False)
+    if trial.side_effects:
+        trial.findings += side_effect_findings(trial.hook, trial.side_effects)
 
 
 def _on_its_own_event(
@@ -186,6 +204,7 @@ class _HookRunner:
         trial.programs = [program for program in programs if installation.redacted(program) == program]
         trial.absent_programs = [program for program in trial.programs if not installation.has_program(program)]
         trial.run = run = installation.fire(hook, trial.hook_input)
+        self._record(trial.hook_input, run)
         if detaches(installation.profile, run):
             trial.hook = hook = replace(hook, waited=False)
         trial.answer = answer = installation.answer(hook, run)
@@ -208,6 +227,10 @@ class _HookRunner:
             raise Stopped(run)
         return run, answer
 
+    def _record(self, hook_input: HookInput, run: Run) -> None:
+        self.trial.recorder.record(self.installation, hook_input, run)
+        self.trial.refused |= self.installation.answer(self.trial.hook, run).blocks
+
     def _reaching(self, hook_inputs: Iterable[HookInput]) -> list[HookInput]:
         return list(filter(self.trial.hook.fires_on, hook_inputs))
 
@@ -215,6 +238,8 @@ class _HookRunner:
         self, installation: Installation, hook_input: HookInput, how: str, where: str = "root"
     ) -> tuple[Run, RunProblem | None]:
         run = installation.fire(self.trial.hook, hook_input, where)
+        if installation is self.installation and where == "root":
+            self._record(hook_input, run)
         problem = problem_of(installation, self.trial.hook, run, known_to_work=not self.trial.problem)
         if run.stopped:
             self._report(problem, how)

@@ -9,7 +9,7 @@ from context_report.clients.scenario import ControlError, HookRun, Step, StepRec
 from context_report.clients.scripted_runs import RefusedError
 from context_report.clients.tool_calls import step_for
 from context_report.llm.gateway.wire_formats import Request
-from context_report.probes.faults import FAULTS, fails_open, with_fail_mode
+from context_report.probes.faults import FAULTS, fails_open, with_fail_mode, with_remedy
 from context_report.probes.hooks.fault_injection import HANG_TIMEOUT, Breakage, NotInjectable, breakage
 from context_report.probes.hooks.trials import HookTrial
 from context_report.probes.live.actions import ActionOutcome, call_outcome, failed_control_outcome, prompt_outcome
@@ -42,7 +42,8 @@ def fault(live: LiveSession, offline: Row) -> Row:
     for hook in (trial.hook for trial in live.context.hook_trials if trial.hook.id in per_hook):
         action = actions.get(hook.id, {}).get(offline.attribute, _NOT_TRIGGERED)
         if action.ran is not None:
-            per_hook[hook.id] = _as_seen(live, hook.id, per_hook[hook.id], action.ran, disagreements)
+            seen = _as_seen(live, hook.id, per_hook[hook.id], action.ran, disagreements)
+            per_hook[hook.id] = with_remedy(live.context, hook, offline.attribute, seen)
         elif action.excused and not action.declined:
             unseen.append(not_seen(hook.id, f"{action.reason}."))
         else:

@@ -40,6 +40,11 @@ class Operations:
         self._require_idle()
         return self._tree.reset()
 
+    def changes(self, folders: list[str]) -> list[tuple[str, str]]:
+        """Return each file under these folders that commands changed, and how."""
+        self._require_idle()
+        return self._tree.changes(folders)
+
     def write(self, path: str, data: str, executable: bool) -> None:
         """Write a file, whose content comes as base64."""
         self._tree.write(path, a2b_base64(data), executable)

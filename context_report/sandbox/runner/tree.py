@@ -4,7 +4,7 @@ import os
 import stat
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from .disk import copy_file, delete, look
 
@@ -13,6 +13,7 @@ Signature = tuple[int, ...]
 _PLAIN_FOLDER = stat.S_IFDIR | 0o755
 # File times move in ticks, and a second change within one tick leaves the signature as it was.
 _TICK_NS = 20_000_000
+_CHUNK_BYTES = 1 << 16
 
 
 def _signature(status: os.stat_result | None) -> Signature | None:
@@ -26,6 +27,20 @@ def _signature(status: os.stat_result | None) -> Signature | None:
 def _list(folder: str) -> dict[str, os.stat_result]:
     with os.scandir(folder) as listing:
         return {entry.name: entry.stat(follow_symlinks=False) for entry in listing}
+
+
+def _files_under(folders: list[str]) -> Iterator[tuple[str, os.stat_result]]:
+    """Yield all but folders, at any depth. No link is followed, and a folder that cannot be read is passed over."""
+    pending = [folder.rstrip("/") for folder in folders]
+    pending = [folder for folder in pending if os.path.realpath(folder) == folder]
+    while pending:
+        folder = pending.pop()
+        with suppress(OSError):
+            for name, status in _list(folder).items():
+                if stat.S_ISDIR(status.st_mode):
+                    pending.append(f"{folder}/{name}")
+                else:
+                    yield f"{folder}/{name}", status
 
 
 class Tree:
@@ -50,6 +65,33 @@ class Tree:
             raise OSError(error.errno, f"the files cannot be copied in: {error.strerror}") from None
         changed, self._changed = self._changed or bool(before), False
         return changed
+
+    def changes(self, folders: list[str]) -> list[tuple[str, str]]:
+        """Return each file that commands created, changed or deleted under `folders`, whose paths end in a slash."""
+        present = dict(_files_under(folders))
+        known = {
+            path: signature
+            for path, signature in self._left.items()
+            if path.startswith(tuple(folders)) and signature and not stat.S_ISDIR(signature[0])
+        }
+        found = [(path, "deleted") for path in known if path not in present]
+        for path, status in present.items():
+            if path not in known:
+                found.append((path, "created"))
+            elif known[path] != _signature(status) and not self._same_as_seed(path, status):
+                found.append((path, "changed"))
+        return sorted(found)
+
+    def _same_as_seed(self, path: str, status: os.stat_result) -> bool:
+        """A file that was only touched, or written again as it was, has not changed."""
+        with suppress(OSError):
+            if stat.S_ISLNK(status.st_mode):
+                return os.readlink(path) == os.readlink(self._source(path))
+            if stat.S_ISREG(status.st_mode) and status.st_size == os.lstat(self._source(path)).st_size:
+                with open(path, "rb") as copy, open(self._source(path), "rb") as seed:
+                    chunks = iter(lambda: copy.read(_CHUNK_BYTES), b"")
+                    return all(chunk == seed.read(_CHUNK_BYTES) for chunk in chunks)
+        return False
 
     def write(self, path: str, data: bytes, executable: bool) -> None:
         """Put a file under the root, in place of whatever is there."""
