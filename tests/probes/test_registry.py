@@ -137,7 +137,8 @@ def test_the_method_version_is_recorded_everywhere_and_hashed_from_2_on(examples
     statement = produce_statement(subject=examples / "commit-message")
     first = rows()
     assert "conditions" not in first.pop("efficacy")
-    assert {row["conditions"]["methodVersion"] for row in first.values()} == {1}
+    for attribute, row in first.items():
+        assert row["conditions"]["methodVersion"] == registry.BUILT_IN[attribute].method_version
     leading = statement["subject"][0]["digest"]["sha256"], "claude_code", None
     settings = statement["predicate"]["configuration"][0]["digest"]["sha256"]
     assert first["decision"]["inputHash"] == input_hash(*leading, "decision", "skill")
