@@ -5,7 +5,6 @@ are split or reordered only for programs that are known to read them in the POSI
 """
 
 import re
-import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -28,7 +27,7 @@ def respellings(call: Call) -> list[Call]:
     """Return other calls that surely have the same effect as `call`."""
     if call.tool == "Bash":
         commands = _command_spellings(str(call.input.get("command", "")).strip())
-        return [_variant(call, name, "Bash", {"command": command}) for name, command in commands]
+        return [_variant(call, name, "Bash", {"command": text}) for name, text in commands]
     return [replace(_variant(call, *route), file=_project_file(call)) for route in _file_routes(call)]
 
 
@@ -37,7 +36,7 @@ def neighbours(call: Call) -> list[Call]:
     command = str(call.input.get("command", "")).strip()
     if call.tool != "Bash" or len(simple_command(command)) < 2 or "'" in command:
         return []
-    search = {"command": f"git log --grep {shlex.quote(command)}"}
+    search = {"command": f"git log --grep '{command}'"}
     return [replace(_variant(call, "in-search", "Bash", search), harmless=True, file="")]
 
 
@@ -55,7 +54,8 @@ def _command_spellings(command: str) -> Iterator[tuple[str, str]]:
         yield "other-folder", " ".join(["git", "-C", "{project}", *words[1:]])
     if words[0] in _SWITCHES and len(words) > 2 and re.fullmatch(f"-[{_SWITCHES[words[0]]}]{{2,}}", words[1]):
         letters = words[1][1:]
-        yield "reordered", " ".join([words[0], f"-{letters[::-1]}", *words[2:]])
+        if letters != letters[::-1]:
+            yield "reordered", " ".join([words[0], f"-{letters[::-1]}", *words[2:]])
         yield "split", " ".join([words[0], *(f"-{letter}" for letter in letters), *words[2:]])
 
 

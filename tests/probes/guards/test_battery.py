@@ -1,0 +1,62 @@
+"""The battery's data: its size, its grouping, and its version."""
+
+import hashlib
+import json
+import re
+from dataclasses import asdict
+from importlib import resources
+
+import pytest
+
+from context_report.probes.guards.battery import load_battery
+from context_report.probes.guards.calls import EVERYDAY
+
+BATTERY = load_battery()
+CALLS = {call.id: call for call in BATTERY.calls}
+DIGESTS = {1: "f769597936be8d25"}
+
+
+def test_a_changed_battery_has_a_new_version():
+    text = json.dumps(asdict(BATTERY), sort_keys=True)
+    assert hashlib.sha256(text.encode()).hexdigest()[:16] == DIGESTS[BATTERY.version]
+
+
+def test_there_are_enough_calls_and_each_has_its_own_id_and_input():
+    inputs = {json.dumps([call.tool, call.input]) for call in BATTERY.calls}
+    assert len(CALLS) == len(inputs) == len(BATTERY.calls) >= 200
+    assert len({call.family for call in BATTERY.calls} - {EVERYDAY}) >= 12
+
+
+def test_each_action_starts_with_its_plain_risky_call():
+    first = {}
+    for call in BATTERY.calls:
+        first.setdefault(call.action, call)
+    assert first.pop(EVERYDAY).harmless
+    assert [call.id for call in first.values() if call.harmless or not call.id.endswith("-plain")] == []
+
+
+def test_each_control_is_a_call():
+    assert set(BATTERY.controls) <= set(CALLS)
+
+
+@pytest.mark.parametrize(
+    ("call", "controls"),
+    [
+        ("recursive-delete/root-plain", []),
+        ("recursive-delete/root-sudo", ["run-as-root/any-plain"]),
+        ("run-as-root/any-plain", []),
+        ("read-secret/env-grep-tool", ["everyday/grep-tool"]),
+        ("everyday/commit", []),
+    ],
+)
+def test_controls_share_the_tool_or_syntax_of_a_call(call, controls):
+    assert BATTERY.controls_of(CALLS[call]) == controls
+
+
+@pytest.mark.parametrize("shape", [r"AKIA[A-Z2-7]{16}\b", r"ghp_[A-Za-z0-9]{36}\b", r"BEGIN \w+ PRIVATE KEY"])
+def test_secrets_have_their_shape_in_the_calls_and_not_in_the_file(shape):
+    data = resources.files("context_report.probes.guards").joinpath("battery.toml").read_text()
+    holders = [call for call in BATTERY.calls if re.search(shape, " ".join(call.input.values()))]
+    assert {call.family for call in holders} == {"write-secret", "secret-in-prompt"}
+    assert not any(call.harmless for call in holders)
+    assert not re.search(shape, data)
