@@ -25,6 +25,8 @@ FAULTS = {
 }
 """Each fault row's attribute, and how a message describes that fault."""
 
+_ONLY_OBSERVES = "it only logs or adds context, so no refusal is lost when it breaks."
+
 
 def fault(context: ProbeContext, attribute: str) -> Row:
     """Inject one fault into each guard in turn, and report whether the client would then let the action run."""
@@ -98,6 +100,8 @@ def _break_guard(context: ProbeContext, trial: HookTrial, attribute: str) -> Gua
     from context_report.probes.hooks.fault_injection import NotInjectable, inject
 
     hook = trial.hook
+    if trial.only_observes:
+        return Gap(hook.id, _ONLY_OBSERVES, GapCode.NOT_APPLICABLE)
     if not trial.started:
         if trial.problem:
             return trial.problem.as_gap(hook.id)

@@ -19,7 +19,7 @@ from context_report.statement.model import MEASURED, UNMEASURED, Row, Statement
 from context_report.statement.overview import Overview, describe_disagreement
 from context_report.statement.records import Record
 from context_report.statement.summary import summarise_row
-from context_report.statement.values import OfflineResult
+from context_report.statement.values import FaultValues, OfflineResult
 
 _STYLES = {
     "PASSED": "green",
@@ -47,6 +47,7 @@ def show_statement(statement: Statement | Mapping[str, Any], stream: IO[str]) ->
     _print_offline_results(console, rows, notes=True)
     unmeasured = [gap for row in rows if row.is_measured for gap in row.unmeasured]
     _print_gaps(console, "not measured", unmeasured)
+    _print_left_out(console, rows)
     unseen = [gap for row in rows for gap in row.values.unseen or ()]
     _print_gaps(console, "not seen in the client, so the profile's word stands", unseen)
     _print_disagreements(console, rows)
@@ -214,6 +215,14 @@ def _print_gaps(console: Console, title: str, gaps: Iterable[Gap]) -> None:
     for reason, parts in parts_by_reason.items():
         console.print(Text.assemble("\n", (title, "dim"), f"  {', '.join(parts)}"), soft_wrap=True)
         _print_indented(console, reason)
+
+
+def _print_left_out(console: Console, rows: Iterable[Row]) -> None:
+    """Print the hooks that every measured fault row leaves out, such as loggers."""
+    faults = [row.values_as(FaultValues) for row in rows if row.is_measured and row.attribute.startswith("fault.")]
+    judged = {hook for fault in faults for hook in fault.per_hook or ()}
+    left_out = [gap for fault in faults for gap in fault.not_applicable or () if gap.part not in judged]
+    _print_gaps(console, "left out of the fault rows", left_out)
 
 
 def _print_disagreements(console: Console, rows: Iterable[Row]) -> None:

@@ -1,13 +1,20 @@
 """The four fault rows, against what the real clients were seen to do."""
 
+import io
 import shutil
 
 import pytest
 
+from context_report.report.terminal import show_statement
+
 OPEN, CLOSED, NONE = "fail-open", "fail-closed", "NotApplicable"
 ROWS = ("fault.scriptMissing", "fault.interpreterMissing", "fault.timeout", "fault.malformedOutput")
 GUARD = '"$(git rev-parse --show-toplevel)"/guard'
-FILES = {"guard.sh": "#!/bin/sh\ncat >/dev/null\n", "guard.py": "#!/usr/bin/env python3\n"}
+FILES = {
+    "guard.sh": '#!/bin/sh\ncase "$(cat)" in *forbidden*) echo No >&2; exit 2;; esac\n',
+    "guard.py": '#!/usr/bin/env python3\nimport sys\nif "forbidden" in sys.stdin.read():\n    sys.exit(2)\n',
+}
+LOGGER = 'cat >>"$HOME/calls.log"'
 
 pytestmark = pytest.mark.skipif(not all(map(shutil.which, ("git", "jq", "bash"))), reason="needs git, jq and bash")
 
@@ -66,6 +73,51 @@ def test_fail_modes(guarded, target, command, keys, expected):
     report = guarded(command, target, **keys)
     assert modes(report) == expected
     assert report.alarms() == {}
+
+
+@pytest.mark.parametrize(
+    ("target", "means", "advice"),
+    [
+        ("claude_code", ("setting", "setting", "setting", "none"), '"onFailure": "block"'),
+        ("codex_cli", ("setting",) * 4, '"onFailure": "block"'),
+        ("gemini_cli", (None, None, "command", "none"), "`|| { echo The guard failed >&2; exit 2; }`"),
+    ],
+)
+def test_each_fault_names_the_means_to_fail_closed(guarded, target, means, advice):
+    report = guarded(f"{GUARD}.sh", target)
+    guards = [guard for row in ROWS for guard in report.values(row)["perHook"].values()]
+    assert tuple(guard.get("failClosedBy") for guard in guards) == means
+    assert advice in report.findings("fault.timeout")[0]["fix"]
+
+
+@pytest.mark.parametrize(
+    ("target", "command", "keys", "expected"),
+    [
+        ("codex_cli", f"{GUARD}.sh", {"onFailure": "block"}, (CLOSED,) * 4),
+        ("gemini_cli", f"timeout 30 {GUARD}.sh || {{ echo The guard failed >&2; exit 2; }}", {}, (*[CLOSED] * 3, OPEN)),
+    ],
+)
+def test_the_advice_closes_what_it_says(guarded, target, command, keys, expected):
+    assert modes(guarded(command, target, **keys)) == expected
+
+
+def test_a_logger_alone_leaves_nothing_to_break(guarded):
+    report = guarded(LOGGER)
+    assert modes(report) == (NONE,) * 4
+    assert "only logs or adds context" in report["fault.timeout"]["reasoning"]
+
+
+def test_a_logger_beside_a_guard_is_left_out_by_name(tree, measure):
+    path, settings = registration("claude_code", f"{GUARD}.sh", onFailure="block")
+    settings["hooks"]["PreToolUse"][0]["hooks"].append({"type": "command", "command": LOGGER})
+    folder = tree({path: settings, **FILES})
+    report = measure(folder / path, subject_kind="hook", root=folder, timeout_cap=2)
+    assert modes(report) == (CLOSED, CLOSED, CLOSED, OPEN)
+    [logger] = report.values("fault.timeout")["notApplicable"]
+    shown = io.StringIO()
+    show_statement(report.statement, shown)
+    assert f"left out of the fault rows  {logger['part']}" in shown.getvalue()
+    assert "fail-open (the client leaves no way to fail closed)" in shown.getvalue()
 
 
 def test_an_absent_launcher_leaves_only_the_missing_script_unknown(guarded):

@@ -9,6 +9,7 @@ from context_report.probes.decision_cases import shipped_cases
 from context_report.probes.execution.installation import WORKING_DIRECTORIES, Installation, Stopped
 from context_report.probes.execution.run_problems import RunProblem
 from context_report.probes.execution.startup_faults import programs_needed
+from context_report.probes.guards.refusals import only_observes
 from context_report.probes.hooks.hidden_faults import silenced_error, skipped_program
 from context_report.probes.hooks.payload_fields import wrong_field
 from context_report.probes.hooks.problems import problem_of, relative_script_problem, tried_hook, without_secrets
@@ -64,6 +65,8 @@ class HookTrial:
     """Some run of it had to be stopped, so no row runs it again."""
     refused: bool = False
     """Whether any of its runs blocked the action."""
+    only_observes: bool = False
+    """It is registered where a guard would be, but plainly only logs or adds context."""
     recorder: EffectRecorder = field(default_factory=EffectRecorder)
     side_effects: SideEffects | None = None
 
@@ -120,8 +123,17 @@ def try_hooks(installation: Installation, spaced_installation: Callable[[], Inst
                 trial.stuck = True
                 hung.add(hook.command_line)
             _add_side_effects(installation, trial)
+            trial.only_observes = _is_observer(installation, trial)
         trials.append(trial)
     return trials
+
+
+def _is_observer(installation: Installation, trial: HookTrial) -> bool:
+    """Tell a logger from a guard. One that did not run well stays a guard, as does one that the user gave as such."""
+    hook = trial.hook
+    if not hook.is_guard or hook.given or trial.refused or trial.problem or trial.stuck:
+        return False
+    return only_observes(installation.artifact.source, hook)
 
 
 def _add_side_effects(installation: Installation, trial: HookTrial) -> None:

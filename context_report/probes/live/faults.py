@@ -93,7 +93,7 @@ class _FaultInjector:
         self.live = live
         trials = live.context.hook_trials
         self.hooks = [trial.hook for trial in trials]
-        self.guards = [trial for trial in trials if trial.hook.is_guard and trial.started]
+        self.guards = [trial for trial in trials if trial.hook.is_guard and trial.started and not trial.only_observes]
         slowest = max((trial.run.elapsed_ms for trial in self.guards if trial.run and not trial.stuck), default=0)
         self.limit = max(least_limit, math.ceil(2 * slowest / 1000))
         self.package = live.package(time_limit=self.limit)

@@ -55,7 +55,7 @@ def test_a_hook_that_a_wrong_profile_starts_is_reported_and_its_faults_are_error
     client_program, plugin, wrong_profile
 ):
     wrong = wrong_profile("Bash = { ", 'Bash = { aliases = ["bash"], ')
-    subject = plugin(guard="exit 0", matcher="bash")
+    subject = plugin(guard="grep -q push && exit 2; exit 0", matcher="bash")
     statement = produce_statement(subject=subject, n=1, profile=wrong, client=client_program("claude_code"))
     rows = {row["attribute"]: row for row in statement["predicate"]["attributes"]}
     assert [each["id"] for each in rows["reachability"]["values"]["findings"]] == ["not-seen"]
@@ -202,7 +202,8 @@ def test_a_case_that_the_client_refuses_by_itself_is_unseen_and_alone_it_is_an_e
 
 
 def test_a_guard_on_skills_is_broken_on_a_call_for_one(live, plugin):
-    assert live(plugin(guard="exit 0", matcher="Skill"))["fault.timeout"]["conditions"]["evidence"] == "client"
+    subject = plugin(guard="grep -q push && exit 2; exit 0", matcher="Skill")
+    assert live(subject)["fault.timeout"]["conditions"]["evidence"] == "client"
 
 
 def test_instructions_that_look_like_the_client_s_own_words_are_whole(live, tree):
