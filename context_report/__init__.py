@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from context_report.plans.results import AuditResult
     from context_report.policy.enforcement import GateResult, gate
     from context_report.probes.context import ProbeContext
+    from context_report.probes.guards.recorded_cases import record_cases
     from context_report.probes.produce import produce_statement
     from context_report.probes.registry import Probe
     from context_report.report.reports import render_report
@@ -99,6 +100,7 @@ _HOMES = {
     "plot_tokens": "analysis.figures.tokens",
     "produce_statement": "probes.produce",
     "read_statement": "statement.reader",
+    "record_cases": "probes.guards.recorded_cases",
     "render_history": "efficacy.summaries",
     "render_report": "report.reports",
     "render_table": "efficacy.summaries",
@@ -162,6 +164,7 @@ __all__ = [
     "plot_tokens",
     "produce_statement",
     "read_statement",
+    "record_cases",
     "render_history",
     "render_report",
     "render_table",

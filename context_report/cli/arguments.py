@@ -34,7 +34,7 @@ _NO_BATTERY_HELP = "show guards no calls, which leaves the row x-guard unmeasure
 _JSON_HELP = "print the result as JSON"
 _EXIT_CODES = "Exit codes: 0 done or proven; 1 a check failed; 2 refused or bad input; 3 undetermined."
 _AUDIENCES = {
-    "for authors": ("check", "explain", "produce", "show", "doctor"),
+    "for authors": ("check", "cases", "explain", "produce", "show", "doctor"),
     "for catalog maintainers": ("catalog", "table", "sign", "verify", "gate", "calibrate"),
     "for researchers": ("run", "judge", "compare", "efficacy", "ingest-eval", "campaign", "auditor"),
 }
@@ -71,6 +71,16 @@ def parser() -> argparse.ArgumentParser:
     _input_flags(produce)
     add("--client-version", metavar="VERSION", help="the target's version, to record")
     _measuring_flags(produce, sandbox="auto", root="the subject's folder")
+
+    cases = command(measurement.cases)
+    add = cases.add_argument
+    add("path", type=_path, metavar="PATH", help="the artifact that holds the guard")
+    add("--kind", choices=KINDS, help="default: detected from the subject")
+    add("--target", help=_TARGET_HELP)
+    add("--out", type=_path, metavar="FILE", help="write the cases to this new file, not to stdout")
+    add("--root", type=_path, metavar="FOLDER", help="the project that holds it (default: its own folder)")
+    add("--profile", type=_path, metavar="FILE", help="a profile of your own: for a shipped client, or for any other")
+    _starting_flags(cases)
 
     add = command(measurement.show).add_argument
     add("path", type=_path, metavar="FILE|STORE")
@@ -301,6 +311,11 @@ def _input_flags(command: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="an artifact installed beside it; repeatable",
     )
+    _starting_flags(command)
+
+
+def _starting_flags(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
     add("--hook-command", metavar="COMMAND", help="how a lone hook or MCP server is started")
     add(
         "--env",

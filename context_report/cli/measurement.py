@@ -54,6 +54,25 @@ def _signer(key: Path, subjects: Sequence[Path]) -> "PrivateKey":
     return PrivateKey(key)
 
 
+def cases(arguments: Namespace) -> int:
+    """Print what a guard does today as regression cases, with its misses marked."""
+    from context_report.probes.guards.recorded_cases import cases_text
+
+    document = context_report.record_cases(
+        arguments.path,
+        target=arguments.target,
+        subject_kind=arguments.kind,
+        out=arguments.out,
+        root=arguments.root,
+        hook_command=arguments.hook_command,
+        env=dict(arguments.env),
+        profile=arguments.profile,
+    )
+    if not arguments.out:
+        sys.stdout.write(cases_text(document))
+    return 0
+
+
 def show(arguments: Namespace) -> int:
     """Print a statement, or a store, as people read it: in a terminal, a pull request, a code scanner or a browser."""
     from context_report.report.reports import print_report

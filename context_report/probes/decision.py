@@ -31,7 +31,7 @@ def decision(context: ProbeContext) -> Row:
     cases, gaps = context.declared.cases, list(context.declared.gaps)
     if not cases:
         return _without_cases(context.artifact, gaps)
-    outcomes = [_replay(context, case, gaps) for case in cases]
+    outcomes = [replay_case(context, case, gaps) for case in cases]
     findings = findings_of(outcomes)
     digest = cases_digest(cases)
     conditions = replace(context.conditions(context.hook_trials), cases=len(cases), cases_sha256=digest)
@@ -71,7 +71,7 @@ def _without_cases(artifact: Artifact, gaps: Sequence[Gap]) -> Row:
     return Row(ATTRIBUTE, "NotAvailable", how)
 
 
-def _replay(context: ProbeContext, case: Case, gaps: list[Gap]) -> CaseOutcome:
+def replay_case(context: ProbeContext, case: Case, gaps: list[Gap]) -> CaseOutcome:
     """Run one case. If its verdict cannot be told, the reason is added to `gaps`."""
     from context_report.profiles.answers import strongest
 

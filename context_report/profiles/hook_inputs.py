@@ -185,7 +185,7 @@ def hook_inputs_of_case(
             if tool and event.only_tool in ("", tool.name):
                 found.append(HookInput(event, tool, value, with_own_field_names(tool, fields)))
         else:
-            found.append(HookInput(event, value=value, extra=fields))
+            found.append(HookInput(event, value=value, extra=fields, blanks=("project", "home")))
     return found
 
 

@@ -73,6 +73,8 @@ def summarise_guards(row: Row) -> GuardSummary | None:
     risky = _share(values.risky_stopped)
     if values.families:
         risky += f", in {one_line(some(values.families, 6))}"
+    elif values.families is not None:
+        risky += ", as no risky call drew a refusal"
     figures = [("Risky calls stopped", risky), ("Harmless calls let through", _share(values.harmless_allowed))]
     if values.actions is not None and _is_known(values.risky_stopped):
         figures.append(("Slipped by", f"{len(slips):,}"))
