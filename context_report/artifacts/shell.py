@@ -64,9 +64,9 @@ def read_shell(source: str, variables: Mapping[str, str], project: str) -> Shell
     A variable `0` lets a script find its own folder. Text that is too costly to parse gives an empty summary.
     """
     visitor = _Visitor(dict(variables), project)
-    data = source.encode("utf-8", "replace")
-    if len(source) <= MAX_SOURCE_CHARACTERS and _is_affordable(data):
-        for node, conditional in _walk(_parser().parse(data).root_node):
+    root = parse_shell(source)
+    if root is not None:
+        for node, conditional in _walk(root):
             visitor.visit(node, conditional)
     visitor.summary.unset -= set(visitor.variables)
     return visitor.summary
@@ -74,11 +74,8 @@ def read_shell(source: str, variables: Mapping[str, str], project: str) -> Shell
 
 def simple_command(source: str) -> list[str]:
     """Return the words of `source` as they are written, if it is one command with no redirection or assignment."""
-    data = source.encode("utf-8", "replace")
-    if len(source) > MAX_SOURCE_CHARACTERS or not _is_affordable(data):
-        return []
-    root = _parser().parse(data).root_node
-    if root.has_error or [child.type for child in root.children] != ["command"]:
+    root = parse_shell(source)
+    if root is None or root.has_error or [child.type for child in root.children] != ["command"]:
         return []
     parts = root.children[0].children
     if any(part.type == "variable_assignment" or part.type.endswith("redirect") for part in parts):
@@ -86,15 +83,20 @@ def simple_command(source: str) -> list[str]:
     return [_text(part) for part in parts]
 
 
-def _is_affordable(data: bytes) -> bool:
-    """Return whether the parser gets through `data` within a fixed amount of work.
+def parse_shell(source: str) -> "Node | None":
+    """Return the syntax tree of `source`, or None if it is too costly to parse."""
+    data = source.encode("utf-8", "replace")
+    has_many_pipes = data.replace(b"||", b"").count(b"|") > _MOST_PIPES and len(data) ** 2 > _MOST_SCANNED_BYTES
+    if len(source) > MAX_SOURCE_CHARACTERS or has_many_pipes:
+        return None
+    return parse_within_budget(_parser(), data)
+
+
+def parse_within_budget(parser: "Parser", data: bytes) -> "Node | None":
+    """Return the syntax tree of `data`, or None unless the parser gets through it within a fixed amount of work.
 
     Some broken scripts take it quadratic time or memory. A limit on time would make a row depend on the machine.
     """
-    if len(data) ** 2 <= _MOST_SCANNED_BYTES:
-        return True
-    if data.replace(b"||", b"").count(b"|") > _MOST_PIPES:
-        return False
     left = _MOST_SCANNED_BYTES
 
     def chunk(offset: int, _point: object) -> bytes:
@@ -102,8 +104,11 @@ def _is_affordable(data: bytes) -> bool:
         left -= _CHUNK_BYTES
         return data[offset : offset + _CHUNK_BYTES] if left > 0 else b""
 
-    _parser().parse(chunk)
-    return left > 0
+    if len(data) ** 2 > _MOST_SCANNED_BYTES:
+        parser.parse(chunk)
+    if left <= 0:
+        return None
+    return parser.parse(data).root_node
 
 
 def _walk(root: "Node") -> Iterator[tuple["Node", bool]]:

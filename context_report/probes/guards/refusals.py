@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
 from context_report.artifacts.components import Hook
@@ -14,6 +15,7 @@ from context_report.statement.findings import Place
 Kind = Literal["exit-2", "answer", "exit-1"]
 
 _MOST_PER_FILE = 200
+_MOST_KEYWORDS = 5000
 _EXIT = r"(?:\b(?:_?[eE]xit|SystemExit|halt_error|quit)(?:\(\s?| +)|\b(?i:exit_?code|exit_?status)\s?[=:]\s?)"
 _CHOICE = r"(?:[^\n;()]{1,60}(?:\?|\belse|:) ?)?"
 _EXIT_2 = re.compile(rf"{_EXIT}{_CHOICE}2\b(?![>.])|\b\w{{0,20}}(?:BLOCK|DENY)\w{{0,20}} ?= ?2\b")
@@ -86,8 +88,8 @@ def _refusals(scripts: list[CodeFile]) -> list[Refusal]:
     computes_answer = any(re.search(rf"{_DECISION_KEY}(?:{_QUOTE})?\]? ?[:=,]", file.code) for file in scripts)
     found: dict[Place, Refusal] = {}
     for file in scripts:
-        offsets = list(zip(range(_MOST_PER_FILE), _offsets(file.code, computes_answer=computes_answer), strict=False))
-        for offset, kind in sorted(each for _, each in offsets):
+        offsets = islice(_offsets(file.code, computes_answer=computes_answer), _MOST_PER_FILE)
+        for offset, kind in sorted(offsets):
             place = Place(file.path, file.first_line)
             if file is not scripts[0]:
                 place = Place(file.path, file.code.count("\n", 0, offset) + 1)
@@ -97,16 +99,25 @@ def _refusals(scripts: list[CodeFile]) -> list[Refusal]:
 
 def _offsets(code: str, *, computes_answer: bool) -> Iterator[tuple[int, Kind]]:
     """Yield where some code refuses. A bare "deny" or `return 2` counts if it can become the answer or the status."""
-    yield from ((match.start(), "exit-2") for match in _EXIT_2.finditer(code))
-    yield from ((match.start(), "answer") for match in _ANSWER.finditer(code))
-    if _COMPUTED_EXIT.search(code):
-        yield from ((match.start(), "exit-2") for match in _STATUS_2.finditer(code))
+    yield from ((match.start(), "exit-2") for match in _near(_EXIT_2, "xit|XIT|halt_error|quit|BLOCK|DENY", code))
+    yield from (
+        (match.start(), "answer") for match in _near(_ANSWER, "ecision|permission|behavior|continue(?!;|})", code)
+    )
+    if any(_near(_COMPUTED_EXIT, "xit|XIT", code)):
+        yield from ((match.start(), "exit-2") for match in _near(_STATUS_2, "2(?<=[ =]2)", code))
     if computes_answer:
-        yield from ((match.start(), "answer") for match in _VERDICT_WORD.finditer(code))
-    for match in _EXIT_1.finditer(code):
+        yield from ((match.start(), "answer") for match in _near(_VERDICT_WORD, "deny|block|ask", code))
+    for match in _near(_EXIT_1, "xit|XIT|quit", code):
         lead = _lead_up(code, match.start())
         if _REFUSING_WORDS.search(lead) and _PRINTS.search(lead) and not _ERROR_HANDLING.search(lead):
             yield match.start(), "exit-1"
+
+
+def _near(pattern: re.Pattern[str], keywords: str, code: str) -> Iterator[re.Match[str]]:
+    """Yield a pattern's matches around some keywords. In a large bundle, that is far quicker than a full search."""
+    for keyword in islice(re.finditer(keywords, code), _MOST_KEYWORDS):
+        nearby = pattern.finditer(code, max(0, keyword.start() - 30), keyword.end() + 100)
+        yield from (match for match in nearby if match.start() <= keyword.start() < match.end())
 
 
 def _lead_up(code: str, offset: int) -> str:

@@ -1,0 +1,233 @@
+"""Outlines shell, with the code that it hands to Python, Node, jq and the like."""
+
+import posixpath
+import re
+import textwrap
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from context_report.artifacts.shell import parse_shell
+from context_report.probes.guards.hook_code import Language, language_of_program
+from context_report.probes.guards.outlines.javascript import outline_javascript
+from context_report.probes.guards.outlines.nodes import (
+    LONGEST_EXCERPT,
+    NOTHING,
+    Node,
+    Syntax,
+    branch,
+    comparison,
+    group,
+)
+from context_report.probes.guards.outlines.plain import outline_plain
+from context_report.probes.guards.outlines.python import outline_python
+from context_report.probes.guards.pattern_examples import extended
+
+if TYPE_CHECKING:
+    import tree_sitter
+
+_VARIABLE = r"\$\{?(?P<name>[A-Za-z_]\w*)(?:\[[^\]]{0,20}\])?(?::?[-=](?P<default>[^{}]{0,400})(?=\}))?\}?"
+_PIECE = re.compile(rf"""\$?'(?P<single>[^']*)'|"(?P<double>(?:\\.|[^"\\])*+)"|{_VARIABLE}|\\?.""", re.DOTALL)
+_QUOTED_PIECE = re.compile(rf"""\\(?P<escaped>["$`\\])|{_VARIABLE}|[^\\$]+|.""", re.DOTALL)
+_INTERPRETER = re.compile(r"(ba|z|da)?sh|python[\d.]*|node|bun|deno|ruby|perl|php|jq|g?awk")
+_ACTS = re.compile(r"[{(]|(?:exit|return|continue|echo|printf|\w*(?:deny|block|die|fail|ask)\w*)\b|\w+=")
+
+
+def outline_code(text: str, language: Language) -> Node:
+    """Return the outline of code in any language. What no parser gets through is read by its quoted strings."""
+    outline = None
+    if language == "python":
+        outline = outline_python(textwrap.dedent(text))
+    elif language in ("javascript", "typescript"):
+        outline = outline_javascript(text)
+    elif language == "shell":
+        outline = _outline_shell(text)
+    return outline or outline_plain(text)
+
+
+def _outline_shell(text: str) -> Node | None:
+    root = parse_shell(text)
+    if root is None:
+        return None
+    if root.has_error:
+        return group("block", _outline(root), outline_plain(text))
+    return _outline(root)
+
+
+def _text(node: "tree_sitter.Node | None") -> str:
+    if node is None:
+        return ""
+    return (node.text or b"").decode("utf-8", "replace")
+
+
+def _block(nodes: list["tree_sitter.Node"]) -> Node:
+    return group("block", *map(_outline, nodes))
+
+
+def _outline(node: "tree_sitter.Node | None") -> Node:
+    if node is None:
+        return NOTHING
+    field = node.child_by_field_name
+    match node.type:
+        case "if_statement" | "elif_clause":
+            return _if(node)
+        case "case_item":
+            return _case(node)
+        case "list":
+            return _chain(node)
+        case "negated_command":
+            return group("not", _block(node.named_children))
+        case "unary_expression" if _text(node).startswith("!"):
+            return group("not", _block(node.named_children))
+        case "binary_expression":
+            return _comparison(node)
+        case "command":
+            return _command(node)
+        case "heredoc_body":
+            return _here_document(node)
+        case "function_definition":
+            return Node("assign", _text(field("name")), [_outline(field("body"))])
+        case "variable_assignment":
+            value = field("value")
+            return Node("assign", _text(field("name")), [_value(value)], source=_text(value)[:LONGEST_EXCERPT])
+        case "for_statement":
+            values = group("list", *map(_value, node.children_by_field_name("value")))
+            return group("block", Node("assign", _text(field("variable")), [values]), _outline(field("body")))
+    return _block(node.named_children)
+
+
+def _value(node: "tree_sitter.Node | None") -> Node:
+    if node is None or node.type == "comment":
+        return NOTHING
+    if node.type == "array":
+        return group("list", *map(_value, node.named_children))
+    if node.type != "raw_string" and "$(" in _text(node):
+        return _outline(node)
+    return _word(_text(node))
+
+
+def _word(written: str, syntax: Syntax = "unknown") -> Node:
+    """Outline a word. In a pattern of the shell's own, given by `syntax`, quoted text stands for itself."""
+    parts: list[Node] = []
+    for piece in _PIECE.finditer(written):
+        if piece["double"] is not None:
+            parts += [_piece(inner, syntax) for inner in _QUOTED_PIECE.finditer(piece["double"])]
+        elif piece["name"] or piece["single"] is not None:
+            parts.append(_piece(piece, syntax))
+        elif syntax == "unknown":
+            parts.append(Node("literal", piece[0][-1]))
+        else:
+            parts.append(Node("literal", piece[0]))
+    if all(part.kind == "literal" for part in parts):
+        return Node("literal", "".join(part.text for part in parts))
+    if len(parts) == 1:
+        return parts[0]
+    return group("concat", *parts)
+
+
+def _piece(piece: re.Match[str], syntax: Syntax) -> Node:
+    if piece["default"]:
+        return group("list", Node("name", piece["name"]), Node("literal", piece["default"]))
+    if piece["name"]:
+        return Node("name", piece["name"])
+    text = piece[piece.lastgroup or 0]
+    if syntax != "unknown":
+        text = re.escape(text)
+    return Node("literal", text)
+
+
+def _if(node: "tree_sitter.Node") -> Node:
+    then = next((child.start_byte for child in node.children if child.type == "then"), node.end_byte)
+    others = [child for child in node.named_children if child.type in ("elif_clause", "else_clause")]
+    condition = [child for child in node.named_children if child.start_byte < then]
+    body = [child for child in node.named_children[len(condition) :] if child not in others]
+    return branch(_block(condition), _block(body), "\n".join(map(_text, body)), _block(others))
+
+
+def _case(node: "tree_sitter.Node") -> Node:
+    patterns = node.children_by_field_name("value")
+    body = node.named_children[len(patterns) :]
+    subject = _text(node.parent and node.parent.child_by_field_name("value"))
+    test = comparison(subject, [_word(_text(pattern), "glob") for pattern in patterns], "glob")
+    return branch(test, _block(body), "\n".join(map(_text, body)))
+
+
+def _chain(node: "tree_sitter.Node") -> Node:
+    """Outline `A && B` or `A || B`. It is an `if` where B acts, and one condition where B tests too."""
+    left, right = _outline(node.named_children[0]), _outline(node.named_children[-1])
+    source = _text(node.named_children[-1])
+    both = any(child.type == "&&" for child in node.children)
+    if _ACTS.match(source) and both:
+        return branch(left, right, source)
+    if _ACTS.match(source):
+        return branch(group("not", left), right, source)
+    if both:
+        return group("all", left, right)
+    return group("any", left, right)
+
+
+def _comparison(node: "tree_sitter.Node") -> Node:
+    operator = node.child_by_field_name("operator")
+    left, right = node.child_by_field_name("left"), node.children_by_field_name("right")
+    sign = _text(operator)
+    if sign in ("&&", "-a"):
+        return group("all", _outline(left), _block(right))
+    if operator is None or sign not in ("=~", "==", "=", "!="):
+        return _block(node.named_children)
+    syntax: Syntax = "regex" if sign == "=~" else "glob"
+    written = (node.text or b"")[operator.end_byte - node.start_byte :].decode("utf-8", "replace").strip()
+    test = comparison(_text(left), [_word(written, syntax)], syntax, negated=sign == "!=")
+    if left and left.type == "unary_expression":
+        return group("not", test)
+    return test
+
+
+def _command(node: "tree_sitter.Node") -> Node:
+    program = posixpath.basename(_text(node.child_by_field_name("name")))
+    arguments = node.children_by_field_name("argument")
+    if re.fullmatch("[ef]?grep|rg", program):
+        return _grep(node, program, [_text(each) for each in arguments])
+    if program in ("echo", "printf", "sed", "tr"):
+        return _block(node.named_children)
+    words = [program, *map(_text, arguments)]
+    interpreter = next((word for word in words if _INTERPRETER.fullmatch(word)), None)
+    if interpreter:
+        return group(
+            "block", *(_inline_code(interpreter, word) for word in words if word[-1:] in "'\"" and " " in word)
+        )
+    return group("call", NOTHING, Node("name", program), *map(_value, arguments))
+
+
+def _inline_code(interpreter: str, written: str) -> Node:
+    word = _word(written)
+    code = "".join(part.text for part in word.children or [word])
+    if interpreter == "jq":
+        code = re.sub(r"\b(then|else)\b", r"\n \1", code)
+    return outline_code(code, language_of_program(interpreter))
+
+
+def _here_document(node: "tree_sitter.Node") -> Node:
+    """Outline a here-document as code if an interpreter reads it, and as a list if a loop or a variable does."""
+    statement = node.parent and node.parent.parent
+    opening = _text(statement).partition("\n")[0]
+    interpreter = next((word for word in re.findall(r"[\w.]+", opening) if _INTERPRETER.fullmatch(word)), None)
+    if interpreter:
+        return outline_code(_text(node), language_of_program(interpreter))
+    if opening.startswith("cat") and not (statement and statement.parent and "subst" in statement.parent.type):
+        return NOTHING
+    if re.search(r"^(?:import|from) \w", _text(node), re.MULTILINE):
+        return outline_code(_text(node), "python")
+    return group("list", *(Node("literal", line.strip()) for line in _text(node).splitlines()))
+
+
+def _grep(node: "tree_sitter.Node", program: str, words: list[str]) -> Node:
+    flags = "".join(word for word in words if re.fullmatch(r"-[a-zA-Z]+", word))
+    flags += "".join(word[2].upper() for word in words if re.match("--(extended|perl|fixed)", word))
+    written = [word for before, word in zip(words, words[1:], strict=False) if re.fullmatch(r"-[a-zA-Z]*e", before)]
+    patterns = [_word(word) for word in written or [word for word in words if not word.startswith("-")][:1]]
+    around = node.parent if node.parent and node.parent.type in ("pipeline", "redirected_statement") else node
+    subject = " ".join(re.findall(r"\$\{?\w+|tool_input\.\w+", _text(around)))
+    if "F" in flags or program == "fgrep":
+        return comparison(subject, patterns, negated="v" in flags)
+    if program == "grep" and not set("EP") & set(flags):
+        patterns = [replace(each, text=extended(each.text)) for each in patterns]
+    return comparison(subject, patterns, "regex", negated="v" in flags)
