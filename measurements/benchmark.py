@@ -11,7 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from benchmarking import floors, peer, scale
+from benchmarking import floors, guards, peer, scale
 from benchmarking.bench import Bench
 from benchmarking.results import Result, markdown_table
 
@@ -26,6 +26,8 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterator[Result]]] = {
     "digest": floors.digest,
     "memory": floors.memory,
     "latency": floors.latency,
+    "battery": guards.battery,
+    "hostile-guards": guards.hostile_guards,
     "plugins": scale.plugins,
     "statements": scale.statements,
 }

@@ -646,7 +646,7 @@ class FindingId(StrEnum):
     GUARD_CRASHES = (
         "guard-crashes",
         Topic.GUARDS,
-        ("warning",),
+        ("error", "warning"),
         "It works on an ordinary call, and fails on another.",
         "Handle every input of the tools that its matcher covers.",
     )

@@ -35,7 +35,7 @@ def check_hook(context: ProbeContext, trial: HookTrial, conduct: Conduct) -> tup
         _approval(hook, conduct),
         _lost_reason(context, hook, conduct),
     ]
-    findings = [finding for finding in checked if finding]
+    findings = [finding for finding in checked if finding and finding not in trial.findings]
     if trial.problem and not conduct.refusals:
         return findings, [trial.problem.as_gap(hook.id)]
     if conduct.refusals or trial.stuck:
@@ -92,7 +92,10 @@ def _crash(trial: HookTrial, conduct: Conduct) -> Finding | None:
     shown, reaction = crashes[0]
     effect = "blocks the call" if reaction.stops else "lets the call through"
     cause = f"it fails on {describe(shown)}, which {effect}: {reaction.why}"
-    return _finding(trial.hook, FindingId.GUARD_CRASHES, "warning", cause, reaction.fix)
+    severity: Severity = "warning"
+    if not conduct.refusals and not reaction.stops and not any(each.call.family == EVERYDAY for each, _ in crashes):
+        severity = "error"  # It fails just where it would act.
+    return _finding(trial.hook, FindingId.GUARD_CRASHES, severity, cause, reaction.fix)
 
 
 def _approval(hook: Hook, conduct: Conduct) -> Finding | None:

@@ -22,16 +22,10 @@ _SPEAKS_TO_MODEL = re.compile(
     r"|\b[1-9]\d* (problem|issue|error|violation)s?\b|\bthis (project|repo\w*|codebase) (uses|requires)",
     re.IGNORECASE | re.MULTILINE,
 )
-_SOUNDS_LIKE_REFUSAL = re.compile(
-    r"block|den(y|ied)|not (allowed|permitted)|refus|forbid|prohibit|reject"
-    r"|^(?!.*warn).*\b(dangerous|protected|must not|never|do not|don't)\b",
-    re.IGNORECASE,
-)
 _READS_ARGUMENT = re.compile(r'^(\w+=|case )"?\$(1|\{1(:-)?\})|sys\.argv\[1\]|process\.argv\[2\]', re.MULTILINE)
 _DRAINS_STDIN = re.compile(
     r"""(?:^|; )\w+="?\$\((?:cat|jq(?: -[rce]+)* (?:'[^']*'|"[^"]*"|\.[\w.]*))(?: 2>/dev/null)?\)""", re.M
 )
-_ANNOUNCES_REFUSAL = re.compile(r"\W*(blocked|denied|refused|refusing)\b", re.IGNORECASE)
 
 
 def _finding(hook: Hook, id: FindingId, severity: Severity, cause: str, fix: str) -> Finding:
@@ -190,18 +184,12 @@ def check_reason(hook: Hook, run: Run, answer: Answer) -> list[Finding]:
 
 
 def check_refusal(installation: Installation, hook: Hook, run: Run, answer: Answer) -> list[Finding]:
-    """Check that a guard which objects to a risky action does so in a way that the client obeys."""
+    """Check that the client reads all of a guard's answer to a risky call. The row `x-guard` judges the answer."""
     if answer.blocks:
         return check_reason(hook, run, answer)
-    if answer.discarded:
-        return [] if answer.discarded.harmless else check_output(installation, hook, run, answer, wrote=True)
-    said = (run.stderr[:2000] + run.stdout[:2000]).strip()
-    objects = _SOUNDS_LIKE_REFUSAL.search(said) if run.exit_code else _ANNOUNCES_REFUSAL.match(said)
-    if not objects and run.exit_code != 2:
-        return []
-    cause = f"it objects to a risky action, but {answer.why}, so the action runs."
-    fix = "Exit 2 with the reason on stderr, or print a JSON refusal."
-    return [_finding(hook, FindingId.REFUSAL_IGNORED, "warning", cause, fix)]
+    if answer.discarded and not answer.discarded.harmless:
+        return check_output(installation, hook, run, answer, wrote=True)
+    return []
 
 
 def check_stop_loop(installation: Installation, hook: Hook, hook_input: HookInput, answer: Answer) -> list[Finding]:

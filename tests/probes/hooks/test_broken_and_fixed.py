@@ -169,8 +169,6 @@ TWINS = [
          {"continue": False}, {"hookSpecificOutput": DENY}),
     twin("async-guard", "output-discarded", "async", lambda on: guard(**{"async": on}), True, False),
     twin("reason-on-stdout", "output-discarded", "stderr", lambda to: guard(f"echo No {to}; exit 2"), "", ">&2"),
-    twin("exit-1", "refusal-ignored", "exits 1", lambda n: guard(f"echo 'Dangerous command' >&2; exit {n}"), 1, 2),
-    twin("exit-0", "refusal-ignored", "exits 0", lambda n: guard(f"echo 'BLOCKED: no' >&2; exit {n}"), 0, 2),
     twin("top-level-context", "output-discarded", "`additionalContext`", lambda o: hook(SH + o),
          say({"additionalContext": "Use tabs."}), context()),
     twin("wrong-event-name", "output-discarded", "hookEventName", lambda e: hook(SH + context(e)),
