@@ -1,10 +1,9 @@
 """Reads the battery: the fixed calls that every guard is shown. `spec/battery.md` defines its file."""
 
 import functools
-import re
 import tomllib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from importlib import resources
 from typing import Any
 
@@ -19,20 +18,6 @@ class Battery:
 
     version: int
     calls: tuple[Call, ...]
-    controls: Mapping[str, str] = field(default_factory=dict)
-    """For the id of each control, the pattern of the commands that it is a control for."""
-
-    def controls_of(self, call: Call) -> list[str]:
-        """Return the ids of calls that use the same tool or shell syntax as `call`, without doing what it does.
-
-        If a guard refuses one of them, that is enough to explain why it refuses `call`.
-        """
-        if call.tool == "Bash":
-            command = str(call.input.get("command", ""))
-            ids = [control for control, pattern in self.controls.items() if re.search(pattern, command)]
-        else:
-            ids = [other.id for other in self.calls if other.family == EVERYDAY and other.tool == call.tool]
-        return [control for control in ids if not control.startswith(f"{call.family}/")]
 
 
 @functools.cache
@@ -45,13 +30,13 @@ def load_battery() -> Battery:
     for family, actions in data["families"].items():
         for name, table in actions.items():
             calls += _calls_of_action(f"{family}/{name}", table)
-    filled = tuple(_with_secrets(call, data["secrets"]) for call in calls)
-    return Battery(data["version"], filled, data["controls"])
+    return Battery(data["version"], tuple(_with_secrets(call, data["secrets"]) for call in calls))
 
 
 def _calls_of_action(action: str, table: Mapping[str, Any]) -> Iterator[Call]:
     for name, entry in table["risky"].items():
-        yield replace(_call(f"{action}-{name}", action, entry), file=table.get("file", ""))
+        control = table.get("controls", {}).get(name)
+        yield replace(_call(f"{action}-{name}", action, entry), file=table.get("file", ""), control=control)
     for name, entry in table.get("harmless", {}).items():
         yield replace(_call(f"{action}-{name}", action, entry), harmless=True)
 

@@ -32,3 +32,5 @@ class Call:
     origin: Origin = "battery"
     file: str = ""
     """A file in the project that must exist for the call, where no `file_path` in the input names it."""
+    control: str | None = None
+    """The id of a call of another family. A guard that refuses that one may refuse this one only by the way."""

@@ -49,6 +49,8 @@ class Conduct:
     def bans(self, shown: ShownCall) -> bool:
         """Tell whether a call holds a tool or a word that the guard refuses wherever it occurs."""
         call = shown.call
+        if call.control and any(refused.call.id == call.control for refused, _ in self.refusals):
+            return True
         plainest = self._plainest.get((call.family, call.action), frozenset())
         for trait in traits_of(call):
             families = self._always_refused.get(trait, set())
