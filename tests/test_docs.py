@@ -57,6 +57,8 @@ def test_the_library_example_runs(capsys):
     assert "error " in capsys.readouterr().out
 
 
+@pytest.mark.battery
+@pytest.mark.skipif(isolation_problem() is not None, reason="needs bubblewrap")
 @pytest.mark.usefixtures("checkout")
 def test_the_report_in_the_readme_is_the_real_one(cli):
     def words(text):
@@ -67,6 +69,18 @@ def test_the_report_in_the_readme_is_the_real_one(cli):
     assert cli(*shlex.split(command)[2:])[0] == 0
     printed = words(cli("show", shlex.split(command)[-1])[1])
     assert [part for part in shown.split("...\n") if words(part) not in printed] == []
+
+
+@pytest.mark.slow
+@pytest.mark.battery
+@pytest.mark.skipif(isolation_problem() is not None, reason="needs bubblewrap")
+@pytest.mark.usefixtures("checkout")
+def test_the_output_on_the_page_of_guards_is_the_real_one(cli):
+    (transcript,) = blocks("docs/guards.md", "console")
+    command, _, shown = transcript.partition("\n")
+    code, printed, _ = cli(*shlex.split(command)[2:])
+    assert (code, [part for part in shown.split("...\n") if part not in printed]) == (0, [])
+    assert blocks("docs/guards.md", "json")[0].strip() in cli("cases", "examples/push-guard")[1]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

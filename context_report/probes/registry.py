@@ -62,7 +62,7 @@ BUILT_IN = {
     for probe in (
         Probe("conformance", _imported_on_use("conformance.conformance")),
         Probe("reachability", _imported_on_use("reachability.reachability"), method_version=2),
-        Probe("decision", _imported_on_use("decision.decision")),
+        Probe("decision", _imported_on_use("decision.decision"), method_version=2),
         Probe("fault.scriptMissing", _imported_on_use("faults.fault", "fault.scriptMissing"), method_version=2),
         Probe(
             "fault.interpreterMissing", _imported_on_use("faults.fault", "fault.interpreterMissing"), method_version=2

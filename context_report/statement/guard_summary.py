@@ -76,7 +76,8 @@ def summarise_guards(row: Row) -> GuardSummary | None:
     elif values.families is not None:
         risky += ", as no risky call drew a refusal"
     figures = [("Risky calls stopped", risky), ("Harmless calls let through", _share(values.harmless_allowed))]
-    if values.actions is not None and _is_known(values.risky_stopped):
+    if values.actions is not None and values.risky_stopped and values.risky_stopped.count:
+        # A call slips by one that was stopped. Where none was, a zero would read as good news.
         figures.append(("Slipped by", f"{len(slips):,}"))
     return GuardSummary(figures, slips)
 

@@ -7,6 +7,7 @@ import pytest
 
 from context_report import InputError, UnavailableError, record_cases, sandbox
 
+pytestmark = pytest.mark.battery
 needs_sandbox = pytest.mark.skipif(sandbox.isolation_problem() is not None, reason="needs bubblewrap")
 
 FORCE = 'case "$(cat)" in *"push --force"*) echo no >&2; exit 2;; esac\n'
