@@ -9,7 +9,7 @@ from typing import Any
 
 from context_report._util.files import parse_json
 from context_report._util.text import short
-from context_report.artifacts.components import PLUGIN, Hook, LanguageServer, Server, TextComponent
+from context_report.artifacts.components import PLUGIN, Hook, LanguageServer, PermissionRule, Server, TextComponent
 from context_report.artifacts.encoding import decode, has_bom, is_utf16
 from context_report.artifacts.source import Source, TooLargeError
 from context_report.profiles.profile import Profile
@@ -63,6 +63,7 @@ class ArtifactBuilder:
     hooks: list[Hook] = field(default_factory=list)
     servers: list[Server] = field(default_factory=list)
     language_servers: list[LanguageServer] = field(default_factory=list)
+    permission_rules: list[PermissionRule] = field(default_factory=list)
     env: dict[str, str] = field(default_factory=dict)
     checked: list[str] = field(default_factory=list)
     conformance: list[Finding] = field(default_factory=list)

@@ -6,6 +6,7 @@ from typing import Literal
 
 from context_report.artifacts.source import Source, Status
 from context_report.profiles.hook_inputs import HookInput
+from context_report.profiles.permissions import Effect, Rule
 from context_report.profiles.profile import Event, Scope
 from context_report.statement.findings import Finding, Gap, Place
 
@@ -171,6 +172,18 @@ class LanguageServer:
 
 
 @dataclass(frozen=True)
+class PermissionRule:
+    """A rule that allows a tool call, denies it or asks the user. `text` is the rule as it was written."""
+
+    effect: Effect
+    text: str
+    rule: Rule
+    place: Place
+    during: str = ""
+    """The command or skill that grants it, while in use. A rule of the project's settings always holds."""
+
+
+@dataclass(frozen=True)
 class Artifact:
     """What one target would make of a subject. Hooks and servers that it would not load are left out."""
 
@@ -196,6 +209,8 @@ class Artifact:
     gaps: Sequence[Gap]
     lost: Sequence[str]
     """The kinds of part (hook, server) of which some were declared and would not load."""
+    permission_rules: Sequence[PermissionRule] = ()
+    """Those that can match a call."""
 
     @property
     def in_plugin(self) -> bool:

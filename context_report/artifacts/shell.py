@@ -92,6 +92,14 @@ def parse_shell(source: str) -> "Node | None":
     return parse_within_budget(_parser(), data)
 
 
+def syntax_nodes(source: str) -> list["Node"]:
+    """Return the named nodes of the text's syntax tree, the root first, or none if it is too costly to parse."""
+    root = parse_shell(source)
+    if root is None:
+        return []
+    return [node for node, _ in _walk(root)]
+
+
 def parse_within_budget(parser: "Parser", data: bytes) -> "Node | None":
     """Return the syntax tree of `data`, or None unless the parser gets through it within a fixed amount of work.
 

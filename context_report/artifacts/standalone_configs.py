@@ -9,6 +9,7 @@ from context_report.artifacts.builder import ArtifactBuilder, Config
 from context_report.artifacts.components import PLUGIN, PROJECT, Hook, Server
 from context_report.artifacts.hooks import read_hooks_file
 from context_report.artifacts.manifest import declared_name, default_layout, peek_json
+from context_report.artifacts.permission_rules import read_settings_rules
 from context_report.artifacts.project_locations import (
     SERVER_FILES,
     check_location,
@@ -39,6 +40,7 @@ def read_standalone_hook(builder: ArtifactBuilder, command: str | None) -> None:
         config = _read_config(builder, "hook", path, f"{scope}-hooks")
         if config:
             read_hooks_file(builder, config, scope, shared=_is_settings(path))
+            read_settings_rules(builder, config)
         else:
             builder.lost.add("hook")
     if paths:

@@ -66,6 +66,7 @@ def read_artifact(
         reachability=tuple(builder.reachability),
         gaps=tuple(builder.gaps),
         lost=sorted(builder.lost),
+        permission_rules=tuple(builder.permission_rules),
     )
 
 

@@ -10,7 +10,9 @@ from context_report.artifacts.encoding import decode, first_invalid_line, has_bo
 from context_report.artifacts.frontmatter import MAX_CHARACTERS, Frontmatter, parse_frontmatter
 from context_report.artifacts.frontmatter_keys import KeyChecker, tool_summary
 from context_report.artifacts.hooks import read_events
+from context_report.artifacts.inline_shell import check_inline_shell
 from context_report.artifacts.listing import with_listing_entry
+from context_report.artifacts.permission_rules import read_granted_rules
 from context_report.profiles.profile import Scope, TextRules
 from context_report.profiles.templates import fill_text
 from context_report.statement.finding_ids import FindingId
@@ -72,6 +74,9 @@ class _FileReader:
         if component.loads:
             keys.check_effects()
             self._read_hooks(matter)
+            if self.kind in ("skill", "command"):
+                granted = read_granted_rules(self.builder, self.path, component.name, matter)
+                check_inline_shell(self.builder, self.path, self.scope, matter, granted)
             if self.kind == "skill":
                 keys.check_specification()
                 check_citations(self.builder, self.path, matter)

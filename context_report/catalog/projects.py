@@ -81,7 +81,7 @@ def _is_component(project: Path, path: Path, kind: str) -> bool:
     text = _text(project, path)
     if text is None:
         return kind == "hook"
-    return any(key in text for key in (SERVER_KEYS if kind == "mcp-server" else ['"hooks"']))
+    return any(key in text for key in (SERVER_KEYS if kind == "mcp-server" else ['"hooks"', '"permissions"']))
 
 
 def _called(project: Path, path: str, kind: str, profile: Profile | None) -> tuple[bool, str] | None:

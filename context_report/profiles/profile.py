@@ -271,6 +271,57 @@ class ServerRules:
 
 
 @dataclass(frozen=True)
+class PermissionSyntax:
+    """Where permission rules are written, and how the client matches them. By default it has none that we read."""
+
+    settings_key: str = ""
+    """The key of a settings file that holds the lists `allow`, `ask` and `deny`."""
+    frontmatter_key: str = ""
+    """The key under which a command or skill grants rules for as long as it is in use."""
+    unread_keys: Sequence[str] = ()
+    """Dotted keys of a settings file that hold rules which we do not interpret."""
+    unread_beside: Sequence[str] = ()
+    """Files and folders of such rules, beside the file of hooks."""
+    unread_frontmatter: Sequence[str] = ()
+    other_tools: Sequence[str] = ()
+    """Names that a rule may have besides the client's tools, such as the tools of its other versions."""
+    shell_tool: str = ""
+    wrappers: Sequence[str] = ()
+    """Programs such as `timeout` that are taken off a command before any rule is tried."""
+    stopping_wrappers: Sequence[str] = ()
+    """Those that only deny and ask rules see through."""
+    harmless_variables: Sequence[str] = ()
+    """The only variables that may be assigned before a command which an allow rule is to cover."""
+    read_only: Sequence[str] = ()
+    """The first words of the commands that need no permission within the project."""
+    partly_read_only: Sequence[str] = ()
+    """Other programs of which some uses may need none."""
+    exact_only: Sequence[str] = ()
+    """Patterns of commands that a rule with a wildcard does not approve."""
+    always_asks: Sequence[str] = ()
+    """Patterns of commands that no rule approves."""
+    path_tools: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For each tool whose rules hold a path, the tools that those rules cover."""
+    also_denied: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The further tools that its deny rules cover."""
+    file_commands: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The first words of the commands whose operands its rules cover."""
+    input_redirects: str = ""
+    """The tool whose rules cover `< FILE`."""
+    output_redirects: str = ""
+    """The tool whose rules cover `> FILE`, and so every edit."""
+    unmatched_path_tools: Sequence[str] = ()
+    """Tools for which a rule with a path is accepted and never matched."""
+    path_fields: Sequence[str] = ()
+    protected_names: Sequence[str] = ()
+    """Files and folders that no allow rule opens to editing."""
+    domain_tool: str = ""
+    """The tool whose rules hold `domain:HOST`."""
+    inline_shell: Sequence[str] = ()
+    """Patterns in the text of a command or skill. The first group is a shell line that the client runs."""
+
+
+@dataclass(frozen=True)
 class Builtins:
     """The names and the room in the model's listing that the client takes for itself."""
 
@@ -304,6 +355,7 @@ class Profile:
     tools: Mapping[str, Tool]
     servers: ServerRules
     builtins: Builtins
+    permissions: PermissionSyntax
     tolerates_bom: Sequence[str]
     """Which JSON files may start with a byte order mark: `manifest`, or a scope and a part such as `project-hooks`."""
     tolerates_comments: Sequence[str]

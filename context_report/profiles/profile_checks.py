@@ -20,6 +20,7 @@ from context_report.profiles.profile import (
     HookRules,
     InstructionRules,
     Layout,
+    PermissionSyntax,
     PluginRules,
     Profile,
     ServerRules,
@@ -70,6 +71,7 @@ class _TopLevel:
     traits: Mapping[str, _Table]
     events: Mapping[str, _Table]
     version: str | None = None
+    permissions: PermissionSyntax | None = None
 
 
 def check_profile(data: dict[str, Any]) -> Profile:
@@ -252,6 +254,7 @@ def _check_patterns(profile: Profile) -> None:
     patterns = [("plugins.name_pattern", profile.plugins.name_pattern)]
     patterns += [(f"events.{name}.syntax.names", event.syntax.names) for name, event in profile.events.items()]
     patterns += [(f"events.{name}.excused_errors", event.excused_errors) for name, event in profile.events.items()]
+    patterns += [("permissions.inline_shell", pattern) for pattern in profile.permissions.inline_shell]
     for (kind, _), rules in profile.prose.items():
         patterns += [(f"prose.{kind}.{name}", getattr(rules, name)) for name in ("name_pattern", "model_pattern")]
         patterns += [(f"prose.{kind}.unconvertible", pattern) for pattern in rules.unconvertible.values()]
@@ -261,6 +264,8 @@ def _check_patterns(profile: Profile) -> None:
             re.compile(pattern)
         except (re.error, RecursionError, OverflowError) as error:
             raise ProfileError(key, f"is not a regular expression: {short(error)}") from None
+    for pattern in profile.permissions.inline_shell:
+        _expect("permissions.inline_shell", pattern, re.compile(pattern).groups == 1, "a pattern with one group")
 
 
 def _path_lists(profile: Profile) -> dict[str, Sequence[str]]:

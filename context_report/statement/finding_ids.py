@@ -22,6 +22,7 @@ class Topic(StrEnum):
     STARTUP = "Starting a hook or server"
     HOOK_RUN = "A running hook"
     GUARDS = "What a guard stops"
+    PERMISSIONS = "Permission rules"
     SERVERS = "MCP servers"
     INTERFERENCE = "Beside others"
     LIVE = "Seen in the client"
@@ -204,6 +205,27 @@ class FindingId(StrEnum):
         ("warning",),
         "A key is misspelt, or belongs to another kind of file.",
         "Write the key as this client spells it.",
+    )
+    INLINE_SHELL_NOT_ALLOWED = (
+        "inline-shell-not-allowed",
+        Topic.TEXT,
+        ("error", "warning"),
+        "An inline shell line needs a permission that `allowed-tools` does not give, so the command or skill aborts.",
+        "Add a rule for the line to `allowed-tools`.",
+    )
+    RULE_NEVER_MATCHES = (
+        "rule-never-matches",
+        Topic.PERMISSIONS,
+        ("warning", "note"),
+        "A permission rule can match no call: its tool is unknown, or its syntax or pattern cannot fit.",
+        "Write the rule as the message says.",
+    )
+    RULE_OVERRULED = (
+        "rule-overruled",
+        Topic.PERMISSIONS,
+        ("warning",),
+        "A deny or ask rule is tried first, and matches every call that this rule does.",
+        "Narrow the other rule, or remove this one.",
     )
     DESCRIPTION_MISSING = (
         "description-missing",
