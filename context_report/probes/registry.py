@@ -60,7 +60,7 @@ def _imported_on_use(name: str, *arguments: str) -> Callable[[ProbeContext], Row
 BUILT_IN = {
     probe.attribute: probe
     for probe in (
-        Probe("conformance", _imported_on_use("conformance.conformance")),
+        Probe("conformance", _imported_on_use("conformance.conformance"), method_version=2),
         Probe("reachability", _imported_on_use("reachability.reachability"), method_version=2),
         Probe("decision", _imported_on_use("decision.decision"), method_version=2),
         Probe("fault.scriptMissing", _imported_on_use("faults.fault", "fault.scriptMissing"), method_version=2),
