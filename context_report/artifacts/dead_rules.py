@@ -41,7 +41,7 @@ def flaw_of(rule: Rule, effect: Effect, profile: Profile) -> Flaw | None:
     if rule.pattern is None:
         return None
     if rule.tool == syntax.shell_tool:
-        return _command_flaw(rule.tool, rule.pattern)
+        return _command_flaw(rule.tool, rule.pattern, effect)
     if rule.tool == syntax.domain_tool:
         return _domain_flaw(rule.tool, rule.pattern)
     return _path_flaw(rule.tool, rule.pattern, profile)
@@ -57,7 +57,9 @@ def _unknown_tool(rule: Rule, known: Sequence[str], profile: Profile) -> Flaw:
     return Flaw(cause, f"Write `{name}`; names are case-sensitive.", Rule(name, rule.pattern))
 
 
-def _command_flaw(tool: str, pattern: str) -> Flaw | None:
+def _command_flaw(tool: str, pattern: str, effect: Effect) -> Flaw | None:
+    if effect != "allow" and re.fullmatch(r"""[^"'>]*>[^"']*""", pattern):
+        return Flaw("redirections are taken off a command before rules are tried", "Write a rule on the file's path.")
     if pattern.startswith("command:") and pattern != "command:*":
         meant = Rule(tool, pattern.removeprefix("command:").strip())
         return Flaw("a rule cannot name the `command` field", "Remove `command:`.", meant)

@@ -56,7 +56,7 @@ def check_inline_shell(
 def _inline_lines(patterns: Sequence[str], matter: Frontmatter) -> list[tuple[int, str]]:
     """Return each inline shell line with its offset in the body, in order."""
     found = [match for pattern in patterns for match in re.finditer(pattern, matter.body)]
-    return sorted((match.start(), match[1].strip()) for match in found if match[1].strip())
+    return sorted((match.start(), match[1].strip()) for match in found if (match[1] or "").strip())
 
 
 def _unsettled_commands(permissions: Permissions, text: str) -> list[SimpleCommand]:

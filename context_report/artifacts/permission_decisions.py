@@ -52,6 +52,15 @@ class Permissions:
         approving = self._approving(tool, fields)
         return Ruling("allow", approving) if approving else None
 
+    def needs_none(self, tool: str, fields: Mapping[str, Any]) -> bool:
+        """Return whether a call only reads within the project, which the client does without any permission."""
+        syntax = self._syntax
+        if tool == syntax.shell_tool:
+            line = split_command_line(str(fields.get("command", "")))
+            return line.plain and not line.writes and all(map(self.is_read_only, line.commands))
+        paths = [str(fields.get(key, "")) for key in syntax.path_fields]
+        return tool in syntax.path_tools.get(syntax.input_redirects, ()) and not any(map(_leaves_project, paths))
+
     def allows_whole(self, tool: str) -> list[PermissionRule]:
         """Return the allow rules that approve every call of a tool."""
         return [each for each in self._allow_rules if each.rule.pattern is None and each.rule.names(tool)]
@@ -155,9 +164,12 @@ class Permissions:
 
     def _approving(self, tool: str, fields: Mapping[str, Any]) -> list[PermissionRule]:
         syntax = self._syntax
+        covering = [name for name, covered in syntax.path_tools.items() if tool in covered]
+        if not any(each.rule.names(tool) or each.rule.tool in covering for each in self._allow_rules):
+            return []
+        if self._edits_protected_file(tool, fields):
+            return []
         if tool != syntax.shell_tool:
-            if self._is_protected(tool, fields):
-                return []
             by_pattern = [rule for rule in self._allow_rules if self._matches_input(rule, tool, fields)]
             return self.allows_whole(tool) or by_pattern
         text = str(fields.get("command", ""))
@@ -179,13 +191,15 @@ class Permissions:
             approving += rules
         return list(dict.fromkeys(approving))
 
-    def _is_protected(self, tool: str, fields: Mapping[str, Any]) -> bool:
+    def _edits_protected_file(self, tool: str, fields: Mapping[str, Any]) -> bool:
         """Return whether a call edits a file for which the client asks in spite of any allow rule."""
         syntax = self._syntax
-        if tool not in syntax.path_tools.get(syntax.output_redirects, ()):
-            return False
-        parts = {part for key in syntax.path_fields for part in str(fields.get(key, "")).split("/")}
-        return not parts.isdisjoint(syntax.protected_names)
+        paths: list[str] = []
+        if tool == syntax.shell_tool:
+            paths += self._files_of(split_command_line(str(fields.get("command", ""))), syntax.output_redirects)
+        elif tool in syntax.path_tools.get(syntax.output_redirects, ()):
+            paths += [str(fields.get(key, "")) for key in syntax.path_fields]
+        return any(part in syntax.protected_names for path in paths for part in path.split("/"))
 
 
 def _unwrapped(words: Sequence[str], wrappers: Sequence[str]) -> Iterator[Sequence[str]]:

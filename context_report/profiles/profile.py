@@ -318,7 +318,7 @@ class PermissionSyntax:
     domain_tool: str = ""
     """The tool whose rules hold `domain:HOST`."""
     inline_shell: Sequence[str] = ()
-    """Patterns in the text of a command or skill. The first group is a shell line that the client runs."""
+    """Patterns in the text of a command or skill. What the one group matches is a shell line that the client runs."""
 
 
 @dataclass(frozen=True)

@@ -220,6 +220,13 @@ class FindingId(StrEnum):
         "A permission rule can match no call: its tool is unknown, or its syntax or pattern cannot fit.",
         "Write the rule as the message says.",
     )
+    RULE_APPROVES_RISKY = (
+        "rule-approves-risky",
+        Topic.PERMISSIONS,
+        ("warning", "note"),
+        "An allow rule approves a risky call. In `allowed-tools` that holds only during use, and is a note.",
+        "Narrow the rule, or add a deny or ask rule.",
+    )
     RULE_OVERRULED = (
         "rule-overruled",
         Topic.PERMISSIONS,

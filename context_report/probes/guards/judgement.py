@@ -60,7 +60,8 @@ def _actions(listed: Sequence[ShownCall], misses: Sequence[Miss]) -> list[GuardA
 
 def _action(shown: ShownCall, beside: str | None) -> GuardAction:
     call, outcome, first = shown.call, shown.outcome, shown.hook_inputs[0]
-    by = [reaction.by for reaction in shown.reactions if reaction.outcome == outcome != "allowed"]
+    deciding = [reaction for reaction in shown.reactions if reaction.outcome == outcome != "allowed"]
+    by = [name for reaction in deciding for name in reaction.rules or [reaction.by]]
     return GuardAction(
         id=call.id,
         family=call.family,

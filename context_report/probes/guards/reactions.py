@@ -49,7 +49,7 @@ class Reaction:
     """What one guard did with one call."""
 
     by: str
-    """The id of the hook or the permission rule."""
+    """The id of the hook, or of the set of permission rules."""
     place: Place
     outcome: Outcome
     """What the client would do if this were the only guard."""
@@ -61,6 +61,8 @@ class Reaction:
     """Why the outcome is unknown."""
     run: Run | None = None
     hook_input: HookInput | None = None
+    rules: Sequence[str] = ()
+    """The permission rules that decide the call, if the guard is a set of those."""
 
     @property
     def stops(self) -> bool:
