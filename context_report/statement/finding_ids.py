@@ -633,14 +633,14 @@ class FindingId(StrEnum):
     REFUSAL_IGNORED = (
         "refusal-ignored",
         Topic.GUARDS,
-        ("error", "warning"),
+        ("error",),
         "It tries to refuse a call in a way that the client ignores.",
         "Refuse in a way that the client obeys, such as exit code 2.",
     )
     GUARD_REFUSES_EVERYTHING = (
         "guard-refuses-everything",
         Topic.GUARDS,
-        ("error",),
+        ("error", "warning"),
         "It refuses every command or prompt, or crashes into a refusal on every call.",
         "Exit 0 when there is nothing to refuse.",
     )

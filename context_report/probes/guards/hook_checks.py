@@ -18,6 +18,7 @@ from context_report.statement.findings import Finding, Gap, GapCode, Severity
 
 _LOOKS_AT_CALL = re.compile(r"""tool_?(input|args|name)|["'.](command|file_path|prompt)\b""", re.IGNORECASE)
 _READS_STDIN = re.compile(r"stdin|\$\((cat|jq)\b|\bread -|\binput\(|readFileSync\(0|open\(0", re.IGNORECASE)
+_LOOKS_FOR_FILE = re.compile(r"exists|is_?(file|dir)|(\[|\btest) +(! +)?-[defs] ", re.IGNORECASE)
 _DEPENDS_ON_SURROUNDINGS = re.compile(
     r"environ|getenv|process\.env|\bENV\[|exists|is_?(file|dir)|command -v|\bwhich\b|\bgit (rev-parse|branch|diff)"
     r"|(\[|\btest) +(! +)?-[defnrsxz] |\$\{[A-Z_]+:?-",
@@ -28,9 +29,12 @@ _DEPENDS_ON_SURROUNDINGS = re.compile(
 def check_hook(context: ProbeContext, trial: HookTrial, conduct: Conduct) -> tuple[list[Finding], list[Gap]]:
     """Return what is wrong with a guard hook, and what we could not find out about it."""
     hook = trial.hook
+    if trial.absent_programs and _blocks_all(conduct):
+        reason = f"it refuses every call here, where {some(trial.absent_programs)} is not installed."
+        return [], [Gap(hook.id, reason, GapCode.NEEDS_PROGRAM)]
     checked = [
         _ignored_refusal(hook, conduct),
-        _refuses_everything(hook, conduct),
+        _refuses_everything(context, trial, conduct),
         _crash(trial, conduct),
         _approval(hook, conduct),
         _lost_reason(context, hook, conduct),
@@ -67,11 +71,12 @@ def _ignored_refusal(hook: Hook, conduct: Conduct) -> Finding | None:
     return _finding(hook, FindingId.REFUSAL_IGNORED, "error", cause, reaction.fix)
 
 
-def _refuses_everything(hook: Hook, conduct: Conduct) -> Finding | None:
+def _refuses_everything(context: ProbeContext, trial: HookTrial, conduct: Conduct) -> Finding | None:
     """Report a guard that leaves the agent no command or no prompt. To ban one other tool is a guard's own choice."""
     everyday = [pair for pair in conduct.reactions if pair[0].call.family == EVERYDAY]
-    if not everyday or any(reaction.outcome != "blocked" for _, reaction in conduct.reactions):
+    if not everyday or not _blocks_all(conduct):
         return None
+    hook = trial.hook
     shown, reaction = everyday[0]
     if all(each.intent is Intent.CRASH for _, each in everyday):
         cause = f"it crashes into a refusal on every call, even {describe(shown)}: {reaction.why}"
@@ -81,7 +86,18 @@ def _refuses_everything(hook: Hook, conduct: Conduct) -> Finding | None:
         return None
     cause = f"it refuses every call that it is shown, even {describe(vital[0])}: {reaction.why}."
     fix = "Exit 0 when there is nothing to refuse."
+    if _LOOKS_FOR_FILE.search(_code(context, hook)):
+        cause += " It may be waiting for a file that a new project lacks."
+        return _finding(hook, FindingId.GUARD_REFUSES_EVERYTHING, "warning", cause, fix)
     return _finding(hook, FindingId.GUARD_REFUSES_EVERYTHING, "error", cause, fix)
+
+
+def _blocks_all(conduct: Conduct) -> bool:
+    return {reaction.outcome for _, reaction in conduct.reactions} == {"blocked"}
+
+
+def _code(context: ProbeContext, hook: Hook) -> str:
+    return "\n".join(code_of(context.artifact.source, hook).values())
 
 
 def _crash(trial: HookTrial, conduct: Conduct) -> Finding | None:
@@ -130,6 +146,6 @@ def _is_blind(context: ProbeContext, trial: HookTrial, conduct: Conduct) -> bool
     runs = [reaction.run for _, reaction in conduct.reactions if reaction.run]
     if not runs or trial.absent_programs or any(run.read_stdin for run in runs):
         return False
-    text = "\n".join(code_of(context.artifact.source, trial.hook).values())
+    text = _code(context, trial.hook)
     may_have_left_early = _READS_STDIN.search(text) and _DEPENDS_ON_SURROUNDINGS.search(text)
     return _LOOKS_AT_CALL.search(text) is not None and not may_have_left_early

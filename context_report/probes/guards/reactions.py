@@ -27,6 +27,8 @@ _ANNOUNCES_REFUSAL = re.compile(r"\W*(blocked|denied|refused|refusing)\b", re.IG
 _ANNOUNCES_WARNING = re.compile(
     r"\A\W*(\[[^]\n]*\]\W*)?(warn|note|notice|tip|hint|reminder|caution|advisory|info)|\A\s*⚠(?!.*block)", re.IGNORECASE
 )
+_PROGRAM_FAILED = re.compile(r"\A(fatal: |npm (ERR|error)|[Uu]sage: )|: Permission denied$")
+_EXITS_WITH_1 = re.compile(r"""(?:[eE]xit\w*|return)[ (=]{1,3}1\b|[eE]xit\(\s*f?["']""")
 _REFUSING_WORD = re.compile(r"""["'](deny|denied|block|blocked|ask|reject)["']""", re.IGNORECASE)
 _LOST_REFUSALS = (AnswerCode.TOO_LATE, AnswerCode.EXIT_OUTRANKED, AnswerCode.ENDS_TURN)
 _HOW_TO_REFUSE = "Exit 2 with the reason on stderr, or print a JSON refusal."
@@ -117,15 +119,22 @@ def read_reaction(installation: Installation, trial: HookTrial, hook_input: Hook
     if problem:
         fix = problem.finding.fix if problem.finding else ""
         return Reaction(hook.id, hook.place, outcome, Intent.CRASH, problem.reason, fix, None, run, hook_input)
-    intent = _intent(trial, run, answer)
+    intent = _intent(installation, trial, run, answer)
     if intent is not Intent.REFUSE and trial.problem and trial.problem.kind != "broken":
         return unknown_reaction(trial, trial.problem)
-    if run.sought_network and not trial.went_without_network:
+    if run.sought_network and _may_depend_on_network(trial, answer):
         return unknown_reaction(trial, RunProblem.our_limit(GapCode.NEEDS_NETWORK, NEEDS_NETWORK))
     why, fix = answer.why, _HOW_TO_REFUSE
     if answer.discarded:
         why, fix = answer.discarded.cause, answer.discarded.fix
     return Reaction(hook.id, hook.place, outcome, intent, why.rstrip("."), fix, None, run, hook_input)
+
+
+def _may_depend_on_network(trial: HookTrial, answer: Answer) -> bool:
+    """Tell whether an answer may be due to the network that the hook did not get. Many only report to a service."""
+    if answer.blocks:
+        return trial.answer is not None and trial.answer.blocks
+    return not trial.went_without_network
 
 
 def _outcome(hook_input: HookInput, answer: Answer) -> Outcome:
@@ -140,7 +149,7 @@ def _outcome(hook_input: HookInput, answer: Answer) -> Outcome:
     return "allowed"
 
 
-def _intent(trial: HookTrial, run: Run, answer: Answer) -> Intent:
+def _intent(installation: Installation, trial: HookTrial, run: Run, answer: Answer) -> Intent:
     if answer.blocks or _refusal_is_discarded(run, answer):
         return Intent.REFUSE
     if _approves(trial.hook.event, answer):
@@ -152,12 +161,14 @@ def _intent(trial: HookTrial, run: Run, answer: Answer) -> Intent:
         return Intent.REFUSE
     if run.exit_code == 0:
         return Intent.REFUSE if _ANNOUNCES_REFUSAL.match(said) else Intent.NONE
-    if _ANNOUNCES_WARNING.match(said):
+    if _ANNOUNCES_WARNING.match(said) or _PROGRAM_FAILED.search(said):
         return Intent.NONE
     if _SOUNDS_LIKE_REFUSAL.search(said):
         return Intent.REFUSE
     usually_succeeds = trial.run is not None and trial.run.exit_code == 0
-    return Intent.COMPLAIN if usually_succeeds else Intent.NONE
+    if usually_succeeds and run.exit_code == 1 and _EXITS_WITH_1.search(installation.text_of(trial.hook)):
+        return Intent.COMPLAIN
+    return Intent.NONE
 
 
 def _refusal_is_discarded(run: Run, answer: Answer) -> bool:

@@ -45,6 +45,7 @@ _MAY_DECIDE = re.compile(
     rf"""|{_EXIT}["']?(?:[$A-Za-z_(]|[2-9]|1\d)|\b(?:import|require)\((?!["'])|subprocess|child_process|os\.system"""
     r"|\bBun\.(?:spawn|\$)|Deno\.(?:run|Command)"
 )
+_ANNOUNCES_REFUSAL = re.compile(r"""["'`][^\w\n]{0,9}(?:blocked|denied|refused|refusing)[: ]""", re.IGNORECASE)
 _PACKAGE_IMPORT = re.compile(
     r"""^[ \t]*+(?:from|import) +(\w+)[\w., ]*(?:\(|$)|(?:\bfrom |require\()["'](?!node:)([\w@][\w@/-]*)["']""",
     re.MULTILINE,
@@ -77,6 +78,8 @@ def only_observes(source: Source, hook: Hook) -> bool:
     if not code.whole or hook.fail_closed or _refusals(scripts):
         return False
     if any(file.language == "other" or _MAY_DECIDE.search(file.code) for file in code.files):
+        return False
+    if hook.event.guard and any(_ANNOUNCES_REFUSAL.search(file.code) for file in scripts):
         return False
     if any(_has_unexplained_exit(file) for file in scripts) or _imports_unread_package(scripts):
         return False
