@@ -49,7 +49,7 @@ def check_inline_shell(
         place = Place(path, matter.body_line + matter.body.count("\n", 0, offset))
         _report(builder, place, scope, command, len(refused) - 1)
     elif doubtful:
-        reason = f"we cannot tell whether {builder.client} asks permission for it; --live shows that."
+        reason = f"we cannot tell whether {builder.client} asks permission for it."
         builder.not_read(f"the inline shell line `{short(doubtful[0], 40)}` in {path}", reason)
 
 

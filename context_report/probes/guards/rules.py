@@ -31,7 +31,8 @@ class SettingsRules:
         rules = [rule for rule in artifact.permission_rules if not rule.during]
         self._artifact = artifact
         self._permissions = Permissions(profile, rules)
-        self._stopping = [rule for rule in rules if rule.effect != "allow"]
+        absent = profile.permissions.other_tools
+        self._stopping = [each for each in rules if each.effect != "allow" and each.rule.tool not in absent]
 
     def own_calls(self, battery: Sequence[Call]) -> list[Call]:
         """Return the calls that are made of the rules' own words."""
