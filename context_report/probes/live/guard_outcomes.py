@@ -64,6 +64,9 @@ def obstacle_to(live: LiveSession, action: GuardAction) -> str | None:
     hooks = [trial.hook for trial in live.context.hook_trials if trial.hook.fires_on(call)]
     if any(hook.type == "command" and not live.is_active(hook) for hook in hooks):
         return "its guard is a subagent's or a user-only skill's, or had to be stopped"
+    hook_ids = {hook.id for hook in live.context.artifact.hooks}
+    if live.context.artifact.permission_rules and not set(action.by or ()) <= hook_ids:
+        return "a permission rule decides it, and our runs of the client set their own permissions"
     if action.outcome == "asked" and not driver.survives_ask:
         return "the client would wait for a user's answer for ever"
     if action.outcome == "approved" and not driver.shows_approval:
