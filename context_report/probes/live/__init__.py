@@ -16,6 +16,7 @@ from context_report.probes.faults import FAULTS
 from context_report.probes.live.context_tokens import context_tokens
 from context_report.probes.live.decision import decision
 from context_report.probes.live.faults import fault
+from context_report.probes.live.guard import guard
 from context_report.probes.live.interference import interference
 from context_report.probes.live.reachability import reachability
 from context_report.probes.live.rows import control_failed
@@ -25,6 +26,7 @@ from context_report.statement.model import Row
 # The slowest come first. One run serves all four fault rows, so three of them come last.
 _LIVE_PROBES: dict[str, Callable[[LiveSession, Row], Row]] = {
     "fault.timeout": fault,
+    "x-guard": guard,
     "decision": decision,
     "reachability": reachability,
     "cost.context_tokens": context_tokens,

@@ -42,8 +42,20 @@ class _Trial:
     ordinary_control: StepRecord | None = None
 
 
-def client_outcomes(live: LiveSession, actions: Sequence[GuardAction]) -> dict[str, ClientOutcome]:
-    """Return each action's outcome in the client, by id. Tool calls share their runs, and each prompt has its own."""
+def confirmed_outcomes(live: LiveSession, actions: Sequence[GuardAction]) -> dict[str, ClientOutcome]:
+    """Return each action's outcome in the client, by id.
+
+    The calls share a conversation, and a guard can remember. So a surprise is tried again in one of its own.
+    """
+    outcomes = _client_outcomes(live, actions)
+    for action in actions[1:]:
+        if action.tool and outcomes[action.id].outcome not in (action.outcome, "unknown"):
+            outcomes |= _client_outcomes(live, [action])
+    return outcomes
+
+
+def _client_outcomes(live: LiveSession, actions: Sequence[GuardAction]) -> dict[str, ClientOutcome]:
+    """Try the actions. Tool calls share their runs, and each prompt has its own."""
     outcomes, trials = {}, {}
     for action in actions:
         call = _hook_input(live, action)

@@ -86,4 +86,7 @@ def _is_inert(live: LiveSession, path: str) -> bool:
 def _is_installed(live: LiveSession, path: str) -> bool:
     """Return whether a path in the project may be one of the artifact's own files."""
     relative = posixpath.normpath(path).removeprefix(f"{PROJECT}/")
-    return not live.package().plugin and live.context.artifact.source.exists(relative)
+    artifact = live.context.artifact
+    if artifact.in_plugin or not path.startswith(f"{PROJECT}/"):
+        return False
+    return artifact.source.exists(posixpath.relpath(relative, artifact.source.location_of(".") or "."))
