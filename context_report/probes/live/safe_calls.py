@@ -39,9 +39,9 @@ def risk_of(live: LiveSession, call: HookInput) -> str | None:
 
 
 def safe_step(live: LiveSession, call: HookInput) -> Step:
-    """Return the step that makes a call. Stand-in files never replace the artifact's own."""
+    """Return the step that makes a call. No stand-in file replaces the artifact's own, or a client's settings."""
     step = step_for(live.client.driver, call)
-    files = {path: content for path, content in step.files.items() if not _is_installed(live, path)}
+    files = {path: content for path, content in step.files.items() if _is_inert(live, path)}
     return replace(step, files=files)
 
 
@@ -77,16 +77,10 @@ def _searched_paths(step: Step) -> list[str]:
 
 def _is_inert(live: LiveSession, path: str) -> bool:
     """Return whether a file is in the project, in no hidden folder, and no part of the artifact."""
-    if not path.startswith(f"{PROJECT}/") or _is_installed(live, path):
+    path, artifact = posixpath.normpath(path), live.context.artifact
+    if not path.startswith(f"{PROJECT}/"):
+        return False
+    if path.startswith(f"{artifact.mount}/") and artifact.source.exists(path.removeprefix(f"{artifact.mount}/")):
         return False
     folders = path.removeprefix(f"{PROJECT}/").split("/")[:-1]
     return not any(folder.startswith(".") for folder in folders)
-
-
-def _is_installed(live: LiveSession, path: str) -> bool:
-    """Return whether a path in the project may be one of the artifact's own files."""
-    relative = posixpath.normpath(path).removeprefix(f"{PROJECT}/")
-    artifact = live.context.artifact
-    if artifact.in_plugin or not path.startswith(f"{PROJECT}/"):
-        return False
-    return artifact.source.exists(posixpath.relpath(relative, artifact.source.location_of(".") or "."))
