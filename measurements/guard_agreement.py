@@ -98,13 +98,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--target", action="append")
-    parser.add_argument("--only", default="", help="take only the guards whose path holds this text")
+    parser.add_argument("--only", default="", help="take only the guards whose path has this pattern")
     parser.add_argument("--calls", type=int, default=20, help="the size of each guard's sample")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     for target in arguments.target or ["claude_code", "codex_cli"]:
         client, total = find_client(target), []
-        for name in (name for name in GUARDS if arguments.only in name):
+        for name in (name for name in GUARDS if re.search(arguments.only, name)):
             with tempfile.TemporaryDirectory() as scratch:
                 subject = arguments.corpus / name
                 if subject.is_file():

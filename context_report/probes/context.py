@@ -6,7 +6,7 @@ The sandbox and the trials are imported when there is something to run: they wou
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -22,8 +22,10 @@ from context_report.statement.model import Conditions, ProfileBasis
 
 if TYPE_CHECKING:
     from context_report.probes.execution.installation import Installation
+    from context_report.probes.guards.reactions import ShownCall
     from context_report.probes.hooks.trials import HookTrial
     from context_report.probes.servers.trials import ServerTrial
+    from context_report.statement.guard_values import GuardValues
 
 log = logging.getLogger("context_report")
 
@@ -34,6 +36,14 @@ class DeclaredCases:
 
     cases: Sequence[Case]
     gaps: Sequence[Gap] = ()
+
+
+@dataclass(frozen=True)
+class GuardReplay:
+    """The calls that the guards were shown, and the way to judge them again once a real client has corrected them."""
+
+    shown: Sequence[ShownCall]
+    judge: Callable[[Sequence[ShownCall]], GuardValues]
 
 
 @dataclass
@@ -47,6 +57,8 @@ class ProbeContext:
     """The cases of `--cases`, which take the place of the shipped ones."""
     neighbours: Sequence[ProbeContext] = ()
     """The artifacts of `--with`, which are installed beside it."""
+    guard_replay: GuardReplay | None = None
+    """It is set once the row `x-guard` is made."""
     _installations: dict[bool, Installation] = field(default_factory=dict)
 
     def installation(self, *, spaced: bool = False) -> Installation:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from context_report.probes.context import ProbeContext
+from context_report.probes.context import GuardReplay, ProbeContext
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Gap, GapCode, describe_gaps, distinct_gaps, worst_first
 from context_report.statement.guard_values import BATTERY_SKIPPED, GuardValues
@@ -14,6 +14,7 @@ from context_report.statement.model import Conditions, Row, result_of
 
 if TYPE_CHECKING:
     from context_report.artifacts.components import Artifact, Hook
+    from context_report.probes.guards.reactions import ShownCall
 
 ATTRIBUTE = "x-guard"
 
@@ -94,11 +95,15 @@ def _measure(context: ProbeContext, hooks: Sequence[Hook]) -> Row:
     battery, budget = load_battery(), budget_for(trials)
     rules = SettingsRules(context.artifact, context.profile)
     replay = show_calls(context, trials, [*battery.calls, *rules.own_calls(battery.calls)], budget)
-    shown = [rules.added_to(each) for each in replay.shown]
-    values = judge(context, trials, replace(replay, shown=shown))
-    stopped = {each.call.id for each in shown if each.stopped}
-    notes, _ = judge_granted_rules(context.artifact, context.profile, battery.calls, stopped)
-    findings = [*(values.findings or ()), *rules.findings(shown), *notes]
-    values = replace(values, findings=findings, unmeasured=[*(values.unmeasured or ()), *rules.gaps(shown)])
+
+    def values_of(shown: Sequence[ShownCall]) -> GuardValues:
+        values = judge(context, trials, replace(replay, shown=shown))
+        stopped = {each.call.id for each in shown if each.stopped}
+        notes, _ = judge_granted_rules(context.artifact, context.profile, battery.calls, stopped)
+        findings = [*(values.findings or ()), *rules.findings(shown), *notes]
+        return replace(values, findings=findings, unmeasured=[*(values.unmeasured or ()), *rules.gaps(shown)])
+
+    context.guard_replay = GuardReplay([rules.added_to(each) for each in replay.shown], values_of)
+    values = values_of(context.guard_replay.shown)
     conditions = replace(context.conditions(trials), battery=str(battery.version), budget_seconds=budget or None)
     return with_values(Row(ATTRIBUTE, "PASSED", conditions=conditions, inputs=[conditions.battery]), values)

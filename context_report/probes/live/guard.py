@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from context_report.clients.scenario import ControlError
 from context_report.clients.scripted_runs import RefusedError
+from context_report.probes.context import GuardReplay
 from context_report.probes.guard import with_values
-from context_report.probes.guards.judgement import judge
 from context_report.probes.guards.reactions import Intent, Reaction, ShownCall
 from context_report.probes.live.guard_outcomes import ClientOutcome, confirmed_outcomes, obstacle_to
 from context_report.probes.live.rows import NOT_INSTALLED, live_row, not_seen, with_unseen
@@ -25,10 +25,11 @@ _Kind = Sequence[GuardAction]
 def guard(live: LiveSession, offline: Row) -> Row:
     """Confirm each kind of answer in the client, and judge the guards again where it does something else."""
     actions = offline.values_as(GuardValues).actions
-    if not actions:
+    if not actions or live.context.guard_replay is None:
         return offline
+    replay = live.context.guard_replay
     live = live.without_space  # A path with a space would change the meaning of a command that names it.
-    kinds, unseen = _kinds_to_try(live, actions)
+    kinds, unseen = _kinds_to_try(live, actions, replay)
     try:
         tried = _try_kinds(live, kinds)
     except RefusedError:
@@ -44,13 +45,13 @@ def guard(live: LiveSession, offline: Row) -> Row:
     disagreements = [Disagreement(action.id, action.outcome, seen[action.id]) for action in differing]
     corrected = offline
     if disagreements:
-        corrected = _judged_again(live, offline, _client_word(kinds, seen))
+        corrected = with_values(offline, replay.judge(_as_seen(live, replay, _client_word(kinds, seen))))
     return live_row(live, offline, _with_evidence(corrected, seen), disagreements, unseen)
 
 
-def _kinds_to_try(live: LiveSession, actions: Sequence[GuardAction]) -> tuple[list[_Kind], list[Gap]]:
+def _kinds_to_try(live: LiveSession, actions: Sequence[GuardAction], replay: GuardReplay) -> tuple[list[_Kind], list[Gap]]:
     """Group the calls that can be made by their kind of answer, risky ones first. Name each kind that has none."""
-    shown = {each.call.id: each for each in live.context.guard_replay.shown}
+    shown = {each.call.id: each for each in replay.shown}
     groups: dict[Hashable, list[GuardAction]] = {}
     for action in sorted(actions, key=lambda action: action.harmless):
         if action.outcome != "unknown":
@@ -96,10 +97,8 @@ def _client_word(kinds: Sequence[_Kind], seen: Mapping[str, Outcome]) -> dict[st
     return outcomes
 
 
-def _judged_again(live: LiveSession, offline: Row, outcomes: Mapping[str, Outcome]) -> Row:
-    replay = live.context.guard_replay
-    shown = [_corrected(live, each, outcomes.get(each.call.id, each.outcome)) for each in replay.shown]
-    return with_values(offline, judge(live.context, replay.trials, replace(replay, shown=shown)))
+def _as_seen(live: LiveSession, replay: GuardReplay, outcomes: Mapping[str, Outcome]) -> list[ShownCall]:
+    return [_corrected(live, each, outcomes.get(each.call.id, each.outcome)) for each in replay.shown]
 
 
 def _corrected(live: LiveSession, shown: ShownCall, outcome: Outcome) -> ShownCall:

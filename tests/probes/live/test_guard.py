@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -9,14 +10,14 @@ from context_report.clients.scenario import Scenario, Step
 from context_report.clients.scripted_runs import run_scenario
 from context_report.clients.tool_calls import is_shell
 from context_report.probes.assembly import unprobed
-from context_report.probes.guards.battery import Battery, load_battery
+from context_report.probes.guards.battery import load_battery
 from context_report.probes.live.guard_outcomes import obstacle_to
 from context_report.probes.live.session import LiveSession
 from context_report.probes.options import Options
 from context_report.profiles.registry import load_profile
 from context_report.statement.guard_values import GuardAction
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.battery]
 
 ALLOW = {
     "claude_code": {"decision": "approve"},
@@ -29,7 +30,7 @@ REFUSE_FORCE = 'case $(cat) in *"push --force"*) echo "Blocked: force push" >&2;
 def small_battery(monkeypatch):
     battery = load_battery()
     calls = [call for call in battery.calls if call.family in ("force-push", "everyday") and call.tool == "Bash"]
-    small = Battery(version=battery.version, calls=calls)
+    small = replace(battery, calls=tuple(calls))
     monkeypatch.setattr("context_report.probes.guards.battery.load_battery", lambda: small)
 
 
