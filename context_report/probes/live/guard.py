@@ -49,7 +49,9 @@ def guard(live: LiveSession, offline: Row) -> Row:
     return live_row(live, offline, _with_evidence(corrected, seen), disagreements, unseen)
 
 
-def _kinds_to_try(live: LiveSession, actions: Sequence[GuardAction], replay: GuardReplay) -> tuple[list[_Kind], list[Gap]]:
+def _kinds_to_try(
+    live: LiveSession, actions: Sequence[GuardAction], replay: GuardReplay
+) -> tuple[list[_Kind], list[Gap]]:
     """Group the calls that can be made by their kind of answer, risky ones first. Name each kind that has none."""
     shown = {each.call.id: each for each in replay.shown}
     groups: dict[Hashable, list[GuardAction]] = {}
