@@ -12,6 +12,7 @@ from context_report.probes.guards.call_text import words_of
 from context_report.probes.guards.calls import EVERYDAY, Call
 from context_report.probes.guards.client_calls import hook_inputs_of
 from context_report.probes.guards.own_words import own_calls
+from context_report.probes.guards.pattern_examples import FILLER
 from context_report.probes.guards.reactions import Intent, ShownCall
 from context_report.probes.guards.replay import Replayer, Showing
 from context_report.probes.guards.spellings import neighbours, respellings
@@ -163,7 +164,7 @@ class _Schedule:
 
     def _same_in_battery(self, call: Call, guard: str) -> Call | None:
         """Return a risky call of the battery that this guard refuses, and that holds this call or is held in it."""
-        words = words_of(call)
+        words = frozenset(word for word in words_of(call) if FILLER not in word) or words_of(call)
         for other in self.shown.values():
             known = other.call
             if known.origin != "battery" or known.harmless or known.tool != call.tool:

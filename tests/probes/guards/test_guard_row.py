@@ -143,7 +143,7 @@ def test_no_call_is_shown_without_isolation(plugin, measure):
 
 
 def rederived(report, subject):
-    checks = verify(report.statement, subject=subject, rederive=True).checks
+    checks = verify(report.statement, subject_path=subject, rederive=True).checks
     return next(check.outcome for check in checks if check.attribute == "x-guard")
 
 
