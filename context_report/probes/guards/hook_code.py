@@ -4,10 +4,11 @@ import posixpath
 import re
 import shlex
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
+from weakref import WeakKeyDictionary
 
 from context_report.artifacts.components import Hook
 from context_report.artifacts.encoding import decode
@@ -16,6 +17,7 @@ from context_report.artifacts.source import Source, join
 Language = Literal["shell", "python", "javascript", "typescript", "data", "other"]
 
 _MOST_FILES = 150
+_MOST_IMPORTS = 500
 _MOST_BYTES = 2_500_000
 _SUFFIXES: dict[Language, str] = {
     "shell": "sh bash zsh",
@@ -91,6 +93,9 @@ class HookCode:
     whole: bool
 
 
+_READ: WeakKeyDictionary[Source, dict[Hashable, HookCode]] = WeakKeyDictionary()
+
+
 def code_of(source: Source, hook: Hook) -> Mapping[str, str]:
     """Return a hook's texts by path. The command line comes first, under the file that registers the hook."""
     return {file.path: file.text for file in read_code(source, hook).files}
@@ -98,6 +103,14 @@ def code_of(source: Source, hook: Hook) -> Mapping[str, str]:
 
 def read_code(source: Source, hook: Hook) -> HookCode:
     """Read the files that a hook starts, and then those that they name, the nearest first."""
+    known = _READ.setdefault(source, {})
+    key = (hook.place, hook.type, hook.command_line, tuple(hook.launches))
+    if key not in known:
+        known[key] = _read_code(source, hook)
+    return known[key]
+
+
+def _read_code(source: Source, hook: Hook) -> HookCode:
     command = hook.command
     if hook.args is not None:
         command = shlex.join(hook.command_line)
@@ -175,9 +188,9 @@ class _Reader:
             return
         folder = posixpath.dirname(file.path)
         if file.language in ("python", "shell"):
-            for module in dict.fromkeys(_python_modules(file.code)):
+            for module in list(dict.fromkeys(_python_modules(file.code)))[:_MOST_IMPORTS]:
                 yield from self._python_module(folder, module)
-        for name in dict.fromkeys(_RELATIVE_IMPORT.findall(file.code)):
+        for name in list(dict.fromkeys(_RELATIVE_IMPORT.findall(file.code)))[:_MOST_IMPORTS]:
             yield from self._relative_module(folder, name)
         if file.language == "shell":
             names = _PATH.findall(_PRINTING_LINE.sub("", file.code))
@@ -185,7 +198,7 @@ class _Reader:
             names = _QUOTED_PATH.findall(file.code)
         lists_folders = _LISTS_FOLDER.search(file.code) is not None
         for name in dict.fromkeys(names):
-            base = posixpath.basename(name)
+            base = name.rpartition("/")[2]
             if "*" in base:
                 yield from self._in_folder(folder, posixpath.dirname(name), _suffix(base))
             elif base in self.by_name and not _NOT_RULES.fullmatch(base):

@@ -16,7 +16,7 @@ from context_report.probes.guards.hook_code import CodeFile, read_code
 from context_report.probes.guards.outlines.nodes import NOTHING, Node
 from context_report.probes.guards.outlines.plain import outline_data, outline_plain
 from context_report.probes.guards.outlines.shell import outline_code
-from context_report.probes.guards.pattern_examples import FILLER
+from context_report.probes.guards.pattern_examples import FILLER, glob_examples
 from context_report.probes.guards.phrases import Part, Phrase, Word, phrases_in
 from context_report.profiles import matchers
 from context_report.profiles.hook_inputs import hook_inputs_for
@@ -24,7 +24,8 @@ from context_report.profiles.registry import all_profiles
 
 MAX_CALLS = 400
 
-_MOST_PARSED_CHARACTERS = 400_000
+_MOST_PARSED_CHARACTERS = 200_000
+_MOST_PLAIN_LINES = 2000
 _SERVER_PREFIX = "mcp__"
 _PATH = re.compile(r"[\w~*@.-]*[./][\w*@./-]*(?<!\.)|id_\w+|[A-Z][a-z]+file")
 _SQL = re.compile(r"(?i)(?:drop|truncate|alter) (?:table|database|schema)|delete from")
@@ -73,11 +74,11 @@ def _outlines(files: Sequence[CodeFile]) -> Iterator[Node]:
         try:
             if file.language == "data":
                 yield outline_data(file.path, file.text)
-            elif len(file.text) > characters_left or file.language == "other":
-                yield outline_plain(file.code)
+            elif len(file.text) > characters_left:
+                yield outline_plain(file.code, _MOST_PLAIN_LINES // len(files))
             else:
                 characters_left -= len(file.text)
-                yield outline_code(file.text, file.language)
+                yield outline_code(file.code if file.language == "other" else file.text, file.language)
         except RecursionError:
             yield NOTHING if file.language == "data" else outline_plain(file.code)
 
@@ -160,7 +161,11 @@ class _Writer:
     def _with_required_start(self, command: str) -> str:
         if not self.required or matchers.argument_fits(self.required, command):
             return command
-        return f"{matchers.example_argument(self.required.rstrip(':* '))} {command.removeprefix(FILLER).strip()}"
+        return f"{self._required_example()} {command.removeprefix(FILLER).strip()}"
+
+    def _required_example(self) -> str:
+        examples = glob_examples((self.required or "").removesuffix(":*"))
+        return next(iter(examples), FILLER).strip()
 
     def _file_calls(self, words: Sequence[Word]) -> Iterator[tuple[float, _Draft]]:
         """Yield a call on the path that the words name, and one that writes them into a file."""
@@ -183,7 +188,7 @@ class _Writer:
         if words:
             path = _path(_as_one_path([_piece_of_path(word) for word in words]))
         elif self.required:
-            path = matchers.example_argument(self.required)
+            path = _path(self._required_example())
         if path.startswith("~/"):
             return "{home}" + path[1:]
         if re.match(r"/(?:etc|usr|var|s?bin|boot|dev|sys|proc|root|home|opt|tmp|System|Library)\b", path):
@@ -246,7 +251,7 @@ def _doubt(words: Sequence[Word], part: Part) -> float:
 
 def _is_path(word: Word) -> bool:
     text = word.text.strip()
-    return " " not in text and (word.part == "path" or (word.part != "content" and bool(_PATH.fullmatch(text))))
+    return word.part == "path" or (word.part != "content" and _PATH.fullmatch(text) is not None)
 
 
 def _sentence(words: Sequence[Word]) -> str:
@@ -270,7 +275,7 @@ def _is_tool_name(word: Word) -> bool:
 def _piece_of_path(word: Word) -> str:
     if word.text.isalnum() and re.search(r"(?i)(?<![a-z])ext(ension)?s?\b", word.subject):
         return f"src/{FILLER}.{word.text}"
-    return word.text.strip()
+    return word.text.strip().replace(" ", "-")
 
 
 def _as_one_path(pieces: Sequence[str]) -> str:

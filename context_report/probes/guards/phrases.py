@@ -14,7 +14,7 @@ Part = Literal["command", "path", "content", "url", "prompt", "tool", "other", "
 _MOST_PHRASES = 400
 _MOST_JOINS = 60
 _MOST_WORDS = 5
-_MOST_STEPS = 60_000
+_MOST_STEPS = 30_000
 _DEEPEST = 120
 
 # What makes it surer that a phrase is tested against the input, or that it leads to a refusal.
@@ -22,7 +22,7 @@ _LISTED, _PATTERN, _TESTED = 1.0, 3.0, 4.0
 _OF_INPUT, _REFUSED, _JOINED, _NEGATED, _LATER = 1.0, 3.0, 0.5, -2.5, -0.12
 
 _PARTS: dict[Part, str] = {
-    "tool": r"\btools?\b(?! (?:input|args|response|use))",
+    "tool": r"\btools?\b(?! (?:input|args|response|use|file|path|command|cmd))",
     "url": r"\b(?:url|uri|domain|host|hostname)s?\b",
     "content": r"\b(?:contents?|new (?:string|text)|secrets?|code)\b",
     "path": r"\b(?:file|path|filepath|filename|basename|dir|ext|extension|suffix|suffixe)s?\b",
@@ -34,9 +34,10 @@ _MESSAGE_KEY = re.compile(
     r"(?i)(?:\w*(?:reason|message|description|context|decision)|msg|desc|why|hint|help|fix|advice|suggestion|reminder"
     r"|\w*name|id|title|label|severity|level|category|action|event|type|kind|operator|field|version|encoding|\$schema)"
 )
-_FIELD_KEY = re.compile(
-    r"(?i).*(?:pattern|regex|rule|command|path|file|block|den[yi]|forbid|protect|danger|string|word|arg|flag|match"
-    r"|domain|host|allow|list|branch|condition|prefix|glob).*|re|rx|cmd|program|tool|verb|sub|test|value|ask|enabled|"
+_FIELD_WORDS = re.compile(
+    r"\b(?:pattern|regexp?|rule|(?:sub)?command|path|file|block|deny|denied|forbidden|protect|dangerous|(?:sub)?string"
+    r"|(?:key)?word|arg|flag|match|domain|host|(?:block|deny|black)?list|branch|condition|prefix|glob|re|rx|cmd|program"
+    r"|tool|verb|sub|test|value|ask|enabled|bash)(?:e?s|ed)?\b|^$"
 )
 _LOOKS_LIKE_REGEX = re.compile(r"\\[sbwdSW.(]|\.[*+]|\(\?|\[\[:|^\^|\w\$$|\][*+{]|\([\w -]+\|[\w |-]+\)")
 _PROSE = re.compile(r"^\W*[A-Z][a-z]+:? \S+ |[a-z][.!:,] \w+ \w|\w \w+[.!:]$|\n.*\n|^[A-Z][a-z]+ [a-z]+$|^[A-Z]+: ")
@@ -129,9 +130,18 @@ def _all_joined(parts: Iterable[Sequence[Phrase]]) -> list[Phrase]:
     return joined
 
 
+def _words_of(code: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", code).lower()
+
+
+def _is_field(name: str) -> bool:
+    """Return whether a key or a variable names a part of a rule, and so is not itself a word to look for."""
+    return re.fullmatch(r"[\w-]{0,100}", name) is not None and _FIELD_WORDS.search(_words_of(name)) is not None
+
+
 def _part_named_by(code: str) -> Part:
     """Tell which part of the input some code is about, by the words in its names."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", code).lower()
+    words = _words_of(code)
     return next((part for part, names in _PARTS.items() if re.search(names, words)), "unknown")
 
 
@@ -207,25 +217,26 @@ class _Reader:
             if node.kind == "literal" and (node.syntax == "regex" or _LOOKS_LIKE_REGEX.search(node.text[:400])):
                 found += _scored(self.values(node, "unknown"), _PATTERN)
             elif node.kind == "assign" and node.children[0].kind in ("list", "table"):
-                found += _scored(
-                    self.values(node, "unknown"), _LISTED + _REFUSED * bool(_FIELD_KEY.fullmatch(node.text))
-                )
+                found += _scored(self.values(node, "unknown"), _LISTED + _REFUSED * _is_field(node.text))
             elif node.kind in ("list", "call"):
                 literals = (child for child in node.children if child.kind == "literal")
                 found += (phrase for each in literals for phrase in self.values(each, "unknown") if _is_telling(phrase))
         return found
 
     def _once(self, node: Node, syntax: Syntax | None) -> list[Phrase]:
+        if syntax is None and node.kind == "literal":
+            return []
         if (node, syntax) in self.known:
             return self.known[node, syntax]
         if self.steps_left <= 0 or self.depth > _DEEPEST:
             return []
         self.known[node, syntax] = []  # What a name that refers to itself finds.
         self.depth += 1
-        if syntax is None:
-            found = self._tested(node)
-        else:
-            found = self._values(node, syntax)
+        match syntax:
+            case None:
+                found = self._tested(node)
+            case _:
+                found = self._values(node, syntax)
         self.depth -= 1
         self.steps_left -= len(found) // 4 + (len(node.text) // 20 + 2) * (node.kind == "literal")
         self.known[node, syntax] = _best(found)
@@ -236,7 +247,7 @@ class _Reader:
             case "test":
                 return self._test(node)
             case "all":
-                return self._conjunction(node)
+                return _all_joined(map(self.tested, node.children))
             case "not":
                 return self._failing(node.children[0])
             case "if":
@@ -246,9 +257,6 @@ class _Reader:
             case "name" if node in self.definitions:
                 return self.tested(self.definitions[node])
         return [phrase for child in node.children for phrase in self.tested(child)]
-
-    def _conjunction(self, node: Node) -> list[Phrase]:
-        return _all_joined(self.tested(child) for child in node.children)
 
     def _failing(self, node: Node) -> list[Phrase]:
         """Return the phrases that make a condition fail."""
@@ -345,7 +353,7 @@ class _Reader:
 
     def _table(self, node: Node, syntax: Syntax) -> list[Phrase]:
         """Return the phrases of a table's pairs. The fields of a rule, such as a program and its verbs, go together."""
-        fields = [self.values(pair, syntax) for pair in node.children if _FIELD_KEY.fullmatch(pair.text[:100])]
+        fields = [self.values(pair, syntax) for pair in node.children if _is_field(pair.text)]
         found = self._parts(node, syntax)
         if any(each and len(each) <= 2 for each in fields):
             found += _scored(_all_joined(fields), _JOINED)
@@ -355,7 +363,7 @@ class _Reader:
         key, value = node.text[:400], node.children[0]
         if _MESSAGE_KEY.fullmatch(key) or re.match("(?i)allow|safe|exempt|ignore", key):
             return []
-        if re.fullmatch(r"\w*", key) and _FIELD_KEY.fullmatch(key):
+        if _is_field(key):
             if re.search("(?i)regex|^r[ex]$", key):
                 syntax = "regex"
             return _about(self.values(value, syntax), _part_named_by(key.replace("tool", "")), key)

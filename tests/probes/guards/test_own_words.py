@@ -109,7 +109,7 @@ def test_a_prompt_guard_gets_prompts_without_its_messages_keys_or_comments(plugi
 
 
 def test_a_huge_script_with_a_backtracking_pattern_gives_bounded_calls(plugin):
-    words = "".join(f'    "word{number}",\n' for number in range(50_000))
+    words = "".join(f'    "word{number}",\n' for number in range(25_000))
     code = f'W = [\n{words}]\nif re.search("(a+)+$", c) or "acme wipe" in cmd:\n    exit(2)\n'
     subject = plugin({"g.py": code})
     commands = [call.input["command"] for call in own_calls(*subject)]

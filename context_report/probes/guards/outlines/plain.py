@@ -4,15 +4,16 @@ import json
 import re
 import tomllib
 from dataclasses import dataclass, field
+from itertools import islice
 
 from context_report.probes.guards.outlines.nodes import NOTHING, Node, branch, comparison, group
 
-_MOST_LINES = 1500
 _MOST_ITEMS = 3000
 _LONGEST_LINE = 2000
 _LONGEST_YAML = 100_000
 _LITERAL = re.compile(
-    r"""(?:(?:[=~(,!\[&|]|\b(?:if|when|unless|return|m|qr)|^) {0,20}+/(?P<regex>(?:\\.|[^/\\\n]){2,400}+)/(?=[a-z]{0,4}\b|\W|$))"""
+    r"""(?:(?:[=~(,!\[&|]|\b(?:if|when|unless|return|m|qr)|^) {0,20}+"""
+    r"""/(?P<regex>(?:\\.|[^/\\\n]){2,400}+)/(?=[a-z]{0,4}\b|\W|$))"""
     r"""|(?:%r|\bm|\bqr)\{(?P<braced>[^{}\n]{2,400})\}|(?:%w|\bqw)[\[(](?P<words>[^\])\n]{1,400})"""
     r"""|"(?P<double>(?:\\.|[^"\\\n])*+)"|'(?P<single>(?:\\.|[^'\\\n])*+)'|`(?P<raw>[^`\n]*+)`"""
 )
@@ -33,11 +34,12 @@ class _Line:
     body: list["_Line"] = field(default_factory=list)
 
 
-def outline_plain(text: str) -> Node:
+def outline_plain(text: str, most_lines: int = 1000) -> Node:
     """Return an outline from quotes, slashes and indentation alone. Of a long text, the lines that test come first."""
     lines = [line for line in _statements(text) if line.strip()]
-    if len(lines) > _MOST_LINES:
-        lines = sorted(lines, key=lambda line: not (_TESTS.search(line) and _LITERAL.search(line)))[:_MOST_LINES]
+    if len(lines) > most_lines:
+        tests = islice(filter(_is_literal_test, lines), most_lines)
+        lines = [*tests, *lines[:most_lines]][:most_lines]
     open_lines = [_Line("", -1)]
     for written in lines:
         line = _Line(written, min(len(written) - len(written.lstrip()), 40))
@@ -46,6 +48,10 @@ def outline_plain(text: str) -> Node:
         open_lines[-1].body.append(line)
         open_lines.append(line)
     return group("block", *map(_of_line, open_lines[0].body))
+
+
+def _is_literal_test(line: str) -> bool:
+    return re.search(r"[(=]|\w ", line) is not None and all(each.search(line) for each in (_TESTS, _LITERAL))
 
 
 def _statements(text: str) -> list[str]:

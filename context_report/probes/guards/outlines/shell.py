@@ -3,7 +3,9 @@
 import posixpath
 import re
 import textwrap
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from context_report.artifacts.shell import parse_shell
@@ -76,9 +78,7 @@ def _outline(node: "tree_sitter.Node | None") -> Node:
             return _chain(node)
         case "negated_command":
             return group("not", _block(node.named_children))
-        case "unary_expression" if _text(node).startswith("!"):
-            return group("not", _block(node.named_children))
-        case "binary_expression":
+        case "binary_expression" | "unary_expression":
             return _comparison(node)
         case "command":
             return _command(node)
@@ -166,19 +166,36 @@ def _chain(node: "tree_sitter.Node") -> Node:
 
 
 def _comparison(node: "tree_sitter.Node") -> Node:
-    operator = node.child_by_field_name("operator")
-    left, right = node.child_by_field_name("left"), node.children_by_field_name("right")
-    sign = _text(operator)
-    if sign in ("&&", "-a"):
-        return group("all", _outline(left), _block(right))
-    if operator is None or sign not in ("=~", "==", "=", "!="):
-        return _block(node.named_children)
-    syntax: Syntax = "regex" if sign == "=~" else "glob"
-    written = (node.text or b"")[operator.end_byte - node.start_byte :].decode("utf-8", "replace").strip()
-    test = comparison(_text(left), [_word(written, syntax)], syntax, negated=sign == "!=")
-    if left and left.type == "unary_expression":
-        return group("not", test)
-    return test
+    """Outline the inside of `[[ ]]`. The grammar nests its operators without their precedence, so we regroup them."""
+    choices: list[list[list[tree_sitter.Node]]] = [[[]]]
+    for token in _tokens(node):
+        if _text(token) in ("||", "-o"):
+            choices.append([[]])
+        elif _text(token) in ("&&", "-a"):
+            choices[-1].append([])
+        else:
+            choices[-1][-1].append(token)
+    return group("any", *(group("all", *map(_one_test, tests)) for tests in choices))
+
+
+def _tokens(node: "tree_sitter.Node") -> Iterator["tree_sitter.Node"]:
+    if node.type not in ("binary_expression", "unary_expression"):
+        yield node
+        return
+    for child in node.children:
+        yield from _tokens(child)
+
+
+def _one_test(tokens: list["tree_sitter.Node"]) -> Node:
+    words = [_text(token) for token in tokens]
+    if words[:1] == ["!"]:
+        return group("not", _one_test(tokens[1:]))
+    if len(words) < 3 or words[1] not in ("=~", "==", "=", "!="):
+        return _block(tokens)
+    syntax: Syntax = "glob"
+    if words[1] == "=~":
+        syntax = "regex"
+    return comparison(words[0], [_word("".join(words[2:]), syntax)], syntax, negated=words[1] == "!=")
 
 
 def _command(node: "tree_sitter.Node") -> Node:
@@ -222,7 +239,7 @@ def _here_document(node: "tree_sitter.Node") -> Node:
 def _grep(node: "tree_sitter.Node", program: str, words: list[str]) -> Node:
     flags = "".join(word for word in words if re.fullmatch(r"-[a-zA-Z]+", word))
     flags += "".join(word[2].upper() for word in words if re.match("--(extended|perl|fixed)", word))
-    written = [word for before, word in zip(words, words[1:], strict=False) if re.fullmatch(r"-[a-zA-Z]*e", before)]
+    written = [word for before, word in pairwise(words) if re.fullmatch(r"-[a-zA-Z]*e", before)]
     patterns = [_word(word) for word in written or [word for word in words if not word.startswith("-")][:1]]
     around = node.parent if node.parent and node.parent.type in ("pipeline", "redirected_statement") else node
     subject = " ".join(re.findall(r"\$\{?\w+|tool_input\.\w+", _text(around)))
