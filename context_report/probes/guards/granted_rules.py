@@ -27,7 +27,8 @@ def judge_granted_rules(
         if rule.during:
             alike.setdefault(rule.text, []).append(rule)
     calls = [call for call in battery if call.id not in stopped]
-    findings, actions = [], {}
+    findings = []
+    actions: dict[str, GuardAction] = {}
     for first, *others in alike.values():
         approved = approved_by_rule(Permissions(profile, [first]), calls).get(first, [])
         if approved:
