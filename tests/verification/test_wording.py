@@ -74,7 +74,7 @@ def test_a_statement_still_verifies_after_a_fix_is_reworded(statement, verify_co
     change_probe(monkeypatch, "decision", measure=reworded)
     code, out = verify_command(statement)
     checkable = checkable_rows(statement)
-    assert code == (0 if checkable == set(registry.BUILT_IN) else 3)
+    assert code == (0 if checkable == set(registry.BUILT_IN) - {registry.GUARD} else 3)
     if "decision" in checkable:
         assert "decision  reproduced: only its wording differs, at values.findings[0].fix" in out
     else:
