@@ -247,6 +247,12 @@ class _EventReader:
             what = "with no `type`" if kind is None else "of a type that this client lacks"
             self._report_invalid(f"has a handler {what}", f"Give it a `type` out of {', '.join(rules.types)}.", kind)
             return False
+        if kind in self.event.refused_types:
+            name = self.event.name
+            message = f"{self.builder.client} refuses a hook of the type {kind} on {name}, so that hook never runs."
+            fix = "Make it a command hook, or move it to an event that takes this type."
+            _reject(self.builder, FindingId.HOOK_TYPE_REFUSED, self.config.place(name, kind), message, fix)
+            return False
         keys = {"command": rules.command_keys, "http": ["url"], "mcp_tool": ["tool"]}.get(kind, ["prompt"])
         if not any(isinstance(handler.get(key), str) and handler[key].strip() for key in keys):
             self._report_invalid(f"has a {kind} handler with no `{keys[0]}` string", f"Give it a `{keys[0]}`.")

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any
@@ -24,7 +24,6 @@ _VERDICT_PATHS = (
     "behavior",
     "action",
 )
-_CONTEXT_PATHS = ("hookSpecificOutput.additionalContext", "additionalContext", "additional_context", "context")
 _REFUSALS = ("deny", "denied", "block", "blocked", "ask", "reject")
 _CONSENTS = ("allow", "allowed", "approve", "approved")
 _MEANT_AS_JSON = re.compile(
@@ -263,11 +262,29 @@ class _AnswerReader:
 
     def _unread_context(self) -> Discarded | None:
         event = self.event
-        meant = _first(self.output, _CONTEXT_PATHS)
+        unread = unread_output(event, self.text)
+        meant = _first(self.output, [path for path in unread if path.lower().endswith("context")])
         if not meant:
             return None
         fix = f"Put it in `{event.context[0]}`." if event.context else "Move it to an event that takes context."
         return Discarded(f"{self.profile.title} does not read `{meant[0]}` on {event.name}", fix)
+
+
+def unread_output(event: Event, stdout: str) -> dict[str, Any]:
+    """Return the values in a hook's JSON output that the profile does not know the client to read, by dotted path."""
+    known = [*event.output_keys, *event.decisions, *event.context, event.rewrite, _EVENT_NAME_PATH]
+    return dict(_outside(_json_object(stdout.strip()) or {}, "", known))
+
+
+def _outside(output: dict[str, Any], prefix: str, known: list[str]) -> Iterator[tuple[str, Any]]:
+    for key, value in output.items():
+        path = prefix + key
+        if path in known:
+            continue
+        if isinstance(value, dict) and any(each.startswith(f"{path}.") for each in known):
+            yield from _outside(value, f"{path}.", known)
+        else:
+            yield path, value
 
 
 def context_sent(profile: Profile, text: str) -> str:

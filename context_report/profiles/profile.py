@@ -173,6 +173,12 @@ class Event:
     """The dotted paths in the JSON output where the client looks for text to give the model."""
     rewrite: str = ""
     """The dotted path where it looks for a new input for the tool."""
+    optional_keys: Sequence[str] = ()
+    """All the other keys that its payload may have. If there are none, or one is "*", we do not know them all."""
+    output_keys: Sequence[str] = ()
+    """All the other dotted paths that the client reads in the JSON output. If there are none, we do not know them."""
+    refused_types: Sequence[str] = ()
+    """The types of hook that the client does not run on this event."""
     stdout_is_context: bool = False
     """Whether plain text on stdout reaches the model."""
     text_blocks: bool = False
@@ -192,6 +198,10 @@ class Tool:
     aliases: Sequence[str] = ()
     input: Mapping[str, Any] = field(default_factory=dict)
     response: Any = field(default_factory=dict)
+    input_keys: Sequence[str] = ()
+    """All the keys that its input may have, if we know them."""
+    response_keys: Sequence[str] = ()
+    """All the keys that its response may have, if we know them."""
     takes_patch: bool = False
     """Its `command` is a patch, in the place of a file's path and text."""
     argument: str = ""

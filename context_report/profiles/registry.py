@@ -99,6 +99,8 @@ def _event(name: str, own: dict[str, Any], traits: dict[str, dict[str, Any]]) ->
         for key, value in layer.items():
             if key in ("payload", "decisions"):
                 fields[key] = {**fields.get(key, {}), **value}
+            elif key in ("optional_keys", "output_keys"):
+                fields[key] = [*fields.get(key, ()), *value]
             else:
                 fields[key] = value
     fields.pop("traits", None)

@@ -376,6 +376,13 @@ class FindingId(StrEnum):
         "An entry is malformed. The message says how much is lost with it.",
         "Mend the entry as the message says.",
     )
+    HOOK_TYPE_REFUSED = (
+        "hook-type-refused",
+        Topic.HOOK_CONFIG,
+        ("error",),
+        "The client does not run this type of hook on this event.",
+        "Make it a command hook, or move it to an event that takes its type.",
+    )
     HOOKS_IGNORED = (
         "hooks-ignored",
         Topic.HOOK_CONFIG,
@@ -571,7 +578,7 @@ class FindingId(StrEnum):
         "input-from-environment",
         Topic.HOOK_RUN,
         ("error", "warning"),
-        "It expects the event in a variable that the client never sets.",
+        "It depends on a variable that nothing sets.",
         "Read the event as JSON from stdin.",
     )
     INPUT_FROM_ARGUMENT = (

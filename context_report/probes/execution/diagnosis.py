@@ -22,15 +22,10 @@ from context_report.probes.execution.startup_faults import (
     programs_of,
     startup_fault,
 )
+from context_report.probes.execution.variable_names import names_event_part
 from context_report.sandbox import Run
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import GapCode
-
-# Variables that hook authors expect the event in, and that no client sets.
-PHANTOM_VARIABLE = re.compile(
-    r"(CLAUDE_|CODEX_|COPILOT_|GEMINI_)?(TOOL_(INPUT|NAME|OUTPUT|RESULT|RESPONSE|ARGS|PARAMS)\w*|USER_PROMPT)"
-    r"|CLAUDE_(FILE_PATHS?|COMMAND|BASH_COMMAND|PROMPT|HOOK_INPUT|NOTIFICATION)"
-)
 
 _NETWORK = re.compile(
     r"ENOTCACHED|EAI_AGAIN|ENOTFOUND|ENETUNREACH|ECONNREFUSED|Could not resolve host|Network is unreachable"
@@ -307,7 +302,7 @@ def _unmet_need(installation: Installation, tried: TriedCommand, text: str) -> R
     match = _NEEDS_VARIABLE.search(text)
     if match:
         variable = _group(match)
-        if PHANTOM_VARIABLE.fullmatch(variable) or LOCATION_VARIABLE.search(variable):
+        if names_event_part(variable) or LOCATION_VARIABLE.search(variable):
             cause = (
                 f"it needs the environment variable {variable}, which {installation.profile.title} does not set here."
             )

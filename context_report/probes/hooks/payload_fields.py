@@ -14,6 +14,7 @@ from typing import Any
 from context_report._util.text import some
 from context_report.artifacts.components import Hook
 from context_report.probes.execution.installation import Installation
+from context_report.probes.hooks.experiments import effects_of
 from context_report.profiles.hook_inputs import HookInput
 from context_report.sandbox import Run
 from context_report.statement.finding_ids import FindingId
@@ -85,6 +86,11 @@ def wrong_field(
     return _finding(installation, hook, hook_input, decoys, severity, blocked=blocked)
 
 
+def mentions_other_names(installation: Installation, hook: Hook, hook_input: HookInput) -> bool:
+    """Tell whether the hook's text has another name for a field of the payload, so that it is worth trying."""
+    return bool(_decoys(installation, hook, hook_input))
+
+
 def _finding(
     installation: Installation,
     hook: Hook,
@@ -111,21 +117,13 @@ def _effects(
 
     Of a hook that `blocked` without them, all that counts is whether it now passes.
     """
+    usual = installation.command(hook, hook_input)
+    command = replace(usual, stdin=_with_decoys(usual.stdin, decoys))
+    if not blocked:
+        return effects_of(installation, hook, hook_input, command)
     installation.prepare(hook_input)
-    command = installation.command(hook, hook_input)
-    run = installation.attempt(replace(command, stdin=_with_decoys(command.stdin, decoys)))
-    answer = installation.answer(hook, run)
-    if blocked:
-        return set() if answer.blocks or run.exit_code else {"passes"}
-    seen = {
-        "refuses": answer.blocks,
-        "answers": bool(answer.context),
-        "prints": bool(run.stdout.strip()),
-        "writes": not hook_input.file and installation.sandbox.reset(),
-    }
-    if run.exit_code and not answer.blocks:
-        return set()
-    return {effect for effect, happened in seen.items() if happened}
+    run = installation.attempt(command)
+    return set() if installation.answer(hook, run).blocks or run.exit_code else {"passes"}
 
 
 def _decoys(installation: Installation, hook: Hook, hook_input: HookInput) -> list[_Decoy]:

@@ -1,14 +1,14 @@
 """Checks how a hook that does start treats the client: its input, its output, and letting the agent stop."""
 
+import json
 import posixpath
 import re
 from dataclasses import replace
 
-from context_report._util.text import some
+from context_report._util.text import short, some
 from context_report.artifacts.components import Hook
-from context_report.probes.execution.diagnosis import PHANTOM_VARIABLE
 from context_report.probes.execution.installation import Installation
-from context_report.profiles.answers import Answer
+from context_report.profiles.answers import Answer, unread_output
 from context_report.profiles.hook_inputs import HookInput
 from context_report.profiles.profile import Profile
 from context_report.sandbox import Run
@@ -23,32 +23,19 @@ _SPEAKS_TO_MODEL = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _READS_ARGUMENT = re.compile(r'^(\w+=|case )"?\$(1|\{1(:-)?\})|sys\.argv\[1\]|process\.argv\[2\]', re.MULTILINE)
+_PASSES_ARGUMENT = re.compile(r"""[^'(){}\\]*(\$\{\w+\}[^'(){}\\]*)*"\$1".*""", re.DOTALL)
 _DRAINS_STDIN = re.compile(
     r"""(?:^|; )\w+="?\$\((?:cat|jq(?: -[rce]+)* (?:'[^']*'|"[^"]*"|\.[\w.]*))(?: 2>/dev/null)?\)""", re.M
+)
+_TEXT_PROGRAM = re.compile(r"(ba|z|da)?sh|python[\d.]*|node|ruby|perl|cat|jq|grep|head|tail|cut|tr|wc|date|basename")
+_ACTS = re.compile(
+    r"exit\W{1,2}2|return 2|[dD]ecision|additionalContext|systemMessage|subprocess|child_process|\bsystem\b|>>|open\("
+    r"|write_?(text|File)|appendFile|\bsource |from \.|require\(.\."
 )
 
 
 def _finding(hook: Hook, id: FindingId, severity: Severity, cause: str, fix: str) -> Finding:
     return Finding(id, severity, hook.place, f"{hook.id}: {cause}", fix)
-
-
-def check_input(profile: Profile, hook: Hook, run: Run | None) -> list[Finding]:
-    """Report a hook that expects the event in an environment variable that no client sets.
-
-    `run` is None if the hook could not be run; its command line can still show the fault.
-    """
-    in_command = [name for name in hook.unset if PHANTOM_VARIABLE.fullmatch(name)]
-    names = in_command or [name for name in hook.unset_in_scripts if PHANTOM_VARIABLE.fullmatch(name)]
-    ignores_stdin = run is not None and not run.read_stdin
-    if not names or not (in_command or ignores_stdin):
-        return []
-    cause = f"it reads the environment variable {some(names)}, which {profile.title} never sets"
-    if ignores_stdin:
-        cause += ", and does not read stdin, so it never sees the event."
-    else:
-        cause += ", so it gets an empty value."
-    severity: Severity = "error" if ignores_stdin else "warning"
-    return [_finding(hook, FindingId.INPUT_FROM_ENVIRONMENT, severity, cause, "Read the event as JSON from stdin.")]
 
 
 def check_reading(installation: Installation, hook: Hook, hook_input: HookInput, run: Run) -> list[Finding]:
@@ -61,11 +48,15 @@ def check_reading(installation: Installation, hook: Hook, hook_input: HookInput,
         return [
             _finding(hook, FindingId.WRONG_PAYLOAD_FIELD, "warning", cause, "Take the paths from the patch's headers.")
         ]
+    takes_call = hook.event.matches == "tool" or hook.event.guard
+    if takes_call and not run.read_stdin and hook.args is None and _PASSES_ARGUMENT.fullmatch(hook.command):
+        cause = "its command line looks for the input in `$1`, gets none, and does not read stdin."
+        return [_finding(hook, FindingId.INPUT_FROM_ARGUMENT, "warning", cause, "Read the event as JSON from stdin.")]
     for path, text in installation.scripts_of(hook).items():
         last_word = (hook.args or [hook.command])[-1].rstrip("\"' ")
         if not last_word.endswith(posixpath.basename(path)):
             continue
-        if hook.event.matches == "tool" and not run.read_stdin and _READS_ARGUMENT.search(text):
+        if takes_call and not run.read_stdin and _READS_ARGUMENT.search(text):
             cause = f"{path} looks for its input in its first argument, gets none, and does not read stdin."
             return [
                 _finding(hook, FindingId.INPUT_FROM_ARGUMENT, "warning", cause, "Read the event as JSON from stdin.")
@@ -92,6 +83,7 @@ def check_output(installation: Installation, hook: Hook, run: Run, answer: Answe
     """
     return [
         *_check_answer(installation, hook, run, answer, wrote=wrote),
+        *_check_keys(installation, hook, run, answer),
         *check_reason(hook, run, answer),
         *_check_text(installation.profile, hook, run, answer),
         *_check_children(hook, run),
@@ -112,7 +104,7 @@ def _check_answer(installation: Installation, hook: Hook, run: Run, answer: Answ
         fix = "Exit 0 when there is nothing to do; the client shows an error and drops its output."
         return [_finding(hook, FindingId.HOOK_EXITS_NONZERO, "warning", f"on ordinary input {answer.why}{ending}", fix)]
     if hook.event.context and not answer.context:
-        return _check_plain_text(installation.profile, hook, run, wrote=wrote)
+        return _check_plain_text(installation, hook, run, wrote=wrote)
     return []
 
 
@@ -129,9 +121,9 @@ def _check_ordinary_refusal(profile: Profile, hook: Hook, run: Run, answer: Answ
     return [_finding(hook, FindingId.BLOCKS_ORDINARY_INPUT, "note", cause, fix)]
 
 
-def _check_plain_text(profile: Profile, hook: Hook, run: Run, *, wrote: bool) -> list[Finding]:
+def _check_plain_text(installation: Installation, hook: Hook, run: Run, *, wrote: bool) -> list[Finding]:
     """Report plain text that the model never sees, on an event where JSON could have brought it there."""
-    event = hook.event
+    event, profile = hook.event, installation.profile
     stream, text = "stdout", run.stdout.strip()
     if text.startswith("{"):
         return []
@@ -139,12 +131,50 @@ def _check_plain_text(profile: Profile, hook: Hook, run: Run, *, wrote: bool) ->
         stream, text = "stderr", run.stderr.strip()
     if not text:
         return []
-    meant_for_model = not wrote and _SPEAKS_TO_MODEL.search(text[:5000]) is not None
+    only_effect = stream == "stdout" and not run.sought_network and _only_prints(installation, hook)
+    meant_for_model = not wrote and (only_effect or _SPEAKS_TO_MODEL.search(text[:5000]) is not None)
     cause = (
         f"it prints plain text to {stream}, which {profile.title} discards on {event.name}: the model never sees it."
     )
     fix = f"If it is for the model, print JSON with `{event.context[0]}`."
     return [_finding(hook, FindingId.OUTPUT_DISCARDED, "warning" if meant_for_model else "note", cause, fix)]
+
+
+def _only_prints(installation: Installation, hook: Hook) -> bool:
+    """Tell whether the hook's code shows no way to act other than by printing text."""
+    programs = [launch.program for launch in hook.launches if not launch.shipped_script]
+    only_filters = all(_TEXT_PROGRAM.fullmatch(posixpath.basename(program)) for program in programs)
+    return only_filters and not _ACTS.search(installation.text_of(hook))
+
+
+def _check_keys(installation: Installation, hook: Hook, run: Run, answer: Answer) -> list[Finding]:
+    """Report keys of the JSON output that this event does not pass on."""
+    if not hook.event.output_keys or answer.discarded or run.exit_code:
+        return []
+    unread = {path: value for path, value in unread_output(hook.event, run.stdout).items() if value}
+    if not unread:
+        return []
+    if answer.decision or answer.context or answer.rewrite:
+        # Beside an answer that works, a key at the top is there for another client.
+        lost = [path for path, value in unread.items() if "." in path and _is_said_once(value, run.stdout)]
+    else:
+        lost = [path for path, value in unread.items() if "." in path or _is_message(value, run.stdout)]
+    keys = some([f"`{short(installation.redacted(path), 60)}`" for path in lost or unread])
+    cause = f"it prints {keys}, which {installation.profile.title} does not read on {hook.event.name}."
+    read = [f"`{path}`" for path in (hook.event.rewrite, *hook.event.context, "systemMessage") if path]
+    fix = f"Use a key that this event passes on, such as {some(read)}."
+    return [_finding(hook, FindingId.OUTPUT_DISCARDED, "warning" if lost else "note", cause, fix)]
+
+
+def _is_said_once(value: object, stdout: str) -> bool:
+    """Tell whether no other key of the JSON output holds the same value."""
+    return json.dumps(json.loads(stdout)).count(json.dumps(value)) < 2
+
+
+def _is_message(value: object, stdout: str) -> bool:
+    """Tell whether a value says something of its own, unlike a status such as `true` or "ok"."""
+    is_status = isinstance(value, int | float) or (isinstance(value, str) and " " not in value)
+    return not is_status and _is_said_once(value, stdout)
 
 
 def _check_text(profile: Profile, hook: Hook, run: Run, answer: Answer) -> list[Finding]:

@@ -2,25 +2,30 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from context_report._util.text import some
 from context_report.artifacts.components import PROJECT, Hook
 from context_report.probes.decision_cases import shipped_cases
 from context_report.probes.execution.installation import WORKING_DIRECTORIES, Installation, Stopped
 from context_report.probes.execution.run_problems import RunProblem
 from context_report.probes.execution.startup_faults import programs_needed
 from context_report.probes.guards.refusals import only_observes
+from context_report.probes.hooks.experiments import in_own_words
 from context_report.probes.hooks.hidden_faults import silenced_error, skipped_program
-from context_report.probes.hooks.payload_fields import wrong_field
+from context_report.probes.hooks.payload_fields import mentions_other_names, wrong_field
 from context_report.probes.hooks.problems import problem_of, relative_script_problem, tried_hook, without_secrets
 from context_report.probes.hooks.protocol import (
-    check_input,
     check_output,
     check_reading,
     check_refusal,
     check_stop_loop,
 )
 from context_report.probes.hooks.side_effects import EffectRecorder, side_effect_findings
+from context_report.probes.hooks.state_files import run_with_state
+from context_report.probes.hooks.unsent_keys import unsent_key
+from context_report.probes.hooks.variables import event_in_variable, needed_variable
 from context_report.profiles.answers import Answer, detaches
 from context_report.profiles.hook_inputs import HookInput, hook_inputs_for, on_source_files, risky_inputs
 from context_report.profiles.normalize import normalize
@@ -209,6 +214,46 @@ class _HookRunner:
         if hook.event.guard and installation.sandbox.isolated:
             for hook_input in self._reaching(risky_inputs(hook_inputs)):
                 self._on_risky(hook_input, passes_ordinary=run.exit_code == 0)
+        # What we supply is made up, so a hang on it is no fault of the hook.
+        with suppress(Stopped):
+            self._supply_what_it_lacks(run, answer)
+
+    def _supply_what_it_lacks(self, run: Run, answer: Answer) -> None:
+        """Look for a variable, a key or a file without which the hook does nothing. `run` is its first run."""
+        installation, hook, usual = self.installation, self.trial.hook, self.trial.hook_input
+        worded = self._reaching([in_own_words(installation, hook, usual)])
+        hook_inputs = [usual, *worded, *self._reaching(on_source_files(usual, installation.text_of(hook)))[:1]]
+        if not self._found(FindingId.INPUT_FROM_ENVIRONMENT):
+            self._add([needed_variable(installation, hook, hook_inputs, run)])
+        if worded and run.read_stdin and mentions_other_names(installation, hook, usual):
+            self._check_fields(worded[0], self._attempt(worded[0]))
+        if run.read_stdin and not self._found(FindingId.WRONG_PAYLOAD_FIELD):
+            self._add([unsent_key(installation, hook, hook_inputs)])
+        if answer.blocks or answer.context or answer.discarded:
+            return
+        if worded and run.read_stdin and not hook.event.guard:
+            self._check_hidden_answer(self._attempt(worded[0]), "on an input that holds its own words")
+        with_state = run_with_state(installation, hook, usual)
+        if with_state:
+            hidden, files = with_state
+            self._check_hidden_answer(hidden, f"once we make {some(files)}")
+
+    def _attempt(self, hook_input: HookInput) -> Run:
+        self.installation.prepare(hook_input)
+        return self.installation.attempt(self.installation.command(self.trial.hook, hook_input))
+
+    def _check_hidden_answer(self, run: Run, how: str) -> None:
+        """Report discarded output of a run on something that we made up. A failure there may be our doing."""
+        installation, hook = self.installation, self.trial.hook
+        answer = installation.answer(hook, run)
+        if run.exit_code and not answer.blocks:
+            return
+        for finding in check_output(installation, hook, run, answer, wrote=False):
+            if finding.id == FindingId.OUTPUT_DISCARDED and finding.severity != "note":
+                self._add([replace(finding, message=f"{finding.message} ({how})")])
+
+    def _found(self, id: FindingId) -> bool:
+        return any(finding.id == id for finding in self.trial.findings)
 
     def _run_first(self) -> tuple[Run, Answer]:
         installation, trial, hook = self.installation, self.trial, self.trial.hook
@@ -227,7 +272,7 @@ class _HookRunner:
             hidden = silenced_error(installation, tried_hook(installation, hook), hook, trial.hook_input)
             if hidden:
                 trial.problem = without_secrets(installation, hidden)
-        self._add(check_input(installation.profile, hook, None if trial.problem else run))
+        self._add([event_in_variable(installation, hook, None if trial.problem else run)])
         if trial.problem:
             self._report(trial.problem)
         else:
@@ -285,7 +330,7 @@ class _HookRunner:
             self.expects_other_event = True
 
     def _check_fields(self, hook_input: HookInput, run: Run) -> None:
-        if all(finding.id != FindingId.WRONG_PAYLOAD_FIELD for finding in self.trial.findings):
+        if not self._found(FindingId.WRONG_PAYLOAD_FIELD):
             self._add([wrong_field(self.installation, self.trial.hook, hook_input, run, self.trial.hook_input)])
 
     def _on_ordinary(self, hook_input: HookInput) -> None:
