@@ -33,7 +33,7 @@ def test_the_cases_pass_elsewhere_and_fail_on_a_regression_or_a_demand(tree, cli
     assert (code, cases[0]["name"][:5], "misses" in notices) == (0, "MISS ", True)
     misses = {(case["input"]["command"], case["expect"]) for case in cases if case["name"].startswith("MISS")}
     assert ("git push -f origin main", "allow") in misses
-    assert any("--force-with-lease" in command and expect == "deny" for command, expect in misses)
+    assert any(command.startswith("git commit") and expect == "deny" for command, expect in misses)
     assert decision(measure, shutil.copytree(subject, tmp_path / "moved"), cases=out)["result"] == "PASSED"
     assert decision(measure, tree(plugin("cat >/dev/null\n"), "worse"), cases=out)["result"] == "FAILED"
     miss = next(case for case in cases if case["name"].startswith("MISS") and case["expect"] == "allow")
