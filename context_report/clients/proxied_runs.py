@@ -13,7 +13,7 @@ from context_report.clients.client import Client, find_client
 from context_report.clients.conversation import Conversation
 from context_report.clients.drivers import DRIVERS
 from context_report.clients.in_sandbox.run_proxied import GATEWAY
-from context_report.clients.packages import package_of
+from context_report.clients.installation import package_of
 from context_report.clients.request_diff import Addition, listing_status, text_status
 from context_report.clients.sandbox_setup import run_in_sandbox, stderr_tail
 from context_report.clients.scenario import PROMPT, ControlError, Package, Scenario

@@ -13,7 +13,7 @@ from context_report.campaigns.agents.protocol import AgentRequest, AgentResult
 from context_report.campaigns.spec import Json, model_of
 from context_report.clients.client import Client, find_client
 from context_report.clients.conversation import Conversation
-from context_report.clients.packages import package_of
+from context_report.clients.installation import package_of
 from context_report.clients.proxied_runs import check_pair, converse
 from context_report.clients.scenario import Package, Scenario
 from context_report.llm.gateway.proxy import forwarding

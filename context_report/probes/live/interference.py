@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from context_report._util.text import short
-from context_report.clients.packages import collide
+from context_report.clients.installation import collide
 from context_report.clients.scripted_runs import RefusedError
 from context_report.probes.context import ProbeContext
 from context_report.probes.interference import shared_inputs

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from context_report._util.text import short
 from context_report.artifacts.components import TextComponent
-from context_report.clients.packages import registered_commands
+from context_report.clients.installation import registered_commands
 from context_report.clients.scenario import HookRun
 from context_report.clients.scripted_runs import RefusedError
 from context_report.probes.execution.run_problems import RunProblem

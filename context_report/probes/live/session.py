@@ -7,7 +7,7 @@ from typing import Any
 
 from context_report.artifacts.components import Hook, TextComponent
 from context_report.clients.client import Client
-from context_report.clients.packages import package_of
+from context_report.clients.installation import package_of
 from context_report.clients.request_diff import Addition
 from context_report.clients.sandbox_setup import stderr_tail
 from context_report.clients.scenario import PROMPT, ClientRun, ControlError, Package, Scenario, Step, StepRecord
