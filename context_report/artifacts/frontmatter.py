@@ -110,6 +110,16 @@ def _rescue(block: str, rules: TextRules) -> tuple[dict[str, Any] | None, tuple[
         return None, ()
 
 
+def parse_yaml(text: str) -> Frontmatter:
+    """Parse a file that is all YAML, within the limits that hold for frontmatter."""
+    if len(text) > MAX_CHARACTERS:
+        return Frontmatter("too-long", "")
+    try:
+        return Frontmatter("valid", "", _load(text, TextRules("")), text)
+    except _InvalidError as error:
+        return Frontmatter("broken", "", problem=error.problem, problem_line=error.line - 1)
+
+
 def _is_valid(block: str, rules: TextRules) -> bool:
     try:
         _load(block, rules)

@@ -74,6 +74,12 @@ class KeyChecker:
         if rules.tools == "filtered":
             self._check_tools()
 
+    def report_unread(self) -> None:
+        """Record a gap for each key that brings in parts which we do not measure."""
+        for key in self.rules.unread_keys:
+            if self.matter.fields.get(key):
+                self.builder.not_read(self.path, f"we do not measure what its `{key}` brings in.")
+
     def _check_tools(self) -> None:
         builder, unknown = self.builder, self._unknown_tools()
         if not unknown:

@@ -129,6 +129,7 @@ def _read_and_check(builder: ArtifactBuilder, path: str) -> Config:
         return Config(path, {})
     _check_string_keys(builder, config)
     _check_named_entries(builder, config)
+    _check_strict_entries(builder, config)
     _take_name(builder, config)
     return config
 
@@ -156,6 +157,34 @@ def _check_named_entries(builder: ArtifactBuilder, config: Config) -> None:
             if lacking:
                 message = f'The "{key}" entry {short(label, 40)} lacks {some(lacking)}.'
                 builder.fatal(FindingId.MANIFEST_INVALID, config.place(key, label), message, f"Give it {some(needed)}.")
+
+
+def _check_strict_entries(builder: ArtifactBuilder, config: Config) -> None:
+    """Report each entry that has a key which the client does not allow in it."""
+    for key, allowed in builder.profile.plugins.strict_entries.items():
+        entries = _entries_at(config.data, key)
+        builder.enforce_limit(config.path, entries, f"entries under {key}")
+        for entry in entries:
+            unknown = [each for each in entry if each not in allowed]
+            if unknown:
+                place = config.place(key.partition(".")[0], unknown[0])
+                names = some([short(each, 40) for each in unknown])
+                message = f'An entry of "{key.removesuffix(".*")}" has unknown keys ({names}).'
+                builder.fatal(FindingId.MANIFEST_INVALID, place, message, f"Keep to {', '.join(allowed)}.")
+
+
+def _entries_at(data: object, dotted_key: str) -> list[dict[str, Any]]:
+    """Return the objects at a dotted key. A `*` in the key stands for each item of a list or an object."""
+    values = [data]
+    for step in dotted_key.split("."):
+        inner: list[object] = []
+        for value in values:
+            if isinstance(value, dict):
+                inner += value.values() if step == "*" else [value.get(step)]
+            elif isinstance(value, list) and step == "*":
+                inner += value
+        values = inner
+    return [value for value in values if isinstance(value, dict)]
 
 
 def _take_name(builder: ArtifactBuilder, config: Config) -> None:

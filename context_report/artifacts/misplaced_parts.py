@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from context_report._util.text import short, some
+from context_report._util.text import some
 from context_report.artifacts.builder import ArtifactBuilder
 from context_report.artifacts.components import TextComponent, TextStatus
 from context_report.artifacts.discovery import SKILL_FILE
@@ -71,7 +71,6 @@ def report_misplaced_parts(
         builder.reachability.append(Finding(FindingId.NOT_DISCOVERED, severity, Place(paths[0]), message, fix))
         _record_unloaded(builder, _KINDS[location.part], paths, for_other_client=severity == "note")
     _report_root_instructions(builder, seen)
-    _report_extensions(builder, manifest)
 
 
 def _replaces_default(manifest: Manifest, part: str) -> bool:
@@ -188,31 +187,3 @@ def _report_root_instructions(builder: ArtifactBuilder, seen: set[Path]) -> None
             message = f"{builder.client} ignores a plugin's {name}. That is as it should be if it is for contributors."
             fix = "Put what users' agents must know into a skill or a start-up hook."
             builder.reachability.append(Finding(FindingId.INSTRUCTIONS_IN_PLUGIN, "note", Place(name), message, fix))
-
-
-def _report_extensions(builder: ArtifactBuilder, manifest: Manifest) -> None:
-    """Record a gap for absent parts under `extensions`. Some catalogs list them there for a build step to copy in."""
-    extensions = peek_json(builder.source, "plugin.json").get("extensions")
-    if not isinstance(extensions, dict):
-        return
-    for namespace, parts in extensions.items():
-        paths = _listed_paths(parts)
-        builder.enforce_limit("plugin.json", paths, "parts")
-        absent = [path for path in paths if not builder.source.exists(join(path))]
-        if absent and manifest.config.path == "plugin.json":
-            reason = (
-                f"{len(absent)} of its parts are listed under `extensions.{short(namespace, 60)}` and are not in "
-                "the plugin's folder; a build step adds them. Measure the built plugin."
-            )
-            builder.not_read("plugin.json", reason)
-
-
-def _listed_paths(parts: object) -> list[str]:
-    """Return the `./` paths in the lists that an object holds."""
-    if not isinstance(parts, dict):
-        return []
-    paths = []
-    for value in parts.values():
-        if isinstance(value, list):
-            paths += [item for item in value if isinstance(item, str) and item.startswith("./")]
-    return paths

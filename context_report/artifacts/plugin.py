@@ -15,6 +15,8 @@ from context_report.artifacts.manifest import Manifest, read_manifest
 from context_report.artifacts.misplaced_parts import report_misplaced_parts
 from context_report.artifacts.servers import SERVER_KEYS, read_servers, read_servers_file
 from context_report.artifacts.source import join
+from context_report.artifacts.unbuilt_plugins import add_listed_parts
+from context_report.artifacts.unread_parts import report_unread_files, report_unread_keys
 from context_report.artifacts.workflows import read_workflows
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Place
@@ -40,6 +42,7 @@ def read_plugin(builder: ArtifactBuilder, entry: Mapping[str, Any]) -> None:
         builder.fatal(FindingId.MANIFEST_CONFLICT, Place(manifest.config.path), message, fix)
     unrecognised = builder.plugin_dropped and not builder.source.exists(manifest.config.path)
     conformance_count, reachability_count = len(builder.conformance), len(builder.reachability)
+    built_keys = add_listed_parts(builder, manifest.config)
     part_reader = _PartReader(builder, manifest, entry)
     for part in PARTS:
         part_reader.read_part(part)
@@ -51,7 +54,12 @@ def read_plugin(builder: ArtifactBuilder, entry: Mapping[str, Any]) -> None:
         _drop_all(builder)
         return
     report_misplaced_parts(builder, manifest, part_reader.visited, shares_folder=part_reader.shares_skills_folder)
-    _check_not_empty(builder, manifest, entry)
+    rules = builder.profile.plugins
+    read_keys = {*PARTS, *rules.entry_keys, *built_keys} - set(rules.other_keys)
+    report_unread_files(builder, part_reader.visited)
+    report_unread_keys(builder, manifest.config, read_keys)
+    report_unread_keys(builder, Config(_ENTRY, entry), {*read_keys, "strict", "atRoot"})
+    _check_not_empty(builder, manifest)
 
 
 def _drop_all(builder: ArtifactBuilder) -> None:
@@ -62,16 +70,11 @@ def _drop_all(builder: ArtifactBuilder) -> None:
     builder.language_servers.clear()
 
 
-def _check_not_empty(builder: ArtifactBuilder, manifest: Manifest, entry: Mapping[str, Any]) -> None:
+def _check_not_empty(builder: ArtifactBuilder, manifest: Manifest) -> None:
     """Report a plugin in which the client finds nothing, unless a finding or a gap already says why."""
     if any(component.status != "other-client" for component in builder.prose) or builder.hooks or builder.servers:
         return
     if builder.language_servers or builder.gaps or any(finding.severity != "note" for finding in builder.reachability):
-        return
-    declared = {**entry, **manifest.config.data}
-    others = [part for part in builder.profile.plugins.other_parts if declared.get(part) or builder.source.exists(part)]
-    if others:
-        builder.checked += [part for part in others if builder.source.exists(part)]
         return
     message = f"{builder.client} finds no skill, command, subagent, hook or server in this plugin."
     fix = "Put its parts where the client looks, or name them in the manifest."

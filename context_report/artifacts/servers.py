@@ -56,14 +56,25 @@ def read_servers(builder: ArtifactBuilder, config: Config, servers: object, scop
         return
     if len(servers) > MAX_SERVERS:
         builder.source.refuse(f"{config.path} registers more than the limit of {MAX_SERVERS} servers")
+    rules = builder.profile.servers
     for name, entry in servers.items():
         problem = _entry_problem(builder, entry)
         if problem:
             cause, fix = problem
             message = f"The server {short(name, 40)} {cause}, so {builder.client} does not load it."
             _reject(builder, config.place(name), message, fix)
+        elif rules.enabled_key and entry.get(rules.enabled_key) is False:
+            reason = f"its `{rules.enabled_key}` is false, so {builder.client} does not start it, and nor did we."
+            builder.not_read(short(name), reason)
         elif all(server.name != name for server in builder.servers):
+            _report_tool_filters(builder, name, entry)
             builder.servers.append(_make_server(builder, config, name, entry, scope, layout))
+
+
+def _report_tool_filters(builder: ArtifactBuilder, name: str, entry: Mapping[str, Any]) -> None:
+    for key in builder.profile.servers.tool_filters:
+        if entry.get(key) and entry[key] not in ("*", ["*"]):
+            builder.not_read(short(name), f"we do not apply its `{key}`, and so count every tool that it has.")
 
 
 def _reject(builder: ArtifactBuilder, place: Place, message: str, fix: str) -> None:

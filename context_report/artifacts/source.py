@@ -46,6 +46,9 @@ class Source:
         self.tree: Tree = scan(self.subject, self.root)
         self.imports: dict[str, Tree] = {}
         self.listings: dict[str, list[str]] = {}
+        self.grafts: dict[str, str] = {}
+        """Paths that the subject lacks and is read as having, each with the path that stands in for it."""
+        self._grafted_names: dict[str, set[str]] = {}
         self._real: dict[str, Path] = {}
         self._real_folders: dict[str, Path] = {}
         self._status: dict[str, Status] = {}
@@ -72,8 +75,26 @@ class Source:
         """
         return join(self.location or ".", path) if self.is_folder else self.location
 
+    def graft(self, path: str, origin: str) -> None:
+        """From now on, answer as if the file or folder at `origin` had been copied to `path`."""
+        self.grafts[path] = origin
+        self.bind(origin)
+        while path:
+            path, name = posixpath.split(path)
+            self._grafted_names.setdefault(path or ".", set()).add(name)
+
+    def _origin(self, path: str) -> str:
+        """Return the path that stands in for one in a graft. Any other path stands for itself."""
+        folder = path
+        while self.grafts and folder.strip("/"):
+            if folder in self.grafts:
+                return self.grafts[folder] + path.removeprefix(folder)
+            folder = posixpath.dirname(folder)
+        return path
+
     def real(self, path: str) -> Path:
         """Return the absolute path with every link resolved. It may be outside the root."""
+        path = self._origin(path)
         if path not in self._real:
             self._real[path] = self._resolve(path)
         return self._real[path]
@@ -99,8 +120,11 @@ class Source:
 
     def status(self, path: str) -> Status:
         """Say what is at a path, after links. Whatever is in a `.git` folder counts as missing."""
+        path = self._origin(path)
         if path not in self._status:
             self._status[path] = self._find_status(path)
+        if self._status[path] == "missing" and path in self._grafted_names:
+            return "folder"
         return self._status[path]
 
     def _find_status(self, path: str) -> Status:
@@ -133,8 +157,15 @@ class Source:
 
     def names(self, folder: str) -> list[str]:
         """Return the sorted names in a folder, without `.git`. A path that is no folder has none."""
+        folder = self._origin(folder)
         if self.status(folder) != "folder":
             return []
+        grafted = self._grafted_names.get(folder)
+        if not grafted:
+            return self._listing(folder)
+        return sorted(grafted.union(self._listing(folder) if self.real(folder).is_dir() else ()))
+
+    def _listing(self, folder: str) -> list[str]:
         try:
             if folder not in self.listings:
                 self.listings[folder] = sorted(name for name in os.listdir(self.real(folder)) if name != ".git")
@@ -179,6 +210,7 @@ class Source:
 
     def bind(self, path: str) -> None:
         """Make the statement cover `path`, a file or folder within the root."""
+        path = self._origin(path)
         if path not in self.imports and self.is_import(path):
             self.imports[path] = scan(self.real(path))
 

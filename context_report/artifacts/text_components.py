@@ -13,6 +13,7 @@ from context_report.artifacts.hooks import read_events
 from context_report.artifacts.inline_shell import check_inline_shell
 from context_report.artifacts.listing import with_listing_entry
 from context_report.artifacts.permission_rules import read_granted_rules
+from context_report.artifacts.skill_settings import read_skill_settings
 from context_report.profiles.profile import Scope, TextRules
 from context_report.profiles.templates import fill_text
 from context_report.statement.finding_ids import FindingId
@@ -69,10 +70,12 @@ class _FileReader:
         )
         component = replace(component, listed_as=self._qualified(component.name))
         hidden = any(matter.fields.get(key) not in (None, False, "false", "no", "", []) for key in self.rules.hidden_by)
-        if self.rules.listing and not hidden:
+        may_be_listed = read_skill_settings(self.builder, self.rules, self.path)
+        if self.rules.listing and may_be_listed and not hidden:
             component = self._with_listing(component, matter)
         if component.loads:
             keys.check_effects()
+            keys.report_unread()
             self._read_hooks(matter)
             if self.kind in ("skill", "command"):
                 granted = read_granted_rules(self.builder, self.path, component.name, matter)

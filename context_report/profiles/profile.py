@@ -10,6 +10,11 @@ from typing import Any, Literal
 Scope = Literal["plugin", "project"]
 SCOPES: tuple[Scope, ...] = ("plugin", "project")
 
+_METADATA_KEYS = (
+    *("$schema", "name", "displayName", "version", "description", "author", "publisher", "homepage", "repository"),
+    *("license", "keywords", "category", "tags", "logo", "icon", "interface", "metadata"),
+)
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -45,7 +50,13 @@ class PluginRules:
     entry_keys: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For a manifest key that holds named entries, the strings that each entry must have."""
     other_parts: Sequence[str] = ()
-    """Files, folders and manifest keys that the client uses and we do not measure."""
+    """Files and folders that the client uses. One that no reader takes is unmeasured. A last part may be `*`."""
+    other_keys: Sequence[str] = ()
+    """Manifest keys that the client uses and we do not measure."""
+    metadata_keys: Sequence[str] = _METADATA_KEYS
+    """Manifest keys that only describe the plugin. Any other that no reader takes is unmeasured."""
+    strict_entries: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For objects in the manifest, as in `userConfig.*`, all the keys that they may have. Another drops the plugin."""
     survives_bad_manifest: bool = False
     inline_hooks_wrapped: bool = False
     root_skill: bool = False
@@ -86,6 +97,14 @@ class TextRules:
     escapes: str = ""
     unescaped_tags: Sequence[str] = ()
     hidden_by: Sequence[str] = ()
+    settings_file: str = ""
+    """A YAML file of further settings, from the skill's folder."""
+    listed_setting: str = ""
+    """The dotted key in that file which, if it is false, keeps the skill out of the listing."""
+    display_settings: Sequence[str] = ()
+    """The sections of that file that only people see. Any other is unmeasured."""
+    unread_keys: Sequence[str] = ()
+    """Keys that bring in further parts, such as servers, which we do not measure."""
     known_keys: Sequence[str] = ()
     """Keys that have an effect, so that a misspelling of one can be told."""
     mistaken_keys: Mapping[str, str] = field(default_factory=dict)
@@ -276,6 +295,10 @@ class ServerRules:
     name_limit: int | None = None
     drops_invalid_tools: bool = False
     skips_same_command: bool = False
+    enabled_key: str = ""
+    """The key of an entry which, if it is false, keeps the client from starting the server."""
+    tool_filters: Sequence[str] = ()
+    """The keys of an entry that choose among the server's tools. We do not apply them."""
     language_tool: str = ""
     """The tool that is named to the model once a plugin has a language server."""
 

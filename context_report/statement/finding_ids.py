@@ -100,6 +100,20 @@ class FindingId(StrEnum):
         "A part is where the client does not look. A note if it is there for another client.",
         "Move it to where the client looks, or name it in the manifest.",
     )
+    PARTS_COPIED_IN = (
+        "parts-copied-in",
+        Topic.FILES,
+        ("note",),
+        "The manifest lists parts that a build copies in, so the plugin was measured with them.",
+        "Have users install the built plugin.",
+    )
+    SKILL_SETTINGS_INVALID = (
+        "skill-settings-invalid",
+        Topic.FILES,
+        ("warning",),
+        "A skill's file of settings, such as `agents/openai.yaml`, does not parse, so the skill loads without it.",
+        "Mend the YAML.",
+    )
     MANIFEST_MISSING = (
         "manifest-missing",
         Topic.FILES,
