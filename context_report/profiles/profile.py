@@ -301,6 +301,23 @@ class ServerRules:
     """The keys of an entry that choose among the server's tools. We do not apply them."""
     language_tool: str = ""
     """The tool that is named to the model once a plugin has a language server."""
+    discovers: bool = True
+    """It speaks protocol 2026-07-28: it asks `server/discover`, and sends `initialize` only if that fails."""
+    discovery_keys: Sequence[str] = ()
+    """The keys, besides the versions and capabilities, without which it takes `server/discover` to have failed."""
+    restarts_after_discovery: bool = True
+    """It starts a server again that exits when asked `server/discover`."""
+    offered_protocol: str = "2025-11-25"
+    """The version that it names in `initialize`."""
+    accepted_protocols: Sequence[str] = ()
+    """The versions that a server may name in its answer to `initialize`. If there are none, it may name any."""
+    lists_undeclared_tools: bool = False
+    """It asks for the tools of a server that does not declare the `tools` capability."""
+    paging: Literal["all", "until-empty", "first"] = "all"
+    """The pages of a tool list that it reads. With `until-empty`, an empty cursor ends a list after `initialize`."""
+    refuses_null_cursor: bool = False
+    hides_app_tools: bool = False
+    """It keeps from the model a tool whose `_meta.ui.visibility` leaves the model out."""
 
 
 @dataclass(frozen=True)

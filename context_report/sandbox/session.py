@@ -209,9 +209,12 @@ class Conversation:
         if self._run is None:
             self._ask("send", data=_pack(line if line.endswith(b"\n") else line + b"\n"))
 
-    def read_line(self) -> bytes | None:
-        """The next line without its newline. None at the end of output, the timeout or a limit."""
-        reply = self._ask("read_line") if self._run is None else None
+    def read_line(self, within: float | None = None) -> bytes | None:
+        """The next line without its newline. None at the end of output, the timeout or a limit.
+
+        It is also None if no line comes `within` so many seconds, and then the server goes on.
+        """
+        reply = self._ask("read_line", within=within) if self._run is None else None
         if reply is None:
             return None
         line, self.elapsed_ms = reply

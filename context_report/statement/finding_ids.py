@@ -814,6 +814,20 @@ class FindingId(StrEnum):
         "It writes something other than JSON-RPC to stdout.",
         "Log to stderr, and end each message with a newline.",
     )
+    SERVER_IGNORES_DISCOVERY = (
+        "server-ignores-discovery",
+        Topic.SERVERS,
+        ("note",),
+        "It does not answer `server/discover`, so each start waits for the client to give up on that.",
+        "Answer an unknown method with error -32601.",
+    )
+    TOOL_PAGE_UNREAD = (
+        "tool-page-unread",
+        Topic.SERVERS,
+        ("error",),
+        "Some tools are on a page of the list that the client does not ask for.",
+        "List every tool on one page.",
+    )
     TOOL_INVALID = (
         "tool-invalid",
         Topic.SERVERS,

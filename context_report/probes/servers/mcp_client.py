@@ -1,125 +1,73 @@
-"""Starts a stdio MCP server and asks for its tool list. No tool is ever called.
+"""Starts a stdio MCP server and asks for its tool list.
 
-This speaks the few JSON-RPC messages itself: an SDK would hide the stray output that we look for.
+This carries the JSON-RPC messages itself: an SDK would hide the stray output that we look for.
 """
 
 import json
-from dataclasses import dataclass, field
-from typing import Any
 
 from context_report._util.files import parse_json
-from context_report._util.text import some
-from context_report._version import __version__
 from context_report.artifacts.components import Server
 from context_report.probes.execution.installation import Installation
-from context_report.sandbox import Conversation, Run
+from context_report.probes.servers.protocol import Listing, Message, read_listing
+from context_report.sandbox import Conversation
 
-PROTOCOL_VERSION = "2025-11-25"
-
-_MOST_PAGES = 100
 _MOST_STRAY_LINES = 1000
 
 
-@dataclass
-class Listing:
-    """What one start of a server gave."""
-
-    tools: list[Any] = field(default_factory=list)
-    instructions: str = ""
-    stray: list[str] = field(default_factory=list)
-    """The lines on its stdout that are not JSON-RPC, after the error that it answered with, if any."""
-    failure: str | None = None
-    """The step at which it failed, as a clause for a message."""
-    answered: bool = False
-    """Whether it answered our last request, even if with an error."""
-    elapsed_ms: float = 0.0
-    run: Run | None = None
-
-
 def list_tools(installation: Installation, server: Server) -> Listing:
-    """Start a server, do the handshake, read every page of its tool list, and end it."""
-    listing = Listing()
-    with installation.sandbox.converse(installation.server_command(server)) as conversation:
-        client = {"name": "context-report", "version": __version__}
-        params = {"protocolVersion": PROTOCOL_VERSION, "capabilities": {}, "clientInfo": client}
-        hello = _request(conversation, listing, 0, "initialize", params)
-        if hello is not None:
-            _read_tools(conversation, listing, hello)
-        listing.elapsed_ms = conversation.elapsed_ms
+    """Start a server, read its tool list, and end it. One that exits when asked `server/discover` is started again."""
+    profile = installation.profile
+    first = _start_and_list(installation, server, discover=profile.servers.discovers)
+    assert first.run
+    exited_early = first.failure and not first.answered and not first.opened and first.run.exit_code is not None
+    if not (profile.servers.discovers and exited_early):
+        return first
+    second = _start_and_list(installation, server, discover=False)
+    second.elapsed_ms += first.run.elapsed_ms
+    if not second.failure and not profile.servers.restarts_after_discovery:
+        second.failure = f"it exits when asked `server/discover`, which {profile.title} asks first"
+        second.fix = "Answer an unknown method with error -32601, or update the server's SDK."
+    return second
+
+
+def _start_and_list(installation: Installation, server: Server, *, discover: bool) -> Listing:
+    command = installation.server_command(server)
+    with installation.sandbox.converse(command) as conversation:
+        transport = _Stdio(conversation)
+        listing = read_listing(transport, installation.profile, discover=discover, timeout=command.timeout)
+        listing.stray = transport.stray
         listing.run = conversation.finish()
     return listing
 
 
-def _read_tools(conversation: Conversation, listing: Listing, hello: dict[str, Any]) -> None:
-    """Finish the handshake and read the tool list. `hello` is the server's answer to `initialize`."""
-    expected = {"protocolVersion": str, "capabilities": dict, "serverInfo": dict}
-    lacking = [key for key, kind in expected.items() if not isinstance(hello.get(key), kind)]
-    if lacking:
-        listing.failure = f"its answer to `initialize` lacks {some(lacking)}"
-        return
-    listing.instructions = hello["instructions"] if isinstance(hello.get("instructions"), str) else ""
-    _send(conversation, method="notifications/initialized")
-    if "tools" not in hello["capabilities"]:
-        if not {"resources", "prompts"} & set(hello["capabilities"]):
-            listing.failure = (
-                "it declares no `tools`, `resources` or `prompts` capability, so the client asks it for nothing"
-            )
-        return
-    cursor = None
-    for number in range(1, _MOST_PAGES + 1):
-        page = _request(conversation, listing, number, "tools/list", {"cursor": cursor} if cursor else {})
-        if page is None:
-            return
-        if not isinstance(page.get("tools"), list):
-            listing.failure = "its answer to `tools/list` has no `tools` list"
-            return
-        listing.tools += page["tools"]
-        cursor = page.get("nextCursor")
-        if not cursor:
-            return
-    listing.failure = "its tool list never ends"
+class _Stdio:
+    """The transport of one message to a line. `stray` keeps the lines that are not JSON-RPC."""
 
+    def __init__(self, conversation: Conversation) -> None:
+        self._conversation = conversation
+        self.stray: list[str] = []
 
-def _send(conversation: Conversation, **message: Any) -> None:
-    conversation.send(json.dumps({"jsonrpc": "2.0", **message}).encode())
+    @property
+    def elapsed_ms(self) -> float:
+        return self._conversation.elapsed_ms
 
+    def send(self, message: Message) -> None:
+        self._conversation.send(json.dumps(message).encode())
 
-def _request(
-    conversation: Conversation, listing: Listing, id: int, method: str, params: dict[str, Any]
-) -> dict[str, Any] | None:
-    """Send a request and return its result. If none comes, say why in `listing.failure` and return None."""
-    _send(conversation, id=id, method=method, params=params)
-    listing.answered = False
-    while len(listing.stray) < _MOST_STRAY_LINES:
-        line = conversation.read_line()
-        if line is None:
-            break
-        text = line.decode("utf-8", "replace").strip()
-        try:
-            message = parse_json(text)
-        except json.JSONDecodeError:
-            message = None
-        if not isinstance(message, dict) or message.get("jsonrpc") != "2.0":
+    def receive(self, within: float | None = None) -> Message | None:
+        while len(self.stray) < _MOST_STRAY_LINES:
+            line = self._conversation.read_line(within)
+            if line is None:
+                break
+            text = line.decode("utf-8", "replace").strip()
+            try:
+                message = parse_json(text)
+            except json.JSONDecodeError:
+                message = None
+            if isinstance(message, dict) and message.get("jsonrpc") == "2.0":
+                return message
             if text:
-                listing.stray.append(text[:2000])
+                self.stray.append(text[:2000])
             if '"protocolVersion"' in text and (message or '"result"' in text):
                 break  # That was the answer, garbled; no other will come.
-        elif "method" in message:
-            _answer_server(conversation, message)
-        elif message.get("id") == id:
-            listing.answered = True
-            result = message.get("result")
-            if isinstance(result, dict):
-                return result
-            listing.failure = f"it answers `{method}` with an error"
-            listing.stray.insert(0, str(message.get("error"))[:2000])
-            return None
-    listing.failure = f"it never answers `{method}`"
-    return None
-
-
-def _answer_server(conversation: Conversation, message: dict[str, Any]) -> None:
-    """Give an empty result to a request that the server sends us. A notification needs none."""
-    if "id" in message:
-        result: dict[str, Any] = {"roots": []} if message["method"] == "roots/list" else {}
-        _send(conversation, id=message["id"], result=result)
+        return None

@@ -3,14 +3,16 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from context_report._util.text import short, some
+from context_report._util.text import counted, short, some
 from context_report.artifacts.components import Server
 from context_report.probes.execution.diagnosis import diagnose, over_limit
 from context_report.probes.execution.installation import Installation
 from context_report.probes.execution.run_problems import NEEDS_NETWORK, RunProblem, TriedCommand
 from context_report.probes.execution.startup_faults import location_variables, programs_needed
-from context_report.probes.servers.mcp_client import Listing, list_tools
+from context_report.probes.servers.mcp_client import list_tools
+from context_report.probes.servers.protocol import Listing
 from context_report.probes.servers.tool_schemas import check_tools, server_finding
+from context_report.profiles.profile import Profile
 from context_report.sandbox import Run
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Finding, GapCode
@@ -44,10 +46,21 @@ def try_server(installation: Installation, server: Server) -> ServerTrial:
             trial.reachability.append(trial.problem.finding)
         return trial
     trial.instructions = installation.neutral(listing.instructions)
-    checked = check_tools(installation.profile, server, listing.tools, trial.instructions)
+    profile = installation.profile
+    checked = check_tools(profile, server, _for_the_model(profile, listing.tools), trial.instructions)
     trial.tools = list(checked.kept.values())
     trial.conformance = checked.conformance
     trial.reachability = checked.reachability
+    unread = _for_the_model(profile, listing.unread)
+    if unread:
+        stop = "reads only the first page" if profile.servers.paging == "first" else "stops at an empty cursor"
+        cause = f"{profile.title} {stop} of its tool list, and misses {counted(len(unread), 'tool')}."
+        fix = "List every tool on one page."
+        trial.reachability.append(server_finding(server, FindingId.TOOL_PAGE_UNREAD, "error", cause, fix))
+    if listing.ignores_discovery:
+        cause = f"it does not answer `server/discover`, so {profile.title} waits before it sends `initialize`."
+        fix = "Answer an unknown method with error -32601."
+        trial.conformance.append(server_finding(server, FindingId.SERVER_IGNORES_DISCOVERY, "note", cause, fix))
     if listing.stray:
         cause = (
             f"it writes a line that is not JSON-RPC to stdout ({installation.diagnostic(listing.stray[0], 60)}). "
@@ -57,16 +70,29 @@ def try_server(installation: Installation, server: Server) -> ServerTrial:
     return trial
 
 
+def _for_the_model(profile: Profile, tools: list[Any]) -> list[Any]:
+    return [tool for tool in tools if not (profile.servers.hides_app_tools and _is_for_app_only(tool))]
+
+
+def _is_for_app_only(tool: object) -> bool:
+    match tool:
+        case {"_meta": {"ui": {"visibility": list(audiences)}}}:
+            return "model" not in audiences
+    return False
+
+
 def _why_not_connected(installation: Installation, server: Server, listing: Listing) -> RunProblem:
     run = listing.run
     assert run
     tried = _tried_command(installation, server)
+    if listing.fix:
+        return tried.broken(FindingId.SERVER_HANDSHAKE, f"{installation.redacted(str(listing.failure))}.", listing.fix)
     misdeclared = _declaration_fault(installation, server, tried, run)
     if misdeclared:
         return misdeclared
     if run.stopped not in (None, "timeout"):
         return over_limit(tried, run)
-    said = "\n".join([run.stderr, *listing.stray[:5]])
+    said = "\n".join([run.stderr, listing.error, *listing.stray[:5]])
     problem = None
     if run.exit_code is not None or listing.answered:
         problem = diagnose(installation, tried, replace(run, exit_code=run.exit_code or 1, stderr=said))

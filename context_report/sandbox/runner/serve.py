@@ -80,15 +80,16 @@ class Operations:
             job.unsent += a2b_base64(data)
             job.feed()
 
-    def read_line(self) -> tuple[str, float] | None:
+    def read_line(self, within: "float | None") -> tuple[str, float] | None:
         """Return the server's next line and the milliseconds at which it arrived, or None."""
         job = self._loop.jobs[0]
         deadline = job.started + job.timeout
-        self._loop.until(lambda: job.next_line() or not job.stdout_open, deadline)
+        wait_until = deadline if within is None else min(deadline, monotonic() + within)
+        self._loop.until(lambda: job.next_line() or not job.stdout_open, wait_until)
         line = job.next_line()
         if line and line[1] <= deadline:
             return pack(job.take(line[0])), (line[1] - job.started) * 1000
-        if job.stdout_open:
+        if job.stdout_open and wait_until == deadline:
             job.stop("timeout", monotonic())
         return None
 

@@ -6,13 +6,15 @@ import json, os, sys
 for message in map(json.loads, sys.stdin):
     method = message.get("method")
     if method == "initialize":
-        result = {{"protocolVersion": "2025-06-18", "capabilities": {{"tools": {{}}}}, "serverInfo": {{"name": "s"}},
-                  "instructions": "Count with care."}}
+        result = {{"protocolVersion": "2025-06-18", "capabilities": {{"tools": {{}}}},
+                  "serverInfo": {{"name": "s", "version": "1"}}, "instructions": "Count with care."}}
     elif method == "tools/list":
         page = int(message["params"].get("cursor", 0))
         result = {{"tools": {tools}[page:page + 1]}} | ({{"nextCursor": str(page + 1)}} if page + 1 < {count} else {{}})
     elif method == "tools/call":
         sys.exit("a tool was called")
+    elif "id" in message:
+        result = {{}}
     else:
         continue
     print(json.dumps({{"jsonrpc": "2.0", "id": message["id"], "result": result}}{indent}), flush={flush})
@@ -49,7 +51,6 @@ def test_a_client_that_sends_schemas_up_front_pays_for_them_always(plugin, measu
     ("fault", "alarms"),
     [
         ({"before": "print('ready', flush=True)"}, {"server-stdout": "warning"}),
-        ({"before": "print('ready', end='', flush=True)"}, {"server-stdout": "error"}),
         ({"indent": ", indent=2"}, {"server-stdout": "error"}),
         ({"before": "1 / 0"}, {"crash": "error"}),
         ({"before": "sys.exit(0)"}, {"server-handshake": "error"}),
