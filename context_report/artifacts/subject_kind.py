@@ -37,7 +37,7 @@ def folder_kind(folder: Path, profile: Profile | None = None, *, declared: bool 
         return "plugin"
     if holds("SKILL.md", "skill.md", "Skill.md", "SKILL.MD"):
         return "skill"
-    if declared or is_project(folder, profile):
+    if declared or is_project(folder, profile) or is_library(folder):
         return None
     if holds("skills", "commands", "agents", "hooks/hooks.json"):
         return "plugin"
@@ -53,6 +53,20 @@ def is_project(folder: Path, profile: Profile | None = None) -> bool:
             if any(folder.glob(pattern)):
                 return True
     return False
+
+
+def is_library(folder: Path) -> bool:
+    """Return whether a folder sorts skills or hooks into categories, for users to pick from. If so it is many subjects.
+
+    A plugin has its skills directly in `skills`, and its hooks in one file.
+    """
+    if any(folder.glob("skills/*/SKILL.md")) and not any(folder.glob("hooks/*/*.json")):
+        return False
+    if (folder / "hooks" / "hooks.json").exists():
+        return False
+    members = [*folder.glob("skills/*/*/SKILL.md"), *folder.glob("hooks/*/*.json")]
+    categories = {member.relative_to(folder).parts[:2] for member in members}
+    return len(categories) > 1
 
 
 def is_named_instructions(name: str, profile: Profile | None = None) -> bool:
@@ -83,6 +97,9 @@ def _json_kind(name: str, data: dict[str, Any], profile: Profile | None) -> str 
         return "hook"
     if has_servers or name in (*SERVER_FILES, "server.json"):
         return "mcp-server"
+    permissions = data.get("permissions")
+    if isinstance(permissions, dict) and not permissions.keys().isdisjoint(("allow", "ask", "deny")):
+        return "hook"
     return None
 
 

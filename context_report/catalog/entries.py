@@ -8,10 +8,17 @@ from pathlib import Path
 
 from context_report._util.errors import InputError
 from context_report._util.text import some
+from context_report.artifacts.manifest import peek_json
 from context_report.artifacts.marketplace import Listed, marketplace_paths, read_marketplace
 from context_report.artifacts.project_locations import everyones_patterns
 from context_report.artifacts.source import Source, join
-from context_report.artifacts.subject_kind import detect_kind, folder_kind, is_named_instructions, is_project
+from context_report.artifacts.subject_kind import (
+    detect_kind,
+    folder_kind,
+    is_library,
+    is_named_instructions,
+    is_project,
+)
 from context_report.catalog.projects import configuration
 from context_report.profiles.profile import Profile
 from context_report.statement.digests import is_within
@@ -40,6 +47,9 @@ def contents(path: Path, root: Path, profile: Profile | None, skip: Path) -> tup
     """The catalog's name, and all that it holds under names that differ. `skip` is the store."""
     places = (root / place for place in marketplace_paths(profile))
     marketplace = path if path.is_file() else next((place for place in places if os.path.lexists(place)), None)
+    if marketplace and marketplace != path and _is_index_of_library(marketplace, root):
+        log.warning("%s: it lists no plugins, so the folder's components are measured one by one.", marketplace)
+        marketplace = None
     name, found = read_marketplace(marketplace, root) if marketplace else (None, _Search(root, profile, skip).run())
     if not found and not marketplace:
         raise InputError(f"{path}: holds no marketplace, artifact or agent configuration")
@@ -51,6 +61,11 @@ def contents(path: Path, root: Path, profile: Profile | None, skip: Path) -> tup
             free = f"{listed.name} ({number})"
         distinct[free] = replace(listed, name=free)
     return name or root.name or "catalog", list(distinct.values())
+
+
+def _is_index_of_library(marketplace: Path, root: Path) -> bool:
+    """Return whether a file that has a marketplace's name is only a library's own index."""
+    return is_library(root) and "plugins" not in peek_json(Source(marketplace, root), marketplace.name)
 
 
 def unlisted(root: Path, found: Sequence[Listed], profile: Profile | None) -> list[str]:
@@ -75,6 +90,8 @@ class _Search:
     profile: Profile | None
     skip: Path
     passed_over: list[str] = field(default_factory=list)
+    libraries: list[Path] = field(default_factory=list)
+    """The libraries of components that the search has entered."""
 
     def run(self) -> list[Listed]:
         """Return every artifact, and warn of the files that only might be one."""
@@ -86,9 +103,17 @@ class _Search:
             return [Listed(self.root.name, kind), *(each for each in configured if each.path != ".mcp.json"), *nested]
         taken = {listed.path for listed in configured}
         found = [*configured, *(listed for listed in self._descend(".", bool(configured)) if listed.path not in taken)]
-        if self.passed_over:
-            log.warning("%s: nothing marks these as artifacts; measure any with `produce`.", some(self.passed_over))
+        self._name_passed_over()
         return found
+
+    def _name_passed_over(self) -> None:
+        """Warn of the files that are not measured, with one notice for each folder at the top of the catalog."""
+        by_folder: dict[str, list[str]] = {}
+        for place in self.passed_over:
+            folder, slash, _ = place.partition("/")
+            by_folder.setdefault(folder if slash else ".", []).append(place)
+        for places in by_folder.values():
+            log.warning("%s: nothing marks these as artifacts; measure any with `produce`.", some(places))
 
     def _descend(self, folder: str, in_project: bool) -> Iterator[Listed]:
         """Among a project's own files it takes more than a folder's name to count as an artifact."""
@@ -97,6 +122,9 @@ class _Search:
         except OSError as error:
             yield Listed(folder, None, folder, problem=f"The folder cannot be read: {error.strerror}.")
             return
+        if is_library(self.root / folder):
+            self.libraries.append(self.root / folder)
+            in_project = False
         in_project = in_project or not set(names).isdisjoint(everyones_patterns("instruction-file", self.profile))
         for name in names:
             place = join(folder, name)
@@ -109,6 +137,8 @@ class _Search:
             kind = self._file_kind(place, in_project)
             if kind:
                 yield Listed(place, kind, place)
+            elif not in_project and not _is_documentation(path):
+                self.passed_over.append(place)
 
     def _folder(self, place: str, in_project: bool) -> Iterator[Listed]:
         """List a folder as one artifact, or else list what it holds."""
@@ -118,7 +148,8 @@ class _Search:
             return
         kind = None
         if path.name not in _PART_FOLDERS:
-            kind = folder_kind(path, self.profile, declared=in_project and not _has_parts(path))
+            needs_mark = self._library_around(place) is not None or (in_project and not _has_parts(path))
+            kind = folder_kind(path, self.profile, declared=needs_mark)
         if kind:
             yield Listed(place, kind, place)
         elif place.count("/") >= MAX_DEPTH:
@@ -135,27 +166,35 @@ class _Search:
         path = self.root / place
         if is_named_instructions(path.name, self.profile):
             return "instruction-file"
-        if path.stem.lower() in _DOCUMENTATION or path.suffix not in (".md", ".json", ".sh", ".py", ".js"):
+        if path.suffix not in (".md", ".json"):
             return None
         by_folder = self._kind_by_folder(place) if path.suffix == ".md" else None
+        if _is_documentation(path):
+            # A subagent or command can well be named `security` or `changelog`.
+            is_component = path.stem.islower() and path.stem != "readme" and _has_frontmatter(path, self.root)
+            return by_folder if is_component else None
         if by_folder and (not in_project or _has_frontmatter(path, self.root)):
             return by_folder
-        detected: str | None = "hook"
-        if path.suffix in (".md", ".json"):
-            try:
-                detected = detect_kind(Source(path, self.root), self.profile)
-            except InputError:
-                return by_folder
-        if _content_suffices(path, detected, in_project):
-            return detected
-        if detected and not in_project:
-            self.passed_over.append(place)
-        return None
+        try:
+            detected = detect_kind(Source(path, self.root), self.profile)
+        except InputError:
+            return by_folder
+        library = self._library_around(place)
+        if detected == "subagent" and library and (library / "agents").is_dir():
+            return None  # The library keeps its subagents in that folder, so this is something else.
+        return detected if _content_suffices(path, detected, in_project) else None
+
+    def _library_around(self, place: str) -> Path | None:
+        return next((library for library in self.libraries if (self.root / place).is_relative_to(library)), None)
 
     def _kind_by_folder(self, place: str) -> str | None:
         """Return the kind of Markdown file that the nearest folder such as `agents` holds."""
         folders = (self.root.name, *place.split("/")[:-1])
         return next((_KIND_OF_FOLDER[name] for name in reversed(folders) if name in _KIND_OF_FOLDER), None)
+
+
+def _is_documentation(path: Path) -> bool:
+    return path.stem.lower() in _DOCUMENTATION
 
 
 def _content_suffices(path: Path, detected: str | None, in_project: bool) -> bool:
