@@ -93,7 +93,7 @@ def test_a_projects_configuration(tree, run):
         ".claude/commands/ship.md": "Ship it.",
         ".claude/agents/helper.md": SKILL,
         ".claude/settings.json": HOOKS,
-        ".claude/settings.local.json": {"permissions": {}},
+        ".claude/settings.local.json": {"model": "opus"},
         ".mcp.json": {"mcpServers": {}},
         "src/commands/notes.md": "Not an artifact.",
     }
