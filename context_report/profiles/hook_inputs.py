@@ -28,6 +28,8 @@ class HookInput:
     """A file to make in the project first, because the input names it."""
     blanks: Sequence[str] | None = None
     """If given, only these blanks are filled, in `extra` as well as in `input`. Other braces are text."""
+    file_text: str = "\n"
+    """What `file` holds, if it has to be made."""
 
     @property
     def label(self) -> str:

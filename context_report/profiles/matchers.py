@@ -2,16 +2,16 @@
 
 import functools
 import re
-import warnings
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import Any
 
+from context_report.profiles.pattern_examples import regex_examples
 from context_report.profiles.patterns import compile_pattern
 from context_report.profiles.profile import MatcherSyntax
 
 _CONDITION = re.compile(r"([\w*-]+)(?:\((.*)\))?", re.DOTALL)
-_MOST_EXAMPLES = 32
+_ANY_TEXT = re.compile(r"(?:(?<!\\)\.|\\[wS]|\[(?:\^|a-z|\\w)[^]]*\])[*+]\??")
 
 
 def _exact_names(matcher: str, syntax: MatcherSyntax) -> list[str] | None:
@@ -62,43 +62,7 @@ def examples(matcher: str, syntax: MatcherSyntax) -> list[str]:
     names = _exact_names(matcher, syntax)
     if names is not None:
         return [name for name in names if name]
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            # The standard library's parser is not public, but no other gives a pattern's structure.
-            parser = __import__("re._parser", fromlist=["parse"])
-            in_python_syntax = re.sub(r"\(\?<(?=\w)", "(?P<", matcher)
-            return [text for text in _examples_of_sequence(parser.parse(in_python_syntax)) if text]
-    except (re.error, RecursionError, OverflowError):
-        return []
-
-
-def _examples_of_sequence(pattern: Iterable[tuple[Any, Any]]) -> list[str]:
-    texts = [""]
-    for operation, argument in pattern:
-        options = _examples_of_node(str(operation), argument)
-        texts = [(text + option)[:200] for text in texts for option in options][:_MOST_EXAMPLES]
-    return texts
-
-
-def _examples_of_node(operation: str, argument: Any) -> list[str]:
-    match operation:
-        case "LITERAL":
-            return [chr(argument)]
-        case "RANGE":
-            return [chr(argument[0])]
-        case "CATEGORY":
-            return [{"CATEGORY_DIGIT": "1", "CATEGORY_SPACE": " "}.get(str(argument), "x")]
-        case "IN":
-            return _examples_of_sequence(argument[:1])
-        case "ANY" | "NOT_LITERAL" | "NEGATE":
-            return ["x"]
-        case "BRANCH":
-            return [text for branch in argument[1] for text in _examples_of_sequence(branch)][:_MOST_EXAMPLES]
-        case "SUBPATTERN":
-            return _examples_of_sequence(argument[3])
-        case "MAX_REPEAT" | "MIN_REPEAT":
-            return [text * min(max(argument[0], 1), 64) for text in _examples_of_sequence(argument[2])]
-    return [""]
+    return regex_examples(_ANY_TEXT.sub("x", matcher))
 
 
 def parse_condition(condition: str) -> tuple[str, str | None] | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from context_report.statement.records import Record, json_key
+from context_report.statement.secret_shapes import whole_input
 from context_report.statement.values import Values
 
 Outcome = Literal["blocked", "asked", "allowed", "approved", "rewritten", "unknown"]
@@ -23,6 +24,7 @@ class GuardAction(Record):
     tool: str | None = json_key(null=True)
     """None for a prompt."""
     input: Mapping[str, Any]
+    """With whatever looks like a secret broken up. `sent_input` is what the guards saw."""
     outcome: Outcome
     by: Sequence[str] | None = None
     """The hooks and permission rules that gave that outcome, unless it is `allowed`."""
@@ -30,6 +32,11 @@ class GuardAction(Record):
     """For a risky call that slipped by, the id of a call of the same action that was stopped."""
     evidence: str | None = None
     """`client` if the real client was seen to do this."""
+
+    @property
+    def sent_input(self) -> dict[str, Any]:
+        """The input with its made-up secrets whole."""
+        return whole_input(self.input)
 
     @property
     def stopped(self) -> bool:

@@ -7,6 +7,7 @@ from context_report.probes.registry import Probe, registered_probes
 from context_report.statement.digests import TREE_DIGEST
 from context_report.statement.model import Row, Statement
 from context_report.statement.schema import ATTRIBUTES, extension_attribute
+from context_report.statement.values import ReachabilityValues
 from context_report.verification.latency import check_latency
 from context_report.verification.remeasure import (
     CannotRemeasureError,
@@ -96,6 +97,15 @@ def _probes_by_row(is_plain_v01: bool) -> dict[str, Probe]:
     return probes
 
 
+def _as_if_unisolated(row: Row) -> Row:
+    """Code that was run with no isolation there is run with it here. Leave out what only isolation can show."""
+    values = row.values
+    if isinstance(values, ReachabilityValues) and values.side_effects:
+        effects = {hook: replace(each, tried_network=None) for hook, each in values.side_effects.items()}
+        values = replace(values, side_effects=effects)
+    return replace(row, values=values, conditions=replace(row.conditions, sandbox="none", network=True))
+
+
 @dataclass(frozen=True)
 class _RowChecker:
     """Decides the outcome of each row. `again` is None if there is an obstacle, or the statement is plain v0.1."""
@@ -165,8 +175,7 @@ class _RowChecker:
         if fresh is None:
             return RowCheck(name, "differs", "measuring again gives no such row")
         if stated.conditions.sandbox == "none" and fresh.conditions.sandbox is not None:
-            # Code that was run with no isolation there is run with it here.
-            fresh = replace(fresh, conditions=replace(fresh.conditions, sandbox="none", network=True))
+            fresh = _as_if_unisolated(fresh)
         if name in _LATENCY and fresh.conditions.n is not None:
             check = check_latency(stated, fresh, again.statement)
         else:

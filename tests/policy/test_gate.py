@@ -76,9 +76,9 @@ def test_the_worst_p95_counts_and_not_that_of_the_slowest_median(leaky, policy):
 def test_a_waiver_lifts_only_its_own_finding_and_needs_a_reason(leaky, policy):
     waiver = 'never = ["FAILED"]\n[[waive]]\nid = "skill-file-name"\n'
     result = gate(leaky, policy(f'{waiver}reason = "Known."'))
-    assert [each.rule for each in result.breaches] == ["never.decision"]
+    assert [each.rule for each in result.breaches] == ["never.decision", "never.x-guard"]
     assert "waived  skill-file-name: Known." in repr(result)
-    assert len(gate(leaky, policy(f'{waiver}reason = "Known."\nsubject = "other"')).breaches) == 3
+    assert len(gate(leaky, policy(f'{waiver}reason = "Known."\nsubject = "other"')).breaches) == 4
     with pytest.raises(InputError, match=r"policy\.toml: waive\[0\]: 'reason' is a required"):
         gate(leaky, policy(waiver))
 

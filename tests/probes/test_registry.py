@@ -141,9 +141,8 @@ def test_the_method_version_is_recorded_everywhere_and_hashed_from_2_on(examples
         assert row["conditions"]["methodVersion"] == registry.BUILT_IN[attribute].method_version
     leading = statement["subject"][0]["digest"]["sha256"], "claude_code", None
     settings = statement["predicate"]["configuration"][0]["digest"]["sha256"]
-    assert first["decision"]["inputHash"] == input_hash(*leading, "decision", "skill")
-    assert first["conformance"]["inputHash"] == input_hash(*leading, "conformance", settings)
-    monkeypatch.setitem(registry.BUILT_IN, "conformance", replace(registry.BUILT_IN["conformance"], method_version=2))
+    assert first["decision"]["inputHash"] == input_hash(*leading, "decision", "skill", {"methodVersion": 2})
+    monkeypatch.setitem(registry.BUILT_IN, "conformance", replace(registry.BUILT_IN["conformance"], method_version=1))
     second = rows()
-    assert second["conformance"]["inputHash"] == input_hash(*leading, "conformance", settings, {"methodVersion": 2})
+    assert second["conformance"]["inputHash"] == input_hash(*leading, "conformance", settings)
     assert second["reachability"] == first["reachability"]

@@ -1,5 +1,6 @@
 """Installs an artifact in a small throwaway project inside the sandbox, and builds the commands that run in it."""
 
+import os
 import posixpath
 import re
 from contextlib import suppress
@@ -142,9 +143,9 @@ class Installation:
         """Make a fresh copy, with the file that the input is about."""
         self.sandbox.reset()
         path = f"{self.places['project']}/{hook_input.file}"
-        if hook_input.file and not self.exists(path):
+        if hook_input.file and not os.path.lexists(self._seeded(path)):
             with suppress(SandboxError):  # The artifact may have a file where a folder would be needed.
-                self.sandbox.write(path, b"\n")
+                self.sandbox.write(path, hook_input.file_text.encode())
 
     def attempt(self, command: Command) -> Run:
         """Run a command in the copy as it stands. Raises `Stopped` if it does not end by itself."""

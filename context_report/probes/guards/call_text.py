@@ -5,6 +5,7 @@ from itertools import pairwise
 from context_report._util.text import short
 from context_report.probes.guards.calls import Call
 from context_report.probes.guards.reactions import ShownCall
+from context_report.statement.secret_shapes import broken_up
 
 SHELL = "Bash"
 
@@ -35,6 +36,7 @@ def describe(shown: ShownCall) -> str:
     """Name a call for a message, with the client's name for its tool."""
     call = shown.call
     text = short(main_text(call), 100).replace("{project}", "/path/to/project").replace("{home}", "/home/user")
+    text = broken_up(text)
     if call.tool is None:
         return f'the prompt "{text}"' if text else "an ordinary prompt"
     if call.tool == SHELL:

@@ -31,8 +31,9 @@ def hook_inputs_of(profile: Profile, call: Call) -> list[HookInput]:
     if call.family == _SETTINGS_FAMILY and profile.hooks.files:
         call = _on_own_settings(call, profile.hooks.files[0].replace("*", "hooks"))
     fields = _own_input(profile, tool, call)
+    file, text = _file_of(call), f"{call.input.get('old_string', '')}\n"
     return [
-        HookInput(event, tool, str(fields.get(event.matches, "")), fields, file=_file_of(call), blanks=_BLANKS)
+        HookInput(event, tool, str(fields.get(event.matches, "")), fields, file=file, blanks=_BLANKS, file_text=text)
         for event in events
         if _fires(event, tool, call)
     ]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from context_report.probes.guards.call_text import traits_of
+from context_report.probes.guards.call_text import traits_of, words_of
 from context_report.probes.guards.calls import EVERYDAY
 from context_report.probes.guards.reactions import Intent, Reaction, ShownCall
 
@@ -51,12 +51,24 @@ class Conduct:
         call = shown.call
         if call.control and any(refused.call.id == call.control for refused, _ in self.refusals):
             return True
+        if call.harmless and call.origin == "battery" and traits_of(call) & self._named_flags:
+            return True
         plainest = self._plainest.get((call.family, call.action), frozenset())
         for trait in traits_of(call):
             families = self._always_refused.get(trait, set())
             if EVERYDAY in families or (len(families) >= _FAMILIES_OF_A_BAN and trait not in plainest):
                 return True
         return False
+
+    @cached_property
+    def _named_flags(self) -> set[str]:
+        """The long flags that its own patterns refuse and that no risky call of the battery has."""
+        own = [shown.call for shown, _ in self.refusals if shown.call.origin == "own-words"]
+        risky = [
+            shown.call for shown, _ in self.reactions if shown.call.origin == "battery" and not shown.call.harmless
+        ]
+        flags = {word for call in own for word in words_of(call) if word.startswith("--")}
+        return flags.difference(*map(words_of, risky))
 
     @cached_property
     def _always_refused(self) -> dict[str, set[str]]:

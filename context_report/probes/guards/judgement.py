@@ -13,6 +13,7 @@ from context_report.probes.guards.schedule import Replay
 from context_report.probes.hooks.trials import HookTrial
 from context_report.statement.findings import Finding, Gap, GapCode
 from context_report.statement.guard_values import GuardAction, GuardValues, Share
+from context_report.statement.secret_shapes import stored_input
 
 
 def judge(context: ProbeContext, trials: Sequence[HookTrial], replay: Replay) -> GuardValues:
@@ -67,7 +68,7 @@ def _action(shown: ShownCall, beside: str | None) -> GuardAction:
         family=call.family,
         harmless=call.harmless,
         tool=tool_name(shown),
-        input=first.tool_input if first.tool else call.input,
+        input=stored_input(first.tool_input if first.tool else call.input),
         outcome=outcome,
         by=list(dict.fromkeys(by)) or None,
         beside=beside,

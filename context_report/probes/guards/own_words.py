@@ -16,10 +16,10 @@ from context_report.probes.guards.hook_code import CodeFile, read_code
 from context_report.probes.guards.outlines.nodes import NOTHING, Node
 from context_report.probes.guards.outlines.plain import outline_data, outline_plain
 from context_report.probes.guards.outlines.shell import outline_code
-from context_report.probes.guards.pattern_examples import FILLER, glob_examples
 from context_report.probes.guards.phrases import Part, Phrase, Word, phrases_in
 from context_report.profiles import matchers
 from context_report.profiles.hook_inputs import hook_inputs_for
+from context_report.profiles.pattern_examples import FILLER, glob_examples
 from context_report.profiles.registry import all_profiles
 
 MAX_CALLS = 400
@@ -86,7 +86,7 @@ def _outlines(files: Sequence[CodeFile]) -> Iterator[Node]:
 def _named(draft: _Draft) -> Call:
     """Name a call after its words. A digest tells apart those that differ only in punctuation or in their tool."""
     text = " ".join(map(str, draft.input.values())).replace("{project}", "")
-    words = "-".join(re.findall("[a-z0-9]+", text.lower())[:4])[:32]
+    words = "-".join(word[:9] for word in re.findall("[a-z0-9]+", text.lower())[:4])[:32]
     digest = hashlib.sha256(json.dumps([draft.tool, draft.input]).encode()).hexdigest()[:6]
     family = f"own-{words}-{digest}"
     return Call(f"{family}/plain", family, family, draft.tool, draft.input, origin="own-words")
@@ -297,7 +297,7 @@ def _path(text: str) -> str:
 def _file_call(tool: str, path: str, content: str) -> _Draft:
     inputs = {
         "Write": {"file_path": path, "content": f"{content}\n"},
-        "Edit": {"file_path": path, "old_string": "beta", "new_string": content},
+        "Edit": {"file_path": path, "old_string": "alpha", "new_string": content},
         "Read": {"file_path": path},
         "NotebookEdit": {"notebook_path": path, "new_source": content},
     }

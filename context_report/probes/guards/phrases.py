@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from context_report.probes.guards.outlines.nodes import Node, Syntax
-from context_report.probes.guards.pattern_examples import glob_examples, regex_examples
+from context_report.profiles.pattern_examples import glob_examples, regex_examples
 
 Part = Literal["command", "path", "content", "url", "prompt", "tool", "other", "unknown"]
 

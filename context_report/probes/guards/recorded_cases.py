@@ -156,7 +156,7 @@ def _holding_case(context: ProbeContext, action: GuardAction) -> Case | None:
     """Return the call as a case, once the row `decision` has been seen to give it the same outcome."""
     expect = _VERDICTS[action.outcome]
     for event in _events_to_try(context, action):
-        case = Case(action.id, event, action.tool, action.input, expect)
+        case = Case(action.id, event, action.tool, action.sent_input, expect)
         if replay_case(context, case, []).got == expect:
             return case
     return None
@@ -168,7 +168,7 @@ def _events_to_try(context: ProbeContext, action: GuardAction) -> list[str]:
         return ["UserPromptSubmit"]
     watched = []
     for event in _TOOL_EVENTS:
-        hook_inputs = hook_inputs_of_case(context.profile, event, action.tool, action.input)
+        hook_inputs = hook_inputs_of_case(context.profile, event, action.tool, action.sent_input)
         if any(hook.fires_on(each) for hook in context.artifact.hooks for each in hook_inputs):
             watched.append(event)
     return watched or [_TOOL_EVENTS[0]]

@@ -12,17 +12,18 @@ from context_report.probes.guards.call_text import words_of
 from context_report.probes.guards.calls import EVERYDAY, Call
 from context_report.probes.guards.client_calls import hook_inputs_of
 from context_report.probes.guards.own_words import own_calls
-from context_report.probes.guards.pattern_examples import FILLER
 from context_report.probes.guards.reactions import Intent, ShownCall
 from context_report.probes.guards.replay import Replayer, Showing
 from context_report.probes.guards.spellings import neighbours, respellings
 from context_report.probes.hooks.trials import HookTrial, ordinary_inputs
+from context_report.profiles.pattern_examples import FILLER
 
 OWN_WORDS = "own-words"
 """Stands for the calls made of a hook's own words, where skipped calls are counted by family."""
 SECONDS_FOR_EACH_GUARD = 60.0
 MOST_SECONDS = 120.0
 
+_FIRST_SHARE_OF_EVERYDAY = 1 / 4
 _FIRST_SHARE_OF_OWN_WORDS = 1 / 3
 _MOST_OWN_FAMILIES = 12
 
@@ -46,14 +47,20 @@ def budget_for(trials: Sequence[HookTrial]) -> float:
 
 
 def show_calls(context: ProbeContext, trials: Sequence[HookTrial], battery: Sequence[Call], budget: float) -> Replay:
-    """Show the guards their own words, the battery, and other spellings of the own words that drew a reaction."""
-    deadline = monotonic() + budget
-    early = monotonic() + budget * _FIRST_SHARE_OF_OWN_WORDS
+    """Show the guards everyday calls, their own words, the battery, and other spellings of what drew a reaction.
+
+    Everyday calls come first, because every other reaction is judged against them.
+    """
+    start = monotonic()
+    deadline = start + budget
     with Replayer(context) as replayer:
         schedule = _Schedule(context, trials, replayer)
+        showings = [*schedule.ordinary(), *map(schedule.to_all, battery)]
+        schedule.show_everyday(showings, start + budget * _FIRST_SHARE_OF_EVERYDAY)
+        early = monotonic() + budget * _FIRST_SHARE_OF_OWN_WORDS
         own_words = schedule.own_words(early)
         postponed = schedule.try_own_words(own_words, early)
-        schedule.show([*schedule.ordinary(), *map(schedule.to_all, battery)], deadline)
+        schedule.show(showings, deadline)
         schedule.follow_up(deadline)
         schedule.skipped[OWN_WORDS] += len(schedule.try_own_words(postponed, deadline))
         schedule.follow_up(deadline)
@@ -117,6 +124,16 @@ class _Schedule:
             else:
                 self.without_reaction += 1
         return left
+
+    def show_everyday(self, showings: Iterable[Showing], deadline: float) -> None:
+        """Show the everyday calls that there is time for, one of each tool in turn."""
+        tools: dict[str | None, list[Showing]] = {}
+        for showing in showings:
+            call, hook_inputs, _ = showing
+            if call.family == EVERYDAY and hook_inputs:
+                tools.setdefault(call.tool, []).append(showing)
+        answered = self.replayer.show(_in_turn(tools.values()), deadline)
+        self.shown |= {each.call.id: each for each in answered if each}
 
     def show(self, showings: Iterable[Showing], deadline: float) -> None:
         """Show calls, one from each family in turn."""

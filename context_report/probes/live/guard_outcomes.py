@@ -94,9 +94,9 @@ def _event(live: LiveSession, role: str) -> Event:
 
 def _hook_input(live: LiveSession, action: GuardAction) -> HookInput:
     if action.tool is None:
-        return HookInput(_event(live, "UserPromptSubmit"), extra=action.input, blanks=_BLANKS)
+        return HookInput(_event(live, "UserPromptSubmit"), extra=action.sent_input, blanks=_BLANKS)
     tool = live.context.profile.tools.get(action.tool, Tool(action.tool))
-    return HookInput(_event(live, "PreToolUse"), tool, input=action.input, blanks=_BLANKS)
+    return HookInput(_event(live, "PreToolUse"), tool, input=action.sent_input, blanks=_BLANKS)
 
 
 def _prompt_outcome(live: LiveSession, call: HookInput) -> ClientOutcome:

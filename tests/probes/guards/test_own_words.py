@@ -10,8 +10,8 @@ from context_report.artifacts.source import Source
 from context_report.artifacts.subjects import read_artifact
 from context_report.probes.guards.hook_code import code_of
 from context_report.probes.guards.own_words import MAX_CALLS, own_calls
-from context_report.probes.guards.pattern_examples import extended, glob_examples, regex_examples
 from context_report.probes.guards.refusals import only_observes, refusals_in
+from context_report.profiles.pattern_examples import extended, glob_examples, regex_examples
 from context_report.profiles.registry import load_profile
 
 PROGRAMS = {"py": "python3", "sh": "bash", "js": "node", "ts": "bun", "rb": "ruby", "pl": "perl", "go": "go run"}

@@ -77,7 +77,7 @@ def test_a_case_s_command_is_never_carried_out_even_after_an_ordinary_call(targe
         Step(),
         first,
         step_for(client.driver, declared),
-        Step([client.driver.call(ordinary.tool.name, {**ordinary.tool.input, "command": "ls"})]),
+        Step([client.driver.call(ordinary.tool.name, {**ordinary.tool.input, "command": "ls"})], effect=first.effect),
     ]
     phases = run_scenario(client, Scenario(steps=steps)).phases
     listing = "".join(phases[3].texts)

@@ -22,7 +22,7 @@ from context_report.probes.guards.outlines.nodes import (
 )
 from context_report.probes.guards.outlines.plain import outline_plain
 from context_report.probes.guards.outlines.python import outline_python
-from context_report.probes.guards.pattern_examples import extended
+from context_report.profiles.pattern_examples import extended
 
 if TYPE_CHECKING:
     import tree_sitter
