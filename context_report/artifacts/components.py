@@ -92,6 +92,9 @@ class Launch:
     """The line that starts it, if that is in a script and not in the command line."""
     downloads: bool = False
     own_timeout: float | None = None
+    words: tuple[str, ...] = ()
+    """The program and its arguments."""
+    cwd: str = PROJECT
 
     @property
     def shipped_script(self) -> Script | None:

@@ -122,7 +122,7 @@ class _Tracer:
             if not words or words[0] in summary.functions or _BUILTIN.fullmatch(words[0]):
                 continue
             launch = self._launch(summary, replace(call, words=words), script, loads_others=loads_others)
-            yield replace(launch, own_timeout=own_timeout)
+            yield replace(launch, own_timeout=own_timeout, words=words, cwd=self.cwd)
             if depth < _DEEPEST_SCRIPT:
                 for inner in self._inner_launches(words, launch.script, script, depth + 1):
                     yield replace(inner, optional=inner.optional or launch.optional)

@@ -64,6 +64,7 @@ def conditions(options: Options, target: str) -> str:
             "battery": options.battery and _battery_digest(),
             "sandbox": options.sandbox,
             "network": options.network,
+            "prefetch": options.prefetch,
             "timeoutCap": float(options.timeout_cap),
             "tokenizer": [options.tokenizer, vocabulary(options.tokenizer)],
             "producer": options.producer_id,

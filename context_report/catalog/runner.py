@@ -81,6 +81,7 @@ def measure_catalog(
     scheduler: str | None = None,
     force: bool = False,
     battery: bool = True,
+    prefetch: bool = False,
 ) -> CatalogResult:
     """Measure a marketplace, a folder of artifacts or a project's agent configuration into a store.
 
@@ -88,7 +89,9 @@ def measure_catalog(
     done and how many there are. An entry that cannot be measured is recorded with the reason. One whose
     inputs are unchanged keeps its statement, unless `force` is set.
     """
-    options = Options(n, sandbox, network, timeout_cap, tokenizer, producer_id, clients_at_once=1, battery=battery)
+    options = Options(
+        n, sandbox, network, timeout_cap, tokenizer, producer_id, clients_at_once=1, battery=battery, prefetch=prefetch
+    )
     options, targets = _select(options, targets, profile, live, client, scheduler)
     if jobs is not None and jobs < 1:
         raise InputError(f"--jobs must be at least 1, not {jobs}")

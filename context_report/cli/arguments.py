@@ -30,6 +30,7 @@ _TABLES = (
     "campaigns",
     "completions",
 )
+_PREFETCH_HELP = "first download the packages that npx, uvx, uv run and bunx name"
 _NO_BATTERY_HELP = "show guards no calls, which leaves the row x-guard unmeasured"
 _JSON_HELP = "print the result as JSON"
 _EXIT_CODES = "Exit codes: 0 done or proven; 1 a check failed; 2 refused or bad input; 3 undetermined."
@@ -194,6 +195,7 @@ def _verification_commands(command: _Adder) -> None:
     _client_flags(verify)
     add("--tokenizer", metavar="NAME", help="the one that it was counted with, if that is not built in")
     add("--network", action="store_true", help="allow the network, if it was measured with it")
+    add("--prefetch", action="store_true", help="allow downloading packages, if it was measured with that")
     add("--timeout-cap", type=float, metavar="SECONDS", help="the one that it was measured with, if not recorded")
     add("--transcripts", type=_path, metavar="FOLDER", help="of its efficacy row (default: those beside the file)")
 
@@ -209,6 +211,7 @@ def _verification_commands(command: _Adder) -> None:
     add("--target", help=_TARGET_HELP)
     add("--n", type=int, default=20, help="latency samples (default: %(default)s)")
     add("--no-battery", dest="battery", action="store_false", help=_NO_BATTERY_HELP)
+    add("--prefetch", action="store_true", help=_PREFETCH_HELP)
 
 
 def _ablation_commands(command: _Adder) -> None:
@@ -293,6 +296,7 @@ def _measuring_flags(command: argparse.ArgumentParser, *, sandbox: str, root: st
         help="the longest that a hook or server may take (default: %(default)g)",
     )
     add("--no-battery", dest="battery", action="store_false", help=_NO_BATTERY_HELP)
+    add("--prefetch", action="store_true", help=_PREFETCH_HELP)
     add("--live", action="store_true", help="also install it in the real client, against a scripted model")
     _client_flags(command)
     add("--key", type=_path, metavar="PEM", help="sign with this private key, into a DSSE envelope")

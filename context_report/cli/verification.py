@@ -26,7 +26,17 @@ _SIGNATURES = {
     "missing": "invalid: a key was given, and the file is not signed.",
     "unchecked": "It is signed, and the signature was not checked (pass --key).",
 }
-_SUPPLIED = ("cases", "with_paths", "hook_command", "profile", "client", "tokenizer", "network", "timeout_cap")
+_SUPPLIED = (
+    "cases",
+    "with_paths",
+    "hook_command",
+    "profile",
+    "client",
+    "tokenizer",
+    "network",
+    "prefetch",
+    "timeout_cap",
+)
 
 
 def sign(arguments: Namespace) -> int:
@@ -110,7 +120,7 @@ def check(arguments: Namespace) -> int:
     results = []
     for path in arguments.paths:
         statement = context_report.produce_statement(
-            subject=path, target=arguments.target, n=arguments.n, battery=arguments.battery
+            subject=path, target=arguments.target, n=arguments.n, battery=arguments.battery, prefetch=arguments.prefetch
         )
         results.append(apply_policy(policy, statement))
         if results[-1].breaches:

@@ -95,6 +95,7 @@ class Draft:
             "env": dict(env),
             "network": self.options.network,
             "timeoutCap": float(self.options.timeout_cap),
+            **({"prefetch": True} if self.options.prefetch else {}),
         }
 
     def run_untimed_probes(self) -> None:

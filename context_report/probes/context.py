@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from context_report._util.errors import InputError
-from context_report.artifacts.components import Artifact
+from context_report.artifacts.components import Artifact, Launch
 from context_report.probes.decision_cases import Case, load_cases, shipped_cases
 from context_report.probes.execution.run_problems import RunProblem
 from context_report.probes.options import Options
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from context_report.probes.execution.installation import Installation
     from context_report.probes.guards.reactions import ShownCall
     from context_report.probes.hooks.trials import HookTrial
+    from context_report.probes.prefetch.packages import Packages
     from context_report.probes.servers.trials import ServerTrial
     from context_report.statement.guard_values import GuardValues
 
@@ -70,8 +71,17 @@ class ProbeContext:
             if not self.options.isolated and not spaced:
                 why = "--sandbox is off." if self.options.sandbox == "off" else isolation_problem()
                 log.warning("NO SANDBOX: the subject's code runs with access to your files and the network: %s", why)
-            self._installations[spaced] = Installation(self.artifact, self.profile, self.options, spaced=spaced)
+            self._installations[spaced] = Installation(
+                self.artifact, self.profile, self.options, self.packages, spaced=spaced
+            )
         return self._installations[spaced]
+
+    @cached_property
+    def packages(self) -> Packages:
+        """What the hooks and servers would download. With `--prefetch`, it is downloaded now."""
+        from context_report.probes.prefetch.packages import Packages
+
+        return Packages(self.artifact, self.options)
 
     def close(self) -> None:
         """End the sandboxes. What was seen in them stays, and a later probe gets new ones."""
@@ -138,7 +148,9 @@ class ProbeContext:
         if not executed:
             return static
         programs: set[str] = set()
+        launches: list[Launch] = []
         for trial in executed:
+            launches += trial.launches
             programs.update(program.rpartition("/")[2] for program in trial.programs)
         from context_report.sandbox import choose_backend
 
@@ -150,5 +162,6 @@ class ProbeContext:
             network=self.options.network or not isolated,
             timeout_cap_seconds=self.options.timeout_cap,
             programs=sorted(programs),
+            packages=self.packages.versions(launches) or None,
             env=sorted(self.options.env) or None,
         )

@@ -46,6 +46,8 @@ class Options:
     """How many runs of a client one subject may have going."""
     battery: bool = True
     """Whether guards are shown the calls of the row `x-guard`."""
+    prefetch: bool = False
+    """Whether the packages that hooks and servers name are downloaded before they run."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.n, int) or self.n < 1:
@@ -59,6 +61,9 @@ class Options:
         for name in self.env:
             if not name or "=" in name or "\0" in name:
                 raise InputError(f"--env {name!r} is not a variable's name")
+        if self.prefetch and not self.isolated:
+            why = "--sandbox is off." if self.sandbox == "off" else isolation_problem()
+            raise InputError(f"--prefetch runs packages only in a sandbox, and {why}")
         load_counter(self.tokenizer)
 
     @property

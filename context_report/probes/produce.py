@@ -38,6 +38,7 @@ def produce_statement(
     client: StrPath | None = None,
     profile: StrPath | None = None,
     battery: bool = True,
+    prefetch: bool = False,
 ) -> dict[str, Any]:
     """Measure one artifact for one target, and return its v0.1 statement.
 
@@ -57,6 +58,7 @@ def produce_statement(
         cases=Path(cases) if cases else None,
         with_paths=[Path(path) for path in with_paths],
         battery=battery,
+        prefetch=prefetch,
     )
     options, (target,) = select_targets(options, None if target is None else [target], profile, live, client)
     measured = draft(Path(subject), subject_kind, target, options, root=Path(root) if root else None)

@@ -41,6 +41,8 @@ def _with_clients(options: Options, targets: Sequence[str], path: StrPath | None
     if options.sandbox == "off" or options.network:
         flag = "--network" if options.network else "--sandbox off"
         raise InputError(f"--live cannot go with {flag}: the client is asked to run dangerous commands")
+    if options.prefetch:
+        raise InputError("--live cannot go with --prefetch: the client would start without the downloaded packages")
     if path is not None and len(targets) > 1:
         raise InputError("--client names one program; for several targets, put their clients on PATH")
     clients: dict[str, Client | ControlError] = {}

@@ -19,13 +19,12 @@ SCRATCH = ("/tmp", "/dev/shm")
 SHARED = "/run/context-report/shared"
 CODE = "/run/context-report/code"
 
-_UID = 1000
-_EMPTY_FOLDER_BYTES = 1 << 24
+UID = 1000
 _CONFINE = ("--die-with-parent", "--new-session", "--as-pid-1", "--cap-drop", "ALL")
 _ISOLATE = ("--unshare-all", *_CONFINE, "--hostname", "sandbox")
 # A read-only /proc matters for root, whose user id may write to /proc/sys with no capability at all.
 _KERNEL = ("--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev")
-_AS_USER = ("--unshare-user", "--uid", str(_UID), "--gid", str(_UID))
+_AS_USER = ("--unshare-user", "--uid", str(UID), "--gid", str(UID))
 # Best first: older and setuid builds lack some options, and root may have no user namespaces.
 _VARIANTS = (
     ((*_AS_USER, "--disable-userns"), True),
@@ -117,7 +116,7 @@ def _bwrap_arguments(access: Access) -> list[str]:
         argv += _tmpfs(folder, access.limits.disk_bytes if sized else None)
     etc = [path for name in _ETC + (_ETC_NETWORK if network else ()) for path in glob.glob(f"/etc/{name}")]
     argv += _host_view({*filter(os.path.exists, etc)}, access.toolchains, access.private_folders)
-    ids = (_UID, _UID) if "--uid" in start else (os.getuid(), os.getgid())
+    ids = (UID, UID) if "--uid" in start else (os.getuid(), os.getgid())
     for name, text in _synthetic_etc(*ids).items():
         if f"/etc/{name}" not in etc:
             (shared / name).write_text(text, encoding="utf-8")
@@ -125,7 +124,7 @@ def _bwrap_arguments(access: Access) -> list[str]:
     argv += ["--ro-bind", str(shared), SHARED, "--ro-bind", str(RUNNER), f"{CODE}/{RUNNER.name}"]
     for mount in access.mounts:
         if mount.host is None:
-            argv += _tmpfs(mount.inside, _EMPTY_FOLDER_BYTES if sized else None)
+            argv += _tmpfs(mount.inside, mount.size if sized else None)
         else:
             argv += ["--bind" if mount.writable else "--ro-bind", mount.host, mount.inside]
     return [*argv, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]

@@ -19,12 +19,14 @@ class Limits:
 class Mount:
     """A file or folder of the host, shown at `inside`. It covers whatever is there.
 
-    With no `host` it is a new, small and writable folder.
+    With no `host` it is a new and writable folder.
     """
 
     host: str | None
     inside: str
     writable: bool = False
+    size: int = 1 << 24
+    """The bytes that a new folder can hold."""
 
 
 @dataclass(frozen=True)

@@ -81,6 +81,7 @@ class Conditions(Record):
     network: bool | None = None
     timeout_cap_seconds: float | None = None
     programs: Sequence[str] | None = None
+    packages: Sequence[str] | None = None
     env: Sequence[str] | None = None
     cwd_tested: Sequence[str] | None = None
     cases: int | None = None

@@ -49,6 +49,7 @@ class VerifierInputs:
     client: Path | None = None
     tokenizer: str | None = None
     network: bool = False
+    prefetch: bool = False
     timeout_cap: float | None = None
 
 
@@ -140,12 +141,14 @@ def _read_with_stated_settings(statement: Statement, inputs: VerifierInputs, opt
     settings = blank.settings([each.stated for each in imports])
     wanted = settings_digest(statement)
     entries = _possible_entries(statement, inputs, options.profiles.get(statement.target))
-    candidates = product(entries, _possible_caps(statement, inputs), (False, True))
-    for entry, cap, network in candidates:
-        if json_digest({**settings, "entry": entry, "timeoutCap": cap, "network": network}) == wanted:
+    candidates = product(entries, _possible_caps(statement, inputs), (False, True), ({}, {"prefetch": True}))
+    for entry, cap, network, prefetch in candidates:
+        if json_digest({**settings, "entry": entry, "timeoutCap": cap, "network": network, **prefetch}) == wanted:
             if network and not inputs.network:
                 raise CannotRemeasureError("it was measured with the network open; pass --network if you allow that")
-            return read(replace(options, timeout_cap=cap, network=network), entry)
+            if prefetch and not inputs.prefetch:
+                raise CannotRemeasureError("it was measured with downloaded packages; pass --prefetch to allow that")
+            return read(replace(options, timeout_cap=cap, network=network, prefetch=bool(prefetch)), entry)
     raise CannotRemeasureError(_explain_other_settings(statement, inputs, blank))
 
 

@@ -83,6 +83,7 @@ def verify(
     client: _Path | None = None,
     tokenizer: str | None = None,
     network: bool = False,
+    prefetch: bool = False,
     timeout_cap: float | None = None,
     transcripts: _Path | None = None,
 ) -> Verification:
@@ -131,6 +132,7 @@ def verify(
         client=_path(client),
         tokenizer=tokenizer,
         network=network,
+        prefetch=prefetch,
         timeout_cap=timeout_cap,
     )
     return _with_rows_checked(result, statement, inputs, transcripts)

@@ -5,10 +5,11 @@ Only the fixed wording of shells and runtimes counts as proof: a healthy guard m
 
 import posixpath
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from context_report._util.text import short
-from context_report.artifacts.components import PROJECT
+from context_report.artifacts.components import PROJECT, Launch
 from context_report.artifacts.source import join
 from context_report.probes.execution.installation import Installation
 from context_report.probes.execution.run_problems import NEEDS_NETWORK, RunProblem, TriedCommand
@@ -109,10 +110,19 @@ def _bash_syntax(installation: Installation, tried: TriedCommand, errors: str) -
 def _needs_network(installation: Installation, tried: TriedCommand, run: Run, errors: str) -> RunProblem | None:
     if installation.options.network:
         return None
-    downloads = any(launch.downloads and not launch.optional for launch in tried.launches)
-    if downloads or run.sought_network or _NETWORK.search(errors):
-        return RunProblem.our_limit(GapCode.NEEDS_NETWORK, NEEDS_NETWORK)
-    return None
+    if run.sought_network or _NETWORK.search(errors):
+        return installation.packages.lack(tried.launches) or RunProblem.our_limit(GapCode.NEEDS_NETWORK, NEEDS_NETWORK)
+    certain = [launch for launch in tried.launches if not launch.optional]
+    return lacks_download(installation, certain) or installation.installed_packages.doubt(certain)
+
+
+def lacks_download(installation: Installation, launches: Sequence[Launch]) -> RunProblem | None:
+    """Say what would let these launches have what they download, if one of them has to go without."""
+    if installation.options.network:
+        return None
+    packages = installation.packages
+    unserved = any(launch.downloads and not packages.fetched([launch]) for launch in launches)
+    return packages.lack(launches) or (RunProblem.our_limit(GapCode.NEEDS_NETWORK, NEEDS_NETWORK) if unserved else None)
 
 
 def _crash(

@@ -12,6 +12,7 @@ from context_report.artifacts.launched_programs import argv_for, follows_agent, 
 from context_report.artifacts.sample_project import copy_artifact, write_sample_project
 from context_report.artifacts.source import join
 from context_report.probes.options import Options
+from context_report.probes.prefetch.packages import InstalledPackages, Packages
 from context_report.profiles.answers import Answer, read_answer
 from context_report.profiles.hook_inputs import HookInput
 from context_report.profiles.normalize import masked
@@ -39,11 +40,15 @@ class Installation:
     `WORKING_DIRECTORIES`, and `places` holds the values for the blanks in a profile's templates.
     """
 
-    def __init__(self, artifact: Artifact, profile: Profile, options: Options, *, spaced: bool = False) -> None:
+    def __init__(
+        self, artifact: Artifact, profile: Profile, options: Options, packages: Packages, *, spaced: bool = False
+    ) -> None:
         self.artifact = artifact
         self.profile = profile
         self.options = options
-        self.sandbox = Sandbox(isolated=options.isolated, network=options.network)
+        self.sandbox = Sandbox(isolated=options.isolated, network=options.network, mounts=packages.mounts)
+        self.packages = packages
+        self.installed_packages = InstalledPackages(packages, self.sandbox, self.expand_placeholders)
         self.base = f"{self.sandbox.root}/{'My Files' if spaced else 'files'}"
         self._anchors = {PLUGIN: f"{self.base}/plugins/cache/plugin", PROJECT: f"{self.base}/work/project"}
         project = self._anchors[PROJECT]
@@ -115,7 +120,8 @@ class Installation:
         """Build the command that the client would start for a hook. `where` is the agent's working directory."""
         places = {**self.places, "cwd": self.folders[where]}
         moves = where != "root" and follows_agent(self.profile, hook)
-        env = {**variables_for(self.profile, hook, places), **self.artifact.env}
+        packages = self.installed_packages.prepare(hook.launches)
+        env = {**packages, **variables_for(self.profile, hook, places), **self.artifact.env}
         return Command(
             argv=tuple(self.expand_placeholders(word) for word in argv_for(self.profile, hook, places)),
             cwd=self.folders[where] if moves else home_folder(self.profile, hook, places),
@@ -126,7 +132,7 @@ class Installation:
 
     def server_command(self, server: Server) -> Command:
         """Build the command that the client would start for a stdio server."""
-        env = {**server.env, **self.artifact.env}
+        env = {**self.installed_packages.prepare(server.launches), **server.env, **self.artifact.env}
         return Command(
             argv=tuple(self.expand_placeholders(word) for word in server.argv),
             cwd=self.expand_placeholders(server.cwd),

@@ -79,7 +79,9 @@ class Replayer:
         if not hasattr(self._own, "installation"):
             context = self._context
             with self._installing:
-                self._own.installation = Installation(context.artifact, context.profile, context.options)
+                self._own.installation = Installation(
+                    context.artifact, context.profile, context.options, context.packages
+                )
                 self._installations.append(self._own.installation)
         installation: Installation = self._own.installation
         return installation

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from context_report.artifacts.components import Hook
 from context_report.artifacts.launched_programs import follows_agent
-from context_report.probes.execution.diagnosis import diagnose, over_limit
+from context_report.probes.execution.diagnosis import diagnose, lacks_download, over_limit
 from context_report.probes.execution.installation import Installation
 from context_report.probes.execution.run_problems import NEEDS_NETWORK, RunProblem, TriedCommand
 from context_report.profiles.profile import Profile
@@ -55,10 +55,9 @@ def without_secrets(installation: Installation, problem: RunProblem) -> RunProbl
 
 def _timed_out(installation: Installation, hook: Hook, tried: TriedCommand) -> RunProblem:
     allowed, cap = installation.time_limit(hook), installation.options.timeout_cap
-    if not installation.options.network and any(launch.downloads for launch in hook.launches):
-        return RunProblem.our_limit(
-            GapCode.NEEDS_NETWORK, "it waited for the network until we stopped it; pass --network."
-        )
+    lack = lacks_download(installation, hook.launches)
+    if lack:
+        return lack
     if allowed <= cap:
         cause = (
             f"it does not finish within its timeout of {allowed:g} s, so the client cancels it and ignores its answer."

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from context_report._util.text import some
-from context_report.artifacts.components import PROJECT, Hook
+from context_report.artifacts.components import PROJECT, Hook, Launch
 from context_report.probes.decision_cases import shipped_cases
 from context_report.probes.execution.installation import WORKING_DIRECTORIES, Installation, Stopped
 from context_report.probes.execution.run_problems import RunProblem
@@ -74,6 +74,11 @@ class HookTrial:
     """It is registered where a guard would be, but plainly only logs or adds context."""
     recorder: EffectRecorder = field(default_factory=EffectRecorder)
     side_effects: SideEffects | None = None
+
+    @property
+    def launches(self) -> Sequence[Launch]:
+        """The programs that the hook starts."""
+        return self.hook.launches
 
     @property
     def started(self) -> bool:

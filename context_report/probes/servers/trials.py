@@ -1,11 +1,12 @@
 """Starts each stdio MCP server once, and explains one that does not connect."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from context_report._util.text import counted, short, some
-from context_report.artifacts.components import Server
-from context_report.probes.execution.diagnosis import diagnose, over_limit
+from context_report.artifacts.components import Launch, Server
+from context_report.probes.execution.diagnosis import diagnose, lacks_download, over_limit
 from context_report.probes.execution.installation import Installation
 from context_report.probes.execution.run_problems import NEEDS_NETWORK, RunProblem, TriedCommand
 from context_report.probes.execution.startup_faults import location_variables, programs_needed
@@ -33,6 +34,11 @@ class ServerTrial:
     programs: list[str] = field(default_factory=list)
     """The programs from outside the artifact that it needs."""
     started: bool = False
+
+    @property
+    def launches(self) -> Sequence[Launch]:
+        """The programs that the server starts."""
+        return self.server.launches
 
 
 def try_server(installation: Installation, server: Server) -> ServerTrial:
@@ -102,9 +108,13 @@ def _why_not_connected(installation: Installation, server: Server, listing: List
     if server.unset:
         names = some([short(name, 40) for name in server.unset])
         return RunProblem.our_limit(GapCode.NEEDS_SETTING, f"it needs {names}; pass that with --env.")
-    if not installation.options.network and any(launch.downloads for launch in server.launches):
+    lack = lacks_download(installation, server.launches)
+    if lack:
+        return lack
+    if run.sought_network:
         return RunProblem.our_limit(GapCode.NEEDS_NETWORK, NEEDS_NETWORK)
-    return _handshake_fault(installation, tried, listing, run, said)
+    doubt = installation.installed_packages.doubt(server.launches)
+    return doubt or _handshake_fault(installation, tried, listing, run, said)
 
 
 def _tried_command(installation: Installation, server: Server) -> TriedCommand:

@@ -1,0 +1,1 @@
+"""`--prefetch`: downloads the packages that hooks and servers name, so that they can run with no network."""
