@@ -45,6 +45,11 @@ class TextComponent:
     on_demand: str = ""
 
     @property
+    def is_sent_whole(self) -> bool:
+        """Whether the client sends its text as it is, and does not list it for the model to ask for."""
+        return self.kind in ("instructions", "import", "output-style", "default-agent")
+
+    @property
     def listing_size(self) -> int:
         """How many characters it takes of the client's budget for skills and commands."""
         return len(self.always) + 1 if self.always and self.kind in ("skill", "command", "workflow") else 0
@@ -163,6 +168,8 @@ class Server:
     cwd: str = PROJECT
     launches: Sequence[Launch] = ()
     unset: Sequence[str] = ()
+    always_load: bool = False
+    """Whether its entry asks for its tools' whole definitions in every conversation."""
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from context_report.artifacts.manifest import Manifest, read_manifest
 from context_report.artifacts.misplaced_parts import report_misplaced_parts
 from context_report.artifacts.servers import SERVER_KEYS, read_servers, read_servers_file
 from context_report.artifacts.source import join
+from context_report.artifacts.system_prompt import read_default_agent, read_output_styles
 from context_report.artifacts.unbuilt_plugins import add_listed_parts
 from context_report.artifacts.unread_parts import report_unread_files, report_unread_keys
 from context_report.artifacts.workflows import read_workflows
@@ -47,6 +48,7 @@ def read_plugin(builder: ArtifactBuilder, entry: Mapping[str, Any]) -> None:
     for part in PARTS:
         part_reader.read_part(part)
     resolve_duplicates(builder)
+    read_default_agent(builder, manifest.config)
     if unrecognised:
         # Its parts were written for another client, so what this one would say of them is beside the point.
         del builder.conformance[conformance_count:], builder.reachability[reachability_count:]
@@ -200,13 +202,15 @@ class _PartReader:
 
     def _read_path(self, part: str, path: str) -> None:
         builder = self.builder
-        if (path in self.visited and path != ".") or part == "outputStyles":
+        if path in self.visited and path != ".":
             return
         self.visited.add(path)
         if builder.source.status(path) == "outside":
             builder.report_outside(path)
         elif part == "skills":
             read_skills(builder, "plugin", path)
+        elif part == "outputStyles":
+            read_output_styles(builder, path)
         elif part == "workflows":
             read_workflows(builder, path)
         elif part in ("commands", "agents"):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from context_report._util.text import short
@@ -68,7 +68,9 @@ def read_servers(builder: ArtifactBuilder, config: Config, servers: object, scop
             builder.not_read(short(name), reason)
         elif all(server.name != name for server in builder.servers):
             _report_tool_filters(builder, name, entry)
-            builder.servers.append(_make_server(builder, config, name, entry, scope, layout))
+            server = _make_server(builder, config, name, entry, scope, layout)
+            always_load = entry.get(rules.always_load_key) is True
+            builder.servers.append(replace(server, always_load=always_load))
 
 
 def _report_tool_filters(builder: ArtifactBuilder, name: str, entry: Mapping[str, Any]) -> None:

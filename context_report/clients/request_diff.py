@@ -167,7 +167,7 @@ def text_status(addition: Addition, artifact: Artifact, component: TextComponent
 
 
 def _identifying_lines(artifact: Artifact, component: TextComponent) -> list[str]:
-    if component.kind not in ("instructions", "import"):
+    if not component.is_sent_whole:
         return []
     lines = markdown.without_comments(_read_frontmatter(artifact, component).body).split("\n")
     return _letters_of_each(line for line in lines if "@" not in line)

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from context_report._util.text import short
 from context_report._util.tokens import load_counter
+from context_report.artifacts.skill_references import linked_references
 from context_report.probes.context import ProbeContext
 from context_report.probes.execution.run_problems import NEEDS_NETWORK
 from context_report.probes.servers.tool_schemas import tool_texts
-from context_report.profiles.profile import Profile
+from context_report.profiles.profile import Profile, Scope
 from context_report.profiles.templates import fill_text
 from context_report.statement.findings import Gap, GapCode, describe_gaps, distinct_gaps
 from context_report.statement.model import Row
@@ -32,6 +33,10 @@ class _ComponentText:
     name: str
     always: str
     on_demand: str
+    overhead: int = 0
+    """The tokens that the client adds in its own words, which a profile gives as a number."""
+    references: Mapping[str, str] = field(default_factory=dict)
+    """By path, the documents that it links to."""
 
 
 def token_measurement(total: int) -> Measurement:
@@ -43,14 +48,17 @@ def context_tokens(context: ProbeContext) -> Row:
     """Count the tokens of the text that the client would send to the model for each component."""
     tokenizer = context.options.tokenizer
     count = load_counter(tokenizer)
+    texts = list(_texts(context))
+    references = _count_references(texts, count)
     components = [
         ComponentTokens(
             kind=text.kind,
             name=short(text.name, 200),
-            always_loaded=count(text.always),
+            always_loaded=count(text.always) + text.overhead,
             on_demand=count(text.on_demand),
+            references=sum(references[path] for path in text.references) or None,
         )
-        for text in _texts(context)
+        for text in texts
     ]
     always = sum(component.always_loaded or 0 for component in components)
     on_demand = sum(component.on_demand or 0 for component in components)
@@ -61,11 +69,20 @@ def context_tokens(context: ProbeContext) -> Row:
         values = TokenValues(findings=(), unmeasured=gaps, components=components)
         return Row(ATTRIBUTE, "NotAvailable", describe_gaps(gaps), conditions, values, inputs=[tokenizer])
     values = TokenValues(always_loaded=always, on_demand=on_demand, components=components)
+    values = replace(values, references=sum(references.values()) or None)
     reasoning = None
     if gaps:
         values = replace(values, findings=(), unmeasured=gaps, lower_bound=True)
         reasoning = f"A lower bound. Not measured: {describe_gaps(gaps)}"
     return Row(ATTRIBUTE, "PASSED", reasoning, conditions, values, token_measurement(always), inputs=[tokenizer])
+
+
+def _count_references(texts: list[_ComponentText], count: Callable[[str], int]) -> dict[str, int]:
+    """Count each linked document once, however many skills link to it."""
+    documents: dict[str, str] = {}
+    for text in texts:
+        documents |= text.references
+    return {path: count(document) for path, document in documents.items()}
 
 
 def _opens_conversation(trial: HookTrial) -> bool:
@@ -97,7 +114,8 @@ def _texts(context: ProbeContext) -> Iterator[_ComponentText]:
     for text in context.artifact.prose:
         if text.loads:
             always = text.always + "\n" if text.always else ""
-            yield _ComponentText(text.kind, text.listed_as or text.name, always, text.on_demand)
+            references = linked_references(context.artifact.source, text) if text.kind == "skill" else {}
+            yield _ComponentText(text.kind, text.listed_as or text.name, always, text.on_demand, references=references)
     language_tool = profile.servers.language_tool
     if context.artifact.language_servers and language_tool:
         yield _ComponentText("language-server", language_tool, language_tool, "")
@@ -109,7 +127,36 @@ def _texts(context: ProbeContext) -> Iterator[_ComponentText]:
             yield _hook_text(profile, trial)
     for server_trial in context.server_trials:
         if not server_trial.problem:
-            yield _server_text(profile, server_trial)
+            yield _server_text(profile, server_trial, context.artifact.name)
+    overhead = _listing_overhead(context) + _server_overhead(context)
+    if overhead:
+        yield _ComponentText("client", f"added by {profile.title}", "", "", overhead)
+
+
+def _listing_overhead(context: ProbeContext) -> int:
+    """Return the tokens of the headings that the client writes once for each kind of text that it sends."""
+    profile, artifact = context.profile, context.artifact
+    scope: Scope = "plugin" if artifact.in_plugin else "project"
+    headings = {}
+    for text in artifact.prose:
+        if not (text.loads and text.always):
+            continue
+        if (text.kind, scope) in profile.prose:
+            headings[text.kind] = profile.prose[text.kind, scope].overhead
+        elif text.status == "conditional":
+            headings["scoped"] = profile.instructions.scoped_overhead
+        elif text.kind == "instructions":
+            headings[text.kind] = profile.instructions.overhead
+    return sum(headings.values())
+
+
+def _server_overhead(context: ProbeContext) -> int:
+    rules = context.profile.servers
+    connected = [trial for trial in context.server_trials if not trial.problem]
+    overhead = rules.overhead if connected else 0
+    if any(trial.instructions for trial in connected):
+        overhead += rules.instructions_overhead
+    return overhead
 
 
 def _hook_text(profile: Profile, trial: HookTrial) -> _ComponentText:
@@ -123,14 +170,15 @@ def _hook_text(profile: Profile, trial: HookTrial) -> _ComponentText:
     return _ComponentText("hook", trial.hook.id, sent, trial.context if is_cut else "")
 
 
-def _server_text(profile: Profile, trial: ServerTrial) -> _ComponentText:
+def _server_text(profile: Profile, trial: ServerTrial, plugin: str) -> _ComponentText:
     server = trial.server
     always, on_demand = [], []
     instructions = trial.instructions[: profile.servers.text_limit]
     if instructions:
         always.append(fill_text(profile.servers.instructions, {"server": server.listed_as, "text": instructions}))
     for tool in trial.tools:
-        now, later = tool_texts(profile, server, tool)
+        now, later = tool_texts(profile, server, tool, plugin)
         always.append(now)
         on_demand.append(later)
-    return _ComponentText("server", server.name, "\n".join(filter(None, always)), "\n".join(filter(None, on_demand)))
+    now, later = ("\n".join(filter(None, lines)) for lines in (always, on_demand))
+    return _ComponentText("server", server.name, now, later, profile.servers.tool_overhead * len(trial.tools))

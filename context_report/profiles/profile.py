@@ -60,6 +60,12 @@ class PluginRules:
     survives_bad_manifest: bool = False
     inline_hooks_wrapped: bool = False
     root_skill: bool = False
+    style_wrapper: str = "{text}"
+    """An output style as the system prompt carries it."""
+    forced_style_key: str = ""
+    """The frontmatter key that puts an output style into every conversation."""
+    settings_file: str = ""
+    """The plugin's file whose `agent` names the subagent that every conversation starts as."""
 
 
 @dataclass(frozen=True)
@@ -120,6 +126,8 @@ class TextRules:
     required_keys: Sequence[str] = ()
     tools: Literal["ignored", "filtered", "strict"] = "ignored"
     hooks: bool = False
+    overhead: int = 0
+    """The tokens of what the client writes once, if it lists any of this kind."""
 
 
 @dataclass(frozen=True)
@@ -143,6 +151,10 @@ class InstructionRules:
     """Frontmatter keys that limit a rule file to some paths."""
     always_key: str = ""
     scoped_listing: str = ""
+    overhead: int = 0
+    """The tokens of what the client writes once around all the files that always apply."""
+    scoped_overhead: int = 0
+    """The tokens of what it writes once around the lines of `scoped_listing`."""
 
 
 @dataclass(frozen=True)
@@ -299,6 +311,18 @@ class ServerRules:
     """The key of an entry which, if it is false, keeps the client from starting the server."""
     tool_filters: Sequence[str] = ()
     """The keys of an entry that choose among the server's tools. We do not apply them."""
+    always_load_key: str = ""
+    """The key of a server's entry that sends its tools' whole definitions where `listing` is only a line."""
+    always_load_meta: str = ""
+    """The key of a tool's `_meta` that does so for the one tool."""
+    overhead: int = 0
+    """The tokens of what the client adds once any server connects, such as tools of its own."""
+    instructions_overhead: int = 0
+    """The tokens of what it writes once, if any server has instructions."""
+    tool_overhead: int = 0
+    """The tokens that it adds to the definition of each tool."""
+    plugin_description: str = "{description}"
+    """The description of a tool of a plugin's server."""
     language_tool: str = ""
     """The tool that is named to the model once a plugin has a language server."""
     discovers: bool = True

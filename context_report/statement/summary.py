@@ -58,7 +58,11 @@ def _latency(row: Row) -> str | None:
 def _tokens(row: Row) -> str | None:
     match row.values.stated:
         case {"alwaysLoaded": int(always_loaded), "onDemand": int(on_demand)}:
-            return f"{_at_least(row)}{always_loaded:,} tokens always loaded, {on_demand:,} on demand"
+            summary = f"{_at_least(row)}{always_loaded:,} tokens always loaded, {on_demand:,} on demand"
+            references = row.values.stated.get("references")
+            if isinstance(references, int) and references:
+                summary += f", {references:,} in linked references"
+            return summary
     return None
 
 

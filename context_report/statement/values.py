@@ -223,6 +223,7 @@ class ComponentTokens(Record):
     name: str
     always_loaded: int | None = None
     on_demand: int | None = None
+    references: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -231,6 +232,8 @@ class TokenValues(Values):
 
     always_loaded: int | None = None
     on_demand: int | None = None
+    references: int | None = None
+    """The tokens of the documents that its skills link to, each counted once. They are no part of `on_demand`."""
     components: Sequence[ComponentTokens] | None = None
     added: int | None = None
     displaced: int | None = None

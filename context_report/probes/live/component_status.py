@@ -15,7 +15,7 @@ _MOST_RETRIES = 8
 
 def status_in(live: LiveSession, conversation: Conversation, context: ProbeContext, text: TextComponent) -> str | None:
     """Return a component's status in the first request: "absent" if it is not there, None if that cannot be told."""
-    if text.kind in ("instructions", "import"):
+    if text.is_sent_whole:
         return text_status(conversation.addition, context.artifact, text)
     status = listing_status(conversation.addition, context.artifact, context.profile, text)
     if status == "absent" and text.status == "unlisted":

@@ -22,6 +22,8 @@ def context_tokens(live: LiveSession, offline: Row) -> Row:
         return with_unseen(offline, [not_seen("every part", reason)])
     added, displaced = addition.tokens(load_counter(live.context.options.tokenizer))
     always = max(added - displaced, 0)
+    if any(text.kind == "default-agent" and text.loads for text in live.context.artifact.prose):
+        always = added  # It displaces the client's whole system prompt, which would hide the plugin's own cost.
     values = offline.values_as(TokenValues)
     expected = values.always_loaded or 0
     disagreements = []

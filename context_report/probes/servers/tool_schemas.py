@@ -26,7 +26,7 @@ def tool_name(profile: Profile, server: Server, tool: dict[str, Any]) -> str:
     )
 
 
-def tool_texts(profile: Profile, server: Server, tool: dict[str, Any]) -> tuple[str, str]:
+def tool_texts(profile: Profile, server: Server, tool: dict[str, Any], plugin: str = "") -> tuple[str, str]:
     """Return the text that every conversation carries for a tool, and the text sent only when the model asks for it."""
     rules = profile.servers
     values = {
@@ -35,9 +35,14 @@ def tool_texts(profile: Profile, server: Server, tool: dict[str, Any]) -> tuple[
         "description": str(tool.get("description") or "")[: rules.text_limit],
         "schema": tool.get("inputSchema"),
     }
-    if isinstance(rules.listing, str):
-        return fill(rules.listing, values), _compact(fill(_DEFERRED_DEFINITION, values))
-    return _compact(fill(rules.listing, values)), ""
+    if server.scope == "plugin":
+        values["description"] = fill_text(rules.plugin_description, {**values, "plugin": plugin})
+    if not isinstance(rules.listing, str):
+        return _compact(fill(rules.listing, values)), ""
+    definition, meta = _compact(fill(_DEFERRED_DEFINITION, values)), tool.get("_meta")
+    if server.always_load or (isinstance(meta, dict) and meta.get(rules.always_load_meta) is True):
+        return definition, ""
+    return fill(rules.listing, values), definition
 
 
 def _compact(definition: Any) -> str:
