@@ -20,6 +20,7 @@ from context_report.artifacts.subject_kind import (
     is_project,
 )
 from context_report.catalog.projects import configuration
+from context_report.catalog.second_routes import without_second_routes
 from context_report.profiles.profile import Profile
 from context_report.statement.digests import is_within
 
@@ -53,6 +54,8 @@ def contents(path: Path, root: Path, profile: Profile | None, skip: Path) -> tup
     name, found = read_marketplace(marketplace, root) if marketplace else (None, _Search(root, profile, skip).run())
     if not found and not marketplace:
         raise InputError(f"{path}: holds no marketplace, artifact or agent configuration")
+    if profile and not marketplace:
+        found = without_second_routes(root, found, profile)
     distinct: dict[str, Listed] = {}
     for listed in found:
         free, number = listed.name, 1

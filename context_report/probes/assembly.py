@@ -217,11 +217,12 @@ class Draft:
         if row.basis != "re-derivable":
             return row
         inputs = list(self._inputs(row, settings_digest))
-        if probe.method_version != FIRST_METHOD_VERSION:
-            inputs.append({"methodVersion": probe.method_version})
+        version = probe.version_with(self.options.tokenizer)
+        if version != FIRST_METHOD_VERSION:
+            inputs.append({"methodVersion": version})
         return replace(
             row,
-            conditions=replace(row.conditions, method_version=probe.method_version),
+            conditions=replace(row.conditions, method_version=version),
             input_hash=input_hash(subject_digest, self.target, self.options.client_version, row.attribute, *inputs),
         )
 

@@ -13,6 +13,7 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from context_report._util.tokens import V01_TOKENIZER
 from context_report.statement.schema import ATTRIBUTES, extension_attribute
 
 if TYPE_CHECKING:
@@ -44,6 +45,11 @@ class Probe:
     """Whether it measures time, so that a catalog must run it last, with nothing else running."""
     package: str | None = None
     """The name and version of the package that added it, which the registry fills in. None for a built-in probe."""
+
+    def version_with(self, tokenizer: str | None) -> int:
+        """Return the version of the method that is used with this tokenizer. v0.1's count of tokens never changes."""
+        counts_as_v01 = self.attribute == "cost.context_tokens" and tokenizer == V01_TOKENIZER
+        return 1 if counts_as_v01 else self.method_version
 
 
 def _imported_on_use(name: str, *arguments: str) -> Callable[[ProbeContext], Row]:

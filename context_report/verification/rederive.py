@@ -136,12 +136,14 @@ class _RowChecker:
         if self.again is None:
             return check_v01_row(stated, self.statement, self.inputs)
         if self._is_of_another_method(stated):
-            return other_method(stated, self.probes[name].method_version)
+            return other_method(stated, self.probes[name].version_with(stated.conditions.tokenizer))
         return self._compare(stated, self.again)
 
     def _is_of_another_method(self, row: Row) -> bool:
         probe = self.probes.get(row.attribute)
-        return probe is not None and not self.is_plain_v01 and row.method_version != probe.method_version
+        if probe is None or self.is_plain_v01:
+            return False
+        return row.method_version != probe.version_with(row.conditions.tokenizer)
 
     def _missing(self, name: str) -> RowCheck:
         """A missing row was taken out, unless the statement's producer may not have had its probe."""

@@ -1,0 +1,57 @@
+import pytest
+
+from context_report._util.tokens import load_counter
+from context_report.artifacts.source import Source
+from context_report.artifacts.subjects import read_artifact
+from context_report.catalog.entries import contents
+from context_report.probes.servers.tool_schemas import tool_texts
+from context_report.profiles.registry import load_profile
+
+count = load_counter("estimate-v1")
+PLUGIN = {".claude-plugin/plugin.json": {"name": "kit"}}
+WORDS = "Answer in few words, and plainly. " * 40
+
+
+def tokens(measure, subject, **options):
+    return measure(subject, **options)["cost.context_tokens"]["values"]
+
+
+@pytest.mark.parametrize(("forced", "figure"), [("true", "alwaysLoaded"), ("false", "onDemand")])
+def test_an_output_style_is_always_loaded_only_if_it_is_forced(tree, measure, forced, figure):
+    style = f"---\nname: terse\nforce-for-plugin: {forced}\n---\n{WORDS}"
+    values = tokens(measure, tree({**PLUGIN, "output-styles/terse.md": style}))
+    assert values[figure] == values["alwaysLoaded"] + values["onDemand"] > count(WORDS)
+
+
+def test_the_body_of_a_default_agent_is_always_loaded(tree, measure):
+    agent = f"---\nname: lead\ndescription: Leads.\n---\n{WORDS}"
+    values = tokens(measure, tree({**PLUGIN, "agents/lead.md": agent, "settings.json": {"agent": "lead"}}))
+    assert values["alwaysLoaded"] > count(WORDS)
+
+
+def test_a_server_or_a_tool_can_ask_not_to_be_deferred(tree):
+    servers = {"lazy": {"command": "true"}, "eager": {"command": "env", "alwaysLoad": True}}
+    profile = load_profile("claude_code")
+    source = Source(tree({**PLUGIN, ".mcp.json": {"mcpServers": servers}}))
+    by_name = {server.name: server for server in read_artifact(source, "plugin", profile).servers}
+    tool = {"name": "find", "description": WORDS, "inputSchema": {"type": "object"}}
+    assert WORDS not in tool_texts(profile, by_name["lazy"], tool)[0]
+    assert WORDS in tool_texts(profile, by_name["eager"], tool)[0]
+    assert WORDS in tool_texts(profile, by_name["lazy"], {**tool, "_meta": {"anthropic/alwaysLoad": True}})[0]
+
+
+def test_linked_references_are_counted_once_and_apart(tree, measure):
+    files = {**PLUGIN, "shared/guide.md": "See [more](more.md).", "shared/more.md": WORDS, "shared/unnamed.md": WORDS}
+    for name in ("one", "two"):
+        files[f"skills/{name}/SKILL.md"] = f"---\nname: {name}\ndescription: Does.\n---\nRead ../../shared/guide.md."
+    values = tokens(measure, tree(files))
+    assert values["references"] == count("See [more](more.md).") + count(WORDS) > values["onDemand"]
+
+
+@pytest.mark.parametrize(
+    ("target", "names"), [("claude_code", ["CLAUDE.md"]), ("codex_cli", ["CLAUDE.md", "AGENTS.md"])]
+)
+def test_a_catalog_counts_an_imported_file_once(tree, target, names):
+    project = tree({"CLAUDE.md": "@AGENTS.md\n", "AGENTS.md": WORDS})
+    _, found = contents(project, project, load_profile(target), project / "store")
+    assert [listed.name for listed in found] == names
