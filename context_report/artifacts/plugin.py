@@ -58,6 +58,8 @@ def read_plugin(builder: ArtifactBuilder, entry: Mapping[str, Any]) -> None:
     report_misplaced_parts(builder, manifest, part_reader.visited, shares_folder=part_reader.shares_skills_folder)
     rules = builder.profile.plugins
     read_keys = {*PARTS, *rules.entry_keys, *built_keys} - set(rules.other_keys)
+    if rules.settings_file:
+        read_keys.add("settings")
     report_unread_files(builder, part_reader.visited)
     report_unread_keys(builder, manifest.config, read_keys)
     report_unread_keys(builder, Config(_ENTRY, entry), {*read_keys, "strict", "atRoot"})

@@ -65,7 +65,7 @@ def context_tokens(context: ProbeContext) -> Row:
     hook_trials = [trial for trial in context.hook_trials if _opens_conversation(trial) or trial.context]
     conditions = replace(context.conditions([*hook_trials, *context.server_trials]), tokenizer=tokenizer)
     gaps = distinct_gaps(_gaps(context))
-    if gaps and not always:
+    if gaps and not any(text.always for text in texts):
         values = TokenValues(findings=(), unmeasured=gaps, components=components)
         return Row(ATTRIBUTE, "NotAvailable", describe_gaps(gaps), conditions, values, inputs=[tokenizer])
     values = TokenValues(always_loaded=always, on_demand=on_demand, components=components)
@@ -152,9 +152,8 @@ def _listing_overhead(context: ProbeContext) -> int:
 
 def _server_overhead(context: ProbeContext) -> int:
     rules = context.profile.servers
-    connected = [trial for trial in context.server_trials if not trial.problem]
-    overhead = rules.overhead if connected else 0
-    if any(trial.instructions for trial in connected):
+    overhead = rules.overhead if context.server_trials else 0
+    if any(trial.instructions for trial in context.server_trials if not trial.problem):
         overhead += rules.instructions_overhead
     return overhead
 

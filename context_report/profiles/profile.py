@@ -316,7 +316,7 @@ class ServerRules:
     always_load_meta: str = ""
     """The key of a tool's `_meta` that does so for the one tool."""
     overhead: int = 0
-    """The tokens of what the client adds once any server connects, such as tools of its own."""
+    """The tokens of what the client adds once any server is configured, such as tools of its own."""
     instructions_overhead: int = 0
     """The tokens of what it writes once, if any server has instructions."""
     tool_overhead: int = 0

@@ -134,7 +134,7 @@ def test_default_hooks_file_named_among_others(read):
     assert [finding.fix for finding in reading.findings] == ["Remove hooks/hooks.json from the manifest."]
 
 
-@pytest.mark.parametrize("path", ["output-styles/terse.md", "bin/tool", "settings.json", "monitors/monitors.json"])
+@pytest.mark.parametrize("path", ["bin/tool", "themes/dark.json", "monitors/monitors.json"])
 def test_plugin_of_unmeasured_parts_is_not_empty(read, path):
     assert read(plugin(files={path: "{}"})).alarms == {}
 

@@ -55,3 +55,12 @@ def test_a_catalog_counts_an_imported_file_once(tree, target, names):
     project = tree({"CLAUDE.md": "@AGENTS.md\n", "AGENTS.md": WORDS})
     _, found = contents(project, project, load_profile(target), project / "store")
     assert [listed.name for listed in found] == names
+
+
+def test_what_a_client_adds_for_any_server_counts_but_does_not_make_a_measurement(tree, measure):
+    files = {**PLUGIN, ".mcp.json": {"mcpServers": {"far": {"type": "http", "url": "https://example.com/mcp"}}}}
+    assert measure(tree(files), target="codex_cli")["cost.context_tokens"]["result"] == "NotAvailable"
+    files["skills/one/SKILL.md"] = "---\nname: one\ndescription: Does.\n---\nDo."
+    values = tokens(measure, tree(files), target="codex_cli")
+    assert values["lowerBound"]
+    assert values["alwaysLoaded"] > load_profile("codex_cli").servers.overhead > 0
