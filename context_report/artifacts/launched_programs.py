@@ -19,6 +19,7 @@ _BUILTIN = re.compile(
     r":|\[\[?|alias|bg|break|builtin|caller|case|cd|command|compgen|continue|coproc|declare|dirs|disown|echo|enable"
     r"|eval|exec|exit|export|false|fg|getopts|jobs|kill|let|local|mapfile|popd|printf|pushd|pwd|read|readarray"
     r"|readonly|return|set|shift|shopt|test|times|trap|true|typeset|type|ulimit|umask|unalias|unset|wait"
+    r"|if|then|elif|else|fi|for|while|until|do|done|esac"
 )
 _INTERPRETER = re.compile(r"(python|pypy)[\d.]*|node(js)?|ruby|perl|php|pwsh|lua|Rscript|tsx|ts-node|bun|deno")
 _RUNNERS = {

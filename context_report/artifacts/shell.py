@@ -152,6 +152,8 @@ class _Visitor:
     variables: dict[str, str]
     project: str
     summary: ShellSummary = field(default_factory=ShellSummary)
+    unread_until: int = 0
+    """Where the last fallback ends that the shell never reads, because its variable is set."""
 
     def visit(self, node: "Node", conditional: bool) -> None:
         if node.type == "variable_assignment":
@@ -162,13 +164,22 @@ class _Visitor:
             self.variables[_text(node.child_by_field_name("variable"))] = UNKNOWN
             self.summary.tested.update(self.expand(value) for value in node.children_by_field_name("value"))
         elif node.type in _EXPANSIONS:
-            match = re.match(r"\s*\$\{?(\w+)", _text(node))
-            if match and match[1] not in self.variables:
-                self.summary.unset.add(match[1])
+            self._visit_expansion(node)
         elif node.type == "unary_expression" and node.named_children:
             self.summary.tested.add(self.expand(node.named_children[-1]))
         elif node.type == "command":
             self._visit_command(node, conditional)
+
+    def _visit_expansion(self, node: "Node") -> None:
+        """Note a variable that is not set, unless it is one choice of `${A:-$B}` and the other is set."""
+        match = re.match(r"""\s*\$\{?(\w+)(?:(:?[-=])"?(?:\$\{?(\w+))?)?""", _text(node))
+        if not match or node.start_byte < self.unread_until:
+            return
+        name, operator, fallback = match.groups()
+        if name not in self.variables and fallback not in self.variables:
+            self.summary.unset.add(name)
+        elif operator and self.variables.get(name, UNKNOWN) not in ("", UNKNOWN):
+            self.unread_until = node.end_byte
 
     def _visit_assignment(self, node: "Node", conditional: bool) -> None:
         name, value = _text(node.child_by_field_name("name")), node.child_by_field_name("value")
@@ -217,7 +228,7 @@ class _Visitor:
         if not match:
             return UNKNOWN
         name, operator, default = match.groups()
-        if name in self.variables:
+        if self.variables.get(name) or (name in self.variables and operator not in (":-", ":=")):
             return blanks + self.variables[name]
         if operator and not operator.endswith("?"):
             default = default.strip("\"'")

@@ -15,13 +15,15 @@ from typing import Any
 
 from context_report._util.text import short
 from context_report.artifacts.components import PLUGIN, PROJECT
-from context_report.artifacts.sample_project import write_sample_project
+from context_report.artifacts.sample_project import make_folders, write_sample_home, write_sample_project
 from context_report.clients import shell_wrappers
 from context_report.clients.client import CACHE, LIMITS, Client, link_cache
 from context_report.clients.drivers.base import APPROVAL, Handler
 from context_report.clients.home_layout import CHECKOUT, PORT, HomeLayout
 from context_report.clients.scenario import HOME, ControlError, Scenario, Step
 from context_report.profiles.normalize import masked
+from context_report.profiles.profile import Surroundings
+from context_report.profiles.registry import load_profile
 from context_report.sandbox import Command, Mount, Sandbox
 
 _IDLE_SECONDS = 30
@@ -120,8 +122,13 @@ def _lay_out(client: Client, scenario: Scenario, layout: HomeLayout, sandbox: Sa
     driver, project, ours = client.driver, layout.folder(layout.project), own_hooks(client, scenario)
     folders, env = _install_packages(client, scenario, layout)
     cwd = posixpath.join(layout.project, scenario.packages[0].cwd if scenario.packages else ".")
+    profile = load_profile(client.target)
+    surroundings = profile.surroundings if profile else Surroundings()
     if scenario.checkout is None:
-        write_sample_project([layout.on_host(cwd)], project, project / "a.txt")
+        origin = f"{layout.base}/remotes/project.git"
+        make_folders([layout.on_host(cwd)])
+        write_sample_project(project, surroundings, layout.on_host(origin), origin)
+    write_sample_home(layout.folder(layout.home), replace(surroundings, home_files={}))  # The client writes its own.
     link_cache(client.target, layout.folder(layout.home))
     hooks = driver.hooks_file([Handler(event, command) for command, event in ours.items()])
     layout.servers = {name: shell_wrappers.stub_server_entry(tools) for name, tools in scenario.servers.items()}

@@ -51,6 +51,16 @@ class HookInput:
             return self.input
         return self.tool.input if self.tool else {}
 
+    @property
+    def file_text(self) -> str:
+        """What the call's file holds: the text that an edit replaces, or after the call the text that it wrote."""
+        done = self.event.role == "PostToolUse"
+        for common in ("new_string", "content") if done else ("old_string",):
+            text = self.tool_input.get(common, self.tool_input.get(_FIELD_NAMES[common]))
+            if isinstance(text, str):
+                return text.removesuffix("\n") + "\n"
+        return "\n"
+
     def reaches(self, matcher: str | None, condition: str | None) -> bool:
         """Tell whether a hook with this matcher and `if` condition is started for this input."""
         names = [self.value]

@@ -410,6 +410,21 @@ class Builtins:
 
 
 @dataclass(frozen=True)
+class Surroundings:
+    """What the machine of someone who uses the client has. Paths start at the home, unless they are the project's."""
+
+    home_folders: Sequence[str] = ()
+    home_files: Mapping[str, str] = field(default_factory=dict)
+    """The text of each file that the client keeps in the home."""
+    project_folders: Sequence[str] = ()
+    transcript: str = "transcript.jsonl"
+    transcript_lines: Sequence[Mapping[str, Any]] = ()
+    """The JSON lines of a transcript after one prompt and one answer."""
+    server_env: Mapping[str, str] = field(default_factory=dict)
+    """The variables that the client sets for every stdio server."""
+
+
+@dataclass(frozen=True)
 class Profile:
     """All that we know of one client. `name` is its `--target`, and `title` is its name in messages."""
 
@@ -430,6 +445,7 @@ class Profile:
     servers: ServerRules
     builtins: Builtins
     permissions: PermissionSyntax
+    surroundings: Surroundings
     tolerates_bom: Sequence[str]
     """Which JSON files may start with a byte order mark: `manifest`, or a scope and a part such as `project-hooks`."""
     tolerates_comments: Sequence[str]

@@ -24,6 +24,7 @@ from context_report.profiles.profile import (
     PluginRules,
     Profile,
     ServerRules,
+    Surroundings,
     TextRules,
     Tool,
 )
@@ -72,6 +73,7 @@ class _TopLevel:
     events: Mapping[str, _Table]
     version: str | None = None
     permissions: PermissionSyntax | None = None
+    surroundings: Surroundings | None = None
 
 
 def check_profile(data: dict[str, Any]) -> Profile:

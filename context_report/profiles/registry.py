@@ -19,6 +19,7 @@ from context_report.profiles.profile import (
     Profile,
     Scope,
     ServerRules,
+    Surroundings,
     TextRules,
     Tool,
 )
@@ -73,6 +74,7 @@ def build_profile(data: dict[str, Any]) -> Profile:
         tools=tools | {tool: Tool(tool) for tool in data["other_tools"]},
         servers=ServerRules(**data["servers"]),
         permissions=PermissionSyntax(**data.get("permissions", {})),
+        surroundings=Surroundings(**data.get("surroundings", {})),
         builtins=Builtins(**data["builtins"]),
         tolerates_bom=data["tolerates_bom"],
         tolerates_comments=data["tolerates_comments"],

@@ -31,6 +31,7 @@ def base_environment(root: str, tools: Toolchains, *, network: bool) -> dict[str
         "HOME": f"{root}/home",
         "TMPDIR": f"{root}/tmp",
         "USER": USER,
+        "LOGNAME": USER,
         "LANG": "C.UTF-8",
         "TZ": "UTC",
         "SHELL": login_shell(),

@@ -521,8 +521,8 @@ class FindingId(StrEnum):
         "shell-syntax",
         Topic.STARTUP,
         ("error",),
-        "It uses bash syntax under `/bin/sh`.",
-        "Run it with bash, or keep to POSIX syntax.",
+        "The shell cannot parse it: it has a syntax error, or uses bash syntax under `/bin/sh`.",
+        "Check it with `sh -n`. Run it with bash if it needs bash.",
     )
     FILE_MISSING = (
         "file-missing",

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from context_report._util.text import short
-from context_report.artifacts.components import PROJECT, Launch
+from context_report.artifacts.components import PROJECT, Launch, Script
 from context_report.artifacts.source import join
 from context_report.probes.execution.installation import Installation
 from context_report.probes.execution.run_problems import NEEDS_NETWORK, RunProblem, TriedCommand
@@ -18,6 +18,7 @@ from context_report.probes.execution.startup_faults import (
     LOCATION_VARIABLE,
     PERSONAL_PATH,
     given_from_outside,
+    interpreter_of,
     location_variables,
     missing_program,
     programs_of,
@@ -59,6 +60,9 @@ _BASHISM = re.compile(
     r"|Syntax error: (?:\"\(\" unexpected|redirection unexpected|Bad for loop variable).*)$",
     re.MULTILINE,
 )
+_SYNTAX_ERROR = re.compile(
+    r"^.{1,300}?: (?:line )?\d+: ((?:[Ss]yntax error(?::| near)|unexpected EOF while looking).*)$", re.MULTILINE
+)
 _CRASH = re.compile(
     r"^(?:Traceback \(most recent call last\)|  File \".*\", line \d+$|\s+at .*:\d+:\d+\)?$|panic: |Segmentation fault"
     r"|thread '.*' panicked|.{1,300}: (?:line )?\d+: (?:[Ss]yntax error|unexpected EOF|\w+: unbound variable)"
@@ -82,7 +86,11 @@ def diagnose(
     refused = known_to_work and run.exit_code in (1, 2) and not crashed
     failed = run.exit_code != 0 and not refused
 
-    problem = startup_fault(installation, tried, run) or _bash_syntax(installation, tried, errors)
+    problem = (
+        _syntax_error(installation, tried, errors)
+        or startup_fault(installation, tried, run)
+        or _bash_syntax(installation, tried, errors)
+    )
     if not problem and (failed or crashed):
         problem = _needs_network(installation, tried, run, errors)
     if not problem:
@@ -92,6 +100,23 @@ def diagnose(
     if not problem and failed:
         problem = _unmet_need(installation, tried, errors + run.stdout[:2000])
     return problem or _crash(installation, tried, run, errors, failed=failed) or _did_not_start(tried, run)
+
+
+def _syntax_error(installation: Installation, tried: TriedCommand, errors: str) -> RunProblem | None:
+    """Report text that the shell cannot parse. What we read as its programs and scripts then means nothing."""
+    match = _SYNTAX_ERROR.search(errors)
+    scripts = [launch.script for launch in tried.launches if launch.script]
+    if not match or _BASHISM.search(errors) or any(map(_may_be_misread, scripts)):
+        return None
+    line = installation.diagnostic(match[1])
+    cause = f"the shell stops at a syntax error in it ({line})."
+    fix = "Check its quotes and brackets with `sh -n`. A long command is easier to quote as a script."
+    return replace(tried.broken(FindingId.SHELL_SYNTAX, cause, fix), error_line=line)
+
+
+def _may_be_misread(script: Script) -> bool:
+    """Tell whether a syntax error may come from a script's line endings, or from a `#!` line that it lacks."""
+    return script.status == "file" and (script.crlf or not (interpreter_of(script) or script.written.endswith("sh")))
 
 
 def _bash_syntax(installation: Installation, tried: TriedCommand, errors: str) -> RunProblem | None:
@@ -222,7 +247,7 @@ def _missing_file(installation: Installation, tried: TriedCommand, path: str, *,
         from_project = installation.own_path(join(installation.places["project"], path))
         if artifact.source.status(from_project or ".") == "outside":
             return RunProblem.our_limit(GapCode.NOT_READ, f"it needs {name}, which lies outside the root; pass --root.")
-    cause = f"it fails because {installation.diagnostic(name)} is not found in a bare project and home."
+    cause = f"it fails because {installation.diagnostic(name)} is not found in a new project and home."
     return tried.missing(
         FindingId.NEEDS_USER_FILE, cause, "Have it check for the file, and tell users that they need it."
     )

@@ -9,7 +9,14 @@ from pathlib import Path
 from context_report._util.text import short
 from context_report.artifacts.components import PLUGIN, PROJECT, Artifact, Hook, Server
 from context_report.artifacts.launched_programs import argv_for, follows_agent, home_folder, variables_for
-from context_report.artifacts.sample_project import copy_artifact, write_sample_project
+from context_report.artifacts.sample_project import (
+    SAMPLE_FILE,
+    copy_artifact,
+    make_folders,
+    write_sample_home,
+    write_sample_project,
+    write_transcript,
+)
 from context_report.artifacts.source import join
 from context_report.probes.options import Options
 from context_report.probes.prefetch.packages import InstalledPackages, Packages
@@ -17,6 +24,7 @@ from context_report.profiles.answers import Answer, read_answer
 from context_report.profiles.hook_inputs import HookInput
 from context_report.profiles.normalize import masked
 from context_report.profiles.profile import Profile
+from context_report.profiles.templates import fill, fill_text
 from context_report.sandbox import Command, Run, Sandbox, SandboxError
 
 WORKING_DIRECTORIES = ("root", "nested", "parent", "outside")
@@ -58,13 +66,15 @@ class Installation:
             "parent": f"{self.base}/work",
             "outside": f"{self.base}/other",
         }
+        home = f"{self.sandbox.root}/home"
+        names = {"session": _SESSION, "project_name": re.sub(r"[^A-Za-z0-9]", "-", project)}
         self.places = {
             "project": project,
-            "home": f"{self.sandbox.root}/home",
+            "home": home,
             "plugin": self.expand_placeholders(artifact.plugin_root),
             "data": f"{self.base}/data",
-            "file": f"{project}/a.txt",
-            "transcript": f"{self.base}/transcript.jsonl",
+            "file": f"{project}/{SAMPLE_FILE}",
+            "transcript": f"{home}/{fill_text(profile.surroundings.transcript, names)}",
             "session": _SESSION,
         }
         self._has_program: dict[str, bool] = {}
@@ -80,12 +90,11 @@ class Installation:
         copy_artifact(self.artifact, self._seeded(self.installed(".")), self._seeded(self.base), made_executable)
         places = self.places
         folders = (*self.folders.values(), places["data"], places["plugin"], f"{places['project']}/.plugin-data")
-        write_sample_project(
-            [self._seeded(folder) for folder in folders],
-            self._seeded(places["project"]),
-            self._seeded(places["file"]),
-            self._seeded(places["transcript"]),
-        )
+        make_folders(self._seeded(folder) for folder in folders)
+        surroundings, origin = self.profile.surroundings, f"{self.base}/remotes/project.git"
+        write_sample_project(self._seeded(places["project"]), surroundings, self._seeded(origin), origin)
+        write_sample_home(self._seeded(places["home"]), surroundings)
+        write_transcript(self._seeded(places["transcript"]), surroundings, places)
 
     def expand_placeholders(self, text: str) -> str:
         """Replace the placeholders for the plugin and the project in `text` by their folders here."""
@@ -132,7 +141,8 @@ class Installation:
 
     def server_command(self, server: Server) -> Command:
         """Build the command that the client would start for a stdio server."""
-        env = {**self.installed_packages.prepare(server.launches), **server.env, **self.artifact.env}
+        clients = fill(self.profile.surroundings.server_env, self.places)
+        env = {**self.installed_packages.prepare(server.launches), **clients, **server.env, **self.artifact.env}
         return Command(
             argv=tuple(self.expand_placeholders(word) for word in server.argv),
             cwd=self.expand_placeholders(server.cwd),

@@ -33,6 +33,7 @@ def _script_fault(installation: Installation, tried: TriedCommand, run: Run) -> 
     started = [launch for launch in tried.launches if launch.script and not launch.within]
     has_working_script = any(launch.shipped_script for launch in started)
     has_choice = has_working_script and run.exit_code == 0 and any(launch.optional for launch in started)
+    worked = run.exit_code == 0 and run.read_stdin and not run.stderr.strip()
     for launch in tried.launches:
         script = launch.script
         if not script or (launch.optional and launch.within):
@@ -40,7 +41,7 @@ def _script_fault(installation: Installation, tried: TriedCommand, run: Run) -> 
         problem = None
         if script.status == "file":
             problem = _unstartable(installation, tried, launch, script, run)
-        elif not has_choice:
+        elif not has_choice and not (worked and UNKNOWN in script.written):
             problem = _absent(installation, tried, launch, script)
         if problem:
             return problem
@@ -218,5 +219,5 @@ def _absent_elsewhere(
         return tried.broken(FindingId.SCRIPT_MISSING, cause, _start_at_root(tried, script))
     if launch.optional or (launch.direct and "/" not in script.written and installation.has_program(script.written)):
         return None
-    cause = f"it starts {name}, which the artifact does not ship and which is not found in a bare project or home."
+    cause = f"it starts {name}, which the artifact does not ship and which is not found in a new project or home."
     return tried.missing(FindingId.SCRIPT_NOT_SHIPPED, cause, "Ship it, or have the command check that it exists.")
