@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from context_report._util.errors import InputError
 from context_report._util.files import read_json
@@ -16,17 +16,24 @@ from context_report.artifacts.source import join
 from context_report.profiles.profile import Profile
 from context_report.statement.digests import is_within
 
-_GIT_SOURCES = ("url", "git", "git-subdir", "github")
+NPM_SCHEME = "npm:"
+
+_REMOTE_SOURCES = ("url", "git", "git-subdir", "github", "npm", "archive")
 _URL = re.compile(r"\w+://|[\w.-]+@[\w.-]+:")
 
 
 @dataclass(frozen=True)
 class Remote:
-    """A git repository that holds a plugin, with the commit or the ref that the marketplace asks for."""
+    """A git repository, an npm package or a zip archive that holds a plugin."""
 
     url: str
+    """For a package, `npm:` and its name."""
     sha: str | None
+    """The commit, or the archive's SHA-256, that the marketplace pins."""
     ref: str | None
+    """The branch or tag, or the package's version."""
+    kind: Literal["git", "npm", "archive"] = "git"
+    registry: str | None = None
 
 
 @dataclass(frozen=True)
@@ -88,12 +95,12 @@ def _read_entry(number: int, entry: object, base: str | None, root: Path) -> Lis
         if path == ".":
             parts["atRoot"] = True
         return Listed(name, "plugin", path, entry=parts)
-    if source.kind in _GIT_SOURCES and source.remote:
+    if source.kind in _REMOTE_SOURCES and source.remote:
         return Listed(name, "plugin", join(source.path.lstrip("/")), source.remote, parts)
-    if source.kind not in (None, "local", *_GIT_SOURCES):
-        problem = f'Only git sources can be fetched, and this is "{short(source.kind, 30)}".'
+    if source.kind not in (None, "local", *_REMOTE_SOURCES):
+        problem = f'Only git, npm and archive sources can be fetched, and this is "{short(source.kind, 30)}".'
         return Listed(name, "plugin", problem=problem, elsewhere=True)
-    return Listed(name, "plugin", problem='Its "source" gives no path or URL.')
+    return Listed(name, "plugin", problem='Its "source" gives no path, URL or package.')
 
 
 @dataclass(frozen=True)
@@ -113,13 +120,26 @@ def _plugin_source(source: object) -> _PluginSource | None:
     kind = _string(source, "source") or _string(source, "type")
     path = _string(source, "path") or ""
     url = _string(source, "url") or _string(source, "repo")
+    if kind == "npm":
+        return _PluginSource(kind, path, _npm_package(source))
     if not url:
         return _PluginSource(kind, path, None)
+    if kind == "archive":
+        return _PluginSource(kind, path, Remote(url, _string(source, "sha256"), None, "archive"))
     if kind == "url" and url.startswith("."):
         return _PluginSource("local", join(url, path), None)
     if re.fullmatch(r"[\w-][\w.-]*/[\w.-]+", url):
         url = f"https://github.com/{url}.git"
     return _PluginSource(kind, path, Remote(url, _string(source, "sha"), _string(source, "ref")))
+
+
+def _npm_package(source: Mapping[str, Any]) -> Remote | None:
+    package = _string(source, "package")
+    if not package:
+        return None
+    name, _, version = package[1:].partition("@")
+    url = f"{NPM_SCHEME}{package[0]}{name}"
+    return Remote(url, None, _string(source, "version") or version or None, "npm", _string(source, "registry"))
 
 
 def _local_path(path: str, base: str | None, root: Path) -> str:

@@ -73,7 +73,7 @@ class Job:
         if listed.problem:
             return Outcome("not-fetched" if listed.elsewhere else "refused", listed.problem)
         if listed.remote and not self.commit:
-            unfetched = Outcome("not-fetched", "It is remote and was not fetched; pass --fetch to clone it.")
+            unfetched = Outcome("not-fetched", "It is remote and was not fetched; pass --fetch to download it.")
             return None if self.checkouts else unfetched
         if not is_within(self.subject, self.root):
             return Outcome("refused", "Its source lies or links outside the catalog, so it was not read.", self.commit)
@@ -83,7 +83,7 @@ class Job:
         """The job with its files on this machine, or its outcome if fetching them settles it."""
         if not (self.listed.remote and self.checkouts):
             return self
-        checkout, commit = shared_checkout(self.listed.remote, self.checkouts)
+        checkout, commit = shared_checkout(self.listed.remote, self.checkouts, self.listed.path)
         if commit == self.settled_at:
             return Outcome("unchanged", commit=commit)
         job = replace(self, commit=commit, folder=checkout, root=checkout)
@@ -96,7 +96,7 @@ class Job:
         if remote:
             source |= {
                 "url": without_credentials(remote.url),
-                "commit": commit or remote.sha or "",
+                "commit" if remote.kind == "git" else "sha256": commit or remote.sha or "",
                 "ref": remote.ref or "",
             }
         source = {key: value for key, value in source.items() if value and not listed.problem}

@@ -18,13 +18,8 @@ _SETTINGS = (
     "core.fsmonitor=false",
     "core.symlinks=true",
 )
-_ENVIRONMENT = {
-    "GIT_TERMINAL_PROMPT": "0",
-    "GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file",
-    "LC_ALL": "C",
-}
-# Inside a git hook, these would lead every command to the user's own repository.
-_REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+_ENVIRONMENT = {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+_REMOTE_PROTOCOLS = "https:http:ssh:git"
 
 
 class GitError(ContextReportError):
@@ -35,15 +30,20 @@ class GitError(ContextReportError):
         self.cause = cause
 
 
-def git(folder: Path, *arguments: str, skip_lfs: bool = False) -> str:
-    """Run a git command in `folder`, and return what it printed. With `skip_lfs`, no large file is downloaded."""
+def git(folder: Path, *arguments: str, skip_lfs: bool = False, local_sources: bool = True) -> str:
+    """Run a git command in `folder`, and return what it printed.
+
+    With `skip_lfs`, no large file is downloaded. Without `local_sources`, no repository on this machine is cloned.
+    """
     if not shutil.which("git"):
         raise UnavailableError("this needs git, and it is not on PATH")
     settings = [word for setting in _SETTINGS for word in ("-c", setting)]
-    env = {**_ENVIRONMENT, "GIT_LFS_SKIP_SMUDGE": "1"} if skip_lfs else _ENVIRONMENT
-    run = run_trusted(
-        ["git", *settings, *arguments], cwd=folder, timeout=_SECONDS, env=env, unset=_REPOSITORY_VARIABLES
-    )
+    env = {**_ENVIRONMENT, "GIT_ALLOW_PROTOCOL": f"{_REMOTE_PROTOCOLS}:file" if local_sources else _REMOTE_PROTOCOLS}
+    if skip_lfs:
+        env["GIT_LFS_SKIP_SMUDGE"] = "1"
+    # Inside a git hook, the caller's variables would lead every command to the user's own repository and index.
+    callers = [name for name in os.environ if name.startswith("GIT_")]
+    run = run_trusted(["git", *settings, *arguments], cwd=folder, timeout=_SECONDS, env=env, unset=callers)
     if run.exit_code != 0:
         complaint = run.stderr.strip().partition("\n")[0] or "it gave no answer"
         raise GitError(arguments[0], short(without_credentials(complaint), 200))

@@ -208,9 +208,9 @@ def test_a_key_that_is_bad_or_within_reach_is_refused_before_any_work(shop, stor
 def test_remote_entries_share_a_checkout_and_pinned_ones_need_none(tree, measured, monkeypatch):
     repository, fetched = tree({**plugin("a"), **plugin("b")}, "repository"), []
 
-    def fetch(remote, folder, real=remote_checkout._fetch):
+    def fetch(remote, *folders, real=remote_checkout._fetch):
         fetched.append(remote.sha)
-        return real(remote, folder)
+        return real(remote, *folders)
 
     monkeypatch.setattr(remote_checkout, "_fetch", fetch)
     source, sha = {"source": "git-subdir", "url": repository.as_uri()}, commit(repository)
