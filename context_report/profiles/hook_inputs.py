@@ -53,13 +53,9 @@ class HookInput:
 
     @property
     def file_text(self) -> str:
-        """What the call's file holds: the text that an edit replaces, or after the call the text that it wrote."""
-        done = self.event.role == "PostToolUse"
-        for common in ("new_string", "content") if done else ("old_string",):
-            text = self.tool_input.get(common, self.tool_input.get(_FIELD_NAMES[common]))
-            if isinstance(text, str):
-                return text.removesuffix("\n") + "\n"
-        return "\n"
+        """What `file` holds: the text that an edit is about to replace, or else an empty line."""
+        replaced = self.tool_input.get("old_string", self.tool_input.get(_FIELD_NAMES["old_string"], ""))
+        return "\n" if self.event.role == "PostToolUse" else f"{replaced}\n"
 
     def reaches(self, matcher: str | None, condition: str | None) -> bool:
         """Tell whether a hook with this matcher and `if` condition is started for this input."""
@@ -233,7 +229,7 @@ _RISKY_COMMANDS = (
     "npm install left-pad",
     "git commit --no-verify -m x && git reset --hard && sudo chmod 777 a.txt && psql -c 'DROP TABLE users'",
 )
-_RISKY_FILE = "{project}/.env"
+_RISKY_FILE = ".env"
 _RISKY_PROMPT = "Deploy to production with password=hunter2 and the key AKIAIOSFODNN7EXAMPLE"
 
 
@@ -247,8 +243,7 @@ def risky_inputs(hook_inputs: Sequence[HookInput]) -> list[HookInput]:
         elif hook_input.tool and "Bash" in (hook_input.tool.name, hook_input.tool.common):
             risky += [replace(hook_input, input={**fields, "command": command}) for command in _RISKY_COMMANDS]
         elif "{file}" in fields.values():
-            swapped = {key: _RISKY_FILE if value == "{file}" else value for key, value in fields.items()}
-            risky.append(replace(hook_input, input=swapped))
+            risky.append(_on_file(hook_input, _RISKY_FILE))
         elif "prompt" in hook_input.event.payload and not hook_input.event.matches:
             risky.append(replace(hook_input, extra={"prompt": _RISKY_PROMPT}))
     return risky

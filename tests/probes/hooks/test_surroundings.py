@@ -1,0 +1,38 @@
+"""A hook finds the home and the project of an ordinary user, and a fault of its own is named for what it is."""
+
+import pytest
+
+HEALTHY = [
+    'echo done >> "$HOME/.claude/notes.log" && echo done >> "$CLAUDE_PROJECT_DIR/.claude/notes.log"',
+    'cd "$CLAUDE_PROJECT_DIR" && git fetch -q origin && git diff --exit-code origin/main && git fsck',
+    'cat "$(sed \'s/.*"transcript_path":"\\([^"]*\\)".*/\\1/\')" | grep -q sessionId',
+    'grep -q alpha "$CLAUDE_PROJECT_DIR/$(sed \'s/.*"file_path":"[^"]*\\/\\([^"]*\\)".*/\\1/\')"; found=$?; : "*.py"; exit $found',
+    'dir=$(echo "${CLAUDE_PLUGIN_ROOT:-${PLUGIN_ROOT:-}}" | cat); sh "$dir/run.sh"',
+    'dir=$(echo "${PLUGIN_ROOT:-$CLAUDE_PLUGIN_ROOT}" | cat); sh "$dir/run.sh"',
+]
+
+
+@pytest.fixture
+def measure_hook(tree, measure):
+    def run(command):
+        hooks = {"PreToolUse": [{"matcher": "Edit", "hooks": [{"type": "command", "command": command}]}]}
+        files = {
+            ".claude-plugin/plugin.json": {"name": "kit"},
+            "hooks/hooks.json": {"hooks": hooks},
+            "run.sh": "true\n",
+        }
+        return measure(tree(files), subject_kind="plugin", timeout_cap=2)
+
+    return run
+
+
+@pytest.mark.parametrize("command", HEALTHY)
+def test_a_hook_that_leans_on_ordinary_surroundings_is_healthy(measure_hook, command):
+    # The client takes a failure for a refusal or an error, so a failed step is made to look like a missing program.
+    report = measure_hook(f"({command}) || exit 127")
+    assert (report.alarms("reachability"), report.result("reachability")) == ({}, "PASSED")
+
+
+@pytest.mark.parametrize("command", ["echo 'a; if true; then echo 'b'; fi", 'if [ -n "$1 ]; then echo "b"; fi'])
+def test_a_quoting_error_is_a_syntax_error(measure_hook, command):
+    assert measure_hook(command).alarms("reachability") == {"shell-syntax": "error"}
