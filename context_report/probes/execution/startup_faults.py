@@ -164,6 +164,8 @@ def _start_at_root(tried: TriedCommand, script: Script) -> str:
 def _absent(installation: Installation, tried: TriedCommand, launch: Launch, script: Script) -> RunProblem | None:
     """Say why a script is not among the artifact's files, unless the sandbox has it after all."""
     name = _shown_name(script)
+    if launch.optional and script.relative and not script.namesake and "/" not in posixpath.normpath(script.written):
+        return None  # A program that only some projects have, as `./gradlew` is. If it is reached, the run shows that.
     if UNKNOWN in script.written or "*" in script.written:
         variables = location_variables(tried.unset)
         if variables and not launch.within and script.written.startswith(UNKNOWN):

@@ -33,6 +33,12 @@ def test_a_hook_that_leans_on_ordinary_surroundings_is_healthy(measure_hook, com
     assert (report.alarms("reachability"), report.result("reachability")) == ({}, "PASSED")
 
 
+def test_a_program_that_only_some_projects_have_is_not_missed(tree, measure):
+    handler = {"type": "command", "command": "if [ -f build.gradle ]; then ./gradlew build; fi"}
+    folder = tree({".claude/settings.json": {"hooks": {"Stop": [{"hooks": [handler]}]}}})
+    assert measure(folder / ".claude/settings.json", subject_kind="hook").alarms("reachability") == {}
+
+
 @pytest.mark.parametrize("command", ["echo 'a; if true; then echo 'b'; fi", 'if [ -n "$1 ]; then echo "b"; fi'])
 def test_a_quoting_error_is_a_syntax_error(measure_hook, command):
     assert measure_hook(command).alarms("reachability") == {"shell-syntax": "error"}
