@@ -471,7 +471,7 @@ class FindingId(StrEnum):
     SCRIPT_NOT_EXECUTABLE = (
         "script-not-executable",
         Topic.STARTUP,
-        ("error",),
+        ("error", "warning"),
         "A script or program lacks its execute bit.",
         "Run `chmod +x` on it and commit the mode.",
     )

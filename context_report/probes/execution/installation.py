@@ -30,6 +30,7 @@ from context_report.sandbox import Command, Run, Sandbox, SandboxError
 WORKING_DIRECTORIES = ("root", "nested", "parent", "outside")
 
 _SESSION = "00000000-0000-4000-8000-000000000000"
+_WORKTREE = "{worktree}"
 _MOST_SCRIPT_BYTES = 1 << 20
 
 
@@ -76,6 +77,7 @@ class Installation:
             "file": f"{project}/{SAMPLE_FILE}",
             "transcript": f"{home}/{fill_text(profile.surroundings.transcript, names)}",
             "session": _SESSION,
+            "worktree": f"{self.base}/work/worktrees/demo",
         }
         self._has_program: dict[str, bool] = {}
         self._write_files()
@@ -156,8 +158,11 @@ class Installation:
         return self.sandbox.run(self.command(hook, hook_input, where))
 
     def prepare(self, hook_input: HookInput) -> None:
-        """Make a fresh copy, with the file that the input is about."""
+        """Make a fresh copy, with the file or the worktree that the input is about."""
         self.sandbox.reset()
+        if _WORKTREE in hook_input.event.payload.values():
+            add = ("git", "worktree", "add", "--detach", fill_text(_WORKTREE, self.places))
+            self.sandbox.run(Command(add, self.places["project"]))
         path = f"{self.places['project']}/{hook_input.file}"
         if hook_input.file and not os.path.lexists(self._seeded(path)):
             with suppress(SandboxError):  # The artifact may have a file where a folder would be needed.

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 
 from context_report._util.text import short
-from context_report.artifacts.components import PLUGIN, PROJECT, Launch, Script
+from context_report.artifacts.components import PLUGIN, PROJECT, Artifact, Launch, Script
 from context_report.artifacts.launched_programs import SHELLS
 from context_report.artifacts.shell import UNKNOWN
 from context_report.probes.execution.installation import Installation
@@ -122,6 +122,9 @@ def _unstartable(
     if launch.direct and not (script.executable or client_sets_mode or hook_sets_mode):
         cause = f"{path} is not executable, so it never starts."
         fix = f"Run `chmod +x {path}` and commit the mode (`git update-index --chmod=+x`)."
+        if _is_template(installation.artifact):
+            cause = f"{path} is not executable, so it starts only if whoever copies it into a project makes it so."
+            return tried.missing(FindingId.SCRIPT_NOT_EXECUTABLE, cause, fix)
         return tried.broken(FindingId.SCRIPT_NOT_EXECUTABLE, cause, fix, Place(path))
     in_shell = posixpath.basename(interpreter if launch.direct else launch.program) in SHELLS
     crlf_in_shebang = launch.direct and bool(interpreter) and script.first_line.endswith(b"\r")
@@ -132,6 +135,14 @@ def _unstartable(
     if launch.direct:
         return _shebang_fault(installation, tried, script, run)
     return None
+
+
+def _is_template(artifact: Artifact) -> bool:
+    """Tell whether the subject is a loose file whose scripts must first be copied to another folder of a project."""
+    source = artifact.source
+    if source.is_folder or source.is_placed or artifact.in_plugin or artifact.mount == PROJECT:
+        return False
+    return not source.given_folder.match(posixpath.relpath(artifact.mount, PROJECT))
 
 
 def _shebang_fault(installation: Installation, tried: TriedCommand, script: Script, run: Run) -> RunProblem | None:

@@ -21,7 +21,7 @@ MOST_FILES = 20
 # What an interpreter, a package manager or git keeps for itself whenever it is used, and the plugin's own data.
 _NO_NEWS = re.compile(
     r"(^|/)(__pycache__|\.(mypy|ruff|pytest)_cache|node_modules/\.cache)/|\.pyc$"
-    r"|^(\.plugin-data/|\.git/(objects/|index$))"
+    r"|^(\.plugin-data/|\.git/(objects/|worktrees/|index$))"
     r"|^~/(\.npm|\.bun/install/cache|\.config/go/telemetry|\.cache/(uv|pip|go-build|deno|node[\w-]*))/"
 )
 _INSTALLED_PACKAGES = re.compile(r"((?:^|/)(?:node_modules|\.?venv|site-packages)/).*", re.DOTALL)

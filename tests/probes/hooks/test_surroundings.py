@@ -39,6 +39,21 @@ def test_a_program_that_only_some_projects_have_is_not_missed(tree, measure):
     assert measure(folder / ".claude/settings.json", subject_kind="hook").alarms("reachability") == {}
 
 
+def test_the_worktree_that_is_removed_is_one(tree, measure):
+    command = """git worktree remove "$(sed 's/.*"worktree_path":"\\([^"]*\\)".*/\\1/')" || exit 127"""
+    handler = {"type": "command", "command": f'cd "$CLAUDE_PROJECT_DIR"; {command}'}
+    folder = tree({".claude/settings.json": {"hooks": {"WorktreeRemove": [{"hooks": [handler]}]}}})
+    assert measure(folder / ".claude/settings.json", subject_kind="hook").alarms("reachability") == {}
+
+
+def test_a_templates_script_may_get_its_mode_from_an_installer(tree, measure):
+    handler = {"type": "command", "command": '"$CLAUDE_PROJECT_DIR"/.claude/hooks/log.sh'}
+    folder = tree({"log.json": {"hooks": {"Stop": [{"hooks": [handler]}]}}, "log.sh": "#!/bin/sh\n"})
+    (folder / "log.sh").chmod(0o644)
+    report = measure(folder / "log.json", subject_kind="hook")
+    assert report.alarms("reachability") == {"script-not-executable": "warning"}
+
+
 @pytest.mark.parametrize("command", ["echo 'a; if true; then echo 'b'; fi", 'if [ -n "$1 ]; then echo "b"; fi'])
 def test_a_quoting_error_is_a_syntax_error(measure_hook, command):
     assert measure_hook(command).alarms("reachability") == {"shell-syntax": "error"}
