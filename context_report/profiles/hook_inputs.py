@@ -51,12 +51,6 @@ class HookInput:
             return self.input
         return self.tool.input if self.tool else {}
 
-    @property
-    def file_text(self) -> str:
-        """What `file` holds: the text that an edit is about to replace, or else an empty line."""
-        replaced = self.tool_input.get("old_string", self.tool_input.get(_FIELD_NAMES["old_string"], ""))
-        return "\n" if self.event.role == "PostToolUse" else f"{replaced}\n"
-
     def reaches(self, matcher: str | None, condition: str | None) -> bool:
         """Tell whether a hook with this matcher and `if` condition is started for this input."""
         names = [self.value]
@@ -163,7 +157,9 @@ def _on_file(hook_input: HookInput, name: str) -> HookInput:
     fields = {
         key: f"{{project}}/{name}" if value == "{file}" else value for key, value in hook_input.tool_input.items()
     }
-    return replace(hook_input, input=fields, file=name)
+    replaced = fields.get("old_string", fields.get(_FIELD_NAMES["old_string"], ""))
+    is_done = hook_input.event.role == "PostToolUse"
+    return replace(hook_input, input=fields, file=name, file_text="\n" if is_done else f"{replaced}\n")
 
 
 def on_source_files(hook_input: HookInput, text: str) -> list[HookInput]:

@@ -6,7 +6,7 @@ HEALTHY = [
     'echo done >> "$HOME/.claude/notes.log" && echo done >> "$CLAUDE_PROJECT_DIR/.claude/notes.log"',
     'cd "$CLAUDE_PROJECT_DIR" && git fetch -q origin && git diff --exit-code origin/main && git fsck',
     'cat "$(sed \'s/.*"transcript_path":"\\([^"]*\\)".*/\\1/\')" | grep -q sessionId',
-    'grep -q alpha "$CLAUDE_PROJECT_DIR/$(sed \'s/.*"file_path":"[^"]*\\/\\([^"]*\\)".*/\\1/\')"; found=$?; : "*.py"; exit $found',
+    ': "*.py"; grep -q alpha "$(sed \'s/.*"file_path":"\\([^"]*\\)".*/\\1/\')"',
     'dir=$(echo "${CLAUDE_PLUGIN_ROOT:-${PLUGIN_ROOT:-}}" | cat); sh "$dir/run.sh"',
     'dir=$(echo "${PLUGIN_ROOT:-$CLAUDE_PLUGIN_ROOT}" | cat); sh "$dir/run.sh"',
 ]
