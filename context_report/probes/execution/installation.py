@@ -89,14 +89,14 @@ class Installation:
         if self.profile.hooks.sets_exec_bit:
             direct = [launch for launch in launches if launch.direct and not launch.within]
             made_executable = {launch.script.path for launch in direct if launch.script}
-        copy_artifact(self.artifact, self._seeded(self.installed(".")), self._seeded(self.base), made_executable)
+        copy_artifact(self.artifact, self.seeded(self.installed(".")), self.seeded(self.base), made_executable)
         places = self.places
         folders = (*self.folders.values(), places["data"], places["plugin"], f"{places['project']}/.plugin-data")
-        make_folders(self._seeded(folder) for folder in folders)
+        make_folders(self.seeded(folder) for folder in folders)
         surroundings, origin = self.profile.surroundings, f"{self.base}/remotes/project.git"
-        write_sample_project(self._seeded(places["project"]), surroundings, self._seeded(origin), origin)
-        write_sample_home(self._seeded(places["home"]), surroundings)
-        write_transcript(self._seeded(places["transcript"]), surroundings, places)
+        write_sample_project(self.seeded(places["project"]), surroundings, self.seeded(origin), origin)
+        write_sample_home(self.seeded(places["home"]), surroundings)
+        write_transcript(self.seeded(places["transcript"]), surroundings, places)
 
     def expand_placeholders(self, text: str) -> str:
         """Replace the placeholders for the plugin and the project in `text` by their folders here."""
@@ -164,7 +164,7 @@ class Installation:
             add = ("git", "worktree", "add", "--detach", fill_text(_WORKTREE, self.places))
             self.sandbox.run(Command(add, self.places["project"]))
         path = f"{self.places['project']}/{hook_input.file}"
-        if hook_input.file and not os.path.lexists(self._seeded(path)):
+        if hook_input.file and not os.path.lexists(self.seeded(path)):
             with suppress(SandboxError):  # The artifact may have a file where a folder would be needed.
                 self.sandbox.write(path, hook_input.file_text.encode())
 
@@ -223,5 +223,6 @@ class Installation:
         pages = (entry.path for entry in source.tree.entries if entry.sha256 and entry.path.endswith((".md", ".txt")))
         return next((page for page in pages if wanted in source.read(page, head=_MOST_SCRIPT_BYTES)), None)
 
-    def _seeded(self, path: str) -> Path:
+    def seeded(self, path: str) -> Path:
+        """Return the file on this machine from which a path in the sandbox is copied."""
         return self.sandbox.seed / posixpath.relpath(path, self.sandbox.root)

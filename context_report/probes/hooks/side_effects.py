@@ -11,7 +11,7 @@ from context_report.probes.execution.installation import Installation
 from context_report.probes.hooks.sensitive_files import role_of
 from context_report.profiles.hook_inputs import HookInput
 from context_report.profiles.normalize import normalize
-from context_report.sandbox import Run
+from context_report.sandbox import Command, Run
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Finding
 from context_report.statement.values import FileEffect, FileRole, SideEffects
@@ -25,6 +25,7 @@ _NO_NEWS = re.compile(
     r"|^~/(\.npm|\.bun/install/cache|\.config/go/telemetry|\.cache/(uv|pip|go-build|deno|node[\w-]*))/"
 )
 _INSTALLED_PACKAGES = re.compile(r"((?:^|/)(?:node_modules|\.?venv|site-packages)/).*", re.DOTALL)
+_TRACKING = re.compile(r'^(?:\[branch ".*"\]|\t(?:remote|merge) = .*)\n', re.MULTILINE)
 _DATE_NAME = r"Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _VARYING = re.compile(rf"(?<![^\W_])(?:(?i:{_UUID}|[0-9a-f]{{6,}})|{_DATE_NAME})(?![^\W_])|\d+")
@@ -110,11 +111,20 @@ def _files_touched(installation: Installation) -> set[FileEffect]:
         if _NO_NEWS.search(prefix + changed.path.removeprefix(folder)):
             continue
         role = role_of(installation.profile, path, in_home=bool(prefix))
+        if not prefix and path == ".git/config" and _only_tracks_branches(installation, changed.path):
+            role = "other"
         name = installation.redacted(path).encode(errors="replace").decode()
         if changed.change == "created":
             name = _WILDCARDS.sub("*", _VARYING.sub("*", normalize(name)))
         files.add(FileEffect(path=short(prefix + name, 200), change=changed.change, role=role))
     return files
+
+
+def _only_tracks_branches(installation: Installation, config: str) -> bool:
+    """Tell whether a git configuration changed only in its branches, as it does when git makes or pushes one."""
+    now = installation.sandbox.run(Command(("cat", config), installation.sandbox.root)).stdout
+    before = installation.seeded(config).read_text(encoding="utf-8")
+    return _TRACKING.sub("", now) == _TRACKING.sub("", before)
 
 
 def _without_random_names(path: str, again: Collection[str]) -> str:

@@ -33,6 +33,11 @@ def test_a_hook_that_leans_on_ordinary_surroundings_is_healthy(measure_hook, com
     assert (report.alarms("reachability"), report.result("reachability")) == ({}, "PASSED")
 
 
+@pytest.mark.parametrize(("command", "warns"), [("git branch -q new origin/main", False), ("git config a.b c", True)])
+def test_tracking_a_branch_is_no_edit_of_gits_configuration(measure_hook, command, warns):
+    assert ("edits-configuration" in measure_hook(f'cd "$CLAUDE_PROJECT_DIR"; {command}').alarms()) == warns
+
+
 def test_a_program_that_only_some_projects_have_is_not_missed(tree, measure):
     handler = {"type": "command", "command": "if [ -f build.gradle ]; then ./gradlew build; fi"}
     folder = tree({".claude/settings.json": {"hooks": {"Stop": [{"hooks": [handler]}]}}})
