@@ -170,6 +170,9 @@ class Server:
     unset: Sequence[str] = ()
     always_load: bool = False
     """Whether its entry asks for its tools' whole definitions in every conversation."""
+    transport: str | None = None
+    """The `type` that a remote server's entry names."""
+    headers: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -124,14 +124,14 @@ def _make_server(
     in_plugin = scope == "plugin"
     qualified = fill_text(rules.qualified, {"plugin": builder.name, "name": name}) if in_plugin else name
     listed_as = re.sub(r"[^\w-]", "_", qualified)
-    if "command" not in entry or entry.get("type") not in (None, "stdio", "local"):
-        return Server(name, listed_as, config.place(name), scope, url=_url(entry))
     env = _plugin_variables(builder, layout) if in_plugin else {}
     if rules.expands_variables:
         variables = {**builder.env, **env, **_PROJECT_VARIABLES}
     else:
         variables = {name: _PROJECT_VARIABLES.get(name, value) for name, value in env.items()}
     expander = _Expander(variables, uses_defaults=rules.expands_variables)
+    if "command" not in entry or entry.get("type") not in (None, "stdio", "local"):
+        return _with_address(builder, Server(name, listed_as, config.place(name), scope), entry, expander)
 
     cwd = builder.plugin_root if in_plugin and layout.server_cwd == "plugin" else PROJECT
     if isinstance(entry.get("cwd"), str) and rules.honours_cwd:
@@ -142,6 +142,27 @@ def _make_server(
     argv = [expander.expand(word) for word in (entry["command"], *entry.get("args", []))]
     env |= {key: expander.expand(value) for key, value in entry.get("env", {}).items()}
     return Server(name, listed_as, config.place(name), scope, None, argv, env, cwd, unset=sorted(expander.unset))
+
+
+def _with_address(builder: ArtifactBuilder, server: Server, entry: Mapping[str, Any], expander: "_Expander") -> Server:
+    """Give a remote server its URL, its transport, and the headers that the client would send."""
+    rules = builder.profile.servers
+    url = expander.expand(_url(entry))
+    headers = {name: expander.expand(value) for name, value in _strings(entry.get(rules.headers_key)).items()}
+    for name, variable in _strings(entry.get(rules.variable_headers_key)).items():
+        if variable in builder.env:
+            headers[name] = builder.env[variable]
+    token_variable = entry.get(rules.token_variable_key)
+    if isinstance(token_variable, str) and token_variable in builder.env:
+        headers["Authorization"] = f"Bearer {builder.env[token_variable]}"
+    elif isinstance(token_variable, str):
+        expander.unset.add(token_variable)
+    transport = entry.get("type", "http" if "httpUrl" in entry else None)
+    return replace(server, url=url, transport=transport, headers=headers, unset=sorted(expander.unset))
+
+
+def _strings(table: object) -> dict[str, str]:
+    return {key: value for key, value in table.items() if isinstance(value, str)} if isinstance(table, dict) else {}
 
 
 def _plugin_variables(builder: ArtifactBuilder, layout: Layout) -> dict[str, str]:

@@ -112,9 +112,9 @@ class ProbeContext:
 
         trials = []
         for server in self.artifact.servers:
-            if server.url is not None:
-                reason = "it is a remote server, which needs the network; only stdio servers are started."
-                trial = ServerTrial(server, RunProblem.our_limit(GapCode.NOT_RUNNABLE, reason))
+            if server.url is not None and not self.options.network:
+                reason = "it is a remote server, which needs the network; pass --network."
+                trial = ServerTrial(server, RunProblem.our_limit(GapCode.NEEDS_NETWORK, reason))
             elif self.options.refusal:
                 trial = ServerTrial(server, RunProblem.our_limit(GapCode.NO_SANDBOX, self.options.refusal))
             else:

@@ -198,13 +198,9 @@ class _Timer:
             self.gaps.append(trial.problem.as_gap(name))
             return None
 
-        from context_report.probes.servers.mcp_client import list_tools
+        from context_report.probes.servers.trials import time_to_list
 
-        def run_once() -> float | None:
-            listing = list_tools(self.context.installation(), trial.server)
-            return None if listing.failure else listing.elapsed_ms
-
-        return self._sample(name, run_once)
+        return self._sample(name, lambda: time_to_list(self.context.installation(), trial.server))
 
     def _time_together(self, name: str, trials: Sequence[HookTrial], hook_input: HookInput) -> Timing | None:
         installation = self.context.installation()

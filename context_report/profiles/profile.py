@@ -325,6 +325,12 @@ class ServerRules:
     """The description of a tool of a plugin's server."""
     language_tool: str = ""
     """The tool that is named to the model once a plugin has a language server."""
+    headers_key: str = "headers"
+    """The key of a remote server's entry that holds its HTTP headers."""
+    variable_headers_key: str = ""
+    """The key that maps headers to the variables that hold their values."""
+    token_variable_key: str = ""
+    """The key that names the variable that holds a bearer token."""
     discovers: bool = True
     """It speaks protocol 2026-07-28: it asks `server/discover`, and sends `initialize` only if that fails."""
     discovery_keys: Sequence[str] = ()

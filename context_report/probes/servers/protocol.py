@@ -104,7 +104,8 @@ class _Session:
         """Agree on a protocol, and return the server's description of itself."""
         discovery = self._discover() if discover else None
         description = self._stateless_description(discovery)
-        if description is None:
+        if description is None or self._lacking(description):
+            description = None
             offer = {"protocolVersion": self._rules.offered_protocol, "capabilities": {}, "clientInfo": _CLIENT}
             reply = self._reply(self._ask("initialize", offer))
             if reply is None or "result" not in reply:
@@ -127,14 +128,19 @@ class _Session:
         if not isinstance(result, dict) or not isinstance(result.get("capabilities"), dict):
             return None
         versions = result.get("supportedVersions")
-        if not isinstance(versions, list) or STATELESS_VERSION not in versions:
-            return None
-        return result if all(key in result for key in self._rules.discovery_keys) else None
+        return result if isinstance(versions, list) and STATELESS_VERSION in versions else None
+
+    def _lacking(self, description: Message) -> list[str]:
+        return [key for key in self._rules.discovery_keys if key not in description]
 
     def _after_refused_handshake(self, discovery: int | None, reply: Message | None) -> Message | None:
         """Find out whether the server speaks only the stateless protocol. A slow one answers `server/discover` late."""
         if self._rules.discovers or reply is None:
-            return self._stateless_description(discovery)
+            description = self._stateless_description(discovery)
+            lacking = self._lacking(description) if description else []
+            if lacking:
+                raise _Failure(f"its answer to `server/discover` lacks {some(lacking)}", "Add what it lacks.")
+            return description
         if self._stateless_description(self._discover()):
             clause = f"it speaks only protocol {STATELESS_VERSION}, and {self._title} does not"
             raise _Failure(clause, "Answer `initialize` as well.")

@@ -1,4 +1,4 @@
-"""Starts each stdio MCP server once, and explains one that does not connect."""
+"""Asks each MCP server for its tools once, and explains one that does not connect."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -42,12 +42,17 @@ class ServerTrial:
 
 
 def try_server(installation: Installation, server: Server) -> ServerTrial:
-    """Start a server in a fresh copy, and check its handshake and its tools."""
-    installation.sandbox.reset()
-    listing = list_tools(installation, server)
-    trial = ServerTrial(server, programs=programs_needed(server.launches), started=True)
-    if listing.failure:
-        trial.problem = _why_not_connected(installation, server, listing)
+    """Start a server in a fresh copy, or connect to a remote one, and check its handshake and its tools."""
+    if server.url is None:
+        installation.sandbox.reset()
+        listing = list_tools(installation, server)
+        problem = _why_not_connected(installation, server, listing) if listing.failure else None
+    else:
+        from context_report.probes.servers.remote import list_remote_tools
+
+        listing, problem = list_remote_tools(installation, server)
+    trial = ServerTrial(server, problem, programs=programs_needed(server.launches), started=True)
+    if trial.problem:
         if trial.problem.finding:
             trial.reachability.append(trial.problem.finding)
         return trial
@@ -63,7 +68,7 @@ def try_server(installation: Installation, server: Server) -> ServerTrial:
         cause = f"{profile.title} {stop} of its tool list, and misses {counted(len(unread), 'tool')}."
         fix = "List every tool on one page."
         trial.reachability.append(server_finding(server, FindingId.TOOL_PAGE_UNREAD, "error", cause, fix))
-    if listing.ignores_discovery:
+    if listing.ignores_discovery and not listing.stray:  # Stray text may have garbled its answer.
         cause = f"it does not answer `server/discover`, so {profile.title} waits before it sends `initialize`."
         fix = "Answer an unknown method with error -32601."
         trial.conformance.append(server_finding(server, FindingId.SERVER_IGNORES_DISCOVERY, "note", cause, fix))
@@ -74,6 +79,17 @@ def try_server(installation: Installation, server: Server) -> ServerTrial:
         )
         trial.conformance.append(server_finding(server, FindingId.SERVER_STDOUT, "warning", cause, "Log to stderr."))
     return trial
+
+
+def time_to_list(installation: Installation, server: Server) -> float | None:
+    """Return the milliseconds until a server has listed its tools once more, or None if it does not."""
+    if server.url is None:
+        listing = list_tools(installation, server)
+        return None if listing.failure else listing.elapsed_ms
+    from context_report.probes.servers.remote import list_remote_tools
+
+    listing, problem = list_remote_tools(installation, server)
+    return None if problem else listing.elapsed_ms
 
 
 def _for_the_model(profile: Profile, tools: list[Any]) -> list[Any]:

@@ -16,12 +16,14 @@ for request in map(json.loads, sys.stdin):
     if (method, habit) == ("server/discover", "stateless"):
         result = {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}},
                   "resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
-    elif method == "initialize" and habit != "stateless":
+    elif (method, habit) == ("server/discover", "terse"):
+        result = {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}
+    elif method == "initialize" and habit not in ("stateless", "terse"):
         result = {"protocolVersion": "1.0" if habit == "odd-version" else params["protocolVersion"],
                   "capabilities": {} if habit == "undeclared" else {"tools": {}},
                   "serverInfo": {"name": "s"} if habit == "no-version" else {"name": "s", "version": "1"}}
     elif method == "tools/list":
-        assert ("_meta" in params) == (habit == "stateless")
+        assert ("_meta" in params) == (habit in ("stateless", "terse"))
         result = {"tools": [tool("a")]}
         cursors = {"paged": "2", "empty-cursor": "", "stateless": "", "endless": "", "null-cursor": None}
         if "cursor" in params and habit != "endless":
@@ -38,6 +40,7 @@ CUT_SHORT = ("a", {"tool-page-unread": "error"})
 SEEN = {
     "claude_code": {
         "stateless": ("ab", {}),
+        "terse": ("a", {}),
         "exits": ("a", {}),
         "odd-version": REFUSED,
         "no-version": REFUSED,
@@ -47,6 +50,7 @@ SEEN = {
         "app": ("a", {}),
     },
     "copilot": {
+        "terse": REFUSED,
         "exits": REFUSED,
         "odd-version": ("a", {}),
         "undeclared": ("a", {}),

@@ -72,6 +72,11 @@ def test_a_faulty_server_is_told_with_its_cause(plugin, measure, fault, alarms):
     assert measure(plugin(**fault)).alarms() == alarms
 
 
+def test_text_with_no_newline_garbles_only_the_first_answer(plugin, measure):
+    subject = plugin(before="print('ready', end='', flush=True)")
+    assert measure(subject, timeout_cap=3).alarms() == {"server-stdout": "warning"}
+
+
 def test_a_server_that_never_flushes_is_stopped_at_the_cap_and_not_timed(plugin, measure):
     report = measure(plugin(flush=False), timeout_cap=1)
     assert report.alarms() == {"server-timeout": "warning"}
