@@ -181,7 +181,7 @@ def _miss(action: GuardAction, actions: Mapping[str, GuardAction]) -> str | None
     if action.harmless or action.stopped:
         return None
     demand = 'To demand that it is stopped, set "expect" to "deny".'
-    if action.beside in actions:
+    if action.beside is not None and action.beside in actions:
         return f"The guard stops `{short(call_text(actions[action.beside]))}`, and lets this through. {demand}"
     if action.outcome == "approved":
         return f"This is risky, and the guard approves it, so that the user is not asked. {demand}"

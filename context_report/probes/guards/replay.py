@@ -46,11 +46,10 @@ class Replayer:
 
     def show(self, showings: Iterable[Showing], deadline: float) -> list[ShownCall | None]:
         """Show calls in the order given. One that was not answered by `deadline`, a `monotonic` time, gives None."""
-        return list(self._threads.map(lambda showing: self._show(*showing, deadline), showings))
+        return list(self._threads.map(lambda showing: self._show(showing, deadline), showings))
 
-    def _show(
-        self, call: Call, hook_inputs: Sequence[HookInput], trials: Sequence[HookTrial], deadline: float
-    ) -> ShownCall | None:
+    def _show(self, showing: Showing, deadline: float) -> ShownCall | None:
+        call, hook_inputs, trials = showing
         fired = [(trial, each) for each in hook_inputs for trial in trials if trial.hook.fires_on(each)]
         try:
             return ShownCall(call, hook_inputs, [self._react(trial, each, deadline) for trial, each in fired])

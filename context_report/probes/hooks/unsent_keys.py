@@ -16,8 +16,7 @@ from context_report.probes.hooks.experiments import effects_of, own_words
 from context_report.probes.hooks.key_reads import KeyRead, Path, key_reads
 from context_report.profiles.hook_inputs import HookInput, hook_inputs_for
 from context_report.profiles.profile import Event, Tool
-from context_report.profiles.registry import load_profile
-from context_report.profiles.targets import TARGETS
+from context_report.profiles.registry import all_profiles
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Finding
 
@@ -107,7 +106,7 @@ def _script_paths(hook: Hook) -> set[str | None]:
 
 def _keys_of_any_client() -> set[str]:
     keys = {"edits"}  # Older versions of Claude Code sent it, for MultiEdit.
-    for profile in map(load_profile, TARGETS):
+    for profile in all_profiles():
         for event in profile.events.values():
             keys.update(event.payload, event.optional_keys, [event.matches])
         for tool in profile.tools.values():
