@@ -79,10 +79,22 @@ def read_manifest(builder: ArtifactBuilder, entry: Mapping[str, Any]) -> Manifes
         for path in layout.manifests:
             if path in present and (not layout.schema or _has_schema(source, path, layout.schema)):
                 foreign = path.startswith(".claude-plugin/") and layout.manifests[0] != path
-                return Manifest(layout, _read_and_check(builder, path), native=not foreign)
+                config = _read_and_check(builder, path)
+                builder.name = _outranking_name(source, profile) or builder.name
+                return Manifest(layout, config, native=not foreign)
     layout = default_layout(profile)
     _report_no_manifest(builder, layout.manifests[0], present, has_entry=bool(entry))
     return Manifest(layout, Config(layout.manifests[0], {}), native=not present)
+
+
+def _outranking_name(source: Source, profile: Profile) -> str | None:
+    """Return the name in a manifest that names the plugin whichever layout applies, or None if there is none."""
+    for layout in profile.layouts:
+        for path in layout.manifests if layout.gives_name else ():
+            name = peek_json(source, path).get("name")
+            if isinstance(name, str) and (not layout.schema or _has_schema(source, path, layout.schema)):
+                return name[:_LONGEST_NAME]
+    return None
 
 
 def default_layout(profile: Profile) -> Layout:

@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from context_report.artifacts.builder import ArtifactBuilder
-from context_report.artifacts.components import PLUGIN, PROJECT, Artifact
+from context_report.artifacts.components import PLUGIN, PROJECT, Artifact, TextComponent
 from context_report.artifacts.frontmatter import parse_frontmatter
 from context_report.artifacts.manifest import all_manifest_paths
 from context_report.artifacts.plugin import PARTS
-from context_report.artifacts.project_locations import fits, project_patterns
+from context_report.artifacts.project_locations import everyones_patterns, fits, project_patterns
 from context_report.artifacts.sample_project import copy_artifact
 from context_report.artifacts.source import join
 from context_report.clients.drivers import DRIVERS
@@ -40,10 +40,10 @@ def package_of(
 
     `entry` is its entry in a marketplace. A `time_limit`, in seconds, replaces the timeout of each of its hooks.
     """
-    installer = _Installer(artifact, profile, time_limit)
     in_plugin = artifact.in_plugin and artifact.kind != "instruction-file"
     has_manifest = any(artifact.source.exists(path) for layout in profile.layouts for path in layout.manifests)
     needs_entry = any(part in entry for part in PARTS) or (profile.plugins.manifest_required and not has_manifest)
+    installer = _Installer(artifact, profile, time_limit, needs_entry and bool(entry.get("atRoot")))
     commands = [key_of(hook.command_line) for hook in artifact.hooks if hook.type == "command"]
     return Package(
         artifact.name,
@@ -54,6 +54,25 @@ def package_of(
         artifact.env,
         installer.instructions_home()[1],
     )
+
+
+def is_put_in_place(artifact: Artifact, profile: Profile, component: TextComponent) -> bool:
+    """Return whether a part is installed where its author put it or the client reads it, so that its absence tells.
+
+    That is not so for a loose file which the profile rejects, nor for one whose place another file has taken.
+    """
+    if artifact.kind == "plugin" or component.kind == "import":
+        return True
+    if not component.loads:
+        kind = "instruction-file" if component.kind == "instructions" else component.kind
+        location = artifact.source.location_of(component.place.path) or component.place.path
+        return artifact.source.is_placed or fits(location, everyones_patterns(kind, profile))
+    own = profile.instructions.files
+    if component.kind != "instructions" or fits(component.place.path, own):
+        return True
+    home = _usual_home(artifact, component, own)
+    rivals = [each for each in _instruction_files(artifact) if _usual_home(artifact, each, own) == home]
+    return rivals[0] is component
 
 
 def collide(packages: Iterable[Package]) -> bool:
@@ -116,6 +135,8 @@ class _Installer:
     artifact: Artifact
     profile: Profile
     time_limit: float | None
+    holds_marketplace: bool
+    """Whether the plugin is installed from a marketplace whose folder is its own."""
 
     def fill_plugin(self, folder: Path, _: Callable[[str], str]) -> None:
         """Copy the artifact into a plugin's folder."""
@@ -123,6 +144,8 @@ class _Installer:
         mount = self._copy(folder, artifact.mount.removeprefix(PLUGIN))
         if artifact.kind == "plugin":
             self._configure(folder)
+            if self.holds_marketplace:
+                _remove_marketplaces(folder, self.profile)
             return
         # A single file that refers to a plugin's root is wrapped in the smallest plugin that the client accepts.
         layout = next(layout for layout in self.profile.layouts if not layout.schema)
@@ -178,7 +201,7 @@ class _Installer:
         location = source.location or source.name
         if fits(location, own) or not any(component.loads for component in self.artifact.prose[:1]):
             return location, "."
-        home, folder = _usual_home(source.name, own), posixpath.dirname(location) or "."
+        home, folder = _usual_home(self.artifact, self.artifact.prose[0], own), posixpath.dirname(location) or "."
         return (home, ".") if "/" in home else (join(folder, home), folder)
 
     def _place_loose_instructions(self, project: Path, mount: Path) -> None:
@@ -186,10 +209,11 @@ class _Installer:
         if not self.artifact.source.is_folder:
             return
         for component in self.artifact.prose:
-            file, path = mount / component.place.path, component.place.path
-            is_loaded = component.kind == "instructions" and component.status in ("loaded", "cut")
-            if is_loaded and not _is_discovered(file, project, own):
-                home = project / _usual_home(posixpath.basename(path), own)
+            file = mount / component.place.path
+            is_nested = component.status == "conditional" and file.name in own
+            is_loose = component.kind == "instructions" and component.loads and not is_nested
+            if is_loose and not _is_discovered(file, project, own):
+                home = project / _usual_home(self.artifact, component, own)
                 if not home.exists():
                     _move(file, home)
 
@@ -292,12 +316,33 @@ class _Installer:
                 _move(file, home / file.name)
 
 
-def _usual_home(name: str, patterns: Sequence[str]) -> str:
-    """Return where a user would put an instruction file of this name, given the patterns that the client reads."""
+def _remove_marketplaces(folder: Path, profile: Profile) -> None:
+    """Remove from a plugin's copy the marketplace files that the client would read in place of the one we write."""
+    for path in profile.plugins.marketplaces:
+        file = folder / path
+        if file.parent.resolve().is_relative_to(folder.resolve()) and file.is_file():
+            file.unlink()
+
+
+def _usual_home(artifact: Artifact, component: TextComponent, patterns: Sequence[str]) -> str:
+    """Return where a user would put an instruction file, given the patterns that the client reads.
+
+    A file with no name that the client knows takes the place of its main one. It becomes a rule, if the client has
+    rules, when it is one of several or is only for some paths.
+    """
+    name = posixpath.basename(component.place.path)
     for pattern in patterns:
         if not pattern.endswith("/*.md") and fnmatchcase(name, posixpath.basename(pattern)):
             return join(posixpath.dirname(pattern).removesuffix("/**"), name)
+    is_rule = component.status == "conditional" or len(_instruction_files(artifact)) > 1
+    for pattern in patterns:
+        if is_rule and "/**/*" in pattern:
+            return pattern.replace("**/*", posixpath.splitext(name)[0])
     return patterns[0]
+
+
+def _instruction_files(artifact: Artifact) -> list[TextComponent]:
+    return [component for component in artifact.prose if component.kind == "instructions" and component.loads]
 
 
 def _is_discovered(file: Path, project: Path, patterns: Sequence[str]) -> bool:

@@ -180,7 +180,9 @@ def _letters_of_each(lines: Iterable[str]) -> list[str]:
 def body_arrived(component: TextComponent, texts: Iterable[str]) -> bool | None:
     """Return whether the first and last lines of a body are among the texts, or None if it is all templates."""
     plain = [
-        line for line in markdown.without_comments(component.on_demand).split("\n") if not re.search(r"[$!@]", line)
+        line
+        for line in markdown.without_comments(component.on_demand).split("\n")
+        if not re.search(r"[$!@]|\{\{", line)
     ]
     lines = _letters_of_each(plain)
     if not lines:

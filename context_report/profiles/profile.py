@@ -26,6 +26,8 @@ class Layout:
     """The manifest keys that name parts, and what each does to the default."""
     schema: str = ""
     """Text that the manifest's `$schema` must hold for this layout to apply."""
+    gives_name: bool = False
+    """Whether its manifest names the plugin even when an earlier layout is the one that applies."""
     server_variables: Sequence[str] = ()
     server_cwd: Literal["project", "plugin"] = "project"
 

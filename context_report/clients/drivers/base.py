@@ -49,6 +49,8 @@ class Driver(ABC):
     """False if a hook that has it ask the user makes it wait for ever."""
     shows_approval: ClassVar[bool] = False
     """Whether, headless and with its ordinary permissions, it holds back a call that it would ask a user about."""
+    user_prefix: ClassVar[Mapping[str, str]] = {}
+    """For each kind of part that a user can call in a headless run, what goes before its name in the prompt."""
     aside_header: ClassVar[str] = ""
     """A header that marks the requests of subagents."""
     asides: ClassVar[str] = ""

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, ClassVar
 
 from context_report.clients.drivers.base import Driver
 from context_report.clients.home_layout import DUMMY_KEY, URL, HomeLayout
@@ -33,6 +33,7 @@ class ClaudeCode(Driver):
     after_events = ("PostToolUse", "PostToolUseFailure")
     permission_event = "PermissionRequest"
     shows_approval = True
+    user_prefix: ClassVar = {"skill": "/", "command": "/"}
     aside_header = "x-claude-code-agent-id"
     asides = r"(?m)^\?\? .*\n?|^The following MCP servers .* failed to(?s:.*?)^Treat this as a connection failure.*\n*"
     plugin_cache = ".claude/plugins/cache"

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from context_report.clients.drivers.base import Driver
 from context_report.clients.home_layout import DUMMY_KEY, URL, HomeLayout
@@ -34,6 +34,7 @@ class Codex(Driver):
     reading_tools = ("exec_command", "exec", "shell", "shell_command")
     after_events = ("PostToolUse",)
     permission_event = "PermissionRequest"
+    user_prefix: ClassVar = {"skill": "$", "command": "$"}
     plugin_cache = ".codex/plugins/cache"
 
     def launch(self, layout: HomeLayout, scenario: Scenario, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:

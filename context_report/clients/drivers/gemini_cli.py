@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from context_report.artifacts.frontmatter import parse_frontmatter
 from context_report.clients.drivers.base import Driver
@@ -20,6 +20,7 @@ class Gemini(Driver):
     package = "@google/gemini-cli"
     after_events = ("AfterTool",)
     survives_ask = False
+    user_prefix: ClassVar = {"command": "/"}
     asides = r"(?m)^[│ ]*[├└]───.*\n?"
 
     def launch(self, layout: HomeLayout, scenario: Scenario, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:

@@ -13,6 +13,7 @@ from context_report.clients.scenario import ControlError
 from context_report.probes.context import ProbeContext
 from context_report.probes.crashes import row_or_error
 from context_report.probes.faults import FAULTS
+from context_report.probes.live.conformance import corrected_conformance
 from context_report.probes.live.context_tokens import context_tokens
 from context_report.probes.live.decision import decision
 from context_report.probes.live.faults import fault
@@ -65,7 +66,7 @@ def live_rows(
         settled = spaced if with_space else spaced.without_space
         work = [(settled, row) for row in rows if row.attribute != "reachability"]
         seen |= _in_parallel(work, context.options.clients_at_once)
-    return seen
+    return seen | corrected_conformance(spaced, offline, seen["reachability"])
 
 
 def _confirmable(offline: Mapping[str, Row]) -> list[Row]:

@@ -1,5 +1,7 @@
 """Finds each skill, command, subagent and instruction file in what the client sent to the model."""
 
+from collections.abc import Sequence
+
 from context_report.artifacts.components import TextComponent
 from context_report.clients.request_diff import body_arrived, listing_status, text_status
 from context_report.clients.scenario import PROMPT, ClientRun, Step
@@ -24,19 +26,20 @@ def status_in(live: LiveSession, conversation: Conversation, context: ProbeConte
     return status
 
 
-def bodies_arrived(live: LiveSession) -> dict[str, bool | None]:
-    """Return, by the file of each listed skill and command, whether its body arrived once it was invoked."""
+def bodies_arrived(live: LiveSession, listed: Sequence[TextComponent]) -> dict[str, bool | None]:
+    """Return, by the file of each `listed` skill and command, whether its body arrived once it was invoked."""
     quiet = Step(muted=live.prompt_guards([live.context]))
-    return _invoked_by_tool(live, quiet) | _named_in_prompt(live, quiet)
+    return _invoked_by_tool(live, listed, quiet) | _named_in_prompt(live, listed, quiet)
 
 
-def _invoked_by_tool(live: LiveSession, quiet: Step) -> dict[str, bool | None]:
+def _invoked_by_tool(live: LiveSession, listed: Sequence[TextComponent], quiet: Step) -> dict[str, bool | None]:
     conversation = live.conversation()
     arrived = {}
     for number, text in enumerate(conversation.invoked, 1):
-        arrived[text.place.path] = _arrived(text, conversation.client_run, number)
+        if text in listed:
+            arrived[text.place.path] = _arrived(text, conversation.client_run, number)
     # They shared a conversation, and one skill can keep the model from calling the next.
-    doubtful = [text for text in conversation.invoked[1:] if arrived[text.place.path] is False]
+    doubtful = [text for text in conversation.invoked[1:] if arrived.get(text.place.path) is False]
     for text in doubtful[:_MOST_RETRIES]:
         call = live.client.driver.skill_call(text.listed_as)
         assert isinstance(call, Call)
@@ -47,10 +50,12 @@ def _invoked_by_tool(live: LiveSession, quiet: Step) -> dict[str, bool | None]:
     return arrived
 
 
-def _named_in_prompt(live: LiveSession, quiet: Step) -> dict[str, bool | None]:
+def _named_in_prompt(live: LiveSession, listed: Sequence[TextComponent], quiet: Step) -> dict[str, bool | None]:
     """Some clients have no tool for skills, and load those that the user's prompt names."""
     invoked = live.conversation().invoked
-    named = [text for text in live.listed_skills() if text not in invoked and text.listed_as.isascii()]
+    named = [
+        text for text in live.listed_skills() if text in listed and text not in invoked and text.listed_as.isascii()
+    ]
     if not named:
         return {}
     mentions = [str(live.client.driver.skill_call(text.listed_as)) for text in named]

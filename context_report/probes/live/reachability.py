@@ -1,18 +1,20 @@
 """The live `reachability` row: was each component in a request to the model, or seen to fire?"""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from context_report._util.text import short
 from context_report.artifacts.components import TextComponent
-from context_report.clients.installation import registered_commands
+from context_report.clients.installation import is_put_in_place, registered_commands
 from context_report.clients.scenario import HookRun
 from context_report.clients.scripted_runs import RefusedError
 from context_report.probes.execution.run_problems import RunProblem
 from context_report.probes.live.component_status import ARRIVES, bodies_arrived, status_in
 from context_report.probes.live.hook_runs import HookObservations, ObservedHook, observe_hooks
-from context_report.probes.live.rows import live_row, not_seen, overruled, with_unseen
+from context_report.probes.live.rows import live_row, not_seen, with_overruled, with_unseen
 from context_report.probes.live.session import LiveSession, command_key
+from context_report.probes.live.unloaded_servers import unloaded_servers
+from context_report.probes.live.user_calls import called_by_user, is_never_listed
 from context_report.probes.servers.trials import ServerTrial
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Finding, Gap, Place, worst_first
@@ -20,6 +22,8 @@ from context_report.statement.model import Row, result_of
 from context_report.statement.values import Component, Disagreement, ReachabilityValues
 
 _REPORT = "Run `context-report calibrate` to see whether the client has changed, and the client with its debug log on."
+_NOT_IN_FIRST_REQUEST = "it is not meant to be in the first request."
+_CUTS = (FindingId.DESCRIPTION_CUT, FindingId.INSTRUCTIONS_CUT)
 
 
 def reachability(live: LiveSession, offline: Row) -> Row:
@@ -34,6 +38,7 @@ def reachability(live: LiveSession, offline: Row) -> Row:
         correction.correct_texts()
         correction.correct_hooks(observations.hooks)
         correction.correct_servers()
+        correction.add_unexpected_servers()
         correction.add_unexpected_hooks(observations.hook_runs)
     any_seen = any(component.evidence == "client" for component in correction.components)
     if not any_seen and not correction.absence_confirmed:
@@ -43,7 +48,8 @@ def reachability(live: LiveSession, offline: Row) -> Row:
         result = "NotAvailable"
     values = replace(values, findings=worst_first(correction.findings), components=correction.components)
     corrected = replace(offline, result=result, values=values)
-    return live_row(correction.live, offline, corrected, correction.disagreements, correction.unseen)
+    row = live_row(correction.live, offline, corrected, correction.disagreements, correction.unseen)
+    return with_overruled(row, correction.overruled)
 
 
 def _offered_tools(live: LiveSession, trial: ServerTrial) -> list[str]:
@@ -72,6 +78,8 @@ class _Correction:
     components: list[Component]
     disagreements: list[Disagreement] = field(default_factory=list)
     unseen: list[Gap] = field(default_factory=list)
+    overruled: list[Finding] = field(default_factory=list)
+    """The offline findings against parts that the client was seen to use."""
     absence_confirmed: bool = False
     """Whether the client was asked about something that has no component, because it does not load."""
 
@@ -116,38 +124,70 @@ class _Correction:
     def correct_texts(self) -> None:
         """Correct the skills, commands, subagents and instruction files, which come first among the components."""
         live, texts = self.live, self.live.context.artifact.prose
-        arrived = bodies_arrived(live)
         statuses = [status_in(live, live.conversation(), live.context, text) for text in texts]
-        if any(status in ARRIVES for status in statuses) and self._nothing_expected():
+        listed = [text for text, status in zip(texts, statuses, strict=True) if status in ARRIVES]
+        unlisted = [text for text, status in zip(texts, statuses, strict=True) if status in (None, "absent")]
+        arrived = bodies_arrived(live, listed)
+        called = called_by_user(live, unlisted)
+        if listed and self._nothing_expected():
             self._overrule_read_errors()
         for number, (text, status) in enumerate(zip(texts, statuses, strict=True)):
-            component = self.components[number]
-            if status is None or (status == "absent" and text.status in ("conditional", "unread")):
-                self.unseen.append(not_seen(component.name, "it is not meant to be in the first request."))
-            elif status == "absent" and text.loads and live.conversation().addition.lost_tools:
-                reason = "the artifact takes tools away, and their listings with them."
-                self.unseen.append(not_seen(component.name, reason))
-            else:
-                component = _seen(component, self._text_status(text, status, component.name))
-                if status in ARRIVES and text.place.path in arrived:
-                    component = self._with_body(component, text, arrived[text.place.path])
-                self.components[number] = component
+            component, path = self.components[number], text.place.path
+            if called.get(path) is not None:
+                status = "unlisted" if called[path] else "absent"
+            excuse = self._excuse_for_text(text, status, called)
+            if excuse or status is None:
+                self.unseen.append(not_seen(component.name, excuse or _NOT_IN_FIRST_REQUEST))
+                continue
+            component = _seen(component, self._text_status(text, status, component.name))
+            if called.get(path):
+                component = replace(component, body_arrives=True)
+            elif path in arrived:
+                component = self._with_body(component, text, arrived[path])
+            self.components[number] = component
+        if not any(component.status in ("name-only", "cut") or not component.evidence for component in self._listed()):
+            self._overrule([each for each in self.findings if each.id == FindingId.LISTING_OVERFLOW])
+
+    def _listed(self) -> list[Component]:
+        """Return the components that share the client's budget for its listing."""
+        texts = self.live.context.artifact.prose
+        return [self.components[number] for number, text in enumerate(texts) if text.listing_size]
+
+    def _excuse_for_text(
+        self, text: TextComponent, status: str | None, called: Mapping[str, bool | None]
+    ) -> str | None:
+        """Say why a part's absence from the requests tells nothing, or return None if it is there or does tell."""
+        live = self.live
+        if status not in (None, "absent"):
+            return None
+        if text.place.path in called:
+            told = called[text.place.path] is not None
+            return None if told else "it is not listed for the model, and calling it as a user showed nothing."
+        if text.status in ("conditional", "unread") or is_never_listed(live.context, text):
+            return _NOT_IN_FIRST_REQUEST
+        if not is_put_in_place(live.context.artifact, live.context.profile, text):
+            return "it was not installed in any place where the client reads such a file."
+        if text.loads and live.conversation().addition.lost_tools:
+            return "the artifact takes tools away, and their listings with them."
+        return None
 
     def _text_status(self, text: TextComponent, status: str, name: str) -> str:
         """Return the status to report. Findings are added, or overruled, where it is not the profile's."""
         if status == "absent" and text.status == "other-client":
             return text.status
         if status == "absent":
-            explained = result_of(self.findings) == "FAILED" and not text.loads
-            if not explained and text.status != "shadowed":
+            if text.loads:
                 self._report_missing(f"The {text.kind} {name} is not in what it sends to the model", text.place)
             status = "dropped" if text.loads else text.status
         elif status != text.status:
-            self._overrule_read_errors(text.place.path)
+            if not text.loads:
+                self._overrule_read_errors(text.place.path)
             if status in ("cut", "name-only"):
                 how = "by name only" if status == "name-only" else "cut short"
                 message = f"{self.live.client_title} gives the model the {text.kind} {name} {how}."
                 self.findings.append(Finding(FindingId.CUT_IN_CLIENT, "warning", text.place, message, "Shorten it."))
+            elif status in ARRIVES:
+                self._overrule([each for each in self.findings if each.id in _CUTS and each.path == text.place.path])
         if status != text.status:
             self.disagreements.append(Disagreement(name, text.status, status))
         return status
@@ -183,8 +223,8 @@ class _Correction:
             fix = "Look for what differs there: the shell, its variables, or a stdin that is a socket, not a pipe."
             self.findings.append(Finding(FindingId.FAILS_IN_CLIENT, "error", hook.place, message, fix))
             return "broken"
-        failed_offline = offline_status == "broken" and trial.run is not None and bool(trial.run.exit_code)
-        if failed_offline and all(hook_run.exit == 0 for hook_run in observed.hook_runs):
+        failed_offline = trial.problem is not None and trial.run is not None and bool(trial.run.exit_code)
+        if failed_offline and all(hook_run.exit == 0 and not hook_run.muted for hook_run in observed.hook_runs):
             self._overrule_problem(trial.problem)
             return "runs"
         return offline_status
@@ -224,6 +264,19 @@ class _Correction:
             self._report_missing(f"It offers {len(tools)} of the {len(trial.tools)} tools of {name}", place)
         return component.status
 
+    def add_unexpected_servers(self) -> None:
+        """Add servers whose tools are offered although the profile says that they do not load."""
+        context, addition = self.live.context, self.live.conversation().addition
+        if "server" not in context.artifact.lost:
+            return
+        for path, servers in unloaded_servers(context.artifact, context.profile).items():
+            tools = {each.name: addition.tools_of(context.profile, each, context.artifact.servers) for each in servers}
+            for name in filter(tools.get, tools):
+                self.disagreements.append(Disagreement(short(name), "dropped", f"connects, {len(tools[name])} tools"))
+                self.components.append(_seen(Component(kind="server", name=short(name), path=path), "connects"))
+            if all(tools.values()):
+                self._overrule_read_errors(path)
+
     def add_unexpected_hooks(self, hook_runs: Sequence[HookRun]) -> None:
         """Add hooks that fired although the profile says that they do not load. Their silence is evidence too."""
         context = self.live.context
@@ -255,12 +308,14 @@ class _Correction:
         self.findings.append(Finding(FindingId.NOT_SEEN, "error", place, message, _REPORT))
 
     def _overrule_read_errors(self, path: str | None = None) -> None:
-        """Turn errors that were read from one file, or any, into notes. Warnings stay: they are of what is fragile."""
-        self._overrule([finding for finding in self.live.context.artifact.reachability if path in (None, finding.path)])
+        """Take back the errors that were read from one file, or any. Warnings stay: they are of what is fragile."""
+        read = self.live.context.artifact.reachability
+        self._overrule([finding for finding in read if finding.severity == "error" and path in (None, finding.path)])
 
     def _overrule_problem(self, problem: RunProblem | None) -> None:
         if problem and problem.finding:
             self._overrule([problem.finding])
 
     def _overrule(self, wrong: Sequence[Finding]) -> None:
-        self.findings = [overruled(finding) if finding in wrong else finding for finding in self.findings]
+        self.overruled += [finding for finding in self.findings if finding in wrong]
+        self.findings = [finding for finding in self.findings if finding not in wrong]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from context_report.clients.client import Client
 from context_report.probes.live.session import LiveSession
 from context_report.sandbox import choose_backend
-from context_report.statement.findings import Finding, Gap, GapCode, distinct_gaps
+from context_report.statement.findings import Finding, Gap, GapCode, distinct_gaps, worst_first
 from context_report.statement.model import Conditions, Row
 from context_report.statement.values import Disagreement, FaultValues, OfflineResult, TokenValues, Values
 
@@ -44,6 +44,14 @@ def with_unseen(row: Row, unseen: Iterable[Gap]) -> Row:
     if parts is None:
         return row
     return replace(row, values=replace(row.values, unseen=parts))
+
+
+def with_overruled(row: Row, findings: Sequence[Finding]) -> Row:
+    """Keep, in a live row's gist of the offline one, the findings that the client did not bear out."""
+    if not findings or row.values.offline is None:
+        return row
+    gist = replace(row.values.offline, findings=worst_first(findings))
+    return replace(row, values=replace(row.values, offline=gist))
 
 
 def overruled(finding: Finding) -> Finding:
