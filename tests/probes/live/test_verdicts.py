@@ -42,6 +42,16 @@ def test_a_part_that_a_wrong_profile_drops_is_overruled_and_offline_warnings_sta
     assert report.alarms("reachability") == {"description-cut": "warning"}
     assert values["disagreements"] == [{"part": "a", "profile": "dropped", "client": "listed"}]
     assert [each["status"] for each in values["components"]] == ["listed", "cut"]
+    assert [each["id"] for each in values["offline"]["findings"]] == ["byte-order-mark"]
+    assert (report.result("conformance"), report.values("conformance")["offline"]["result"]) == ("WARNED", "FAILED")
+
+
+def test_a_server_that_a_wrong_profile_rejects_is_overruled(live, plugin, wrong_profile):
+    script = (Path(__file__).parents[3] / "examples/line-counter/server.py").read_text()
+    servers = {"lines": {"type": "stdio", "command": "python3", "args": ["-c", script]}}
+    wrong = wrong_profile('types = ["stdio", ', "types = [")
+    report = live(plugin({".mcp.json": {"mcpServers": servers}}), profile=wrong)
+    assert (report.alarms(), report.values("reachability")["offline"]["result"]) == ({}, "FAILED")
 
 
 def test_parts_that_a_wrong_profile_loads_are_reported_as_not_seen(live, plugin, wrong_profile):
