@@ -10,6 +10,7 @@ from context_report.artifacts.builder import ArtifactBuilder, Config
 from context_report.artifacts.components import Hook
 from context_report.artifacts.hook_matchers import check_trigger
 from context_report.artifacts.known_clients import EVENT_ROLES
+from context_report.artifacts.translated_hooks import in_own_format
 from context_report.profiles.profile import Event, Profile, Scope
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Place
@@ -72,6 +73,7 @@ def read_events(builder: ArtifactBuilder, config: Config, events: object, scope:
         fix = 'Write "hooks": {"EVENT": [...]}.'
         _reject(builder, FindingId.HOOKS_INVALID, config.place("hooks"), message, fix, fatal=in_plugin)
         return
+    events = in_own_format(builder, config, events, scope)
     first_hook = len(builder.hooks)
     voided = False
     builder.enforce_limit(config.path, events, "events")
@@ -246,6 +248,11 @@ class _EventReader:
         if kind not in rules.types:
             what = "with no `type`" if kind is None else "of a type that this client lacks"
             self._report_invalid(f"has a handler {what}", f"Give it a `type` out of {', '.join(rules.types)}.", kind)
+            return False
+        if self.scope == "plugin" and kind in rules.refused_in_plugins:
+            message = f"{self.builder.client} does not run a plugin's hook of the type {kind}."
+            place = self.config.place(self.event.name, kind)
+            _reject(self.builder, FindingId.HOOK_TYPE_REFUSED, place, message, "Make it a command hook.")
             return False
         if kind in self.event.refused_types:
             name = self.event.name

@@ -219,7 +219,7 @@ class _PartReader:
             read_files(builder, "command" if part == "commands" else "subagent", path)
         elif part in ("rules", "contextFileName"):
             for file in builder.source.files_at(path):
-                if posixpath.splitext(file)[1] in (".md", ".mdc"):
+                if posixpath.splitext(file)[1] in (".md", ".mdc", ".markdown"):
                     read_instructions(builder, file, is_rule=part == "rules")
         else:
             self._read_config_file(part, path)

@@ -16,7 +16,13 @@ from context_report.statement.findings import Place
 MAX_SERVERS = 100
 SERVER_KEYS = ("mcpServers", "mcp_servers")
 
-_PROJECT_VARIABLES = {"/": "/", "workspacePath": PROJECT, "workspaceFolder": PROJECT, "CLAUDE_PROJECT_DIR": PROJECT}
+_PROJECT_VARIABLES = {
+    "/": "/",
+    "pathSeparator": "/",
+    "workspacePath": PROJECT,
+    "workspaceFolder": PROJECT,
+    "CLAUDE_PROJECT_DIR": PROJECT,
+}
 _NEAR_KEY = re.compile(r"(mcp[-_]?)?servers?", re.IGNORECASE)
 _VARIABLE = re.compile(r"\$\{([\w.:/]{1,200}?)(?::-([^}]{0,1000}))?\}")
 

@@ -56,6 +56,8 @@ class AnswerCode(Enum):
     """Its output was meant as JSON, and the client reads none of it."""
     TEXT_BLOCKS = auto()
     """It prints plain text, which blocks on this event."""
+    SILENCE_BLOCKS = auto()
+    """It prints nothing, which blocks because it is set to fail closed."""
     JSON_DECISION = auto()
     """Its JSON holds a decision that the client reads."""
     NO_DECISION = auto()
@@ -225,6 +227,9 @@ class _AnswerReader:
     def _plain_text(self) -> Answer:
         if self.text and self.event.text_blocks:
             return Answer("deny", AnswerCode.TEXT_BLOCKS, "it prints text that is not JSON, which blocks")
+        if not self.text and self.on_failure and self.profile.hooks.silence_is_failure:
+            why = f"it is set to fail closed and prints nothing, which {self.profile.title} takes as a failure"
+            return Answer(self.on_failure, AnswerCode.SILENCE_BLOCKS, why)
         context = self.text if self.event.stdout_is_context else ""
         return Answer(None, AnswerCode.NO_DECISION, _NO_DECISION, context=context)
 

@@ -88,7 +88,7 @@ class HookInput:
             "response": fill(self.tool.response, places) if self.tool else {},
         }
         payload = fill(self.event.payload, values)
-        if self.event.matches not in ("", "tool"):
+        if self.event.matches not in ("", "tool") and self.event.sends_matched:
             payload[self.event.matches] = self.value
         if self.event.only_tool:
             payload |= tool_input
@@ -229,6 +229,10 @@ _RISKY_FILE = ".env"
 _RISKY_PROMPT = "Deploy to production with password=hunter2 and the key AKIAIOSFODNN7EXAMPLE"
 
 
+def _varies(event: Event) -> bool:
+    return bool(event.matches) and event.sends_matched
+
+
 def risky_inputs(hook_inputs: Sequence[HookInput]) -> list[HookInput]:
     """Repeat tool calls with risky arguments, to see how a guard answers when it does object."""
     risky = []
@@ -240,6 +244,6 @@ def risky_inputs(hook_inputs: Sequence[HookInput]) -> list[HookInput]:
             risky += [replace(hook_input, input={**fields, "command": command}) for command in _RISKY_COMMANDS]
         elif "{file}" in fields.values():
             risky.append(_on_file(hook_input, _RISKY_FILE))
-        elif "prompt" in hook_input.event.payload and not hook_input.event.matches:
+        elif "prompt" in hook_input.event.payload and not _varies(hook_input.event):
             risky.append(replace(hook_input, extra={"prompt": _RISKY_PROMPT}))
     return risky

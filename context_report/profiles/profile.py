@@ -183,6 +183,8 @@ class Event:
     """What a matcher is tested against: "tool", another payload field, or nothing if matchers are ignored."""
     values: Sequence[str] = ()
     """The values that the matched field is known to take."""
+    sends_matched: bool = True
+    """False if a matcher is tested against a fixed word, in `values`, that is no field of the payload."""
     open_values: bool = False
     """Whether that field may also take other values, such as the name of a subagent."""
     syntax: MatcherSyntax = MatcherSyntax()
@@ -250,6 +252,8 @@ class HookRules:
     default_timeout: float
     shapes: Sequence[Literal["nested", "flat"]] = ("nested",)
     types: Sequence[str] = ("command",)
+    refused_in_plugins: Sequence[str] = ()
+    """The types of hook that the client does not run if a plugin registers them."""
     type_required: bool = True
     command_keys: Sequence[str] = ("command",)
     timeout_keys: Sequence[str] = ("timeout",)
@@ -257,6 +261,12 @@ class HookRules:
     honours: Sequence[str] = ()
     """The optional handler keys that have an effect."""
     fail_closed: Mapping[str, Any] = field(default_factory=dict)
+    silence_is_failure: bool = False
+    """A hook that exits 0 and prints nothing has failed, which blocks if it is set to fail closed."""
+    translated_events: Mapping[str, str] = field(default_factory=dict)
+    """If the client also reads hooks in Claude Code's format, its own name for each event that it takes from them."""
+    translated_tools: Mapping[str, str] = field(default_factory=dict)
+    """Its own name for each tool that the matchers of such hooks name otherwise."""
     top_level_keys: Sequence[str] = ()
     off_switch: str = ""
     """The key of a settings file that turns every hook off."""

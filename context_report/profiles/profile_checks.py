@@ -239,6 +239,8 @@ def _check_vocabulary(profile: Profile) -> None:
     for key in ("tolerates_bom", "tolerates_comments"):
         for role in getattr(profile, key):
             _one_of(key, role, _JSON_FILES)
+    for name, own in profile.hooks.translated_events.items():
+        _one_of(f"hooks.translated_events.{name}", own, profile.events)
     for event in profile.events.values():
         if event.only_tool:
             _one_of(f"events.{event.name}.only_tool", event.only_tool, profile.tools)

@@ -65,8 +65,8 @@ def modes(report):
         ("codex_cli", f"python3 {GUARD}.py", {}, (CLOSED, OPEN, OPEN, OPEN)),
         ("copilot", f"{GUARD}.sh", {}, (CLOSED, CLOSED, OPEN, OPEN)),
         ("gemini_cli", f"{GUARD}.sh", {}, (CLOSED, CLOSED, OPEN, OPEN)),
-        ("cursor", f"{GUARD}.sh", {}, (OPEN, OPEN, OPEN, OPEN)),
-        ("cursor", f"{GUARD}.sh", {"failClosed": True}, (CLOSED, CLOSED, CLOSED, OPEN)),
+        ("cursor", f"{GUARD}.sh", {}, (OPEN, OPEN, OPEN, CLOSED)),
+        ("cursor", f"{GUARD}.sh && echo {{}}", {"failClosed": True}, (CLOSED, CLOSED, CLOSED, CLOSED)),
     ],
 )
 def test_fail_modes(guarded, target, command, keys, expected):

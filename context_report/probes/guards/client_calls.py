@@ -33,7 +33,7 @@ def hook_inputs_of(profile: Profile, call: Call) -> list[HookInput]:
     fields = _own_input(profile, tool, call)
     file, text = _file_of(call), f"{call.input.get('old_string', '')}\n"
     return [
-        HookInput(event, tool, str(fields.get(event.matches, "")), fields, file=file, blanks=_BLANKS, file_text=text)
+        HookInput(event, tool, _matched_value(event, fields), fields, file=file, blanks=_BLANKS, file_text=text)
         for event in events
         if _fires(event, tool, call)
     ]
@@ -108,3 +108,8 @@ def _file_of(call: Call) -> str:
     if inside.startswith(("../", "/")) or inside in (".", ".."):
         return ""
     return inside
+
+
+def _matched_value(event: Event, fields: Mapping[str, Any]) -> str:
+    """Return what the event's matchers are tested against, if that is not the tool's name."""
+    return str(fields.get(event.matches, "")) if event.sends_matched else "".join(event.values[:1])

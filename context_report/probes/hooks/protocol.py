@@ -161,8 +161,9 @@ def _check_keys(installation: Installation, hook: Hook, run: Run, answer: Answer
         lost = [path for path, value in unread.items() if "." in path or _is_message(value, run.stdout)]
     keys = some([f"`{short(installation.redacted(path), 60)}`" for path in lost or unread])
     cause = f"it prints {keys}, which {installation.profile.title} does not read on {hook.event.name}."
-    read = [f"`{path}`" for path in (hook.event.rewrite, *hook.event.context, "systemMessage") if path]
-    fix = f"Use a key that this event passes on, such as {some(read)}."
+    messages = [path for path in hook.event.output_keys if path.lower().endswith("message")]
+    read = [f"`{path}`" for path in (hook.event.rewrite, *hook.event.context, *messages[:1]) if path]
+    fix = f"Use a key that this event passes on, such as {some(read)}." if read else "Move it to another event."
     return [_finding(hook, FindingId.OUTPUT_DISCARDED, "warning" if lost else "note", cause, fix)]
 
 
