@@ -103,13 +103,19 @@ def _is_documentation(name: str) -> bool:
     return name.lower() == "readme.md" or (name.startswith("_") and name.endswith(".md"))
 
 
+def _namespace(builder: ArtifactBuilder, component: TextComponent) -> str:
+    """Return the kind within which a name must be unique. Commands that the model is told of count as skills."""
+    listed = [rules.listing for (kind, _), rules in builder.profile.prose.items() if kind == component.kind]
+    return component.kind if component.kind == "subagent" or not any(listed) else "skill"
+
+
 def resolve_duplicates(builder: ArtifactBuilder) -> None:
     """Mark as shadowed each component that the client would call by the same name as an earlier one."""
-    first: dict[tuple[bool, str], TextComponent] = {}
+    first: dict[tuple[str, str], TextComponent] = {}
     for index, component in enumerate(builder.prose):
         if not (component.loads and component.listed_as):
             continue
-        winner = first.setdefault((component.kind == "subagent", component.listed_as), component)
+        winner = first.setdefault((_namespace(builder, component), component.listed_as), component)
         if winner is component:
             continue
         builder.prose[index] = component.unloaded("shadowed")
