@@ -23,6 +23,12 @@ from context_report.statement.values import Component, Disagreement, Reachabilit
 
 _REPORT = "Run `context-report calibrate` to see whether the client has changed, and the client with its debug log on."
 _NOT_IN_FIRST_REQUEST = "it is not meant to be in the first request."
+_LOSES_SERVER = (
+    FindingId.SERVER_INVALID,
+    FindingId.SERVER_WRAPPER,
+    FindingId.BYTE_ORDER_MARK,
+    FindingId.NOT_DISCOVERED,
+)
 _CUTS = (FindingId.DESCRIPTION_CUT, FindingId.INSTRUCTIONS_CUT)
 
 
@@ -273,9 +279,10 @@ class _Correction:
             tools = {each.name: addition.tools_of(context.profile, each, context.artifact.servers) for each in servers}
             for name in filter(tools.get, tools):
                 self.disagreements.append(Disagreement(short(name), "dropped", f"connects, {len(tools[name])} tools"))
-                self.components.append(_seen(Component(kind="server", name=short(name), path=path), "connects"))
+                component = Component(kind="server", name=short(name), path=path, status="connects", evidence="client")
+                self.components.append(component)
             if all(tools.values()):
-                self._overrule_read_errors(path)
+                self._overrule([each for each in self.findings if each.id in _LOSES_SERVER and each.path == path])
 
     def add_unexpected_hooks(self, hook_runs: Sequence[HookRun]) -> None:
         """Add hooks that fired although the profile says that they do not load. Their silence is evidence too."""
