@@ -49,6 +49,8 @@ def _unlike_inputs(there: Conditions, here: Conditions, inputs: VerifierInputs) 
         return f"it was counted with {short(there.tokenizer, 60)}; pass that as --tokenizer if you trust it"
     if there.cases_sha256 != here.cases_sha256 and (inputs.cases or there.cases_sha256 is not None):
         return "it was measured with other decision cases; pass the same --cases, or none if none was given"
+    if there.packages != here.packages and inputs.prefetch:
+        return "it was measured with other versions of its packages than those downloaded here"
     neighbours = (there.installed_with, here.installed_with)
     if None not in neighbours and there.installed_with != here.installed_with:
         return "it was measured beside other artifacts; pass the same ones, in order, with --with"

@@ -138,7 +138,7 @@ def _needs_network(installation: Installation, tried: TriedCommand, run: Run, er
     if run.sought_network or _NETWORK.search(errors):
         return installation.packages.lack(tried.launches) or RunProblem.our_limit(GapCode.NEEDS_NETWORK, NEEDS_NETWORK)
     certain = [launch for launch in tried.launches if not launch.optional]
-    return lacks_download(installation, certain) or installation.installed_packages.doubt(certain)
+    return lacks_download(installation, certain) or installation.installed_packages.doubt(tried.launches)
 
 
 def lacks_download(installation: Installation, launches: Sequence[Launch]) -> RunProblem | None:

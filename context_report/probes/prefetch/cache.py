@@ -28,7 +28,7 @@ def cached_download(need: Need) -> tuple[Path, Download]:
     """Return the folder that holds a need's packages, and their description. They are downloaded once a day."""
     root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "context-report" / "packages"
     settings = {name: value for name, value in os.environ.items() if name.upper().startswith(_SETTINGS)}
-    key = json_digest({**asdict(need), "path": "", "settings": settings, "day": int(time.time() // _DAY)})
+    key = json_digest([need.kind, need.packages, need.python, need.locked, need.build, settings, time.time() // _DAY])
     entry = root / key[:32]
     try:
         root.mkdir(parents=True, exist_ok=True)

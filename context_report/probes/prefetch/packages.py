@@ -96,6 +96,10 @@ def _fetch(need: Need, options: Options) -> Fetched | str:
         return f"{error}."
 
 
+def _if_local(need: Need) -> str:
+    return "the project lacks its own copy of that tool, and its settings" if need.may_be_local else ""
+
+
 class InstalledPackages:
     """One sandbox's copy of the packages. It outlasts each reset, as a user's cache outlasts a session.
 
@@ -113,7 +117,7 @@ class InstalledPackages:
         for each in self._packages.fetched(launches):
             env |= {**_ENV, **each.download.env}
             if each.need not in self._doubts:
-                self._doubts[each.need] = self._install(each, env) or each.download.doubt
+                self._doubts[each.need] = self._install(each, env) or each.download.doubt or _if_local(each.need)
         return env
 
     def doubt(self, launches: Sequence[Launch]) -> RunProblem | None:

@@ -10,6 +10,7 @@ import shlex
 import tomllib
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import PurePosixPath
 from typing import Any, Literal
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -55,6 +56,8 @@ class Need:
     """What a project needs to build itself."""
     path: str = ""
     """Where the script or the project is installed."""
+    may_be_local: bool = False
+    """It names a tool with no version and no `--yes`, as one does for a tool that the project has installed."""
 
 
 @dataclass
@@ -131,7 +134,8 @@ def _node_need(kind: Literal["npx", "bunx"], call: _Call) -> Need | None:
     for spec in specs:
         if not _NPM_SPEC.fullmatch(spec) or _ARCHIVE.search(spec):
             raise _not_a_package(spec)
-    return Need(kind, tuple(specs if kind == "npx" else specs[:1]))
+    may_be_local = not call.options.keys() & {"-y", "--yes"} and "@" not in specs[0][1:]
+    return Need(kind, tuple(specs if kind == "npx" else specs[:1]), may_be_local=may_be_local)
 
 
 def _tool_need(call: _Call) -> Need | None:
@@ -248,7 +252,8 @@ def _read(artifact: Artifact, installed: str) -> str:
     if UNKNOWN in installed or not installed.startswith("/") or "\0" in installed:
         return ""
     path = posixpath.relpath(installed, artifact.mount)
-    if artifact.source.status(path) != "file":
+    is_shipped = any(PurePosixPath(installed).is_relative_to(join(artifact.mount, each)) for each in artifact.shipped)
+    if not is_shipped or artifact.source.status(path) != "file":
         return ""
     return artifact.source.read(path, head=_MOST_BYTES).decode(errors="replace")
 
