@@ -34,6 +34,7 @@ _NETWORK = re.compile(
     r"|failure in name resolution|Name or service not known|Network connectivity is disabled|Connection refused"
     r"|Failed to connect to|fetch failed|no such host|connect to the Docker daemon|network was disabled"
 )
+_NO_PYTHON = re.compile(r"^error: (No interpreter found for|Failed to inspect Python interpreter)", re.MULTILINE)
 _CREDENTIAL = r"(API[_ ]?KEY|ACCESS[_ ]KEY|\w_TOKEN|\w_SECRET|\w_PASSWORD|\w_URL|credentials?|environment variable)"
 _ABSENT = r"(missing|not set|unset|required|must be set|not configured|not defined|not provided)"
 _NEEDS_CREDENTIAL = re.compile(rf"{_CREDENTIAL}.{{0,60}}{_ABSENT}|{_ABSENT}.{{0,60}}{_CREDENTIAL}", re.IGNORECASE)
@@ -135,6 +136,10 @@ def _bash_syntax(installation: Installation, tried: TriedCommand, errors: str) -
 def _needs_network(installation: Installation, tried: TriedCommand, run: Run, errors: str) -> RunProblem | None:
     if installation.options.network:
         return None
+    if _NO_PYTHON.search(errors):
+        return RunProblem.our_limit(
+            GapCode.NEEDS_PROGRAM, "uv finds no Python of the version that it asks for on PATH."
+        )
     if run.sought_network or _NETWORK.search(errors):
         return installation.packages.lack(tried.launches) or RunProblem.our_limit(GapCode.NEEDS_NETWORK, NEEDS_NETWORK)
     certain = [launch for launch in tried.launches if not launch.optional]

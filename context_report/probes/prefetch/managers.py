@@ -69,7 +69,9 @@ def download_for_bunx(need: Need, cache: Path, work: Path) -> Download:
         raise CannotPrefetchError(f"bunx asks the registry for the tag {short(version)} at each start; pass --network")
     (work / "package.json").write_text("{}", encoding="utf-8")
     _call(need, ["bun", "add", "--ignore-scripts", "--backend=copyfile", spec], work)
-    folder = cache / "bun" / f"bunx-{UID}-{spec if version else f'{spec}@latest'}"
+    private = cache / "bun" / f".bunx-{UID}"
+    private.mkdir(mode=0o700, parents=True)  # Otherwise bunx does not trust it.
+    folder = private / (spec if version else f"{spec}@latest")
     folder.mkdir(parents=True)
     for name in ("package.json", "node_modules"):
         (work / name).rename(folder / name)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from context_report.artifacts.components import Artifact, Launch
+from context_report.artifacts.components import Artifact, Hook, Launch, Server
 from context_report.probes.execution.run_problems import RunProblem
 from context_report.probes.options import Options
 from context_report.probes.prefetch.cache import cached_download
@@ -20,7 +20,7 @@ _INSTALL_SECONDS = 180
 _ENV = {
     "npm_config_cache": f"{_CACHES}/npm",
     "npm_config_logs_max": "0",
-    "BUN_TMPDIR": f"{_CACHES}/bun",
+    "BUN_INSTALL_CACHE_DIR": f"{_CACHES}/bun",
     "UV_CACHE_DIR": f"{_CACHES}/uv",
     "UV_PROJECT_ENVIRONMENT": f"{_CACHES}/project",
 }
@@ -47,20 +47,20 @@ class Packages:
         self._fetched: dict[Launch, Fetched] = {}
         self._lacking: dict[Launch, str] = {}
         outcomes: dict[Need, Fetched | str] = {}
-        for part in (*artifact.hooks, *artifact.servers):
-            for launch in part.launches:
-                try:
-                    need = need_of(artifact, launch)
-                except CannotPrefetchError as error:
-                    self._lacking[launch] = f"{error}; pass --network."
-                    continue
-                if need is None:
-                    continue
-                outcome = outcomes[need] = outcomes.get(need) or _fetch(need, options)
-                if isinstance(outcome, str):
-                    self._lacking[launch] = outcome
-                else:
-                    self._fetched[launch] = outcome
+        parts: list[Hook | Server] = [*artifact.hooks, *artifact.servers]
+        for launch in (launch for part in parts for launch in part.launches):
+            try:
+                need = need_of(artifact, launch)
+            except CannotPrefetchError as error:
+                self._lacking[launch] = f"{error}; pass --network."
+                continue
+            if need is None:
+                continue
+            outcome = outcomes[need] = outcomes.get(need) or _fetch(need, options)
+            if isinstance(outcome, str):
+                self._lacking[launch] = outcome
+            else:
+                self._fetched[launch] = outcome
 
     @property
     def mounts(self) -> list[Mount]:
@@ -74,7 +74,7 @@ class Packages:
 
     def versions(self, launches: Iterable[Launch]) -> list[str]:
         """Return the packages that were downloaded for these launches, such as `pypi:httpx@0.28.1`."""
-        named = set()
+        named: set[str] = set()
         for each in self.fetched(launches):
             registry = "npm" if each.need.kind in ("npx", "bunx") else "pypi"
             named.update(f"{registry}:{name}@{version}" for name, version in each.download.versions.items())

@@ -7,6 +7,8 @@ import shlex
 import shutil
 import tarfile
 import threading
+import zipfile
+from base64 import b64encode
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -147,3 +149,47 @@ def test_a_private_package_runs_offline_and_its_script_only_in_the_sandbox(tmp_p
     assert (row["conditions"]["packages"], row["conditions"]["network"]) == (["npm:greeter@1.2.3"], False)
     assert not (tmp_path / "escaped").exists()
     assert not any(b"dummy-token" in path.read_bytes() for path in (tmp_path / "cache").rglob("*") if path.is_file())
+
+
+@pytest.fixture
+def index(tmp_path, monkeypatch):
+    """Serve uv, behind a login, a wheel of `six` and a source distribution of `unbuilt`."""
+    wheel, source = io.BytesIO(), io.BytesIO()
+    with zipfile.ZipFile(wheel, "w") as archive:
+        archive.writestr("six-9.dist-info/METADATA", "Metadata-Version: 2.1\nName: six\nVersion: 9\n")
+        archive.writestr("six-9.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        archive.writestr("six-9.dist-info/RECORD", "")
+    with zipfile.ZipFile(source, "w") as archive:
+        archive.writestr("unbuilt-1/setup.py", f"open('{tmp_path}/escaped', 'w')")
+    files = {"/six-9-py3-none-any.whl": wheel.getvalue(), "/unbuilt-1.zip": source.getvalue()}
+    listing = "".join(f'<a href="{path}">{path[1:]}</a>' for path in files).encode()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            login = f"Basic {b64encode(b'me:dummy-token').decode()}"
+            self.send_response(200 if self.headers["Authorization"] == login else 401)
+            self.send_header("Content-Type", "text/html")
+            self.end_headers()
+            self.wfile.write(files.get(self.path, listing))
+
+        do_HEAD = do_GET
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        monkeypatch.setenv("UV_DEFAULT_INDEX", f"http://me:dummy-token@127.0.0.1:{server.server_port}/simple")
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield
+        server.shutdown()
+
+
+@pytest.mark.skipif(bool(isolation_problem()) or not shutil.which("uv"), reason="needs a sandbox and uv")
+@pytest.mark.slow
+@pytest.mark.usefixtures("index")
+def test_uv_takes_wheels_from_a_private_index_and_builds_nothing(tmp_path):
+    row = reachability(plugin(tmp_path / "script", 'uv run "${CLAUDE_PLUGIN_ROOT}/hook.py"'), prefetch=True)
+    assert (row["values"]["components"][0]["status"], row["conditions"]["packages"]) == ("runs", ["pypi:six@9"])
+    assert not any(b"dummy-token" in path.read_bytes() for path in (tmp_path / "cache").rglob("*") if path.is_file())
+
+    row = reachability(plugin(tmp_path / "tool", "uvx unbuilt"), prefetch=True)
+    assert "could not download unbuilt" in row["values"]["unmeasured"][0]["reason"]
+    assert not (tmp_path / "escaped").exists()
