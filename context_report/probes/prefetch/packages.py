@@ -1,7 +1,7 @@
 """The packages of one artifact: downloads them, and installs them in a sandbox."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from context_report.artifacts.components import Artifact, Hook, Launch, Server
@@ -56,6 +56,8 @@ class Packages:
                 continue
             if need is None:
                 continue
+            if any(launch in server.launches for server in artifact.servers):
+                need = replace(need, may_be_local=False)  # A server is no tool of the project.
             outcome = outcomes[need] = outcomes.get(need) or _fetch(need, options)
             if isinstance(outcome, str):
                 self._lacking[launch] = outcome
