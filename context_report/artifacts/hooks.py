@@ -10,6 +10,7 @@ from context_report.artifacts.builder import ArtifactBuilder, Config
 from context_report.artifacts.components import Hook
 from context_report.artifacts.hook_matchers import check_trigger
 from context_report.artifacts.known_clients import EVENT_ROLES
+from context_report.artifacts.permission_rules import value_at
 from context_report.artifacts.translated_hooks import in_own_format
 from context_report.profiles.profile import Event, Profile, Scope
 from context_report.statement.finding_ids import FindingId
@@ -46,6 +47,11 @@ def read_hooks_file(builder: ArtifactBuilder, config: Config, scope: Scope, *, s
         builder.lost.add("hook")
         message = f'"{switch}" is true, so {builder.client} runs none of these hooks.'
         builder.unreached(FindingId.HOOKS_IGNORED, config.place(switch), message, f'Remove "{switch}".')
+    elif shared and rules.on_switch and value_at(data, rules.on_switch) is False:
+        switch = rules.on_switch
+        builder.lost.add("hook")
+        message = f'"{switch}" is false, so {builder.client} runs none of these hooks.'
+        builder.unreached(FindingId.HOOKS_IGNORED, config.place(*switch.split(".")), message, f'Remove "{switch}".')
     else:
         read_events(builder, config, data["hooks"], scope)
 

@@ -175,6 +175,8 @@ def _check_strict_entries(builder: ArtifactBuilder, config: Config) -> None:
     """Report each entry that has a key which the client does not allow in it."""
     for key, allowed in builder.profile.plugins.strict_entries.items():
         entries = _entries_at(config.data, key)
+        if key == "lspServers.*" and isinstance(config.data.get("lspServers"), list):
+            entries = _entries_at(config.data, "lspServers.*.*")  # Each item of a list maps names to servers.
         builder.enforce_limit(config.path, entries, f"entries under {key}")
         for entry in entries:
             unknown = [each for each in entry if each not in allowed]

@@ -32,7 +32,7 @@ def read_settings_rules(builder: ArtifactBuilder, config: Config) -> None:
     """Add the `allow`, `ask` and `deny` rules of a project's settings, or name them as unread."""
     syntax = builder.profile.permissions
     _name_unread_rules(builder, config)
-    section = _value_at(config.data, syntax.settings_key)
+    section = value_at(config.data, syntax.settings_key)
     if section is None:
         return
     if not isinstance(section, dict):
@@ -126,7 +126,7 @@ def _report_shape(builder: ArtifactBuilder, place: Place, cause: str) -> None:
 def _name_unread_rules(builder: ArtifactBuilder, config: Config) -> None:
     syntax, source = builder.profile.permissions, builder.source
     for key in syntax.unread_keys:
-        if _value_at(config.data, key):
+        if value_at(config.data, key):
             builder.not_read(f"`{key}` in {config.path}", _unread_reason(builder))
     for name in syntax.unread_beside:
         path = join(config.path, "..", name)
@@ -138,7 +138,8 @@ def _unread_reason(builder: ArtifactBuilder) -> str:
     return f"we do not interpret the permission rules of {builder.client}."
 
 
-def _value_at(data: Any, dotted_key: str) -> Any:
+def value_at(data: Any, dotted_key: str) -> Any:
+    """Return the value at a dotted key of parsed settings, or None if there is none."""
     for key in dotted_key.split("."):
         if not key or not isinstance(data, dict):
             return None

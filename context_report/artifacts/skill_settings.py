@@ -37,7 +37,7 @@ def read_skill_settings(builder: ArtifactBuilder, rules: TextRules, skill_file: 
 
 def _dotted(sections: dict[str, Any]) -> dict[str, Any]:
     """Return the settings of every section, under names such as `policy.products`."""
-    settings = {}
+    settings: dict[str, Any] = {}
     for section, value in sections.items():
         if isinstance(value, dict):
             settings |= {f"{section}.{key}": each for key, each in value.items()}

@@ -270,6 +270,8 @@ class HookRules:
     top_level_keys: Sequence[str] = ()
     off_switch: str = ""
     """The key of a settings file that turns every hook off."""
+    on_switch: str = ""
+    """The dotted key of a settings file that does so if it is false."""
     parallel: bool = True
     cwd: Mapping[str, Literal["agent", "project", "plugin"]] = field(default_factory=dict)
     env: Mapping[str, str] = field(default_factory=dict)

@@ -83,3 +83,16 @@ def test_listed_parts_are_taken_from_the_repository(read, tmp_path):
     assert not any(path.startswith("skills") for path in (*artifact.source.imports, *artifact.source.listings))
     copy_artifact(replace(artifact, shipped=["."]), tmp_path / "copy", tmp_path, ())
     assert (tmp_path / "copy/skills/notes/SKILL.md").read_text() == TEXT
+
+
+def test_language_servers_are_strict_in_a_map_and_in_a_list(twins):
+    server = {"command": "gopls", "extensionToLanguage": {".go": "go"}}
+    broken = {**SKILL, CLAUDE: {**NAMED, "lspServers": {"go": {**server, "loggingConfig": {}}}}}
+    fixed = {**SKILL, CLAUDE: {**NAMED, "lspServers": [{"go": server}]}}
+    twins(broken, fixed, "error manifest-invalid", "loggingConfig")
+
+
+def test_hooks_that_a_setting_turns_off_do_not_pass(twins):
+    path, hooks = ".gemini/settings.json", {"SessionStart": [{"hooks": [{"type": "command", "command": "true"}]}]}
+    broken, fixed = ({path: {"hooks": hooks, "hooksConfig": {"enabled": enabled}}} for enabled in (False, True))
+    twins(broken, fixed, "error hooks-ignored", "hooksConfig.enabled", "hook", "gemini_cli", path)
