@@ -11,6 +11,7 @@ from context_report._util.files import parse_json
 from context_report._util.text import short
 from context_report.artifacts.components import PLUGIN, Hook, LanguageServer, PermissionRule, Server, TextComponent
 from context_report.artifacts.encoding import decode, has_bom, is_utf16
+from context_report.artifacts.frontmatter import Frontmatter
 from context_report.artifacts.source import Source, TooLargeError
 from context_report.profiles.profile import Profile
 from context_report.statement.finding_ids import FindingId
@@ -72,8 +73,13 @@ class ArtifactBuilder:
     lost: set[str] = field(default_factory=set)
     dead_hooks: list[Hook] = field(default_factory=list)
     """Hooks whose matchers match nothing. They are reported once all hooks are read."""
+    spare_hooks: list[Hook] = field(default_factory=list)
+    """Those of them that start another client's session, while this client gets the plugin's instruction file."""
+    frontmatter: dict[str, Frontmatter] = field(default_factory=dict)
+    """The parsed file of each skill, command and subagent that loads, by its path."""
     hook_counts: dict[str, int] = field(default_factory=dict)
     """How many handlers each event has had so far, valid or not."""
+    is_plugin: bool = False
     plugin_dropped: bool = False
 
     @property

@@ -124,4 +124,15 @@ def resolve_duplicates(builder: ArtifactBuilder) -> None:
                 f"This {component.kind} and the {winner.kind} in {winner.place.path} share the name "
                 f"{component.listed_as}, so the model is offered only one of them."
             )
-            builder.unreached(FindingId.NAME_SHADOWED, component.place, message, "Rename one of them.")
+            report = builder.unreached
+            if (component.always, component.on_demand) == (winner.always, winner.on_demand):
+                report, message = builder.noted, f"{message} They hold the same text."
+            elif _work_together(winner, component):
+                report, message = builder.weakened, f"{message} One of them leads to the other's file."
+            report(FindingId.NAME_SHADOWED, component.place, message, "Rename one of them.")
+
+
+def _work_together(winner: TextComponent, shadowed: TextComponent) -> bool:
+    """Return whether the listed part sends the model to the other's file, or is a workflow that the other starts."""
+    starts_workflow = winner.kind == "workflow" and winner.place.path in shadowed.on_demand
+    return starts_workflow or shadowed.place.path in winner.on_demand

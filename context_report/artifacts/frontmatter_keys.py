@@ -86,11 +86,19 @@ class KeyChecker:
             return
         place, fix = self._at("tools"), "Name tools as this client spells them (case-sensitive)."
         message = f"`tools` names what {builder.client} does not have ({some(unknown)})"
-        if len(unknown) == len(_tool_list(self.matter, "tools")):
+        if len(unknown) == len(tool_list(self.matter, "tools")):
             message += " and nothing else, so it refuses to start the subagent."
             builder.rejected(FindingId.UNKNOWN_TOOL, place, message, fix)
+        elif all(map(self._is_retired, unknown)):
+            builder.noted(FindingId.UNKNOWN_TOOL, place, f"{message}; other versions of it do.", fix)
         else:
             builder.tolerated(FindingId.UNKNOWN_TOOL, place, f"{message}; the subagent runs without them.", fix)
+
+    def _is_retired(self, name: str) -> bool:
+        """Return whether a tool is of another version, and the list has its heir too, as Edit is of MultiEdit."""
+        profile, given = self.builder.profile, tool_list(self.matter, "tools")
+        heirs = [each for each in profile.tools if name.endswith(each)]
+        return name in profile.permissions.other_tools and all(each in given for each in heirs)
 
     def check_specification(self) -> None:
         """Report a skill's name or description that breaks the Agent Skills specification."""
@@ -116,7 +124,7 @@ class KeyChecker:
     def _unknown_tools(self) -> list[str]:
         profile = self.builder.profile
         known = {name for tool in profile.tools.values() for name in (tool.name, *tool.aliases)}
-        names = (entry.partition("(")[0][:200] for entry in _tool_list(self.matter, "tools"))
+        names = (entry.partition("(")[0][:200] for entry in tool_list(self.matter, "tools"))
         return [
             short(name, 40)
             for name in names
@@ -126,13 +134,13 @@ class KeyChecker:
 
 def tool_summary(matter: Frontmatter) -> str:
     """Describe a subagent's tools as its entry in the client's listing does."""
-    allowed, denied = _tool_list(matter, "tools"), dict.fromkeys(_tool_list(matter, "disallowedTools"))
+    allowed, denied = tool_list(matter, "tools"), dict.fromkeys(tool_list(matter, "disallowedTools"))
     if allowed and allowed != ["*"]:
         return ", ".join(name for name in allowed if name not in denied)
     return f"All tools except {', '.join(denied)}" if denied else "All tools"
 
 
-def _tool_list(matter: Frontmatter, key: str) -> list[str]:
+def tool_list(matter: Frontmatter, key: str) -> list[str]:
     """Return the tools under a key, which holds a list of them or one text with commas or spaces."""
     value = matter.fields.get(key)
     entries = [entry for entry in value if isinstance(entry, str)] if isinstance(value, list) else [matter.string(key)]

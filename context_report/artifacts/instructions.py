@@ -8,10 +8,12 @@ from pathlib import Path
 from context_report._util.text import short
 from context_report.artifacts import markdown
 from context_report.artifacts.builder import ArtifactBuilder
+from context_report.artifacts.cited_files import check_links
 from context_report.artifacts.components import TextComponent, TextStatus
 from context_report.artifacts.encoding import cut_to_bytes, decode, first_invalid_line, is_utf16
 from context_report.artifacts.frontmatter import Frontmatter, parse_frontmatter
 from context_report.artifacts.project_locations import fits
+from context_report.artifacts.rule_globs import check_globs
 from context_report.artifacts.source import Source, join
 from context_report.profiles.profile import TextRules
 from context_report.profiles.templates import fill_text
@@ -47,6 +49,7 @@ def read_instructions(builder: ArtifactBuilder, path: str, *, is_rule: bool = Fa
             conditional, listing = _rule_scope(builder, current, matter)
             body = matter.body
         _add_component(builder, current, "import" if hops else "instructions", body, listing, conditional=conditional)
+        check_links(builder, current, text)
         imports = markdown.imports(text)
         builder.enforce_limit(current, imports, "imports and mentions")
         for written, line in imports.items():
@@ -103,6 +106,10 @@ def _rule_scope(builder: ArtifactBuilder, path: str, matter: Frontmatter) -> tup
     _check_scope_key(builder, path, matter)
     if not conditional:
         return False, ""
+    # A rule with a description may be picked by the model, and a plugin's rule is for projects that we do not see.
+    if globs and not builder.is_plugin and not (rules.always_key and description):
+        key = next(key for key in rules.scope_keys if matter.fields.get(key))
+        check_globs(builder, Place(path, matter.line_of(key)), globs)
     values = {"scope": ", ".join(globs), "path": posixpath.basename(path), "description": description}
     return True, fill_text(rules.scoped_listing, values)
 

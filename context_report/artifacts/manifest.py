@@ -211,3 +211,15 @@ def _take_name(builder: ArtifactBuilder, config: Config) -> None:
     builder.name = name
     if not re.fullmatch(builder.profile.plugins.name_pattern, name):
         builder.fatal(FindingId.MANIFEST_INVALID, config.place("name"), "The name holds spaces.", "Use kebab-case.")
+    elif re.fullmatch(builder.profile.plugins.reserved_names, name):
+        message = (
+            f"The name {short(name, 60)} is reserved for the maker of {builder.client}. The plugin loads, but anyone "
+            "else's fails the client's validation."
+        )
+        report = builder.noted if _author(config) == builder.profile.plugins.maker else builder.tolerated
+        report(FindingId.NAME_RESERVED, config.place("name"), message, "Rename the plugin.")
+
+
+def _author(config: Config) -> object:
+    author = config.data.get("author")
+    return author.get("name") if isinstance(author, dict) else author

@@ -13,6 +13,7 @@ from context_report.artifacts.hooks import is_event_name
 from context_report.artifacts.manifest import Manifest, all_manifest_paths, peek_json
 from context_report.artifacts.servers import SERVER_KEYS, is_bare_map
 from context_report.artifacts.source import Source, join
+from context_report.artifacts.spare_parts import is_partial
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Finding, Place, Severity
 
@@ -60,12 +61,16 @@ def report_misplaced_parts(
     for_several_clients = sum(map(source.exists, all_manifest_paths(builder.profile))) > 1 and manifest.native
     unread: dict[_Location, list[str]] = {}
     for location, path in _candidates(builder):
-        if source.real(path) not in seen and not (location.part == "skills" and shares_folder):
+        if source.real(path) in seen or (location.part == "skills" and shares_folder):
+            continue
+        if location.part not in ("commands", "agents") or not is_partial(builder, path):
             unread.setdefault(location, []).append(path)
     for location, paths in unread.items():
         in_default = location.path in manifest.layout.defaults.get(location.part, ())
         replaced = in_default and _replaces_default(manifest, location.part) and location.path not in visited
         severity = _severity(location, kinds_found, in_default, replaced, for_several_clients)
+        if severity != "note":
+            severity = _severity_of_copies(builder, paths) or severity
         cause, fix = _explain(source, manifest, location, replaced=replaced)
         message = f"{builder.client} does not load {some(paths, 3)}: {cause}."
         builder.reachability.append(Finding(FindingId.NOT_DISCOVERED, severity, Place(paths[0]), message, fix))
@@ -91,6 +96,31 @@ def _severity(
     if may_be_copy and not in_default and not location.path.startswith(".claude-plugin"):
         return "note"
     return "warning" if replaced else "error"
+
+
+def _severity_of_copies(builder: ArtifactBuilder, paths: list[str]) -> Severity | None:
+    """Judge unread files that are all spare copies of files that were read. Return None if any is not.
+
+    A copy has the same bytes, which is a note, or the same path under `.claude-plugin`, which is a warning.
+    """
+    source = builder.source
+    differing = []
+    for path in paths:
+        alike = [
+            each
+            for each in builder.checked
+            if _own_name(each) == _own_name(path) and source.size(each) == source.size(path) > 0
+        ]
+        if not any(source.read(each) == source.read(path) for each in alike if each != path):
+            differing.append(path)
+    if not differing:
+        return "note"
+    return "warning" if all(path.removeprefix(".claude-plugin/") in builder.checked for path in differing) else None
+
+
+def _own_name(path: str) -> str:
+    """Return the name of a file, or of its folder if it is a skill's."""
+    return posixpath.basename(path.removesuffix(f"/{SKILL_FILE}"))
 
 
 def _explain(source: Source, manifest: Manifest, location: _Location, *, replaced: bool) -> tuple[str, str]:

@@ -13,8 +13,10 @@ from context_report.artifacts.hooks import read_events, read_hooks_file
 from context_report.artifacts.instructions import read_instructions
 from context_report.artifacts.manifest import Manifest, read_manifest
 from context_report.artifacts.misplaced_parts import report_misplaced_parts
+from context_report.artifacts.project_files import is_built_by_release
 from context_report.artifacts.servers import SERVER_KEYS, read_servers, read_servers_file
 from context_report.artifacts.source import join
+from context_report.artifacts.spare_parts import excuse_other_clients_parts
 from context_report.artifacts.system_prompt import read_default_agent, read_output_styles
 from context_report.artifacts.unbuilt_plugins import add_listed_parts
 from context_report.artifacts.unread_parts import report_unread_files, report_unread_keys
@@ -55,6 +57,7 @@ def read_plugin(builder: ArtifactBuilder, entry: Mapping[str, Any]) -> None:
     if builder.plugin_dropped:
         _drop_all(builder)
         return
+    excuse_other_clients_parts(builder, manifest)
     report_misplaced_parts(builder, manifest, part_reader.visited, shares_folder=part_reader.shares_skills_folder)
     rules = builder.profile.plugins
     read_keys = {*PARTS, *rules.entry_keys, *built_keys} - set(rules.other_keys)
@@ -183,7 +186,9 @@ class _PartReader:
         builder, layout = self.builder, self.manifest.layout
         place, shown, path = config.place(part, written), _describe_path(part, written), join(written)
         status = builder.source.status(path)
-        if status == "missing" and part in _TEXT_PARTS and path in layout.defaults.get(part, ()):
+        if status == "missing" and is_built_by_release(builder.source, path):
+            builder.not_read(short(written), "a release builds it, and it is not here. Measure the built plugin.")
+        elif status == "missing" and part in _TEXT_PARTS and path in layout.defaults.get(part, ()):
             message = f"{shown} does not exist: the plugin ships no {part}."
             builder.tolerated(FindingId.MANIFEST_PATH, place, message, f'Ship them, or remove "{part}".')
         elif status == "missing":

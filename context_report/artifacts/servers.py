@@ -8,6 +8,7 @@ from typing import Any
 from context_report._util.text import short
 from context_report.artifacts.builder import ArtifactBuilder, Config
 from context_report.artifacts.components import PROJECT, Server
+from context_report.artifacts.known_clients import MANIFEST_PATHS
 from context_report.profiles.profile import Layout, Scope
 from context_report.profiles.templates import fill_text
 from context_report.statement.finding_ids import FindingId
@@ -46,6 +47,9 @@ def read_servers_file(
             return
     if is_bare_map(data) and scope in rules.bare_map:
         read_servers(builder, config, data, scope, layout)
+        return
+    if is_bare_map(data) and "plugin" in rules.bare_map and any(map(builder.source.exists, MANIFEST_PATHS)):
+        builder.not_read(config.path, "it holds the servers of the plugin in this folder. Measure the plugin.")
         return
     near = [key for key in keys if _NEAR_KEY.fullmatch(key)]
     if near or (data != {} and not shared):

@@ -9,9 +9,11 @@ from context_report.artifacts.components import PLUGIN, PROJECT, Artifact, Hook,
 from context_report.artifacts.hook_matchers import check_own_server_names, report_dead_matchers
 from context_report.artifacts.launched_programs import trace_hook, trace_server
 from context_report.artifacts.listing import apply_listing_budget
+from context_report.artifacts.named_parts import check_named_parts
 from context_report.artifacts.plugin import read_plugin
 from context_report.artifacts.sandbox_files import files_to_ship, infer_mount
 from context_report.artifacts.source import Source
+from context_report.artifacts.spare_parts import excuse_partials
 from context_report.artifacts.standalone_configs import read_standalone_hook, read_standalone_server
 from context_report.artifacts.standalone_instructions import read_standalone_instructions
 from context_report.artifacts.standalone_skills import read_standalone_skill, read_standalone_subagent
@@ -33,11 +35,13 @@ def read_artifact(
     environment, and `entry` is a plugin's entry in its marketplace.
     """
     entry = entry or {}
-    builder = ArtifactBuilder(source, profile, entry.get("name", source.name))
+    builder = ArtifactBuilder(source, profile, entry.get("name", source.name), is_plugin=kind == "plugin")
     builder.env = {name: _relocated(source, kind, value) for name, value in (env or {}).items()}
     if command:
         command = _relocated(source, kind, command)
     _read_components(builder, kind, command, entry)
+    excuse_partials(builder)
+    check_named_parts(builder, "plugin" if builder.is_plugin else "project")
     report_dead_matchers(builder)
     apply_listing_budget(builder)
     hooks, servers, launches = _trace(builder)

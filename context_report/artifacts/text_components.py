@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from context_report.artifacts.builder import ArtifactBuilder, Config, Reporter
 from context_report.artifacts.cited_files import check_citations
+from context_report.artifacts.command_imports import check_imports
 from context_report.artifacts.components import TextComponent, TextStatus
 from context_report.artifacts.encoding import decode, first_invalid_line, has_bom, is_utf16
 from context_report.artifacts.frontmatter import MAX_CHARACTERS, Frontmatter, parse_frontmatter
@@ -82,8 +83,15 @@ class _FileReader:
                 check_inline_shell(self.builder, self.path, self.scope, matter, granted)
             if self.kind == "skill":
                 keys.check_specification()
-                check_citations(self.builder, self.path, matter)
+            self._check_references(matter)
         return component
+
+    def _check_references(self, matter: Frontmatter) -> None:
+        self.builder.frontmatter[self.path] = matter
+        if self.kind == "skill" or self.scope == "plugin":
+            check_citations(self.builder, self.kind, self.path, matter)
+        if self.rules.imports:
+            check_imports(self.builder, self.path, self.scope, matter)
 
     def _without_text(self, status: TextStatus) -> TextComponent:
         return TextComponent(self.kind, self.stem or self.builder.name, Place(self.path), status)

@@ -92,7 +92,7 @@ def matches_path(pattern: str, path: str, effect: Effect) -> bool:
         line = line.removesuffix("/**") or "**"  # So `secrets/**` is denied at any depth, as `secrets` would be.
     absolute = absolute_path(path)
     inside = folder.rstrip("/") + "/"
-    spec = _gitignore(line)
+    spec = gitignore_spec(line)
     return spec is not None and absolute.startswith(inside) and spec.match_file(absolute.removeprefix(inside))
 
 
@@ -103,7 +103,8 @@ def absolute_path(path: str) -> str:
 
 
 @functools.lru_cache(maxsize=4096)
-def _gitignore(line: str) -> "GitIgnoreSpec | None":
+def gitignore_spec(line: str) -> "GitIgnoreSpec | None":
+    """Return the matcher of one line in the syntax of `.gitignore`, or None if the line is invalid."""
     from pathspec import GitIgnoreSpec
 
     try:

@@ -41,6 +41,10 @@ class PluginRules:
     required_keys: Sequence[str] = ("name",)
     string_keys: Sequence[str] = ()
     name_pattern: str = ".+"
+    reserved_names: str = ""
+    """A pattern of the names that the client loads, but keeps for its maker and refuses to validate."""
+    maker: str = ""
+    """The author whose plugins may have those names."""
     dotted_paths: Sequence[str] = ()
     """Keys whose paths must start with "./", or the client does not load the plugin."""
     path_suffixes: Mapping[str, str] = field(default_factory=dict)
@@ -113,6 +117,14 @@ class TextRules:
     """The sections of that file that only people see. Any other is unmeasured."""
     unread_keys: Sequence[str] = ()
     """Keys that bring in further parts, such as servers, which we do not measure."""
+    user_only_key: str = ""
+    """The key that keeps the model from invoking it."""
+    skills_key: str = ""
+    """The key that names the skills to load into it."""
+    agent_key: str = ""
+    """The key that names the subagent to run it in."""
+    imports: bool = False
+    """Whether an `@path` in its body brings in that file of the user's project."""
     known_keys: Sequence[str] = ()
     """Keys that have an effect, so that a misspelling of one can be told."""
     mistaken_keys: Mapping[str, str] = field(default_factory=dict)
@@ -151,6 +163,8 @@ class InstructionRules:
     strips_comments: bool = False
     scope_keys: Sequence[str] = ()
     """Frontmatter keys that limit a rule file to some paths."""
+    scope_is_gitignore: bool = False
+    """Whether those paths are read as lines of `.gitignore`, in which a leading `./` matches nothing."""
     always_key: str = ""
     scoped_listing: str = ""
     overhead: int = 0

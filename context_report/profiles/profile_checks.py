@@ -256,6 +256,7 @@ def _check_vocabulary(profile: Profile) -> None:
 
 def _check_patterns(profile: Profile) -> None:
     patterns = [("plugins.name_pattern", profile.plugins.name_pattern)]
+    patterns.append(("plugins.reserved_names", profile.plugins.reserved_names))
     patterns += [(f"events.{name}.syntax.names", event.syntax.names) for name, event in profile.events.items()]
     patterns += [(f"events.{name}.excused_errors", event.excused_errors) for name, event in profile.events.items()]
     patterns += [("permissions.inline_shell", pattern) for pattern in profile.permissions.inline_shell]

@@ -142,6 +142,13 @@ class FindingId(StrEnum):
         "A path in the manifest is malformed, absent or outside the plugin.",
         "Write it from the plugin's root, as `./PATH`, and ship what it names.",
     )
+    NAME_RESERVED = (
+        "name-reserved",
+        Topic.FILES,
+        ("warning", "note"),
+        "The plugin's name is one that the client keeps for its maker.",
+        "Rename the plugin before it is published.",
+    )
     MANIFEST_CONFLICT = (
         "manifest-conflict",
         Topic.FILES,
@@ -181,14 +188,14 @@ class FindingId(StrEnum):
     SKILL_FILE_MISSING = (
         "skill-file-missing",
         Topic.TEXT,
-        ("warning",),
-        "The skill links to a bundled file that is not there.",
+        ("warning", "note"),
+        "A skill, command or subagent cites a bundled file that is not there.",
         "Ship the file, or mend the reference.",
     )
     FRONTMATTER_MISSING = (
         "frontmatter-missing",
         Topic.TEXT,
-        ("error", "warning"),
+        ("error", "warning", "note"),
         "There is no frontmatter, or it is not on the first line or never closed.",
         "Start the file with frontmatter between two `---` lines.",
     )
@@ -209,7 +216,7 @@ class FindingId(StrEnum):
     FRONTMATTER_KEY = (
         "frontmatter-key",
         Topic.TEXT,
-        ("error",),
+        ("error", "warning"),
         "A key that the client needs is missing or wrong.",
         "Add or mend the key that the message names.",
     )
@@ -276,24 +283,31 @@ class FindingId(StrEnum):
         "The listing is over its budget, so some entries are only named.",
         "Shorten the descriptions, or install less together.",
     )
+    NAMED_PART_UNUSABLE = (
+        "named-part-unusable",
+        Topic.TEXT,
+        ("warning",),
+        "A part names a skill, subagent, tool or server that is absent, or that it cannot use by that name.",
+        "Ship what it names, and write the name as the client lists it.",
+    )
     NAME_SHADOWED = (
         "name-shadowed",
         Topic.TEXT,
-        ("error",),
+        ("error", "warning", "note"),
         "Two parts of one artifact share a name.",
         "Rename one of them.",
     )
     COMMAND_NOT_CONVERTED = (
         "command-not-converted",
         Topic.TEXT,
-        ("error",),
+        ("error", "warning"),
         "The client turns commands into skills, and skips this one.",
         "Ship it as a skill.",
     )
     UNKNOWN_TOOL = (
         "unknown-tool",
         Topic.TEXT,
-        ("error", "warning"),
+        ("error", "warning", "note"),
         "A subagent names tools that the client does not have.",
         "Use this client's names for the tools.",
     )
@@ -343,7 +357,7 @@ class FindingId(StrEnum):
     IMPORT_MISSING = (
         "import-missing",
         Topic.INSTRUCTIONS,
-        ("error",),
+        ("error", "warning"),
         "An `@path` names no file.",
         "Mend the path, or put it in backticks if it is no import.",
     )
@@ -367,6 +381,20 @@ class FindingId(StrEnum):
         ("warning",),
         "This client does not expand `@path` here.",
         "Put the text in this file.",
+    )
+    LINK_DEAD = (
+        "link-dead",
+        Topic.INSTRUCTIONS,
+        ("warning",),
+        "An instruction file links to a file that the project does not have.",
+        "Mend the link, or remove it.",
+    )
+    RULE_GLOB_DEAD = (
+        "rule-glob-dead",
+        Topic.INSTRUCTIONS,
+        ("warning",),
+        "The globs that limit a rule match no file of the project.",
+        "Write them from the project's root, or remove the rule.",
     )
     RULE_NEVER_APPLIES = (
         "rule-never-applies",
@@ -428,7 +456,7 @@ class FindingId(StrEnum):
     MATCHER_DEAD = (
         "matcher-dead",
         Topic.HOOK_CONFIG,
-        ("error", "note"),
+        ("error", "warning", "note"),
         "The matcher matches nothing. It is a note if the same command runs on the tool that was meant.",
         "Spell the tool's name as this client does.",
     )

@@ -158,7 +158,7 @@ def test_codex_subagent(twins):
 
 
 def test_two_subagents_of_one_name(twins):
-    broken, fixed = ({"agents/a.md": GOOD, "agents/b.md": document(name=name)} for name in ("notes", "other"))
+    broken, fixed = ({"agents/a.md": GOOD, "agents/b.md": document(name=name) + "More."} for name in ("notes", "other"))
     twins(broken, fixed, "error name-shadowed", "share the name", "subagent")
 
 

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from context_report._util.text import short
 from context_report.artifacts.components import PLUGIN, PROJECT, Artifact, Launch, Script
 from context_report.artifacts.launched_programs import SHELLS
+from context_report.artifacts.project_files import is_built_by_release
 from context_report.artifacts.shell import UNKNOWN
 from context_report.probes.execution.installation import Installation
 from context_report.probes.execution.run_problems import RunProblem, TriedCommand
@@ -190,6 +191,9 @@ def _absent(installation: Installation, tried: TriedCommand, launch: Launch, scr
         return tried.broken(FindingId.VARIABLE_UNSET, cause, _start_at_root(tried, script))
     if installation.exists(installation.expand_placeholders(script.installed)):
         return None
+    if script.path and is_built_by_release(installation.artifact.source, script.path):
+        cause = f"it starts {short(script.path)}, which is not here until a release builds it."
+        return tried.missing(FindingId.DEPENDENCY_MISSING, cause, "Measure the built release.")
     return (
         given_from_outside(installation, script.written)
         or _absent_from_artifact(tried, launch, script)
