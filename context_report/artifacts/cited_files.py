@@ -122,11 +122,14 @@ class _CitationReader:
                     yield from self._bundled(match, number)
 
     def listed(self, body: str) -> Iterator[_Citation]:
-        """Yield the files that start an item of a list or table, or a command line."""
+        """Yield the files that start an item of a list or table, or a command line, in a folder that is shipped."""
         for number, line in enumerate(body.split("\n"), 1):
             match = _LISTED.match(line) if "/" in line else None
-            if match and not NOT_MEANT.search(line):
-                yield from self._bundled(match, number)
+            if not match or NOT_MEANT.search(line):
+                continue
+            for citation in self._bundled(match, number):
+                if self.builder.source.exists(posixpath.dirname(citation.path) or "."):
+                    yield citation
 
     def _is_own_link(self, path: str) -> bool:
         top, nested, _ = path.partition("/")

@@ -26,7 +26,7 @@ _SKILL_CALL = re.compile(
     rf"\bSkill\((?:skill ?[:=] ?)?[\"']?{_NAME}|\b(?i:invoke|load|call|use) the [`*]{{0,3}}{_NAME}[`*]{{0,3}} skill\b"
 )
 _MENTION = re.compile(rf"(?:`/?|(?<!\S)/){_NAME}")
-_TOOL_ORDER = re.compile(r"\b(?i:use|using|call|with) the [`*]{0,3}(\w+)[`*]{0,3} tool\b")
+_TOOL_ORDER = re.compile(r"\b(?i:use|call) the [`*]{0,3}(\w+)[`*]{0,3} tool\b")
 _NOT_AN_ORDER = re.compile(r"\b(?:not|never|no|cannot|without|instead|user|if)\b|n't", re.IGNORECASE)
 
 
@@ -158,7 +158,7 @@ class _NameChecker:
                 yield name, "which only the user may invoke"
         for name in filter(self._has_own_prefix, (*called, *_MENTION.findall(line))):
             if not self._is_known(name) and self._is_absent(name, "skill"):
-                yield name, "which this plugin does not have"
+                yield name, f"which {self.builder.client} does not find in this plugin"
 
     def _is_known(self, name: str) -> bool:
         """Return whether some file goes by a full name. One that does not load has a finding of its own."""
