@@ -45,6 +45,8 @@ if TYPE_CHECKING:
     from context_report.probes.produce import produce_statement
     from context_report.probes.registry import Probe
     from context_report.report.reports import render_report
+    from context_report.repository.result import CheckResult
+    from context_report.repository.runner import check
     from context_report.statement.findings import Finding, Gap, Place
     from context_report.statement.model import Conditions, Row, Statement
     from context_report.statement.reader import read_statement
@@ -61,6 +63,7 @@ _HOMES = {
     "Campaign": "campaigns.campaign",
     "CampaignReport": "campaigns.report",
     "CatalogResult": "catalog.runner",
+    "CheckResult": "repository.result",
     "Checkup": "checkup",
     "Conditions": "statement.model",
     "Finding": "statement.findings",
@@ -78,6 +81,7 @@ _HOMES = {
     "Values": "statement.values",
     "Verification": "verification.verifier",
     "calibrate": "calibration.runner",
+    "check": "repository.runner",
     "doctor": "checkup",
     "gate": "policy.enforcement",
     "history_markdown": "efficacy.summaries",
@@ -121,6 +125,7 @@ __all__ = [
     "Campaign",
     "CampaignReport",
     "CatalogResult",
+    "CheckResult",
     "Checkup",
     "Conditions",
     "ContextReportError",
@@ -142,6 +147,7 @@ __all__ = [
     "Verification",
     "__version__",
     "calibrate",
+    "check",
     "doctor",
     "gate",
     "history_markdown",

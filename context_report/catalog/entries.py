@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -48,10 +48,11 @@ def contents(path: Path, root: Path, profile: Profile | None, skip: Path) -> tup
     """The catalog's name, and all that it holds under names that differ. `skip` is the store."""
     places = (root / place for place in marketplace_paths(profile))
     marketplace = path if path.is_file() else next((place for place in places if os.path.lexists(place)), None)
-    if marketplace and marketplace != path and _is_index_of_library(marketplace, root):
+    if marketplace and marketplace != path and is_index_of_library(marketplace, root):
         log.warning("%s: it lists no plugins, so the folder's components are measured one by one.", marketplace)
         marketplace = None
-    name, found = read_marketplace(marketplace, root) if marketplace else (None, _Search(root, profile, skip).run())
+    search = Search(root, profile, lambda each: is_within(each, skip))
+    name, found = read_marketplace(marketplace, root) if marketplace else (None, search.run())
     if not found and not marketplace:
         raise InputError(f"{path}: holds no marketplace, artifact or agent configuration")
     if profile and not marketplace:
@@ -66,7 +67,7 @@ def contents(path: Path, root: Path, profile: Profile | None, skip: Path) -> tup
     return name or root.name or "catalog", list(distinct.values())
 
 
-def _is_index_of_library(marketplace: Path, root: Path) -> bool:
+def is_index_of_library(marketplace: Path, root: Path) -> bool:
     """Return whether a file that has a marketplace's name is only a library's own index."""
     return is_library(root) and "plugins" not in peek_json(Source(marketplace, root), marketplace.name)
 
@@ -86,12 +87,12 @@ def unlisted(root: Path, found: Sequence[Listed], profile: Profile | None) -> li
 
 
 @dataclass
-class _Search:
+class Search:
     """Walks a folder that has no marketplace, and finds the artifacts in it."""
 
     root: Path
     profile: Profile | None
-    skip: Path
+    skips: Callable[[Path], bool]
     passed_over: list[str] = field(default_factory=list)
     libraries: list[Path] = field(default_factory=list)
     """The libraries of components that the search has entered."""
@@ -108,6 +109,10 @@ class _Search:
         found = [*configured, *(listed for listed in self._descend(".", bool(configured)) if listed.path not in taken)]
         self._name_passed_over()
         return found
+
+    def below(self, *, in_project: bool) -> Iterator[Listed]:
+        """Yield the artifacts under the root, without the root itself and its client's folders."""
+        return self._descend(".", in_project)
 
     def _name_passed_over(self) -> None:
         """Warn of the files that are not measured, with one notice for each folder at the top of the catalog."""
@@ -132,7 +137,7 @@ class _Search:
         for name in names:
             place = join(folder, name)
             path = self.root / place
-            if (name.startswith(".") and name != ".mcp.json") or name in _SKIPPED or is_within(path, self.skip):
+            if (name.startswith(".") and name != ".mcp.json") or name in _SKIPPED or self.skips(path):
                 continue
             if path.is_dir():
                 yield from self._folder(place, in_project)

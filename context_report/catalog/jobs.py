@@ -45,6 +45,8 @@ def finish(untimed: Untimed) -> Outcome:
     """Make the timed rows, and return the outcome with its statement."""
     job = untimed.job
     try:
+        if not job.stored:
+            return Outcome("measured", typed=untimed.draft.finish_statement(name=job.listed.name))
         statement = untimed.draft.finish(name=job.listed.name)
         text, read = dump_json(statement), untimed.reading()
     except Exception as error:

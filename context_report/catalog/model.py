@@ -12,6 +12,7 @@ from context_report.catalog.remote_checkout import shared_checkout
 from context_report.probes.options import Options
 from context_report.sandbox.git import without_credentials
 from context_report.statement.digests import is_within
+from context_report.statement.model import Statement
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Outcome:
     reading: Reading | None = None
     machine: Machine | None = None
     """Where it was measured. None if a row is an Error, as such a statement must not stand."""
+    typed: Statement | None = None
+    """The statement of a job that is not to be stored."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,8 @@ class Job:
     commit: str | None = None
     settled_at: str | None = None
     """The commit at which a remote entry's stored statement still stands."""
+    stored: bool = True
+    """Whether its statement goes into a store, which also needs to know what it depends on."""
 
     @property
     def key(self) -> tuple[str, str]:

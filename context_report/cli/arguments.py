@@ -9,7 +9,7 @@ from typing import Any
 
 from context_report._util.tokens import DEFAULT_TOKENIZER, V01_TOKENIZER
 from context_report._version import __version__
-from context_report.cli import ablations, auditor, campaigns, findings, measurement, verification
+from context_report.cli import ablations, auditor, campaigns, findings, measurement, repository, verification
 from context_report.probes.defaults import DEFAULT_PRODUCER, DEFAULT_SAMPLES, DEFAULT_TIMEOUT_CAP, SANDBOX_MODES
 from context_report.profiles.targets import DEFAULT_TARGET, TARGETS
 from context_report.statement.schema import KINDS
@@ -62,6 +62,8 @@ def parser() -> argparse.ArgumentParser:
     top.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     subparsers = top.add_subparsers(required=True, prog=top.prog, metavar="COMMAND", help=argparse.SUPPRESS)
     command = partial(_add_command, subparsers)
+
+    repository.add_check_flags(command(repository.check), _path)
 
     produce = command(measurement.produce)
     add = produce.add_argument
@@ -204,14 +206,6 @@ def _verification_commands(command: _Adder) -> None:
     add("--policy", required=True, type=_path, metavar="FILE", help="your thresholds, in TOML")
     add("--baseline", type=_path, metavar="STATEMENT|STORE", help="fail only on what has got worse since this")
     add("--json", action="store_true", help=_JSON_HELP)
-
-    add = command(verification.check).add_argument
-    add("paths", nargs="+", type=_path, metavar="PATH", help="the artifacts")
-    add("--policy", type=_path, metavar="FILE", help="default: no row may be FAILED")
-    add("--target", help=_TARGET_HELP)
-    add("--n", type=int, default=20, help="latency samples (default: %(default)s)")
-    add("--no-battery", dest="battery", action="store_false", help=_NO_BATTERY_HELP)
-    add("--prefetch", action="store_true", help=_PREFETCH_HELP)
 
 
 def _ablation_commands(command: _Adder) -> None:

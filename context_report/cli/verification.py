@@ -15,7 +15,6 @@ from context_report.cli.output import write_or_print
 from context_report.statement.digests import is_within
 
 if TYPE_CHECKING:
-    from context_report.policy.enforcement import GateResult
     from context_report.verification.verifier import Verification
 
 log = logging.getLogger("context_report")
@@ -103,33 +102,6 @@ def gate(arguments: Namespace) -> int:
     """Hold a statement or a store against your own thresholds, and print each breach."""
     result = context_report.gate(arguments.path, arguments.policy, baseline=arguments.baseline)
     sys.stdout.write(dump_json(result.to_dict()) if arguments.json else f"{result!r}\n")
-    return _exit_code([result])
-
-
-def check(arguments: Namespace) -> int:
-    """Measure artifacts and gate them in one step, writing nothing, as a pre-commit hook does."""
-    from context_report.policy.enforcement import apply_policy
-    from context_report.policy.policy_file import Policy, read_policy
-    from context_report.report.reports import print_report
-
-    policy = read_policy(arguments.policy) if arguments.policy else Policy(never=["FAILED"])
-    if policy.trusted_keys:
-        raise InputError(
-            f"{arguments.policy}: has trusted_keys, and `check` signs nothing; use `gate` on a signed file"
-        )
-    results = []
-    for path in arguments.paths:
-        statement = context_report.produce_statement(
-            subject=path, target=arguments.target, n=arguments.n, battery=arguments.battery, prefetch=arguments.prefetch
-        )
-        results.append(apply_policy(policy, statement))
-        if results[-1].breaches:
-            print_report(statement, sys.stdout)
-        print(repr(results[-1]))
-    return _exit_code(results)
-
-
-def _exit_code(results: "list[GateResult]") -> int:
-    if any(each.breaches for each in results):
+    if result.breaches:
         return 1
-    return 0 if all(each.ok for each in results) else 3
+    return 0 if result.ok else 3

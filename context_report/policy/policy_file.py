@@ -47,7 +47,11 @@ class Policy:
 
 def read_policy(path: Path) -> Policy:
     """Read and validate a policy file. The keys that it names are looked for from its folder."""
-    data = read_toml(path)
+    return build_policy(read_toml(path), path)
+
+
+def build_policy(data: dict[str, Any], path: Path) -> Policy:
+    """Validate a policy that was parsed from the file at `path`."""
     for table in ("results", "min_evidence"):
         if isinstance(data.get(table), dict):
             data[table] = _undotted(data[table])

@@ -48,6 +48,8 @@ class Options:
     """Whether guards are shown the calls of the row `x-guard`."""
     prefetch: bool = False
     """Whether the packages that hooks and servers name are downloaded before they run."""
+    static: bool = False
+    """Whether the subject is only read, and none of its code is run."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.n, int) or self.n < 1:
@@ -74,6 +76,8 @@ class Options:
     @property
     def refusal(self) -> str | None:
         """Why the subject's code may not run here, or None if it may."""
+        if self.static:
+            return "it was not run, because of --static."
         if self.sandbox == "require" and not self.isolated:
             return f"it was not run, because a sandbox is required and {isolation_problem()} Or pass --sandbox auto."
         return None

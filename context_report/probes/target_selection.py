@@ -8,7 +8,7 @@ from pathlib import Path
 
 from context_report._util.errors import InputError
 from context_report.probes.options import Options
-from context_report.profiles.targets import DEFAULT_TARGET
+from context_report.profiles.targets import DEFAULT_TARGET, full_name
 
 StrPath = str | os.PathLike[str]
 
@@ -19,6 +19,8 @@ def select_targets(
     options: Options, targets: Sequence[str] | None, profile: StrPath | None, live: bool, client: StrPath | None
 ) -> tuple[Options, Sequence[str]]:
     """Return the options with their profiles and clients, and the targets. With no target, a profile names its own."""
+    if targets is not None and profile is None:
+        targets = [full_name(target) if isinstance(target, str) else target for target in targets]
     if profile is not None:
         from context_report.profiles.profile_file import read_profile
 

@@ -41,6 +41,12 @@ def all_profiles() -> list[Profile]:
     return [profile for profile in profiles if profile]
 
 
+def client_title(target: str) -> str:
+    """Return the name by which people know a target, such as "Claude Code"."""
+    profile = load_profile(target)
+    return profile.title if profile else target
+
+
 def usual_spelling(target: str) -> str:
     """Spell a name as the shipped targets are spelt, so that "Claude-Code" becomes "claude_code"."""
     return re.sub(r"[^a-z0-9]+", "_", target.lower())

@@ -3,6 +3,8 @@
 from pathlib import Path
 
 DEFAULT_TARGET = "claude_code"
+AUTO = "auto"
+"""For `check`, every client that a subject ships for."""
 SHIPPED_FOLDER = Path(__file__).parent / "shipped"
 
 # Help texts and messages list these first, in this order. Any other shipped target follows them, by name.
@@ -17,3 +19,10 @@ def targets_in(folder: Path) -> tuple[str, ...]:
 
 
 TARGETS = targets_in(SHIPPED_FOLDER)
+
+
+def full_name(target: str) -> str:
+    """Return the shipped target that a short name such as `codex` stands for. Any other name is left as it is."""
+    if target in TARGETS:
+        return target
+    return next((name for name in TARGETS if name.partition("_")[0] == target), target)

@@ -10,6 +10,7 @@ from context_report._util.errors import InputError
 from context_report._util.text import counted
 from context_report.statement.attestations import attestation_type
 from context_report.statement.envelopes import is_envelope, read_signed_or_plain, unwrap
+from context_report.statement.findings import Finding
 from context_report.statement.model import Statement
 from context_report.statement.overview import Overview
 from context_report.statement.records import Record
@@ -61,6 +62,8 @@ class ReportInput:
     is_store: bool = False
     entries: Sequence[StoreEntry] = ()
     calibrations: Sequence[Mapping[str, Any]] = ()
+    findings: Sequence[Finding] = ()
+    """Those that belong to no statement. Their paths start at the repository's root."""
 
     @property
     def unmeasured_entries(self) -> list[StoreEntry]:

@@ -19,7 +19,7 @@ from context_report.report.inputs import ReportedStatement, ReportInput
 from context_report.statement.finding_ids import find_finding
 from context_report.statement.findings import SEVERITIES
 from context_report.statement.guard_summary import GuardSummary
-from context_report.statement.overview import MergedFinding
+from context_report.statement.overview import MergedFinding, merged
 from context_report.store import slug
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -48,8 +48,11 @@ def sarif_report(report: ReportInput, subject: Path | None) -> str:
     for reported in report.statements:
         for finding in reported.findings:
             by_rule.setdefault(finding.id, []).append(finding)
+    own = [merged(finding) for finding in report.findings]
+    for finding in own:
+        by_rule.setdefault(finding.id, []).append(finding)
     indexes = {id: index for index, id in enumerate(sorted(by_rule))}
-    results: list[_Json] = []
+    results = [_result(each, f"{each.message} Fix: {each.fix}", each.path, each.line, indexes) for each in own]
     for reported in report.statements:
         results += _results(reported, subject, indexes)
     notifications = list(_notifications(report))
@@ -116,19 +119,26 @@ def _results(reported: ReportedStatement, subject: Path | None, rule_indexes: Ma
         path = _finding_path(finding, paths)
         fingerprint = _fingerprint(reported, finding, path)
         occurrences[fingerprint] += 1
-        location = {
-            "artifactLocation": {"uri": _uri(path or paths.subject), "uriBaseId": "%SRCROOT%"},
-            "region": {"startLine": min(finding.line, _MAX_LINE) if path and finding.line else 1},
-        }
+        text = _result_text(reported, finding, path)
         yield {
-            "ruleId": finding.id,
-            "ruleIndex": rule_indexes[finding.id],
-            "level": finding.severity,
-            "message": _message(_result_text(reported, finding, path)),
-            "locations": [{"physicalLocation": location}],
+            **_result(finding, text, path or paths.subject, finding.line if path else None, rule_indexes),
             "partialFingerprints": {"contextReportFinding/v1": f"{fingerprint}:{occurrences[fingerprint]}"},
             "properties": {**properties, "rows": finding.rows},
         }
+
+
+def _result(finding: MergedFinding, text: str, path: str, line: int | None, rule_indexes: Mapping[str, int]) -> _Json:
+    location = {
+        "artifactLocation": {"uri": _uri(path), "uriBaseId": "%SRCROOT%"},
+        "region": {"startLine": min(line, _MAX_LINE) if line else 1},
+    }
+    return {
+        "ruleId": finding.id,
+        "ruleIndex": rule_indexes[finding.id],
+        "level": finding.severity,
+        "message": _message(text),
+        "locations": [{"physicalLocation": location}],
+    }
 
 
 def _finding_path(finding: MergedFinding, paths: _SubjectPaths) -> str | None:

@@ -60,14 +60,19 @@ def statement_html(statement: Statement) -> str:
         f"<p><b>{_text(overview.name)}</b>: {_text(overview.kind)} for {_text(overview.target)}<br>"
         f'<span style="{_GREY}">{RESULTS_CAVEAT}</span></p>',
         *(f"<p>{_text(caution.text)}</p>" for caution in overview.cautions),
-        _table(("Row", "Result", "What was seen, or why not", "Evidence"), map(_row_cells, overview.rows)),
+        html_table(("Row", "Result", "What was seen, or why not", "Evidence"), map(_row_cells, overview.rows)),
     ]
     if overview.guards:
         parts += _guard_html(overview.guards)
     if overview.findings:
         cells = map(_finding_cells, overview.findings[:_MOST_FINDINGS])
-        parts.append(_table(("Severity", "Finding", "Place", "Cause and fix"), cells))
+        parts.append(html_table(("Severity", "Finding", "Place", "Cause and fix"), cells))
     parts += [f"<p>{_text(remark)}</p>" for remark in _remarks(overview)]
+    return html_block(parts)
+
+
+def html_block(parts: Iterable[str]) -> str:
+    """Join pieces of HTML into one element, in which a notebook typesets no mathematics."""
     return f'<div class="{_NO_MATHEMATICS}">{"".join(parts)}</div>'
 
 
@@ -84,7 +89,7 @@ def _guard_html(guards: GuardSummary) -> list[str]:
     groups = guards.grouped_slips(_MOST_SLIPS)
     if groups:
         lines = [[_call(stopped), "<br>".join(map(_call, slipped))] for stopped, slipped in groups.items()]
-        parts.append(_table(("Stopped", "Slipped by"), lines))
+        parts.append(html_table(("Stopped", "Slipped by"), lines))
     return parts
 
 
@@ -118,7 +123,7 @@ def _finding_cells(finding: MergedFinding) -> list[str]:
     return [_styled(finding.severity), _code(finding.id), _text(finding.place), cause]
 
 
-def _table(headings: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
+def html_table(headings: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
     """Return a table whose cells are HTML already."""
     body = "".join(_table_line("td", cells) for cells in lines)
     head = _table_line("th", headings)

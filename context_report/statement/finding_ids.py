@@ -149,6 +149,13 @@ class FindingId(StrEnum):
         "The plugin's name is one that the client keeps for its maker.",
         "Rename the plugin before it is published.",
     )
+    MARKETPLACE_INVALID = (
+        "marketplace-invalid",
+        Topic.FILES,
+        ("error",),
+        "A marketplace cannot be read, or one of its entries leads to no plugin, so users cannot install it.",
+        "Mend the file, or ship the folder that the entry names.",
+    )
     MANIFEST_CONFLICT = (
         "manifest-conflict",
         Topic.FILES,

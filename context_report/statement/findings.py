@@ -97,6 +97,8 @@ class GapCode(StrEnum):
     BAD_CASES = auto()
     """A file of decision cases cannot be used."""
     NOT_SEEN_IN_CLIENT = auto()
+    CRASHED = auto()
+    """Our own code failed on it."""
 
 
 @dataclass(frozen=True)

@@ -88,8 +88,8 @@ class Overview:
         for row in self.rows:
             for finding in _findings_of(row):
                 rows_by_finding.setdefault(finding, {})[row.attribute] = None
-        merged = [replace(finding, rows=tuple(rows)) for finding, rows in rows_by_finding.items()]
-        return sorted(merged, key=lambda finding: SEVERITIES.index(finding.severity))
+        listed = [replace(finding, rows=tuple(rows)) for finding, rows in rows_by_finding.items()]
+        return sorted(listed, key=lambda finding: SEVERITIES.index(finding.severity))
 
     @cached_property
     def guards(self) -> GuardSummary | None:
@@ -143,10 +143,10 @@ def _by_reason(gaps: Iterable[Gap]) -> list[GapGroup]:
 
 
 def _findings_of(row: Row) -> list[MergedFinding]:
-    findings = [_with_defaults(finding) for finding in row.findings]
+    findings = [merged(finding) for finding in row.findings]
     if row.result == "Error" and row.values.offline:
         for finding in row.values.offline.findings or ():
-            findings.append(_with_defaults(finding, " (Found offline; the client's run failed.)"))
+            findings.append(merged(finding, " (Found offline; the client's run failed.)"))
     severity = _SEVERITY_OF_RESULT.get(row.result)
     if severity and not any(finding.severity in ("error", severity) for finding in findings):
         message = one_line(f"{row.attribute} is {row.result}: {summarise_row(row) or 'no cause is given.'}")
@@ -154,7 +154,7 @@ def _findings_of(row: Row) -> list[MergedFinding]:
     return findings
 
 
-def _with_defaults(finding: Finding, remark: str = "") -> MergedFinding:
+def merged(finding: Finding, remark: str = "") -> MergedFinding:
     """Fill in what another producer's finding lacks. A severity that we do not know counts as a note."""
     return MergedFinding(
         id=one_line(finding.id or "unnamed"),

@@ -81,6 +81,13 @@ class Component(Record):
     evidence: str | None = None
     body_arrives: bool | None = None
 
+    @property
+    def loads(self) -> bool | None:
+        """Whether it reaches the agent, whole or in part. None if that is not known."""
+        if self.status in ("unread", "unmeasured", "needs-program", "stopped"):
+            return None
+        return self.status not in ("dropped", "shadowed", "broken", "other-client")
+
 
 @dataclass(frozen=True, kw_only=True)
 class FileEffect(Record):

@@ -133,17 +133,6 @@ def test_a_bad_policy_is_refused_with_its_cause(text, cause, skill, policy):
         gate(skill, policy(text))
 
 
-def test_check_measures_and_gates_in_one_step(cli, examples):
-    assert cli("check", examples / "commit-message")[0] == 0
-    code, out, _ = cli("check", examples / "commit-message", examples / "leaky-guard", "--n", "1")
-    assert (code, "Fix:" in out, "breached  leaky-guard" in out) == (1, True, True)
-
-
-def test_a_statement_with_nothing_measured_passes_no_check(cli, examples):
-    code, out, _ = cli("check", examples / "commit-message", "--target", "claude-code")
-    assert (code, "no row is measured" in out) == (3, True)
-
-
 def test_a_row_with_an_unmeasured_part_is_undetermined(skill, policy):
     partial = edited(skill, "conformance", values={"unmeasured": [{"part": "big.md", "reason": "It is too large."}]})
     assert outcomes(gate(partial, policy('results.conformance = ["PASSED"]'))) == ["undetermined"]

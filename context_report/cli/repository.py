@@ -1,0 +1,56 @@
+"""The command that checks a whole repository."""
+
+import argparse
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+
+import context_report
+from context_report.cli.output import progress_bar
+from context_report.probes.defaults import SANDBOX_MODES
+from context_report.profiles.targets import AUTO, DEFAULT_TARGET, TARGETS
+
+FORMATS = ("text", "json", "markdown", "sarif", "html")
+
+
+def check(arguments: Namespace) -> int:
+    """Say what works in each client: for the whole repository, or for PATH."""
+    from context_report.report.checks import print_check
+
+    names = ("targets", "root", "policy", "files", "static", "sandbox", "live", "prefetch", "battery", "n")
+    with progress_bar() as progress:
+        options = {name: getattr(arguments, name) for name in names}
+        result = context_report.check(arguments.paths or None, progress=progress, **options)
+    print_check(result, arguments.format, sys.stdout, list(map(str, arguments.paths)), everything=arguments.all)
+    return result.exit_code(strict=arguments.strict)
+
+
+def add_check_flags(command: argparse.ArgumentParser, path: Callable[[str], Path]) -> None:
+    """Add the flags of `check` to its parser."""
+    add = command.add_argument
+    add("paths", nargs="*", type=path, metavar="PATH", help="a project, marketplace, plugin or part (default: all)")
+    add(
+        "--target",
+        dest="targets",
+        action="append",
+        metavar="TARGET",
+        help=f"{', '.join(TARGETS)} or {AUTO}; repeatable (default: {AUTO}, or {DEFAULT_TARGET} with a PATH)",
+    )
+    add("--format", choices=FORMATS, default="text", help="default: text")
+    add("--all", action="store_true", help="show the notes too, and every place")
+    add("--strict", action="store_true", help="exit 3 if anything was not measured")
+    add("--policy", type=path, metavar="FILE", help="default: that of context-report.toml, or no row may be FAILED")
+    add("--root", type=path, metavar="FOLDER", help="read nothing outside this folder (default: the repository)")
+    add("--files", choices=("git", "all"), default="git", help="what git would ship (the default), or every file")
+    add("--static", action="store_true", help="only read: run no hook or server")
+    add("--live", action="store_true", help="also install it in the real clients, against a scripted model")
+    add("--prefetch", action="store_true", help="first download the packages that npx, uvx, uv run and bunx name")
+    add(
+        "--sandbox",
+        choices=SANDBOX_MODES,
+        default="auto",
+        help="with no sandbox, `require` runs no foreign code, and `auto` warns and runs it (default: auto)",
+    )
+    add("--n", type=int, default=20, help="latency samples (default: %(default)s)")
+    add("--no-battery", dest="battery", action="store_false", help="show guards no calls")

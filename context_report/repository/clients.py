@@ -1,0 +1,94 @@
+"""Tells which clients something ships for, from the files that it has.
+
+Many a file is read by several clients. It is taken to be meant for those that look for it first.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from context_report.artifacts.project_locations import project_patterns
+from context_report.profiles.profile import Profile
+from context_report.profiles.registry import all_profiles
+from context_report.profiles.targets import TARGETS
+
+Sign = tuple[str, ...]
+"""The targets that one file may be meant for."""
+
+_PROJECT_KINDS = ("instruction-file", "hook", "mcp-server", "skill", "command", "subagent")
+_HEAD = 4096
+
+
+def plugin_signs(folder: Path) -> list[Sign]:
+    """Return a sign for each manifest in a folder."""
+    places: dict[str, dict[str, int]] = {}
+    for profile in all_profiles():
+        for layout in profile.layouts:
+            for rank, path in enumerate(layout.manifests):
+                if _is_manifest(folder / path, layout.schema):
+                    ranks = places.setdefault(path, {})
+                    ranks[profile.name] = min(rank, ranks.get(profile.name, rank))
+    return [_first_to_look(ranks) for ranks in places.values()]
+
+
+def marketplace_sign(place: str) -> Sign:
+    """Return the sign of the marketplace file at a place in a repository. It is empty if no client looks there."""
+    return _signs(lambda profile: profile.plugins.marketplaces).get(place, ())
+
+
+def project_signs(has_file: Callable[[str], bool]) -> list[Sign]:
+    """Return a sign for each place in a project that holds something. `has_file` is given a glob pattern."""
+    signs: list[Sign] = []
+    for kind in _PROJECT_KINDS:
+        patterns = _signs(lambda profile, kind=kind: project_patterns(profile, kind))  # type: ignore[misc]
+        signs += [sign for pattern, sign in patterns.items() if has_file(pattern)]
+    return signs
+
+
+def certain_targets(signs: Iterable[Sign]) -> set[str]:
+    """Return the targets that have a file all of their own."""
+    return {sign[0] for sign in signs if len(sign) == 1}
+
+
+def targets_of(signs: Sequence[Sign], in_repository: set[str]) -> list[str]:
+    """Return the targets that some signs stand for.
+
+    A shared file stands for those of its clients that the repository certainly ships for, or else for the first.
+    """
+    targets: set[str] = set()
+    for sign in signs:
+        targets |= in_repository.intersection(sign) or set(sign[:1])
+    return in_order(targets)
+
+
+def in_order(targets: Iterable[str]) -> list[str]:
+    """Return targets without repeats: the shipped ones in their usual order, and then any other."""
+    distinct = dict.fromkeys(targets)
+    return [*(each for each in TARGETS if each in distinct), *(each for each in distinct if each not in TARGETS)]
+
+
+def _signs(places_of: Callable[[Profile], Sequence[str]]) -> dict[str, Sign]:
+    places: dict[str, dict[str, int]] = {}
+    for profile in all_profiles():
+        for rank, place in enumerate(places_of(profile)):
+            places.setdefault(place, {})[profile.name] = rank
+    return {place: _in_own_folder(place, ranks) or _first_to_look(ranks) for place, ranks in places.items()}
+
+
+def _in_own_folder(place: str, ranks: dict[str, int]) -> Sign:
+    """A place in a folder that is named after a client, as `.claude` is, is that client's whoever else reads it."""
+    folder = place.partition("/")[0]
+    return tuple(target for target in ranks if folder == f".{target.partition('_')[0]}")
+
+
+def _first_to_look(ranks: dict[str, int]) -> Sign:
+    best = min(ranks.values())
+    return tuple(target for target, rank in ranks.items() if rank == best)
+
+
+def _is_manifest(file: Path, schema: str | None) -> bool:
+    if not file.is_file():
+        return False
+    if not schema:
+        return True
+    with file.open("rb") as stream:
+        return schema.encode() in stream.read(_HEAD)

@@ -1,0 +1,187 @@
+"""The public function that checks a repository."""
+
+import os
+import posixpath
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from context_report._util.errors import InputError
+from context_report.artifacts.ignored_files import FILE_CHOICES, repository_root
+from context_report.catalog.local_pool import outcomes
+from context_report.catalog.model import Job, Outcome
+from context_report.policy.policy_file import Policy, Waiver
+from context_report.policy.rules import RuleChecker, RuleResult
+from context_report.probes.options import Options
+from context_report.probes.target_selection import StrPath, select_targets
+from context_report.profiles.targets import AUTO, DEFAULT_TARGET, full_name
+from context_report.repository.clients import in_order
+from context_report.repository.location import Repository
+from context_report.repository.result import CheckResult, Measured, NotMeasured
+from context_report.repository.subjects import Contents, find_subjects
+from context_report.statement.findings import GapCode
+
+DEFAULT_CHECK_SAMPLES = 20
+
+
+def check(
+    path: StrPath | Iterable[StrPath] | None = None,
+    *,
+    targets: str | Iterable[str] | None = None,
+    root: StrPath | None = None,
+    policy: StrPath | None = None,
+    files: str = "git",
+    static: bool = False,
+    sandbox: str = "auto",
+    live: bool = False,
+    prefetch: bool = False,
+    battery: bool = True,
+    n: int = DEFAULT_CHECK_SAMPLES,
+    progress: Callable[[int, int], None] | None = None,
+) -> CheckResult:
+    """Measure everything at one or more paths, or in the repository around the working folder. Nothing is written.
+
+    The arguments are the flags of `context-report check`. With no path, each subject is measured for every client that
+    it ships for; with one, for `claude_code`. `targets`, or the repository's `context-report.toml`, says otherwise.
+    """
+    if files not in FILE_CHOICES:
+        raise InputError(f"--files must be one of {', '.join(FILE_CHOICES)}, not {files!r}")
+    if static and (live or prefetch):
+        raise InputError(f"--static runs nothing, so it cannot go with {'--live' if live else '--prefetch'}")
+    options = Options(n=n, sandbox=sandbox, battery=battery, prefetch=prefetch, static=static)
+    top = _absolute(root) if root else None
+    paths = _paths(path, top)
+    request = Request(paths, top, Path(policy) if policy else None, files, _target_names(targets), path is None)
+    return run_check(request, options, live=live, progress=progress)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to check, and for which clients. Its paths are absolute."""
+
+    paths: Sequence[Path]
+    root: Path | None = None
+    policy: Path | None = None
+    files: str = "git"
+    targets: Sequence[str] = ()
+    is_whole_repository: bool = False
+
+
+def run_check(
+    request: Request, options: Options, *, live: bool = False, progress: Callable[[int, int], None] | None = None
+) -> CheckResult:
+    """Do what `check` does, with arguments that have been checked already."""
+    parts = [_Part.at(path, request) for path in request.paths]
+    targets = in_order(target for part in parts for target in part.all_targets)
+    options = select_targets(options, targets, None, live, None)[0]
+    jobs = [job for part in parts for job in part.jobs(options)]
+    done: dict[int, Outcome] = {}
+    for job, outcome in outcomes(jobs, os.cpu_count() or 1):
+        done[id(job)] = outcome
+        if progress:
+            progress(len(done), len(jobs))
+    return _result(parts, [(job, done[id(job)]) for job in jobs], request)
+
+
+@dataclass(frozen=True)
+class _Part:
+    """One of the paths to check, with what was found there."""
+
+    repository: Repository
+    contents: Contents
+    targets: Sequence[str]
+    """As they were asked for, so that one may be `auto`."""
+
+    @classmethod
+    def at(cls, path: Path, request: Request) -> "_Part":
+        repository = Repository.around(path, request.root, request.policy, request.files)
+        usual = [AUTO] if request.is_whole_repository else [DEFAULT_TARGET]
+        contents = find_subjects(repository, path)
+        if not (contents.subjects or contents.passed_over):
+            reason = "it holds no agent configuration, plugin, marketplace, skill, hook or MCP server."
+            contents.passed_over.append(NotMeasured(os.path.relpath(path, repository.root), None, reason))
+        return cls(repository, contents, request.targets or repository.settings.targets or usual)
+
+    @property
+    def all_targets(self) -> list[str]:
+        return [*(target for target in self.targets if target != AUTO), *(self.shipped if AUTO in self.targets else ())]
+
+    @property
+    def shipped(self) -> list[str]:
+        return in_order(target for targets in self.contents.targets for target in targets)
+
+    def jobs(self, options: Options) -> Iterable[Job]:
+        named, root = [target for target in self.targets if target != AUTO], self.repository.root
+        for subject, shipped in zip(self.contents.subjects, self.contents.targets, strict=True):
+            for target in in_order([*named, *(shipped if AUTO in self.targets else ())]):
+                yield Job(subject.listed_for(target), target, root, root, options, None, stored=False)
+
+
+def _result(parts: Sequence[_Part], finished: Sequence[tuple[Job, Outcome]], request: Request) -> CheckResult:
+    """Paths start at the repository's root. If there are several repositories, they start at the working folder."""
+    roots = {part.repository.root for part in parts}
+    root = parts[0].repository.root if len(roots) == 1 else Path.cwd()
+    measured, rulings = [], []
+    passed_over = [
+        replace(each, path=_relative(part.repository.root / each.path, root))
+        for part in parts
+        for each in part.contents.passed_over
+    ]
+    settings = {part.repository.root: part.repository.settings for part in parts}
+    for job, outcome in finished:
+        path = _relative(job.subject, root)
+        if outcome.typed is None:
+            if outcome.status == "refused" and job.subject in request.paths and not request.is_whole_repository:
+                raise InputError(outcome.reason if job.listed.path != "." else f"{job.subject}: {outcome.reason}")
+            code = GapCode.CRASHED if outcome.status == "error" else GapCode.NOT_READ
+            passed_over.append(NotMeasured(path, job.target, outcome.reason, code=code))
+            continue
+        measured.append(Measured(path, job.listed.kind or outcome.typed.kind, job.subject.is_dir(), outcome.typed))
+        rulings += _rulings(measured[-1], job, settings[job.root].policy, settings[job.root].waive)
+    policies = [each.policy for each in settings.values() if each.policy]
+    waivers = [waiver for each in settings.values() for waiver in each.waive]
+    waivers += [waiver for policy in policies for waiver in policy.waive]
+    tried = {job.target for job, _ in finished}
+    return CheckResult(
+        root=root,
+        measured=measured,
+        passed_over=passed_over,
+        findings=[finding for part in parts for finding in part.contents.findings],
+        waivers=waivers,
+        rulings=rulings,
+        has_policy=bool(policies),
+        other_targets=in_order(target for part in parts for target in part.shipped if target not in tried),
+    )
+
+
+def _rulings(measured: Measured, job: Job, policy: Policy | None, waivers: Sequence[Waiver]) -> list[RuleResult]:
+    """Hold one statement to the policy, with the repository's waivers put into the subject's own paths."""
+    policy = policy or Policy(never=["FAILED"])
+    folder = job.listed.path if measured.is_folder else posixpath.dirname(job.listed.path)
+    own = [replace(each, path=each.path and posixpath.relpath(each.path, folder or ".")) for each in waivers]
+    checker = RuleChecker(replace(policy, waive=[*policy.waive, *own]), measured.statement, measured.label)
+    return list(checker.results())
+
+
+def _paths(path: StrPath | Iterable[StrPath] | None, root: Path | None) -> list[Path]:
+    if path is None:
+        return [root or repository_root(Path.cwd()) or Path.cwd()]
+    given = [path] if isinstance(path, str | os.PathLike) else list(path)
+    if not given:
+        raise InputError("no path was given; leave the argument out to check the whole repository")
+    return list(dict.fromkeys(map(_absolute, given)))
+
+
+def _target_names(targets: str | Iterable[str] | None) -> list[str]:
+    names = [targets] if isinstance(targets, str) else list(targets or ())
+    if not all(names):
+        raise InputError("--target must not be empty")
+    return [full_name(name) for name in names]
+
+
+def _absolute(path: StrPath) -> Path:
+    return Path(os.path.abspath(path))
+
+
+def _relative(path: Path, root: Path) -> str:
+    return Path(os.path.relpath(path, root)).as_posix()
