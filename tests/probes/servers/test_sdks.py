@@ -77,7 +77,7 @@ def command(sdks, monkeypatch):
 def listed(tree, measure):
     def tools(entry, target, **options):
         subject = tree({"servers.json": {"mcpServers": {"notes": entry}}}) / "servers.json"
-        report = measure(subject, kind="mcp-server", target=target, timeout_cap=60, **options)
+        report = measure(subject, subject_kind="mcp-server", target=target, timeout_cap=60, **options)
         assert report.alarms() == {}
         assert report.result("cost.latency_ms") == "PASSED"
         return report.values("reachability")["components"][0]["tools"]
