@@ -33,7 +33,8 @@ def read_instructions(builder: ArtifactBuilder, path: str, *, is_rule: bool = Fa
 
     A rule's frontmatter says when it applies, and a `nested` file applies only to work in its folder.
     """
-    loaded = [component.place.path for component in builder.prose if component.loads]
+    rules = builder.profile.instructions
+    loaded = [component.place.path for component in builder.prose if component.loads and not rules.repeats_imports]
     seen = {builder.source.real(each) for each in (path, *loaded)}
     follows_imports = _follows_imports(builder, path)
     pending = [(path, 0)]
@@ -58,6 +59,16 @@ def read_instructions(builder: ArtifactBuilder, path: str, *, is_rule: bool = Fa
             if target and _check_hop(builder, place, written, target, hops, seen):
                 seen.add(builder.source.real(target))
                 pending.append((target, hops + 1))
+                if rules.repeats_imports:
+                    _add_own_copy(builder, target)
+
+
+def _add_own_copy(builder: ArtifactBuilder, path: str) -> None:
+    """Add the copy of an imported file that the client also sends because it looks for that file by name."""
+    is_added = any(other.kind == "instructions" and other.place.path == path for other in builder.prose)
+    if not is_added and (builder.source.location_of(path) or path) in builder.profile.instructions.files:
+        text = decode(builder.read_bytes(path) or b"")
+        _add_component(builder, path, "instructions", text, "", conditional=False)
 
 
 def _read_text(builder: ArtifactBuilder, path: str) -> str | None:

@@ -229,7 +229,11 @@ class _FileReader:
         description = matter.string("description")
         when = matter.string("when_to_use") if self.rules.when_to_use else ""
         if not description:
-            if when or outcome == "first-line":
+            if self.rules.opening_lines:
+                lines = [line for line in map(str.strip, matter.body.splitlines()) if line and line[0] != "#"]
+                opening = " ".join(lines[: self.rules.opening_lines])
+                description = opening[: self.rules.description_limit] or self.kind
+            elif when or outcome == "first-line":
                 line = next((line for line in matter.body.splitlines() if line.strip()), self.kind).lstrip("# ")
                 description = line if len(line) <= 100 else line[:97] + "..."
             elif outcome == "generic":

@@ -153,9 +153,8 @@ def _owns(component: TextComponent, name: str, addition: Addition) -> bool:
 
 def text_status(addition: Addition, artifact: Artifact, component: TextComponent) -> str | None:
     """Return whether an instruction file is loaded, cut or absent, or None if no line is its alone."""
-    others = {
-        line for other in artifact.prose if other is not component for line in _identifying_lines(artifact, other)
-    }
+    other_files = (other for other in artifact.prose if other.place.path != component.place.path)
+    others = {line for other in other_files for line in _identifying_lines(artifact, other)}
     lines = [line for line in _identifying_lines(artifact, component) if line not in others]
     if not lines:
         return None

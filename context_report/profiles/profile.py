@@ -102,6 +102,8 @@ class TextRules:
     """Frontmatter is optional, but must parse if it is there."""
     name_pattern: str = ".+"
     no_description: Literal["dropped", "unlisted", "first-line", "generic"] = "dropped"
+    opening_lines: int = 0
+    """How many lines of the body, other than headings, stand in for a description, if it is not just the first."""
     description_limit: int | None = None
     over_limit: Literal["cut", "dropped"] = "cut"
     when_to_use: bool = False
@@ -167,6 +169,8 @@ class InstructionRules:
     """Whether those paths are read as lines of `.gitignore`, in which a leading `./` matches nothing."""
     always_key: str = ""
     scoped_listing: str = ""
+    repeats_imports: bool = False
+    """Whether one of its `files` is sent a second time when another of them imports it."""
     overhead: int = 0
     """The tokens of what the client writes once around all the files that always apply."""
     scoped_overhead: int = 0

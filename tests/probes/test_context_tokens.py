@@ -64,3 +64,17 @@ def test_what_a_client_adds_for_any_server_counts_but_does_not_make_a_measuremen
     values = tokens(measure, tree(files), target="codex_cli")
     assert values["lowerBound"]
     assert values["alwaysLoaded"] > load_profile("codex_cli").servers.overhead > 0
+
+
+@pytest.mark.parametrize(("target", "copies"), [("claude_code", 1), ("copilot", 2)])
+def test_an_imported_file_counts_as_often_as_the_client_sends_it(tree, measure, target, copies):
+    project = tree({"CLAUDE.md": "@AGENTS.md\n", "AGENTS.md": WORDS})
+    for subject in (project, project / "CLAUDE.md"):
+        values = tokens(measure, subject, subject_kind="instruction-file", target=target)
+        assert values["alwaysLoaded"] // count(WORDS) == copies
+
+
+def test_copilot_lists_the_opening_lines_of_a_command_with_no_description(tree):
+    source = Source(tree({**PLUGIN, "commands/go.md": "# Go\n\nOne.\n\nTwo.\n## More\nThree.\nFour.\n"}))
+    [command] = read_artifact(source, "plugin", load_profile("copilot")).prose
+    assert "<description>One. Two. Three.</description>" in command.always
