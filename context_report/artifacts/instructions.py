@@ -34,7 +34,8 @@ def read_instructions(builder: ArtifactBuilder, path: str, *, is_rule: bool = Fa
     A rule's frontmatter says when it applies, and a `nested` file applies only to work in its folder.
     """
     rules = builder.profile.instructions
-    loaded = [component.place.path for component in builder.prose if component.loads and not rules.repeats_imports]
+    sent = [component.place.path for component in builder.prose if component.loads and component.is_sent_whole]
+    loaded = [] if rules.repeats_imports else sent
     seen = {builder.source.real(each) for each in (path, *loaded)}
     follows_imports = _follows_imports(builder, path)
     pending = [(path, 0)]

@@ -78,3 +78,12 @@ def test_copilot_lists_the_opening_lines_of_a_command_with_no_description(tree):
     source = Source(tree({**PLUGIN, "commands/go.md": "# Go\n\nOne.\n\nTwo.\n## More\nThree.\nFour.\n"}))
     [command] = read_artifact(source, "plugin", load_profile("copilot")).prose
     assert "<description>One. Two. Three.</description>" in command.always
+
+
+def test_a_skill_that_the_context_file_imports_is_always_loaded_whole(tree, measure):
+    files = {
+        "gemini-extension.json": {"name": "kit", "version": "1.0.0"},
+        "GEMINI.md": "@./skills/one/SKILL.md\n",
+        "skills/one/SKILL.md": f"---\nname: one\ndescription: Does.\n---\n{WORDS}",
+    }
+    assert tokens(measure, tree(files), target="gemini_cli")["alwaysLoaded"] > count(WORDS)
