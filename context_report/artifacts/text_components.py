@@ -36,12 +36,13 @@ def _invalid_yaml(matter: Frontmatter) -> str:
     return f"The frontmatter is not valid YAML ({matter.problem})"
 
 
-def _is_cut_by_comment(matter: Frontmatter) -> bool:
-    """Return whether an unquoted ` #` ends the description early."""
+def commented_out(matter: Frontmatter) -> str:
+    """Return the end of the description that an unquoted ` #` turns into a comment, or "" if there is none."""
     if " #" not in matter.text:  # Compiling a pattern for every description would cost more than parsing it.
-        return False
-    commented = rf"^description:[ \t]++{re.escape(matter.string('description')[:2000])} ++#\S"
-    return re.search(commented, matter.text, re.MULTILINE) is not None
+        return ""
+    commented = rf"^description:[ \t]++{re.escape(matter.string('description')[:2000])}( ++#\S.*)"
+    found = re.search(commented, matter.text, re.MULTILINE)
+    return found[1] if found else ""
 
 
 @dataclass
@@ -217,7 +218,7 @@ class _FileReader:
         component = with_listing_entry(
             builder, rules, component, description, place, {"name": shown, "tools": tool_summary(matter)}
         )
-        if component.status == "listed" and _is_cut_by_comment(matter):
+        if component.status == "listed" and commented_out(matter):
             message = "An unquoted ` #` starts a YAML comment, so the description is cut there."
             builder.weakened(FindingId.DESCRIPTION_CUT, place, message, "Put the description in quotes.")
             return replace(component, status="cut")

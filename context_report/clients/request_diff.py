@@ -11,6 +11,7 @@ from functools import cached_property
 from context_report.artifacts import markdown
 from context_report.artifacts.components import Artifact, Server, TextComponent
 from context_report.artifacts.frontmatter import Frontmatter, parse_frontmatter
+from context_report.artifacts.text_components import commented_out
 from context_report.llm.gateway.wire_formats import Request, strings_in
 from context_report.profiles.normalize import normalize
 from context_report.profiles.profile import Profile, TextRules
@@ -115,7 +116,7 @@ def _read_frontmatter(artifact: Artifact, component: TextComponent) -> Frontmatt
 def listing_status(addition: Addition, artifact: Artifact, profile: Profile, component: TextComponent) -> str:
     """Return how a skill, command or subagent appears in the request: listed, cut, name-only or absent."""
     frontmatter = _read_frontmatter(artifact, component)
-    description = letters_only(frontmatter.string("description"))
+    description = letters_only(frontmatter.string("description") + commented_out(frontmatter))
     is_whole = bool(description) and description in addition.letters
     if component.always and component.status != "name-only" and letters_only(component.always) in addition.letters:
         if component.status == "cut" and is_whole:

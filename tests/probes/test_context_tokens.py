@@ -4,6 +4,7 @@ from context_report._util.tokens import load_counter
 from context_report.artifacts.source import Source
 from context_report.artifacts.subjects import read_artifact
 from context_report.catalog.entries import contents
+from context_report.clients.request_diff import Addition, listing_status
 from context_report.probes.servers.tool_schemas import tool_texts
 from context_report.profiles.registry import load_profile
 
@@ -87,3 +88,11 @@ def test_a_skill_that_the_context_file_imports_is_always_loaded_whole(tree, meas
         "skills/one/SKILL.md": f"---\nname: one\ndescription: Does.\n---\n{WORDS}",
     }
     assert tokens(measure, tree(files), target="gemini_cli")["alwaysLoaded"] > count(WORDS)
+
+
+@pytest.mark.parametrize(("sent", "status"), [("Checks PR", "cut"), ("Checks PR #1 for faults.", "listed")])
+def test_a_description_that_a_comment_cuts_is_whole_only_if_its_end_is_sent(tree, sent, status):
+    profile, skill = load_profile("claude_code"), "---\nname: one\ndescription: Checks PR #1 for faults.\n---\nDo."
+    artifact = read_artifact(Source(tree({**PLUGIN, "skills/one/SKILL.md": skill})), "plugin", profile)
+    addition = Addition([f"- kit:one: {sent}"], [], [], [], "")
+    assert listing_status(addition, artifact, profile, artifact.prose[0]) == status
