@@ -34,7 +34,7 @@ def check_named_parts(builder: ArtifactBuilder, scope: Scope) -> None:
     """Check what each loaded skill, command and subagent names. Call it once all parts are read."""
     for component in builder.prose:
         matter = builder.frontmatter.get(component.place.path)
-        if matter and component.loads:
+        if matter and component.loads and not component.is_sent_whole:
             rules = builder.profile.prose[component.kind, scope]
             _NameChecker(builder, scope, rules, component, matter).check()
 
