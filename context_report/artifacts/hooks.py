@@ -1,11 +1,11 @@
 """Reads hook registrations as the client does, and reports those that it would reject or misread."""
 
 import difflib
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from context_report._util.text import short
+from context_report._util.text import short, some
 from context_report.artifacts.builder import ArtifactBuilder, Config
 from context_report.artifacts.components import Hook
 from context_report.artifacts.hook_matchers import check_trigger
@@ -42,18 +42,22 @@ def read_hooks_file(builder: ArtifactBuilder, config: Config, scope: Scope, *, s
         message = f'{builder.client} rejects a hooks file with the top-level key "{short(extra[0], 30)}".'
         fix = f"Keep only {' and '.join(rules.top_level_keys)}."
         _reject(builder, FindingId.HOOKS_INVALID, config.place(extra[0]), message, fix)
-    elif shared and rules.off_switch and data.get(rules.off_switch) is True:
-        switch = rules.off_switch
-        builder.lost.add("hook")
-        message = f'"{switch}" is true, so {builder.client} runs none of these hooks.'
-        builder.unreached(FindingId.HOOKS_IGNORED, config.place(switch), message, f'Remove "{switch}".')
-    elif shared and rules.on_switch and value_at(data, rules.on_switch) is False:
-        switch = rules.on_switch
-        builder.lost.add("hook")
-        message = f'"{switch}" is false, so {builder.client} runs none of these hooks.'
-        builder.unreached(FindingId.HOOKS_IGNORED, config.place(*switch.split(".")), message, f'Remove "{switch}".')
     else:
         read_events(builder, config, data["hooks"], scope)
+
+
+def report_if_switched_off(builder: ArtifactBuilder, settings: Sequence[Config]) -> None:
+    """Drop every hook if a project's settings turn hooks off. Of the files that set the switch, the last decides."""
+    rules = builder.profile.hooks
+    for switch, off in ((rules.off_switch, True), (rules.on_switch, False)):
+        deciding = [config for config in settings if isinstance(value_at(config.data, switch), bool)]
+        if builder.hooks and deciding and value_at(deciding[-1].data, switch) is off:
+            files = some(list(dict.fromkeys(hook.place.path for hook in builder.hooks)))
+            message = f'"{switch}" is {str(off).lower()}, so {builder.client} runs none of the hooks in {files}.'
+            place = deciding[-1].place(*switch.split("."))
+            builder.unreached(FindingId.HOOKS_IGNORED, place, message, f'Remove "{switch}".')
+            builder.lost.add("hook")
+            builder.hooks.clear()
 
 
 def _report_missing_wrapper(builder: ArtifactBuilder, config: Config, scope: Scope, *, shared: bool) -> None:

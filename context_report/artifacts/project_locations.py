@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from context_report.artifacts.builder import ArtifactBuilder
 from context_report.artifacts.components import PROJECT, TextComponent
 from context_report.artifacts.known_clients import PROJECT_PATTERNS
-from context_report.artifacts.source import join
+from context_report.artifacts.source import Source, join
 from context_report.profiles.profile import Profile
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Place
@@ -85,3 +85,21 @@ def install_in_project(builder: ArtifactBuilder, usual_folder: str) -> None:
     if source.is_placed and source.folder.is_relative_to(source.root):
         usual_folder = source.folder.relative_to(source.root).as_posix()
     builder.mount = builder.plugin_root = join(PROJECT, usual_folder)
+
+
+def files_matching(source: Source, patterns: Iterable[str]) -> list[str]:
+    """Return the paths in a project that fit the glob patterns, in the order of the patterns."""
+    found = []
+    for pattern in patterns:
+        if "*" in pattern:
+            folder = posixpath.dirname(pattern.partition("*")[0]) or "."
+            paths = source.walk(folder) if "**" in pattern else source.walk(folder, 1)
+            found += [path for path in paths if fits(path, [pattern])]
+        elif posixpath.basename(pattern) in source.names(posixpath.dirname(pattern) or "."):
+            found.append(pattern)
+    return list(dict.fromkeys(found))
+
+
+def is_settings(path: str) -> bool:
+    """Return whether a file is named like general settings, which need not hold hooks or servers."""
+    return posixpath.basename(path).startswith(("settings", "config"))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from context_report.artifacts.builder import ArtifactBuilder, Config
 from context_report.artifacts.components import PLUGIN, PROJECT, Hook, Server
-from context_report.artifacts.hooks import read_hooks_file
+from context_report.artifacts.hooks import read_hooks_file, report_if_switched_off
 from context_report.artifacts.manifest import declared_name, default_layout, peek_json
 from context_report.artifacts.permission_rules import read_settings_rules
 from context_report.artifacts.project_locations import (
@@ -17,6 +17,7 @@ from context_report.artifacts.project_locations import (
     everyones_patterns,
     fits,
     install_in_project,
+    is_settings,
     project_patterns,
     report_undiscovered,
 )
@@ -35,15 +36,18 @@ def read_standalone_hook(builder: ArtifactBuilder, command: str | None) -> None:
     """Read the subject's hook registrations. With a `command`, or for a bare script, make one hook of that."""
     source = builder.source
     paths = [] if command else _config_files(builder, "hook", _HOOK_FILES, ["hooks"])
+    settings: list[Config] = []
     for path in paths:
         scope = _scope_of(builder, path)
         config = _read_config(builder, "hook", path, f"{scope}-hooks")
         if config:
-            read_hooks_file(builder, config, scope, shared=_is_settings(path))
+            read_hooks_file(builder, config, scope, shared=is_settings(path))
             read_settings_rules(builder, config)
+            settings += [config] if is_settings(path) else []
         else:
             builder.lost.add("hook")
     if paths:
+        report_if_switched_off(builder, settings)
         return
     if command or not source.is_folder:
         builder.mount = builder.plugin_root = PROJECT
@@ -99,7 +103,7 @@ def _read_servers(builder: ArtifactBuilder, path: str) -> None:
         builder.tolerated(FindingId.SERVER_WRAPPER, Place(path), message, f'Put the servers under "{rules.key}".')
         scope = "plugin"
     layout = default_layout(builder.profile)
-    read_servers_file(builder, config, scope, layout, shared=_is_settings(path))
+    read_servers_file(builder, config, scope, layout, shared=is_settings(path))
 
 
 def _outranking_file(builder: ArtifactBuilder, path: str) -> str | None:
@@ -114,11 +118,6 @@ def _outranking_file(builder: ArtifactBuilder, path: str) -> str | None:
             source.bind(beside)
             return earlier
     return None
-
-
-def _is_settings(path: str) -> bool:
-    """Return whether a file is named like general settings, which need not hold hooks or servers."""
-    return posixpath.basename(path).startswith(("settings", "config"))
 
 
 def _read_config(builder: ArtifactBuilder, kind: str, path: str, role: str) -> Config | None:
@@ -145,7 +144,7 @@ def _config_files(builder: ArtifactBuilder, kind: str, usual: Sequence[str], key
     loose = [path for path in usual if source.exists(path)][:1]
     misplaced = _meant_for(builder, kind, keys, [path for path in nested if path not in own])
     # A settings file that only sets other things must not hide the file that was meant to be read.
-    if any(not _is_settings(path) or _has_any_key(builder, path, keys) for path in own):
+    if any(not is_settings(path) or _has_any_key(builder, path, keys) for path in own):
         return own
     if own:
         own_folder = own[0].partition("/")[0]
@@ -177,7 +176,7 @@ def _scope_of(builder: ArtifactBuilder, path: str) -> Scope:
     It is a plugin's if it has a manifest beside it or names a plugin's root, and otherwise a project's.
     """
     source = builder.source
-    in_project = source.is_placed or _is_settings(path) or path.partition("/")[0] in client_folders(builder.profile)
+    in_project = source.is_placed or is_settings(path) or path.partition("/")[0] in client_folders(builder.profile)
     text = source.read(path, head=1 << 20) if source.status(path) == "file" else b""
     if not in_project and (declared_name(source, builder.profile) or _PLUGIN_VARIABLE.search(text)):
         builder.mount = builder.plugin_root = PLUGIN

@@ -88,7 +88,7 @@ def _read_file(builder: ArtifactBuilder, path: str) -> None:
         fix = f"Install it as {own[0]}, or import it from there."
         builder.noted(FindingId.INSTRUCTIONS_NAME, Place(path), message, fix)
     found = _is_linked_to(builder, path) or check_location(builder, "instruction-file", location, path)
-    if found and not _report_if_shadowed(builder, path):
+    if found and not report_if_shadowed(builder, path):
         nested = "/" in path and name in own and not fits(path, own)
         read_instructions(builder, path, is_rule=name not in _exact_names(builder.profile), nested=nested)
 
@@ -163,10 +163,11 @@ def _brings_in(builder: ArtifactBuilder, winner: str, name: str) -> bool:
 def _shadow_fix(builder: ArtifactBuilder, winner: str, name: str) -> str:
     if not builder.profile.instructions.import_hops:
         return f"Merge them, or remove {winner}."
-    return f"Add a line `@{'../' * winner.count('/')}{name}` to {winner}, outside any code block."
+    written = posixpath.relpath(name, posixpath.dirname(winner) or ".")
+    return f"Add a line `@{written}` to {winner}, outside any code block."
 
 
-def _report_if_shadowed(builder: ArtifactBuilder, name: str) -> bool:
+def report_if_shadowed(builder: ArtifactBuilder, name: str) -> bool:
     """Return whether the client passes over `name` for a file beside it, and report it if so."""
     rivals = [rival for rival in builder.profile.instructions.fallbacks.get(name, ()) if builder.source.size(rival)]
     if not rivals or any(_brings_in(builder, rival, name) for rival in rivals):
@@ -178,13 +179,15 @@ def _report_if_shadowed(builder: ArtifactBuilder, name: str) -> bool:
 
 
 def _check_hidden_by_subject(builder: ArtifactBuilder) -> None:
-    """Report a subject that is read in place of another file, and mentions it without importing it."""
     source = builder.source
     for name, rivals in builder.profile.instructions.fallbacks.items():
-        if source.name not in rivals or not (source.size(name) and any(component.loads for component in builder.prose)):
-            continue
-        if name.encode() in source.read(source.name, head=_HEAD) and not _brings_in(builder, source.name, name):
-            message = f"{source.name} names {name} but does not import it, so {builder.client} does not load {name}."
-            builder.weakened(
-                FindingId.INSTRUCTIONS_SHADOWED, Place(source.name), message, _shadow_fix(builder, source.name, name)
-            )
+        if source.name in rivals and source.size(name) and any(component.loads for component in builder.prose):
+            check_hidden_by(builder, source.name, name)
+
+
+def check_hidden_by(builder: ArtifactBuilder, winner: str, hidden: str) -> None:
+    """Report a file that is read in place of another, and mentions it without importing it."""
+    name = posixpath.basename(hidden)
+    if name.encode() in builder.source.read(winner, head=_HEAD) and not _brings_in(builder, winner, hidden):
+        message = f"{winner} names {name} but does not import it, so {builder.client} does not load {hidden}."
+        builder.weakened(FindingId.INSTRUCTIONS_SHADOWED, Place(winner), message, _shadow_fix(builder, winner, hidden))

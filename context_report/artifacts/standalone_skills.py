@@ -45,6 +45,19 @@ def read_standalone_skill(builder: ArtifactBuilder) -> None:
         _report_no_skill_file(builder)
 
 
+def read_project_parts(builder: ArtifactBuilder) -> None:
+    """Read the skills, commands and subagents in the folders of a project where the client looks for them."""
+    source, prose = builder.source, builder.profile.prose
+    _read_skill_folders(builder, [folder for folder in prose["skill", "project"].folders if source.exists(folder)])
+    for kind in ("command", "subagent"):
+        rules = prose.get((kind, "project"))
+        for folder in rules.folders if rules else ():
+            for path in source.walk(folder):
+                if path.endswith((".md", ".toml")) and posixpath.basename(path).lower() != "readme.md":
+                    _read_file(builder, kind, path, path)
+    resolve_duplicates(builder)
+
+
 def _is_command_file(source: Source) -> bool:
     folders_above = [source.folder_name, *(source.location or "").split("/")[:-1]]
     return not source.is_folder and source.name != SKILL_FILE and "commands" in folders_above
@@ -89,6 +102,16 @@ def _read_project_skills(builder: ArtifactBuilder) -> bool:
 
 def _read_folders(builder: ArtifactBuilder, folders: list[str]) -> bool:
     """Read folders of skills. Return False if nothing in them was meant as a skill."""
+    _read_skill_folders(builder, folders)
+    resolve_duplicates(builder)
+    found = bool(builder.prose or builder.gaps)
+    if found:
+        usual = builder.profile.prose["skill", "project"].folders[0]
+        install_in_project(builder, usual if folders == ["."] else ".")
+    return found
+
+
+def _read_skill_folders(builder: ArtifactBuilder, folders: list[str]) -> None:
     source, usual = builder.source, builder.profile.prose["skill", "project"].folders[0]
     for folder in folders:
         read_skills(builder, "project", folder)
@@ -97,11 +120,6 @@ def _read_folders(builder: ArtifactBuilder, folders: list[str]) -> bool:
         for path in skill_files(source, folder):
             if source.real(path) not in seen:
                 _report_unseen_skill(builder, path, usual if folder == "." else folder)
-    resolve_duplicates(builder)
-    found = bool(builder.prose or builder.gaps)
-    if found:
-        install_in_project(builder, usual if folders == ["."] else ".")
-    return found
 
 
 def _in_client_folders(builder: ArtifactBuilder, names: Sequence[str]) -> list[str]:
@@ -134,18 +152,17 @@ def _read_files(builder: ArtifactBuilder, kind: str, paths: list[str]) -> None:
     install_in_project(builder, rules.folders[0] if rules and not paths[0].startswith(".") else ".")
     for path in paths:
         if check_location(builder, kind, builder.source.location_of(path), path):
-            _read_file(builder, kind, path)
+            _read_file(builder, kind, path, builder.source.location_of(path) or "")
     resolve_duplicates(builder)
 
 
-def _read_file(builder: ArtifactBuilder, kind: str, path: str) -> None:
+def _read_file(builder: ArtifactBuilder, kind: str, path: str, location: str) -> None:
     rules = builder.profile.prose.get((kind, "project"))
     format_fix = "Write it in that client's format."
     if rules is None:
         message = f"{builder.client} reads a project's {kind}s from no file."
         report_undiscovered(builder, kind, path, message, format_fix)
         return
-    location = builder.source.location_of(path) or ""
     home = next((folder for folder in rules.folders if location.startswith(f"{folder}/")), None)
     subfolders = tuple(location.removeprefix(f"{home}/").split("/")[:-1]) if home else ()
     suffix = next((suffix for suffix in rules.suffixes if path.endswith(suffix)), None)

@@ -23,7 +23,8 @@ _SCRIPTS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb")
 def detect_kind(source: Source, profile: Profile | None = None) -> str | None:
     """Return the kind of a file or folder, or None if it cannot be told."""
     if source.is_folder:
-        return folder_kind(source.folder, profile)
+        kind = folder_kind(source.folder, profile)
+        return "project" if kind is None and _configures_a_client(source.folder, profile) else kind
     return _file_kind(source, profile)
 
 
@@ -53,6 +54,12 @@ def is_project(folder: Path, profile: Profile | None = None) -> bool:
             if any(folder.glob(pattern)):
                 return True
     return False
+
+
+def _configures_a_client(folder: Path, profile: Profile | None) -> bool:
+    patterns = [*everyones_patterns("instruction-file", profile), *everyones_patterns("mcp-server", profile)]
+    has_file = any(any(folder.glob(pattern)) for pattern in patterns)
+    return is_project(folder, profile) or (has_file and not is_library(folder))
 
 
 def is_library(folder: Path) -> bool:

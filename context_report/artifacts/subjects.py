@@ -11,6 +11,7 @@ from context_report.artifacts.launched_programs import trace_hook, trace_server
 from context_report.artifacts.listing import apply_listing_budget
 from context_report.artifacts.named_parts import check_named_parts
 from context_report.artifacts.plugin import read_plugin
+from context_report.artifacts.project import read_project
 from context_report.artifacts.sandbox_files import files_to_ship, infer_mount
 from context_report.artifacts.source import Source
 from context_report.artifacts.spare_parts import excuse_partials
@@ -79,6 +80,8 @@ def _read_components(builder: ArtifactBuilder, kind: str, command: str | None, e
         case "plugin":
             read_plugin(builder, entry)
             check_own_server_names(builder)
+        case "project":
+            read_project(builder)
         case "skill":
             read_standalone_skill(builder)
         case "subagent":

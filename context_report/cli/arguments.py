@@ -12,7 +12,7 @@ from context_report._version import __version__
 from context_report.cli import ablations, auditor, campaigns, findings, measurement, repository, verification
 from context_report.probes.defaults import DEFAULT_PRODUCER, DEFAULT_SAMPLES, DEFAULT_TIMEOUT_CAP, SANDBOX_MODES
 from context_report.profiles.targets import DEFAULT_TARGET, TARGETS
-from context_report.statement.schema import KINDS
+from context_report.statement.schema import MEASURED_KINDS
 
 _Adder = Callable[[Callable[[argparse.Namespace], int]], argparse.ArgumentParser]
 
@@ -68,7 +68,7 @@ def parser() -> argparse.ArgumentParser:
     produce = command(measurement.produce)
     add = produce.add_argument
     add("--subject", required=True, type=_path, metavar="PATH", help="the artifact: a file or a folder")
-    add("--kind", choices=KINDS, help="default: detected from the subject")
+    add("--kind", choices=MEASURED_KINDS, help="default: detected from the subject")
     add("--target", help=_TARGET_HELP)
     add("--out", type=_path, metavar="FILE", help="write the statement here, not to stdout")
     _input_flags(produce)
@@ -78,7 +78,7 @@ def parser() -> argparse.ArgumentParser:
     cases = command(measurement.cases)
     add = cases.add_argument
     add("path", type=_path, metavar="PATH", help="the artifact that holds the guard")
-    add("--kind", choices=KINDS, help="default: detected from the subject")
+    add("--kind", choices=MEASURED_KINDS, help="default: detected from the subject")
     add("--target", help=_TARGET_HELP)
     add("--out", type=_path, metavar="FILE", help="write the cases to this new file, not to stdout")
     add("--root", type=_path, metavar="FOLDER", help="the project that holds it (default: its own folder)")
@@ -239,7 +239,7 @@ def _ablation_commands(command: _Adder) -> None:
     add("result", type=_path, metavar="RESULT", help="its aggregate-result.json")
     add("--subject", required=True, type=_path, metavar="PATH", help="the artifact that was evaluated")
     add("--model", required=True, help="the model that it was evaluated with")
-    add("--kind", choices=KINDS, help="default: detected from the subject")
+    add("--kind", choices=MEASURED_KINDS, help="default: detected from the subject")
     add("--target", default=DEFAULT_TARGET, help=_TARGET_HELP)
     add("--client-version", metavar="VERSION", help="the target's version, to record")
     add("--out", type=_path, metavar="FILE", help="write the statement here, not to stdout")

@@ -61,7 +61,7 @@ def is_put_in_place(artifact: Artifact, profile: Profile, component: TextCompone
 
     That is not so for a loose file which the profile rejects, nor for one whose place another file has taken.
     """
-    if artifact.kind == "plugin" or component.kind == "import":
+    if artifact.kind in ("plugin", "project") or component.kind == "import":
         return True
     if not component.loads:
         kind = "instruction-file" if component.kind == "instructions" else component.kind
@@ -189,7 +189,7 @@ class _Installer:
             self._register_hooks(project, mount, resolve)
         elif artifact.kind == "mcp-server":
             self._register_servers(project, mount, resolve)
-        else:
+        elif artifact.kind != "project":
             self._place_text_components(project, mount)
 
     def instructions_home(self) -> tuple[str, str]:

@@ -35,7 +35,7 @@ from context_report.statement.model import (
     Target,
 )
 from context_report.statement.records import Record
-from context_report.statement.schema import KINDS, NOT_APPLICABLE, extension_attribute
+from context_report.statement.schema import MEASURED_KINDS, NOT_APPLICABLE, PROJECT_KIND, extension_attribute
 
 
 @dataclass
@@ -58,6 +58,11 @@ class Draft:
     def location(self) -> str | None:
         """Where the subject sits in its project, if that can change a row. A plugin is installed elsewhere."""
         return None if self.kind == "plugin" else self.source.location
+
+    @property
+    def stored_kind(self) -> str:
+        """The kind as v0.1 knows it. A project is stored as a plugin, to which every row applies."""
+        return "plugin" if self.kind == PROJECT_KIND else self.kind
 
     def finish(
         self, name: str | None = None, efficacy_row: Any = None, byproducts: Sequence[Any] | None = None
@@ -120,7 +125,7 @@ class Draft:
 
     def _measure(self, probe: Probe) -> Row:
         if self._counts_as_v01(probe.attribute):
-            return v01_context_tokens(self.source, self.kind)
+            return v01_context_tokens(self.source, self.stored_kind)
         if self.context is None:
             return Row(probe.attribute, "NotAvailable", no_profile_reason(self.target))
         if probe.package is not None:
@@ -128,7 +133,7 @@ class Draft:
         return row_or_error(probe.attribute, partial(probe.measure, self.context))
 
     def _counts_as_v01(self, attribute: str) -> bool:
-        applies = attribute not in NOT_APPLICABLE[self.kind]
+        applies = attribute not in NOT_APPLICABLE[self.stored_kind]
         return attribute == context_tokens.ATTRIBUTE and self.options.tokenizer == V01_TOKENIZER and applies
 
     def _live_rows(self, offline: Mapping[str, Row]) -> dict[str, Row]:
@@ -148,7 +153,7 @@ class Draft:
         attribute = row.attribute
         if attribute == GUARD and (self.context is None or row.result == "NotApplicable"):
             return
-        if attribute in NOT_APPLICABLE[self.kind]:
+        if attribute in NOT_APPLICABLE[self.stored_kind]:
             see = ""
             if self.context is not None and row.result != "NotApplicable":
                 extension = extension_attribute(attribute)
@@ -173,6 +178,8 @@ class Draft:
         finally:
             self._close()
         subject = Resource(name=name or self.source.name or "/", digest=self.source.tree.digests())
+        if self.kind == PROJECT_KIND:
+            subject = replace(subject, annotations={**(subject.annotations or {}), "kind": PROJECT_KIND})
         imports = [
             Resource(name=path, digest=tree.digests(), annotations={"role": "import"})
             for path, tree in sorted(self.source.imports.items())
@@ -184,10 +191,10 @@ class Draft:
             media_type="application/json",
             annotations={"location": self.location} if self.location else None,
         )
-        efficacy = _no_efficacy(self.kind) if efficacy_row is None else _read_given(Row, efficacy_row.to_dict())
+        efficacy = _no_efficacy(self.stored_kind) if efficacy_row is None else _read_given(Row, efficacy_row.to_dict())
         version = self.options.client_version
         predicate = Predicate(
-            subject_kind=self.kind,
+            subject_kind=self.stored_kind,
             target=Target(name=self.target, annotations={"clientVersion": version} if version else None),
             producer=Producer(id=self.options.producer_id, version={"context-report": __version__}),
             attributes=self._ordered_rows(settings_digest, efficacy),
@@ -258,8 +265,8 @@ def unprobed(
     started = now()
     source = Source(subject, root)
     kind = _kind_of(source, kind)
-    if options.hook_command and kind == "plugin":
-        raise InputError(f"{subject}: a plugin registers its own hooks; --hook-command is for a hook or an MCP server")
+    if options.hook_command and kind in ("plugin", PROJECT_KIND):
+        raise InputError(f"{subject}: a {kind} registers its own hooks; --hook-command is for a hook or an MCP server")
     profile = options.profiles.get(target) or load_profile(target)
     cases = load_cases(options.cases, profile) if options.cases else None
     others = [Source(path) for path in options.with_paths]
@@ -281,16 +288,16 @@ def probed(blank: Draft) -> Draft:
 
 
 def _kind_of(source: Source, kind: str | None) -> str:
-    if kind is not None and kind not in KINDS:
-        raise InputError(f"{kind!r} is not a kind; use one of {', '.join(KINDS)}")
+    if kind is not None and kind not in MEASURED_KINDS:
+        raise InputError(f"{kind!r} is not a kind; use one of {', '.join(MEASURED_KINDS)}")
     kind = kind or detect_kind(source)
     if kind is None:
         source.refuse(
-            f"its kind cannot be told from its files; pass --kind ({', '.join(KINDS)}), "
-            "or use `catalog` for a project or a folder of artifacts"
+            f"its kind cannot be told from its files; pass --kind ({', '.join(MEASURED_KINDS)}), "
+            "or use `catalog` for a folder of artifacts"
         )
-    if kind == "plugin" and not source.is_folder:
-        source.refuse("a plugin is a folder, and this is a file")
+    if kind in ("plugin", PROJECT_KIND) and not source.is_folder:
+        source.refuse(f"a {kind} is a folder, and this is a file")
     return kind
 
 

@@ -9,7 +9,7 @@ from context_report.statement.efficacy_values import EfficacyValues, TriggerValu
 from context_report.statement.findings import Finding, Gap
 from context_report.statement.guard_values import GuardValues
 from context_report.statement.records import Record, json_key, not_stored
-from context_report.statement.schema import PREDICATE_TYPE, STATEMENT_TYPE, extension_attribute
+from context_report.statement.schema import PREDICATE_TYPE, PROJECT_KIND, STATEMENT_TYPE, extension_attribute
 from context_report.statement.values import (
     ConformanceValues,
     DecisionValues,
@@ -265,8 +265,11 @@ class Statement(Record):
 
     @property
     def kind(self) -> str:
-        """The kind of artifact, such as `plugin`."""
-        return self.predicate.subject_kind
+        """The kind of artifact, such as `plugin`. It is `project` for a `plugin` whose subject is annotated so."""
+        stored = self.predicate.subject_kind
+        annotations = self.subject.annotations if self.subjects else None
+        is_project = isinstance(annotations, Mapping) and annotations.get("kind") == PROJECT_KIND
+        return PROJECT_KIND if stored == "plugin" and is_project else stored
 
     @property
     def target(self) -> str:

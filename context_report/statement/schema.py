@@ -18,6 +18,9 @@ STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PREDICATE_TYPE = "https://open-coder-ai.github.io/context-report/attestation/v0.1"
 
 KINDS: tuple[str, ...] = ("plugin", "instruction-file", "skill", "subagent", "mcp-server", "hook")
+PROJECT_KIND = "project"
+"""A project's whole agent configuration. v0.1 has no such kind, so it is stored as an annotated `plugin`."""
+MEASURED_KINDS: tuple[str, ...] = (*KINDS, PROJECT_KIND)
 
 ATTRIBUTES: tuple[str, ...] = (
     "conformance",

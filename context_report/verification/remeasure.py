@@ -125,7 +125,7 @@ def _built_in_tokenizer(statement: Statement) -> str:
             return conditions.tokenizer
     # Where v0.1's count finds no text, it names no tokenizer and is NotApplicable. Ours never is, if the row applies.
     row = statement.rows.get(_TOKENS)
-    if row and row.result == "NotApplicable" and _TOKENS not in NOT_APPLICABLE[statement.kind]:
+    if row and row.result == "NotApplicable" and _TOKENS not in NOT_APPLICABLE[statement.predicate.subject_kind]:
         return V01_TOKENIZER
     return DEFAULT_TOKENIZER
 

@@ -22,7 +22,7 @@ _NEVER_INJECTED = ("fault.scriptMissing", "fault.interpreterMissing", "fault.tim
 
 def check_v01_row(row: Row, statement: Statement, inputs: VerifierInputs) -> RowCheck:
     """Check one row. Tokens are counted again, and a row that v0.1 does not measure must state no measurement."""
-    name, kind = row.attribute, statement.kind
+    name, kind = row.attribute, statement.predicate.subject_kind
     subject_digest = (statement.subject.digest or {})["sha256"]
     hashed = partial(input_hash, subject_digest, statement.target, statement.predicate.target.client_version, name)
     if name in NOT_APPLICABLE[kind]:

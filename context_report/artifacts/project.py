@@ -1,0 +1,57 @@
+"""Reads a project's whole agent configuration as one installation, as the client loads it."""
+
+import posixpath
+
+from context_report.artifacts.builder import ArtifactBuilder, Config
+from context_report.artifacts.components import PROJECT
+from context_report.artifacts.hooks import read_hooks_file, report_if_switched_off
+from context_report.artifacts.manifest import all_manifest_paths, default_layout
+from context_report.artifacts.permission_rules import read_settings_rules
+from context_report.artifacts.project_instructions import read_project_instructions
+from context_report.artifacts.project_locations import files_matching, is_settings
+from context_report.artifacts.project_strays import report_strays
+from context_report.artifacts.servers import read_servers_file
+from context_report.artifacts.standalone_skills import read_project_parts
+
+
+def read_project(builder: ArtifactBuilder) -> None:
+    """Read what the client finds in the project, and report what was meant for it and is out of its sight."""
+    builder.mount = builder.plugin_root = PROJECT
+    read_project_instructions(builder)
+    settings = _read_hooks(builder)
+    read_project_parts(builder)
+    report_if_switched_off(builder, [config for config in settings.values() if config and is_settings(config.path)])
+    _read_servers(builder, settings)
+    report_strays(builder)
+
+
+def _read_hooks(builder: ArtifactBuilder) -> dict[str, Config | None]:
+    """Read each file of hooks and permission rules. Return them by path, with None for one that cannot be parsed."""
+    paths = files_matching(builder.source, builder.profile.hooks.files)
+    configs = {path: builder.config(path, "project-hooks") for path in paths}
+    for path, config in configs.items():
+        if config is None:
+            builder.lost.add("hook")
+            continue
+        read_hooks_file(builder, config, "project", shared=is_settings(path))
+        read_settings_rules(builder, config)
+    return configs
+
+
+def _read_servers(builder: ArtifactBuilder, parsed: dict[str, Config | None]) -> None:
+    """Read the files of servers. One that also holds hooks is among those `parsed` already."""
+    rules = builder.profile.servers
+    paths = files_matching(builder.source, rules.files)
+    for path in paths[:1] if rules.first_file_only else paths:
+        if _is_plugins_own(builder, path):
+            continue
+        config = parsed[path] if path in parsed else builder.config(path, "project-servers")
+        if config is None:
+            builder.lost.add("server")
+        else:
+            read_servers_file(builder, config, "project", default_layout(builder.profile), shared=is_settings(path))
+
+
+def _is_plugins_own(builder: ArtifactBuilder, path: str) -> bool:
+    """Return whether a file of servers lies beside the manifest of a plugin, and so is measured with that."""
+    return not posixpath.dirname(path) and any(map(builder.source.exists, all_manifest_paths(builder.profile)))
