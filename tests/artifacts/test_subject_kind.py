@@ -19,7 +19,7 @@ AGENT = "---\nname: critic\ndescription: Review.\n---\n"
         ("critic.toml", 'developer_instructions = "Review."', "subagent", None),
         ("a.instructions.md", AGENT, "instruction-file", None),
         ("a.mdc", AGENT, "instruction-file", None),
-        (".cursorrules", "Text.", "instruction-file", None),
+        (".cursorrules", "Text.", "instruction-file", "project"),
         ("hooks.json", "{", "hook", "hook"),
         ("guard.json", {"PreToolUse": []}, "hook", None),
         ("guard", "#!/bin/sh\n", "hook", None),

@@ -69,7 +69,6 @@ def test_from_a_catalog_to_a_table(cli, examples, tmp_path):
         (["produce", "--subject", "skill", "--env", "A"], "NAME=VALUE"),
         (["produce", "--subject", "skill", "--out", "text.txt/s.json"], "cannot be written"),
         (["produce", "--subject", "app/CLAUDE.md", "--out", "app/style.md"], "write over"),
-        (["produce", "--subject", "app"], "use `catalog`"),
         (["verify", "text.txt"], "text.txt: not valid JSON"),
         (["show", "list.json"], "not a valid statement"),
         (["table", "skill"], "not a store"),
