@@ -13,6 +13,8 @@ from context_report.sandbox import Command, Sandbox
 
 pytestmark = pytest.mark.slow
 
+# The sandbox shows only the working parts of a virtual environment.
+SERVERS = f"lib/python3.{sys.version_info.minor}/site-packages/servers"
 PYTHON = """
 import sys
 from mcp.server import MCPServer
@@ -60,17 +62,17 @@ def sdks(tmp_path_factory):
     subprocess.run([folder / "bin/pip", "install", "--quiet", "mcp==2.4.1"], check=True)
     packages = ["@modelcontextprotocol/server@2.6.0", "@modelcontextprotocol/sdk@1.32.3"]
     subprocess.run(
-        ["npm", "install", "--ignore-scripts", "--no-audit", "--prefix", folder / "lib", *packages], check=True
+        ["npm", "install", "--ignore-scripts", "--no-audit", "--prefix", folder / SERVERS, *packages], check=True
     )
     for name, code in {"server.py": PYTHON, "two.mjs": TYPESCRIPT_2, "one.mjs": TYPESCRIPT_1}.items():
-        (folder / "lib" / name).write_text(code)
+        (folder / SERVERS / name).write_text(code)
     return folder
 
 
 @pytest.fixture
 def command(sdks, monkeypatch):
     monkeypatch.setenv("PATH", f"{sdks}/bin{os.pathsep}{os.environ['PATH']}")
-    return lambda script: ["python3" if script.endswith(".py") else "node", f"{sdks}/lib/{script}"]
+    return lambda script: ["python3" if script.endswith(".py") else "node", f"{sdks}/{SERVERS}/{script}"]
 
 
 @pytest.fixture
