@@ -107,7 +107,8 @@ def ships_for(subject: Subject) -> list[str]:
     kinds = ("skill", "command") if listed.kind == "skill" else (listed.kind or "",)
     for kind in kinds:
         if fits(location, everyones_patterns(kind)):
-            return [target for target in OWN_MANIFESTS if fits(location, project_patterns(load_profile(target), kind))]
+            profiles = filter(None, map(load_profile, OWN_MANIFESTS))
+            return [profile.name for profile in profiles if fits(location, project_patterns(profile, kind))]
     if (path / "SKILL.md").is_file():
         return list(OWN_MANIFESTS)
     return ["copilot" if path.name.endswith(_COPILOT_SUFFIXES) else "claude_code"]
