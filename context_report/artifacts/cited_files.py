@@ -64,12 +64,15 @@ def check_citations(builder: ArtifactBuilder, kind: str, path: str, matter: Fron
     for target, line in missing.items():
         place = Place(path, line + matter.body_line - 1)
         message = f"The {kind} sends the model to {short(target, 200)}, which does not exist"
+        if builder.source.is_left_out(target):
+            message = f"The {kind} sends the model to {short(target, 200)}, which git ignores, so users lack it"
         if is_built_by_release(builder.source, target):
             fix = "Measure the built release."
             builder.noted(FindingId.SKILL_FILE_MISSING, place, f"{message} until a release builds it.", fix)
         else:
             fix = "Ship the file, or mend the reference."
-            builder.weakened(FindingId.SKILL_FILE_MISSING, place, f"{message} (names are case-sensitive).", fix)
+            hint = "" if builder.source.is_left_out(target) else " (names are case-sensitive)"
+            builder.weakened(FindingId.SKILL_FILE_MISSING, place, f"{message}{hint}.", fix)
 
 
 def check_links(builder: ArtifactBuilder, path: str, text: str) -> None:

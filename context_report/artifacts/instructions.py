@@ -12,6 +12,7 @@ from context_report.artifacts.cited_files import check_links
 from context_report.artifacts.components import TextComponent, TextStatus
 from context_report.artifacts.encoding import cut_to_bytes, decode, first_invalid_line, is_utf16
 from context_report.artifacts.frontmatter import Frontmatter, parse_frontmatter
+from context_report.artifacts.ignored_files import is_local_settings
 from context_report.artifacts.project_locations import fits
 from context_report.artifacts.rule_globs import check_globs
 from context_report.artifacts.source import Source, join
@@ -246,6 +247,11 @@ def _report_lost_import(builder: ArtifactBuilder, place: Place, written: str, ta
         if builder.source.location is not None:
             message = f"{shown} points outside the project, so {builder.client} silently drops it."
             builder.weakened(FindingId.IMPORT_OUTSIDE, place, message, "Move the file into the project.")
+    elif builder.source.is_left_out(target) and is_local_settings(place.path):
+        builder.not_read(target, f"git ignores it, as it does {short(place.path)}; pass --files all.")
+    elif builder.source.is_left_out(target):
+        message = f"The import {shown} is dropped for everyone else, because git ignores it."
+        builder.unreached(FindingId.IMPORT_MISSING, place, message, "Commit it, or import it from a local file.")
     elif status != "folder":
         message = (
             f"The import {shown} does not exist (paths are relative to the importing file, and case-sensitive), "

@@ -189,10 +189,10 @@ class _PartReader:
         if status == "missing" and is_built_by_release(builder.source, path):
             builder.not_read(short(written), "a release builds it, and it is not here. Measure the built plugin.")
         elif status == "missing" and part in _TEXT_PARTS and path in layout.defaults.get(part, ()):
-            message = f"{shown} does not exist: the plugin ships no {part}."
+            message = f"{shown} {builder.source.absence(path)}: the plugin ships no {part}."
             builder.tolerated(FindingId.MANIFEST_PATH, place, message, f'Ship them, or remove "{part}".')
         elif status == "missing":
-            message = f"{shown} does not exist."
+            message = f"{shown} {builder.source.absence(path)}."
             builder.rejected(FindingId.MANIFEST_PATH, place, message, "Mend the path, or ship what it names.")
         elif part == "skills" and status == "file":
             message = f"{shown} is a file, so no skill loads from it."

@@ -53,7 +53,7 @@ def project_around(source: Source) -> Project | None:
     if source.location is None:
         hidden = next((each for each in source.folder.parents[:3] if each.name.startswith(".")), None)
         if hidden and hidden.parent not in (Path.home().resolve(), hidden.parents[-1]):
-            source = Source(source.subject, hidden.parent)
+            source = Source(source.subject, hidden.parent, source.ignored)
         elif not source.is_folder:
             return None
     top = join(".", *[".."] * len(source.folder.relative_to(source.root).parts))
@@ -63,7 +63,7 @@ def project_around(source: Source) -> Project | None:
 
 
 def is_ignored(source: Source, path: str) -> bool:
-    """Return whether a `.gitignore` within the root covers a path."""
+    """Return whether a `.gitignore` within the root covers a path, or git left it out for another reason."""
     for folder in _folders_above(source, path):
         relative = source.real(path).relative_to(source.real(folder)).as_posix()
         specs = map(gitignore_spec, _text(source, join(folder, ".gitignore")).splitlines())
@@ -71,7 +71,12 @@ def is_ignored(source: Source, path: str) -> bool:
         decided = [verdict for verdict in verdicts if verdict is not None]
         if decided:
             return decided[-1]
-    return False
+    return source.is_left_out(path)
+
+
+def is_unshipped(source: Source, path: str) -> bool:
+    """Return whether `--files git` would leave a path out. A clone, which lacks the file, gives the same answer."""
+    return source.ignored.choice == "git" and source.status(path) == "missing" and is_ignored(source, path)
 
 
 def is_built_by_release(source: Source, path: str) -> bool:

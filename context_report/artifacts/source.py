@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal, NoReturn
 
 from context_report._util.errors import InputError
+from context_report.artifacts.ignored_files import NOTHING_IGNORED, IgnoredFiles
 from context_report.statement.digests import Tree, is_within, scan
 
 MAX_READ_BYTES = 8 << 20
@@ -26,9 +27,10 @@ class Source:
 
     Whatever is read from outside the subject is remembered, so that the statement can bind it. So is every
     question about a path, with its answer, so that a later run can tell whether it would read the same.
+    Whatever is `ignored` counts as missing.
     """
 
-    def __init__(self, subject: Path, root: Path | None = None) -> None:
+    def __init__(self, subject: Path, root: Path | None = None, ignored: IgnoredFiles = NOTHING_IGNORED) -> None:
         subject = Path(os.path.abspath(subject))
         self.name = subject.name
         self.is_folder = subject.is_dir()
@@ -43,7 +45,8 @@ class Source:
             raise InputError(f"{subject}: lies or links outside {self.root}; pass a --root that holds it")
         self.location = self._location(subject, Path(os.path.abspath(root))) if root else None
         """Where the subject sits in its project, if the user said what the project is."""
-        self.tree: Tree = scan(self.subject, self.root)
+        self.ignored = ignored
+        self.tree: Tree = scan(self.subject, self.root, hidden=ignored)
         self.imports: dict[str, Tree] = {}
         self.listings: dict[str, list[str]] = {}
         self.grafts: dict[str, str] = {}
@@ -132,6 +135,8 @@ class Source:
             return "missing"
         try:
             real = self.real(path)
+            if self._is_hidden(path):
+                return "missing"
             if real.parts[: len(self.root.parts)] != self.root.parts:
                 return "outside"
             mode = real.stat().st_mode
@@ -142,6 +147,20 @@ class Source:
         if stat.S_ISREG(mode):
             return "file"
         return "folder" if stat.S_ISDIR(mode) else "special"
+
+    def _is_hidden(self, path: str) -> bool:
+        """Return whether a path is ignored, or passes or ends at something that is."""
+        if not self.ignored.paths:
+            return False
+        return self.real(path) in self.ignored or os.path.normpath(os.path.join(self.folder, path)) in self.ignored
+
+    def is_left_out(self, path: str) -> bool:
+        """Return whether a path is there, and counts as missing only because git ignores it."""
+        return self.status(path) == "missing" and os.path.lexists(self.folder / path) and self._is_hidden(path)
+
+    def absence(self, path: str) -> str:
+        """Say why a missing path is missing, in words that follow its name."""
+        return "is not shipped, because git ignores it" if self.is_left_out(path) else "does not exist"
 
     def exists(self, path: str) -> bool:
         """Return whether a path is not missing. One outside the root counts as existing, since we do not look."""
@@ -168,7 +187,9 @@ class Source:
     def _listing(self, folder: str) -> list[str]:
         try:
             if folder not in self.listings:
-                self.listings[folder] = sorted(name for name in os.listdir(self.real(folder)) if name != ".git")
+                real = self.real(folder)
+                shipped = (name for name in os.listdir(real) if os.path.join(real, name) not in self.ignored)
+                self.listings[folder] = sorted(name for name in shipped if name != ".git")
         except OSError as error:
             raise InputError(f"{self.folder / folder}: cannot be read: {error.strerror}") from None
         return list(self.listings[folder])
@@ -212,7 +233,7 @@ class Source:
         """Make the statement cover `path`, a file or folder within the root."""
         path = self._origin(path)
         if path not in self.imports and self.is_import(path):
-            self.imports[path] = scan(self.real(path))
+            self.imports[path] = scan(self.real(path), hidden=self.ignored)
 
     def is_import(self, path: str) -> bool:
         """Return whether `path` is within the root but is no part of the subject."""

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from context_report.artifacts.hooks import is_event_name
+from context_report.artifacts.ignored_files import IgnoredFiles
 from context_report.artifacts.manifest import all_manifest_paths, peek_json
 from context_report.artifacts.project_locations import SERVER_FILES, everyones_patterns, fits
 from context_report.artifacts.servers import SERVER_KEYS, is_bare_map
@@ -18,6 +19,13 @@ from context_report.profiles.profile import Profile
 
 _TOML_KINDS = {b"developer_instructions": "subagent", b"mcp_servers": "mcp-server", b"mcpServers": "mcp-server"}
 _SCRIPTS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb")
+
+
+def open_subject(subject: Path, root: Path | None, kind: str | None, ignored: IgnoredFiles) -> Source:
+    """Open a subject without its ignored files. Its kind decides whether local settings are among them."""
+    if ignored.local_settings and subject.is_dir():
+        ignored = ignored.for_kind(kind or folder_kind(subject))
+    return Source(subject, root, ignored)
 
 
 def detect_kind(source: Source, profile: Profile | None = None) -> str | None:

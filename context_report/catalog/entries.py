@@ -8,6 +8,7 @@ from pathlib import Path
 
 from context_report._util.errors import InputError
 from context_report._util.text import some
+from context_report.artifacts.ignored_files import NOTHING_IGNORED, IgnoredFiles
 from context_report.artifacts.manifest import peek_json
 from context_report.artifacts.marketplace import Listed, marketplace_paths, read_marketplace
 from context_report.artifacts.project_locations import everyones_patterns
@@ -44,15 +45,19 @@ def catalog_root(path: Path, profile: Profile | None) -> Path:
     return path.parents[max(depths, default=0)]
 
 
-def contents(path: Path, root: Path, profile: Profile | None, skip: Path) -> tuple[str, list[Listed]]:
+def contents(
+    path: Path, root: Path, profile: Profile | None, skip: Path, ignored: IgnoredFiles = NOTHING_IGNORED
+) -> tuple[str, list[Listed]]:
     """The catalog's name, and all that it holds under names that differ. `skip` is the store."""
     places = (root / place for place in marketplace_paths(profile))
     marketplace = path if path.is_file() else next((place for place in places if os.path.lexists(place)), None)
     if marketplace and marketplace != path and is_index_of_library(marketplace, root):
         log.warning("%s: it lists no plugins, so the folder's components are measured one by one.", marketplace)
         marketplace = None
-    search = Search(root, profile, lambda each: is_within(each, skip))
+    search = Search(root, profile, lambda each: is_within(each, skip) or ignored.hides(each))
     name, found = read_marketplace(marketplace, root) if marketplace else (None, search.run())
+    if not marketplace:
+        found = [listed for listed in found if not ignored.hides(root / listed.path)]
     if not found and not marketplace:
         raise InputError(f"{path}: holds no marketplace, artifact or agent configuration")
     if profile and not marketplace:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from context_report._version import __version__
+from context_report.artifacts.ignored_files import IgnoredFiles
 from context_report.artifacts.source import Source
 from context_report.probes import guards
 from context_report.probes.options import Options
@@ -65,6 +66,7 @@ def conditions(options: Options, target: str) -> str:
             "sandbox": options.sandbox,
             "network": options.network,
             "prefetch": options.prefetch,
+            "files": options.ignored.choice,
             "timeoutCap": float(options.timeout_cap),
             "tokenizer": [options.tokenizer, vocabulary(options.tokenizer)],
             "producer": options.producer_id,
@@ -118,7 +120,7 @@ def _seen(source: Source, trace: Trace) -> list[Any]:
     return [
         [source.name, source.folder_name, source.location, os.path.relpath(source.subject, source.root)],
         source.tree.digests(),
-        sorted(_folders(str(source.folder), "")) if source.is_folder else None,
+        sorted(_folders(str(source.folder), "", source.ignored)) if source.is_folder else None,
         {path: _answer(source, path) for path in trace.get("asked", ())},
         {path: source.names(path) for path in trace.get("listed", ())},
         {path: tree.digests()[TREE_DIGEST] for path, tree in source.imports.items()},
@@ -133,10 +135,11 @@ def _answer(source: Source, path: str) -> list[Any]:
     return [status, os.path.relpath(source.real(path), source.root), *figures]
 
 
-def _folders(folder: str, prefix: str) -> Iterator[str]:
+def _folders(folder: str, prefix: str, ignored: IgnoredFiles) -> Iterator[str]:
     """No digest of a subject covers an empty folder, and yet one can change how it is read."""
     with os.scandir(folder) as listing:
         below = [item for item in listing if item.is_dir(follow_symlinks=False) and item.name != ".git"]
     for item in below:
-        yield prefix + item.name
-        yield from _folders(item.path, f"{prefix}{item.name}/")
+        if item.path not in ignored:
+            yield prefix + item.name
+            yield from _folders(item.path, f"{prefix}{item.name}/", ignored)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from context_report._util.errors import InputError
+from context_report.artifacts.ignored_files import IgnoredFiles
 from context_report.artifacts.source import MAX_READ_BYTES, Source
 from context_report.catalog.inputs import Trace
 from context_report.catalog.model import Job
@@ -55,7 +56,7 @@ class JobArchive:
 
 def pack(job: Job, sources: Sequence[Source], traces: Sequence[Trace]) -> JobArchive:
     """The subjects, what their links lead to, and what `traces` name. Nothing comes from outside the root."""
-    packer = _Packer(Path(os.path.realpath(job.root)))
+    packer = _Packer(Path(os.path.realpath(job.root)), sources[0].ignored if sources else job.options.ignored)
     folder = Path(os.path.realpath(job.folder))
     listed = replace(job.listed, remote=None, path=os.path.relpath(job.subject, job.folder))
     try:
@@ -73,12 +74,14 @@ def pack(job: Job, sources: Sequence[Source], traces: Sequence[Trace]) -> JobArc
         raise InputError(f"{error.filename}: cannot be read: {error.strerror}") from None
     name = (job.folder if folder == packer.root else packer.root).name or "root"
     moved = replace(job, listed=listed, root=Path(name), folder=folder.relative_to(packer.root), checkouts=None)
-    return JobArchive(moved, packer.items)
+    options = replace(job.options, ignored=IgnoredFiles(job.options.ignored.choice))  # They were not packed.
+    return JobArchive(replace(moved, options=options), packer.items)
 
 
 @dataclass
 class _Packer:
     root: Path
+    ignored: IgnoredFiles
     items: dict[str, _Item] = field(default_factory=dict)
     entered: set[Path] = field(default_factory=set)
     total: int = 0
@@ -111,7 +114,7 @@ class _Packer:
             current = current.parent if part == ".." else current / part
             if current == self.root or not current.is_relative_to(self.root):
                 continue
-            item = None if part == ".git" else self._note(current)
+            item = None if part == ".git" or current in self.ignored else self._note(current)
             if item is None and ".." not in rest:
                 return None
             if item and item.type == "link":

@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from context_report._util.files import encodable_json
+from context_report.artifacts.ignored_files import FileChoice, IgnoredFiles
 from context_report.artifacts.marketplace import Listed
 from context_report.artifacts.source import Source
+from context_report.artifacts.subject_kind import open_subject
 from context_report.catalog.inputs import Machine, Reading
 from context_report.catalog.remote_checkout import shared_checkout
 from context_report.probes.options import Options
@@ -70,7 +72,15 @@ class Job:
 
     def sources(self) -> list[Source]:
         """The subject and then its rivals, opened as a measurement opens them."""
-        return [Source(self.subject, self.project), *map(Source, self.rivals)]
+        ignored = self.options.ignored
+        rivals = [open_subject(rival, None, None, ignored) for rival in self.rivals]
+        return [open_subject(self.subject, self.project, self.listed.kind, ignored), *rivals]
+
+    def with_files(self, choice: FileChoice) -> "Job":
+        """The job with what `--files` leaves out around its subject. A remote entry is a fresh checkout."""
+        is_local = not (self.listed.remote or self.obstacle())
+        ignored = choice.ignored(self.subject, self.root) if is_local else IgnoredFiles(choice.name)
+        return replace(self, options=replace(self.options, ignored=ignored))
 
     def obstacle(self) -> Outcome | None:
         """Why there is nothing to measure, as far as that is plain before any file is read or fetched."""

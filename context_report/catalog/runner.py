@@ -7,7 +7,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from context_report._util.errors import InputError
 from context_report._util.text import some
 from context_report._util.tokens import DEFAULT_TOKENIZER
+from context_report.artifacts.ignored_files import FileChoice, warn_of_ignored_files
 from context_report.artifacts.marketplace import Listed
 from context_report.catalog.entries import catalog_root, contents, unlisted
 from context_report.catalog.inputs import Machine, this_machine
@@ -82,6 +83,7 @@ def measure_catalog(
     force: bool = False,
     battery: bool = True,
     prefetch: bool = False,
+    files: str = "all",
 ) -> CatalogResult:
     """Measure a marketplace, a folder of artifacts or a project's agent configuration into a store.
 
@@ -102,7 +104,11 @@ def measure_catalog(
         raise InputError(f"{path}: lies outside --root {root}")
     top = Path(os.path.abspath(root or folder))
     signer = None if key is None else _signer(Path(key), top)
-    listings = {target: contents(catalog, folder, _profile(options, target), store_path) for target in targets}
+    choice = FileChoice(files)
+    options = replace(options, ignored=choice.ignored(folder, top))
+    listings = {
+        target: contents(catalog, folder, _profile(options, target), store_path, options.ignored) for target in targets
+    }
     name = name or listings[targets[0]][0]
     if only is None:
         _warn_of_unlisted(folder, listings, given_profile)
@@ -115,10 +121,12 @@ def measure_catalog(
         _warn_of_limits(options, targets, scheduler)
         checkouts = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="context-report-"))) if fetch else None
         queue = [
-            Job(listed, target, folder, top, options, checkouts)
+            Job(listed, target, folder, top, options, checkouts).with_files(choice)
             for target, (_, found) in listings.items()
             for listed in found
         ]
+        if files == "all":
+            warn_of_ignored_files({job.subject for job in queue if not (job.listed.remote or job.obstacle())})
         journals = {target: Journal(store, name, target, options, signer) for target in targets}
         tally = _Tally(queue, journals, progress)
         left = tally.settle_without_measuring(machines, force)

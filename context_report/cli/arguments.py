@@ -291,6 +291,7 @@ def _measuring_flags(command: argparse.ArgumentParser, *, sandbox: str, root: st
     )
     add("--no-battery", dest="battery", action="store_false", help=_NO_BATTERY_HELP)
     add("--prefetch", action="store_true", help=_PREFETCH_HELP)
+    add("--files", choices=("git", "all"), default="all", help="what git would ship, or every file (the default)")
     add("--live", action="store_true", help="also install it in the real client, against a scripted model")
     _client_flags(command)
     add("--key", type=_path, metavar="PEM", help="sign with this private key, into a DSSE envelope")

@@ -23,7 +23,7 @@ log = logging.getLogger("context_report")
 
 def _shared_options(arguments: Namespace) -> dict[str, Any]:
     names = ("n", "root", "tokenizer", "sandbox", "network", "timeout_cap", "producer_id", "live", "client", "profile")
-    return {name: getattr(arguments, name) for name in (*names, "battery", "prefetch")}
+    return {name: getattr(arguments, name) for name in (*names, "battery", "prefetch", "files")}
 
 
 def produce(arguments: Namespace) -> int:

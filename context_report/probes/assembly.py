@@ -11,7 +11,7 @@ from context_report._util.files import encodable_json, now
 from context_report._util.tokens import V01_TOKENIZER
 from context_report._version import __version__
 from context_report.artifacts.source import Source
-from context_report.artifacts.subject_kind import detect_kind
+from context_report.artifacts.subject_kind import detect_kind, open_subject
 from context_report.artifacts.subjects import read_artifact
 from context_report.probes import context_tokens
 from context_report.probes.context import ProbeContext
@@ -189,7 +189,7 @@ class Draft:
             name="settings",
             digest={"sha256": settings_digest},
             media_type="application/json",
-            annotations={"location": self.location} if self.location else None,
+            annotations=self._settings_annotations() or None,
         )
         efficacy = _no_efficacy(self.stored_kind) if efficacy_row is None else _read_given(Row, efficacy_row.to_dict())
         version = self.options.client_version
@@ -204,6 +204,13 @@ class Draft:
             byproducts=[_read_given(Resource, each) for each in byproducts or ()] or None,
         )
         return Statement(subjects=[subject], predicate=predicate)
+
+    def _settings_annotations(self) -> dict[str, str]:
+        """Return what a verifier needs to be told, to read the same files in the same place."""
+        annotations = {"location": self.location} if self.location else {}
+        if self.options.ignored.choice != "all":
+            annotations["files"] = self.options.ignored.choice
+        return annotations
 
     def _ordered_rows(self, settings_digest: str, efficacy: Row) -> list[Row]:
         """Return v0.1's eleven rows, then our `x-` rows, then those of other packages."""
@@ -263,13 +270,13 @@ def unprobed(
     if not isinstance(target, str) or not target:
         raise InputError("--target must not be empty")
     started = now()
-    source = Source(subject, root)
+    source = open_subject(subject, root, kind, options.ignored)
     kind = _kind_of(source, kind)
     if options.hook_command and kind in ("plugin", PROJECT_KIND):
         raise InputError(f"{subject}: a {kind} registers its own hooks; --hook-command is for a hook or an MCP server")
     profile = options.profiles.get(target) or load_profile(target)
     cases = load_cases(options.cases, profile) if options.cases else None
-    others = [Source(path) for path in options.with_paths]
+    others = [open_subject(path, None, None, options.ignored) for path in options.with_paths]
     context = None
     if profile:
         plain = replace(options, hook_command=None, env={})

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from context_report._util.errors import InputError
 from context_report._util.tokens import DEFAULT_TOKENIZER, load_counter
+from context_report.artifacts.ignored_files import NOTHING_IGNORED, IgnoredFiles
 from context_report.probes.defaults import DEFAULT_PRODUCER, DEFAULT_SAMPLES, DEFAULT_TIMEOUT_CAP, SANDBOX_MODES
 from context_report.profiles.profile import Profile
 
@@ -50,6 +51,8 @@ class Options:
     """Whether the packages that hooks and servers name are downloaded before they run."""
     static: bool = False
     """Whether the subject is only read, and none of its code is run."""
+    ignored: IgnoredFiles = NOTHING_IGNORED
+    """What `--files` leaves out of the subject and its surroundings."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.n, int) or self.n < 1:

@@ -7,6 +7,7 @@ from typing import Any
 
 from context_report._util.errors import InputError
 from context_report._util.tokens import DEFAULT_TOKENIZER
+from context_report.artifacts.ignored_files import FileChoice, warn_of_ignored_files
 from context_report.probes.assembly import draft
 from context_report.probes.defaults import DEFAULT_PRODUCER, DEFAULT_SAMPLES, DEFAULT_TIMEOUT_CAP
 from context_report.probes.options import Options
@@ -39,6 +40,7 @@ def produce_statement(
     profile: StrPath | None = None,
     battery: bool = True,
     prefetch: bool = False,
+    files: str = "all",
 ) -> dict[str, Any]:
     """Measure one artifact for one target, and return its v0.1 statement.
 
@@ -59,7 +61,10 @@ def produce_statement(
         with_paths=[Path(path) for path in with_paths],
         battery=battery,
         prefetch=prefetch,
+        ignored=FileChoice(files).ignored(Path(subject), Path(root) if root else None),
     )
+    if files == "all":
+        warn_of_ignored_files([Path(subject)])
     options, (target,) = select_targets(options, None if target is None else [target], profile, live, client)
     measured = draft(Path(subject), subject_kind, target, options, root=Path(root) if root else None)
     if measured.context is None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from context_report._util.errors import InputError
-from context_report.artifacts.ignored_files import IgnoredFiles, repository_root
+from context_report.artifacts.ignored_files import FileChoice, IgnoredFiles, repository_root
 from context_report.artifacts.manifest import all_manifest_paths, peek_json
 from context_report.artifacts.marketplace import marketplace_paths
 from context_report.artifacts.project_locations import client_folders
@@ -27,7 +27,7 @@ class Repository:
     ignored: IgnoredFiles = field(default_factory=IgnoredFiles)
 
     @classmethod
-    def around(cls, path: Path, root: Path | None, policy: Path | None, files: str) -> Self:
+    def around(cls, path: Path, root: Path | None, policy: Path | None, files: FileChoice) -> Self:
         """Open the repository that holds an absolute path. Outside git, the path's own project stands in for one."""
         if not os.path.lexists(path):
             raise InputError(f"{path}: no such file or folder")
@@ -37,12 +37,11 @@ class Repository:
             raise InputError(f"{root}: --root is not a folder")
         elif not path.is_relative_to(root):
             raise InputError(f"{path}: lies outside --root {root}")
-        ignored = IgnoredFiles.around(path) if files == "git" else IgnoredFiles()
-        return cls(root, read_settings(root, policy), ignored)
+        return cls(root, read_settings(root, policy), files.ignored(path, root))
 
     def ignores(self, path: Path) -> bool:
         """Return whether git leaves a file or folder out."""
-        return path in self.ignored
+        return self.ignored.hides(path)
 
     def excludes(self, place: str) -> bool:
         """Return whether the settings leave out a path that starts at the root."""

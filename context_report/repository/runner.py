@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from context_report._util.errors import InputError
-from context_report.artifacts.ignored_files import FILE_CHOICES, repository_root
+from context_report.artifacts.ignored_files import FileChoice, repository_root
 from context_report.catalog.local_pool import outcomes
 from context_report.catalog.model import Job, Outcome
 from context_report.policy.policy_file import Policy, Waiver
@@ -44,8 +44,6 @@ def check(
     The arguments are the flags of `context-report check`. With no path, each subject is measured for every client that
     it ships for; with one, for `claude_code`. `targets`, or the repository's `context-report.toml`, says otherwise.
     """
-    if files not in FILE_CHOICES:
-        raise InputError(f"--files must be one of {', '.join(FILE_CHOICES)}, not {files!r}")
     if static and (live or prefetch):
         raise InputError(f"--static runs nothing, so it cannot go with {'--live' if live else '--prefetch'}")
     options = Options(n=n, sandbox=sandbox, battery=battery, prefetch=prefetch, static=static)
@@ -71,10 +69,11 @@ def run_check(
     request: Request, options: Options, *, live: bool = False, progress: Callable[[int, int], None] | None = None
 ) -> CheckResult:
     """Do what `check` does, with arguments that have been checked already."""
-    parts = [_Part.at(path, request) for path in request.paths]
+    files = FileChoice(request.files)
+    parts = [_Part.at(path, request, files) for path in request.paths]
     targets = in_order(target for part in parts for target in part.all_targets)
     options = select_targets(options, targets, None, live, None)[0]
-    jobs = [job for part in parts for job in part.jobs(options)]
+    jobs = [job.with_files(files) for part in parts for job in part.jobs(options)]
     done: dict[int, Outcome] = {}
     for job, outcome in outcomes(jobs, os.cpu_count() or 1):
         done[id(job)] = outcome
@@ -93,8 +92,8 @@ class _Part:
     """As they were asked for, so that one may be `auto`."""
 
     @classmethod
-    def at(cls, path: Path, request: Request) -> "_Part":
-        repository = Repository.around(path, request.root, request.policy, request.files)
+    def at(cls, path: Path, request: Request, files: FileChoice) -> "_Part":
+        repository = Repository.around(path, request.root, request.policy, files)
         usual = [AUTO] if request.is_whole_repository else [DEFAULT_TARGET]
         contents = find_subjects(repository, path)
         if not (contents.subjects or contents.passed_over):

@@ -154,10 +154,10 @@ class _Finder:
         return bool(signs)
 
     def _is_configuration(self, path: Path) -> bool:
-        """Local settings count though git ignores them. A plugin's own servers do not make it a project."""
+        """A plugin's own servers do not make it a project."""
         if path.name == ".mcp.json" and folder_kind(path.parent, declared=True) == "plugin":
             return False
-        return self._ships(path) or ".local." in path.name
+        return self._ships(path)
 
     def _add_top(self, folder: Path, kind: str) -> None:
         """Add the folder itself, unless a marketplace lists it, or installs another folder in its name."""

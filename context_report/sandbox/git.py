@@ -16,6 +16,7 @@ _SETTINGS = (
     f"core.attributesFile={os.devnull}",
     "core.autocrlf=false",
     "core.fsmonitor=false",
+    "core.quotePath=true",
     "core.symlinks=true",
 )
 _ENVIRONMENT = {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}

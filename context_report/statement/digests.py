@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import stat
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -59,15 +59,15 @@ def is_within(path: str | os.PathLike[str], folder: str | os.PathLike[str]) -> b
     return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
 
 
-def scan(subject: Path, root: Path | None = None, ignored: Container[str] = ()) -> Tree:
-    """Hash a file or folder, less `.git` and the `ignored` names.
+def scan(subject: Path, root: Path | None = None, ignored: Container[str] = (), hidden: Container[str] = ()) -> Tree:
+    """Hash a file or folder, less `.git`, the `ignored` names, and the `hidden` paths, which are real and absolute.
 
     Links are read only within it or `root`, and pipes and devices never.
     """
     try:
         status = subject.stat()
         if stat.S_ISDIR(status.st_mode):
-            return Tree(True, tuple(_hash_folder(subject, root or subject, ignored)))
+            return Tree(True, tuple(_hash_folder(subject, root or subject, ignored, hidden)))
         if not stat.S_ISREG(status.st_mode):
             raise InputError(f"{subject}: a pipe, socket or device, not a regular file or a folder")
         _check_size(subject, status.st_size)
@@ -78,11 +78,16 @@ def scan(subject: Path, root: Path | None = None, ignored: Container[str] = ()) 
         raise InputError(f"{error.filename or subject}: cannot be read: {error.strerror}") from None
 
 
-def _hash_folder(subject: Path, root: Path, ignored: Container[str]) -> Iterator[Entry]:
+def _hash_folder(subject: Path, root: Path, ignored: Container[str], hidden: Container[str]) -> Iterator[Entry]:
     # Sizes come first, so that a subject over a limit is refused before anything is hashed.
     found: list[tuple[str, str, os.stat_result]] = []
     total = 0
-    for name, item in _walk(subject, str(subject), "", ignored):
+    real = os.path.join(os.path.realpath(subject), "")
+
+    def skips(path: str, name: str) -> bool:
+        return name == ".git" or name in ignored or real + path in hidden
+
+    for name, item in _walk(subject, str(subject), "", skips):
         status = item.stat(follow_symlinks=False)
         found.append((name, item.path, status))
         total += status.st_size
@@ -95,7 +100,7 @@ def _hash_folder(subject: Path, root: Path, ignored: Container[str]) -> Iterator
             yield Entry(name, _file_type(status), _hash_file(path))
         elif stat.S_ISLNK(status.st_mode):
             target = os.path.realpath(path)
-            if target not in linked and is_within(target, root) and os.path.isfile(target):
+            if target not in linked and target not in hidden and is_within(target, root) and os.path.isfile(target):
                 _check_size(subject, total := total + os.path.getsize(target))
                 linked[target] = _hash_file(target)
             yield Entry(name, "link", linked.get(target), os.readlink(path))
@@ -103,16 +108,18 @@ def _hash_folder(subject: Path, root: Path, ignored: Container[str]) -> Iterator
             yield Entry(name, "special")
 
 
-def _walk(subject: Path, folder: str, prefix: str, ignored: Container[str]) -> Iterator[tuple[str, os.DirEntry[str]]]:
+def _walk(
+    subject: Path, folder: str, prefix: str, skips: Callable[[str, str], bool]
+) -> Iterator[tuple[str, os.DirEntry[str]]]:
     if prefix.count("/") > MAX_DEPTH:
         raise InputError(f"{subject}: folders are nested deeper than the limit of {MAX_DEPTH}")
     with os.scandir(folder) as listing:
         items = sorted(listing, key=lambda item: item.name)
     for item in items:
-        if item.name == ".git" or item.name in ignored:
+        if skips(prefix + item.name, item.name):
             continue
         if item.is_dir(follow_symlinks=False):
-            yield from _walk(subject, item.path, f"{prefix}{item.name}/", ignored)
+            yield from _walk(subject, item.path, f"{prefix}{item.name}/", skips)
         else:
             yield prefix + item.name, item
 

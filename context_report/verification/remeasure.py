@@ -24,7 +24,7 @@ from context_report.statement.digests import TREE_DIGEST, is_within, json_digest
 from context_report.statement.guard_values import BATTERY_SKIPPED
 from context_report.statement.model import Conditions, Resource, Row, Statement
 from context_report.statement.schema import NOT_APPLICABLE
-from context_report.verification.subject_digests import imports_of
+from context_report.verification.subject_digests import ignored_for, imports_of
 
 FRESH_SAMPLES = 5
 _LONGEST_CAP = 60.0
@@ -76,6 +76,7 @@ def remeasure(statement: Statement, inputs: VerifierInputs) -> Remeasurement:
         with_paths=inputs.with_paths,
         profiles={profile.name: profile for profile in profiles},
         battery=GUARD in statement.rows and statement.rows[GUARD].conditions.battery != BATTERY_SKIPPED,
+        ignored=ignored_for(statement, inputs.subject, inputs.root),
     )
     blank = _read_with_stated_settings(statement, inputs, options)
     why_no_client = ""

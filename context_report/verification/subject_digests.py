@@ -1,11 +1,15 @@
 """Checks that a statement is about a subject's bytes, and about those of the files that it imports."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 
 from context_report._util.errors import InputError
+from context_report._util.text import short, some
+from context_report.artifacts.ignored_files import FileChoice, IgnoredFiles
 from context_report.statement.digests import TREE_DIGEST, Tree, is_within, scan
 from context_report.statement.model import Resource, Statement
+from context_report.verification.changed_files import explain_mismatch
 
 
 def imports_of(statement: Statement) -> list[Resource]:
@@ -14,18 +18,33 @@ def imports_of(statement: Statement) -> list[Resource]:
     return [each for each in listed if (each.annotations or {}).get("role") == "import"]
 
 
+def ignored_for(statement: Statement, subject: Path, root: Path | None) -> IgnoredFiles:
+    """Return what is left out of a subject by the `--files` that the statement records. With none, nothing is."""
+    settings = [each for each in statement.predicate.configuration or () if each.name == "settings"]
+    asks_git = any((each.annotations or {}).get("files") == "git" for each in settings)
+    ignored = FileChoice("git" if asks_git else "all").ignored(subject, root)
+    return ignored.for_kind(statement.kind) if subject.is_dir() else ignored
+
+
 def check_digests(statement: Statement, subject: Path, root: Path | None) -> tuple[list[str], list[str]]:
     """Describe the digests that differ, and those that could not be checked. An import is read only within the root."""
     folder = subject if subject.is_dir() else subject.parent
     if root and not is_within(folder, root):
         raise InputError(f"{subject}: lies outside --root {root}")
-    stated, tree = statement.subject.digest or {}, scan(subject, root)
+    ignored = ignored_for(statement, subject, root)
+    left_out = ignored.below(subject)
+    if left_out:
+        shown = some([short(name) for name in left_out])
+        logging.getLogger("context_report").warning("The statement does not cover what git ignores: %s.", shown)
+    stated, tree = statement.subject.digest or {}, scan(subject, root, hidden=ignored)
     links = [subject / entry.path for entry in tree.entries if entry.type == "link"]
     links_outside = not all(is_within(link, root or folder) for link in links)
     differences, unchecked = _compare("the subject", stated, tree), []
     if differences and links_outside and stated.get(TREE_DIGEST) == tree.digests()[TREE_DIGEST]:
         differences = []
         unchecked.append("the subject: its sha256 covers links that lead outside the root; pass --root")
+    if differences and tree.is_folder:
+        differences = [f"{differences[0]}{explain_mismatch(subject, tree, stated)}", *differences[1:]]
     if len(statement.subjects) > 1:
         unchecked.append("the statement names further subjects, and its rows are held against the first alone")
     for dependency in imports_of(statement):
@@ -34,7 +53,7 @@ def check_digests(statement: Statement, subject: Path, root: Path | None) -> tup
             unchecked.append(f"{name}: lies outside the root, so it was not read; pass --root")
             continue
         try:
-            differences += _compare(name, dependency.digest or {}, scan(folder / name))
+            differences += _compare(name, dependency.digest or {}, scan(folder / name, hidden=ignored))
         except InputError as error:
             differences.append(str(error))
     return differences, unchecked

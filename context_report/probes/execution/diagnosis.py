@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from context_report._util.text import short
 from context_report.artifacts.components import PROJECT, Launch, Script
+from context_report.artifacts.project_files import is_unshipped
 from context_report.artifacts.source import join
 from context_report.probes.execution.installation import Installation
 from context_report.probes.execution.run_problems import NEEDS_NETWORK, RunProblem, TriedCommand
@@ -18,6 +19,7 @@ from context_report.probes.execution.startup_faults import (
     LOCATION_VARIABLE,
     PERSONAL_PATH,
     given_from_outside,
+    ignored_by_git,
     interpreter_of,
     location_variables,
     missing_program,
@@ -270,6 +272,11 @@ def _missing_own_file(installation: Installation, tried: TriedCommand, path: str
     if source.exists(own) and not installation.exists(path):
         reason = f"it needs {short(own)}, which is not part of the subject; measure the folder."
         return RunProblem.our_limit(GapCode.NOT_READ, reason)
+    if (tried.in_plugin or _SCRIPT_SUFFIX.search(own)) and is_unshipped(source, own):
+        return replace(
+            ignored_by_git(installation, tried, own),
+            may_be_state_file=not (_SCRIPT_SUFFIX.search(own) or own.endswith(".md")),
+        )
     if BUILT_LATER.search(own):
         cause = f"it needs {short(own)}, which an install step has to make first."
         return tried.missing(FindingId.DEPENDENCY_MISSING, cause, "Bundle it, or tell users how to install it.")

@@ -9,8 +9,9 @@ from collections.abc import Iterable
 
 from context_report._util.text import short
 from context_report.artifacts.components import PLUGIN, PROJECT, Artifact, Launch, Script
+from context_report.artifacts.ignored_files import is_local_settings
 from context_report.artifacts.launched_programs import SHELLS
-from context_report.artifacts.project_files import is_built_by_release
+from context_report.artifacts.project_files import is_built_by_release, is_unshipped
 from context_report.artifacts.shell import UNKNOWN
 from context_report.probes.execution.installation import Installation
 from context_report.probes.execution.run_problems import RunProblem, TriedCommand
@@ -111,6 +112,27 @@ def given_from_outside(installation: Installation, path: str) -> RunProblem | No
     return None
 
 
+def ignored_by_git(installation: Installation, tried: TriedCommand, path: str) -> RunProblem:
+    """Report a file that a command needs, and that git would not ship."""
+    needs = f"it needs {short(path)}, which git ignores"
+    if is_local_settings(tried.place.path):
+        return RunProblem.our_limit(GapCode.NOT_READ, f"{needs}, as it does these settings; pass --files all.")
+    if BUILT_LATER.search(path):
+        cause = f"{needs} and an install step has to make first."
+        return tried.missing(FindingId.DEPENDENCY_MISSING, cause, "Bundle it, or tell users how to install it.")
+    if is_built_by_release(installation.artifact.source, path):
+        return tried.missing(
+            FindingId.DEPENDENCY_MISSING, f"{needs} and a release builds.", "Measure the built release."
+        )
+    if posixpath.basename(path).startswith(".env"):
+        fix = "Have it check for the file, and tell users that they need it."
+        return tried.missing(FindingId.NEEDS_USER_FILE, f"{needs}, so each user has to write their own.", fix)
+    is_started = any(launch.script and launch.script.path == path for launch in tried.launches)
+    id = FindingId.SCRIPT_MISSING if is_started else FindingId.FILE_MISSING
+    fix = f"Commit it (`git add -f {short(path)}`), or have a release build it."
+    return tried.broken(id, f"{needs}, so users do not get it.", fix)
+
+
 def _unstartable(
     installation: Installation, tried: TriedCommand, launch: Launch, script: Script, run: Run
 ) -> RunProblem | None:
@@ -191,6 +213,8 @@ def _absent(installation: Installation, tried: TriedCommand, launch: Launch, scr
         return tried.broken(FindingId.VARIABLE_UNSET, cause, _start_at_root(tried, script))
     if installation.exists(installation.expand_placeholders(script.installed)):
         return None
+    if script.path and is_unshipped(installation.artifact.source, script.path):
+        return ignored_by_git(installation, tried, script.path)
     if script.path and is_built_by_release(installation.artifact.source, script.path):
         cause = f"it starts {short(script.path)}, which is not here until a release builds it."
         return tried.missing(FindingId.DEPENDENCY_MISSING, cause, "Measure the built release.")
