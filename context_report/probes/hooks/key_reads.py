@@ -62,7 +62,7 @@ def _statements(code: str) -> Iterator[str]:
     for line in without_comments(code).splitlines():
         if len(line) > _LONGEST_LINE:
             continue
-        line = _PARSES_STDIN.sub(_PAYLOAD, line.replace("?.", "."))
+        line = _PARSES_STDIN.sub(_PAYLOAD, line.replace("?.[", "[").replace("?.", "."))
         line = _TAKES_KEY.sub(lambda match: f".{match[1] or match[2]}", line)
         line = _UNPACKS.sub(_as_assignments, _OR_EMPTY.sub(r"\1", line))
         yield from line.split(";")
