@@ -61,14 +61,10 @@ def test_the_library_example_runs(capsys):
 @pytest.mark.skipif(isolation_problem() is not None, reason="needs bubblewrap")
 @pytest.mark.usefixtures("checkout")
 def test_the_report_in_the_readme_is_the_real_one(cli):
-    def words(text):
-        return re.sub(r"[\d.]+ ms|─+", "", " ".join(text.split()))
-
     (transcript,) = blocks("README.md", "console")
     command, _, shown = transcript.partition("\n")
-    assert cli(*shlex.split(command)[2:])[0] == 0
-    printed = words(cli("show", shlex.split(command)[-1])[1])
-    assert [part for part in shown.split("...\n") if words(part) not in printed] == []
+    code, printed, _ = cli(*shlex.split(command)[2:])
+    assert (code, [part for part in shown.split("...\n") if part not in printed]) == (1, [])
 
 
 @pytest.mark.slow

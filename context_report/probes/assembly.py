@@ -169,6 +169,7 @@ class Draft:
     def _close(self) -> None:
         if self.context:
             self.context.close()
+            self.context.guard_replay = None  # It holds a function, and a draft may be sent to another process.
 
     def _complete(self, name: str | None, efficacy_row: Any, byproducts: Sequence[Any] | None) -> Statement:
         try:

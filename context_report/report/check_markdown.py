@@ -30,7 +30,7 @@ def markdown_screen(screen: Screen) -> str:
 
 def _table(table: Table) -> str:
     head = [escaped(cell, MAX_NAME) for cell in (table.title, *table.clients)]
-    return markdown_table(head, table.lines) + "\n"
+    return markdown_table(head, table.lines) + "\n" + "".join(f"- {escaped(each)}\n" for each in table.remarks) + "\n"
 
 
 def _problem(problem: Problem) -> str:

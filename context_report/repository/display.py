@@ -40,6 +40,7 @@ def notebook_html(result: CheckResult) -> str:
     for table in screen.tables:
         lines = [[escape(cell) for cell in line] for line in table.lines]
         parts.append(html_table([escape(cell) for cell in (table.title, *table.clients)], lines))
+        parts += [f"<p>{escape(remark)}</p>" for remark in table.remarks]
     rest = "\n".join(line.text for line in _Layout(WIDTH, everything=False).after_tables(screen))
     return html_block([*parts, f'<pre style="white-space:pre-wrap">{escape(rest)}</pre>'])
 
@@ -70,6 +71,8 @@ class _Layout(NamedTuple):
                 rows = blank
             rows = [f"{row}  {cell:<{size}}" for row, cell in zip(rows, column, strict=True)]
         yield from (Line(row.rstrip()) for row in rows)
+        for remark in table.remarks:
+            yield from self._wrapped(remark, 2, "aside", hanging=2)
 
     def after_tables(self, screen: Screen) -> Iterator[Line]:
         """Yield the legend, the findings, what was not measured, and the next command."""

@@ -8,7 +8,7 @@ from context_report._util.text import counted, one_line
 from context_report.artifacts.known_clients import EVENT_ROLES
 from context_report.profiles.registry import client_title
 from context_report.repository.clients import in_order
-from context_report.repository.result import Measured
+from context_report.repository.result import PROJECT, Measured
 from context_report.statement.guard_summary import GUARD_ROW
 from context_report.statement.guard_values import GuardValues, Share
 from context_report.statement.model import Row, Statement
@@ -19,6 +19,7 @@ UNKNOWN = "?"
 AT_LEAST = "+"
 
 _MOST_TABLES_OF_A_KIND = 2
+_INSTRUCTIONS = "instructions"
 _AROUND_A_CALL = ("PreToolUse", "PostToolUse")
 
 
@@ -29,6 +30,8 @@ class Table:
     title: str
     clients: Sequence[str]
     lines: Sequence[Sequence[str]]
+    remarks: Sequence[str] = ()
+    """They say what a client lacks where no finding would."""
 
 
 def tables(measured: Sequence[Measured]) -> list[Table]:
@@ -54,24 +57,62 @@ def _title(noun: str, subject: Measured) -> str:
     return one_line(f"{noun} {subject.name}, in {subject.path}")
 
 
+@dataclass(frozen=True)
+class _Entry:
+    """One subject for one client, beside what the other clients make of the same subject."""
+
+    own: Measured
+    others: Sequence[Statement]
+
+    @property
+    def statement(self) -> Statement:
+        return self.own.statement
+
+    @property
+    def absent(self) -> Counter[str]:
+        """By kind, the parts that another client gets and this one never looks at.
+
+        Clients have their own twins of a part, so parts are counted and not matched. Each has its own instruction
+        files too, so those are missed only by a project that has none.
+        """
+        own = _kinds(self.statement)
+        absent: Counter[str] = Counter()
+        for other in self.others:
+            absent |= _kinds(other) - own
+        if absent.pop(_INSTRUCTIONS, 0) and self.own.kind == PROJECT and not own[_INSTRUCTIONS]:
+            absent[_INSTRUCTIONS] = 1
+        return absent
+
+    @property
+    def has_no_working_hook(self) -> bool:
+        hooks = [component for component in _components(self.statement) if component.kind == "hook"]
+        return self.statement.rows["reachability"].is_measured and all(hook.loads is False for hook in hooks)
+
+
 def _table(title: str, subjects: Sequence[Sequence[Measured]], targets: Sequence[str]) -> Table:
     """`subjects` holds, for each subject, its measurements for the clients."""
-    columns: dict[str, list[Statement]] = {target: [] for target in targets}
-    totals: Counter[str] = Counter()
+    by_target: dict[str, list[_Entry]] = {target: [] for target in targets}
     for measurements in subjects:
-        most = _most_parts([each.statement for each in measurements])
         for each in measurements:
-            columns[each.target].append(each.statement)
-            totals[each.target] += most
-    columns = {target: statements for target, statements in columns.items() if statements}
-    lines = [["parts that load", *(_parts(statements, totals[target]) for target, statements in columns.items())]]
+            others = [other.statement for other in measurements if other is not each]
+            by_target[each.target].append(_Entry(each, others))
+    columns = {one_line(client_title(target)): entries for target, entries in by_target.items() if entries}
+    lines = []
     if len(subjects) > 1:
-        lines.insert(0, ["measured", *(f"{len(statements):,}" for statements in columns.values())])
+        lines.append(["measured", *(f"{len(entries):,}" for entries in columns.values())])
     for label, figure in _FIGURES.items():
-        cells = [figure(statements) for statements in columns.values()]
+        cells = [figure(entries) for entries in columns.values()]
         if set(cells) != {NOTHING}:
             lines.append([label, *cells])
-    return Table(title, [one_line(client_title(target)) for target in columns], lines)
+    remarks = [_absences(client, entries) for client, entries in columns.items()]
+    return Table(title, list(columns), lines, [remark for remark in remarks if remark])
+
+
+def _absences(client: str, entries: Sequence[_Entry]) -> str:
+    absent = sum((entry.absent for entry in entries), Counter[str]())
+    nouns = {kind: "instruction file" if kind == _INSTRUCTIONS else kind.replace("-", " ") for kind in absent}
+    parts = ", ".join(counted(number, nouns[kind]) for kind, number in absent.items())
+    return one_line(f"{client} does not get {parts} that another client gets.") if parts else ""
 
 
 def _components(statement: Statement) -> list[Component]:
@@ -80,16 +121,14 @@ def _components(statement: Statement) -> list[Component]:
     return [component for component in components or () if component.status != "other-client"]
 
 
-def _most_parts(statements: Sequence[Statement]) -> int:
-    """Count a subject's parts. Clients see different twins of a part, so of each kind the most that any sees count."""
-    most: Counter[str] = Counter()
-    for statement in statements:
-        most |= Counter(component.kind for component in _components(statement))
-    return most.total()
+def _kinds(statement: Statement) -> Counter[str]:
+    return Counter(_INSTRUCTIONS if each.kind == "import" else each.kind for each in _components(statement))
 
 
-def _parts(statements: Sequence[Statement], total: int) -> str:
+def _parts(entries: Sequence[_Entry]) -> str:
+    statements = [entry.statement for entry in entries]
     verdicts = Counter(component.loads for statement in statements for component in _components(statement))
+    total = verdicts.total() + sum(entry.absent.total() for entry in entries)
     unread = any(not _components(each) and not each.rows["reachability"].is_measured for each in statements)
     is_partial = bool(verdicts[None]) or unread
     if is_partial and not (verdicts[True] or verdicts[False]):
@@ -97,9 +136,9 @@ def _parts(statements: Sequence[Statement], total: int) -> str:
     return f"{verdicts[True]:,}{AT_LEAST if is_partial else ''} of {total:,}"
 
 
-def _rows(statements: Sequence[Statement], attribute: str) -> list[Row]:
+def _rows(entries: Sequence[_Entry], attribute: str) -> list[Row]:
     """Return the rows of one attribute that apply."""
-    rows = [statement.measurement_row(attribute) for statement in statements]
+    rows = [entry.statement.measurement_row(attribute) for entry in entries]
     return [row for row in rows if row and row.result != "NotApplicable"]
 
 
@@ -107,8 +146,8 @@ def _is_partial(rows: Sequence[Row]) -> bool:
     return any(not row.is_measured or row.values.lower_bound or row.unmeasured for row in rows)
 
 
-def _tokens(statements: Sequence[Statement]) -> str:
-    rows = _rows(statements, "cost.context_tokens")
+def _tokens(entries: Sequence[_Entry]) -> str:
+    rows = _rows(entries, "cost.context_tokens")
     counts = [row.values_as(TokenValues).always_loaded for row in rows if row.is_measured]
     known = [count for count in counts if count is not None]
     if not known:
@@ -116,9 +155,9 @@ def _tokens(statements: Sequence[Statement]) -> str:
     return f"{sum(known):,}{AT_LEAST if _is_partial(rows) else ''}"
 
 
-def _wait(statements: Sequence[Statement]) -> str:
+def _wait(entries: Sequence[_Entry]) -> str:
     """Return the median wait before and after the slowest kind of tool call, in the slowest subject."""
-    rows = _rows(statements, "cost.latency_ms")
+    rows = _rows(entries, "cost.latency_ms")
     waits = [wait for row in rows for wait in _waits_by_tool(row).values()]
     has_untimed_hook = any(_is_around_a_call(gap.part.partition(":")[0]) for row in rows for gap in row.unmeasured)
     if not waits:
@@ -140,20 +179,41 @@ def _is_around_a_call(event: str) -> bool:
     return EVENT_ROLES.get(event) in _AROUND_A_CALL
 
 
-def _guard_figure(share_of: Callable[[GuardValues], Share | None]) -> Callable[[Sequence[Statement]], str]:
-    def figure(statements: Sequence[Statement]) -> str:
-        rows = _rows(statements, GUARD_ROW)
-        shares = [share_of(row.values_as(GuardValues)) for row in rows]
-        known = [share for share in shares if share and share.count is not None and share.of]
-        if not known:
-            return NOTHING if all(row.is_measured for row in rows) else UNKNOWN
-        return f"{sum(share.count or 0 for share in known):,} of {sum(share.of or 0 for share in known):,}"
-
-    return figure
+def _risky_stopped(entries: Sequence[_Entry]) -> str:
+    return _guard_figure(entries, lambda values: values.risky_stopped, all_without_guard=False)
 
 
-def _when_hanging(statements: Sequence[Statement]) -> str:
-    rows = _rows(statements, "fault.timeout")
+def _safe_allowed(entries: Sequence[_Entry]) -> str:
+    return _guard_figure(entries, lambda values: values.harmless_allowed, all_without_guard=True)
+
+
+def _guard_figure(
+    entries: Sequence[_Entry], share_of: Callable[[GuardValues], Share | None], *, all_without_guard: bool
+) -> str:
+    """Add up a share of calls. A client that loads no guard lets through all the calls that another was shown."""
+
+    def known_share(statement: Statement) -> tuple[int, int] | None:
+        row = statement.rows.get(GUARD_ROW)
+        share = share_of(row.values_as(GuardValues)) if row else None
+        return (share.count, share.of) if share and share.count is not None and share.of else None
+
+    shares, is_partial = [], False
+    for entry in entries:
+        row, own = entry.statement.rows.get(GUARD_ROW), known_share(entry.statement)
+        shown_elsewhere = max((share[1] for share in map(known_share, entry.others) if share), default=0)
+        if own:
+            shares.append(own)
+        elif row and not row.is_measured:
+            is_partial = True
+        elif row is None and shown_elsewhere and entry.has_no_working_hook:
+            shares.append((shown_elsewhere if all_without_guard else 0, shown_elsewhere))
+    if not shares:
+        return UNKNOWN if is_partial else NOTHING
+    return f"{sum(count for count, _ in shares):,}{AT_LEAST if is_partial else ''} of {sum(of for _, of in shares):,}"
+
+
+def _when_hanging(entries: Sequence[_Entry]) -> str:
+    rows = _rows([entry for entry in entries if not entry.has_no_working_hook], "fault.timeout")
     modes = {row.values_as(FaultValues).fail_mode for row in rows}
     if not modes:
         return NOTHING
@@ -162,10 +222,11 @@ def _when_hanging(statements: Sequence[Statement]) -> str:
     return UNKNOWN if None in modes else "call stops"
 
 
-_FIGURES: dict[str, Callable[[Sequence[Statement]], str]] = {
+_FIGURES: dict[str, Callable[[Sequence[_Entry]], str]] = {
+    "parts that load": _parts,
     "tokens always loaded": _tokens,
     "ms a tool call": _wait,
-    "risky calls stopped": _guard_figure(lambda values: values.risky_stopped),
-    "safe calls allowed": _guard_figure(lambda values: values.harmless_allowed),
+    "risky calls stopped": _risky_stopped,
+    "safe calls allowed": _safe_allowed,
     "if the guard hangs": _when_hanging,
 }

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from context_report._util.text import short
 from context_report.statement.findings import Finding, GapCode
 from context_report.statement.model import Statement
+from context_report.statement.values import ReachabilityValues
 
 if TYPE_CHECKING:
     from context_report.policy.policy_file import Waiver
@@ -148,7 +149,21 @@ def _unmeasured_parts(measured: Measured) -> list[NotMeasured]:
         if is_missing or row.result == "Error":
             rows_by_reason.setdefault(row.reasoning or "", []).append(row.attribute)
     rows = [
-        NotMeasured(measured.path, measured.target, reason, ", ".join(attributes))
+        NotMeasured(measured.path, measured.target, reason, _row_names(attributes), _code_of_rows(measured, attributes))
         for reason, attributes in rows_by_reason.items()
     ]
     return [*parts.values(), *rows]
+
+
+def _row_names(attributes: Sequence[str]) -> str:
+    return ", ".join(dict.fromkeys("the fault rows" if "fault." in each else each for each in attributes))
+
+
+def _code_of_rows(measured: Measured, attributes: Sequence[str]) -> GapCode | None:
+    """Rows about running code have nothing to measure where every hook and server is known not to load."""
+    rows = measured.statement.rows
+    components = rows["reachability"].values_as(ReachabilityValues).components or ()
+    all_lost = all(component.loads is False for component in components if component.kind in ("hook", "server"))
+    crashed = any(rows[attribute].result == "Error" for attribute in attributes)
+    is_about_code = all("fault." in attribute or "latency" in attribute for attribute in attributes)
+    return GapCode.BROKEN if all_lost and is_about_code and rows["reachability"].is_measured and not crashed else None

@@ -171,6 +171,8 @@ def _place(path: str, line: int | None) -> str:
 def _not_measured(result: CheckResult) -> list[Cause]:
     causes = _Causes(result)
     for each in result.not_measured:
+        if each.code is GapCode.BROKEN:
+            continue  # A finding above says that it does not work, and why.
         reason = one_line(each.reason)
         causes.add(reason[:1].upper() + reason[1:], "", one_line(_part_name(each)), each.target)
     return causes.listed()

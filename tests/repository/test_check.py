@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -151,3 +152,14 @@ def test_a_subject_s_text_stays_text_in_every_form(repo, cli):
     assert "\x1b" not in cli("check")[1] + repr(check())
     heading = next(line for line in cli("check", "--format", "markdown")[1].splitlines() if "img" in line)
     assert heading.replace("\\|", "").count("|") == 3
+
+
+@pytest.mark.battery
+def test_a_client_that_gets_no_guard_stops_none_of_the_calls_that_another_stops(repo, cli):
+    guard = "#!/bin/sh\ncase $(cat) in *'terraform destroy'*) exit 2 ;; esac\n"
+    codex = {"name": "a", "hooks": {"hooks": {}}}
+    repo({**plugin("a"), "a/.codex-plugin/plugin.json": codex, "a/hooks/hooks.json": HOOKS, "a/guard.sh": guard})
+    out = cli("check", "--n", "1")[1]
+    stopped, shown, in_codex, shown_in_codex = re.search(r"stopped +(\d+) of (\d+) +(\d+) of (\d+)", out).groups()
+    assert (int(stopped) > 0, in_codex, shown_in_codex) == (True, "0", shown)
+    assert "Codex does not get 1 hook" in out
