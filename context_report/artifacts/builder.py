@@ -9,7 +9,15 @@ from typing import Any
 
 from context_report._util.files import parse_json
 from context_report._util.text import short
-from context_report.artifacts.components import PLUGIN, Hook, LanguageServer, PermissionRule, Server, TextComponent
+from context_report.artifacts.components import (
+    PLUGIN,
+    DroppedPart,
+    Hook,
+    LanguageServer,
+    PermissionRule,
+    Server,
+    TextComponent,
+)
 from context_report.artifacts.encoding import decode, has_bom, is_utf16
 from context_report.artifacts.frontmatter import Frontmatter
 from context_report.artifacts.source import Source, TooLargeError
@@ -71,6 +79,8 @@ class ArtifactBuilder:
     reachability: list[Finding] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     lost: set[str] = field(default_factory=set)
+    dropped: list[DroppedPart] = field(default_factory=list)
+    """A hook is named by its event alone, until all hooks are read."""
     dead_hooks: list[Hook] = field(default_factory=list)
     """Hooks whose matchers match nothing. They are reported once all hooks are read."""
     spare_hooks: list[Hook] = field(default_factory=list)

@@ -185,6 +185,15 @@ class LanguageServer:
 
 
 @dataclass(frozen=True)
+class DroppedPart:
+    """A hook, server or language server that is declared in the file at `path`, and does not load or never fires."""
+
+    kind: str
+    name: str
+    path: str
+
+
+@dataclass(frozen=True)
 class PermissionRule:
     """A rule that allows a tool call, denies it or asks the user. `text` is the rule as it was written."""
 
@@ -198,7 +207,7 @@ class PermissionRule:
 
 @dataclass(frozen=True)
 class Artifact:
-    """What one target would make of a subject. Hooks and servers that it would not load are left out."""
+    """What one target would make of a subject. Hooks and servers that it would not load are only in `dropped`."""
 
     kind: str
     name: str
@@ -224,6 +233,7 @@ class Artifact:
     """The kinds of part (hook, server) of which some were declared and would not load."""
     permission_rules: Sequence[PermissionRule] = ()
     """Those that can match a call."""
+    dropped: Sequence[DroppedPart] = ()
 
     @property
     def in_plugin(self) -> bool:

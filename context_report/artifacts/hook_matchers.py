@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from context_report._util.text import short, some
 from context_report.artifacts.builder import ArtifactBuilder
 from context_report.artifacts.components import Hook
+from context_report.artifacts.dropped_parts import drop_hooks
 from context_report.artifacts.known_clients import COMMON_TOOL_NAMES
 from context_report.profiles import matchers
 from context_report.profiles.hook_inputs import hook_inputs_for
@@ -52,6 +53,7 @@ def report_dead_matchers(builder: ArtifactBuilder) -> None:
             builder.tolerated(FindingId.MATCHER_DEAD, hook.place, message, fix)
         else:
             builder.rejected(FindingId.MATCHER_DEAD, hook.place, message, fix)
+            drop_hooks(builder, [hook])
 
 
 def _is_spare(builder: ArtifactBuilder, hook: Hook) -> bool:

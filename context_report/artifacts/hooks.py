@@ -1,13 +1,14 @@
 """Reads hook registrations as the client does, and reports those that it would reject or misread."""
 
 import difflib
-from collections.abc import Container, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from context_report._util.text import short, some
 from context_report.artifacts.builder import ArtifactBuilder, Config
-from context_report.artifacts.components import Hook
+from context_report.artifacts.components import DroppedPart, Hook
+from context_report.artifacts.dropped_parts import count_handlers, drop_declared, drop_hooks
 from context_report.artifacts.hook_matchers import check_trigger
 from context_report.artifacts.known_clients import EVENT_ROLES
 from context_report.artifacts.permission_rules import value_at
@@ -42,6 +43,7 @@ def read_hooks_file(builder: ArtifactBuilder, config: Config, scope: Scope, *, s
         message = f'{builder.client} rejects a hooks file with the top-level key "{short(extra[0], 30)}".'
         fix = f"Keep only {' and '.join(rules.top_level_keys)}."
         _reject(builder, FindingId.HOOKS_INVALID, config.place(extra[0]), message, fix)
+        drop_declared(builder, "hook", config.path, data)
     else:
         read_events(builder, config, data["hooks"], scope)
 
@@ -56,7 +58,7 @@ def report_if_switched_off(builder: ArtifactBuilder, settings: Sequence[Config])
             message = f'"{switch}" is {str(off).lower()}, so {builder.client} runs none of the hooks in {files}.'
             place = deciding[-1].place(*switch.split("."))
             builder.unreached(FindingId.HOOKS_IGNORED, place, message, f'Remove "{switch}".')
-            builder.lost.add("hook")
+            drop_hooks(builder, builder.hooks)
             builder.hooks.clear()
 
 
@@ -73,6 +75,7 @@ def _report_missing_wrapper(builder: ArtifactBuilder, config: Config, scope: Sco
     own_events = [profile.events[key] for key in events if key in profile.events]
     fatal = scope == "plugin" and any(event.invalid_entry_is_fatal for event in own_events)
     _reject(builder, FindingId.HOOKS_WRAPPER, config.place(*events[:1]), message, fix, fatal=fatal)
+    drop_declared(builder, "hook", config.path, {name: config.data[name] for name in events})
 
 
 def read_events(builder: ArtifactBuilder, config: Config, events: object, scope: Scope) -> None:
@@ -82,6 +85,7 @@ def read_events(builder: ArtifactBuilder, config: Config, events: object, scope:
         message = '"hooks" is not an object of event names, so no hook is registered.'
         fix = 'Write "hooks": {"EVENT": [...]}.'
         _reject(builder, FindingId.HOOKS_INVALID, config.place("hooks"), message, fix, fatal=in_plugin)
+        drop_declared(builder, "hook", config.path)
         return
     events = in_own_format(builder, config, events, scope)
     first_hook = len(builder.hooks)
@@ -90,11 +94,15 @@ def read_events(builder: ArtifactBuilder, config: Config, events: object, scope:
     for name, groups in events.items():
         if name in builder.profile.events:
             event_reader = _EventReader(builder, config, builder.profile.events[name], scope, in_plugin)
+            before = len(builder.hooks) + len(builder.dead_hooks)
             event_reader.read(groups)
+            rejected = count_handlers(groups) - (len(builder.hooks) + len(builder.dead_hooks) - before)
+            builder.dropped += [DroppedPart("hook", name, config.path)] * min(rejected, MAX_HOOKS)
             voided = voided or event_reader.voids_file
         elif _holds_entries(groups):
-            _report_unknown_event(builder, config, str(name), events)
+            _report_unknown_event(builder, config, name, events)
     if voided:
+        drop_hooks(builder, builder.hooks[first_hook:])
         del builder.hooks[first_hook:]
 
 
@@ -114,9 +122,9 @@ def _reject(
     report(id, place, message, fix)
 
 
-def _report_unknown_event(builder: ArtifactBuilder, config: Config, name: str, registered: Container[str]) -> None:
+def _report_unknown_event(builder: ArtifactBuilder, config: Config, key: Any, registered: Mapping[str, Any]) -> None:
     """Report an event that this client lacks. It is only a note if the file has this client's counterpart too."""
-    events = builder.profile.events
+    events, name = builder.profile.events, str(key)
     same_spelling = [each for each in events if each.lower() == name.lower()]
     same_role = [each for each in events if events[each].role == EVENT_ROLES.get(name) and each not in same_spelling]
     if any(each in registered for each in same_role):
@@ -128,6 +136,7 @@ def _report_unknown_event(builder: ArtifactBuilder, config: Config, name: str, r
     case = " (names are case-sensitive)" if same_spelling else ""
     message = f"{short(name, 40)} is an unknown event to {builder.client}{case}, so its hooks never fire."
     _reject(builder, FindingId.UNKNOWN_EVENT, config.place(name), message, fix)
+    drop_declared(builder, "hook", config.path, {"hooks": {name: registered[key]}})
 
 
 @dataclass

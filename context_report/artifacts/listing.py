@@ -83,6 +83,5 @@ def apply_listing_budget(builder: ArtifactBuilder) -> None:
         f"With the built-ins the listing needs {needed:,} characters and the budget is {builtins.listing_budget:,}, "
         f"so {len(cut)} entries are listed by name only: {names}. {builtins.budget_note}"
     )
-    builder.weakened(
-        FindingId.LISTING_OVERFLOW, cut[0].place, message, "Shorten the descriptions, or split the plugin."
-    )
+    fix = f"Shorten the descriptions, or {'split the plugin' if builder.is_plugin else 'keep fewer skills'}."
+    builder.weakened(FindingId.LISTING_OVERFLOW, cut[0].place, message, fix)

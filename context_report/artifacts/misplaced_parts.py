@@ -9,6 +9,7 @@ from context_report._util.text import some
 from context_report.artifacts.builder import ArtifactBuilder
 from context_report.artifacts.components import TextComponent, TextStatus
 from context_report.artifacts.discovery import SKILL_FILE
+from context_report.artifacts.dropped_parts import drop_unparsed
 from context_report.artifacts.hooks import is_event_name
 from context_report.artifacts.manifest import Manifest, all_manifest_paths, peek_json
 from context_report.artifacts.servers import SERVER_KEYS, is_bare_map
@@ -145,7 +146,8 @@ def _record_unloaded(builder: ArtifactBuilder, kind: str, paths: list[str], *, f
         status: TextStatus = "other-client" if for_other_client else "dropped"
         builder.prose += [TextComponent(kind, path, Place(path), status) for path in paths]
     elif not for_other_client:
-        builder.lost.add(kind)
+        for path in paths:
+            drop_unparsed(builder, kind, path)
 
 
 def _candidates(builder: ArtifactBuilder) -> Iterator[tuple[_Location, str]]:

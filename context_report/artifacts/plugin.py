@@ -7,8 +7,9 @@ from typing import Any
 
 from context_report._util.text import short
 from context_report.artifacts.builder import ArtifactBuilder, Config
-from context_report.artifacts.components import LanguageServer
+from context_report.artifacts.components import DroppedPart, LanguageServer
 from context_report.artifacts.discovery import read_files, read_skills, resolve_duplicates
+from context_report.artifacts.dropped_parts import drop_declared, drop_hooks, drop_unparsed
 from context_report.artifacts.hooks import read_events, read_hooks_file
 from context_report.artifacts.instructions import read_instructions
 from context_report.artifacts.manifest import Manifest, read_manifest
@@ -72,6 +73,9 @@ def read_plugin(builder: ArtifactBuilder, entry: Mapping[str, Any]) -> None:
 def _drop_all(builder: ArtifactBuilder) -> None:
     builder.lost |= builder.running_kinds
     builder.prose[:] = [component.unloaded("dropped") for component in builder.prose]
+    drop_hooks(builder, builder.hooks)
+    builder.dropped += [DroppedPart("server", each.name, each.place.path) for each in builder.servers]
+    builder.dropped += [DroppedPart("language-server", each.name, each.place.path) for each in builder.language_servers]
     builder.hooks.clear()
     builder.servers.clear()
     builder.language_servers.clear()
@@ -235,7 +239,7 @@ class _PartReader:
         config = builder.config(path, "plugin-hooks" if part == "hooks" else "plugin-servers")
         if config is None:
             if part != "lspServers":
-                builder.lost.add("hook" if part == "hooks" else "server")
+                drop_unparsed(builder, "hook" if part == "hooks" else "server", path)
         elif part == "hooks":
             read_hooks_file(builder, config, "plugin")
         elif part == "mcpServers":
@@ -252,7 +256,7 @@ class _PartReader:
         elif builder.profile.plugins.inline_hooks_wrapped:
             read_events(builder, config, value["hooks"], "plugin")
         else:
-            builder.lost.add("hook")
+            drop_declared(builder, "hook", config.path, value)
             message = f'Inline hooks are wrapped in a second "hooks" key, so {builder.client} registers none of them.'
             builder.rejected(
                 FindingId.HOOKS_WRAPPER, config.place("hooks"), message, 'Put the events directly under "hooks".'

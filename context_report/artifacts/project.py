@@ -4,14 +4,20 @@ import posixpath
 
 from context_report.artifacts.builder import ArtifactBuilder, Config
 from context_report.artifacts.components import PROJECT
+from context_report.artifacts.dropped_parts import drop_unparsed
 from context_report.artifacts.hooks import read_hooks_file, report_if_switched_off
 from context_report.artifacts.manifest import all_manifest_paths, default_layout
 from context_report.artifacts.permission_rules import read_settings_rules
 from context_report.artifacts.project_instructions import read_project_instructions
-from context_report.artifacts.project_locations import files_matching, is_settings
-from context_report.artifacts.project_strays import report_strays
+from context_report.artifacts.project_locations import client_folders, files_matching, is_settings
+from context_report.artifacts.project_strays import own_folders, report_strays
 from context_report.artifacts.servers import read_servers_file
+from context_report.artifacts.spare_parts import lower
 from context_report.artifacts.standalone_skills import read_project_parts
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Place
+
+_SHARED_FOLDER = ".agents"
 
 
 def read_project(builder: ArtifactBuilder) -> None:
@@ -23,6 +29,29 @@ def read_project(builder: ArtifactBuilder) -> None:
     report_if_switched_off(builder, [config for config in settings.values() if config and is_settings(config.path)])
     _read_servers(builder, settings)
     report_strays(builder)
+    _check_not_empty(builder)
+
+
+def excuse_other_clients_files(builder: ArtifactBuilder) -> None:
+    """Make warnings of the errors in another client's folder. This client reads it too, but is not the one meant."""
+    foreign = set(client_folders(builder.profile)) - {*own_folders(builder.profile), _SHARED_FOLDER}
+
+    def is_foreign(path: str) -> bool:
+        return path.partition("/")[0] in foreign
+
+    reason = "The file is in another client's folder."
+    lower(builder, lambda each: each.severity == "error" and is_foreign(each.place.path), "warning", reason)
+    for index, component in enumerate(builder.prose):
+        if component.status in ("dropped", "shadowed") and is_foreign(component.place.path):
+            builder.prose[index] = component.unloaded("other-client")
+
+
+def _check_not_empty(builder: ArtifactBuilder) -> None:
+    parts = (builder.running_kinds, builder.lost, builder.permission_rules, builder.gaps, builder.reachability)
+    if not any(parts) and all(component.status == "other-client" for component in builder.prose):
+        message = f"{builder.client} finds nothing to load in this project."
+        fix = f"Start with {builder.profile.instructions.files[0]}, or measure for another client."
+        builder.weakened(FindingId.PLUGIN_EMPTY, Place("."), message, fix)
 
 
 def _read_hooks(builder: ArtifactBuilder) -> dict[str, Config | None]:
@@ -31,7 +60,7 @@ def _read_hooks(builder: ArtifactBuilder) -> dict[str, Config | None]:
     configs = {path: builder.config(path, "project-hooks") for path in paths}
     for path, config in configs.items():
         if config is None:
-            builder.lost.add("hook")
+            drop_unparsed(builder, "hook", path)
             continue
         read_hooks_file(builder, config, "project", shared=is_settings(path))
         read_settings_rules(builder, config)
@@ -47,7 +76,7 @@ def _read_servers(builder: ArtifactBuilder, parsed: dict[str, Config | None]) ->
             continue
         config = parsed[path] if path in parsed else builder.config(path, "project-servers")
         if config is None:
-            builder.lost.add("server")
+            drop_unparsed(builder, "server", path)
         else:
             read_servers_file(builder, config, "project", default_layout(builder.profile), shared=is_settings(path))
 

@@ -1,6 +1,7 @@
 """Reads a project's instruction files: those at its top, its rules, and those that apply to one folder."""
 
 import posixpath
+from pathlib import PurePosixPath
 
 from context_report.artifacts.builder import ArtifactBuilder
 from context_report.artifacts.components import TextComponent
@@ -33,11 +34,12 @@ def _nested_files(builder: ArtifactBuilder) -> list[str]:
 
 
 def _read_file(builder: ArtifactBuilder, path: str, *, is_rule: bool = False, nested: bool = False) -> None:
-    source = builder.source
-    if any(source.real(component.place.path) == source.real(path) for component in builder.prose):
+    source, rules = builder.source, builder.profile.instructions
+    if any(each.loads and source.real(each.place.path) == source.real(path) for each in builder.prose):
         return
     folder, name = posixpath.split(path) if nested else ("", path)
-    rivals = [join(folder, each) for each in builder.profile.instructions.fallbacks.get(name, ())]
+    folders = [folder, *map(str, PurePosixPath(folder).parents)] if rules.fallbacks_apply_below else [folder]
+    rivals = [join(each, rival) for each in folders for rival in rules.fallbacks.get(name, ())]
     winner = next(filter(source.size, rivals), None)
     if winner is None:
         read_instructions(builder, path, is_rule=is_rule, nested=nested)
@@ -50,4 +52,5 @@ def _pass_over(builder: ArtifactBuilder, path: str, winner: str) -> None:
     if ".local." in winner and "/" not in path and report_if_shadowed(builder, path):
         return
     builder.prose.append(TextComponent("instructions", path, Place(path), "other-client"))
-    check_hidden_by(builder, winner, path)
+    if posixpath.dirname(path) in ("", posixpath.dirname(winner)):
+        check_hidden_by(builder, winner, path)

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 
 from context_report.artifacts.builder import ArtifactBuilder
 from context_report.artifacts.components import PROJECT, TextComponent
+from context_report.artifacts.dropped_parts import drop_unparsed
 from context_report.artifacts.known_clients import PROJECT_PATTERNS
 from context_report.artifacts.source import Source, join
 from context_report.profiles.profile import Profile
@@ -73,7 +74,7 @@ def report_undiscovered(builder: ArtifactBuilder, kind: str, path: str, message:
     """Report a component that the client does not find, and record it as lost."""
     builder.unreached(FindingId.NOT_DISCOVERED, Place(path), message, fix)
     if kind in ("hook", "mcp-server"):
-        builder.lost.add("hook" if kind == "hook" else "server")
+        drop_unparsed(builder, "hook" if kind == "hook" else "server", path)
     else:
         text_kind = "instructions" if kind == "instruction-file" else kind
         builder.prose.append(TextComponent(text_kind, path, Place(path), "dropped"))

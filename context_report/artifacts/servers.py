@@ -7,7 +7,8 @@ from typing import Any
 
 from context_report._util.text import short
 from context_report.artifacts.builder import ArtifactBuilder, Config
-from context_report.artifacts.components import PROJECT, Server
+from context_report.artifacts.components import PROJECT, DroppedPart, Server
+from context_report.artifacts.dropped_parts import drop_declared
 from context_report.artifacts.known_clients import MANIFEST_PATHS
 from context_report.profiles.profile import Layout, Scope
 from context_report.profiles.templates import fill_text
@@ -56,6 +57,7 @@ def read_servers_file(
         instead = f' (it has "{near[0]}")' if near else ""
         message = f'{config.path} has no top-level "{wanted}" key{instead}, so {builder.client} finds no server in it.'
         _reject(builder, config.place(*near[:1]), message, f'Put the servers under "{wanted}".')
+        drop_declared(builder, "server", config.path, data[near[0]] if near else data)
 
 
 def read_servers(builder: ArtifactBuilder, config: Config, servers: object, scope: Scope, layout: Layout) -> None:
@@ -63,6 +65,7 @@ def read_servers(builder: ArtifactBuilder, config: Config, servers: object, scop
     if not isinstance(servers, dict):
         message = "The servers are not an object of names, so none is loaded."
         _reject(builder, config.place("mcpServers"), message, 'Write {"NAME": {"command": ...}}.')
+        drop_declared(builder, "server", config.path)
         return
     if len(servers) > MAX_SERVERS:
         builder.source.refuse(f"{config.path} registers more than the limit of {MAX_SERVERS} servers")
@@ -73,6 +76,7 @@ def read_servers(builder: ArtifactBuilder, config: Config, servers: object, scop
             cause, fix = problem
             message = f"The server {short(name, 40)} {cause}, so {builder.client} does not load it."
             _reject(builder, config.place(name), message, fix)
+            builder.dropped.append(DroppedPart("server", name, config.path))
         elif rules.enabled_key and entry.get(rules.enabled_key) is False:
             reason = f"its `{rules.enabled_key}` is false, so {builder.client} does not start it, and nor did we."
             builder.not_read(short(name), reason)

@@ -33,7 +33,7 @@ def excuse_partials(builder: ArtifactBuilder) -> None:
         path = finding.place.path
         return finding.id == FindingId.FRONTMATTER_MISSING and path in paths and is_partial(builder, path)
 
-    _lower(builder, is_excused, "note", "It is a document or a shared text, so nothing is lost.")
+    lower(builder, is_excused, "note", "It is a document or a shared text, so nothing is lost.")
 
 
 def excuse_other_clients_parts(builder: ArtifactBuilder, manifest: Manifest) -> None:
@@ -50,13 +50,13 @@ def excuse_other_clients_parts(builder: ArtifactBuilder, manifest: Manifest) -> 
     kinds = [kind for kind, key in _MANIFEST_KEYS.items() if key not in manifest.config.data]
     paths = {each.place.path for each in builder.prose if each.kind in kinds and each.place.path.endswith(".md")}
     reason = f"It is written for another client, and {manifest.config.path} does not name it."
-    lowered = _lower(builder, lambda each: each.id in _DIALECT_FAULTS and each.place.path in paths, "warning", reason)
+    lowered = lower(builder, lambda each: each.id in _DIALECT_FAULTS and each.place.path in paths, "warning", reason)
     builder.prose[:] = [each.unloaded("other-client") if each.place.path in lowered else each for each in builder.prose]
     if any(each.kind == "instructions" and each.always for each in builder.prose):
         builder.spare_hooks += [hook for hook in builder.dead_hooks if hook.event.role == "SessionStart"]
 
 
-def _lower(builder: ArtifactBuilder, applies: Callable[[Finding], bool], severity: Severity, reason: str) -> set[str]:
+def lower(builder: ArtifactBuilder, applies: Callable[[Finding], bool], severity: Severity, reason: str) -> set[str]:
     """Give the findings that a test picks a lower severity, and return their paths."""
     paths = set()
     for findings in (builder.conformance, builder.reachability):

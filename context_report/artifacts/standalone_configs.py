@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from context_report.artifacts.builder import ArtifactBuilder, Config
 from context_report.artifacts.components import PLUGIN, PROJECT, Hook, Server
+from context_report.artifacts.dropped_parts import drop_unparsed
 from context_report.artifacts.hooks import read_hooks_file, report_if_switched_off
 from context_report.artifacts.manifest import declared_name, default_layout, peek_json
 from context_report.artifacts.permission_rules import read_settings_rules
@@ -45,7 +46,7 @@ def read_standalone_hook(builder: ArtifactBuilder, command: str | None) -> None:
             read_settings_rules(builder, config)
             settings += [config] if is_settings(path) else []
         else:
-            builder.lost.add("hook")
+            drop_unparsed(builder, "hook", path)
     if paths:
         report_if_switched_off(builder, settings)
         return
@@ -86,7 +87,7 @@ def _read_servers(builder: ArtifactBuilder, path: str) -> None:
     scope = _scope_of(builder, path)
     config = _read_config(builder, "mcp-server", path, f"{scope}-servers")
     if config is None:
-        builder.lost.add("server")
+        drop_unparsed(builder, "server", path)
         return
     name = posixpath.basename(path)
     if name.startswith("settings") and name not in map(posixpath.basename, rules.files):

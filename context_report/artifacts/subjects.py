@@ -1,17 +1,19 @@
 """Reads a subject of any kind into an `Artifact`. This is the entry point of the package."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from context_report.artifacts.builder import ArtifactBuilder
 from context_report.artifacts.components import PLUGIN, PROJECT, Artifact, Hook, Launch, Server
+from context_report.artifacts.dropped_parts import numbered
 from context_report.artifacts.hook_matchers import check_own_server_names, report_dead_matchers
 from context_report.artifacts.launched_programs import trace_hook, trace_server
 from context_report.artifacts.listing import apply_listing_budget
 from context_report.artifacts.named_parts import check_named_parts
 from context_report.artifacts.plugin import read_plugin
-from context_report.artifacts.project import read_project
+from context_report.artifacts.project import excuse_other_clients_files, read_project
+from context_report.artifacts.project_copy import project_files_to_ship
 from context_report.artifacts.sandbox_files import files_to_ship, infer_mount
 from context_report.artifacts.source import Source
 from context_report.artifacts.spare_parts import excuse_partials
@@ -44,6 +46,8 @@ def read_artifact(
     excuse_partials(builder)
     check_named_parts(builder, "plugin" if builder.is_plugin else "project")
     report_dead_matchers(builder)
+    if kind == "project":
+        excuse_other_clients_files(builder)
     apply_listing_budget(builder)
     hooks, servers, launches = _trace(builder)
     if kind in ("hook", "mcp-server") and not source.is_placed:
@@ -65,13 +69,14 @@ def read_artifact(
         hooks=tuple(hooks),
         servers=tuple(servers),
         language_servers=tuple(builder.language_servers),
-        shipped=files_to_ship(source, launches) if hooks or servers else (),
+        shipped=_shipped(builder, kind, launches),
         checked=sorted(set(builder.checked)),
         conformance=tuple(builder.conformance),
         reachability=tuple(builder.reachability),
         gaps=tuple(builder.gaps),
         lost=sorted(builder.lost),
         permission_rules=tuple(builder.permission_rules),
+        dropped=numbered(builder),
     )
 
 
@@ -104,6 +109,12 @@ def _trace(builder: ArtifactBuilder) -> tuple[list[Hook], list[Server], list[Lau
     for server in servers:
         launches += server.launches
     return hooks, servers, launches
+
+
+def _shipped(builder: ArtifactBuilder, kind: str, launches: Sequence[Launch]) -> Sequence[str]:
+    if kind == "project":
+        return project_files_to_ship(builder, launches)
+    return files_to_ship(builder.source, launches) if builder.running_kinds else ()
 
 
 def _relocated(source: Source, kind: str, text: str) -> str:

@@ -7,6 +7,7 @@ from context_report.artifacts.builder import ArtifactBuilder, Config, Reporter
 from context_report.artifacts.cited_files import check_citations
 from context_report.artifacts.command_imports import check_imports
 from context_report.artifacts.components import TextComponent, TextStatus
+from context_report.artifacts.dropped_parts import drop_declared
 from context_report.artifacts.encoding import decode, first_invalid_line, has_bom, is_utf16
 from context_report.artifacts.frontmatter import MAX_CHARACTERS, Frontmatter, parse_frontmatter
 from context_report.artifacts.frontmatter_keys import KeyChecker, tool_summary
@@ -271,7 +272,7 @@ class _FileReader:
             message = (
                 f"{self.builder.client} ignores `hooks` in the frontmatter of this {self.kind}, so they never fire."
             )
-            self.builder.lost.add("hook")
+            drop_declared(self.builder, "hook", self.path, matter.fields)
             self.builder.unreached(
                 FindingId.HOOKS_IGNORED, self._at(matter, "hooks"), message, "Move them to a hooks file."
             )

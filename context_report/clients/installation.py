@@ -222,7 +222,8 @@ class _Installer:
         artifact, source = self.artifact, self.artifact.source
         mount = folder / join(below.lstrip("/") or ".")
         links = [entry.path for entry in source.tree.entries if entry.type == "link" and source.is_import(entry.path)]
-        shipped = {"." if source.is_folder else source.name, *artifact.shipped, *source.imports, *links}
+        whole = [] if artifact.kind == "project" else ["." if source.is_folder else source.name]
+        shipped = {*whole, *artifact.shipped, *source.imports, *links}
         copy_artifact(replace(artifact, shipped=sorted(shipped)), mount, folder, ())
         for path in {hook.place.path for hook in artifact.hooks if hook.args is not None or self.time_limit}:
             if (mount / path).is_file() and not artifact.hooks[0].given:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from context_report._util.text import short
-from context_report.artifacts.components import LanguageServer, TextComponent
+from context_report.artifacts.components import DroppedPart, LanguageServer, TextComponent
 from context_report.probes.context import ProbeContext
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Finding, Gap, describe_gaps, distinct_gaps, worst_first
@@ -33,6 +33,7 @@ def reachability(context: ProbeContext) -> Row:
         *map(_hook_component, context.hook_trials),
         *map(_server_component, context.server_trials),
         *map(_language_server_component, artifact.language_servers),
+        *map(_dropped_component, artifact.dropped),
     ]
     findings, gaps = _findings(context), _gaps(context)
     values = ReachabilityValues(findings=worst_first(findings), unmeasured=distinct_gaps(gaps), components=components)
@@ -113,6 +114,10 @@ def _server_component(trial: ServerTrial) -> Component:
 def _language_server_component(server: LanguageServer) -> Component:
     status = "registered" if _is_installed(server) else "needs-program"
     return Component(kind="language-server", name=short(server.name), path=server.place.path, status=status)
+
+
+def _dropped_component(part: DroppedPart) -> Component:
+    return Component(kind=part.kind, name=short(part.name), path=part.path, status="dropped")
 
 
 def _is_installed(server: LanguageServer) -> bool:

@@ -155,6 +155,8 @@ class InstructionRules:
     wrapper: str = "{text}"
     fallbacks: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """A file that is read only when none of these others has content."""
+    fallbacks_apply_below: bool = False
+    """Whether a file that is read in place of another also hides those of that name in the folders below it."""
     hints: Mapping[str, str] = field(default_factory=dict)
     cut_at_bytes: int | None = None
     cap_setting: str = ""

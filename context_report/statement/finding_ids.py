@@ -168,7 +168,7 @@ class FindingId(StrEnum):
         Topic.FILES,
         ("warning",),
         "The client finds no part at all.",
-        "Put the plugin's parts where the client looks for them.",
+        "Put the parts of the plugin or project where the client looks for them.",
     )
     STRAY_README = (
         "stray-readme",

@@ -280,7 +280,7 @@ class _Correction:
             for name in filter(tools.get, tools):
                 self.disagreements.append(Disagreement(short(name), "dropped", f"connects, {len(tools[name])} tools"))
                 component = Component(kind="server", name=short(name), path=path, status="connects", evidence="client")
-                self.components.append(component)
+                self._replace_dropped(component, component.name)
             if all(tools.values()):
                 self._overrule([each for each in self.findings if each.id in _LOSES_SERVER and each.path == path])
 
@@ -298,12 +298,24 @@ class _Correction:
         for path, commands in sorted(lost_by_file.items()):
             if commands & fired:
                 self.disagreements.append(Disagreement(path, "a hook in it never fires", "it fires"))
-                self.components.append(Component(kind="hook", name=path, path=path, status="runs", evidence="client"))
+            for _ in commands & fired:
+                self._replace_dropped(Component(kind="hook", name=path, path=path, status="runs", evidence="client"))
             if commands <= fired:
                 self._overrule_read_errors(path)
 
     def _numbers_of(self, kind: str) -> list[int]:
-        return [number for number, component in enumerate(self.components) if component.kind == kind]
+        """Return the positions of the hooks or servers that were tried. Those that are dropped come after them."""
+        tried = self.components[: len(self.components) - len(self.live.context.artifact.dropped)]
+        return [number for number, component in enumerate(tried) if component.kind == kind]
+
+    def _replace_dropped(self, seen: Component, name: str | None = None) -> None:
+        """Put a part that the client used in the place of one of its file that was taken for dropped."""
+        for number, each in enumerate(self.components):
+            is_alike = (each.kind, each.path) == (seen.kind, seen.path) and name in (None, each.name)
+            if is_alike and each.status == "dropped" and not each.evidence:
+                self.components[number] = replace(seen, name=each.name)
+                return
+        self.components.append(seen)
 
     def _nothing_expected(self) -> bool:
         artifact = self.live.context.artifact
