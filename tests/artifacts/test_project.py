@@ -38,7 +38,7 @@ def test_every_kind_of_part_is_read_into_one_artifact(read):
 
 
 def test_all_skills_share_one_listing(read):
-    files = {f".claude/skills/s{n}/SKILL.md": SKILL.format(f"s{n}", "Tidies up. " * 20) for n in range(60)}
+    files = {f".claude/skills/s{n}/SKILL.md": SKILL.format(f"s{n}", "Tidies up. " * 60) for n in range(60)}
     reading = read(files, "project")
     assert (reading.alarms, set(reading.statuses.values())) == (
         {"listing-overflow": "warning"},
@@ -117,7 +117,7 @@ def test_of_a_large_project_only_what_its_hooks_need_is_copied(read):
 @pytest.mark.parametrize(
     ("files", "names"),
     [
-        ({"hooks/hooks.json": hooks("Bash", "bash", "Edit", command="true")}, ["PreToolUse:1"]),
+        ({"hooks/hooks.json": hooks("Bash", "Nope", "Edit", command="true")}, ["PreToolUse:1"]),
         ({"hooks/hooks.json": hooks("Bash", "Edit", event="preToolUse")}, ["preToolUse:0", "preToolUse:1"]),
         ({"hooks/hooks.json": hooks("Edit", "MultiEdit", command="true")}, []),
         ({"hooks/hooks.json": "{"}, ["hooks/hooks.json"]),
