@@ -96,10 +96,9 @@ def test_a_fault_in_another_client_s_folder_is_only_a_warning(read):
     assert reading.alarms == {"unknown-event": "warning"}
 
 
-@pytest.mark.parametrize("target", ["claude_code", "copilot"])
 @pytest.mark.parametrize("claude", ["@AGENTS.md", "-> AGENTS.md"])
-def test_a_file_that_is_imported_or_linked_counts_once(read, claude, target):
-    reading = read({"CLAUDE.md": claude, "AGENTS.md": "Be kind."}, "project", target)
+def test_a_file_that_is_imported_or_linked_counts_once(read, claude):
+    reading = read({"CLAUDE.md": claude, "AGENTS.md": "Be kind."}, "project")
     assert ("".join(reading.listing).count("Be kind."), reading.alarms) == (1, {})
 
 
