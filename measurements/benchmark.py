@@ -11,7 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from benchmarking import floors, guards, peer, scale
+from benchmarking import floors, guards, peer, repository, scale
 from benchmarking.bench import Bench
 from benchmarking.results import Result, markdown_table
 
@@ -28,6 +28,8 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterator[Result]]] = {
     "latency": floors.latency,
     "battery": guards.battery,
     "hostile-guards": guards.hostile_guards,
+    "check": repository.static_check,
+    "ignored": repository.ignored_files,
     "plugins": scale.plugins,
     "statements": scale.statements,
 }
@@ -53,12 +55,15 @@ def versions(bench: Bench, names: list[str]) -> dict[str, str]:
         "python": platform.python_version(),
         **{package: version(package) for package in ("jsonschema-rs", "pandas", "pyarrow")},
     }
+    if bench.agnix:
+        found["agnix"] = bench.run(bench.agnix, "--version").split()[-1]
     return found | ({"hyperfine": bench.run("hyperfine", "--version").split()[-1]} if "latency" in names else {})
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer", type=Path, required=True, help="its executable, in a virtual environment of its own")
+    parser.add_argument("--agnix", type=Path, help="its executable, which the benchmark `check` needs")
     parser.add_argument("--catalog", type=Path, required=True, help="an export of wshobson/agents")
     parser.add_argument("--out", type=Path, metavar="STORE", help="write benchmarks/speed.json in this store")
     parser.add_argument("--only", action="append", choices=BENCHMARKS, help="run just this benchmark; repeatable")
@@ -72,11 +77,14 @@ def main() -> None:
     except ContextReportError as error:
         parser.error(str(error))
     names = [name for name in BENCHMARKS if name in (arguments.only or BENCHMARKS)]
+    if "check" in names and not (arguments.agnix and arguments.agnix.is_file()):
+        parser.error("the benchmark `check` needs --agnix, with the path of its executable")
+    agnix = arguments.agnix and arguments.agnix.absolute()
     record = {"format": "context-report-benchmark", "version": 1, "startedOn": now(), "quick": arguments.quick}
     record["environment"] = environment()
     results: list[Result] = []
     with tempfile.TemporaryDirectory(prefix="context-report-benchmark-") as scratch:
-        bench = Bench(arguments.peer.absolute(), arguments.catalog.absolute(), Path(scratch), arguments.quick)
+        bench = Bench(arguments.peer.absolute(), arguments.catalog.absolute(), Path(scratch), arguments.quick, agnix)
         for name in names:
             started = time.monotonic()
             results += BENCHMARKS[name](bench)

@@ -130,11 +130,13 @@ def _check_integers(value: Any) -> None:
 
 def encodable_json(value: Any) -> Any:
     """Return a JSON value with every string in it made `encodable`."""
+    if isinstance(value, str):
+        return value if value.isascii() else encodable(value)
     if isinstance(value, dict):
-        return {encodable(key): encodable_json(item) for key, item in value.items()}
+        return {encodable_json(key): encodable_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [encodable_json(item) for item in value]
-    return encodable(value) if isinstance(value, str) else value
+    return value
 
 
 def dump_json(value: Any) -> str:

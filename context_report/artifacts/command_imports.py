@@ -15,11 +15,14 @@ from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Place
 
 _IMPORT = re.compile(rf"(?P<root>\$\{{CLAUDE_PLUGIN_ROOT\}}/)?(?P<path>(?:\.\.?/)*{FILE})")
+_POSSIBLE_IMPORT = re.compile(f"@{_IMPORT.pattern}")
 _TEXT_SUFFIXES = (".md", ".mdx", ".txt")
 
 
 def check_imports(builder: ArtifactBuilder, path: str, scope: Scope, matter: Frontmatter) -> None:
     """Report each import of the file at `path` that brings in nothing."""
+    if not _POSSIBLE_IMPORT.search(matter.body):
+        return  # Parsing the Markdown costs far more than this search.
     lines = matter.body.split("\n")
     for written, line in list(markdown.imports(matter.body).items())[:MAX_ENTRIES]:
         match = _IMPORT.fullmatch(written)

@@ -2,8 +2,10 @@
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
+
+from context_report._util.text_cache import cached_by_text
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -64,7 +66,8 @@ def _texts(text: str) -> Iterator[tuple[str, int]]:
                 yield token.content, line
 
 
-def imports(text: str) -> dict[str, int]:
+@cached_by_text
+def imports(text: str) -> Mapping[str, int]:
     """Return each `@path` in the text, with the first line that has it."""
     if "@" not in text:
         return {}

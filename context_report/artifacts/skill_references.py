@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
+from context_report._util.text_cache import cached_by_text
 from context_report.artifacts.components import TextComponent
 from context_report.artifacts.encoding import decode
 from context_report.artifacts.source import Source, join
@@ -35,8 +36,7 @@ def linked_references(source: Source, skill: TextComponent) -> dict[str, str]:
 
 def _named_documents(source: Source, text: str, folder: str, home: str) -> Iterator[str]:
     """Yield the subject's documents that a text in `folder` names. `home` is the skill's folder."""
-    words = {word.rstrip(".") for word in _WORD.findall(text) if len(word) < 250}
-    for word in sorted(word for word in words if word.lower().endswith(_DOCUMENTS)):
+    for word in _document_names(text):
         # What starts with a slash follows a variable for the skill's folder or the plugin's.
         bases = (home, ".") if word.startswith("/") else (folder, home)
         written = unquote(word).lstrip("/")
@@ -44,3 +44,11 @@ def _named_documents(source: Source, text: str, folder: str, home: str) -> Itera
             if path.isprintable() and not path.startswith("../") and source.status(path) == "file":
                 yield path
                 break
+
+
+@cached_by_text
+def _document_names(text: str) -> tuple[str, ...]:
+    """Return the words of a text that end as a document's name does, sorted."""
+    dotted = " ".join([run for run in text.split() if "." in run])
+    words = {word.rstrip(".") for word in _WORD.findall(dotted) if len(word) < 250}
+    return tuple(sorted(word for word in words if word.lower().endswith(_DOCUMENTS)))

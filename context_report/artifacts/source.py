@@ -9,7 +9,7 @@ from typing import Literal, NoReturn
 
 from context_report._util.errors import InputError
 from context_report.artifacts.ignored_files import NOTHING_IGNORED, IgnoredFiles
-from context_report.statement.digests import Tree, is_within, scan
+from context_report.statement.digests import MAX_DEPTH, Tree, is_within, scan
 
 MAX_READ_BYTES = 8 << 20
 
@@ -52,8 +52,9 @@ class Source:
         self.grafts: dict[str, str] = {}
         """Paths that the subject lacks and is read as having, each with the path that stands in for it."""
         self._grafted_names: dict[str, set[str]] = {}
-        self._real: dict[str, Path] = {}
-        self._real_folders: dict[str, Path] = {}
+        self._real: dict[str, str] = {}
+        self._real_folders = {"": str(self.folder)}
+        self._root_prefix = os.path.join(self.root, "")
         self._status: dict[str, Status] = {}
 
     def _location(self, subject: Path, root: Path) -> str:
@@ -97,20 +98,23 @@ class Source:
 
     def real(self, path: str) -> Path:
         """Return the absolute path with every link resolved. It may be outside the root."""
-        path = self._origin(path)
+        return Path(self._real_path(self._origin(path)))
+
+    def _real_path(self, path: str) -> str:
+        """Do what `real` does, in plain strings, which are several times as fast as a `Path`."""
         if path not in self._real:
             self._real[path] = self._resolve(path)
         return self._real[path]
 
-    def _resolve(self, path: str) -> Path:
+    def _resolve(self, path: str) -> str:
         """Do what `realpath` does, but resolve each folder only once."""
         folder, name = os.path.split(path)
-        if name in ("", ".", "..") or "\0" in name:
-            return Path(os.path.realpath(self.folder / path))
+        if name in ("", ".", "..") or "\0" in name or path.count("/") > MAX_DEPTH:
+            return os.path.realpath(os.path.join(self.folder, path))
         if folder not in self._real_folders:
-            self._real_folders[folder] = Path(os.path.realpath(self.folder / folder))
-        place = self._real_folders[folder] / name
-        return Path(os.path.realpath(self.folder / path)) if os.path.islink(place) else place
+            self._real_folders[folder] = self._resolve(folder)
+        place = os.path.join(self._real_folders[folder], name)
+        return os.path.realpath(os.path.join(self.folder, path)) if os.path.islink(place) else place
 
     def asked_around(self) -> list[str]:
         """Return the paths that were asked about, other than those which plainly lie in the subject's own folder."""
@@ -134,15 +138,15 @@ class Source:
         if len(path) > _LONGEST_PATH:
             return "missing"
         try:
-            real = self.real(path)
+            real = self._real_path(path)
             if self._is_hidden(path):
                 return "missing"
-            if real.parts[: len(self.root.parts)] != self.root.parts:
+            if not (real + os.sep).startswith(self._root_prefix):
                 return "outside"
-            mode = real.stat().st_mode
+            mode = os.stat(real).st_mode
         except (OSError, ValueError, RecursionError):
             return "missing"
-        if ".git" in real.parts[len(self.root.parts) :]:
+        if ".git" in real.removeprefix(self._root_prefix).split(os.sep):
             return "missing"
         if stat.S_ISREG(mode):
             return "file"
@@ -152,7 +156,8 @@ class Source:
         """Return whether a path is ignored, or passes or ends at something that is."""
         if not self.ignored.paths:
             return False
-        return self.real(path) in self.ignored or os.path.normpath(os.path.join(self.folder, path)) in self.ignored
+        written = os.path.normpath(os.path.join(self.folder, path))
+        return any(place in self.ignored for place in {written, self._real_path(path)})
 
     def is_left_out(self, path: str) -> bool:
         """Return whether a path is there, and counts as missing only because git ignores it."""
@@ -222,10 +227,11 @@ class Source:
         """Return the bytes of a path whose status is "file", or just the first `head` of them."""
         self.bind(path)
         try:
-            with self.real(path).open("rb") as file:
-                if head is None and os.fstat(file.fileno()).st_size > MAX_READ_BYTES:
+            with open(self._real_path(self._origin(path)), "rb") as file:
+                size = os.fstat(file.fileno()).st_size
+                if head is None and size > MAX_READ_BYTES:
                     raise TooLargeError(f"larger than the {MAX_READ_BYTES >> 20} MiB that we read of a file")
-                return file.read(head or MAX_READ_BYTES)
+                return file.read(min(head or MAX_READ_BYTES, size))
         except OSError as error:
             raise InputError(f"{self.folder / path}: cannot be read: {error.strerror}") from None
 
@@ -237,8 +243,11 @@ class Source:
 
     def is_import(self, path: str) -> bool:
         """Return whether `path` is within the root but is no part of the subject."""
-        real = self.real(path)
-        own = real.is_relative_to(self.subject) if self.is_folder else real == self.real(self.name)
+        real = self._real_path(self._origin(path))
+        if self.is_folder:
+            own = (real + os.sep).startswith(os.path.join(self.subject, ""))
+        else:
+            own = real == self._real_path(self.name)
         return not own and self.status(path) in ("file", "folder")
 
     def refuse(self, cause: str) -> NoReturn:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
+from itertools import groupby
 from multiprocessing.context import BaseContext
 
 from context_report.catalog.jobs import Untimed, failed, finish, start
@@ -42,20 +43,32 @@ def _end_with(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
+def _batches(queue: Sequence[Job]) -> list[list[Job]]:
+    """Where nothing is run, one worker takes all the targets of a subject, and so parses and counts each text once."""
+    if not all(job.options.static for job in queue):
+        return [[job] for job in queue]
+    return [list(jobs) for _, jobs in groupby(queue, lambda job: job.subject)]
+
+
+def _start_each(batch: Sequence[Job]) -> list[Outcome | Untimed]:
+    return [start(job) for job in batch]
+
+
 def _started(queue: Sequence[Job], workers: int) -> Iterator[tuple[Job, Outcome | Untimed]]:
-    if workers == 1 or len(queue) < 2:
+    batches = _batches(queue)
+    if workers == 1 or len(batches) < 2:
         yield from ((job, start(job)) for job in queue)
         return
-    orphans = []
-    pool = ProcessPoolExecutor(min(workers, len(queue)), worker_context(), _end_with, (os.getpid(),))
+    orphans: list[Job] = []
+    pool = ProcessPoolExecutor(min(workers, len(batches)), worker_context(), _end_with, (os.getpid(),))
     try:
-        futures = {pool.submit(start, job): job for job in queue}
+        futures = {pool.submit(_start_each, batch): batch for batch in batches}
         for future in as_completed(futures):
-            job = futures.pop(future)  # A future holds its statement for as long as it is kept.
+            batch = futures.pop(future)  # A future holds its statements for as long as it is kept.
             try:
-                yield job, future.result()
+                yield from zip(batch, future.result(), strict=True)
             except BrokenProcessPool:
-                orphans.append(job)
+                orphans += batch
     finally:
         pool.shutdown(cancel_futures=True)
     for job in orphans:  # A worker died and took the pool with it; alone, only the guilty job will.

@@ -6,6 +6,7 @@ import os
 import stat
 from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -39,6 +40,10 @@ class Tree:
 
     def digests(self) -> dict[str, str]:
         """Return v0.1's `sha256` and our tree digest, which also covers execute bits and links."""
+        return dict(self._digests)
+
+    @cached_property
+    def _digests(self) -> dict[str, str]:
         plain, full = hashlib.sha256(), hashlib.sha256()
         for entry in self.entries:
             name = entry.path if self.is_folder else ""

@@ -78,8 +78,13 @@ class Record:
         return written
 
 
+_SCALARS = frozenset((str, int, float, bool, type(None)))
+
+
 def to_json(value: Any) -> Any:
     """Return a value with every record in it turned into a JSON object."""
+    if type(value) in _SCALARS:
+        return value
     if isinstance(value, Record):
         return value.to_dict()
     if isinstance(value, str):

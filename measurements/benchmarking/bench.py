@@ -21,16 +21,19 @@ class Bench:
     catalog: Path
     scratch: Path
     quick: bool
+    agnix: Path | None = None
 
     def size(self, full: int, quick: int) -> int:
         return quick if self.quick else full
 
-    def run(self, *argv: str | Path) -> str:
-        """Run a program to a clean end. Both sides keep their bytecode, as an installed package does."""
+    def run(self, *argv: str | Path, or_exit: int = 0) -> str:
+        """Run a program that must exit 0 or `or_exit`. Both sides keep their bytecode, as an installed package does."""
         env = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
         env["PYTHONPYCACHEPREFIX"] = str(self.scratch / "bytecode")
         run = subprocess.run(argv, cwd=self.scratch, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-        require(run.returncode == 0, f"{Path(argv[0]).name} exited with {run.returncode}: {run.stderr[-2000:]}")
+        require(
+            run.returncode in (0, or_exit), f"{Path(argv[0]).name} exited with {run.returncode}: {run.stderr[-2000:]}"
+        )
         return run.stdout
 
     def produce(self, program: Path, plugin: Path, *flags: str) -> dict[str, Any]:

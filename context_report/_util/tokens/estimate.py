@@ -16,6 +16,8 @@ from operator import add
 from pathlib import Path
 from typing import Any
 
+from context_report._util.text_cache import cached_by_text
+
 #: The weights are in hundredths of a token.
 SCALE = 100
 
@@ -63,6 +65,7 @@ _LONGEST_SHAPE = 16
 _MOST_COSTS_KEPT = 1 << 16
 
 
+@cached_by_text
 def estimate_tokens(text: str) -> int:
     """Estimate how many o200k_base tokens a text has."""
     total = sum(map(_PIECE_COSTS.__getitem__, pieces(text)))
