@@ -100,7 +100,8 @@ class FileChoice:
 
 def warn_of_ignored_files(subjects: Iterable[Path]) -> None:
     """Say which files of the subjects git ignores, for a measurement that includes them. If git cannot tell, don't."""
-    choice, names = FileChoice("git"), set()
+    choice = FileChoice("git")
+    names: set[str] = set()
     try:
         for subject in subjects:
             names.update(os.path.join(subject, name) for name in choice.ignored(subject).below(subject))

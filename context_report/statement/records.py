@@ -78,12 +78,12 @@ class Record:
         return written
 
 
-_SCALARS = frozenset((str, int, float, bool, type(None)))
+_PLAIN_TYPES = frozenset((str, int, float, bool, type(None)))
 
 
 def to_json(value: Any) -> Any:
     """Return a value with every record in it turned into a JSON object."""
-    if type(value) in _SCALARS:
+    if type(value) in _PLAIN_TYPES:
         return value
     if isinstance(value, Record):
         return value.to_dict()
