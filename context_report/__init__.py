@@ -45,6 +45,8 @@ if TYPE_CHECKING:
     from context_report.probes.produce import produce_statement
     from context_report.probes.registry import Probe
     from context_report.report.reports import render_report
+    from context_report.repository.changes.model import Diff
+    from context_report.repository.changes.sources import diff
     from context_report.repository.result import CheckResult
     from context_report.repository.runner import check
     from context_report.statement.findings import Finding, Gap, Place
@@ -66,6 +68,7 @@ _HOMES = {
     "CheckResult": "repository.result",
     "Checkup": "checkup",
     "Conditions": "statement.model",
+    "Diff": "repository.changes.model",
     "Finding": "statement.findings",
     "Gap": "statement.findings",
     "GateResult": "policy.enforcement",
@@ -82,6 +85,7 @@ _HOMES = {
     "Verification": "verification.verifier",
     "calibrate": "calibration.runner",
     "check": "repository.runner",
+    "diff": "repository.changes.sources",
     "doctor": "checkup",
     "gate": "policy.enforcement",
     "history_markdown": "efficacy.summaries",
@@ -129,6 +133,7 @@ __all__ = [
     "Checkup",
     "Conditions",
     "ContextReportError",
+    "Diff",
     "Finding",
     "Gap",
     "GateResult",
@@ -148,6 +153,7 @@ __all__ = [
     "__version__",
     "calibrate",
     "check",
+    "diff",
     "doctor",
     "gate",
     "history_markdown",

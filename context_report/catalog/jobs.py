@@ -46,7 +46,8 @@ def finish(untimed: Untimed) -> Outcome:
     job = untimed.job
     try:
         if not job.stored:
-            return Outcome("measured", typed=untimed.draft.finish_statement(name=job.listed.name))
+            typed = untimed.draft.finish_statement(name=job.listed.name)
+            return Outcome("measured", typed=typed, reading=untimed.reading() if job.traced else None)
         statement = untimed.draft.finish(name=job.listed.name)
         text, read = dump_json(statement), untimed.reading()
     except Exception as error:

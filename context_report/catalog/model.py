@@ -49,6 +49,8 @@ class Job:
     """The commit at which a remote entry's stored statement still stands."""
     stored: bool = True
     """Whether its statement goes into a store, which also needs to know what it depends on."""
+    traced: bool = False
+    """Whether to record what it depends on even though it is not stored."""
 
     @property
     def key(self) -> tuple[str, str]:

@@ -35,7 +35,7 @@ _NO_BATTERY_HELP = "show guards no calls, which leaves the row x-guard unmeasure
 _JSON_HELP = "print the result as JSON"
 _EXIT_CODES = "Exit codes: 0 done or proven; 1 a check failed; 2 refused or bad input; 3 undetermined."
 _AUDIENCES = {
-    "for authors": ("check", "cases", "explain", "produce", "show", "doctor"),
+    "for authors": ("check", "diff", "cases", "explain", "produce", "show", "doctor"),
     "for catalog maintainers": ("catalog", "table", "sign", "verify", "gate", "calibrate"),
     "for researchers": ("run", "judge", "compare", "efficacy", "ingest-eval", "campaign", "auditor"),
 }
@@ -64,6 +64,7 @@ def parser() -> argparse.ArgumentParser:
     command = partial(_add_command, subparsers)
 
     repository.add_check_flags(command(repository.check), _path)
+    repository.add_diff_flags(command(repository.diff), _path)
 
     produce = command(measurement.produce)
     add = produce.add_argument

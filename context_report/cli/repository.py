@@ -1,4 +1,4 @@
-"""The command that checks a whole repository."""
+"""The commands that check a whole repository, and say what changed."""
 
 import argparse
 import sys
@@ -18,7 +18,7 @@ def check(arguments: Namespace) -> int:
     """Say what works in each client: for the whole repository, or for PATH."""
     from context_report.report.checks import print_check
 
-    names = ("targets", "root", "policy", "files", "static", "sandbox", "live", "prefetch", "battery", "n")
+    names = ("targets", "root", "policy", "files", "static", "sandbox", "live", "prefetch", "battery", "n", "since")
     with progress_bar() as progress:
         options = {name: getattr(arguments, name) for name in names}
         result = context_report.check(arguments.paths or None, progress=progress, **options)
@@ -39,6 +39,7 @@ def add_check_flags(command: argparse.ArgumentParser, path: Callable[[str], Path
     )
     add("--format", choices=FORMATS, default="text", help="default: text")
     add("--all", action="store_true", help="show the notes too, and every place")
+    add("--since", metavar="REF", help="show what changed since this git commit, and fail only on what got worse")
     add("--strict", action="store_true", help="exit 3 if anything was not measured")
     add("--policy", type=path, metavar="FILE", help="default: that of context-report.toml, or no row may be FAILED")
     add("--root", type=path, metavar="FOLDER", help="read nothing outside this folder (default: the repository)")
@@ -54,3 +55,22 @@ def add_check_flags(command: argparse.ArgumentParser, path: Callable[[str], Path
     )
     add("--n", type=int, default=20, help="latency samples (default: %(default)s)")
     add("--no-battery", dest="battery", action="store_false", help="show guards no calls")
+
+
+def diff(arguments: Namespace) -> int:
+    """Say what changed between two statements, stores or JSON outputs of `check`."""
+    from context_report.report.checks import print_diff
+
+    changes = context_report.diff(arguments.old, arguments.new)
+    print_diff(changes, arguments.format, sys.stdout, everything=arguments.all)
+    return changes.exit_code(strict=arguments.strict)
+
+
+def add_diff_flags(command: argparse.ArgumentParser, path: Callable[[str], Path]) -> None:
+    """Add the flags of `diff` to its parser."""
+    add = command.add_argument
+    add("old", type=path, metavar="OLD", help="a statement, an envelope, a store, or the JSON of `check`")
+    add("new", type=path, metavar="NEW", help="any of the same")
+    add("--format", choices=("text", "json", "markdown"), default="text", help="default: text")
+    add("--all", action="store_true", help="show the notes too, and every place")
+    add("--strict", action="store_true", help="exit 3 if anything was not measured")

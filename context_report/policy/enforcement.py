@@ -81,11 +81,11 @@ def gate(source: _Source, policy: _Path, *, baseline: _Source | None = None) -> 
 
 def apply_policy(policy: Policy, source: _Source, baseline: _Source | None = None) -> GateResult:
     """Do what `gate` does, with a policy that has been read already."""
-    statements, entries = _read(source)
+    statements, entries = read_statements(source)
     matches: dict[str, Stored] = {}
     notes: list[str] = []
     if baseline is not None:
-        matches, notes = _match_baseline(statements, _read(baseline)[0])
+        matches, notes = _match_baseline(statements, read_statements(baseline)[0])
     used_waivers: set[Waiver] = set()
     results = list(_check_entries_without_statement(policy, entries))
     for stored in statements:
@@ -100,7 +100,7 @@ def apply_policy(policy: Policy, source: _Source, baseline: _Source | None = Non
     return GateResult(results, notes)
 
 
-def _read(source: _Source) -> tuple[list[Stored], list[Mapping[str, Any]]]:
+def read_statements(source: _Source) -> tuple[list[Stored], list[Mapping[str, Any]]]:
     """Return a source's statements, all valid, and the catalog entries that have no statement among them."""
     folder = Path()
     entries: list[Mapping[str, Any]] = []
@@ -123,7 +123,7 @@ def _read(source: _Source) -> tuple[list[Stored], list[Mapping[str, Any]]]:
     return found, [entry for entry in entries if str(entry.get("statement")) not in present]
 
 
-class _Identity(NamedTuple):
+class Identity(NamedTuple):
     """What two statements must share to be measurements of the same thing."""
 
     name: str | None
@@ -132,23 +132,23 @@ class _Identity(NamedTuple):
     """The model of its efficacy row, as an ablation makes a statement for each."""
 
 
-def _identity(stored: Stored) -> _Identity:
-    statement = stored.typed
+def identity(statement: Statement) -> Identity:
+    """Return what a statement is a measurement of."""
     efficacy = statement.rows.get("efficacy")
     model = efficacy.conditions.model if efficacy else None
-    return _Identity(statement.subject.name, statement.target, model)
+    return Identity(statement.subject.name, statement.target, model)
 
 
 def _match_baseline(statements: Sequence[Stored], earlier: Sequence[Stored]) -> tuple[dict[str, Stored], list[str]]:
     """Return each statement's counterpart in the baseline, by the statement's file, and notes for the user."""
-    by_catalog = {(each.catalog, _identity(each)): each for each in earlier}
+    by_catalog = {(each.catalog, identity(each.typed)): each for each in earlier}
     # A statement outside any catalog can match one in any.
     outside_catalogs = bool(statements) and statements[0].catalog is None
-    by_identity = {_identity(each): each for each in earlier if outside_catalogs or each.catalog is None}
+    by_identity = {identity(each.typed): each for each in earlier if outside_catalogs or each.catalog is None}
     matches = {}
     for stored in statements:
-        identity = _identity(stored)
-        match = by_catalog.get((stored.catalog, identity)) or by_identity.get(identity)
+        key = identity(stored.typed)
+        match = by_catalog.get((stored.catalog, key)) or by_identity.get(key)
         if match:
             matches[stored.file] = match
     if matches or len(statements) != 1:
@@ -162,11 +162,11 @@ def _match_baseline(statements: Sequence[Stored], earlier: Sequence[Stored]) -> 
 
 def _same_but_for_name(one: Stored, other: Stored) -> bool:
     same_kind = one.typed.kind == other.typed.kind
-    return same_kind and _identity(one)._replace(name=None) == _identity(other)._replace(name=None)
+    return same_kind and identity(one.typed)._replace(name=None) == identity(other.typed)._replace(name=None)
 
 
 def _label(stored: Stored) -> str:
-    name, target, model = _identity(stored)
+    name, target, model = identity(stored.typed)
     # The file of an ablation's statement names the run and the model.
     where = short(target, 30) if model is None else short(stored.file, 200)
     label = f"{short(name or stored.file)} ({where})"

@@ -17,7 +17,7 @@ from context_report.statement.values import FaultValues, LatencyValues, Reachabi
 Outcome = Literal["met", "breached", "undetermined", "skipped", "known"]
 
 _EVIDENCE = ("static", "executed", "client")
-_TIMING_NOISE = 1.2
+TIMING_NOISE = 1.2
 _SIGNS_OF_A_LOWER_BOUND = ("lowerBound", "unmeasured", "skippedHooks")
 
 
@@ -36,7 +36,7 @@ class RuleResult:
 
     def is_no_worse_than(self, earlier: "RuleResult") -> bool:
         """Return whether the earlier result was a breach at least as large, with every cause that this one has."""
-        slack = _TIMING_NOISE if self.rule == "max_p95_ms" else 1
+        slack = TIMING_NOISE if self.rule == "max_p95_ms" else 1
         return earlier.outcome == "breached" and self.size <= earlier.size * slack and self.causes <= earlier.causes
 
     def __str__(self) -> str:

@@ -2,6 +2,7 @@
 
 from context_report._util.text import counted, markdown_table
 from context_report.report.markdown_parts import MAX_NAME, Section, as_code, escaped, fit_comment, folded
+from context_report.repository.changes.display import DiffScreen
 from context_report.repository.figures import Table
 from context_report.repository.screen import Cause, Problem, Screen
 
@@ -26,6 +27,17 @@ def markdown_screen(screen: Screen) -> str:
         Section("", remarks, "remarks"),
     ]
     return fit_comment(f"## context-report\n\n{screen.tally}\n", sections)
+
+
+def markdown_diff(screen: DiffScreen) -> str:
+    """Return the new figures and the changes."""
+    legend = f"Signs: {escaped(screen.legend)}.\n" if screen.legend else ""
+    sections = [Section("", list(map(_table, screen.tables)), "tables", legend)]
+    for group in screen.groups:
+        sections.append(Section(f"### {group.title}\n\n", [_cause(cause, "") for cause in group.causes], "changes"))
+    remarks = [f"- {escaped(remark)}\n" for remark in screen.remarks]
+    sections.append(Section("### Remarks\n\n", remarks, "remarks"))
+    return fit_comment(f"## context-report\n\n{escaped(screen.summary)}\n", sections, whole="json")
 
 
 def _table(table: Table) -> str:

@@ -30,20 +30,20 @@ class Section:
         return sum(len(part.encode()) for part in (self.opening, *self.items, self.closing))
 
 
-def fit_comment(heading: str, sections: Sequence[Section]) -> str:
-    """Join the sections in at most `MAX_BYTES`. Each says how many of its items were left out."""
+def fit_comment(heading: str, sections: Sequence[Section], whole: str = "html") -> str:
+    """Join the sections in at most `MAX_BYTES`. Each says how many items it left out, which the format `whole` has."""
     sections = [section for section in sections if section.items]
     room = MAX_BYTES - _RESERVED - len(heading.encode())
     # The smallest get their share first, so that a flood of findings cannot crowd out what was not measured.
     smallest_first = sorted(range(len(sections)), key=lambda index: sections[index].size)
     texts = [""] * len(sections)
     for done, index in enumerate(smallest_first):
-        texts[index] = _fit(sections[index], room // (len(sections) - done))
+        texts[index] = _fit(sections[index], room // (len(sections) - done), whole)
         room -= len(texts[index].encode())
     return "\n".join([heading, *texts])
 
 
-def _fit(section: Section, room: int) -> str:
+def _fit(section: Section, room: int, whole: str) -> str:
     """Return a section with as many of its items as fit in `room` bytes."""
     room -= len((section.opening + section.closing).encode())
     kept = []
@@ -57,7 +57,7 @@ def _fit(section: Section, room: int) -> str:
     if left_out:
         text += (
             f"\n**Left out to fit a comment: {left_out:,} of {len(section.items):,} {section.noun}.** "
-            "`--format html` has them all.\n"
+            f"`--format {whole}` has them all.\n"
         )
     return text
 

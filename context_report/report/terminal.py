@@ -10,9 +10,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from context_report._util.text import printable
+from context_report._util.text import counted, printable, some
 from context_report.report.calibration import summarise_calibration
 from context_report.report.inputs import StoreEntry
+from context_report.repository.result import Measured, unmeasured_parts
 from context_report.statement.findings import Finding, Gap
 from context_report.statement.guard_summary import GuardSummary, ShownCall
 from context_report.statement.model import MEASURED, UNMEASURED, Row, Statement
@@ -31,6 +32,7 @@ _STYLES = {
 }
 _PIPED_WIDTH = 110
 _MOST_SLIPS = 20
+_MOST_REASONS = 20
 _MOST_SLIPS_IN_STORE = 5
 _RANKS = {"error": 0, "warning": 1}
 """The order of the severities that change a result. Any other comes after them."""
@@ -58,18 +60,23 @@ def show_statement(statement: Statement | Mapping[str, Any], stream: IO[str]) ->
 
 def show_store(
     statements: Iterable[Statement],
-    unmeasured_entries: Iterable[StoreEntry],
+    unmeasured_entries: Sequence[StoreEntry],
     stream: IO[str],
     calibrations: Iterable[Mapping[str, Any]] = (),
 ) -> None:
-    """Print a store's errors and warnings, how many statements have each result in each row, and its calibrations."""
+    """Print a store's errors and warnings, the count of each result in each row, the unmeasured, and calibrations."""
     console = _console(stream)
     counts: dict[str, Counter[str]] = {}
+    gaps: list[Gap] = []
     for statement in statements:
+        gaps += _gaps_in_store(statement)
         for row in statement.predicate.attributes:
             counts.setdefault(row.attribute, Counter())[row.result] += 1
         _print_if_flagged(console, statement)
     console.print(_count_table(counts))
+    for entry in unmeasured_entries:
+        gaps.append(Gap(f"{entry.name} ({entry.target})", entry.reason or entry.status))
+    _print_store_gaps(console, gaps)
     for status, number in Counter(_shown(entry, "status") for entry in unmeasured_entries).items():
         entries = "1 entry is" if number == 1 else f"{number} entries are"
         console.print(Text(f"{entries} {status}; `context-report table STORE --of entries` says why."))
@@ -215,6 +222,26 @@ def _print_gaps(console: Console, title: str, gaps: Iterable[Gap]) -> None:
     for reason, parts in parts_by_reason.items():
         console.print(Text.assemble("\n", (title, "dim"), f"  {', '.join(parts)}"), soft_wrap=True)
         _print_indented(console, reason)
+
+
+def _gaps_in_store(statement: Statement) -> list[Gap]:
+    """Return a statement's unmeasured parts and rows, each named with its subject and client."""
+    subject = f"{_shown(statement.subject, 'name', '(unnamed)')} ({statement.target})"
+    parts = unmeasured_parts(Measured(".", statement.kind, True, statement))
+    return [Gap(f"{each.part} in {subject}", each.reason) for each in parts]
+
+
+def _print_store_gaps(console: Console, gaps: Iterable[Gap]) -> None:
+    """Print each reason once, the most common first, with a few of its parts."""
+    parts_by_reason: dict[str, list[str]] = {}
+    for gap in gaps:
+        parts_by_reason.setdefault(printable(gap.reason), []).append(printable(gap.part))
+    common = sorted(parts_by_reason.items(), key=lambda item: -len(item[1]))
+    _print_gaps(console, "not measured", [Gap(some(parts), reason) for reason, parts in common[:_MOST_REASONS]])
+    if len(common) > _MOST_REASONS:
+        console.print(Text(f"\n{counted(len(common) - _MOST_REASONS, 'more reason')}; `--format html` has them all."))
+    if common:
+        console.print()
 
 
 def _print_left_out(console: Console, rows: Iterable[Row]) -> None:

@@ -54,6 +54,21 @@ def screen_lines(screen: Screen, width: int = WIDTH, *, everything: bool = False
     return [*lines, *layout.after_tables(screen)]
 
 
+def table_lines(table: Table, width: int) -> list[Line]:
+    """Lay out one table of figures."""
+    return list(_Layout(width, everything=False).table(table))
+
+
+def cause_lines(causes: Sequence[Cause], most: int, width: int, *, everything: bool) -> list[Line]:
+    """Lay out the first few causes of some changes, each under its places."""
+    return list(_Layout(width, everything)._causes(causes, most, "change"))
+
+
+def wrapped_lines(text: str, width: int, role: Role) -> list[Line]:
+    """Lay out a paragraph."""
+    return _Layout(width, everything=False)._wrapped(text, role=role)
+
+
 class _Layout(NamedTuple):
     width: int
     everything: bool

@@ -15,6 +15,7 @@ from context_report.statement.values import ReachabilityValues
 if TYPE_CHECKING:
     from context_report.policy.policy_file import Waiver
     from context_report.policy.rules import RuleResult
+    from context_report.repository.changes.model import Diff
 
 PROJECT = "project"
 
@@ -56,6 +57,12 @@ class Measured:
         folder = self.path if self.is_folder else posixpath.dirname(self.path)
         return posixpath.normpath(posixpath.join(folder, path))
 
+    def waiver_for(self, id: str, path: str, waivers: Sequence["Waiver"]) -> "Waiver | None":
+        """Return the first waiver that covers a finding of this subject."""
+        paths = (None, path, self.located(path))
+        covering = (each for each in waivers if each.id == id and each.subject in (None, self.name))
+        return next((each for each in covering if each.path in paths), None)
+
 
 @dataclass(frozen=True)
 class NotMeasured:
@@ -69,6 +76,8 @@ class NotMeasured:
     code: GapCode | None = None
     excluded: bool = False
     """It is left out on purpose, as test data is, so `--strict` does not count it."""
+    is_empty: bool = False
+    """The path holds nothing to measure."""
 
     def to_dict(self) -> dict[str, Any]:
         """Return it as `check --format json` prints it."""
@@ -94,6 +103,8 @@ class CheckResult:
     """Whether the user gave the policy."""
     other_targets: Sequence[str] = ()
     """The clients that it ships for and was not measured for."""
+    changes: "Diff | None" = None
+    """What has changed since a commit, if `since` named one."""
 
     @property
     def statements(self) -> list[Statement]:
@@ -103,42 +114,52 @@ class CheckResult:
     @cached_property
     def not_measured(self) -> list[NotMeasured]:
         """Each subject, part and row that was not measured, with the reason."""
-        parts = [part for each in self.measured for part in _unmeasured_parts(each)]
+        parts = [part for each in self.measured for part in unmeasured_parts(each)]
         return [*self.passed_over, *parts]
 
     def exit_code(self, *, strict: bool = False) -> int:
-        """Return 1 if a rule is breached, 3 if too little was measured to tell, and otherwise 0."""
+        """Return 1 if a rule is breached, 3 if too little was measured to tell, and otherwise 0.
+
+        With `since`, only what got worse returns 1.
+        """
+        if self.changes:
+            return self.changes.exit_code(strict=strict)
         outcomes = {ruling.outcome for ruling in self.rulings}
         if "breached" in outcomes or any(finding.severity == "error" for finding in self.findings):
             return 1
+        return 3 if self.is_undetermined(strict=strict) else 0
+
+    def is_undetermined(self, *, strict: bool = False) -> bool:
+        """Return whether too little was measured to tell. With `strict`, anything unmeasured is too much."""
         rows = [row for statement in self.statements for row in statement.rows.values()]
         if not any(row.is_measured for row in rows) or any(row.result == "Error" for row in rows):
-            return 3
+            return True
         if any(each.code is GapCode.CRASHED for each in self.passed_over):
-            return 3
-        if self.has_policy and "undetermined" in outcomes:
-            return 3
-        return 3 if strict and not all(each.excluded for each in self.not_measured) else 0
+            return True
+        if self.has_policy and any(ruling.outcome == "undetermined" for ruling in self.rulings):
+            return True
+        return strict and not all(each.excluded for each in self.not_measured)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the result as `check --format json` prints it."""
         return {
             "statements": [statement.to_dict() for statement in self.statements],
             "notMeasured": [each.to_dict() for each in self.not_measured],
+            **(self.changes.to_dict() if self.changes else {}),
         }
 
     def __repr__(self) -> str:
         from context_report.repository.display import plain_text
 
-        return plain_text(self)
+        return repr(self.changes) if self.changes else plain_text(self)
 
     def _repr_html_(self) -> str:
         from context_report.repository.display import notebook_html
 
-        return notebook_html(self)
+        return self.changes._repr_html_() if self.changes else notebook_html(self)
 
 
-def _unmeasured_parts(measured: Measured) -> list[NotMeasured]:
+def unmeasured_parts(measured: Measured) -> list[NotMeasured]:
     """Return each part once, with the first row's reason, and then the rows that name no part."""
     parts: dict[str, NotMeasured] = {}
     rows_by_reason: dict[str, list[str]] = {}

@@ -37,12 +37,14 @@ def check(
     prefetch: bool = False,
     battery: bool = True,
     n: int = DEFAULT_CHECK_SAMPLES,
+    since: str | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> CheckResult:
     """Measure everything at one or more paths, or in the repository around the working folder. Nothing is written.
 
     The arguments are the flags of `context-report check`. With no path, each subject is measured for every client that
     it ships for; with one, for `claude_code`. `targets`, or the repository's `context-report.toml`, says otherwise.
+    With `since`, a git commit is measured too, and the result's `changes` says what differs.
     """
     if static and (live or prefetch):
         raise InputError(f"--static runs nothing, so it cannot go with {'--live' if live else '--prefetch'}")
@@ -50,6 +52,10 @@ def check(
     top = _absolute(root) if root else None
     paths = _paths(path, top)
     request = Request(paths, top, Path(policy) if policy else None, files, _target_names(targets), path is None)
+    if since is not None:
+        from context_report.repository.changes.since import check_since
+
+        return check_since(since, request, options, live=live, progress=progress)
     return run_check(request, options, live=live, progress=progress)
 
 
@@ -63,20 +69,33 @@ class Request:
     files: str = "git"
     targets: Sequence[str] = ()
     is_whole_repository: bool = False
+    is_baseline: bool = False
+    """It is of an earlier commit, in which a path that cannot be measured is no mistake of the user's."""
 
 
 def run_check(
-    request: Request, options: Options, *, live: bool = False, progress: Callable[[int, int], None] | None = None
+    request: Request,
+    options: Options,
+    *,
+    live: bool = False,
+    progress: Callable[[int, int], None] | None = None,
+    remember: Callable[[Job, Outcome], None] | None = None,
+    recall: Callable[[Job], Outcome | None] | None = None,
 ) -> CheckResult:
-    """Do what `check` does, with arguments that have been checked already."""
+    """Do what `check` does, with arguments that have been checked already.
+
+    `remember` is given each outcome with what it depends on, and `recall` may give one in place of a measurement.
+    """
     files = FileChoice(request.files)
     parts = [_Part.at(path, request, files) for path in request.paths]
     targets = in_order(target for part in parts for target in part.all_targets)
     options = select_targets(options, targets, None, live, None)[0]
-    jobs = [job.with_files(files) for part in parts for job in part.jobs(options)]
-    done: dict[int, Outcome] = {}
-    for job, outcome in outcomes(jobs, os.cpu_count() or 1):
+    jobs = [replace(job.with_files(files), traced=bool(remember)) for part in parts for job in part.jobs(options)]
+    done = {id(job): known for job in jobs if recall and (known := recall(job))}
+    for job, outcome in outcomes([job for job in jobs if id(job) not in done], os.cpu_count() or 1):
         done[id(job)] = outcome
+        if remember:
+            remember(job, outcome)
         if progress:
             progress(len(done), len(jobs))
     return _result(parts, [(job, done[id(job)]) for job in jobs], request)
@@ -98,7 +117,9 @@ class _Part:
         contents = find_subjects(repository, path)
         if not (contents.subjects or contents.passed_over):
             reason = "it holds no agent configuration, plugin, marketplace, skill, hook or MCP server."
-            contents.passed_over.append(NotMeasured(os.path.relpath(path, repository.root), None, reason))
+            contents.passed_over.append(
+                NotMeasured(os.path.relpath(path, repository.root), None, reason, is_empty=True)
+            )
         return cls(repository, contents, request.targets or repository.settings.targets or usual)
 
     @property
@@ -130,7 +151,8 @@ def _result(parts: Sequence[_Part], finished: Sequence[tuple[Job, Outcome]], req
     for job, outcome in finished:
         path = _relative(job.subject, root)
         if outcome.typed is None:
-            if outcome.status == "refused" and job.subject in request.paths and not request.is_whole_repository:
+            was_named = job.subject in request.paths and not (request.is_whole_repository or request.is_baseline)
+            if outcome.status == "refused" and was_named:
                 raise InputError(outcome.reason if job.listed.path != "." else f"{job.subject}: {outcome.reason}")
             code = GapCode.CRASHED if outcome.status == "error" else GapCode.NOT_READ
             passed_over.append(NotMeasured(path, job.target, outcome.reason, code=code))

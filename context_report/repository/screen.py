@@ -9,7 +9,7 @@ from context_report.profiles.registry import client_title
 from context_report.repository.figures import AT_LEAST, NOTHING, UNKNOWN, Table, tables
 from context_report.repository.result import CheckResult, Measured, NotMeasured
 from context_report.statement.findings import SEVERITIES, GapCode, Severity
-from context_report.statement.overview import MergedFinding, Overview
+from context_report.statement.overview import Overview
 
 _LEGEND = {NOTHING: "nothing to measure", UNKNOWN: "not measured", AT_LEAST: "at least: a part was not measured"}
 _FLAG_THAT_MEASURES = {GapCode.NEEDS_NETWORK: ("--prefetch", "downloads the packages that hooks and servers start")}
@@ -79,7 +79,7 @@ def build_screen(result: CheckResult, paths: Sequence[str] = ()) -> Screen:
     cautions = [caution.text for each in result.statements for caution in Overview(each).cautions if caution.is_warning]
     return Screen(
         tables=figures,
-        legend=_legend(figures),
+        legend=legend(figures),
         problems=problems,
         not_measured=_not_measured(result),
         rulings=list(dict.fromkeys(one_line(ruling) for ruling in rulings)),
@@ -88,7 +88,8 @@ def build_screen(result: CheckResult, paths: Sequence[str] = ()) -> Screen:
     )
 
 
-def _legend(figures: Sequence[Table]) -> str:
+def legend(figures: Sequence[Table]) -> str:
+    """Say what the signs in some tables mean."""
     cells = [cell for table in figures for line in table.lines for cell in line[1:]]
     return "; ".join(f"{sign} {meaning}" for sign, meaning in _LEGEND.items() if any(sign in cell for cell in cells))
 
@@ -103,8 +104,8 @@ def _documented_only(result: CheckResult) -> Iterator[str]:
 class _Causes:
     """Gathers messages, and joins those that differ only in their client."""
 
-    def __init__(self, result: CheckResult) -> None:
-        self._all_clients = {client_title(each.target) for each in result.measured}
+    def __init__(self, measured: Sequence[Measured]) -> None:
+        self._all_clients = {client_title(each.target) for each in measured}
         self._causes: dict[tuple[str, str], Cause] = {}
 
     def add(self, message: str, fix: str, place: str, target: str | None) -> None:
@@ -126,6 +127,14 @@ class _Causes:
         return sorted(self._causes.values(), key=lambda cause: -len(cause.places))
 
 
+def gather_causes(measured: Sequence[Measured], entries: Sequence[tuple[str, str, str, str | None]]) -> list[Cause]:
+    """Return each cause once. An entry is a message, a fix, a place and a target."""
+    causes = _Causes(measured)
+    for entry in entries:
+        causes.add(*entry)
+    return causes.listed()
+
+
 def _for_any_client(text: str, client: str) -> str:
     if not client:
         return text
@@ -140,28 +149,20 @@ def _problems(result: CheckResult) -> tuple[list[Problem], list[str]]:
     groups: dict[tuple[Severity, str], _Causes] = {}
     waived = []
     for own in result.findings:
-        causes = groups.setdefault((own.severity, str(own.id)), _Causes(result))
+        causes = groups.setdefault((own.severity, str(own.id)), _Causes(result.measured))
         causes.add(one_line(own.message), one_line(own.fix), _place(own.path, own.line), None)
     for measured in result.measured:
         for finding in Overview(measured.statement).findings:
-            reason = _waiver_reason(result, measured, finding)
-            if reason:
-                waived.append(one_line(f"Waived: {finding.id}. {reason}"))
+            waiver = measured.waiver_for(finding.id, finding.path, result.waivers)
+            if waiver:
+                waived.append(one_line(f"Waived: {finding.id}. {waiver.reason}"))
                 continue
             if (finding.severity, finding.id) not in groups:
-                groups[finding.severity, finding.id] = _Causes(result)
+                groups[finding.severity, finding.id] = _Causes(result.measured)
             place = _place(measured.located(finding.path), None if finding.path == "." else finding.line)
             groups[finding.severity, finding.id].add(finding.message, finding.fix, place, measured.target)
     problems = [Problem(severity, id, causes.listed()) for (severity, id), causes in groups.items()]
     return sorted(problems, key=lambda problem: SEVERITIES.index(problem.severity)), waived
-
-
-def _waiver_reason(result: CheckResult, measured: Measured, finding: MergedFinding) -> str | None:
-    for waiver in result.waivers:
-        paths = (None, finding.path, measured.located(finding.path))
-        if waiver.id == finding.id and waiver.subject in (None, measured.name) and waiver.path in paths:
-            return waiver.reason
-    return None
 
 
 def _place(path: str, line: int | None) -> str:
@@ -169,7 +170,7 @@ def _place(path: str, line: int | None) -> str:
 
 
 def _not_measured(result: CheckResult) -> list[Cause]:
-    causes = _Causes(result)
+    causes = _Causes(result.measured)
     for each in result.not_measured:
         if each.code is GapCode.BROKEN:
             continue  # A finding above says that it does not work, and why.
