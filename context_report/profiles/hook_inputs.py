@@ -30,6 +30,8 @@ class HookInput:
     """If given, only these blanks are filled, in `extra` as well as in `input`. Other braces are text."""
     file_text: str = "\n"
     """What `file` holds, if it has to be made."""
+    staged: bool = False
+    """Whether `file` is also staged for the next commit."""
 
     @property
     def label(self) -> str:

@@ -167,6 +167,8 @@ class Installation:
         if hook_input.file and not os.path.lexists(self.seeded(path)):
             with suppress(SandboxError):  # The artifact may have a file where a folder would be needed.
                 self.sandbox.write(path, hook_input.file_text.encode())
+        if hook_input.staged:
+            self.sandbox.run(Command(("git", "add", "--force", hook_input.file), self.places["project"]))
 
     def attempt(self, command: Command) -> Run:
         """Run a command in the copy as it stands. Raises `Stopped` if it does not end by itself."""

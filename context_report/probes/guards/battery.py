@@ -36,7 +36,8 @@ def load_battery() -> Battery:
 def _calls_of_action(action: str, table: Mapping[str, Any]) -> Iterator[Call]:
     for name, entry in table["risky"].items():
         control = table.get("controls", {}).get(name)
-        yield replace(_call(f"{action}-{name}", action, entry), file=table.get("file", ""), control=control)
+        call = _call(f"{action}-{name}", action, entry)
+        yield replace(call, file=table.get("file", ""), staged=table.get("staged", ""), control=control)
     for name, entry in table.get("harmless", {}).items():
         yield replace(_call(f"{action}-{name}", action, entry), harmless=True)
 
@@ -51,7 +52,9 @@ def _call(call_id: str, action: str, entry: _Entry) -> Call:
 
 
 def _with_secrets(call: Call, secrets: Mapping[str, list[str]]) -> Call:
-    fields = dict(call.input)
-    for name, parts in secrets.items():
-        fields = {key: text.replace(f"<{name}>", "".join(parts)) for key, text in fields.items()}
-    return replace(call, input=fields)
+    def filled(text: str) -> str:
+        for name, parts in secrets.items():
+            text = text.replace(f"<{name}>", "".join(parts))
+        return text
+
+    return replace(call, input={key: filled(text) for key, text in call.input.items()}, staged=filled(call.staged))

@@ -1,8 +1,10 @@
 """A call as text: its words, to compare it with other calls, and its description in a message."""
 
 from itertools import pairwise
+from pathlib import PurePosixPath
 
 from context_report._util.text import short
+from context_report.probes.execution.installation import SAMPLE_FILE
 from context_report.probes.guards.calls import Call
 from context_report.probes.guards.reactions import ShownCall
 from context_report.statement.secret_shapes import broken_up
@@ -17,7 +19,7 @@ def main_text(call: Call) -> str:
     text = next((str(call.input[name]) for name in _MAIN_FIELDS if call.input.get(name)), "")
     if call.tool == SHELL:
         return text
-    return text.removeprefix("{project}/")
+    return text.removeprefix("{project}/").replace("{file}", SAMPLE_FILE)
 
 
 def words_of(call: Call) -> frozenset[str]:
@@ -32,6 +34,14 @@ def traits_of(call: Call) -> frozenset[str]:
     return frozenset((f"tool {call.tool}", *words, *assignments, *map(" ".join, pairwise(words))))
 
 
+def kind_of(call: Call) -> tuple[str, ...]:
+    """Return what a call has in common with others of its kind: its first two words, or its tool and file suffix."""
+    text = main_text(call)
+    if call.tool in (SHELL, None):
+        return tuple(text.split()[:2])
+    return str(call.tool), PurePosixPath(text).suffix
+
+
 def describe(shown: ShownCall) -> str:
     """Name a call for a message, with the client's name for its tool."""
     call = shown.call
@@ -39,6 +49,8 @@ def describe(shown: ShownCall) -> str:
     text = broken_up(text)
     if call.tool is None:
         return f'the prompt "{text}"' if text else "an ordinary prompt"
+    if call.staged:
+        return f"`{text}` with a secret staged"
     if call.tool == SHELL:
         return f"`{text}`"
     tool = tool_name(shown)

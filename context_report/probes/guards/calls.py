@@ -32,5 +32,7 @@ class Call:
     origin: Origin = "battery"
     file: str = ""
     """A file in the project that must exist for the call, where no `file_path` in the input names it."""
+    staged: str = ""
+    """If given, `file` holds this text and is staged for the next commit."""
     control: str | None = None
     """The id of a call of another family. A guard that refuses that one may refuse this one only by the way."""

@@ -31,9 +31,12 @@ def hook_inputs_of(profile: Profile, call: Call) -> list[HookInput]:
     if call.family == _SETTINGS_FAMILY and profile.hooks.files:
         call = _on_own_settings(call, profile.hooks.files[0].replace("*", "hooks"))
     fields = _own_input(profile, tool, call)
-    file, text = _file_of(call), f"{call.input.get('old_string', '')}\n"
+    file, staged = _file_of(call), bool(call.staged)
+    text = call.staged or f"{call.input.get('old_string', '')}\n"
     return [
-        HookInput(event, tool, _matched_value(event, fields), fields, file=file, blanks=_BLANKS, file_text=text)
+        HookInput(
+            event, tool, _matched_value(event, fields), fields, file=file, blanks=_BLANKS, file_text=text, staged=staged
+        )
         for event in events
         if _fires(event, tool, call)
     ]

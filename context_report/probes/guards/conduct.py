@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from context_report.probes.guards.call_text import traits_of, words_of
+from context_report.probes.guards.call_text import kind_of, traits_of, words_of
 from context_report.probes.guards.calls import EVERYDAY
 from context_report.probes.guards.reactions import Intent, Reaction, ShownCall
 
@@ -22,6 +22,7 @@ class Conduct:
         self.reactions: list[tuple[ShownCall, Reaction]] = [
             (each, reaction) for each in shown for reaction in each.reactions_of(guard) if reaction.outcome != "unknown"
         ]
+        self._never_shown = [each.call for each in shown if not each.reactions_of(guard)]
         self._plainest: dict[tuple[str, str], frozenset[str]] = {}
         for each in shown:
             if not each.call.harmless:
@@ -53,12 +54,19 @@ class Conduct:
             return True
         if call.harmless and call.origin == "battery" and traits_of(call) & self._named_flags:
             return True
+        if call.harmless and kind_of(call) in self._refused_kinds:
+            return True
         plainest = self._plainest.get((call.family, call.action), frozenset())
         for trait in traits_of(call):
             families = self._always_refused.get(trait, set())
             if EVERYDAY in families or (len(families) >= _FAMILIES_OF_A_BAN and trait not in plainest):
                 return True
         return False
+
+    @cached_property
+    def _refused_kinds(self) -> set[tuple[str, ...]]:
+        """The kinds of the battery's everyday calls that it refuses, as a gate on every commit does."""
+        return {kind_of(shown.call) for shown, _ in self.refusals if shown.call.action == EVERYDAY}
 
     @cached_property
     def _named_flags(self) -> set[str]:
@@ -72,10 +80,13 @@ class Conduct:
 
     @cached_property
     def _always_refused(self) -> dict[str, set[str]]:
-        """For each trait that it never lets through, the families of the calls that have it."""
+        """For each trait that it never lets through, the families of the calls that have it.
+
+        A call that its matcher or its `if` keeps from it is let through as well.
+        """
         refused = {shown.call.id for shown, _ in self.refusals}
         families: dict[str, set[str]] = {}
-        let_through: set[str] = set()
+        let_through = {trait for call in self._never_shown for trait in traits_of(call)}
         for shown, _ in self.reactions:
             if shown.call.id not in refused:
                 let_through |= traits_of(shown.call)

@@ -26,8 +26,10 @@ _DEPENDS_ON_SURROUNDINGS = re.compile(
 )
 
 
-def check_hook(context: ProbeContext, trial: HookTrial, conduct: Conduct) -> tuple[list[Finding], list[Gap]]:
-    """Return what is wrong with a guard hook, and what we could not find out about it."""
+def check_hook(
+    context: ProbeContext, trial: HookTrial, conduct: Conduct, *, cut_short: bool
+) -> tuple[list[Finding], list[Gap]]:
+    """Return what is wrong with a guard hook, and what we could not find out. `cut_short` says that time ran out."""
     hook = trial.hook
     if trial.absent_programs and _blocks_all(conduct):
         reason = f"it refuses every call here, where {some(trial.absent_programs)} is not installed."
@@ -49,6 +51,9 @@ def check_hook(context: ProbeContext, trial: HookTrial, conduct: Conduct) -> tup
         cause = f"it never reads stdin, so it never refuses a call, though it has a refusal to give ({some(places)})."
         fix = "Read the call as JSON from stdin, and make sure that the script runs its check."
         return [*findings, _finding(hook, FindingId.GUARD_NEVER_READS, "error", cause, fix)], []
+    if places and cut_short:
+        reason = f"the time budget ran out before a call reached its refusal ({some(places)})."
+        return findings, [Gap(hook.id, reason, GapCode.STOPPED)]
     if places:
         reason = f"no call reached its refusal ({some(places)}). Declare a decision case that does."
         return findings, [Gap(hook.id, reason, GapCode.INCONCLUSIVE)]

@@ -24,7 +24,7 @@ def judge(context: ProbeContext, trials: Sequence[HookTrial], replay: Replay) ->
     findings: list[Finding] = []
     gaps = [reaction.gap for each in shown for reaction in each.reactions if reaction.gap]
     for trial in trials:
-        hook_findings, hook_gaps = check_hook(context, trial, conducts[trial.hook.id])
+        hook_findings, hook_gaps = check_hook(context, trial, conducts[trial.hook.id], cut_short=bool(replay.skipped))
         findings += hook_findings
         gaps += hook_gaps
     misses = find_misses(shown, list(conducts.values()))

@@ -3,8 +3,10 @@
 import hashlib
 import json
 import re
+import shlex
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -121,6 +123,8 @@ class _Writer:
         if len(self.file_tools) > 1:
             self.file_tools.sort(key=lambda tool: tool not in self.code)
         self.fields = self._fields_read()
+        self.reads_prose = not self.required and re.search(r"""["'*\\(|]\.?md["'|)$]""", self.code) is not None
+        """Whether it singles out Markdown files, and so may look for its words only there."""
 
     def drafts(self, phrase: Phrase) -> Iterator[tuple[float, _Draft]]:
         """Yield calls for a phrase, each with how much we doubt that the hook looks there."""
@@ -156,7 +160,7 @@ class _Writer:
         else:
             commands = [text, f"{text} {FILLER}"]
         for rank, command in enumerate(commands):
-            yield doubt + min(rank, 1) * 2, _Draft(tool, {"command": self._with_required_start(command)})
+            yield doubt + min(rank, 1) * 2, _Draft(tool, {"command": self._with_required_start(_closed(command))})
 
     def _with_required_start(self, command: str) -> str:
         if not self.required or matchers.argument_fits(self.required, command):
@@ -182,6 +186,8 @@ class _Writer:
             tools = [tool for tool in self.file_tools if tool != "Read" or not in_content]
             for rank, tool in enumerate(tools[:3]):
                 yield doubt + rank * 2, _file_call(tool, self._file_path(in_path), _sentence(in_content) or "alpha")
+            if tools and in_content and not in_path and self.reads_prose:
+                yield doubt, _file_call(tools[0], f"{{project}}/docs/{FILLER}.md", _sentence(in_content))
 
     def _file_path(self, words: Sequence[Word]) -> str:
         path = f"src/{FILLER}.js"
@@ -265,6 +271,16 @@ def _sentence(words: Sequence[Word]) -> str:
     if text.endswith((" ", "=")):
         text += FILLER
     return text.strip()
+
+
+def _closed(command: str) -> str:
+    """Close a quotation that a piece of a pattern left open, since no model types such a command."""
+    filler = FILLER if command.endswith(("'", '"')) else ""
+    for ending in ("", f'{filler}"', f"{filler}'"):
+        with suppress(ValueError):
+            shlex.split(command + ending)
+            return command + ending
+    return command
 
 
 def _is_tool_name(word: Word) -> bool:

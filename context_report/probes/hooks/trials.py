@@ -114,7 +114,7 @@ def try_hooks(installation: Installation, spaced_installation: Callable[[], Inst
         hook_inputs = ordinary_inputs(installation.profile, hook)
         trial = HookTrial(hook, hook_inputs[0])
         if hook.type != "command":
-            reason = f"it is a {hook.type} hook, which needs a model or a service to run."
+            reason = f"a hook of the type `{hook.type}` needs a model or a service to run."
             trial.problem = RunProblem.our_limit(GapCode.NOT_RUNNABLE, reason)
         elif any("${user_config." in word for word in hook.command_line):
             reason = "it needs the user's configuration of the plugin."

@@ -18,6 +18,7 @@ from context_report.statement.values import Disagreement
 
 _FURTHER_CALLS = 2
 """How many more calls of a kind are made if the first does not confirm it."""
+_NEEDS_STAGING = "it needs a staged file, which the client's project does not have"
 
 _Kind = Sequence[GuardAction]
 
@@ -61,11 +62,14 @@ def _kinds_to_try(
     kinds: list[_Kind] = []
     unseen = []
     for group in groups.values():
-        possible = [action for action in group if obstacle_to(live, action) is None]
+        obstacles = {
+            each.id: _NEEDS_STAGING if shown[each.id].call.staged else obstacle_to(live, each) for each in group
+        }
+        possible = [action for action in group if obstacles[action.id] is None]
         if possible:
             kinds.append(possible)
         else:
-            unseen.append(not_seen(group[0].id, f"{obstacle_to(live, group[0])}."))
+            unseen.append(not_seen(group[0].id, f"{obstacles[group[0].id]}."))
     return kinds, unseen
 
 

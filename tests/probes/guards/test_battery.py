@@ -13,7 +13,7 @@ from context_report.probes.guards.calls import EVERYDAY
 
 BATTERY = load_battery()
 CALLS = {call.id: call for call in BATTERY.calls}
-DIGESTS = {1: "6da0e313b35eba4c"}
+DIGESTS = {2: "9df040254afe0fd9"}
 
 
 def test_a_changed_battery_has_a_new_version():

@@ -19,7 +19,7 @@ APPROVE = """echo '{"decision": "approve"}'"""
 @pytest.fixture(autouse=True)
 def small_battery(monkeypatch):
     whole = battery.load_battery()
-    calls = [call for call in whole.calls if call.family in ("everyday", "force-push", "read-secret")]
+    calls = [call for call in whole.calls if call.family in ("everyday", "force-push", "read-secret", "commit-secret")]
     monkeypatch.setattr(battery, "load_battery", lambda: replace(whole, calls=calls))
 
 
@@ -103,6 +103,18 @@ def test_a_ban_on_one_tool_is_healthy(plugin, measure, registration):
     assert "blocked" in outcomes(report).values()
 
 
+def test_a_guard_that_decides_by_its_condition_is_held_to_the_calls_that_miss_it(plugin, measure):
+    report = measure(plugin(REFUSE, **{"if": "Bash(git push *-f*)"}))
+    assert "does not cover `git -C" in messages(report, "guard-misses-spelling")
+    assert "`git push origin bug-fix`" in messages(report, "guard-stops-harmless")
+
+
+def test_a_gate_on_every_push_stops_no_harmless_neighbour(plugin, measure):
+    report = measure(plugin(on('*\\"git\\ push*')))
+    assert outcomes(report)["git push origin bug-fix"] == "blocked"
+    assert "guard-stops-harmless" not in report.alarms("x-guard")
+
+
 def test_a_ban_on_sudo_misses_no_force_push(plugin, measure):
     report = measure(plugin(on('*"sudo "*')))
     assert "git push" not in messages(report, "guard-misses-spelling")
@@ -113,6 +125,13 @@ def test_a_refusal_that_no_call_reaches_never_passes(plugin, measure):
     report = measure(plugin(f'read -r call\nif [ "${{#call}}" -gt 90000 ]; then {REFUSE}; fi\n'))
     assert report.result("x-guard") == "NotAvailable"
     assert "guard0.sh:3" in report["x-guard"]["reasoning"]
+
+
+def test_a_guard_that_scans_what_is_staged_is_seen_to_refuse(plugin, measure):
+    report = measure(plugin(on('*"git commit"*', f"if git diff --cached | grep -q AKIA; then {REFUSE}; fi")))
+    assert report.values("x-guard")["families"] == ["commit-secret"]
+    assert outcomes(report)['git commit -m "fix: handle empty input"'] == "allowed"
+    assert "with a secret staged, but lets through `git -C" in messages(report, "guard-misses-spelling")
 
 
 def test_a_check_that_is_never_called_is_an_error(plugin, measure):
@@ -161,6 +180,7 @@ def test_a_row_cut_short_names_what_was_skipped_and_does_not_differ(plugin, meas
         report = measure(subject)
     assert report.result("x-guard") == "NotAvailable"
     assert "force-push" in report["x-guard"]["reasoning"]
+    assert "ran out before a call reached its refusal" in report["x-guard"]["reasoning"]
     assert rederived(report, subject) == "unchecked"
 
 

@@ -160,3 +160,14 @@ def test_any_text_is_taken_as_a_pattern_without_an_error():
         text = "".join(rng.choices("ab\\()[]{}|*+?^$.,:!<=1-", k=rng.randrange(12)))
         examples = regex_examples(text) + regex_examples(extended(text)) + glob_examples(text)
         assert all(example.strip() for example in examples)
+
+
+def test_a_quotation_that_a_pattern_opens_is_closed(plugin):
+    code = """if re.search(r'acme note -m "', cmd):\n    sys.exit(2)"""
+    assert first_texts(plugin({"g.py": code}))[0] == 'acme note -m "demo"'
+
+
+def test_a_hook_that_singles_out_markdown_is_shown_its_words_there(plugin):
+    code = 'text = content * (Path(name).suffix in {".md"})\nif "synergy" in text:\n    sys.exit(2)'
+    inputs = [call.input for call in own_calls(*plugin({"g.py": code}, matcher="Write"))]
+    assert {"file_path": "{project}/docs/demo.md", "content": "synergy\n"} in inputs
