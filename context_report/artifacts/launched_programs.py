@@ -10,6 +10,7 @@ from context_report.artifacts.components import PLUGIN, PROJECT, Hook, Launch, S
 from context_report.artifacts.encoding import decode
 from context_report.artifacts.shell import MAX_SOURCE_CHARACTERS, UNKNOWN, Call, ShellSummary, read_shell
 from context_report.artifacts.source import join
+from context_report.profiles.hook_inputs import HookInput
 from context_report.profiles.profile import Profile
 from context_report.profiles.templates import fill
 from context_report.statement.findings import Place
@@ -60,7 +61,15 @@ def _expand_variables(text: str, variables: Mapping[str, str]) -> str:
 
 def follows_agent(profile: Profile, hook: Hook) -> bool:
     """Return whether a hook runs in the agent's current folder, wherever the agent has moved."""
-    return hook.given or profile.hooks.cwd[hook.scope] == "agent"
+    return hook.given or (profile.hooks.cwd[hook.scope] == "agent" and not _fires_only_at_root(profile, hook))
+
+
+def _fires_only_at_root(profile: Profile, hook: Hook) -> bool:
+    """Return whether a project's hook fires only as a new session starts, before the agent can have moved."""
+    if hook.scope != "project" or hook.event.role != "SessionStart" or not profile.hooks.at_root_on:
+        return False
+    later = [value for value in hook.event.values if value not in profile.hooks.at_root_on]
+    return not any(hook.fires_on(HookInput(hook.event, value=value)) for value in later)
 
 
 def home_folder(profile: Profile, hook: Hook, places: Mapping[str, str]) -> str:

@@ -288,6 +288,8 @@ class HookRules:
     translated_tools: Mapping[str, str] = field(default_factory=dict)
     """Its own name for each tool that the matchers of such hooks name otherwise."""
     top_level_keys: Sequence[str] = ()
+    at_root_on: Sequence[str] = ()
+    """The values of the session's start event at which the agent is certain to be at the project's root."""
     off_switch: str = ""
     """The key of a settings file that turns every hook off."""
     on_switch: str = ""

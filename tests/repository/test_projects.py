@@ -26,3 +26,10 @@ def test_a_project_s_statement_is_rederived(repo, cli, tmp_path):
     cli("produce", "--subject", ".", "--kind", "project", "--out", tmp_path / "s.json")
     code, out, _ = cli("verify", tmp_path / "s.json", "--subject", ".", "--rederive")
     assert (code, "Every re-derivable row was reproduced" in out) == (0, True)
+
+
+@pytest.mark.parametrize(("matcher", "code"), [("startup", 0), ("startup|compact", 1)])
+def test_a_relative_path_holds_only_before_the_agent_can_move(repo, cli, matcher, code):
+    group = {"matcher": matcher, "hooks": [{"type": "command", "command": "sh scripts/guard.sh"}]}
+    repo({**GUARDED, ".claude/settings.json": {"hooks": {"SessionStart": [group]}}})
+    assert cli("check", "--no-battery", "--n", "1")[0] == code
