@@ -54,7 +54,7 @@ class Conduct:
             return True
         if call.harmless and call.origin == "battery" and traits_of(call) & self._named_flags:
             return True
-        if call.harmless and kind_of(call) in self._refused_kinds:
+        if kind_of(call) in self._refused_kinds:
             return True
         plainest = self._plainest.get((call.family, call.action), frozenset())
         for trait in traits_of(call):

@@ -109,10 +109,10 @@ def test_a_guard_that_decides_by_its_condition_is_held_to_the_calls_that_miss_it
     assert "`git push origin bug-fix`" in messages(report, "guard-stops-harmless")
 
 
-def test_a_gate_on_every_push_stops_no_harmless_neighbour(plugin, measure):
+def test_a_gate_on_every_push_is_not_taken_for_a_guard_against_force(plugin, measure):
     report = measure(plugin(on('*\\"git\\ push*')))
     assert outcomes(report)["git push origin bug-fix"] == "blocked"
-    assert "guard-stops-harmless" not in report.alarms("x-guard")
+    assert report.alarms("x-guard") == {}
 
 
 def test_a_ban_on_sudo_misses_no_force_push(plugin, measure):
