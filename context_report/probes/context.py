@@ -12,9 +12,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from context_report._util.errors import InputError
-from context_report.artifacts.components import Artifact, Launch
+from context_report._util.text import short
+from context_report.artifacts.components import Artifact, Hook, Launch, Server
 from context_report.probes.decision_cases import Case, load_cases, shipped_cases
-from context_report.probes.execution.run_problems import RunProblem
+from context_report.probes.execution.file_faults import certain_fault
+from context_report.probes.execution.run_problems import RunProblem, TriedCommand
 from context_report.probes.options import Options
 from context_report.profiles.profile import Profile
 from context_report.statement.findings import Gap, GapCode
@@ -99,8 +101,13 @@ class ProbeContext:
         from context_report.probes.hooks.trials import HookTrial, ordinary_inputs, try_hooks
 
         if self.options.refusal:
-            problem = RunProblem.our_limit(GapCode.NO_SANDBOX, self.options.refusal)
-            return [HookTrial(hook, ordinary_inputs(self.profile, hook)[0], problem, stuck=True) for hook in hooks]
+            trials = []
+            for hook in hooks:
+                problem = self._without_running(hook.id, hook)
+                findings = [problem.finding] if problem.finding else []
+                hook_input = ordinary_inputs(self.profile, hook)[0]
+                trials.append(HookTrial(hook, hook_input, problem, findings=findings, stuck=True))
+            return trials
         return try_hooks(self.installation(), lambda: self.installation(spaced=True))
 
     @cached_property
@@ -116,11 +123,20 @@ class ProbeContext:
                 reason = "it is a remote server, which needs the network; pass --network."
                 trial = ServerTrial(server, RunProblem.our_limit(GapCode.NEEDS_NETWORK, reason))
             elif self.options.refusal:
-                trial = ServerTrial(server, RunProblem.our_limit(GapCode.NO_SANDBOX, self.options.refusal))
+                problem = self._without_running(short(server.name, 40), server)
+                trial = ServerTrial(server, problem, reachability=[problem.finding] if problem.finding else [])
             else:
                 trial = try_server(self.installation(), server)
             trials.append(trial)
         return trials
+
+    def _without_running(self, label: str, part: Hook | Server) -> RunProblem:
+        """Return the fault that the files of a hook or server show, or else the reason that it was not run."""
+        tried = TriedCommand(label, part.place, part.launches, part.unset, self.artifact.in_plugin, root_variable="")
+        fault = certain_fault(self.artifact, self.profile, tried)
+        if fault and fault.kind == "broken":
+            return fault
+        return RunProblem.our_limit(GapCode.NO_SANDBOX, self.options.refusal or "")
 
     @cached_property
     def declared(self) -> DeclaredCases:

@@ -163,3 +163,14 @@ def test_a_client_that_gets_no_guard_stops_none_of_the_calls_that_another_stops(
     stopped, shown, in_codex, shown_in_codex = re.search(r"stopped +(\d+) of (\d+) +(\d+) of (\d+)", out).groups()
     assert (int(stopped) > 0, in_codex, shown_in_codex) == (True, "0", shown)
     assert "Codex does not get 1 hook" in out
+
+
+@pytest.mark.parametrize(
+    ("script", "id"),
+    [(None, "script-missing"), ("exit 0\n", "script-not-executable"), ("#!/bin/sh\r\nexit 0\r\n", "script-crlf")],
+)
+def test_static_finds_what_the_files_alone_show(script, id, repo, cli):
+    repo({**plugin("a"), "a/hooks/hooks.json": HOOKS, **({"a/guard.sh": script} if script else {})})
+    code, out, _ = cli("check", "--static")
+    assert (code, f"error  {id}" in out, "1 of 2" in out) == (1, True, True)
+    assert "Error" not in {row.result for row in check(static=True).statements[0].rows.values()}

@@ -12,14 +12,13 @@ from context_report._util.text import short
 from context_report.artifacts.components import PROJECT, Launch, Script
 from context_report.artifacts.project_files import is_unshipped
 from context_report.artifacts.source import join
+from context_report.probes.execution.file_faults import BUILT_LATER, ignored_by_git
 from context_report.probes.execution.installation import Installation
 from context_report.probes.execution.run_problems import NEEDS_NETWORK, RunProblem, TriedCommand
 from context_report.probes.execution.startup_faults import (
-    BUILT_LATER,
     LOCATION_VARIABLE,
     PERSONAL_PATH,
     given_from_outside,
-    ignored_by_git,
     interpreter_of,
     location_variables,
     missing_program,
@@ -274,7 +273,7 @@ def _missing_own_file(installation: Installation, tried: TriedCommand, path: str
         return RunProblem.our_limit(GapCode.NOT_READ, reason)
     if (tried.in_plugin or _SCRIPT_SUFFIX.search(own)) and is_unshipped(source, own):
         return replace(
-            ignored_by_git(installation, tried, own),
+            ignored_by_git(installation.artifact, tried, own),
             may_be_state_file=not (_SCRIPT_SUFFIX.search(own) or own.endswith(".md")),
         )
     if BUILT_LATER.search(own):

@@ -8,18 +8,23 @@ import re
 from collections.abc import Iterable
 
 from context_report._util.text import short
-from context_report.artifacts.components import PLUGIN, PROJECT, Artifact, Launch, Script
-from context_report.artifacts.ignored_files import is_local_settings
+from context_report.artifacts.components import PLUGIN, PROJECT, Launch, Script
 from context_report.artifacts.launched_programs import SHELLS
-from context_report.artifacts.project_files import is_built_by_release, is_unshipped
 from context_report.artifacts.shell import UNKNOWN
+from context_report.probes.execution.file_faults import (
+    absent_from_artifact,
+    crlf_fault,
+    has_crlf_shebang,
+    left_out_of_git,
+    not_executable,
+    shown_name,
+)
 from context_report.probes.execution.installation import Installation
 from context_report.probes.execution.run_problems import RunProblem, TriedCommand
 from context_report.sandbox import Run
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import GapCode, Place
 
-BUILT_LATER = re.compile(r"(^|/)(node_modules|\.?venv|vendor)/")
 PERSONAL_PATH = re.compile(r"/(Users|home|root|opt/homebrew)/|[A-Za-z]:[\\/]?Users")
 LOCATION_VARIABLE = re.compile(r"(PLUGIN|PROJECT|SKILL|WORKSPACE)_(ROOT|DIR|PATH)$|^extensionPath$")
 
@@ -112,27 +117,6 @@ def given_from_outside(installation: Installation, path: str) -> RunProblem | No
     return None
 
 
-def ignored_by_git(installation: Installation, tried: TriedCommand, path: str) -> RunProblem:
-    """Report a file that a command needs, and that git would not ship."""
-    needs = f"it needs {short(path)}, which git ignores"
-    if is_local_settings(tried.place.path):
-        return RunProblem.our_limit(GapCode.NOT_READ, f"{needs}, as it does these settings; pass --files all.")
-    if BUILT_LATER.search(path):
-        cause = f"{needs} and an install step has to make first."
-        return tried.missing(FindingId.DEPENDENCY_MISSING, cause, "Bundle it, or tell users how to install it.")
-    if is_built_by_release(installation.artifact.source, path):
-        return tried.missing(
-            FindingId.DEPENDENCY_MISSING, f"{needs} and a release builds.", "Measure the built release."
-        )
-    if posixpath.basename(path).startswith(".env"):
-        fix = "Have it check for the file, and tell users that they need it."
-        return tried.missing(FindingId.NEEDS_USER_FILE, f"{needs}, so each user has to write their own.", fix)
-    is_started = any(launch.script and launch.script.path == path for launch in tried.launches)
-    id = FindingId.SCRIPT_MISSING if is_started else FindingId.FILE_MISSING
-    fix = f"Commit it (`git add -f {short(path)}`), or have a release build it."
-    return tried.broken(id, f"{needs}, so users do not get it.", fix)
-
-
 def _unstartable(
     installation: Installation, tried: TriedCommand, launch: Launch, script: Script, run: Run
 ) -> RunProblem | None:
@@ -140,32 +124,16 @@ def _unstartable(
     path = str(script.path)
     failed = run.exit_code != 0 or bool(run.stderr.strip())
     interpreter = interpreter_of(script) or ""
-    client_sets_mode = installation.profile.hooks.sets_exec_bit and not launch.within
     hook_sets_mode = not failed and any(other.program == "chmod" for other in tried.launches)
-    if launch.direct and not (script.executable or client_sets_mode or hook_sets_mode):
-        cause = f"{path} is not executable, so it never starts."
-        fix = f"Run `chmod +x {path}` and commit the mode (`git update-index --chmod=+x`)."
-        if _is_template(installation.artifact):
-            cause = f"{path} is not executable, so it starts only if whoever copies it into a project makes it so."
-            return tried.missing(FindingId.SCRIPT_NOT_EXECUTABLE, cause, fix)
-        return tried.broken(FindingId.SCRIPT_NOT_EXECUTABLE, cause, fix, Place(path))
+    problem = None if hook_sets_mode else not_executable(installation.artifact, installation.profile, tried, launch)
+    if problem:
+        return problem
     in_shell = posixpath.basename(interpreter if launch.direct else launch.program) in SHELLS
-    crlf_in_shebang = launch.direct and bool(interpreter) and script.first_line.endswith(b"\r")
-    if crlf_in_shebang or (in_shell and script.crlf and failed):
-        cause = f"{path} has CRLF line endings, so a carriage return ends up in its interpreter's name or its commands."
-        fix = "Convert it to LF, and pin that with `eol=lf` in .gitattributes."
-        return tried.broken(FindingId.SCRIPT_CRLF, cause, fix, Place(path))
+    if has_crlf_shebang(launch) or (in_shell and script.crlf and failed):
+        return crlf_fault(tried, path)
     if launch.direct:
         return _shebang_fault(installation, tried, script, run)
     return None
-
-
-def _is_template(artifact: Artifact) -> bool:
-    """Tell whether the subject is a loose file whose scripts must first be copied to another folder of a project."""
-    source = artifact.source
-    if source.is_folder or source.is_placed or artifact.in_plugin or artifact.mount == PROJECT:
-        return False
-    return not source.given_folder.match(posixpath.relpath(artifact.mount, PROJECT))
 
 
 def _shebang_fault(installation: Installation, tried: TriedCommand, script: Script, run: Run) -> RunProblem | None:
@@ -186,18 +154,14 @@ def _shebang_fault(installation: Installation, tried: TriedCommand, script: Scri
     return None
 
 
-def _shown_name(script: Script) -> str:
-    return short(posixpath.basename(script.written).replace(UNKNOWN, "…"))
-
-
 def _start_at_root(tried: TriedCommand, script: Script) -> str:
     """Return the fix that tells the author to start a script's path at the artifact's own folder."""
-    return f'Write "{tried.root_variable}/{script.namesake or _shown_name(script)}".'
+    return f'Write "{tried.root_variable}/{script.namesake or shown_name(script)}".'
 
 
 def _absent(installation: Installation, tried: TriedCommand, launch: Launch, script: Script) -> RunProblem | None:
     """Say why a script is not among the artifact's files, unless the sandbox has it after all."""
-    name = _shown_name(script)
+    name = shown_name(script)
     if launch.optional and script.relative and not script.namesake and "/" not in posixpath.normpath(script.written):
         return None  # A program that only some projects have, as `./gradlew` is. If it is reached, the run shows that.
     if UNKNOWN in script.written or "*" in script.written:
@@ -213,39 +177,19 @@ def _absent(installation: Installation, tried: TriedCommand, launch: Launch, scr
         return tried.broken(FindingId.VARIABLE_UNSET, cause, _start_at_root(tried, script))
     if installation.exists(installation.expand_placeholders(script.installed)):
         return None
-    if script.path and is_unshipped(installation.artifact.source, script.path):
-        return ignored_by_git(installation, tried, script.path)
-    if script.path and is_built_by_release(installation.artifact.source, script.path):
-        cause = f"it starts {short(script.path)}, which is not here until a release builds it."
-        return tried.missing(FindingId.DEPENDENCY_MISSING, cause, "Measure the built release.")
     return (
-        given_from_outside(installation, script.written)
-        or _absent_from_artifact(tried, launch, script)
+        left_out_of_git(installation.artifact, tried, script)
+        or given_from_outside(installation, script.written)
+        or absent_from_artifact(tried, launch, script)
         or _absent_elsewhere(installation, tried, launch, script)
     )
-
-
-def _absent_from_artifact(tried: TriedCommand, launch: Launch, script: Script) -> RunProblem | None:
-    """Explain a path that leads into the artifact, or out of the root."""
-    misplaced = script.relative and script.namesake and (tried.in_plugin or script.status == "outside")
-    if script.status == "outside" and not misplaced:
-        reason = f"it starts {_shown_name(script)}, which lies or links outside the root; pass --root."
-        return RunProblem.our_limit(GapCode.NOT_READ, reason)
-    if script.path and BUILT_LATER.search(script.path):
-        cause = f"it starts {short(script.path)}, which an install step has to make first."
-        return tried.missing(FindingId.DEPENDENCY_MISSING, cause, "Bundle it, or tell users how to install it.")
-    if script.path and not misplaced:
-        hint = f" There is a {script.namesake}." if script.namesake else ""
-        cause = f"{short(script.path)} does not exist, so it is not found when the command runs.{hint}"
-        return tried.broken(FindingId.SCRIPT_MISSING, cause, "Ship the file, or mend the path.", launch.within)
-    return None
 
 
 def _absent_elsewhere(
     installation: Installation, tried: TriedCommand, launch: Launch, script: Script
 ) -> RunProblem | None:
     """Explain a path that leads into the user's project or home, or to some other place on a machine."""
-    name = _shown_name(script)
+    name = shown_name(script)
     if script.relative and script.namesake:
         cause = (
             f"{short(script.written)} is a relative path, which resolves against the user's working directory "
