@@ -84,7 +84,7 @@ class ArtifactBuilder:
     dead_hooks: list[Hook] = field(default_factory=list)
     """Hooks whose matchers match nothing. They are reported once all hooks are read."""
     spare_hooks: list[Hook] = field(default_factory=list)
-    """Those of them that start another client's session, while this client gets the plugin's instruction file."""
+    """Those of them that are there for another client, so that users of this one lose nothing."""
     frontmatter: dict[str, Frontmatter] = field(default_factory=dict)
     """The parsed file of each skill, command and subagent that loads, by its path."""
     hook_counts: dict[str, int] = field(default_factory=dict)
@@ -138,9 +138,9 @@ class ArtifactBuilder:
         if len(entries) > MAX_ENTRIES:
             self.source.refuse(f"{path} holds more than the limit of {MAX_ENTRIES:,} {what}")
 
-    def not_read(self, part: str, reason: str) -> None:
+    def not_read(self, part: str, reason: str, *, adds_no_text: bool = False) -> None:
         """Record a part that we did not read. That is a limit of ours, and so a gap and no finding."""
-        self.gaps.append(Gap(part, reason, GapCode.NOT_READ))
+        self.gaps.append(Gap(part, reason, GapCode.NOT_READ, adds_no_text))
 
     def report_outside(self, path: str) -> None:
         """Record that a path which the client would read is outside the root."""

@@ -49,7 +49,7 @@ def report_dead_matchers(builder: ArtifactBuilder) -> None:
                 FindingId.MATCHER_DEAD, hook.place, f"{message} The same command runs on the tool that it meant.", fix
             )
         elif hook in builder.spare_hooks:
-            message += " It seems meant for another client, as this one gets the plugin's instruction file."
+            message += " It seems meant for another client that the plugin ships for."
             builder.tolerated(FindingId.MATCHER_DEAD, hook.place, message, fix)
         else:
             builder.rejected(FindingId.MATCHER_DEAD, hook.place, message, fix)

@@ -23,6 +23,7 @@ from context_report.statement.findings import Place
 
 _TEXT_FILE = re.compile(r".+\.(md|mdx|mdc|markdown|txt|rst|json|ya?ml|toml)", re.IGNORECASE)
 _ANY_FILE = re.compile(r"[^*<{]+\.[A-Za-z]{1,5}")
+_PLACEHOLDER = re.compile(r"<[\w-]+>|\{\{")
 _BINARY_FILE = re.compile(r".+\.(png|jpe?g|gif|webp|pdf|zip|ico|svg)", re.IGNORECASE)
 _EVERYWHERE = ("**", "**/*", "*")
 _SCOPE_KEYS = ("paths", "path", "globs", "glob", "applyto", "appliesto")
@@ -199,8 +200,8 @@ def _bytes_above(builder: ArtifactBuilder, path: str) -> int:
 
 
 def _is_file_name(source: Source, folder: str, written: str) -> bool:
-    """Return whether an `@word` was meant as a file, and is no user, scoped package or address."""
-    if "://" in written or "@" in written:
+    """Return whether an `@word` was meant as a file, and is no user, scoped package, address or placeholder."""
+    if "://" in written or "@" in written or _PLACEHOLDER.search(written):
         return False
     if written.lower().endswith((".md", ".mdc", ".mdx")) or "/" not in written:
         return bool(_TEXT_FILE.fullmatch(written))

@@ -13,12 +13,13 @@ from context_report._util.text import short
 from context_report.artifacts.known_clients import MARKETPLACE_PATHS
 from context_report.artifacts.plugin import PARTS
 from context_report.artifacts.source import join
-from context_report.profiles.profile import Profile
+from context_report.profiles.profile import METADATA_KEYS, Profile
 from context_report.statement.digests import is_within
 
 NPM_SCHEME = "npm:"
 
 _REMOTE_SOURCES = ("url", "git", "git-subdir", "github", "npm", "archive")
+_CATALOG_KEYS = ("id", "source", "strict", "policy")
 _URL = re.compile(r"\w+://|[\w.-]+@[\w.-]+:")
 
 
@@ -87,6 +88,10 @@ def _read_entry(number: int, entry: object, base: str | None, root: Path) -> Lis
         return Listed(f"entry {number}", "plugin", problem="The entry is not an object.")
     name = _string(entry, "name") or f"entry {number}"
     parts = {key: entry[key] for key in ("name", "strict", *PARTS) if key in entry} | {"name": name}
+    known = {*PARTS, *METADATA_KEYS, *_CATALOG_KEYS}
+    other_keys = [key for key, value in entry.items() if key not in known and value not in (None, "", [], {})]
+    if other_keys:
+        parts["otherKeys"] = other_keys
     source = _plugin_source(entry.get("source"))
     if source is None:
         return Listed(name, "plugin", problem='The entry has no "source".')

@@ -57,7 +57,7 @@ def read_granted_rules(builder: ArtifactBuilder, path: str, name: str, matter: F
     syntax = builder.profile.permissions
     for key in syntax.unread_frontmatter:
         if matter.fields.get(key):
-            builder.not_read(f"`{key}` in {path}", _unread_reason(builder))
+            builder.not_read(f"`{key}` in {path}", _unread_reason(builder), adds_no_text=True)
     value = matter.fields.get(syntax.frontmatter_key)
     if not syntax.frontmatter_key or not value:
         return []
@@ -78,7 +78,9 @@ def _add_rules(builder: ArtifactBuilder, entries: Sequence[_Entry]) -> list[Perm
         if rule is None:
             flawed.append((entry, BAD_SYNTAX))
         elif not is_affordable(rule, is_path=rule.tool in profile.permissions.path_tools):
-            builder.not_read(f"the rule {short(entry.text, 40)}", "it is too long, or has too many wildcards.")
+            builder.not_read(
+                f"the rule {short(entry.text, 40)}", "it is too long, or has too many wildcards.", adds_no_text=True
+            )
         else:
             flaw = flaw_of(rule, entry.effect, profile)
             if flaw:
@@ -127,11 +129,11 @@ def _name_unread_rules(builder: ArtifactBuilder, config: Config) -> None:
     syntax, source = builder.profile.permissions, builder.source
     for key in syntax.unread_keys:
         if value_at(config.data, key):
-            builder.not_read(f"`{key}` in {config.path}", _unread_reason(builder))
+            builder.not_read(f"`{key}` in {config.path}", _unread_reason(builder), adds_no_text=True)
     for name in syntax.unread_beside:
         path = join(config.path, "..", name)
         if source.status(path) in ("file", "folder"):
-            builder.not_read(path, _unread_reason(builder))
+            builder.not_read(path, _unread_reason(builder), adds_no_text=True)
 
 
 def _unread_reason(builder: ArtifactBuilder) -> str:

@@ -20,7 +20,7 @@ from context_report.artifacts.source import join
 from context_report.artifacts.spare_parts import excuse_other_clients_parts
 from context_report.artifacts.system_prompt import read_default_agent, read_output_styles
 from context_report.artifacts.unbuilt_plugins import add_listed_parts
-from context_report.artifacts.unread_parts import report_unread_files, report_unread_keys
+from context_report.artifacts.unread_parts import report_entry_keys, report_unread_files, report_unread_keys
 from context_report.artifacts.workflows import read_workflows
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Place
@@ -35,7 +35,8 @@ _ENTRY = "(marketplace entry)"
 def read_plugin(builder: ArtifactBuilder, entry: Mapping[str, Any]) -> None:
     """Read the subject as a plugin.
 
-    `entry` is the plugin's marketplace entry, if it has one. Its `atRoot` says that the two share a folder.
+    `entry` is the plugin's marketplace entry, if it has one. Its `atRoot` says that the two share a folder, and
+    its `otherKeys` names the keys that are neither parts nor descriptions.
     """
     if not builder.source.is_folder:
         builder.source.refuse("a plugin is a folder; pass the one that holds its manifest and parts")
@@ -66,7 +67,8 @@ def read_plugin(builder: ArtifactBuilder, entry: Mapping[str, Any]) -> None:
         read_keys.add("settings")
     report_unread_files(builder, part_reader.visited)
     report_unread_keys(builder, manifest.config, read_keys)
-    report_unread_keys(builder, Config(_ENTRY, entry), {*read_keys, "strict", "atRoot"})
+    report_unread_keys(builder, Config(_ENTRY, entry), {*read_keys, "strict", "atRoot", "otherKeys"})
+    report_entry_keys(builder, [key for key in entry.get("otherKeys", ()) if key not in manifest.config.data])
     _check_not_empty(builder, manifest)
 
 

@@ -18,6 +18,8 @@ from context_report.artifacts.project_locations import (
 from context_report.artifacts.servers import SERVER_KEYS
 from context_report.artifacts.source import join
 from context_report.profiles.profile import Profile
+from context_report.statement.finding_ids import FindingId
+from context_report.statement.findings import Finding, Place
 
 _SPECIMEN = re.compile(r"example|sample|template|schema|backup|\b(bak|old|orig|dist|disabled)\b", re.IGNORECASE)
 _MISNAMED_FOLDERS = {"skill": "skill", "agent": "subagent", "subagents": "subagent", "command": "command"}
@@ -89,9 +91,25 @@ def _report(builder: ArtifactBuilder, kind: str, what: str, path: str) -> None:
     homes = project_patterns(builder.profile, kind)
     if not homes or fits(path, everyones_patterns(kind, builder.profile)):
         return
-    if path in builder.checked or not _is_handed_over(builder, path):
-        message = f"{builder.client} does not read {what} from {path}."
+    message = f"{builder.client} does not read {what} from {path}."
+    usual = next((home for home in homes if _is_alternative(builder, path, home)), None)
+    if usual:
+        message += f" It looks like an alternative to {usual}, for users to choose."
+        fix = f"If they are meant for everyone, move them to {usual}."
+        builder.reachability.append(Finding(FindingId.NOT_DISCOVERED, "note", Place(path), message, fix))
+    elif path in builder.checked or not _is_handed_over(builder, path):
         report_undiscovered(builder, kind, path, message, f"Move them to {homes[0].removesuffix('/*')}.")
+
+
+def _is_alternative(builder: ArtifactBuilder, path: str, usual: str) -> bool:
+    """Return whether a file is a whole other version of the `usual` one, as `settings-ci.json` may be.
+
+    It is named after that file, and sets several of the same keys.
+    """
+    if not path.startswith(posixpath.splitext(usual)[0]):
+        return False
+    shared = peek_json(builder.source, path).keys() & peek_json(builder.source, usual).keys()
+    return len(shared - {"$schema", "description", "version"}) > 1
 
 
 def _is_handed_over(builder: ArtifactBuilder, path: str) -> bool:

@@ -32,7 +32,9 @@ def check_globs(builder: ArtifactBuilder, place: Place, globs: Sequence[str]) ->
         return
     for count, path in enumerate(project.files()):
         if count > _MOST_FILES:
-            builder.not_read(place.path, f"its globs were tried on only {_MOST_FILES:,} of the project's files.")
+            builder.not_read(
+                place.path, f"its globs were tried on only {_MOST_FILES:,} of the project's files.", adds_no_text=True
+            )
             return
         if any(spec and spec.match_file(path.lower()) for spec in specs):
             return

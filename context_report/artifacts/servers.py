@@ -79,7 +79,7 @@ def read_servers(builder: ArtifactBuilder, config: Config, servers: object, scop
             builder.dropped.append(DroppedPart("server", name, config.path))
         elif rules.enabled_key and entry.get(rules.enabled_key) is False:
             reason = f"its `{rules.enabled_key}` is false, so {builder.client} does not start it, and nor did we."
-            builder.not_read(short(name), reason)
+            builder.not_read(short(name), reason, adds_no_text=True)
         elif all(server.name != name for server in builder.servers):
             _report_tool_filters(builder, name, entry)
             server = _make_server(builder, config, name, entry, scope, layout)

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from context_report.artifacts.builder import ArtifactBuilder
+from context_report.artifacts.components import Hook
+from context_report.artifacts.known_clients import COMMON_TOOL_NAMES
 from context_report.artifacts.manifest import Manifest, all_manifest_paths
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Finding, Severity
@@ -54,6 +56,16 @@ def excuse_other_clients_parts(builder: ArtifactBuilder, manifest: Manifest) -> 
     builder.prose[:] = [each.unloaded("other-client") if each.place.path in lowered else each for each in builder.prose]
     if any(each.kind == "instructions" and each.always for each in builder.prose):
         builder.spare_hooks += [hook for hook in builder.dead_hooks if hook.event.role == "SessionStart"]
+    if "hooks" not in manifest.config.data:
+        builder.spare_hooks += [hook for hook in builder.dead_hooks if _is_for_foreign_tools(builder, hook)]
+
+
+def _is_for_foreign_tools(builder: ArtifactBuilder, hook: Hook) -> bool:
+    """Return whether a hook waits only for other clients' tools, of which this client's hooks see no equivalent."""
+    foreign = {name for names in COMMON_TOOL_NAMES.values() for name in names}
+    for tool in builder.profile.tools.values():
+        foreign -= {tool.name, tool.common, *COMMON_TOOL_NAMES.get(tool.name, ())}
+    return hook.event.matches == "tool" and foreign.issuperset((hook.matcher or "").split("|"))
 
 
 def lower(builder: ArtifactBuilder, applies: Callable[[Finding], bool], severity: Severity, reason: str) -> set[str]:

@@ -42,7 +42,8 @@ def read_standalone_hook(builder: ArtifactBuilder, command: str | None) -> None:
         scope = _scope_of(builder, path)
         config = _read_config(builder, "hook", path, f"{scope}-hooks")
         if config:
-            read_hooks_file(builder, config, scope, shared=is_settings(path))
+            has_rules = isinstance(config.data, dict) and builder.profile.permissions.settings_key in config.data
+            read_hooks_file(builder, config, scope, shared=is_settings(path) or has_rules)
             read_settings_rules(builder, config)
             settings += [config] if is_settings(path) else []
         else:

@@ -1,7 +1,7 @@
 """Names what a plugin declares or ships and no reader took, so that nothing passes without being looked at."""
 
 import posixpath
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -15,10 +15,11 @@ _EMPTY: tuple[object, ...] = (None, "", [], {})
 def report_unread_files(builder: ArtifactBuilder, visited: Collection[str]) -> None:
     """Record a gap for each file or folder that the client loads, unless a reader took it or a file in it."""
     taken = {*visited, *builder.checked}
-    for pattern in builder.profile.plugins.other_parts:
+    rules = builder.profile.plugins
+    for pattern in rules.other_parts:
         for path in _matches(builder.source, pattern):
             if not any(f"{each}/".startswith(f"{path}/") for each in taken):
-                builder.not_read(short(path), _not_measured(builder))
+                builder.not_read(short(path), _not_measured(builder), adds_no_text=pattern in rules.textless)
 
 
 def report_unread_keys(builder: ArtifactBuilder, config: Config, read: Collection[str]) -> None:
@@ -34,7 +35,15 @@ def report_unread_keys(builder: ArtifactBuilder, config: Config, read: Collectio
             continue
         unknown = f"we do not know what {builder.client} does with this key, if anything."
         reason = _not_measured(builder) if key in rules.other_keys else unknown
-        builder.not_read(f'"{short(key, 80)}" in {config.path}', reason)
+        builder.not_read(f'"{short(key, 80)}" in {config.path}', reason, adds_no_text=key in rules.textless)
+
+
+def report_entry_keys(builder: ArtifactBuilder, keys: Iterable[str]) -> None:
+    """Record a gap for each of these keys of a marketplace entry. We read no more of an entry than its parts."""
+    reason = "we read only a plugin's parts from its entry."
+    for key in keys:
+        is_textless = key in builder.profile.plugins.textless
+        builder.not_read(f'"{short(key, 80)}" in the marketplace entry', reason, adds_no_text=is_textless)
 
 
 def _not_measured(builder: ArtifactBuilder) -> str:

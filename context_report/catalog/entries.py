@@ -179,7 +179,7 @@ class Search:
         path = self.root / place
         if is_named_instructions(path.name, self.profile):
             return "instruction-file"
-        if path.suffix not in (".md", ".json"):
+        if path.suffix not in (".md", ".json") or (in_project and _is_list(path, self.root)):
             return None
         by_folder = self._kind_by_folder(place) if path.suffix == ".md" else None
         if _is_documentation(path):
@@ -218,17 +218,27 @@ def _content_suffices(path: Path, detected: str | None, in_project: bool) -> boo
 
 
 def _has_frontmatter(path: Path, root: Path) -> bool:
+    return b"---" in _first_bytes(path, root)
+
+
+def _is_list(path: Path, root: Path) -> bool:
+    """Return whether a file is a JSON array. That is some program's data, as every client's settings are an object."""
+    return path.suffix == ".json" and _first_bytes(path, root).startswith(b"[")
+
+
+def _first_bytes(path: Path, root: Path) -> bytes:
     try:
         if not (path.is_file() and is_within(path, root)):
-            return False
+            return b""
         with path.open("rb") as file:
-            return b"---" in file.read(6)
+            return file.read(6)
     except OSError:
-        return False
+        return b""
 
 
 def _has_parts(folder: Path) -> bool:
     """Whether a folder with no manifest holds something that only an artifact would."""
     markdown = (path for part in ("commands", "agents") for path in folder.glob(f"{part}/*.md"))
     marks = ("skills/*/SKILL.md", "hooks/hooks.json", "hooks.json", ".mcp.json")
-    return any(any(folder.glob(mark)) for mark in marks) or any(_has_frontmatter(path, folder) for path in markdown)
+    is_marked = any(not _is_list(path, folder) for mark in marks for path in folder.glob(mark))
+    return is_marked or any(_has_frontmatter(path, folder) for path in markdown)

@@ -171,10 +171,11 @@ class ProbeContext:
         from context_report.sandbox import choose_backend
 
         isolated = self.options.isolated
+        ran_code = not all(trial.is_remote for trial in executed)
         return replace(
             static,
             evidence="executed",
-            sandbox=choose_backend(isolated=isolated).name,
+            sandbox=choose_backend(isolated=isolated).name if ran_code else None,
             network=self.options.network or not isolated,
             timeout_cap_seconds=self.options.timeout_cap,
             programs=sorted(programs),

@@ -97,7 +97,7 @@ def _opens_conversation(trial: HookTrial) -> bool:
 
 def _gaps(context: ProbeContext) -> Iterator[Gap]:
     """Yield the parts whose text we could not get. A broken part is no gap, since it adds nothing for users either."""
-    yield from context.artifact.gaps
+    yield from (gap for gap in context.artifact.gaps if not gap.adds_no_text)
     for trial in filter(_opens_conversation, context.hook_trials):
         if trial.hook.type == "command" and trial.problem and trial.problem.kind != "broken":
             yield trial.problem.as_gap(trial.hook.id)

@@ -75,9 +75,9 @@ BUILT_IN = {
         ),
         Probe("fault.timeout", _imported_on_use("faults.fault", "fault.timeout"), method_version=2),
         Probe("fault.malformedOutput", _imported_on_use("faults.fault", "fault.malformedOutput"), method_version=2),
-        Probe("cost.latency_ms", _imported_on_use("latency.latency"), timed=True),
+        Probe("cost.latency_ms", _imported_on_use("latency.latency"), method_version=2, timed=True),
         Probe("cost.context_tokens", _imported_on_use("context_tokens.context_tokens"), method_version=2),
-        Probe("interference", _imported_on_use("interference.interference")),
+        Probe("interference", _imported_on_use("interference.interference"), method_version=2),
         Probe(GUARD, _imported_on_use("guard.guard")),
     )
 }

@@ -10,7 +10,7 @@ from typing import Any, Literal
 Scope = Literal["plugin", "project"]
 SCOPES: tuple[Scope, ...] = ("plugin", "project")
 
-_METADATA_KEYS = (
+METADATA_KEYS = (
     *("$schema", "name", "displayName", "version", "description", "author", "publisher", "homepage", "repository"),
     *("license", "keywords", "category", "tags", "logo", "icon", "interface", "metadata"),
 )
@@ -59,7 +59,9 @@ class PluginRules:
     """Files and folders that the client uses. One that no reader takes is unmeasured. A last part may be `*`."""
     other_keys: Sequence[str] = ()
     """Manifest keys that the client uses and we do not measure."""
-    metadata_keys: Sequence[str] = _METADATA_KEYS
+    textless: Sequence[str] = ()
+    """Those of the other parts and keys that send the model nothing, and so leave a count of tokens whole."""
+    metadata_keys: Sequence[str] = METADATA_KEYS
     """Manifest keys that only describe the plugin. Any other that no reader takes is unmeasured."""
     strict_entries: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For objects in the manifest, as in `userConfig.*`, all the keys that they may have. Another drops the plugin."""

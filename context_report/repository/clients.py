@@ -6,7 +6,9 @@ Many a file is read by several clients. It is taken to be meant for those that l
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+from context_report.artifacts.manifest import peek_json
 from context_report.artifacts.project_locations import project_patterns
+from context_report.artifacts.source import Source
 from context_report.profiles.profile import Profile
 from context_report.profiles.registry import all_profiles
 from context_report.profiles.targets import TARGETS
@@ -42,6 +44,16 @@ def project_signs(has_file: Callable[[str], bool]) -> list[Sign]:
         patterns = _signs(lambda profile, kind=kind: project_patterns(profile, kind))  # type: ignore[misc]
         signs += [sign for pattern, sign in patterns.items() if has_file(pattern)]
     return signs
+
+
+def hook_signs(path: Path, root: Path) -> list[Sign]:
+    """Return the clients that know every event of a hooks file, or of a folder's `hooks.json`, if there are any."""
+    source = Source(path, root)
+    events = peek_json(source, "hooks.json" if source.is_folder else source.name).get("hooks")
+    if not isinstance(events, dict) or not events:
+        return []
+    sign = in_order(profile.name for profile in all_profiles() if events.keys() <= profile.events.keys())
+    return [tuple(sign)] if sign else []
 
 
 def certain_targets(signs: Iterable[Sign]) -> set[str]:

@@ -39,6 +39,8 @@ class Subject:
     signs: list[Sign] = field(default_factory=list)
     entries: dict[str, Listed] = field(default_factory=dict)
     """Its entry in each marketplace, by that marketplace's place."""
+    hints: list[Sign] = field(default_factory=list)
+    """The clients that its content suits. They count if it has no sign, and say nothing of the repository."""
 
     def listed_for(self, target: str) -> Listed:
         """Return it as one client would install it: by its entry in the first marketplace that the client reads."""
@@ -61,7 +63,7 @@ class Contents:
         """The clients that each subject ships for. One with no sign of its own follows the repository."""
         certain = clients.certain_targets(sign for each in self.subjects for sign in each.signs)
         usual = clients.in_order(certain) or [DEFAULT_TARGET]
-        return [clients.targets_of(subject.signs, certain) or usual for subject in self.subjects]
+        return [clients.targets_of(each.signs or each.hints, certain) or usual for each in self.subjects]
 
 
 def find_subjects(repository: Repository, path: Path) -> Contents:
@@ -194,12 +196,22 @@ class _Finder:
             if listed.problem:
                 self.found.passed_over.append(NotMeasured(path, None, listed.problem, code=GapCode.NOT_READ))
             elif not is_in_project:
-                self.add_by_itself(self.repository.root / path, listed.kind)
-                self.found.subjects[-1] = replace(self.found.subjects[-1], name=self._name(listed, path))
+                self._add_found(listed, path)
             elif path not in projects:
                 projects.add(path)
                 self._add_project(self.repository.root / path)
         self._note_unmarked(join(top, place) for place in search.passed_over)
+
+    def _add_found(self, listed: Listed, path: str) -> None:
+        """Add an artifact that the search came upon, which may be there for any client."""
+        root = self.repository.root
+        if listed.kind != "plugin" and any((root / path).glob("*.plugin.json")):
+            reason = "it is a plugin for a client that has no profile."
+            self.found.passed_over.append(NotMeasured(path, None, reason, code=GapCode.NOT_READ))
+            return
+        self.add_by_itself(root / path, listed.kind)
+        hints = clients.hook_signs(root / path, root) if listed.kind == "hook" else []
+        self.found.subjects[-1] = replace(self.found.subjects[-1], name=self._name(listed, path), hints=hints)
 
     @staticmethod
     def _belongs_to_top(listed: Listed, kinds_at_top: set[str | None]) -> bool:

@@ -109,6 +109,8 @@ class Gap(Record):
     reason: str
     code: GapCode | None = not_stored()
     """Statements store only the sentence, so a gap that was read from one has no code."""
+    adds_no_text: bool | None = not_stored()
+    """Whether we know that the part sends the model nothing, so that a count of tokens is whole without it."""
 
 
 def worst_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:

@@ -119,6 +119,7 @@ class Driver(ABC):
         """
         above, _, name = folder.rpartition("/")
         marketplace, entry = above.rpartition("/")[2], {"name": package.name, **package.entry}
+        entry.pop("otherKeys", None)
         home, source = (folder, "./") if entry.pop("atRoot", False) else (above, f"./{name}")
         document = {"name": marketplace, "owner": {"name": "User"}, "plugins": [{**entry, "source": source}]}
         layout.late_files[f"{home}/.claude-plugin/marketplace.json"] = document

@@ -50,6 +50,8 @@ class Codex(Driver):
             "projects": {layout.project: {"trust_level": "trusted"}},
             "analytics": {"enabled": False},
             "mcp_servers": layout.servers,
+            # By default it waits one second, so that on a busy machine a healthy server misses the first request.
+            "mcp_optional_startup_grace_ms": 15_000,
         }
         if any(call.name == "apply_patch" for step in scenario.steps for call in step.calls):
             config["model_catalog_json"] = catalog = f"{layout.home}/.codex/models.json"

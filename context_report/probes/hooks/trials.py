@@ -76,6 +76,11 @@ class HookTrial:
     side_effects: SideEffects | None = None
 
     @property
+    def is_remote(self) -> bool:
+        """False, since a hook that is tried always runs on this machine."""
+        return False
+
+    @property
     def launches(self) -> Sequence[Launch]:
         """The programs that the hook starts."""
         return self.hook.launches

@@ -40,6 +40,11 @@ class ServerTrial:
         """The programs that the server starts."""
         return self.server.launches
 
+    @property
+    def is_remote(self) -> bool:
+        """Whether our own process sent the requests, so that nothing ran in the sandbox."""
+        return self.server.url is not None
+
 
 def try_server(installation: Installation, server: Server) -> ServerTrial:
     """Start a server in a fresh copy, or connect to a remote one, and check its handshake and its tools."""
