@@ -30,8 +30,6 @@ def rows(attribute):
         ({**COPILOT, ".github/servers.json": SERVERS}, "not-discovered"),
         ({".claude/settings.json": SETTINGS, ".claude/settings-ci.json": SETTINGS}, None),
         ({".claude/settings.json": SETTINGS, ".claude/settings-hooks.json": HOOKS}, "not-discovered"),
-        ({"rules.json": {"permissions": {"deny": ["Read(./.env)"]}}}, None),
-        ({"rules.json": {"permissions": {"deny": ["Read(./.env)"]}, **HOOKS["hooks"]}}, "hooks-wrapper"),
         ({**PROJECT, "site/hooks.json": [{"name": "a"}]}, None),
         ({**PROJECT, "site/hooks.json": HOOKS["hooks"]}, "hooks-wrapper"),
         ({**PROJECT, "extra/hooks.json": {"version": 1, "hooks": {"afterFileEdit": [{"command": "true"}]}}}, None),
@@ -48,6 +46,13 @@ def test_an_error_needs_a_loss(repo, files, error):
     repo(files)
     findings = [finding for row in rows("reachability") for finding in row.findings]
     assert {finding.id for finding in findings if finding.severity == "error"} == ({error} if error else set())
+
+
+@pytest.mark.parametrize(("events", "result"), [({}, "PASSED"), (HOOKS["hooks"], "FAILED")])
+def test_a_file_of_permission_rules_needs_no_hooks(repo, events, result):
+    repo({"rules.json": {"permissions": {"deny": ["Read(./.env)"]}, **events}})
+    [measured] = check("rules.json", static=True).measured
+    assert measured.statement.rows["conformance"].result == result
 
 
 def test_a_key_that_only_the_marketplace_entry_has_is_named(repo):
