@@ -47,6 +47,8 @@ if TYPE_CHECKING:
     from context_report.report.reports import render_report
     from context_report.repository.changes.model import Diff
     from context_report.repository.changes.sources import diff
+    from context_report.repository.fixing.result import FixResult
+    from context_report.repository.fixing.runner import fix
     from context_report.repository.result import CheckResult
     from context_report.repository.runner import check
     from context_report.statement.findings import Finding, Gap, Place
@@ -70,6 +72,7 @@ _HOMES = {
     "Conditions": "statement.model",
     "Diff": "repository.changes.model",
     "Finding": "statement.findings",
+    "FixResult": "repository.fixing.result",
     "Gap": "statement.findings",
     "GateResult": "policy.enforcement",
     "Manifest": "efficacy.manifest",
@@ -87,6 +90,7 @@ _HOMES = {
     "check": "repository.runner",
     "diff": "repository.changes.sources",
     "doctor": "checkup",
+    "fix": "repository.fixing.runner",
     "gate": "policy.enforcement",
     "history_markdown": "efficacy.summaries",
     "ingest_eval": "efficacy.plugin_eval",
@@ -135,6 +139,7 @@ __all__ = [
     "ContextReportError",
     "Diff",
     "Finding",
+    "FixResult",
     "Gap",
     "GateResult",
     "InputError",
@@ -155,6 +160,7 @@ __all__ = [
     "check",
     "diff",
     "doctor",
+    "fix",
     "gate",
     "history_markdown",
     "ingest_eval",

@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Iterable
 
 from context_report._util.text import short, some
+from context_report.artifacts import shared_hooks
 from context_report.artifacts.builder import ArtifactBuilder
 from context_report.artifacts.components import Hook
 from context_report.artifacts.dropped_parts import drop_hooks
@@ -115,6 +116,12 @@ def _explain_dead_matcher(builder: ArtifactBuilder, hook: Hook, matcher: str) ->
         return "matches no whole MCP tool name", f"Write it as {form}."
     close = _intended_tools(builder, hook, matchers.examples(matcher, event.syntax))
     fix = f'Write "{"|".join(dict.fromkeys(close))}".' if close else "Use the tool names of this client."
+    sharers = shared_hooks.other_readers(builder.source, builder.profile, hook.place.path, event.name)
+    if users := [each for each in sharers if hook_inputs_for(each, each.events[event.name], matcher, None)]:
+        both = (
+            f'write "{"|".join([short(matcher), *dict.fromkeys(close)])}"' if close else "add this client's tool to it"
+        )
+        fix = f"{users[0].title} reads the same entry and needs this matcher, so {both}."
     return f"matches no tool name of {builder.client} (names are case-sensitive)", fix
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from context_report._util.text import short, some
+from context_report.artifacts import shared_hooks
 from context_report.artifacts.builder import ArtifactBuilder, Config
 from context_report.artifacts.components import DroppedPart, Hook
 from context_report.artifacts.dropped_parts import count_handlers, drop_declared, drop_hooks
@@ -13,7 +14,7 @@ from context_report.artifacts.hook_matchers import check_trigger
 from context_report.artifacts.known_clients import EVENT_ROLES
 from context_report.artifacts.permission_rules import value_at
 from context_report.artifacts.translated_hooks import in_own_format
-from context_report.profiles.profile import Event, Profile, Scope
+from context_report.profiles.profile import Event, HookRules, Profile, Scope
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Place
 
@@ -100,7 +101,7 @@ def read_events(builder: ArtifactBuilder, config: Config, events: object, scope:
             builder.dropped += [DroppedPart("hook", name, config.path)] * min(rejected, MAX_HOOKS)
             voided = voided or event_reader.voids_file
         elif _holds_entries(groups):
-            _report_unknown_event(builder, config, name, events)
+            _report_unknown_event(builder, config, name, events, scope)
     if voided:
         drop_hooks(builder, builder.hooks[first_hook:])
         del builder.hooks[first_hook:]
@@ -122,7 +123,9 @@ def _reject(
     report(id, place, message, fix)
 
 
-def _report_unknown_event(builder: ArtifactBuilder, config: Config, key: Any, registered: Mapping[str, Any]) -> None:
+def _report_unknown_event(
+    builder: ArtifactBuilder, config: Config, key: Any, registered: Mapping[str, Any], scope: Scope
+) -> None:
     """Report an event that this client lacks. It is only a note if the file has this client's counterpart too."""
     events, name = builder.profile.events, str(key)
     same_spelling = [each for each in events if each.lower() == name.lower()]
@@ -133,6 +136,8 @@ def _report_unknown_event(builder: ArtifactBuilder, config: Config, key: Any, re
         return
     close = same_spelling or same_role or difflib.get_close_matches(name[:100], list(events), n=1, cutoff=0.75)
     fix = f"Use {close[0]}." if close else f"Use one of its events, such as {', '.join(list(events)[:4])}."
+    if same_role and not same_spelling:
+        fix = shared_hooks.event_fix(builder, config.path, name, registered[name], events[same_role[0]], scope)
     case = " (names are case-sensitive)" if same_spelling else ""
     message = f"{short(name, 40)} is an unknown event to {builder.client}{case}, so its hooks never fire."
     _reject(builder, FindingId.UNKNOWN_EVENT, config.place(name), message, fix)
@@ -301,22 +306,28 @@ class _EventReader:
 
     def _check_timeout(self, hook: Hook, declared: float | None) -> None:
         """Report a timeout that looks written in the unit which this client does not use."""
-        builder, seconds = self.builder, hook.timeout
-        if not (declared and seconds):
+        builder, rules = self.builder, self.builder.profile.hooks
+        meant = declared and intended_timeout(declared, rules, hook.waited)
+        if not (declared and meant):
             return
-        if builder.profile.hooks.timeout_unit == "milliseconds":
-            if seconds <= _SHORTEST_SENSIBLE_SECONDS:
-                message = (
-                    f"{builder.client} reads the timeout {declared:g} in milliseconds, not in seconds, "
-                    f"so {hook.id} is cut off almost at once."
-                )
-                builder.tolerated(FindingId.TIMEOUT_UNIT, hook.place, message, f"Write {declared * 1000:g}.")
-        elif seconds >= _LONGEST_SENSIBLE_SECONDS and seconds % 500 == 0 and hook.waited:
+        if rules.timeout_unit == "milliseconds":
+            message = (
+                f"{builder.client} reads the timeout {declared:g} in milliseconds, not in seconds, "
+                f"so {hook.id} is cut off almost at once."
+            )
+        else:
             message = (
                 f"{builder.client} reads the timeout {declared:.0f} in seconds, not milliseconds, so a stuck "
-                f"{hook.id} could hold the agent for {seconds / 60:,.0f} minutes."
+                f"{hook.id} could hold the agent for {declared / 60:,.0f} minutes."
             )
-            builder.tolerated(FindingId.TIMEOUT_UNIT, hook.place, message, f"Write {declared / 1000:g}.")
+        builder.tolerated(FindingId.TIMEOUT_UNIT, hook.place, message, shared_hooks.timeout_fix(builder, hook, meant))
+
+
+def intended_timeout(declared: float, rules: HookRules, is_waited: bool) -> float | None:
+    """Return a timeout in the client's unit if it looks written in the other one, and otherwise None."""
+    if rules.timeout_unit == "milliseconds":
+        return declared * 1000 if declared / 1000 <= _SHORTEST_SENSIBLE_SECONDS else None
+    return declared / 1000 if declared >= _LONGEST_SENSIBLE_SECONDS and declared % 500 == 0 and is_waited else None
 
 
 def _mistyped_key(values: dict[str, Any]) -> str | None:

@@ -110,10 +110,19 @@ def _report_no_manifest(builder: ArtifactBuilder, wanted: str, present: list[str
     if rules.manifest_required and not is_root_skill and not (has_entry and rules.marketplaces):
         instead = f" ({present[0]} is not a manifest that it reads)" if present else ""
         place = Place(present[0] if present else wanted)
-        builder.fatal(FindingId.MANIFEST_MISSING, place, f"There is no {wanted}{instead}.", f"Add {wanted}.")
+        fix = _add_manifest_fix(builder, wanted, present)
+        builder.fatal(FindingId.MANIFEST_MISSING, place, f"There is no {wanted}{instead}.", fix)
     elif misplaced and not _has_known_schema(builder, misplaced[0]):
         message = f"{builder.client} reads {wanted}, not {misplaced[0]}, so it loads only the default folders."
         builder.tolerated(FindingId.MANIFEST_MISPLACED, Place(misplaced[0]), message, f"Move it to {wanted}.")
+
+
+def _add_manifest_fix(builder: ArtifactBuilder, wanted: str, present: list[str]) -> str:
+    """Say what the least manifest holds, with the values of another client's if there is one."""
+    known = {"name": builder.name, "version": "1.0.0"} | (peek_json(builder.source, present[0]) if present else {})
+    least = {key: short(str(known.get(key, "..."))) for key in builder.profile.plugins.required_keys}
+    keep = f" Keep {present[0]} for the clients that read it." if present else ""
+    return f"Add {wanted}, holding {json.dumps(least, ensure_ascii=False)}.{keep}"
 
 
 def _has_known_schema(builder: ArtifactBuilder, path: str) -> bool:

@@ -1,9 +1,11 @@
 """The commands that check a whole repository, and say what changed."""
 
 import argparse
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import context_report
@@ -18,12 +20,30 @@ def check(arguments: Namespace) -> int:
     """Say what works in each client: for the whole repository, or for PATH."""
     from context_report.report.checks import print_check
 
+    if arguments.dry_run and not arguments.fix:
+        raise context_report.InputError("--dry-run goes with --fix; without that, check writes nothing anyway")
+    if arguments.fix:
+        _fix(arguments)
+    if arguments.dry_run:
+        return 0
     names = ("targets", "root", "policy", "files", "static", "sandbox", "live", "prefetch", "battery", "n", "since")
     with progress_bar() as progress:
         options = {name: getattr(arguments, name) for name in names}
         result = context_report.check(arguments.paths or None, progress=progress, **options)
+    result = replace(result, is_after_fix=arguments.fix)
     print_check(result, arguments.format, sys.stdout, list(map(str, arguments.paths)), everything=arguments.all)
     return result.exit_code(strict=arguments.strict)
+
+
+def _fix(arguments: Namespace) -> None:
+    """Mend what can be mended, or print the patch. A PATH that is renamed is then checked under its new name."""
+    names = ("dry_run", "targets", "root", "policy", "files", "static", "sandbox", "prefetch", "battery")
+    result = context_report.fix(arguments.paths or None, **{name: getattr(arguments, name) for name in names})
+    print(result, file=sys.stderr)
+    if arguments.dry_run:
+        sys.stdout.buffer.write(result.patch)
+    elif not all(map(os.path.lexists, arguments.paths)):
+        arguments.paths = [Path(os.path.relpath(path)) for path in result.paths]
 
 
 def add_check_flags(command: argparse.ArgumentParser, path: Callable[[str], Path]) -> None:
@@ -38,6 +58,8 @@ def add_check_flags(command: argparse.ArgumentParser, path: Callable[[str], Path
         help=f"{', '.join(TARGETS)} or {AUTO}; repeatable (default: {AUTO}, or {DEFAULT_TARGET} with a PATH)",
     )
     add("--format", choices=FORMATS, default="text", help="default: text")
+    add("--fix", action="store_true", help="first mend what has one right answer, after trying it on a copy")
+    add("--dry-run", action="store_true", help="with --fix, change nothing and print the patch")
     add("--all", action="store_true", help="show the notes too, and every place")
     add("--since", metavar="REF", help="show what changed since this git commit, and fail only on what got worse")
     add("--strict", action="store_true", help="exit 3 if anything was not measured")

@@ -105,6 +105,8 @@ class CheckResult:
     """The clients that it ships for and was not measured for."""
     changes: "Diff | None" = None
     """What has changed since a commit, if `since` named one."""
+    is_after_fix: bool = False
+    """Whether `--fix` has just tried every repair, so that it is no use to offer it."""
 
     @property
     def statements(self) -> list[Statement]:

@@ -49,9 +49,7 @@ def check(
     if static and (live or prefetch):
         raise InputError(f"--static runs nothing, so it cannot go with {'--live' if live else '--prefetch'}")
     options = Options(n=n, sandbox=sandbox, battery=battery, prefetch=prefetch, static=static)
-    top = _absolute(root) if root else None
-    paths = _paths(path, top)
-    request = Request(paths, top, Path(policy) if policy else None, files, _target_names(targets), path is None)
+    request = Request.of(path, targets, root, policy, files)
     if since is not None:
         from context_report.repository.changes.since import check_since
 
@@ -71,6 +69,27 @@ class Request:
     is_whole_repository: bool = False
     is_baseline: bool = False
     """It is of an earlier commit, in which a path that cannot be measured is no mistake of the user's."""
+    touching: Sequence[Path] = ()
+    """If there are any, a subject that is a folder is measured only if it holds one of these files."""
+
+    @classmethod
+    def of(
+        cls,
+        path: StrPath | Iterable[StrPath] | None,
+        targets: str | Iterable[str] | None,
+        root: StrPath | None,
+        policy: StrPath | None,
+        files: str,
+    ) -> "Request":
+        """Make a request from the arguments of `check`."""
+        top = _absolute(root) if root else None
+        return cls(
+            _paths(path, top), top, Path(policy) if policy else None, files, _target_names(targets), path is None
+        )
+
+    def covers(self, subject: Path) -> bool:
+        """Return whether a subject is to be measured."""
+        return not self.touching or not subject.is_dir() or any(file.is_relative_to(subject) for file in self.touching)
 
 
 def run_check(
@@ -90,7 +109,8 @@ def run_check(
     parts = [_Part.at(path, request, files) for path in request.paths]
     targets = in_order(target for part in parts for target in part.all_targets)
     options = select_targets(options, targets, None, live, None)[0]
-    jobs = [replace(job.with_files(files), traced=bool(remember)) for part in parts for job in part.jobs(options)]
+    wanted = [job for part in parts for job in part.jobs(options) if request.covers(job.subject)]
+    jobs = [replace(job.with_files(files), traced=bool(remember)) for job in wanted]
     done = {id(job): known for job in jobs if recall and (known := recall(job))}
     for job, outcome in outcomes([job for job in jobs if id(job) not in done], os.cpu_count() or 1):
         done[id(job)] = outcome

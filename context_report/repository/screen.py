@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from context_report._util.text import counted, one_line, some
 from context_report.profiles.registry import client_title
 from context_report.repository.figures import AT_LEAST, NOTHING, UNKNOWN, Table, tables
-from context_report.repository.result import CheckResult, Measured, NotMeasured
+from context_report.repository.fixing.repairs import repairs
+from context_report.repository.result import CheckResult, NotMeasured
 from context_report.statement.findings import SEVERITIES, GapCode, Severity
 from context_report.statement.overview import Overview
 
@@ -188,6 +189,8 @@ def _part_name(each: NotMeasured) -> str:
 def _next_step(result: CheckResult, problems: Sequence[Problem], paths: Sequence[str]) -> Step | None:
     again = shlex.join(["context-report", "check", *paths])
     worst = next((problem for problem in problems if problem.severity != "note"), None)
+    if worst and not result.is_after_fix and (repair := next(repairs(result), None)):
+        return Step(f"{again} --fix", f"mends what has one right answer, such as {repair.finding}")
     if worst and worst.severity == "error":
         return Step(f"context-report explain {shlex.quote(worst.id)}", "says more about the first error")
     for code, (flag, purpose) in _FLAG_THAT_MEASURES.items():

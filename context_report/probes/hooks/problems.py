@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
+from context_report.artifacts import shared_hooks
 from context_report.artifacts.components import Hook
 from context_report.artifacts.launched_programs import follows_agent
 from context_report.probes.execution.diagnosis import diagnose, lacks_download, over_limit
 from context_report.probes.execution.installation import Installation
 from context_report.probes.execution.run_problems import NEEDS_NETWORK, RunProblem, TriedCommand
-from context_report.profiles.profile import Profile
 from context_report.sandbox import Run
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import GapCode
@@ -29,19 +29,12 @@ def problem_of(installation: Installation, hook: Hook, run: Run, *, known_to_wor
 def tried_hook(installation: Installation, hook: Hook) -> TriedCommand:
     """Describe a hook for the functions that diagnose any command."""
     in_plugin = installation.artifact.in_plugin
-    root_variable = _root_variable(installation.profile, in_plugin=in_plugin)
+    sharers = shared_hooks.other_readers(
+        installation.artifact.source, installation.profile, hook.place.path, hook.event.name
+    )
+    root_variable = shared_hooks.root_variable(installation.profile, sharers, in_plugin=in_plugin)
     unset = [*hook.unset, *hook.unset_in_scripts]
     return TriedCommand(hook.id, hook.place, hook.launches, unset, in_plugin, root_variable)
-
-
-def _root_variable(profile: Profile, *, in_plugin: bool) -> str:
-    """Return what a hook writes, on this client, for the folder of its plugin or project."""
-    rules = profile.hooks
-    variables = {**rules.plugin_env, **rules.plugin_text} if in_plugin else rules.env
-    for name, value in variables.items():
-        if value in ("{plugin}", "{project}"):
-            return f"${{{name}}}"
-    return "$(git rev-parse --show-toplevel)"
 
 
 def without_secrets(installation: Installation, problem: RunProblem) -> RunProblem:
@@ -83,6 +76,6 @@ def relative_script_problem(installation: Installation, hook: Hook) -> RunProble
         f"{script.path} is started by a relative path, so it is not found once the agent's "
         "working directory is not the project's root."
     )
-    root_variable = _root_variable(installation.profile, in_plugin=False)
+    root_variable = shared_hooks.root_variable(installation.profile, in_plugin=False)
     fix = f'Write "{root_variable}/{script.written.removeprefix("./")}".'
     return tried_hook(installation, hook).broken(FindingId.RELATIVE_PATH, cause, fix)

@@ -1,0 +1,1 @@
+"""Mends the faults that have one right answer, after trying each repair on a copy."""
