@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from context_report._util.errors import InputError
+from context_report.artifacts.ignored_files import FileChoice
 from context_report.probes.options import Options
 from context_report.probes.target_selection import StrPath
 from context_report.profiles.targets import AUTO, DEFAULT_TARGET
@@ -38,7 +39,7 @@ def fix(
     It is kept only if its finding goes and nothing gets worse. The other arguments are those of `check`.
     """
     request = Request.of(path, targets, root, policy, files)
-    repositories = [Repository.around(each, request.root, request.policy, files) for each in request.paths]
+    repositories = [Repository.around(each, request.root, request.policy, FileChoice(files)) for each in request.paths]
     repository = repositories[0]
     if any(each.root != repository.root for each in repositories):
         raise InputError("--fix mends one repository at a time; give paths in one, or a --root that holds them all")
