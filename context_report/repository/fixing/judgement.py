@@ -56,8 +56,9 @@ def _losses(repair: Repair, before: Sequence[Measured], after: Sequence[Measured
     old, new = _findings(repair, before), _findings(repair, after)
     is_revived = any(seen.severity == "error" for seen in old - new)
     for seen in new - old:
-        is_widened = repair.remedy.changes_reach and seen.id == FindingId.HOOK_KEY_IGNORED
-        if not is_revived or is_widened or seen.id in _HARMFUL:
+        is_widened = repair.remedy.keeps_rule and seen.id == FindingId.HOOK_KEY_IGNORED
+        is_meant = repair.remedy.keeps_rule and seen.id == FindingId.BLOCKS_ORDINARY_INPUT
+        if not is_revived or is_widened or (seen.id in _HARMFUL and not is_meant):
             yield f"it would cause {seen.id}"
     if len(after) < len(before) or _parts_loaded(after) < _parts_loaded(before):
         yield "fewer parts would load"
@@ -74,12 +75,12 @@ def _losses(repair: Repair, before: Sequence[Measured], after: Sequence[Measured
 
 
 def _findings(repair: Repair, measured: Sequence[Measured]) -> Counter[_Seen]:
-    """Count the errors and warnings. A file that the repair moves counts under its old name."""
+    """Count the errors, warnings and harmful notes. A file that the repair moves counts under its old name."""
     old_names = {repair.change.new.path: repair.change.old.path}
     found: Counter[_Seen] = Counter()
     for each in measured:
         for finding in Overview(each.statement).findings:
-            if finding.severity != "note" and finding.id not in _MATTERS_OF_TIMING:
+            if (finding.severity != "note" or finding.id in _HARMFUL) and finding.id not in _MATTERS_OF_TIMING:
                 path = each.located(finding.path)
                 found[_Seen(finding.id, finding.severity, old_names.get(path, path))] += 1
     return found

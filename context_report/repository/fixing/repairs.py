@@ -20,6 +20,8 @@ class Remedy:
     edit: Callable[[Fault], FileState]
     changes_reach: bool = False
     """It changes which calls a hook sees, so its trial shows guards the battery."""
+    keeps_rule: bool = False
+    """The hook must run only on the calls that its author's rule names, and may well refuse all of those."""
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,12 @@ def _in_json(splices: Callable[[Fault, json_text.Value], Iterator[json_text.Spli
     return edit
 
 
-_MATCHER_NAMES = Remedy("write the matcher as tool names joined by |", _in_json(hook_repairs.matcher_names), True)
-_MATCHER_RULE = Remedy("move the matcher's rule into `if`", _in_json(hook_repairs.matcher_rule), True)
+_MATCHER_NAMES = Remedy(
+    "write the matcher as tool names joined by |", _in_json(hook_repairs.matcher_names), changes_reach=True
+)
+_MATCHER_RULE = Remedy(
+    "move the matcher's rule into `if`", _in_json(hook_repairs.matcher_rule), changes_reach=True, keeps_rule=True
+)
 _QUOTE_VALUE = Remedy("quote the value that holds a colon", file_repairs.quoted_frontmatter)
 
 _REMEDIES: Mapping[str, Sequence[Remedy]] = {
