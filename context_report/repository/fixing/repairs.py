@@ -80,7 +80,8 @@ def repairs(result: CheckResult) -> Iterator[Repair]:
     """Yield a repair for each error or warning that has one and is not waived. Nothing is written or run."""
     for measured in result.measured:
         for finding in Overview(measured.statement).findings:
-            if finding.id in _REMEDIES and finding.severity != "note" and not result.waiver_reason(measured, finding):
+            is_mendable = finding.id in _REMEDIES and finding.severity != "note"
+            if is_mendable and not measured.waiver_for(finding.id, finding.path, result.waivers):
                 yield from _repairs_of(result, measured, finding)
 
 
