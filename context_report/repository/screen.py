@@ -8,7 +8,7 @@ from context_report._util.text import counted, one_line, some
 from context_report.profiles.registry import client_title
 from context_report.repository.figures import AT_LEAST, NOTHING, UNKNOWN, Table, tables
 from context_report.repository.fixing.repairs import repairs
-from context_report.repository.result import CheckResult, NotMeasured
+from context_report.repository.result import CheckResult, Measured, NotMeasured
 from context_report.statement.findings import SEVERITIES, GapCode, Severity
 from context_report.statement.overview import Overview
 
