@@ -286,7 +286,7 @@ class _EventReader:
             return False
         keys = {"command": rules.command_keys, "http": ["url"], "mcp_tool": ["tool"]}.get(kind, ["prompt"])
         if not any(isinstance(handler.get(key), str) and handler[key].strip() for key in keys):
-            self._report_invalid(f"has a {kind} handler with no `{keys[0]}` string", f"Give it a `{keys[0]}`.")
+            self._report_invalid(f"has a handler of type {kind} with no `{keys[0]}` string", f"Give it a `{keys[0]}`.")
             return False
         return True
 

@@ -83,6 +83,7 @@ def test_a_remote_server_is_listed_timed_and_counted(plugin, measure, path, type
     assert report.values("reachability")["components"][0]["tools"] == ["find"]
     assert report.values("cost.latency_ms")["perServer"]["notes"]["samples"]
     assert report.values("cost.context_tokens")["onDemand"] > 0
+    assert "sandbox" not in report["reachability"]["conditions"]
 
 
 def test_nothing_is_contacted_without_the_flag(plugin, measure, host):
