@@ -3,10 +3,12 @@
 The names in `__all__` are the public library, and stay compatible. Every module is private.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from context_report._util.errors import ContextReportError, InputError, UnavailableError
+from context_report._util.missing_packages import LastFinder
 from context_report._version import __version__
 
 if TYPE_CHECKING:
@@ -58,6 +60,8 @@ if TYPE_CHECKING:
     from context_report.statement.signatures import sign
     from context_report.statement.values import Measurement, Values
     from context_report.verification.verifier import Verification, verify
+
+sys.meta_path.append(LastFinder)
 
 # Imported on first use, so that a command pays only for what it needs.
 _HOMES = {

@@ -2,6 +2,8 @@ import base64
 import json
 import os
 import re
+import sys
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 import pytest
@@ -129,6 +131,21 @@ def vector_subject(tree):
         return folder / case["subject"]
 
     return build
+
+
+@pytest.fixture
+def uninstall(monkeypatch):
+    """Make libraries look as if they were not installed, until the test ends."""
+
+    def hide(*libraries):
+        find_spec = PathFinder.find_spec
+        monkeypatch.setattr(
+            PathFinder, "find_spec", lambda name, *rest: None if name in libraries else find_spec(name, *rest)
+        )
+        for name in libraries:
+            monkeypatch.delitem(sys.modules, name, raising=False)
+
+    return hide
 
 
 @pytest.fixture

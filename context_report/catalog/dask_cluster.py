@@ -48,10 +48,8 @@ class Cluster:
     """A connection to a Dask scheduler whose workers have been checked to measure as this machine would."""
 
     def __init__(self, address: str, options: Options) -> None:
-        try:
-            import distributed
-        except ImportError:
-            raise UnavailableError('--scheduler needs Dask. In a clone, run: pip install ".[dask]"') from None
+        import distributed
+
         if not address.strip():
             raise InputError("--scheduler must not be empty")
         self._dask: Any = distributed

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 from context_report._util.errors import UnavailableError
@@ -66,6 +67,7 @@ def execute(
     # Whatever is wrong with the judge or the index must show before anything is paid for.
     judge = access.judge(manifest.judge) if manifest.judge and manifest.models else None
     read_index(manifest.out)
+    import_module("scipy")  # So must a light install, which cannot work out the intervals.
     with locked_run_folder(manifest, resume, run_id) as folder:
         record(manifest, designs, folder)
         work = _Run(manifest, folder, access, judge, budget, progress, total)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from context_report._util.errors import InputError, UnavailableError
+from context_report._util.errors import InputError
 from context_report.llm.credentials import credentials_of
 from context_report.llm.failures import attempt
 from context_report.llm.protocol import Answer, Model, Prompt
@@ -23,12 +23,8 @@ class ChatProvider:
         if not model.base_url:
             raise InputError(f"{model.label} needs a baseUrl, such as http://127.0.0.1:8080/v1")
         credentials = credentials_of(model)
-        try:
-            import openai
-        except ImportError as error:
-            raise UnavailableError(
-                'the openai-compatible provider needs the `openai` extra. In a clone, run: pip install ".[openai]"'
-            ) from error
+        import openai
+
         self.concurrency = model.concurrency or 8
         self._secrets = credentials.secrets
         self._max_tokens = model.max_tokens or 4096

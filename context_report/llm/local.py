@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from context_report._util.errors import InputError, UnavailableError
+from context_report._util.missing_packages import install_advice
 from context_report.llm.failures import brief, failed
 from context_report.llm.protocol import Answer, Ending, Model, Prompt, Usage
 from context_report.llm.replies import answer_of
@@ -27,9 +28,7 @@ class LocalProvider:
         if model.revision and Path(model.id).is_dir():
             raise InputError(f"{model.label}: a folder has no revision to choose. Remove revision")
         if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
-            raise UnavailableError(
-                'the transformers provider needs the `local` extra. In a clone, run: pip install ".[local]"'
-            )
+            raise UnavailableError(f"the transformers provider needs the `local` extra. {install_advice('local')}")
         self.batch = model.concurrency or 16
         self._max_tokens = model.max_tokens or 256
         self._temperature = 0.7 if model.temperature is None else model.temperature

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from context_report._util.errors import InputError, UnavailableError
+from context_report._util.missing_packages import install_advice
 from context_report.ledger import KEY_FILE_VARIABLE, KEY_VARIABLE, Key
 from context_report.plans.checks import CheckEnvironment, delete_bytecode
 from context_report.plans.pins import STATE
@@ -51,7 +52,9 @@ def check_environment(workspace: Path, key: Key | None, plans: Sequence[Plan]) -
     """Open the environment in which these plans' checks run. It is isolated if this machine allows that."""
     needs_pytest = any(check["type"] == "pytest" for plan in plans for check in plan.checks())
     if needs_pytest and not importlib.util.find_spec("pytest"):
-        raise UnavailableError("a pytest check runs in context-report's own Python, which lacks pytest; install it")
+        raise UnavailableError(
+            f"a pytest check runs in context-report's Python, which lacks pytest. {install_advice()}"
+        )
     problem = check_isolation_problem()
     if problem and key:
         log.warning("Checks can read the key and write the ledger: %s", problem)

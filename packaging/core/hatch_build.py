@@ -9,13 +9,12 @@ from packaging.requirements import Requirement
 
 
 class LightMetadata(MetadataHookInterface):
-    """Takes the project's metadata, and moves the dependencies that `leave-out` names into the extra `full`."""
+    """Takes the project's metadata, less the dependencies that `leave-out` names."""
 
     def update(self, metadata: dict[str, Any]) -> None:
         main_file = Path(self.root).parents[1] / "pyproject.toml"
         project = tomllib.loads(main_file.read_text(encoding="utf-8"))["project"]
-        heavy = [line for line in project["dependencies"] if Requirement(line).name in self.config["leave-out"]]
-        metadata["dependencies"] = [line for line in project["dependencies"] if line not in heavy]
-        metadata["optional-dependencies"] = {**project["optional-dependencies"], "full": heavy}
-        for key in ("description", "requires-python", "scripts"):
+        left_out = self.config["leave-out"]
+        metadata["dependencies"] = [line for line in project["dependencies"] if Requirement(line).name not in left_out]
+        for key in ("description", "requires-python", "optional-dependencies", "scripts"):
             metadata[key] = project[key]

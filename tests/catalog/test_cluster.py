@@ -184,7 +184,7 @@ def test_a_job_that_keeps_killing_workers_is_an_error(farm, tree, tmp_path):
     assert [entry["status"] for entry in result.entries] == ["error", "measured"]
 
 
-def test_what_stands_in_the_way_is_named(tree, tmp_path, monkeypatch):
+def test_what_stands_in_the_way_is_named(tree, tmp_path, monkeypatch, uninstall):
     shop, store = tree(plugin("a")), tmp_path / "store"
     monkeypatch.setattr(dask_cluster, "CONNECT_SECONDS", 0.3)
     with socket.socket() as deaf:
@@ -194,7 +194,7 @@ def test_what_stands_in_the_way_is_named(tree, tmp_path, monkeypatch):
             run(shop, store, scheduler=address)
         with pytest.raises(InputError, match="--live cannot go with --scheduler"):
             run(shop, store, scheduler=address, live=True)
-        monkeypatch.setitem(sys.modules, "distributed", None)
-        with pytest.raises(UnavailableError, match=r'pip install "\.\[dask\]"'):
+        uninstall("distributed")
+        with pytest.raises(UnavailableError, match=r'pip install .*\[dask\]"'):
             run(shop, store, scheduler=address)
     assert not store.exists()

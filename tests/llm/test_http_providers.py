@@ -1,7 +1,6 @@
 """The real SDKs against a loopback server."""
 
 import json
-import sys
 import threading
 from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
@@ -242,9 +241,9 @@ def test_chat_adds_reasoning_that_a_server_counts_apart():
     assert ask("openai-compatible", completion({"content": "a"}, usage=usage))[0].usage == Usage(10, 32, None, 30)
 
 
-def test_chat_needs_an_address_and_its_extra(monkeypatch):
+def test_chat_needs_an_address_and_its_extra(uninstall):
     with pytest.raises(InputError, match="needs a baseUrl"):
         open_provider(Model("openai-compatible", "m"))
-    monkeypatch.setitem(sys.modules, "openai", None)
-    with FakeApi() as api, pytest.raises(UnavailableError, match=r'pip install "\.\[openai\]"'):
+    uninstall("openai")
+    with FakeApi() as api, pytest.raises(UnavailableError, match=r'pip install .*\[openai\]"'):
         connect("openai-compatible", api.url)

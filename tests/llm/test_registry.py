@@ -78,5 +78,5 @@ def test_only_the_client_has_a_workdir(added, provider, tmp_path):
 
 def test_a_missing_extra_names_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(UnavailableError, match=r'In a clone, run: pip install "\.\[local\]"'):
+    with pytest.raises(UnavailableError, match=r'pip install .*\[local\]"'):
         open_provider(Model("transformers", "m"))

@@ -4,7 +4,6 @@ import importlib
 import re
 from collections.abc import Callable
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from context_report._util.errors import InputError, UnavailableError
@@ -30,7 +29,7 @@ _BLANK_PART = 1 << 16
 def tiktoken_encodings() -> list[str]:
     """The encodings that we know of, and any more that the installed tiktoken and its plugins add."""
     try:
-        installed = _require("tiktoken", "").list_encoding_names()
+        installed = importlib.import_module("tiktoken").list_encoding_names()
     except UnavailableError:
         installed = []
     return list(dict.fromkeys([*TIKTOKEN_ENCODINGS, *installed]))
@@ -38,7 +37,7 @@ def tiktoken_encodings() -> list[str]:
 
 def tiktoken_counter(name: str) -> Callable[[str], int]:
     """Return a counter for one of tiktoken's encodings."""
-    tiktoken = _require("tiktoken", name)
+    tiktoken = importlib.import_module("tiktoken")
     if name not in tiktoken.list_encoding_names():
         raise UnavailableError(f"this tiktoken has no encoding {name}; run: pip install --upgrade tiktoken")
     try:
@@ -61,8 +60,8 @@ def tiktoken_counter(name: str) -> Callable[[str], int]:
 
 def hub_counter(name: str) -> Callable[[str], int]:
     """Return a counter for a tokenizer on the Hugging Face hub."""
-    _require("tokenizers", name)
-    hub = _require("huggingface_hub", name)
+    importlib.import_module("tokenizers")
+    hub = importlib.import_module("huggingface_hub")
     try:
         path = hub.hf_hub_download(name, "tokenizer.json")
     except Exception as error:  # What is raised depends on the version and on its HTTP library.
@@ -75,7 +74,7 @@ def hub_counter(name: str) -> Callable[[str], int]:
 
 def file_counter(path: Path) -> Callable[[str], int]:
     """Return a counter for a tokenizer file on disk."""
-    tokenizers = _require("tokenizers", str(path))
+    tokenizers = importlib.import_module("tokenizers")
     try:
         encoder = _encoder(tokenizers.Tokenizer.from_file(str(path)))
     except Exception as error:  # Before 1.0, tokenizers raises a bare Exception.
@@ -102,13 +101,3 @@ def _encoder(tokenizer: Any) -> Any:
 
 def _well_formed(text: str) -> str:
     return _SURROGATE.sub("\ufffd", text)
-
-
-def _require(module: str, name: str) -> ModuleType:
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise UnavailableError(
-            f"the tokenizer {name} needs the package {module}; in a clone of context-report, run: "
-            'pip install ".[tokenizers]"'
-        ) from error

@@ -88,11 +88,10 @@ def test_a_folder_must_hold_a_tokenizer(tmp_path: Path) -> None:
         load_counter(str(tmp_path))
 
 
-def test_a_missing_extra_names_its_install_command(monkeypatch: pytest.MonkeyPatch, folder: Path) -> None:
-    for module in "tiktoken", "tokenizers", "huggingface_hub":
-        monkeypatch.setitem(sys.modules, module, None)
+def test_a_missing_extra_names_its_install_command(uninstall, folder: Path) -> None:
+    uninstall("tiktoken", "tokenizers", "huggingface_hub")
     for name in "o200k_base", "owner/model", str(folder):
-        with pytest.raises(UnavailableError, match=r'pip install "\.\[tokenizers\]"'):
+        with pytest.raises(UnavailableError, match=r'pip install .*\[tokenizers\]"'):
             load_counter(name)
 
 
