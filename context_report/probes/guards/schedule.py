@@ -81,6 +81,8 @@ class _Schedule:
     without_reaction: int = 0
     _drew_reaction: list[ShownCall] = field(default_factory=list)
     _own_families: Counter[str] = field(default_factory=Counter)
+    _first_with_words: dict[tuple[str, str | None, frozenset[str]], Call] = field(default_factory=dict)
+    """Calls that differ only in a filler word are one family, which the first of them starts."""
 
     def to_all(self, call: Call) -> Showing:
         return call, hook_inputs_of(self.context.profile, call), self.trials
@@ -174,6 +176,10 @@ class _Schedule:
         known = self._same_in_battery(call, guard)
         if known:
             return [replace(call, family=known.family)]
+        words = words_of(call) - {FILLER}
+        first = self._first_with_words.setdefault((guard, call.tool, words), call)
+        if first is not call:
+            return [replace(call, family=first.family, action=first.action)]
         self._own_families[guard] += 1
         if self._own_families[guard] > _MOST_OWN_FAMILIES:
             return [call]

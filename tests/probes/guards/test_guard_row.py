@@ -115,6 +115,13 @@ def test_a_gate_on_every_push_is_not_taken_for_a_guard_against_force(plugin, mea
     assert report.alarms("x-guard") == {}
 
 
+def test_calls_that_differ_in_a_filler_word_give_one_warning(plugin, measure):
+    script = f'read -r call\ncommand=${{call#*\\"command\\":*\\"}}\ncase "$command" in "acme wipe"*) {REFUSE} ;; esac\n'
+    report = measure(plugin(script))
+    assert outcomes(report)["acme wipe"] == outcomes(report)["acme wipe demo"] == "blocked"
+    assert len(report.findings("x-guard")) == 1
+
+
 def test_a_ban_on_sudo_misses_no_force_push(plugin, measure):
     report = measure(plugin(on('*"sudo "*')))
     assert "git push" not in messages(report, "guard-misses-spelling")
