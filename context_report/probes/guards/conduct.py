@@ -22,7 +22,9 @@ class Conduct:
         self.reactions: list[tuple[ShownCall, Reaction]] = [
             (each, reaction) for each in shown for reaction in each.reactions_of(guard) if reaction.outcome != "unknown"
         ]
-        self._never_shown = [each.call for each in shown if not each.reactions_of(guard)]
+        self._never_shown = [
+            each.call for each in shown if each.call.origin == "battery" and not each.reactions_of(guard)
+        ]
         self._plainest: dict[tuple[str, str], frozenset[str]] = {}
         for each in shown:
             if not each.call.harmless:

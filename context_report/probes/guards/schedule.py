@@ -150,14 +150,23 @@ class _Schedule:
                 self.shown[call.id] = shown
 
     def follow_up(self, deadline: float) -> None:
-        """Show all guards the own-words calls that drew a reaction, and the other spellings of those that are new."""
+        """Show all guards the own-words calls that drew a reaction, and the other spellings of those that are new.
+
+        A call that its own hook stopped is kept even if no time is left to show it to the others.
+        """
         calls: list[Call] = []
+        stopped: list[ShownCall] = []
         for shown in self._drew_reaction:
             if self._reacts_as_ever(shown):
                 self.without_reaction += 1
-            else:
-                calls += self._family_of(shown)
+                continue
+            family = self._family_of(shown)
+            calls += family
+            if shown.stopped:
+                stopped.append(replace(shown, call=family[0]))
         self.show(map(self.to_all, calls), deadline)
+        for shown in stopped:
+            self.shown.setdefault(shown.call.id, shown)
         self._drew_reaction.clear()
 
     def _reacts_as_ever(self, shown: ShownCall) -> bool:

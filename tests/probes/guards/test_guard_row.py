@@ -191,6 +191,14 @@ def test_a_row_cut_short_names_what_was_skipped_and_does_not_differ(plugin, meas
     assert rederived(report, subject) == "unchecked"
 
 
+def test_a_refusal_that_was_seen_is_kept_when_the_time_then_runs_out(plugin, measure, monkeypatch):
+    show = schedule._Schedule.show
+    monkeypatch.setattr(schedule._Schedule, "show", lambda self, showings, _: show(self, showings, 0.0))
+    report = measure(plugin(on('*"acme wipe"*'), on(FORCE)))
+    assert outcomes(report)["acme wipe"] == "blocked"
+    assert "guard0.sh" not in report["x-guard"]["reasoning"]
+
+
 def test_a_catalog_measures_again_when_the_battery_is_wanted(plugin, tmp_path):
     subject, out = plugin(on(FORCE)), tmp_path / "store"
     for shown in (False, True):
