@@ -460,6 +460,8 @@ class Surroundings:
     home_folders: Sequence[str] = ()
     home_files: Mapping[str, str] = field(default_factory=dict)
     """The text of each file that the client keeps in the home."""
+    installs_under: str = ""
+    """The folder under which it keeps an installed plugin, by the name of the marketplace that the user added."""
     project_folders: Sequence[str] = ()
     transcript: str = "transcript.jsonl"
     transcript_lines: Sequence[Mapping[str, Any]] = ()

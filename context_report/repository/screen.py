@@ -172,18 +172,22 @@ def _place(path: str, line: int | None) -> str:
 
 def _not_measured(result: CheckResult) -> list[Cause]:
     causes = _Causes(result.measured)
+    alone = all(each.path == "." for each in result.measured)
     for each in result.not_measured:
         if each.code is GapCode.BROKEN:
             continue  # A finding above says that it does not work, and why.
         reason = one_line(each.reason)
-        causes.add(reason[:1].upper() + reason[1:], "", one_line(_part_name(each)), each.target)
+        causes.add(reason[:1].upper() + reason[1:], "", one_line(_part_name(each, alone=alone)), each.target)
     return causes.listed()
 
 
-def _part_name(each: NotMeasured) -> str:
+def _part_name(each: NotMeasured, *, alone: bool) -> str:
+    """Name a part and its subject. A subject at the root that is `alone` needs no naming."""
     if not each.part:
         return each.path
-    return each.part if each.path == "." else f"{each.part} in {each.path}"
+    if each.path == ".":
+        return each.part if alone else f"{each.part} at the root"
+    return f"{each.part} in {each.path}"
 
 
 def _next_step(result: CheckResult, problems: Sequence[Problem], paths: Sequence[str]) -> Step | None:

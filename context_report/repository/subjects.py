@@ -171,7 +171,7 @@ class _Finder:
         real = next((subject for subject in entries if subject.name == name), None)
         if real:
             reason = f"the marketplace installs {real.path} as {short(name)}, so nobody gets the plugin here."
-            self.found.passed_over.append(NotMeasured(place, None, reason, "its manifest", excluded=True))
+            self.found.passed_over.append(NotMeasured(place, None, reason, "the manifest", excluded=True))
         else:
             self.add_by_itself(folder, kind)
 

@@ -174,3 +174,13 @@ def test_static_finds_what_the_files_alone_show(script, id, repo, cli):
     code, out, _ = cli("check", "--static")
     assert (code, f"error  {id}" in out, "1 of 2" in out) == (1, True, True)
     assert "Error" not in {row.result for row in check(static=True).statements[0].rows.values()}
+
+
+def test_a_server_that_looks_for_its_install_by_its_marketplace_is_not_failed(repo):
+    def outcome(folder):
+        script = f'test -d "$HOME/{folder}/shop/a" || {{ echo "server not found" >&2; exit 1; }}'
+        repo({**plugin("a"), "a/.mcp.json": {"mcpServers": {"s": {"command": "sh", "args": ["-c", script]}}}})
+        result = check(n=1)
+        return result.exit_code(), any("marketplace's name" in each.reason for each in result.not_measured)
+
+    assert (outcome(".claude/plugins/cache"), outcome("elsewhere")) == ((0, True), (1, False))

@@ -139,7 +139,7 @@ def _needs_network(installation: Installation, tried: TriedCommand, run: Run, er
         return None
     if _NO_PYTHON.search(errors):
         return RunProblem.our_limit(
-            GapCode.NEEDS_PROGRAM, "uv finds no Python of the version that it asks for on PATH."
+            GapCode.NEEDS_PROGRAM, "`uv` finds no Python of the version that it asks for on PATH."
         )
     if run.sought_network or _NETWORK.search(errors):
         return installation.packages.lack(tried.launches) or RunProblem.our_limit(GapCode.NEEDS_NETWORK, NEEDS_NETWORK)

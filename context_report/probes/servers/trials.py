@@ -134,8 +134,17 @@ def _why_not_connected(installation: Installation, server: Server, listing: List
         return lack
     if run.sought_network:
         return RunProblem.our_limit(GapCode.NEEDS_NETWORK, NEEDS_NETWORK)
-    doubt = installation.installed_packages.doubt(server.launches)
+    doubt = installation.installed_packages.doubt(server.launches) or _looks_for_its_install(installation, server)
     return doubt or _handshake_fault(installation, tried, listing, run, said)
+
+
+def _looks_for_its_install(installation: Installation, server: Server) -> RunProblem | None:
+    """A server may find its files by the name of its marketplace, which is the user's and not the one here."""
+    folder = installation.profile.surroundings.installs_under
+    if not (folder and installation.artifact.in_plugin and any(folder in word for word in server.argv)):
+        return None
+    reason = f"it looks for its files in ~/{folder} by its marketplace's name, and is not installed under that here."
+    return RunProblem.our_limit(GapCode.INCONCLUSIVE, reason)
 
 
 def _tried_command(installation: Installation, server: Server) -> TriedCommand:
