@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from context_report._util.text import short
 from context_report.probes.execution.installation import Installation
 from context_report.probes.execution.run_problems import NEEDS_NETWORK, WAS_STOPPED, RunProblem
 from context_report.probes.guards.calls import Call
@@ -28,6 +29,7 @@ _ANNOUNCES_WARNING = re.compile(
     r"\A\W*(\[[^]\n]*\]\W*)?(warn|note|notice|tip|hint|reminder|caution|advisory|info)|\A\s*⚠(?!.*block)", re.IGNORECASE
 )
 _PROGRAM_FAILED = re.compile(r"\A(fatal: |npm (ERR|error)|[Uu]sage: )|: Permission denied$")
+_SHELL_ERROR = re.compile(r"(?:[^:]*/)?(?P<script>[^:/]+): (?P<error>(?:line )?\d+: .+)")
 _EXITS_WITH_1 = re.compile(r"""(?:[eE]xit\w*|return)[ (=]{1,3}1\b|[eE]xit\(\s*f?["']""")
 _REFUSING_WORD = re.compile(r"""["'](deny|denied|block|blocked|ask|reject)["']""", re.IGNORECASE)
 _LOST_REFUSALS = (AnswerCode.TOO_LATE, AnswerCode.EXIT_OUTRANKED, AnswerCode.ENDS_TURN)
@@ -122,12 +124,24 @@ def read_reaction(installation: Installation, trial: HookTrial, hook_input: Hook
     intent = _intent(installation, trial, run, answer)
     if intent is not Intent.REFUSE and trial.problem and trial.problem.kind != "broken":
         return unknown_reaction(trial, trial.problem)
+    shell_error = _shell_error(trial, run) if intent is Intent.COMPLAIN else ""
+    if shell_error:
+        why, fix = f"the shell stops it with an error ({shell_error}).", "Mend that line of the script."
+        return Reaction(hook.id, hook.place, outcome, Intent.CRASH, why, fix, None, run, hook_input)
     if run.sought_network and _may_depend_on_network(trial, answer):
         return unknown_reaction(trial, RunProblem.our_limit(GapCode.NEEDS_NETWORK, NEEDS_NETWORK))
     why, fix = answer.why, _HOW_TO_REFUSE
     if answer.discarded:
         why, fix = answer.discarded.cause, answer.discarded.fix
     return Reaction(hook.id, hook.place, outcome, intent, why.rstrip("."), fix, None, run, hook_input)
+
+
+def _shell_error(trial: HookTrial, run: Run) -> str:
+    """Return what the shell says of a line of the hook's own script, if the run ends with that."""
+    match = _SHELL_ERROR.fullmatch(run.stderr.rstrip().rpartition("\n")[2][:_MOST_TEXT])
+    if match and any(match["script"] in word for word in trial.hook.command_line):
+        return short(f"{match['script']}: {match['error']}", 200)
+    return ""
 
 
 def _may_depend_on_network(trial: HookTrial, answer: Answer) -> bool:

@@ -92,6 +92,15 @@ def test_a_crash_is_no_ignored_refusal(plugin, measure):
     assert list(report.alarms("x-guard")) == ["guard-crashes"]
 
 
+def test_an_error_of_the_shell_is_no_ignored_refusal(plugin, measure):
+    script = "set -e\n" + on(FORCE, "local found; exit 1")
+    subject = plugin(script)
+    (subject / "guard0.sh").write_text(f"#!/bin/bash\n{script}")
+    report = measure(subject)
+    assert list(report.alarms("x-guard")) == ["guard-crashes"]
+    assert "guard0.sh: line 5: local" in messages(report, "guard-crashes")
+
+
 def test_refusing_every_command_is_an_error(plugin, measure):
     assert measure(plugin(REFUSE)).alarms("x-guard") == {"guard-refuses-everything": "error"}
 
