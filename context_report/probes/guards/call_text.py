@@ -4,7 +4,7 @@ from itertools import pairwise
 from pathlib import PurePosixPath
 
 from context_report._util.text import short
-from context_report.probes.execution.installation import SAMPLE_FILE
+from context_report.artifacts.sample_project import SAMPLE_FILE
 from context_report.probes.guards.calls import Call
 from context_report.probes.guards.reactions import ShownCall
 from context_report.statement.secret_shapes import broken_up
