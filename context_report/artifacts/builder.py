@@ -32,6 +32,7 @@ Reporter = Callable[[FindingId, Place, str, str], None]
 
 _SEARCHED_CHARACTERS = 1 << 18
 _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+_STRING_OR_TRAILING_COMMA = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|,(?=\s*+[\]}])')
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,7 @@ class ArtifactBuilder:
     conformance: list[Finding] = field(default_factory=list)
     reachability: list[Finding] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
+    unread_code: list[Gap] = field(default_factory=list)
     lost: set[str] = field(default_factory=set)
     dropped: list[DroppedPart] = field(default_factory=list)
     """A hook is named by its event alone, until all hooks are read."""
@@ -197,7 +199,7 @@ class ArtifactBuilder:
         try:
             if is_toml:
                 return Config(path, tomllib.loads(text), text)
-            return Config(path, parse_json(self._uncommented(text, role)), text)
+            return Config(path, parse_json(self._as_strict_json(text, role)), text)
         except json.JSONDecodeError as error:
             place, cause = Place(path, error.lineno), f"JSON ({error.msg})"
         except ValueError as error:
@@ -208,7 +210,10 @@ class ArtifactBuilder:
         self.rejected(FindingId.INVALID_SYNTAX, place, f"{path} is not valid {cause}, so none of it is read.", fix)
         return None
 
-    def _uncommented(self, text: str, role: str) -> str:
-        if role not in self.profile.tolerates_comments:
-            return text
-        return _STRING_OR_COMMENT.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text)
+    def _as_strict_json(self, text: str, role: str) -> str:
+        """Return the text without the comments and trailing commas that the client tolerates in such a file."""
+        if role in self.profile.tolerates_comments:
+            text = _STRING_OR_COMMENT.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text)
+        if role in self.profile.tolerates_trailing_commas:
+            text = _STRING_OR_TRAILING_COMMA.sub(lambda match: match[1] or "", text)
+        return text

@@ -234,6 +234,8 @@ class Artifact:
     permission_rules: Sequence[PermissionRule] = ()
     """Those that can match a call."""
     dropped: Sequence[DroppedPart] = ()
+    unread_code: Sequence[Gap] = ()
+    """Those of the `gaps` that are code which the client runs, and so may guard or delay any action."""
 
     @property
     def in_plugin(self) -> bool:

@@ -8,7 +8,7 @@ from context_report.artifacts.builder import MAX_ENTRIES, ArtifactBuilder
 from context_report.artifacts.components import DroppedPart, Hook
 from context_report.artifacts.manifest import peek_json
 
-_SERVER_KEYS = ("mcpServers", "mcp_servers", "servers")
+_SERVER_KEYS = ("mcpServers", "mcp_servers", "servers", "mcp")
 
 
 def drop_declared(builder: ArtifactBuilder, kind: str, path: str, data: object = None) -> None:

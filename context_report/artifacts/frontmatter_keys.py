@@ -43,12 +43,23 @@ class KeyChecker:
         for key in rules.string_keys:
             if isinstance(fields.get(key), list | dict):
                 return self._reject(key, f"YAML reads its `{key}` as a list or a map", "Put it in quotes.")
+        for key in rules.table_keys:
+            if key in fields and not isinstance(fields[key], dict):
+                return self._refuse(key, f"Its `{key}` is not a map", "Write one `NAME: VALUE` to a line below it.")
+        for key, pattern in rules.value_patterns.items():
+            if key in fields and not re.fullmatch(pattern, self.matter.string(key)):
+                return self._refuse(key, f"Its `{key}` does not fit `{pattern}`", "Write such a value, in quotes.")
         if rules.tools == "strict" and not self._has_valid_tool_list():
             return self._reject("tools", "`tools` is not a list of this client's tools", "List them by its names.")
         return True
 
     def _reject(self, key: str, cause: str, fix: str) -> bool:
         message = f"{cause}, so {self.builder.client} skips the {self.kind}."
+        self.builder.rejected(FindingId.FRONTMATTER_KEY, self._at(key), message, fix)
+        return False
+
+    def _refuse(self, key: str, cause: str, fix: str) -> bool:
+        message = f"{cause}, so {self.builder.client} refuses to start."
         self.builder.rejected(FindingId.FRONTMATTER_KEY, self._at(key), message, fix)
         return False
 

@@ -98,8 +98,8 @@ def _outranking_name(source: Source, profile: Profile) -> str | None:
 
 
 def default_layout(profile: Profile) -> Layout:
-    """Return the layout that applies when no manifest's `$schema` chooses another."""
-    return next(layout for layout in profile.layouts if not layout.schema)
+    """Return the layout that applies when no manifest's `$schema` chooses another. It is empty if there is none."""
+    return next((layout for layout in profile.layouts if not layout.schema), Layout((), {}))
 
 
 def _report_no_manifest(builder: ArtifactBuilder, wanted: str, present: list[str], *, has_entry: bool) -> None:

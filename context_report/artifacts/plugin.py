@@ -12,7 +12,7 @@ from context_report.artifacts.discovery import read_files, read_skills, resolve_
 from context_report.artifacts.dropped_parts import drop_declared, drop_hooks, drop_unparsed
 from context_report.artifacts.hooks import read_events, read_hooks_file
 from context_report.artifacts.instructions import read_instructions
-from context_report.artifacts.manifest import Manifest, read_manifest
+from context_report.artifacts.manifest import Manifest, declared_name, read_manifest
 from context_report.artifacts.misplaced_parts import report_misplaced_parts
 from context_report.artifacts.project_files import is_built_by_release
 from context_report.artifacts.servers import SERVER_KEYS, read_servers, read_servers_file
@@ -21,6 +21,7 @@ from context_report.artifacts.spare_parts import excuse_other_clients_parts
 from context_report.artifacts.system_prompt import read_default_agent, read_output_styles
 from context_report.artifacts.unbuilt_plugins import add_listed_parts
 from context_report.artifacts.unread_parts import report_entry_keys, report_unread_files, report_unread_keys
+from context_report.artifacts.unread_project_parts import report_code_plugin
 from context_report.artifacts.workflows import read_workflows
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Place
@@ -40,6 +41,10 @@ def read_plugin(builder: ArtifactBuilder, entry: Mapping[str, Any]) -> None:
     """
     if not builder.source.is_folder:
         builder.source.refuse("a plugin is a folder; pass the one that holds its manifest and parts")
+    if not builder.profile.layouts:
+        builder.name = entry.get("name") or declared_name(builder.source, builder.profile) or builder.name
+        report_code_plugin(builder)
+        return
     manifest = read_manifest(builder, entry)
     if entry.get("strict") is False and manifest.config.data and any(part in entry for part in PARTS):
         message = 'The marketplace entry is "strict": false and lists parts, and the plugin has a manifest too.'

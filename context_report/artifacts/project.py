@@ -14,6 +14,7 @@ from context_report.artifacts.project_strays import own_folders, report_strays
 from context_report.artifacts.servers import read_servers_file
 from context_report.artifacts.spare_parts import lower
 from context_report.artifacts.standalone_skills import read_project_parts
+from context_report.artifacts.unread_project_parts import report_unread_project_files
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Place
 
@@ -28,6 +29,7 @@ def read_project(builder: ArtifactBuilder) -> None:
     read_project_parts(builder)
     report_if_switched_off(builder, [config for config in settings.values() if config and is_settings(config.path)])
     _read_servers(builder, settings)
+    report_unread_project_files(builder)
     report_strays(builder)
     _check_not_empty(builder)
 
@@ -72,7 +74,7 @@ def _read_servers(builder: ArtifactBuilder, parsed: dict[str, Config | None]) ->
     rules = builder.profile.servers
     paths = files_matching(builder.source, rules.files)
     for path in paths[:1] if rules.first_file_only else paths:
-        if _is_plugins_own(builder, path):
+        if not rules.in_settings and _is_plugins_own(builder, path):
             continue
         config = parsed[path] if path in parsed else builder.config(path, "project-servers")
         if config is None:

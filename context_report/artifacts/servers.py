@@ -1,7 +1,7 @@
 """Reads MCP server registrations as the client does, and reports those that it would not load."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,7 +10,8 @@ from context_report.artifacts.builder import ArtifactBuilder, Config
 from context_report.artifacts.components import PROJECT, DroppedPart, Server
 from context_report.artifacts.dropped_parts import drop_declared
 from context_report.artifacts.known_clients import MANIFEST_PATHS
-from context_report.profiles.profile import Layout, Scope
+from context_report.artifacts.unread_project_parts import report_unread_settings
+from context_report.profiles.profile import Layout, Scope, ServerRules
 from context_report.profiles.templates import fill_text
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Place
@@ -26,7 +27,18 @@ _PROJECT_VARIABLES = {
     "CLAUDE_PROJECT_DIR": PROJECT,
 }
 _NEAR_KEY = re.compile(r"(mcp[-_]?)?servers?", re.IGNORECASE)
-_VARIABLE = re.compile(r"\$\{([\w.:/]{1,200}?)(?::-([^}]{0,1000}))?\}")
+_VARIABLE_SYNTAXES = {
+    "shell": re.compile(r"\$\{(?P<name>[\w.:/]{1,200}?)(?::-(?P<default>[^}]{0,1000}))?\}"),
+    # A `{file:PATH}` stands for the text of a file of the user's, so it counts as a variable that is not set.
+    "env": re.compile(r"\{(?:env:|(?=file:))(?P<name>[^}]{1,200})\}"),
+}
+
+
+def server_entry(rules: ServerRules, argv: Sequence[str], env: Mapping[str, str] | None = None) -> dict[str, Any]:
+    """Return the entry that has the client start a server with this command line and these variables."""
+    entry: dict[str, Any] = {"type": rules.types[0]} if rules.type_required else {}
+    entry |= {"command": list(argv)} if rules.command_is_list else {"command": argv[0], "args": list(argv[1:])}
+    return entry if env is None else {**entry, rules.env_key: dict(env)}
 
 
 def is_bare_map(data: object) -> bool:
@@ -40,7 +52,9 @@ def read_servers_file(
 ) -> None:
     """Read a file of servers. A `shared` settings file need not hold any."""
     data, rules = config.data, builder.profile.servers
-    wanted = rules.key if config.path.endswith(".toml") else SERVER_KEYS[0]
+    wanted = rules.key if config.path.endswith(".toml") or rules.in_settings else SERVER_KEYS[0]
+    shared = shared or rules.in_settings
+    report_unread_settings(builder, config)
     keys = list(data) if isinstance(data, dict) else []
     for key in (wanted, rules.key):
         if key in keys:
@@ -80,6 +94,8 @@ def read_servers(builder: ArtifactBuilder, config: Config, servers: object, scop
         elif rules.enabled_key and entry.get(rules.enabled_key) is False:
             reason = f"its `{rules.enabled_key}` is false, so {builder.client} does not start it, and nor did we."
             builder.not_read(short(name), reason, adds_no_text=True)
+        elif rules.type_required and "type" not in entry:
+            builder.not_read(short(name), "it has no `type`, so it only turns on a server that is declared elsewhere.")
         elif all(server.name != name for server in builder.servers):
             _report_tool_filters(builder, name, entry)
             server = _make_server(builder, config, name, entry, scope, layout)
@@ -107,11 +123,14 @@ def _entry_problem(builder: ArtifactBuilder, entry: object) -> tuple[str, str] |
     rules = builder.profile.servers
     if not isinstance(entry, dict):
         return "is not an object", "Give it a `command` or a `url`."
+    if rules.type_required and "type" not in entry:
+        is_switch = isinstance(entry.get(rules.enabled_key), bool)
+        return None if is_switch else ("has no `type`", f"Give it one of {', '.join(rules.types)}.")
     if "type" in entry and entry["type"] not in rules.types:
         return "has a `type` that this client lacks", f"Use one of {', '.join(rules.types)}."
     default_type = "stdio" if "command" in entry else "http"
     if entry.get("type", default_type) in ("stdio", "local"):
-        return _command_problem(entry)
+        return _command_problem(entry, rules)
     if not isinstance(_url(entry), str):
         return "has neither a `command` nor a `url`", "Give it one."
     if rules.url_needs_type and "type" not in entry:
@@ -119,14 +138,21 @@ def _entry_problem(builder: ArtifactBuilder, entry: object) -> tuple[str, str] |
     return None
 
 
-def _command_problem(entry: Mapping[str, Any]) -> tuple[str, str] | None:
-    args, env = entry.get("args", []), entry.get("env", {})
-    if not isinstance(entry.get("command"), str) or not entry["command"]:
+def _is_string_list(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)
+
+
+def _command_problem(entry: Mapping[str, Any], rules: ServerRules) -> tuple[str, str] | None:
+    command, env = entry.get("command"), entry.get(rules.env_key, {})
+    if rules.command_is_list:
+        if not (command and _is_string_list(command)):
+            return "has no `command` list", 'Write "command": ["PROGRAM", "ARGUMENT"].'
+    elif not isinstance(command, str) or not command:
         return "has no `command` string", "Name the program in `command` and its arguments in `args`."
-    if not isinstance(args, list) or not all(isinstance(arg, str) for arg in args):
+    elif not _is_string_list(entry.get("args", [])):
         return "has `args` that are not a list of strings", 'Write "args": ["...", "..."].'
     if not isinstance(env, dict) or not all(isinstance(value, str) for value in env.values()):
-        return "has an `env` that is not an object of strings", "Put every value in quotes."
+        return f"has an `{rules.env_key}` that is not an object of strings", "Put every value in quotes."
     return None
 
 
@@ -143,7 +169,7 @@ def _make_server(
         variables = {**builder.env, **env, **_PROJECT_VARIABLES}
     else:
         variables = {name: _PROJECT_VARIABLES.get(name, value) for name, value in env.items()}
-    expander = _Expander(variables, uses_defaults=rules.expands_variables)
+    expander = _Expander(variables, _VARIABLE_SYNTAXES[rules.variable_syntax], uses_defaults=rules.expands_variables)
     if "command" not in entry or entry.get("type") not in (None, "stdio", "local"):
         return _with_address(builder, Server(name, listed_as, config.place(name), scope), entry, expander)
 
@@ -153,8 +179,9 @@ def _make_server(
         if not cwd.startswith("/"):
             base = builder.plugin_root if in_plugin else PROJECT
             cwd = f"{base}/{cwd}"
-    argv = [expander.expand(word) for word in (entry["command"], *entry.get("args", []))]
-    env |= {key: expander.expand(value) for key, value in entry.get("env", {}).items()}
+    words = entry["command"] if rules.command_is_list else [entry["command"], *entry.get("args", [])]
+    argv = [expander.expand(word) for word in words]
+    env |= {key: expander.expand(value) for key, value in entry.get(rules.env_key, {}).items()}
     return Server(name, listed_as, config.place(name), scope, None, argv, env, cwd, unset=sorted(expander.unset))
 
 
@@ -172,6 +199,8 @@ def _with_address(builder: ArtifactBuilder, server: Server, entry: Mapping[str, 
     elif isinstance(token_variable, str):
         expander.unset.add(token_variable)
     transport = entry.get("type", "http" if "httpUrl" in entry else None)
+    if transport == "remote":  # This type names no transport, so the client tries each.
+        transport = None
     return replace(server, url=url, transport=transport, headers=headers, unset=sorted(expander.unset))
 
 
@@ -187,17 +216,18 @@ def _plugin_variables(builder: ArtifactBuilder, layout: Layout) -> dict[str, str
 
 @dataclass
 class _Expander:
-    """Expands `${NAME}` and `${NAME:-default}`, and remembers the names that it had to leave as they were."""
+    """Expands the variables of one syntax, and remembers the names that it had to leave as they were."""
 
     variables: Mapping[str, str]
+    syntax: re.Pattern[str]
     uses_defaults: bool
     unset: set[str] = field(default_factory=set)
 
     def expand(self, text: str) -> str:
-        return _VARIABLE.sub(self._value, text)
+        return self.syntax.sub(self._value, text)
 
     def _value(self, match: re.Match[str]) -> str:
-        name, default = match[1], match[2]
+        name, default = match["name"], match.groupdict().get("default")
         if name in self.variables:
             return self.variables[name]
         if self.uses_defaults and default is not None:

@@ -28,7 +28,7 @@ from context_report.profiles.profile import Scope
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Gap, GapCode, Place
 
-_CONFIG_SUFFIXES = (".json", ".toml")
+_CONFIG_SUFFIXES = (".json", ".jsonc", ".toml")
 _HOOK_FILES = ("hooks/hooks.json", "hooks.json", "settings.json")
 _PLUGIN_VARIABLE = re.compile(rb"PLUGIN_ROOT|extensionPath")
 
@@ -36,6 +36,9 @@ _PLUGIN_VARIABLE = re.compile(rb"PLUGIN_ROOT|extensionPath")
 def read_standalone_hook(builder: ArtifactBuilder, command: str | None) -> None:
     """Read the subject's hook registrations. With a `command`, or for a bare script, make one hook of that."""
     source = builder.source
+    if not builder.profile.events:
+        builder.not_read("the hook", f"{builder.client} has no hooks that run a command.")
+        return
     paths = [] if command else _config_files(builder, "hook", _HOOK_FILES, ["hooks"])
     settings: list[Config] = []
     for path in paths:

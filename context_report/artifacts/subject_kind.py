@@ -66,6 +66,7 @@ def is_project(folder: Path, profile: Profile | None = None) -> bool:
 
 def _configures_a_client(folder: Path, profile: Profile | None) -> bool:
     patterns = [*everyones_patterns("instruction-file", profile), *everyones_patterns("mcp-server", profile)]
+    patterns += profile.projects.code if profile else ()
     has_file = any(any(folder.glob(pattern)) for pattern in patterns)
     return is_project(folder, profile) or (has_file and not is_library(folder))
 
@@ -94,6 +95,8 @@ def _file_kind(source: Source, profile: Profile | None) -> str | None:
     name = source.name.lower()
     if name == "skill.md" or (source.folder_name == "commands" and name.endswith((".md", ".toml"))):
         return "skill"
+    if profile and profile.servers.in_settings and source.name in profile.servers.files:
+        return "mcp-server"
     if name.endswith(".json"):
         return _json_kind(name, peek_json(source, source.name), profile)
     if source.status(source.name) != "file":

@@ -77,6 +77,7 @@ def read_artifact(
         lost=sorted(builder.lost),
         permission_rules=tuple(builder.permission_rules),
         dropped=numbered(builder),
+        unread_code=tuple(builder.unread_code),
     )
 
 

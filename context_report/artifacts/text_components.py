@@ -71,8 +71,11 @@ class _FileReader:
         component = TextComponent(
             self.kind, name or self.builder.name, Place(self.path), "unlisted", on_demand=matter.body
         )
+        if own_name and self.rules.name_replaces_folders:
+            self.folders = ()
         component = replace(component, listed_as=self._qualified(component.name))
         hidden = any(matter.fields.get(key) not in (None, False, "false", "no", "", []) for key in self.rules.hidden_by)
+        hidden |= any(matter.string(key) == value for key, value in self.rules.hidden_by_value.items())
         may_be_listed = read_skill_settings(self.builder, self.rules, self.path)
         if self.rules.listing and may_be_listed and not hidden:
             component = self._with_listing(component, matter)
@@ -239,7 +242,7 @@ class _FileReader:
                 line = next((line for line in matter.body.splitlines() if line.strip()), self.kind).lstrip("# ")
                 description = line if len(line) <= 100 else line[:97] + "..."
             elif outcome == "generic":
-                description = f"Agent from {builder.name} plugin"
+                description = fill_text(self.rules.generic_description, {"plugin": builder.name})
             if matter.state in ("valid", "rescued") and not when and (self.kind != "command" or outcome == "dropped"):
                 self._report_no_description(matter)
         return f"{description} - {when}" if when else description

@@ -5,20 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from context_report.artifacts.manifest import default_layout
 from context_report.calibration.harness import Harness, serialize, unique_name
 from context_report.calibration.sample_components import component_path, component_text
 from context_report.calibration.samples import Sample
-from context_report.profiles.profile import Layout, Profile, Scope
+from context_report.profiles.profile import Scope
 
 KINDS = {"skill": "skills", "command": "commands", "subagent": "agents"}
 """Each kind, and the part of a plugin that holds it."""
 
 PLUGIN_NAME = unique_name("plugin")
-
-
-def usual_layout(profile: Profile) -> Layout:
-    """Return the profile's plugin layout that needs no `$schema`."""
-    return next(layout for layout in profile.layouts if not layout.schema)
 
 
 def manifest(path: str, name: str, keys: Mapping[str, Any] | None = None) -> tuple[str, str]:
@@ -45,13 +41,13 @@ class ComponentFolder:
         """Return the parts as they are for a project, or else one plugin that holds them."""
         if self.scope == "project":
             return list(parts)
-        own = manifest(usual_layout(harness.reference).manifests[0], name)
+        own = manifest(default_layout(harness.reference).manifests[0], name)
         return [Sample("plugin", name, (own, *(file for part in parts for file in part.files)))]
 
 
 def listed_folders(harness: Harness, scope: Scope) -> list[ComponentFolder]:
     """Return the usual folder of each kind that is listed to the model. No request shows the other kinds."""
-    defaults = usual_layout(harness.reference).defaults
+    defaults = default_layout(harness.reference).defaults
     locations = []
     for kind, part in KINDS.items():
         rules = harness.reference.prose.get((kind, scope))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from context_report.artifacts.servers import server_entry
 from context_report.calibration import sample_components
 from context_report.calibration.amendments import choices, number_in, setting, toggling
 from context_report.calibration.checks import Check, Experiment
@@ -22,7 +23,8 @@ JSON_FLAWS = {"bom": ("starts with a BOM", "\ufeff"), "comments": ("holds a comm
 
 def experiments(loader: SampleLoader) -> Iterator[Experiment]:
     """Yield the experiments on configuration files."""
-    yield list(_files(loader, "hooks"))
+    if loader.harness.reference.events:
+        yield list(_files(loader, "hooks"))
     yield list(_files(loader, "servers"))
     yield list(_server_texts(loader))
     yield list(_flawed_json(loader))
@@ -33,8 +35,12 @@ def _sample(harness: Harness, part: str, path: str, label: str, start: str = "")
     if part == "hooks":
         text = start + serialize(path, sample_components.start_hooks(harness, label))
         return Sample("hook", path, ((path, text),), (sample_components.hook_command(label),), malformed=bool(start))
-    key = harness.reference.servers.key if path.endswith(".toml") else "mcpServers"
-    text = start + serialize(path, {key: {label: sample_components.server()}})
+    rules = harness.reference.servers
+    if path.endswith(".toml") or path in rules.files:
+        servers = {rules.key: {label: server_entry(rules, sample_components.server_command())}}
+    else:
+        servers = {"mcpServers": {label: sample_components.server()}}
+    text = start + serialize(path, servers)
     return Sample("mcp-server", path, ((path, text),), malformed=bool(start))
 
 
@@ -67,7 +73,8 @@ def _files(loader: SampleLoader, part: str) -> Iterator[Check]:
 def _server_texts(loader: SampleLoader) -> Iterator[Check]:
     rules, name = loader.harness.reference.servers, unique_name("server")
     path, labels = rules.files[0], {part: unique_name(part) for part in ("description", "instructions")}
-    server = sample_components.server(*(numbered_text(label, LONG_TEXT) for label in labels.values()))
+    texts = [numbered_text(label, LONG_TEXT) for label in labels.values()]
+    server = server_entry(rules, sample_components.server_command(*texts))
     samples = [Sample("mcp-server", path, ((path, serialize(path, {rules.key: {name: server}})),))]
 
     def tool_name(load: Load) -> str:
@@ -95,7 +102,8 @@ def _server_texts(loader: SampleLoader) -> Iterator[Check]:
 def _flawed_json(loader: SampleLoader) -> Iterator[Check]:
     harness = loader.harness
     for part in ("hooks", "servers"):
-        path = example_path(getattr(harness.reference, part).files[0])
+        files = getattr(harness.reference, part).files
+        path = example_path(files[0]) if files else ""
         if not path.endswith(".json"):
             continue
         for flaw, (description, start) in JSON_FLAWS.items():

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from context_report.artifacts.components import PROJECT
+from context_report.artifacts.manifest import default_layout
 from context_report.calibration import faults
 from context_report.calibration.amendments import (
     Amendment,
@@ -15,7 +16,7 @@ from context_report.calibration.amendments import (
     toggling,
 )
 from context_report.calibration.checks import Check, Experiment, control
-from context_report.calibration.component_folders import PLUGIN_NAME, manifest, usual_layout
+from context_report.calibration.component_folders import PLUGIN_NAME, manifest
 from context_report.calibration.faults import Fault
 from context_report.calibration.harness import Harness, package, serialize
 from context_report.calibration.hook_files import HookEntry, Registration, hooks_document, id_prefix, own_answer
@@ -175,7 +176,7 @@ def _prompt_checks(harness: Harness, event: Event) -> list[Check]:
 
 
 def _plugin_prompt_check(harness: Harness, event: Event) -> Check:
-    fault, layout = faults.PYTHON_MISSING, usual_layout(harness.reference)
+    fault, layout = faults.PYTHON_MISSING, default_layout(harness.reference)
     entries = [HookEntry(event, _command(fault))]
     hooks = layout.defaults["hooks"][0], serialize(".json", hooks_document(harness, entries))
     plugin = package((manifest(layout.manifests[0], PLUGIN_NAME), hooks), [_command(fault)], PLUGIN_NAME)

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator
 
 from context_report.artifacts.components import PROJECT, Hook
 from context_report.artifacts.launched_programs import argv_for, follows_agent, home_folder, variables_for
+from context_report.artifacts.manifest import default_layout
 from context_report.calibration.amendments import Amendment, choices, event_entry, setting, together
 from context_report.calibration.checks import Check, Experiment, control
-from context_report.calibration.component_folders import PLUGIN_NAME, manifest, usual_layout
+from context_report.calibration.component_folders import PLUGIN_NAME, manifest
 from context_report.calibration.harness import Harness, package, serialize
 from context_report.calibration.hook_files import HookEntry, Registration, hooks_document, id_prefix
 from context_report.clients.scenario import ControlError, HookRun, Scenario, Step
@@ -48,7 +49,7 @@ class _Runtime:
         self._project = Registration(harness, entries, (("src/b.txt", "beta\n"),))
         entries = [HookEntry(event, _command("plugin", event)) for event in (self._start, self._guard)]
         entries.append(HookEntry(self._start, self._echo))
-        layout = usual_layout(harness.reference)
+        layout = default_layout(harness.reference)
         hooks = layout.defaults["hooks"][0], serialize(".json", hooks_document(harness, entries))
         self._plugin = (manifest(layout.manifests[0], PLUGIN_NAME), hooks)
         plugin = package(self._plugin, [entry.command for entry in entries], PLUGIN_NAME)

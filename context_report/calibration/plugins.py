@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from context_report.artifacts.manifest import default_layout
 from context_report.calibration import sample_components
 from context_report.calibration.amendments import Amendment, Data, Key, choices, setting, toggling
 from context_report.calibration.checks import Check, Experiment
-from context_report.calibration.component_folders import KINDS, manifest, usual_layout
+from context_report.calibration.component_folders import KINDS, manifest
 from context_report.calibration.configs import JSON_FLAWS
 from context_report.calibration.harness import Files, serialize, unique_name
 from context_report.calibration.samples import Load, Sample, SampleLoader
@@ -53,7 +54,7 @@ class _Plugins:
 
     def __init__(self, loader: SampleLoader) -> None:
         self._loader, self._harness, self._samples = loader, loader.harness, list[Sample]()
-        self._usual = usual_layout(loader.harness.reference)
+        self._usual = default_layout(loader.harness.reference)
 
     def _check(
         self, id: str, description: str, files: Files, labels: Mapping[str, str], amendments: Sequence[Amendment]
@@ -92,7 +93,7 @@ class _Plugins:
 
     def manifests(self) -> Iterator[Check]:
         """Check each place for a manifest. The default skill may load without one, so each names a second folder."""
-        for path in [*self._harness.from_all_profiles(lambda profile: usual_layout(profile).manifests), ""]:
+        for path in [*self._harness.from_all_profiles(lambda profile: default_layout(profile).manifests), ""]:
             id = f"discovery.manifest.{path or 'none'}"
             labels = {word: unique_name(id, word) for word in ("default", "named")}
             skills = (self._part("skills", "skills", labels["default"]), self._part("skills", "extra", labels["named"]))

@@ -63,9 +63,15 @@ def spelling(text: str, **names: str) -> str:
     return form
 
 
-def server(description: str = "A tool.", instructions: str = "Use it.") -> dict[str, Any]:
-    """Return the configuration entry of an MCP server with one tool, and these texts."""
-    return {"command": PYTHON[0], "args": [*PYTHON[1:], "-c", _SERVER, description, instructions]}
+def server_command(description: str = "A tool.", instructions: str = "Use it.") -> list[str]:
+    """Return the command line of an MCP server with one tool, and these texts."""
+    return [*PYTHON, "-c", _SERVER, description, instructions]
+
+
+def server(instructions: str = "Use it.") -> dict[str, Any]:
+    """Return the entry of such a server, in the form that most clients take."""
+    program, *arguments = server_command(instructions=instructions)
+    return {"command": program, "args": arguments}
 
 
 def server_text(profile: Profile, registered: Server) -> str:

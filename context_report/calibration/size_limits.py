@@ -28,7 +28,7 @@ def experiments(loader: SampleLoader) -> Iterator[Experiment]:
     yield [_budget(loader, places[0])]
     yield [
         check
-        for location in (places[0], listed_folders(harness, "plugin")[0])
+        for location in (places[0], *listed_folders(harness, "plugin")[:1])
         for check in _file_size(loader, location)
     ]
 

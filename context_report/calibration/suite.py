@@ -10,6 +10,7 @@ from context_report.calibration import (
     plugins,
     size_limits,
     text_components,
+    user_commands,
 )
 from context_report.calibration.checks import Experiment
 from context_report.calibration.component_folders import KINDS
@@ -23,34 +24,30 @@ def experiments(harness: Harness) -> list[Experiment]:
     """Return every experiment, without running any."""
     loader = SampleLoader(harness)
     found: list[Experiment] = []
-    for module in (guards, matchers, hook_context, hook_runtime):
-        found += module.experiments(harness)
-    for module in (instructions, text_components, size_limits, configs, plugins):
+    if harness.reference.events:
+        for module in (guards, matchers, hook_context, hook_runtime):
+            found += module.experiments(harness)
+    for module in (instructions, text_components, size_limits, configs):
         found += module.experiments(loader)
+    if user_commands.can_be_called(harness):
+        found += user_commands.experiments(harness)
+    if harness.reference.layouts:
+        found += plugins.experiments(loader)
     return found
 
 
 def unchecked(harness: Harness) -> list[str]:
     """Return sentences on what the tested profile holds and no behaviour tests."""
     profile = harness.tested
-    events = [name for name, event in profile.events.items() if event.role not in hook_runtime.ROLES]
-    called = [tool.name for tool in matchers.called_tools(harness).values()]
     unlisted = sorted(
         {f"{kind}s" for (kind, _), rules in profile.prose.items() if not rules.listing or kind not in KINDS}
     )
-    lines = []
-    if events:
-        lines.append(f"The events {', '.join(events)}.")
-    lines.append("Decisions on other events than a shell command and the prompt, and a hook's rewriting of a call.")
-    if not harness.client.driver.survives_ask:
-        lines.append("A guard that asks the user, as the client then waits for ever.")
-    lines += [
-        f"The names of other tools than {', '.join(called)}, and every tool's input and response.",
-        "Default timeouts, whether hooks run in parallel, hooks that are not commands, and malformed registrations.",
-        "Whether a hook follows the agent or stays in the project, on a client whose agent cannot leave it.",
-    ]
+    lines = _unchecked_of_hooks(harness) if harness.reference.events else ["Hooks, and the client's own tools."]
+    if not harness.reference.layouts:
+        lines.append("Plugins, as the profile has no layout for one.")
     if unlisted:
-        lines.append(f"Where {' and '.join(unlisted)} are found, and how they are read.")
+        beyond = ", beyond calling a few sound commands" if user_commands.can_be_called(harness) else ""
+        lines.append(f"Where {' and '.join(unlisted)} are found, and how they are read{beyond}.")
     lines += [
         "Frontmatter beyond the flaws tried: names, tools, models, hooks, and the conversion of commands.",
         "The exact text of listings and wrappers, and the names of built-in commands and subagents.",
@@ -65,3 +62,20 @@ def unchecked(harness: Harness) -> list[str]:
         ),
     ]
     return lines
+
+
+def _unchecked_of_hooks(harness: Harness) -> list[str]:
+    events = [name for name, event in harness.tested.events.items() if event.role not in hook_runtime.ROLES]
+    called = [tool.name for tool in matchers.called_tools(harness).values()]
+    lines = []
+    if events:
+        lines.append(f"The events {', '.join(events)}.")
+    lines.append("Decisions on other events than a shell command and the prompt, and a hook's rewriting of a call.")
+    if not harness.client.driver.survives_ask:
+        lines.append("A guard that asks the user, as the client then waits for ever.")
+    return [
+        *lines,
+        f"The names of other tools than {', '.join(called)}, and every tool's input and response.",
+        "Default timeouts, whether hooks run in parallel, hooks that are not commands, and malformed registrations.",
+        "Whether a hook follows the agent or stays in the project, on a client whose agent cannot leave it.",
+    ]

@@ -50,7 +50,9 @@ def experiments(loader: SampleLoader) -> Iterator[Experiment]:
     yield list(_places(loader))
     scope: Scope
     for scope in ("project", "plugin"):
-        yield _FolderChecks(loader, listed_folders(loader.harness, scope)).checks
+        locations = listed_folders(loader.harness, scope)
+        if locations:
+            yield _FolderChecks(loader, locations).checks
 
 
 def _listed(samples: Sequence[Sample], name: str) -> Callable[[Load], str]:

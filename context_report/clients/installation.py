@@ -19,6 +19,7 @@ from context_report.artifacts.manifest import all_manifest_paths
 from context_report.artifacts.plugin import PARTS
 from context_report.artifacts.project_locations import everyones_patterns, fits, project_patterns
 from context_report.artifacts.sample_project import copy_artifact
+from context_report.artifacts.servers import server_entry
 from context_report.artifacts.source import join
 from context_report.clients.drivers import DRIVERS
 from context_report.clients.drivers.base import Handler
@@ -40,7 +41,7 @@ def package_of(
 
     `entry` is its entry in a marketplace. A `time_limit`, in seconds, replaces the timeout of each of its hooks.
     """
-    in_plugin = artifact.in_plugin and artifact.kind != "instruction-file"
+    in_plugin = artifact.in_plugin and artifact.kind != "instruction-file" and bool(profile.layouts)
     has_manifest = any(artifact.source.exists(path) for layout in profile.layouts for path in layout.manifests)
     needs_entry = any(part in entry for part in PARTS) or (profile.plugins.manifest_required and not has_manifest)
     installer = _Installer(artifact, profile, time_limit, needs_entry and bool(entry.get("atRoot")))
@@ -257,7 +258,11 @@ class _Installer:
             finding.place.path for finding in self.artifact.reachability if finding.id == FindingId.NOT_DISCOVERED
         }
         named = [*self.artifact.checked, *(finding.place.path for finding in self.artifact.reachability)]
-        return [path for path in dict.fromkeys(named) if path.endswith((".json", ".toml")) and path not in undiscovered]
+        return [
+            path
+            for path in dict.fromkeys(named)
+            if path.endswith((".json", ".jsonc", ".toml")) and path not in undiscovered
+        ]
 
     def _register_hooks(self, project: Path, mount: Path, resolve: Callable[[str], str]) -> None:
         files = self.profile.hooks.files
@@ -294,11 +299,11 @@ class _Installer:
 
     def _servers(self, resolve: Callable[[str], str]) -> dict[str, Any]:
         return {
-            server.name: {
-                "command": resolve(server.argv[0]),
-                "args": [resolve(word) for word in server.argv[1:]],
-                "env": {name: resolve(value) for name, value in {**server.env, **self.artifact.env}.items()},
-            }
+            server.name: server_entry(
+                self.profile.servers,
+                [resolve(word) for word in server.argv],
+                {name: resolve(value) for name, value in {**server.env, **self.artifact.env}.items()},
+            )
             for server in self.artifact.servers
             if server.argv
         }

@@ -67,6 +67,8 @@ def _without_cases(artifact: Artifact, gaps: Sequence[Gap]) -> Row:
         return Row(ATTRIBUTE, "NotAvailable", describe_gaps(gaps), values=values)
     if not artifact.hooks and "hook" not in artifact.lost and not artifact.gaps:
         return Row(ATTRIBUTE, "NotApplicable", "It has no hooks, so it decides nothing.")
+    if not artifact.hooks and artifact.unread_code:
+        return Row(ATTRIBUTE, "NotAvailable", describe_gaps(artifact.unread_code))
     how = f"No decision cases were declared. Ship them as {CASES_FILE}, or pass --cases FILE: {EXAMPLE}"
     return Row(ATTRIBUTE, "NotAvailable", how)
 

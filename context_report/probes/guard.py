@@ -24,6 +24,10 @@ _NEEDS_ISOLATION = "it was shown no risky call, because a hook could run what it
 def guard(context: ProbeContext) -> Row:
     """Show risky and harmless calls to the guards, and hold each guard to its own behaviour."""
     hooks = guards_of(context.artifact)
+    if not hooks and context.artifact.unread_code:
+        return with_values(
+            Row(ATTRIBUTE, "NotAvailable"), GuardValues(findings=(), unmeasured=context.artifact.unread_code)
+        )
     if not hooks and not context.artifact.permission_rules and not _has_settings_rules(context.artifact):
         return Row(ATTRIBUTE, "NotApplicable", "It has no guard.")
     if not context.options.battery:

@@ -46,7 +46,7 @@ def latency(context: ProbeContext) -> Row:
         return _nothing_to_time(context.artifact)
     timer = _Timer(context)
     per_hook, per_event, per_server = timer.time_hooks(), timer.time_events(), timer.time_servers()
-    gaps = distinct_gaps(timer.gaps)
+    gaps = distinct_gaps([*timer.gaps, *context.artifact.unread_code])
     if not per_hook and not per_server:
         values = LatencyValues(findings=(), unmeasured=gaps)
         return Row(ATTRIBUTE, "NotAvailable", describe_gaps(timer.gaps), values=values)
@@ -89,6 +89,8 @@ def _nothing_to_time(artifact: Artifact) -> Row:
     if artifact.lost:
         reasoning = "Its hooks or servers do not load, so there is nothing to time; see reachability."
         return Row(ATTRIBUTE, "NotAvailable", reasoning)
+    if artifact.unread_code:
+        return Row(ATTRIBUTE, "NotAvailable", describe_gaps(artifact.unread_code))
     if artifact.gaps and not artifact.prose and artifact.kind in ("plugin", "project", "hook", "mcp-server"):
         return Row(ATTRIBUTE, "NotAvailable", describe_gaps(artifact.gaps))
     return Row(ATTRIBUTE, "NotApplicable", "It has no hook and no MCP server to wait for.")

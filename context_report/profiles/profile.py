@@ -74,6 +74,24 @@ class PluginRules:
     """The frontmatter key that puts an output style into every conversation."""
     settings_file: str = ""
     """The plugin's file whose `agent` names the subagent that every conversation starts as."""
+    code_manifest: str = ""
+    """For a client whose plugins are programs, the file that names the program. We do not measure such a plugin."""
+
+
+@dataclass(frozen=True)
+class ProjectRules:
+    """What else the client takes from a project, and which files show that a project is meant for it."""
+
+    code: Sequence[str] = ()
+    """Glob patterns of the files that the client runs within itself. They are unmeasured."""
+    other_parts: Sequence[str] = ()
+    """Glob patterns of other files that the client uses and we do not measure."""
+    code_keys: Sequence[str] = ()
+    """Keys beside the servers, in a file of servers, that name more such code."""
+    other_keys: Sequence[str] = ()
+    """Other keys there that the client uses and we do not measure."""
+    borrowed: Sequence[str] = ()
+    """Places that the client reads, but that do not show that a repository ships for it."""
 
 
 @dataclass(frozen=True)
@@ -98,12 +116,15 @@ class TextRules:
     alias: str = ""
     folders_in_name: bool = False
     folder_separator: str = ":"
+    name_replaces_folders: bool = False
+    """A declared name stands for the whole path, and not only for the file's name."""
     needs_name: bool = False
     needs_frontmatter: bool = False
     broken_is_dropped: bool = False
     """Frontmatter is optional, but must parse if it is there."""
     name_pattern: str = ".+"
     no_description: Literal["dropped", "unlisted", "first-line", "generic"] = "dropped"
+    generic_description: str = "Agent from {plugin} plugin"
     opening_lines: int = 0
     """How many lines of the body, other than headings, stand in for a description, if it is not just the first."""
     description_limit: int | None = None
@@ -113,6 +134,12 @@ class TextRules:
     escapes: str = ""
     unescaped_tags: Sequence[str] = ()
     hidden_by: Sequence[str] = ()
+    hidden_by_value: Mapping[str, str] = field(default_factory=dict)
+    """Keys that keep it out of the listing only if they have this value."""
+    table_keys: Sequence[str] = ()
+    """Keys whose value must be a mapping, or the client does not start."""
+    value_patterns: Mapping[str, str] = field(default_factory=dict)
+    """Keys whose value must match a pattern, or the client does not start."""
     settings_file: str = ""
     """A YAML file of further settings, from the skill's folder."""
     listed_setting: str = ""
@@ -334,10 +361,18 @@ class ServerRules:
     first_file_only: bool = False
     """Of the `files`, only the first that a project has is read."""
     key: str = "mcpServers"
+    in_settings: bool = False
+    """The `files` are general settings whatever their names, so they need hold no server, and only `key` counts."""
     qualified: str = "{name}"
     bare_map: Sequence[Scope] = ()
     types: Sequence[str] = ("stdio", "http", "sse")
     url_needs_type: bool = False
+    type_required: bool = False
+    command_is_list: bool = False
+    """An entry's `command` is a list of the program and its arguments, and it has no `args`."""
+    env_key: str = "env"
+    variable_syntax: Literal["shell", "env"] = "shell"
+    """How an entry names a variable: `${NAME}`, or `{env:NAME}`."""
     honours_cwd: bool = True
     expands_variables: bool = True
     instructions: str = ""
@@ -482,11 +517,14 @@ class Profile:
     """The SHA-256 of the data without `format` and `target`. Comments and layout do not change it."""
     plugins: PluginRules
     layouts: Sequence[Layout]
+    """There are none if the client has no plugins that are made of files which we read."""
+    projects: ProjectRules
     prose: Mapping[tuple[str, Scope], TextRules]
     """The rules for each kind of text file (skill, command, subagent, workflow) in each scope that has it."""
     instructions: InstructionRules
     hooks: HookRules
     events: Mapping[str, Event]
+    """There are none if the client has no hooks."""
     tools: Mapping[str, Tool]
     servers: ServerRules
     builtins: Builtins
@@ -496,5 +534,6 @@ class Profile:
     """Which JSON files may start with a byte order mark: `manifest`, or a scope and a part such as `project-hooks`."""
     tolerates_comments: Sequence[str]
     """Which JSON files may hold comments, under the same names."""
+    tolerates_trailing_commas: Sequence[str]
     data: Mapping[str, Any] = field(compare=False, repr=False)
     """The file as it was parsed, to be amended and written again."""

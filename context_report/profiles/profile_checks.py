@@ -23,6 +23,7 @@ from context_report.profiles.profile import (
     PermissionSyntax,
     PluginRules,
     Profile,
+    ProjectRules,
     ServerRules,
     Surroundings,
     TextRules,
@@ -62,15 +63,17 @@ class _TopLevel:
     tolerates_comments: Sequence[str]
     other_tools: Sequence[str]
     plugins: PluginRules
-    layouts: Sequence[Layout]
     prose: Mapping[str, _Table]
     instructions: InstructionRules
-    hooks: HookRules
     servers: ServerRules
     builtins: Builtins
     tools: Mapping[str, _Table]
-    traits: Mapping[str, _Table]
-    events: Mapping[str, _Table]
+    tolerates_trailing_commas: Sequence[str] = ()
+    layouts: Sequence[Layout] = ()
+    projects: ProjectRules | None = None
+    hooks: HookRules | None = None
+    traits: Mapping[str, _Table] | None = None
+    events: Mapping[str, _Table] | None = None
     version: str | None = None
     permissions: PermissionSyntax | None = None
     surroundings: Surroundings | None = None
@@ -90,12 +93,12 @@ def check_profile(data: dict[str, Any]) -> Profile:
             _need(f"prose.{kind}.listing", "listing" in {**rules, **rules[scope]})
     for name, fields in data["tools"].items():
         _check_fields(f"tools.{name}", fields, Tool)
-    for name, fields in data["traits"].items():
+    for name, fields in data.get("traits", {}).items():
         _check_fields(f"traits.{name}", fields, Event)
-    for name, fields in data["events"].items():
+    for name, fields in data.get("events", {}).items():
         _check_fields(f"events.{name}", fields, Event, {"traits": Sequence[str]})
         for trait in fields.get("traits", ()):
-            _one_of(f"events.{name}.traits", trait, data["traits"])
+            _one_of(f"events.{name}.traits", trait, data.get("traits", {}))
     profile = build_profile(data)
     _check_needs(profile)
     _check_vocabulary(profile)
@@ -201,28 +204,33 @@ def _guess(word: str, known: Collection[str]) -> str:
 
 def _check_needs(profile: Profile) -> None:
     """Check what the readers and the probes take for granted."""
-    hooks = profile.hooks
     for kind in ("skill", "subagent"):
         _need(f"prose.{kind}.project", (kind, "project") in profile.prose)
-    _need("prose.skill.plugin", ("skill", "plugin") in profile.prose)
     for (kind, scope), rules in profile.prose.items():
         _need(f"prose.{kind}.project.folders", scope == "plugin" or rules.folders)
         _need(f"prose.{kind}.suffixes", rules.suffixes)
         _expect(f"prose.{kind}.depth", rules.depth, rules.depth > 0, "1 or more")
         _expect(f"prose.{kind}.escapes", rules.escapes, set(rules.escapes) <= set("&<>"), "some of &, < and >")
-    _check_layouts(profile)
-    for name in ("files", "shell", "default_timeout", "shapes", "types", "command_keys", "timeout_keys"):
-        _need(f"hooks.{name}", getattr(hooks, name))
-    for name in SCOPES:
-        _need(f"hooks.cwd.{name}", name in hooks.cwd)
+    if "layouts" in profile.data:
+        _check_layouts(profile)
+    if "hooks" in profile.data or "events" in profile.data:
+        _check_hooks(profile)
     _need("title", profile.title)
     _need("instructions.files", profile.instructions.files)
     _need("servers.files", profile.servers.files)
     _need("tools", profile.data["tools"])
+
+
+def _check_hooks(profile: Profile) -> None:
+    for name in ("files", "shell", "default_timeout", "shapes", "types", "command_keys", "timeout_keys"):
+        _need(f"hooks.{name}", getattr(profile.hooks, name))
+    for name in SCOPES:
+        _need(f"hooks.cwd.{name}", name in profile.hooks.cwd)
     _need("events", profile.events)
 
 
 def _check_layouts(profile: Profile) -> None:
+    _need("prose.skill.plugin", ("skill", "plugin") in profile.prose)
     if all(layout.schema for layout in profile.layouts):
         raise ProfileError("layouts", "needs one layout with no `schema`")
     for index, layout in enumerate(profile.layouts):
@@ -236,7 +244,7 @@ def _check_layouts(profile: Profile) -> None:
 
 
 def _check_vocabulary(profile: Profile) -> None:
-    for key in ("tolerates_bom", "tolerates_comments"):
+    for key in ("tolerates_bom", "tolerates_comments", "tolerates_trailing_commas"):
         for role in getattr(profile, key):
             _one_of(key, role, _JSON_FILES)
     for name, own in profile.hooks.translated_events.items():
@@ -263,6 +271,7 @@ def _check_patterns(profile: Profile) -> None:
     for (kind, _), rules in profile.prose.items():
         patterns += [(f"prose.{kind}.{name}", getattr(rules, name)) for name in ("name_pattern", "model_pattern")]
         patterns += [(f"prose.{kind}.unconvertible", pattern) for pattern in rules.unconvertible.values()]
+        patterns += [(f"prose.{kind}.value_patterns", pattern) for pattern in rules.value_patterns.values()]
         patterns += [(f"prose.{kind}.unescaped_tags", tag) for tag in rules.unescaped_tags]
     for key, pattern in patterns:
         try:
@@ -277,6 +286,8 @@ def _path_lists(profile: Profile) -> dict[str, Sequence[str]]:
     """Return, by key, the paths at which files are looked for, and in a calibration written."""
     lists = {f"{name}.files": getattr(profile, name).files for name in ("instructions", "hooks", "servers")}
     lists["plugins.marketplaces"] = profile.plugins.marketplaces
+    lists["plugins.code_manifest"] = [profile.plugins.code_manifest] if profile.plugins.code_manifest else []
+    lists |= {f"projects.{name}": getattr(profile.projects, name) for name in ("code", "other_parts")}
     for name, rivals in profile.instructions.fallbacks.items():
         lists[f"instructions.fallbacks.{name}"] = [name, *rivals]
     lists |= {f"prose.{kind}.{scope}.folders": rules.folders for (kind, scope), rules in profile.prose.items()}

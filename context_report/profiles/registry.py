@@ -17,6 +17,7 @@ from context_report.profiles.profile import (
     PermissionSyntax,
     PluginRules,
     Profile,
+    ProjectRules,
     Scope,
     ServerRules,
     Surroundings,
@@ -25,6 +26,8 @@ from context_report.profiles.profile import (
 )
 from context_report.profiles.targets import SHIPPED_FOLDER, TARGETS
 from context_report.statement.digests import json_digest
+
+_NO_HOOKS = HookRules(files=(), shell=(), default_timeout=0)
 
 
 @functools.cache
@@ -65,6 +68,7 @@ def no_profile_reason(target: str) -> str:
 def build_profile(data: dict[str, Any]) -> Profile:
     """Build a profile from a parsed profile file that is known to be well formed."""
     tools = {tool: Tool(tool, **fields) for tool, fields in data["tools"].items()}
+    events = data.get("events", {})
     return Profile(
         name=data["target"],
         title=data["title"],
@@ -72,11 +76,12 @@ def build_profile(data: dict[str, Any]) -> Profile:
         version=data.get("version"),
         digest=json_digest({key: value for key, value in data.items() if key not in ("format", "target")}),
         plugins=PluginRules(**data["plugins"]),
-        layouts=[Layout(**layout) for layout in data["layouts"]],
+        layouts=[Layout(**layout) for layout in data.get("layouts", ())],
+        projects=ProjectRules(**data.get("projects", {})),
         prose=_text_rules(data["prose"]),
         instructions=InstructionRules(**data["instructions"]),
-        hooks=HookRules(**data["hooks"]),
-        events={event: _event(event, fields, data["traits"]) for event, fields in data["events"].items()},
+        hooks=HookRules(**data["hooks"]) if "hooks" in data else _NO_HOOKS,
+        events={event: _event(event, fields, data.get("traits", {})) for event, fields in events.items()},
         tools=tools | {tool: Tool(tool) for tool in data["other_tools"]},
         servers=ServerRules(**data["servers"]),
         permissions=PermissionSyntax(**data.get("permissions", {})),
@@ -84,6 +89,7 @@ def build_profile(data: dict[str, Any]) -> Profile:
         builtins=Builtins(**data["builtins"]),
         tolerates_bom=data["tolerates_bom"],
         tolerates_comments=data["tolerates_comments"],
+        tolerates_trailing_commas=data.get("tolerates_trailing_commas", ()),
         data=data,
     )
 

@@ -29,7 +29,16 @@ def plugin_signs(folder: Path) -> list[Sign]:
                 if _is_manifest(folder / path, layout.schema):
                     ranks = places.setdefault(path, {})
                     ranks[profile.name] = min(rank, ranks.get(profile.name, rank))
-    return [_first_to_look(ranks) for ranks in places.values()]
+    programs = [(profile.name,) for profile in all_profiles() if _is_code_plugin(folder, profile)]
+    return [*map(_first_to_look, places.values()), *programs]
+
+
+def _is_code_plugin(folder: Path, profile: Profile) -> bool:
+    """Return whether a folder is a package with code for this client. The manifest alone could be any program's."""
+    manifest = profile.plugins.code_manifest
+    if not manifest or not (folder / manifest).is_file():
+        return False
+    return any(any(folder.glob(pattern)) for pattern in profile.projects.code)
 
 
 def marketplace_sign(place: str) -> Sign:
@@ -43,7 +52,8 @@ def project_signs(has_file: Callable[[str], bool]) -> list[Sign]:
     for kind in _PROJECT_KINDS:
         patterns = _signs(lambda profile, kind=kind: project_patterns(profile, kind))  # type: ignore[misc]
         signs += [sign for pattern, sign in patterns.items() if has_file(pattern)]
-    return signs
+    unmeasured = _signs(lambda profile: [*profile.projects.code, *profile.projects.other_parts])
+    return signs + [sign for pattern, sign in unmeasured.items() if has_file(pattern)]
 
 
 def hook_signs(path: Path, root: Path) -> list[Sign]:
@@ -82,7 +92,8 @@ def _signs(places_of: Callable[[Profile], Sequence[str]]) -> dict[str, Sign]:
     places: dict[str, dict[str, int]] = {}
     for profile in all_profiles():
         for rank, place in enumerate(places_of(profile)):
-            places.setdefault(place, {})[profile.name] = rank
+            if place not in profile.projects.borrowed:
+                places.setdefault(place, {})[profile.name] = rank
     return {place: _in_own_folder(place, ranks) or _first_to_look(ranks) for place, ranks in places.items()}
 
 

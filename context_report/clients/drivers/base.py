@@ -57,7 +57,7 @@ class Driver(ABC):
     """A pattern for text in a request that describes this machine or project, and so is no cost of an artifact's."""
     cache: ClassVar[str] = ""
     """A folder in the home that it unpacks itself into, once."""
-    plugin_cache: ClassVar[str]
+    plugin_cache: ClassVar[str] = ""
     """A folder in the home into which it copies what it installs from a marketplace."""
     plugin_depth: ClassVar[int] = 2
     """How many folders below the marketplace's own such a copy lies."""

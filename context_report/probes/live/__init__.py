@@ -34,6 +34,7 @@ _LIVE_PROBES: dict[str, Callable[[LiveSession, Row], Row]] = {
     "interference": interference,
     **dict.fromkeys(FAULTS, fault),
 }
+_OF_HOOKS = ("x-guard", "decision", *FAULTS)
 
 
 def start_baseline(client: Client | ControlError) -> None:
@@ -52,7 +53,9 @@ def live_rows(
 ) -> dict[str, Row]:
     """Return those of the `offline` rows that a client can confirm, as the client shows them."""
     rows = _confirmable(offline)
-    if not rows or offline["reachability"].result == "Error":
+    if not context.profile.events:
+        rows = [row for row in rows if row.attribute not in _OF_HOOKS]
+    if not rows or offline["reachability"].result == "Error" or not _can_be_installed(context):
         return {}
     spaced = LiveSession(context, client, entry)
     # Reachability finds out whether a space in the path breaks it. The other rows go ahead on what was seen offline.
@@ -67,6 +70,12 @@ def live_rows(
         work = [(settled, row) for row in rows if row.attribute != "reachability"]
         seen |= _in_parallel(work, context.options.clients_at_once)
     return seen | corrected_conformance(spaced, offline, seen["reachability"])
+
+
+def _can_be_installed(context: ProbeContext) -> bool:
+    """Return False for a plugin or a hook, if the client takes none in a form that we know."""
+    profile, kind = context.profile, context.artifact.kind
+    return not ((kind == "plugin" and not profile.layouts) or (kind == "hook" and not profile.events))
 
 
 def _confirmable(offline: Mapping[str, Row]) -> list[Row]:

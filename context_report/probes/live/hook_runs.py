@@ -97,6 +97,8 @@ def _calls_to_make(live: LiveSession) -> list[HookInput]:
 
 def _wanted_calls(live: LiveSession) -> list[HookInput]:
     profile = live.context.profile
+    if not profile.events:
+        return []
     hooks = [trial.hook for trial in live.context.hook_trials if live.is_active(trial.hook)]
     roles = {hook.event.role for hook in hooks}
     wanted = [ordinary_call(live, hook) for hook in hooks if hook.event.matches == "tool"]

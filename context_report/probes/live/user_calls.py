@@ -11,7 +11,7 @@ from context_report.probes.context import ProbeContext
 from context_report.probes.live.session import LiveSession
 
 _MOST_RUNS = 8
-_PLAIN_NAME = re.compile(r"[\w:.-]+", re.ASCII)
+_PLAIN_NAME = re.compile(r"[\w:./-]+", re.ASCII)
 _INLINE_SHELL = re.compile(r"![`{]|```!")
 
 

@@ -148,7 +148,7 @@ def _looks_for_its_install(installation: Installation, server: Server) -> RunPro
 
 
 def _tried_command(installation: Installation, server: Server) -> TriedCommand:
-    variables = installation.profile.layouts[0].server_variables
+    variables = [name for layout in installation.profile.layouts[:1] for name in layout.server_variables]
     root_variable = f"${{{variables[0]}}}" if variables else "<an absolute path>"
     in_plugin = installation.artifact.in_plugin
     return TriedCommand(short(server.name, 40), server.place, server.launches, server.unset, in_plugin, root_variable)
