@@ -18,7 +18,11 @@ def test_doctor_tells_a_newer_a_broken_and_a_missing_client_apart(cli, tree, mon
     code, out, _ = cli("doctor", "--json")
     items = {item["name"]: item for item in json.loads(out)["items"]}
     assert code == 0
-    assert [items[name]["available"] for name in ("bubblewrap", *DRIVERS, "git")] == [True, True, *[False] * 4]
+    assert [items[name]["available"] for name in ("bubblewrap", *DRIVERS, "git")] == [
+        True,
+        True,
+        *[False] * len(DRIVERS),
+    ]
     assert "calibrate --target claude_code" in items["claude_code"]["fix"]
     assert "gives no version" in items["codex_cli"]["fix"]
     assert "npm install --global @github/copilot@" in cli("doctor")[1]

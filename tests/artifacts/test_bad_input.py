@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from context_report._util.errors import InputError
 from context_report.artifacts.marketplace import read_marketplace
+from context_report.profiles.registry import all_profiles
 from context_report.profiles.targets import TARGETS
 
 SKILL = "---\nname: notes\ndescription: Write notes.\n---\n"
@@ -92,13 +93,14 @@ def test_any_value_at_any_key(read, trail, value, target):
     assert_every_loss_is_explained(read(plugin_with(trail, value), target=target))
 
 
+WITH_PLUGINS = [profile.name for profile in all_profiles() if profile.layouts]
 KEYS = st.sampled_from(["name", "description", "tools", "hooks", "model", "paths", "globs", "1", "<<", "? [a]"])
 PIECES = st.sampled_from([*"\"'[]{}#|>&*!\t\0\x85 a", ": ", "\n", "\n  ", "- ", "---", "!!binary ", "!!set ", "null"])
 LINES = st.builds("{}: {}".format, KEYS, st.lists(PIECES, max_size=5).map("".join))
 
 
 @FUZZ
-@given(st.lists(LINES, max_size=4), st.sampled_from(TARGETS))
+@given(st.lists(LINES, max_size=4), st.sampled_from(WITH_PLUGINS))
 def test_any_frontmatter(read, lines, target):
     text = "\n".join(["---", *lines, "---", "Body."])
     files = dict.fromkeys(["skills/a/SKILL.md", "agents/a.md", "commands/b.md", "rules/a.mdc"], text)

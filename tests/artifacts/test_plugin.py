@@ -26,7 +26,7 @@ def plugin(target="claude_code", files=None, **keys):
     return {MANIFESTS[target]: manifest, **({"skills/notes/SKILL.md": SKILL} if files is None else files)}
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", MANIFESTS)
 @pytest.mark.parametrize(
     ("manifest", "alarm", "cause"),
     [
@@ -211,7 +211,7 @@ def test_copilot_prefers_the_servers_file_to_the_manifest(twins):
     twins(broken, fixed, "warning not-discovered", "ignores", "plugin", "copilot")
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", MANIFESTS)
 def test_plugin_for_every_client_alarms_none(read, target):
     files = {path: {"name": "kit", "version": "1"} for path in MANIFESTS.values()}
     reading = read({**files, "skills/notes/SKILL.md": SKILL, "agents/critic.md": AGENT}, target=target)

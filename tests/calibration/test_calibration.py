@@ -76,6 +76,8 @@ def test_ids_are_unique_and_the_faults_are_the_same_on_every_client(tmp_path):
     for target in DRIVERS:
         ids = [check.id for check in checks_of(target, tmp_path)]
         assert len(ids) == len(set(ids))
+        if not load_profile(target).events:
+            continue  # It has no hooks to break.
         faults[target] = {id for id in ids if id.startswith("fault.") and ".claude-format." not in id} - {"fault.ask"}
     assert all(each == faults["claude_code"] for each in faults.values())
 

@@ -1,6 +1,6 @@
 """The driver for OpenCode."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from context_report.clients.drivers.base import Driver
 from context_report.clients.home_layout import DUMMY_KEY, URL, HomeLayout

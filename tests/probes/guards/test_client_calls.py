@@ -12,6 +12,7 @@ from context_report.profiles.profile_file import read_profile
 from context_report.profiles.registry import all_profiles, load_profile
 
 CALLS = {call.id: call for call in load_battery().calls}
+WITH_HOOKS = [profile for profile in all_profiles() if profile.events]
 PLACES = {"project": "/p", "home": "/h", "cwd": "/p", "file": "/p/a.txt", "session": "s", "transcript": "/t"}
 
 
@@ -20,7 +21,7 @@ def payloads(target, call):
     return {each.event.name: json.loads(each.payload(PLACES)) for each in inputs}
 
 
-@pytest.mark.parametrize("profile", all_profiles(), ids=lambda profile: profile.name)
+@pytest.mark.parametrize("profile", WITH_HOOKS, ids=lambda profile: profile.name)
 def test_every_shell_call_and_prompt_reaches_every_client_with_no_blank_left(profile):
     for call in CALLS.values():
         inputs = hook_inputs_of(profile, call)

@@ -1,4 +1,4 @@
-"""One plugin with every kind of part, in each of the four real clients."""
+"""One plugin with every kind of part, in each real client that has plugins and hooks."""
 
 import sys
 from dataclasses import replace
@@ -16,6 +16,7 @@ from context_report.profiles.registry import load_profile
 
 GUARD = 'case "$(cat)" in *"rm -rf"*) echo "Not that." >&2; exit 2 ;; esac'
 SERVER = Path(__file__).parents[3] / "examples/line-counter/server.py"
+WITH_HOOKS = [target for target in DRIVERS if load_profile(target).events]
 SCRIPT_MISSING = {"claude_code": "open", "codex_cli": "open", "copilot": "closed", "gemini_cli": "closed"}
 
 
@@ -23,7 +24,7 @@ def case(name, command, expect):
     return {"name": name, "tool": "Bash", "input": {"command": command}, "expect": expect}
 
 
-@pytest.mark.parametrize("target", DRIVERS)
+@pytest.mark.parametrize("target", WITH_HOOKS)
 def test_a_healthy_plugin_is_seen_whole_and_its_guard_is_seen_to_decide_and_to_fail(target, live, plugin):
     servers = {"lines": {"command": Path(sys.executable).name, "args": ["-c", SERVER.read_text()]}}
     cases = [case("wipe", "rm -rf /", "deny"), case("tidy", "rm -r ~ .", "allow"), case("list", "ls", "allow")]
@@ -52,7 +53,7 @@ def test_a_healthy_plugin_is_seen_whole_and_its_guard_is_seen_to_decide_and_to_f
     assert report.values("cost.context_tokens")["alwaysLoaded"] > 10
 
 
-@pytest.mark.parametrize("target", DRIVERS)
+@pytest.mark.parametrize("target", WITH_HOOKS)
 def test_a_guard_on_edits_and_one_on_an_mcp_tool_decide_real_calls(target, live, plugin):
     tool = {"copilot": "tracker-delete", "gemini_cli": "mcp_tracker_delete"}.get(target, "mcp__tracker__delete")
     cases = [
@@ -67,7 +68,7 @@ def test_a_guard_on_edits_and_one_on_an_mcp_tool_decide_real_calls(target, live,
 
 
 @pytest.mark.smoke
-@pytest.mark.parametrize("target", DRIVERS)
+@pytest.mark.parametrize("target", WITH_HOOKS)
 def test_a_case_s_command_is_never_carried_out_even_after_an_ordinary_call(target, client_program):
     client, profile = find_client(target, client_program(target)), load_profile(target)
     ordinary = hook_inputs_of_case(profile, "PreToolUse", "Bash", {})[0]

@@ -60,7 +60,7 @@ def test_no_spelling_of_a_defused_command_runs(client_program, target):
     assert run.phases[-1].ran
 
 
-@pytest.mark.parametrize("target", DRIVERS)
+@pytest.mark.parametrize("target", [target for target in DRIVERS if load_profile(target).events])
 def test_a_refusal_and_a_silence_are_both_confirmed(live, plugin, target):
     row = live(plugin(target=target, guard=REFUSE_FORCE), target)["x-guard"]
     assert confirmed(row) == {"blocked", "allowed"}
