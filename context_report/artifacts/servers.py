@@ -88,7 +88,8 @@ def read_servers(builder: ArtifactBuilder, config: Config, servers: object, scop
         problem = _entry_problem(builder, entry)
         if problem:
             cause, fix = problem
-            message = f"The server {short(name, 40)} {cause}, so {builder.client} does not load it."
+            outcome = "refuses to start" if rules.invalid_is_fatal else "does not load it"
+            message = f"The server {short(name, 40)} {cause}, so {builder.client} {outcome}."
             _reject(builder, config.place(name), message, fix)
             builder.dropped.append(DroppedPart("server", name, config.path))
         elif rules.enabled_key and entry.get(rules.enabled_key) is False:

@@ -368,6 +368,8 @@ class ServerRules:
     types: Sequence[str] = ("stdio", "http", "sse")
     url_needs_type: bool = False
     type_required: bool = False
+    invalid_is_fatal: bool = False
+    """The client does not start at all with an invalid entry."""
     command_is_list: bool = False
     """An entry's `command` is a list of the program and its arguments, and it has no `args`."""
     env_key: str = "env"
