@@ -211,7 +211,7 @@ def _check_needs(profile: Profile) -> None:
         _need(f"prose.{kind}.suffixes", rules.suffixes)
         _expect(f"prose.{kind}.depth", rules.depth, rules.depth > 0, "1 or more")
         _expect(f"prose.{kind}.escapes", rules.escapes, set(rules.escapes) <= set("&<>"), "some of &, < and >")
-    if "layouts" in profile.data:
+    if "layouts" in profile.data or any(scope == "plugin" for _, scope in profile.prose):
         _check_layouts(profile)
     if "hooks" in profile.data or "events" in profile.data:
         _check_hooks(profile)

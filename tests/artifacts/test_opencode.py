@@ -61,7 +61,7 @@ def test_settings_that_are_not_measured_are_named(read):
 def test_what_code_adds_is_unknown_and_never_passes(tree, measure):
     files = {**CODE, "AGENTS.md": "Be brief.\n", "package.json": {"name": "x"}, "skills/tidy/SKILL.md": SKILL}
     folder = tree(files)
-    plugin, project = (measure(folder, kind=kind, target="opencode") for kind in ("plugin", "project"))
+    plugin, project = (measure(folder, subject_kind=kind, target="opencode") for kind in ("plugin", "project"))
     assert {row["result"] for row in plugin.rows.values()} == {"NotAvailable"}
     assert {project.result(name) for name in ("x-guard", "fault.timeout", "cost.latency_ms")} == {"NotAvailable"}
     assert project.values("cost.context_tokens")["lowerBound"]
