@@ -11,7 +11,6 @@ from context_report.artifacts.project_files import Project
 from context_report.artifacts.project_locations import (
     everyones_patterns,
     fits,
-    is_settings,
     project_patterns,
     report_undiscovered,
 )
@@ -34,7 +33,7 @@ def report_strays(builder: ArtifactBuilder) -> None:
         if any(source.exists(join(folder, path)) for path in all_manifest_paths(builder.profile)):
             continue  # The folder is a plugin too, and those are laid out otherwise.
         for path in [*source.walk(folder, 1), *source.walk(join(folder, "hooks"), 1)]:
-            if path.endswith(".json") and not _SPECIMEN.search(path) and not _is_alternative(builder, path):
+            if path.endswith(".json") and not _SPECIMEN.search(path):
                 _check_config(builder, path)
         for name, kind in _MISNAMED_FOLDERS.items():
             _check_folder(builder, kind, join(folder, name))
@@ -45,13 +44,6 @@ def own_folders(profile: Profile) -> list[str]:
     """Return the folders in which the client looks first. It may also read those of other clients."""
     firsts = [pattern for kind in ("hook", "skill", "subagent") for pattern in project_patterns(profile, kind)[:1]]
     return sorted({pattern.partition("/")[0] for pattern in firsts if "/" in pattern})
-
-
-def _is_alternative(builder: ArtifactBuilder, path: str) -> bool:
-    """Return whether a file is named after settings that do load, as one is that users swap in or give as an option."""
-    stems = [each.removesuffix(".json") for each in builder.checked if is_settings(each) and each != path]
-    is_variant = any(path.startswith((f"{stem}-", f"{stem}.", f"{stem}_")) for stem in stems)
-    return is_variant and path not in builder.checked and "local" not in path
 
 
 def _check_config(builder: ArtifactBuilder, path: str) -> None:

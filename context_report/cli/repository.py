@@ -31,8 +31,18 @@ def check(arguments: Namespace) -> int:
         options = {name: getattr(arguments, name) for name in names}
         result = context_report.check(arguments.paths or None, progress=progress, **options)
     result = replace(result, is_after_fix=arguments.fix)
-    print_check(result, arguments.format, sys.stdout, list(map(str, arguments.paths)), everything=arguments.all)
+    print_check(result, arguments.format, sys.stdout, _typed_words(arguments), everything=arguments.all)
     return result.exit_code(strict=arguments.strict)
+
+
+def _typed_words(arguments: Namespace) -> list[str]:
+    """Return the words that say what was measured, which the next command must repeat."""
+    words = list(map(str, arguments.paths))
+    for target in arguments.targets or ():
+        words += ["--target", target]
+    if arguments.root:
+        words += ["--root", str(arguments.root)]
+    return [*words, "--files", "all"] if arguments.files == "all" else words
 
 
 def _fix(arguments: Namespace) -> None:

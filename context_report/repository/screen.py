@@ -72,8 +72,8 @@ class Screen:
         return ", ".join(counted(len(self.of_severity(severity)), severity) for severity in SEVERITIES) + "."
 
 
-def build_screen(result: CheckResult, paths: Sequence[str] = ()) -> Screen:
-    """Sum up a result. `paths` are those that the user typed, for the next command."""
+def build_screen(result: CheckResult, typed: Sequence[str] = ()) -> Screen:
+    """Sum up a result. `typed` are the paths and flags that the next command is to repeat."""
     figures = tables(result.measured)
     problems, waived = _problems(result)
     rulings = [each for each in result.rulings if result.has_policy and each.outcome in ("breached", "undetermined")]
@@ -85,7 +85,7 @@ def build_screen(result: CheckResult, paths: Sequence[str] = ()) -> Screen:
         not_measured=_not_measured(result),
         rulings=list(dict.fromkeys(one_line(ruling) for ruling in rulings)),
         remarks=list(dict.fromkeys([*cautions, *_documented_only(result), *waived])),
-        next_step=_next_step(result, problems, paths),
+        next_step=_next_step(result, problems, typed),
     )
 
 
@@ -190,8 +190,8 @@ def _part_name(each: NotMeasured, *, alone: bool) -> str:
     return f"{each.part} in {each.path}"
 
 
-def _next_step(result: CheckResult, problems: Sequence[Problem], paths: Sequence[str]) -> Step | None:
-    again = shlex.join(["context-report", "check", *paths])
+def _next_step(result: CheckResult, problems: Sequence[Problem], typed: Sequence[str]) -> Step | None:
+    again = shlex.join(["context-report", "check", *typed])
     worst = next((problem for problem in problems if problem.severity != "note"), None)
     if worst and not result.is_after_fix and (repair := next(repairs(result), None)):
         return Step(f"{again} --fix", f"mends what has one right answer, such as {repair.finding}")

@@ -80,7 +80,6 @@ def test_a_file_that_no_client_reads_fails_only_the_client_whose_folder_it_is_in
     "files",
     [
         {".claude/settings.example.json": hooks()},
-        {".claude/settings.json": {}, ".claude/settings-offline.json": hooks()},
         {".claude/mcp.json": SERVERS, ".github/workflows/ci.yml": "run: claude --mcp-config .claude/mcp.json"},
         {".codex/hooks.json": "{", "GEMINI.md": "@gone.md", "AGENTS.md": "Other.", "api/AGENTS.md": "Other."},
         {".claude-plugin/plugin.json": {"name": "kit"}, ".mcp.json": {"db": {"command": "${CLAUDE_PLUGIN_ROOT}/db"}}},

@@ -33,7 +33,7 @@ def matcher_names(fault: Fault, top: Value) -> Iterator[Splice]:
             continue
         if not all(re.fullmatch(r"[\w-]+", name) for name in names):
             continue
-        mended = "|".join(spellings.get(name.lower(), name) for name in names)
+        mended = "|".join(spellings.get(name.lower(), name) for name in map(str, names))
         if isinstance(written, list) or _reach(fault, event, mended) > _reach(fault, event, written):
             yield matcher.replaced_by(mended)
 
