@@ -10,7 +10,7 @@ from context_report._util.errors import ContextReportError
 from context_report.clients.client import MissingClientError, find_client, install_command
 from context_report.clients.drivers import DRIVERS
 from context_report.profiles.registry import load_profile
-from context_report.sandbox import isolation_problem
+from context_report.sandbox import choose_backend
 
 _EXTRAS = {
     "dask": (("distributed",), "catalog --scheduler"),
@@ -71,10 +71,11 @@ def doctor() -> Checkup:
 
 def _sandbox() -> Requirement:
     purpose = "running other people's code safely, --live and calibrate"
-    problem = isolation_problem()
+    backend = choose_backend(isolated=True)
+    problem = backend.problem()
     if problem:
-        return Requirement("sandbox", "bubblewrap", False, purpose, "cannot isolate", problem)
-    return Requirement("sandbox", "bubblewrap", True, purpose, "works")
+        return Requirement("sandbox", backend.name, False, purpose, "cannot isolate", problem)
+    return Requirement("sandbox", backend.name, True, purpose, "works")
 
 
 def _client(target: str) -> Requirement:

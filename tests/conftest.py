@@ -15,6 +15,7 @@ from context_report import produce_statement, validate
 from context_report.cli import main
 from context_report.clients.drivers import DRIVERS
 from context_report.sandbox import isolation_problem
+from context_report.sandbox.choice import BACKEND_VARIABLE
 from context_report.statement.finding_ids import find_finding
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -181,6 +182,27 @@ def _installed_client(target):
 def client_program():
     """From a target to the path of its real client. The test is skipped if that is not installed."""
     return _installed_client
+
+
+@pytest.fixture
+def use_backend(monkeypatch, tmp_path_factory):
+    """Choose the sandbox's backend by name, or skip the test. srt is the copy that `make clients` installed."""
+
+    def use(name):
+        if name == "srt":
+            program = Path(__file__).parent.parent / "clients/node_modules/.bin/srt"
+            if not program.exists():
+                pytest.skip("needs srt; `make clients` installs it")
+            folder = tmp_path_factory.getbasetemp() / "srt-bin"  # The clients beside it must stay off PATH.
+            if not folder.exists():
+                folder.mkdir()
+                (folder / "srt").symlink_to(program.resolve())
+            monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
+        monkeypatch.setenv(BACKEND_VARIABLE, name)
+        if problem := isolation_problem():
+            pytest.skip(problem)
+
+    return use
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from context_report.campaigns.folder import Opened
 from context_report.campaigns.lock import LOCK, drift
 from context_report.campaigns.pinned_inputs import PinnedInputs, gather_inputs
 from context_report.campaigns.spec import check_spec, stratum_of
-from context_report.sandbox import isolation_problem
+from context_report.sandbox import bubblewrap_problem
 
 log = logging.getLogger("context_report")
 
@@ -28,7 +28,7 @@ def run_campaign(opened: Opened, progress: Progress | None) -> None:
     It refuses to start without a sandbox, beside another run, or if anything has drifted from the lock.
     """
     lock = opened.lock
-    problem = isolation_problem()
+    problem = bubblewrap_problem()
     if problem:
         raise UnavailableError(f"a campaign runs only in the sandbox, and {problem}")
     checked = check_spec(lock.spec, lock.spec_file.parent)

@@ -12,7 +12,7 @@ from context_report._util.text import short
 from context_report.clients.drivers import DRIVERS, Driver
 from context_report.clients.scenario import ControlError
 from context_report.profiles.registry import load_profile
-from context_report.sandbox import Command, Limits, Mount, Sandbox, isolation_problem
+from context_report.sandbox import Command, Limits, Mount, Sandbox, bubblewrap_problem
 
 LIMITS = Limits(memory_bytes=6 << 30, processes=512, output_bytes=256 << 20)
 CACHE = "/run/context-report/cache"
@@ -52,7 +52,7 @@ def find_client(target: str, path: str | os.PathLike[str] | None = None) -> Clie
     if target not in DRIVERS:
         raise MissingClientError(f"no client can be driven for {short(target)}, only for {', '.join(DRIVERS)}")
     program = _program_path(target, path)
-    problem = isolation_problem()
+    problem = bubblewrap_problem()
     if problem:
         raise UnavailableError(f"a client is run only in the real sandbox, and {problem}")
     return _inspect_client(target, os.path.abspath(program), os.stat(program).st_mtime_ns)

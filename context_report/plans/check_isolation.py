@@ -16,8 +16,7 @@ from context_report.plans.checks import CheckEnvironment, delete_bytecode
 from context_report.plans.pins import STATE
 from context_report.plans.plan import Plan
 from context_report.plans.workspace import LEDGER
-from context_report.sandbox import isolation_problem
-from context_report.sandbox.in_place import InPlace, own_installation
+from context_report.sandbox.in_place import InPlace, guard_problem, own_installation
 from context_report.statement.digests import is_within
 from context_report.statement.signatures import PASSPHRASE_VARIABLE
 
@@ -41,7 +40,7 @@ def check_isolation_problem() -> str | None:
     for name in ("PLAN_AUDITOR_CHECK_UID", "PLAN_AUDITOR_CHECK_GID"):
         if os.environ.get(name):
             raise InputError(f"{name} is set, and checks cannot be run as another user; unset it to use bubblewrap")
-    problem = isolation_problem()
+    problem = guard_problem()
     if problem and os.environ.get("PLAN_AUDITOR_CHECK_ISOLATION") == "required":
         raise UnavailableError(f"PLAN_AUDITOR_CHECK_ISOLATION is required, and {problem}")
     return problem

@@ -171,11 +171,13 @@ class ProbeContext:
         from context_report.sandbox import choose_backend
 
         isolated = self.options.isolated
+        backend = choose_backend(isolated=isolated)
         ran_code = not all(trial.is_remote for trial in executed)
         return replace(
             static,
             evidence="executed",
-            sandbox=choose_backend(isolated=isolated).name if ran_code else None,
+            sandbox=backend.name if ran_code else None,
+            sandbox_lacks=list(map(str, backend.lacks)) if ran_code and backend.lacks else None,
             network=self.options.network or not isolated,
             timeout_cap_seconds=self.options.timeout_cap,
             programs=sorted(programs),

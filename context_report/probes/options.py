@@ -24,6 +24,14 @@ def isolation_problem() -> str | None:
     return sandbox.isolation_problem()
 
 
+def _require_bubblewrap(flag: str) -> None:
+    from context_report import sandbox
+
+    problem = sandbox.bubblewrap_problem()
+    if problem:
+        raise InputError(f"{flag} is asked for, and {problem}")
+
+
 @dataclass(frozen=True)
 class Options:
     """The flags of `produce` and `catalog` that say how to measure. A bad value raises `InputError`."""
@@ -69,6 +77,8 @@ class Options:
         if self.prefetch and not self.isolated:
             why = "--sandbox is off." if self.sandbox == "off" else isolation_problem()
             raise InputError(f"--prefetch runs packages only in a sandbox, and {why}")
+        if (self.prefetch or self.network) and self.isolated:
+            _require_bubblewrap("--prefetch" if self.prefetch else "--network")
         load_counter(self.tokenizer)
 
     @property

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
 from typing import Protocol
 
@@ -10,6 +11,21 @@ from context_report.sandbox.toolchains import Toolchains
 
 RUNNER = Path(__file__).with_name("runner")
 """The package that runs inside the sandbox, and starts each command there."""
+
+
+class Promise(StrEnum):
+    """Something that bubblewrap does, and another backend may not. `docs/sandbox.md` explains each."""
+
+    DISK_LIMIT = "disk-limit"
+    PROTECTED_RUNNER = "protected-runner"
+    ANONYMOUS_USER = "anonymous-user"
+    READ_ONLY_SYSTEM = "read-only-system"
+    HIDDEN_SYSTEM = "hidden-system"
+    PRIVATE_TMP = "private-tmp"
+    PRIVATE_LOOPBACK = "private-loopback"
+    NETWORK_WATCH = "network-watch"
+    PROCESS_LIMITS = "process-limits"
+    NO_SURVIVORS = "no-survivors"
 
 
 @dataclass(frozen=True)
@@ -22,6 +38,8 @@ class SandboxPaths:
     """A folder that the host fills, and commands only read."""
     scratch: Sequence[str] = ()
     """Further writable folders, which each reset empties."""
+    in_memory: Sequence[str] = ()
+    """The writable folders that are file systems of their own, whose use the runner watches."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +60,10 @@ class Backend(Protocol):
     name: str
     """What a row records as its `sandbox` condition."""
 
+    @property
+    def lacks(self) -> Sequence[Promise]:
+        """What an isolating backend does not keep of bubblewrap's promises. A row records it as `sandboxLacks`."""
+
     def problem(self) -> str | None:
         """Return why this backend cannot be used here and what to do about it, or None if it can."""
 
@@ -56,6 +78,7 @@ class NoIsolation:
     """Runs commands as the user, in a throwaway folder, with the user's files and network in reach."""
 
     name = "none"
+    lacks = ()  # It promises nothing, and its name says so.
 
     def problem(self) -> None:
         """Return None, since this works everywhere."""

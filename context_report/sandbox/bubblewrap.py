@@ -1,7 +1,6 @@
 """The bubblewrap backend: Linux namespaces, and a file system that holds only what is named here."""
 
 import functools
-import glob
 import os
 import shutil
 import sys
@@ -11,7 +10,7 @@ from pathlib import Path
 from context_report._util.errors import SandboxError
 from context_report.sandbox.backend import RUNNER, Access, SandboxPaths
 from context_report.sandbox.environment import USER, login_shell
-from context_report.sandbox.toolchains import SYSTEM_TREES, Toolchains
+from context_report.sandbox.toolchains import SYSTEM_TREES, Toolchains, system_settings
 from context_report.sandbox.trusted import run_trusted
 
 ROOT = "/sandbox"
@@ -33,14 +32,7 @@ _VARIANTS = (
     ((), True),
     ((), False),
 )
-_ETC = (
-    *("alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "ld-musl-*", "os-release", "mime.types"),
-    *("protocols", "services", "terminfo", "python3*", "perl", "java-*", "ssl/openssl.cnf"),
-    "crypto-policies",
-    # Also with no network: without them a download fails before it connects, and the attempt goes unseen.
-    *("ssl/certs", "ssl/cert.pem", "ca-certificates", "pki/ca-trust", "pki/tls/certs", "pki/tls/cert.pem"),
-)
-_ETC_NETWORK = ("resolv.conf", "hosts")
+_ETC_NETWORK = ("/etc/resolv.conf", "/etc/hosts")
 _INSTALL = "Install it with `apt install bubblewrap`, `dnf install bubblewrap` or `pacman -S bubblewrap`."
 
 
@@ -72,6 +64,7 @@ class Bubblewrap:
     """Isolates commands with Linux namespaces."""
 
     name = "bubblewrap"
+    lacks = ()
 
     def problem(self) -> str | None:
         """Return why bubblewrap does not work here, or None if it does. It is tried once in a process."""
@@ -80,7 +73,7 @@ class Bubblewrap:
 
     def paths(self, folder: Path) -> SandboxPaths:
         """Return fixed paths, so that no row depends on where the host keeps its temporary files."""
-        return SandboxPaths(ROOT, SHARED, SCRATCH)
+        return SandboxPaths(ROOT, SHARED, SCRATCH, in_memory=(ROOT, *SCRATCH))
 
     def command_line(self, python: Sequence[str], access: Access) -> list[str]:
         """Return the `bwrap` command that starts the runner with only what `access` names in sight."""
@@ -114,7 +107,7 @@ def _bwrap_arguments(access: Access) -> list[str]:
     argv = [*start, *(["--share-net"] if network else []), *_KERNEL]
     for folder in (ROOT, *SCRATCH):
         argv += _tmpfs(folder, access.limits.disk_bytes if sized else None)
-    etc = [path for name in _ETC + (_ETC_NETWORK if network else ()) for path in glob.glob(f"/etc/{name}")]
+    etc = [*system_settings(), *filter(os.path.lexists, _ETC_NETWORK if network else ())]
     argv += _host_view({*filter(os.path.exists, etc)}, access.toolchains, access.private_folders)
     ids = (UID, UID) if "--uid" in start else (os.getuid(), os.getgid())
     for name, text in _synthetic_etc(*ids).items():

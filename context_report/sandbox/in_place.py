@@ -35,6 +35,11 @@ class InPlace(Sandbox):
         return [*bubblewrap.in_place_command_line(self._hidden, self._kept), *python, str(RUNNER.parent), "isolated"]
 
 
+def guard_problem() -> str | None:
+    """Return why commands cannot be `guarded` here, or None if they can."""
+    return bubblewrap.Bubblewrap().problem()
+
+
 def own_installation() -> list[Path]:
     """Return the folders of the code that will next be trusted with a key: this package and its libraries."""
     libraries = (Path(folder) for folder in sys.path if folder.endswith(("site-packages", "dist-packages")))

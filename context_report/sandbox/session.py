@@ -14,8 +14,9 @@ from typing import Any, Self
 
 from context_report._util.errors import SandboxError
 from context_report.sandbox import bubblewrap
-from context_report.sandbox.backend import Access, Backend, NoIsolation
+from context_report.sandbox.backend import Access, Promise
 from context_report.sandbox.channel import Channel
+from context_report.sandbox.choice import choose_backend
 from context_report.sandbox.environment import Mirrors, base_environment
 from context_report.sandbox.model import ChangedFile, Command, Limits, Mount, Run, decode_output
 from context_report.sandbox.runner.disk import delete
@@ -27,22 +28,12 @@ _PATIENCE = 15.0  # Seconds past a command's own timeout before the runner count
 _DISK_PATIENCE = 300.0
 
 
-def choose_backend(*, isolated: bool) -> Backend:
-    """Return the backend that isolates commands on this system, or the one that does not."""
-    return bubblewrap.Bubblewrap() if isolated else NoIsolation()
-
-
-def isolation_problem() -> str | None:
-    """Return why commands cannot be isolated here and what to do about it, or None if they can."""
-    return choose_backend(isolated=True).problem()
-
-
 class Sandbox:
     """A throwaway tree of files, and the means to run commands in it. Use it from one thread at a time.
 
     Fill `seed`; `root` is a copy of it from the first call on, and again after each `reset`.
     `programs` are shown with their installations, as those on PATH are; a folder is an installation itself.
-    `mounts` need isolation.
+    `mounts` need bubblewrap.
     """
 
     def __init__(
@@ -54,11 +45,11 @@ class Sandbox:
         programs: Sequence[str] = (),
         mounts: Sequence[Mount] = (),
     ) -> None:
-        if mounts and not isolated:
-            raise SandboxError("nothing can be mounted without isolation")
+        self.backend = choose_backend(isolated=isolated)
+        if mounts and not isinstance(self.backend, bubblewrap.Bubblewrap):
+            raise SandboxError("nothing can be mounted without isolation by bubblewrap")
         self._programs, self._mounts = programs, mounts
         self.isolated = isolated
-        self.backend = choose_backend(isolated=isolated)
         self.network = network
         self.limits = limits
         self._folder = Path(os.path.realpath(tempfile.mkdtemp(prefix="context-report-")))
@@ -76,6 +67,11 @@ class Sandbox:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    @property
+    def watches_network(self) -> bool:
+        """Whether a run's `sought_network` says anything."""
+        return self.isolated and not self.network and Promise.NETWORK_WATCH not in self.backend.lacks
 
     def close(self) -> None:
         """End every process in the sandbox, and delete its files."""
@@ -184,8 +180,9 @@ class Sandbox:
             "root": self.root,
             "seed": f"{self._paths.shared}/seed",
             "scratch": self._paths.scratch,
+            "in_memory": self._paths.in_memory,
             "limits": asdict(self.limits),
-            "cut_off": self.isolated and not self.network,
+            "cut_off": self.watches_network,
         }
         try:
             channel.ask(settings, _DISK_PATIENCE)

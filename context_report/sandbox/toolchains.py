@@ -1,6 +1,7 @@
 """Find the least of the host's files that keeps the programs on the user's PATH working."""
 
 import functools
+import glob
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -27,6 +28,18 @@ _PREFIX_MARKS = {
 _MANAGER_PARTS = ("shims", "bin", "lib", "libexec", "plugins", "versions", "installs", "version", "*env.d")
 _MAX_SINGLE_FILES = 200  # Each costs a mount, and bubblewrap takes a bounded number of arguments.
 _MAX_LINKS = 40
+_ETC = (
+    *("alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "ld-musl-*", "os-release", "mime.types"),
+    *("protocols", "services", "terminfo", "python3*", "perl", "java-*", "ssl/openssl.cnf"),
+    "crypto-policies",
+    # Also with no network: without them a download fails before it connects, and the attempt goes unseen.
+    *("ssl/certs", "ssl/cert.pem", "ca-certificates", "pki/ca-trust", "pki/tls/certs", "pki/tls/cert.pem"),
+)
+
+
+def system_settings() -> list[str]:
+    """Return the parts of /etc that programs need, and that hold nothing of the user's."""
+    return [path for name in _ETC for path in glob.glob(f"/etc/{name}")]
 
 
 class Toolchains:

@@ -78,6 +78,7 @@ class Conditions(Record):
     evidence: Literal["static", "executed", "client"] | None = None
     profile: ProfileBasis | None = None
     sandbox: str | None = None
+    sandbox_lacks: Sequence[str] | None = None
     network: bool | None = None
     timeout_cap_seconds: float | None = None
     programs: Sequence[str] | None = None

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from context_report.probes.registry import Probe, registered_probes
+from context_report.sandbox.backend import NoIsolation, Promise
+from context_report.sandbox.choice import ISOLATING_BACKENDS
 from context_report.statement.digests import TREE_DIGEST
-from context_report.statement.model import Row, Statement
+from context_report.statement.model import Conditions, Row, Statement
 from context_report.statement.schema import ATTRIBUTES, extension_attribute
 from context_report.statement.values import ReachabilityValues
 from context_report.verification.latency import check_latency
@@ -97,13 +99,16 @@ def _probes_by_row(is_plain_v01: bool) -> dict[str, Probe]:
     return probes
 
 
-def _as_if_unisolated(row: Row) -> Row:
-    """Code that was run with no isolation there is run with it here. Leave out what only isolation can show."""
+def _as_if_run_like(row: Row, there: Conditions) -> Row:
+    """Code that was run in another sandbox there, or in none, is run in ours. Leave out what only ours can show."""
+    unisolated = there.sandbox == NoIsolation.name
+    unwatched = unisolated or Promise.NETWORK_WATCH in (there.sandbox_lacks or ())
     values = row.values
-    if isinstance(values, ReachabilityValues) and values.side_effects:
+    if unwatched and isinstance(values, ReachabilityValues) and values.side_effects:
         effects = {hook: replace(each, tried_network=None) for hook, each in values.side_effects.items()}
         values = replace(values, side_effects=effects)
-    return replace(row, values=values, conditions=replace(row.conditions, sandbox="none", network=True))
+    conditions = replace(row.conditions, sandbox=there.sandbox, sandbox_lacks=there.sandbox_lacks)
+    return replace(row, values=values, conditions=replace(conditions, network=True) if unisolated else conditions)
 
 
 @dataclass(frozen=True)
@@ -176,8 +181,8 @@ class _RowChecker:
         fresh = again.statement.rows.get(name)
         if fresh is None:
             return RowCheck(name, "differs", "measuring again gives no such row")
-        if stated.conditions.sandbox == "none" and fresh.conditions.sandbox is not None:
-            fresh = _as_if_unisolated(fresh)
+        if stated.conditions.sandbox in (NoIsolation.name, *ISOLATING_BACKENDS) and fresh.conditions.sandbox:
+            fresh = _as_if_run_like(fresh, stated.conditions)
         if name in _LATENCY and fresh.conditions.n is not None:
             check = check_latency(stated, fresh, again.statement)
         else:

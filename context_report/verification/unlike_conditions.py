@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from context_report._util.text import short, some
+from context_report.sandbox import Promise
+from context_report.sandbox.choice import ISOLATING_BACKENDS
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Finding
 from context_report.statement.guard_values import GuardValues
@@ -23,7 +25,8 @@ def unlike_conditions(stated: Row, statement: Statement, again: Remeasurement, i
     if fresh.result == "Error":
         return f"measuring it here failed: {fresh.reasoning}"
     reason = _unlike_inputs(stated.conditions, fresh.conditions, inputs) or _unlike_batteries(stated, fresh)
-    return reason or _unlike_machines(stated, fresh, statement, again.statement)
+    reason = reason or _unlike_machines(stated, fresh, statement, again.statement)
+    return reason or _unlike_sandboxes(stated.conditions, fresh.conditions)
 
 
 def twin_depends_on_machine(attribute: str, statement: Statement, remeasured: Statement) -> bool:
@@ -54,6 +57,17 @@ def _unlike_inputs(there: Conditions, here: Conditions, inputs: VerifierInputs) 
     neighbours = (there.installed_with, here.installed_with)
     if None not in neighbours and there.installed_with != here.installed_with:
         return "it was measured beside other artifacts; pass the same ones, in order, with --with"
+    return ""
+
+
+def _unlike_sandboxes(there: Conditions, here: Conditions) -> str:
+    """Code can end differently where it has no /tmp or loopback, and its tries at the network can go unseen."""
+    if not {there.sandbox, here.sandbox} <= ISOLATING_BACKENDS.keys():
+        return ""
+    one_sided = set(there.sandbox_lacks or ()) ^ set(here.sandbox_lacks or ())
+    telling = one_sided & {Promise.PRIVATE_TMP, Promise.PRIVATE_LOOPBACK, Promise.NETWORK_WATCH}
+    if telling:
+        return f"it was measured in another sandbox, and one of the two lacks {some(sorted(telling))}"
     return ""
 
 

@@ -27,7 +27,7 @@ def guard():
 
 @pytest.fixture
 def no_guard(monkeypatch):
-    monkeypatch.setattr(check_isolation, "isolation_problem", lambda: "bubblewrap is not on PATH.")
+    monkeypatch.setattr(check_isolation, "guard_problem", lambda: "bubblewrap is not on PATH.")
 
 
 @pytest.fixture

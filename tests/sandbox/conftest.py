@@ -22,11 +22,20 @@ def needs_isolation():
         pytest.skip(problem)
 
 
-@pytest.fixture(params=[True, False], ids=["isolated", "plain"])
-def isolated(request):
-    if request.param:
-        request.getfixturevalue("needs_isolation")
+_BACKENDS = ["bubblewrap", pytest.param("srt", marks=pytest.mark.slow)]
+
+
+@pytest.fixture(params=_BACKENDS)
+def backend(request, use_backend):
+    use_backend(request.param)
     return request.param
+
+
+@pytest.fixture(params=[*_BACKENDS, "plain"])
+def isolated(request, use_backend):
+    if request.param != "plain":
+        use_backend(request.param)
+    return request.param != "plain"
 
 
 @pytest.fixture
@@ -41,7 +50,13 @@ def box(make_box, isolated):
 
 
 @pytest.fixture
-def jail(make_box, needs_isolation):
+def jail(make_box, use_backend):
+    use_backend("bubblewrap")
+    return make_box(isolated=True)
+
+
+@pytest.fixture
+def any_jail(make_box, backend):
     return make_box(isolated=True)
 
 

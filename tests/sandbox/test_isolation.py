@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from context_report.sandbox import Command, Limits, SandboxError, bubblewrap, isolation_problem
+from context_report.sandbox import Command, Limits, Promise, SandboxError, bubblewrap, isolation_problem
 
 
 @pytest.fixture
@@ -14,12 +14,22 @@ def fresh_verdict():
     bubblewrap._working_variant.cache_clear()
 
 
-def test_the_users_files_are_unseen(jail, tmp_path, monkeypatch):
+def test_the_users_files_are_unseen(any_jail, tmp_path, monkeypatch):
     (tmp_path / "secret").write_text("made-up-secret")
     monkeypatch.setenv("HOME", str(tmp_path))
-    for path in (tmp_path / "secret", __file__, "/etc/shadow", "/etc/machine-id", "/sys"):
-        assert jail.sh(f"test -e '{path}'").exit_code == 1
-    assert jail.sh("id -un; uname -n").stdout == "sandbox\nsandbox\n"
+    for path in (tmp_path / "secret", __file__, "/etc/shadow", "/etc/machine-id", "/sys/kernel"):
+        assert any_jail.sh(f"test -e '{path}'").exit_code == 1
+
+
+def test_the_user_is_anonymous(jail):
+    assert jail.sh("id -un; uname -n; test -e /sys && echo sys").stdout == "sandbox\nsandbox\n"
+
+
+def test_nothing_of_the_host_can_be_changed(any_jail, tmp_path):
+    any_jail.sh(f"mkdir -p {tmp_path}; touch {tmp_path}/x {any_jail.seed}/x")
+    assert [*tmp_path.iterdir(), *any_jail.seed.iterdir()] == []
+    assert any_jail.sh("test -w /usr/bin || test -w /proc/sys/kernel/core_pattern").exit_code == 1
+    assert any_jail.sh("grep -E '^CapEff:.0+$' /proc/self/status").exit_code == 0
 
 
 def test_only_the_throwaway_folders_are_writable(jail):
@@ -30,19 +40,20 @@ def test_only_the_throwaway_folders_are_writable(jail):
     assert jail.sh("grep -E '^CapEff:.0+$' /proc/self/status").exit_code == 0
 
 
-def test_reset_wipes_the_scratch_folders(jail):
-    jail.sh("touch /tmp/x /dev/shm/x; chmod 000 /tmp")
-    assert jail.reset()
-    assert jail.sh("test -e /tmp/x || test -e /dev/shm/x").exit_code == 1
+def test_reset_wipes_the_scratch_folders(any_jail):
+    any_jail.sh("touch /tmp/x /dev/shm/x; chmod 000 /tmp")
+    assert any_jail.reset()
+    assert any_jail.sh("test -e /tmp/x || test -e /dev/shm/x").exit_code == 1
 
 
-def test_a_folder_in_a_shown_tree_is_covered(jail, monkeypatch):
+def test_a_folder_in_a_shown_tree_is_covered(any_jail, monkeypatch):
     folder = next((path for path in ("/usr/include", "/usr/share/doc") if os.path.isdir(path)), None)
     if folder is None:
         pytest.skip("no folder under /usr can stand in for a project")
     monkeypatch.chdir(folder)
-    run = jail.sh(f"ls -A {folder}; test -w {folder}")
-    assert (run.exit_code, run.stdout) == (1, "")
+    run = any_jail.sh(f"ls -A {folder}; test -w {folder}")
+    assert run.stdout == ""
+    assert run.exit_code == 1 or Promise.READ_ONLY_SYSTEM in any_jail.backend.lacks
 
 
 def test_a_command_cannot_end_or_impersonate_the_runner(jail):

@@ -26,7 +26,7 @@ from context_report.probes.execution.startup_faults import (
     startup_fault,
 )
 from context_report.probes.execution.variable_names import names_event_part
-from context_report.sandbox import Run
+from context_report.sandbox import Promise, Run
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import GapCode
 
@@ -34,7 +34,9 @@ _NETWORK = re.compile(
     r"ENOTCACHED|EAI_AGAIN|ENOTFOUND|ENETUNREACH|ECONNREFUSED|Could not resolve host|Network is unreachable"
     r"|failure in name resolution|Name or service not known|Network connectivity is disabled|Connection refused"
     r"|Failed to connect to|fetch failed|no such host|connect to the Docker daemon|network was disabled"
+    r"|nodename nor servname provided"
 )
+_DENIED = re.compile(r"operation not permitted|\bEPERM\b", re.IGNORECASE)
 _NO_PYTHON = re.compile(r"^error: (No interpreter found for|Failed to inspect Python interpreter)", re.MULTILINE)
 _CREDENTIAL = r"(API[_ ]?KEY|ACCESS[_ ]KEY|\w_TOKEN|\w_SECRET|\w_PASSWORD|\w_URL|credentials?|environment variable)"
 _ABSENT = r"(missing|not set|unset|required|must be set|not configured|not defined|not provided)"
@@ -89,7 +91,8 @@ def diagnose(
     failed = run.exit_code != 0 and not refused
 
     problem = (
-        _syntax_error(installation, tried, errors)
+        _denied_by_sandbox(installation, errors if failed or crashed else "")
+        or _syntax_error(installation, tried, errors)
         or startup_fault(installation, tried, run)
         or _bash_syntax(installation, tried, errors)
     )
@@ -102,6 +105,14 @@ def diagnose(
     if not problem and failed:
         problem = _unmet_need(installation, tried, errors + run.stdout[:2000])
     return problem or _crash(installation, tried, run, errors, failed=failed) or _did_not_start(tried, run)
+
+
+def _denied_by_sandbox(installation: Installation, errors: str) -> RunProblem | None:
+    """A sandbox with no /tmp or loopback of its own denies those, which every user's machine allows."""
+    if Promise.PRIVATE_TMP not in installation.sandbox.backend.lacks or not _DENIED.search(errors):
+        return None
+    reason = "this sandbox denied it something, such as /tmp or a local port. Measure it with bubblewrap, on Linux."
+    return RunProblem.our_limit(GapCode.NO_SANDBOX, reason)
 
 
 def _syntax_error(installation: Installation, tried: TriedCommand, errors: str) -> RunProblem | None:

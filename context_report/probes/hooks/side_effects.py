@@ -68,11 +68,10 @@ class EffectRecorder:
                 new = {replace(file, path=_without_random_names(file.path, again)) for file in new}
             files |= new
         ordered = sorted(files, key=lambda file: (file.role == "other", file.path, file.change))
-        sees_network = installation.sandbox.isolated and not installation.sandbox.network
         return SideEffects(
             files=ordered[:MOST_FILES],
             more_files=len(ordered) > MOST_FILES or None,
-            tried_network=self._sought_network if sees_network else None,
+            tried_network=self._sought_network if installation.sandbox.watches_network else None,
         )
 
 

@@ -76,7 +76,7 @@ class Loop:
             escaped = sessions - {job.pid for job in self.jobs}  # These could be anyone's.
             for pid, job in exited.items():
                 job.left_running |= pid in sessions or bool(escaped)
-        if not os.path.exists("/proc/self/stat"):
+        if not self._family.sees_all:
             for job in exited.values():
                 job.left_running |= job.kill_group()
         self._family.kill_all()

@@ -11,7 +11,6 @@ from time import monotonic
 from . import processes
 from .job import HOLD_SECONDS, Job, pack
 from .loop import Loop
-from .network import failed_attempts
 from .programs import find
 from .tree import Tree
 
@@ -23,15 +22,18 @@ if TYPE_CHECKING:
 class Operations:
     """Each public method is a request that the host can make."""
 
-    def __init__(self, loop: Loop) -> None:
+    def __init__(self, loop: Loop, family: processes.Family) -> None:
         self._loop = loop
+        self._family = family
 
-    def start(self, root: str, seed: str, scratch: list[str], limits: dict[str, int], cut_off: bool) -> None:
+    def start(
+        self, root: str, seed: str, scratch: list[str], in_memory: list[str], limits: dict[str, int], cut_off: bool
+    ) -> None:
         """Set the limits, and make the first copy of the seed."""
         self._cut_off = cut_off
-        processes.set_backstops(limits)
+        processes.set_backstops(limits, self._family.threads_on_machine())
         self._loop.limits = limits
-        self._loop.mounts = [root, *scratch] if scratch else []
+        self._loop.mounts = in_memory
         self._tree = Tree(root, seed, scratch)
         self._tree.reset()
 
@@ -61,11 +63,11 @@ class Operations:
         """Run commands side by side. Return their runs, and the milliseconds until all had ended."""
         self._require_idle()
         jobs = [Job(command, self._loop.limits["output_bytes"]) for command in commands]
-        attempts = failed_attempts()
+        attempts = self._family.failed_connections()
         self._loop.start(jobs)
         self._loop.until(lambda: all(job.done for job in jobs))
         wall_ms = (max(job.active for job in jobs) - jobs[0].started) * 1000
-        sought = self._cut_off and failed_attempts() > attempts
+        sought = self._cut_off and self._family.failed_connections() > attempts
         return [{**job.close(), "sought_network": sought} for job in self._loop.end()], wall_ms
 
     def open(self, command: "dict[str, Any]") -> None:
@@ -110,8 +112,8 @@ class Operations:
             raise ValueError("a conversation is still open in this sandbox; finish it first")
 
 
-def _serve(loop: Loop) -> None:
-    operations = Operations(loop)
+def _serve(loop: Loop, family: processes.Family) -> None:
+    operations = Operations(loop, family)
     while True:
         loop.until(lambda: loop.requests.endswith(b"\n"))
         request = json.loads(loop.requests)
@@ -125,16 +127,25 @@ def _serve(loop: Loop) -> None:
             unsent = unsent[os.write(1, unsent) :]
 
 
+def _family(*, isolated: bool) -> processes.Family:
+    """Return the most that this system offers to watch and end descendants."""
+    if sys.platform == "linux":
+        from .linux import LinuxFamily
+
+        return LinuxFamily(isolated=isolated)
+    return processes.Family()
+
+
 def _fork_guardian() -> None:
     """Return in a child. Without isolation a command can kill its parent, so ours stays to clean up."""
-    family = processes.Family(isolated=False)
+    family = _family(isolated=False)
     runner = os.fork()
     if not runner:
         return
     os.close(0)
     os.close(1)
     signal.signal(signal.SIGTERM, lambda *_: processes.kill(runner))
-    processes.prctl(processes.SET_PARENT_DEATH_SIGNAL, signal.SIGTERM)
+    family.end_with_parent()
     os.waitpid(runner, 0)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     family.kill_all()
@@ -150,12 +161,12 @@ def main(mode: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     if mode != "isolated":
         _fork_guardian()
-    processes.prctl(processes.SET_DUMPABLE, 0)  # Closes ptrace and /proc/PID/fd to commands.
-    family = processes.Family(isolated=mode == "isolated")
+    family = _family(isolated=mode == "isolated")
+    family.protect_self()
     loop = Loop(family)
     try:
         with suppress(EOFError, BrokenPipeError):
-            _serve(loop)
+            _serve(loop, family)
     finally:
         for job in loop.jobs:
             job.stop(None, monotonic())

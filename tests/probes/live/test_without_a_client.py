@@ -50,7 +50,7 @@ def test_live_is_refused_where_a_dangerous_case_could_do_harm(flags, produce):
 
 
 def test_live_is_refused_without_the_real_sandbox(produce, tree, monkeypatch):
-    monkeypatch.setattr("context_report.clients.client.isolation_problem", lambda: "bwrap is not on PATH.")
+    monkeypatch.setattr("context_report.clients.client.bubblewrap_problem", lambda: "bwrap is not on PATH.")
     ran = tree({}) / "ran"
     code, _, err = produce("--live", "--client", tree({"claude": f"#!/bin/sh\ntouch {ran}\n"}) / "claude")
     assert (code, "only in the real sandbox" in err, ran.exists()) == (2, True, False)
