@@ -36,6 +36,11 @@ def everyones_patterns(kind: str, profile: Profile | None = None) -> list[str]:
     return list(dict.fromkeys([*PROJECT_PATTERNS.get(kind, ()), *own]))
 
 
+def folder_names(kind: str, profile: Profile | None) -> set[str]:
+    """Return the last part of each folder, such as `commands`, in which some client keeps commands or subagents."""
+    return {posixpath.basename(pattern.removesuffix("/*")) for pattern in everyones_patterns(kind, profile)}
+
+
 def fits(path: str, patterns: Iterable[str]) -> bool:
     """Return whether a path matches one of the glob patterns, in which `*` matches slashes too."""
     return any(fnmatchcase(path, pattern.replace("**/", "")) for pattern in patterns)

@@ -16,11 +16,13 @@ from context_report.artifacts.project_locations import (
     check_location,
     client_folders,
     everyones_patterns,
+    folder_names,
     install_in_project,
     report_undiscovered,
 )
 from context_report.artifacts.source import Source, join
 from context_report.artifacts.text_components import read_text_component
+from context_report.profiles.profile import Profile
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Place
 
@@ -28,7 +30,7 @@ from context_report.statement.findings import Place
 def read_standalone_skill(builder: ArtifactBuilder) -> None:
     """Read the subject as a skill, a folder of skills, a project that has skills, or a command's file."""
     source, rules = builder.source, builder.profile.prose["skill", "project"]
-    if _is_command_file(source):
+    if _is_command_file(source, builder.profile):
         _read_files(builder, "command", [source.name])
         return
     builder.name = source.folder_name
@@ -58,9 +60,10 @@ def read_project_parts(builder: ArtifactBuilder) -> None:
     resolve_duplicates(builder)
 
 
-def _is_command_file(source: Source) -> bool:
+def _is_command_file(source: Source, profile: Profile) -> bool:
     folders_above = [source.folder_name, *(source.location or "").split("/")[:-1]]
-    return not source.is_folder and source.name != SKILL_FILE and "commands" in folders_above
+    is_among_commands = not folder_names("command", profile).isdisjoint(folders_above)
+    return not source.is_folder and source.name != SKILL_FILE and is_among_commands
 
 
 def _report_no_skill_file(builder: ArtifactBuilder) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 from context_report.artifacts.hooks import is_event_name
 from context_report.artifacts.ignored_files import IgnoredFiles
 from context_report.artifacts.manifest import all_manifest_paths, peek_json
-from context_report.artifacts.project_locations import SERVER_FILES, everyones_patterns, fits
+from context_report.artifacts.project_locations import SERVER_FILES, everyones_patterns, fits, folder_names
 from context_report.artifacts.servers import SERVER_KEYS, is_bare_map
 from context_report.artifacts.source import Source
 from context_report.profiles.profile import Profile
@@ -93,7 +93,9 @@ def is_named_instructions(name: str, profile: Profile | None = None) -> bool:
 
 def _file_kind(source: Source, profile: Profile | None) -> str | None:
     name = source.name.lower()
-    if name == "skill.md" or (source.folder_name == "commands" and name.endswith((".md", ".toml"))):
+    if name == "skill.md" or (
+        source.folder_name in folder_names("command", profile) and name.endswith((".md", ".toml"))
+    ):
         return "skill"
     if profile and profile.servers.in_settings and source.name in profile.servers.files:
         return "mcp-server"
@@ -133,7 +135,9 @@ def _text_kind(source: Source, profile: Profile | None) -> str | None:
     """Tell a subagent from an instruction file, and either from a hook's script."""
     name = source.name.lower()
     named_instructions = is_named_instructions(source.name, profile)
-    if name.endswith(".agent.md") or (source.folder_name == "agents" and not named_instructions):
+    if name.endswith(".agent.md") or (
+        source.folder_name in folder_names("subagent", profile) and not named_instructions
+    ):
         return "subagent"
     if name.endswith((".md", ".mdc", "rules")):
         head = source.read(source.name, head=4000).removeprefix(codecs.BOM_UTF8)

@@ -21,6 +21,7 @@ from context_report.probes.latency import needs_timing
 from context_report.probes.options import Options
 from context_report.probes.registry import BUILT_IN, GUARD, Probe, installed_probes, registered_probes
 from context_report.probes.v01_tokens import v01_context_tokens
+from context_report.profiles.profile import Profile
 from context_report.profiles.registry import load_profile, no_profile_reason
 from context_report.statement.digests import TREE_DIGEST, input_hash, json_digest
 from context_report.statement.model import (
@@ -272,17 +273,18 @@ def unprobed(
         raise InputError("--target must not be empty")
     started = now()
     source = open_subject(subject, root, kind, options.ignored)
-    kind = _kind_of(source, kind)
+    profile = options.profiles.get(target) or load_profile(target)
+    kind = _kind_of(source, kind, profile)
     if options.hook_command and kind in ("plugin", PROJECT_KIND):
         raise InputError(f"{subject}: a {kind} registers its own hooks; --hook-command is for a hook or an MCP server")
-    profile = options.profiles.get(target) or load_profile(target)
     cases = load_cases(options.cases, profile) if options.cases else None
     others = [open_subject(path, None, None, options.ignored) for path in options.with_paths]
     context = None
     if profile:
         plain = replace(options, hook_command=None, env={})
         neighbours = [
-            ProbeContext(read_artifact(other, _kind_of(other, None), profile), profile, plain) for other in others
+            ProbeContext(read_artifact(other, _kind_of(other, None, profile), profile), profile, plain)
+            for other in others
         ]
         artifact = read_artifact(source, kind, profile, command=options.hook_command, env=options.env, entry=entry)
         context = ProbeContext(artifact, profile, options, cases, neighbours)
@@ -295,10 +297,10 @@ def probed(blank: Draft) -> Draft:
     return blank
 
 
-def _kind_of(source: Source, kind: str | None) -> str:
+def _kind_of(source: Source, kind: str | None, profile: Profile | None) -> str:
     if kind is not None and kind not in MEASURED_KINDS:
         raise InputError(f"{kind!r} is not a kind; use one of {', '.join(MEASURED_KINDS)}")
-    kind = kind or detect_kind(source)
+    kind = kind or detect_kind(source, profile)
     if kind is None:
         source.refuse(
             f"its kind cannot be told from its files; pass --kind ({', '.join(MEASURED_KINDS)}), "

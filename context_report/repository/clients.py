@@ -3,11 +3,12 @@
 Many a file is read by several clients. It is taken to be meant for those that look for it first.
 """
 
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from context_report.artifacts.manifest import peek_json
-from context_report.artifacts.project_locations import project_patterns
+from context_report.artifacts.project_locations import client_folders, project_patterns
 from context_report.artifacts.source import Source
 from context_report.profiles.profile import Profile
 from context_report.profiles.registry import all_profiles
@@ -18,6 +19,12 @@ Sign = tuple[str, ...]
 
 _PROJECT_KINDS = ("instruction-file", "hook", "mcp-server", "skill", "command", "subagent")
 _HEAD = 4096
+
+
+@functools.cache
+def all_client_folders() -> frozenset[str]:
+    """Return the folders of a project, such as `.claude`, that configure any client with a shipped profile."""
+    return frozenset(folder for profile in all_profiles() for folder in client_folders(profile))
 
 
 def plugin_signs(folder: Path) -> list[Sign]:

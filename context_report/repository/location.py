@@ -10,8 +10,8 @@ from context_report._util.errors import InputError
 from context_report.artifacts.ignored_files import FileChoice, IgnoredFiles, repository_root
 from context_report.artifacts.manifest import all_manifest_paths, peek_json
 from context_report.artifacts.marketplace import marketplace_paths
-from context_report.artifacts.project_locations import client_folders
 from context_report.artifacts.source import Source
+from context_report.repository.clients import all_client_folders
 from context_report.repository.settings import Settings, read_settings
 
 if TYPE_CHECKING:
@@ -73,6 +73,6 @@ def _folder_around(path: Path) -> Path:
         if path.match(place):
             return path.parents[place.count("/")]
     for folder in (path, *path.parents[:3]):
-        if folder.name in client_folders() and folder.parent != Path.home():
+        if folder.name in all_client_folders() and folder.parent != Path.home():
             return folder.parent
     return path if path.is_dir() else path.parent

@@ -11,7 +11,6 @@ from context_report._util.errors import InputError
 from context_report._util.text import short
 from context_report.artifacts.known_clients import MANIFEST_PATHS
 from context_report.artifacts.marketplace import Listed, marketplace_paths, read_marketplace
-from context_report.artifacts.project_locations import client_folders
 from context_report.artifacts.source import join
 from context_report.artifacts.subject_kind import folder_kind
 from context_report.catalog.entries import Search, catalog_root, is_index_of_library
@@ -70,7 +69,7 @@ def find_subjects(repository: Repository, path: Path) -> Contents:
     """Return what a file or folder of the repository holds."""
     finder = _Finder(repository)
     if path.is_dir():
-        finder.read_folder(path.parent if path.name in client_folders() else path)
+        finder.read_folder(path.parent if path.name in clients.all_client_folders() else path)
     elif any(path.match(place) for place in marketplace_paths(None)):
         folder = catalog_root(path, None)
         finder.read_marketplace(folder, path.relative_to(folder).as_posix())
@@ -106,7 +105,7 @@ class _Finder:
     def add_by_itself(self, path: Path, kind: str | None) -> None:
         """Add one artifact. If it sits in a client's folder, the folder above that is its project."""
         place = self._place(path)
-        above = [parent.parent for parent in path.parents if parent.name in client_folders()]
+        above = [parent.parent for parent in path.parents if parent.name in clients.all_client_folders()]
         projects = [folder for folder in above if folder.is_relative_to(self.repository.root)]
         project = self._place(projects[0]) if projects else "."
         within = posixpath.relpath(place, project)

@@ -43,7 +43,7 @@ def _package(artifact: Path, target: str) -> Package:
     if profile is None:
         raise InputError(no_profile_reason(target))
     source = Source(artifact)
-    kind = detect_kind(source)
+    kind = detect_kind(source, profile)
     if kind is None:
         raise InputError(f"{artifact.name} is no plugin, skill, hook, MCP server or instruction file")
     return package_of(read_artifact(source, kind, profile), profile, {})
