@@ -3,12 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 Z = 1.96
 _Z_POWER = 0.8416  # For a power of 80%.
 
 Count = tuple[int, int]
 """Hits, and observations."""
+
+Verdict = Literal["helps", "harms", "inconclusive"]
 
 
 def wilson(hits: float, n: float) -> tuple[float, float]:
@@ -53,6 +56,13 @@ def padded_t(differences: Sequence[float]) -> AcrossTasks:
     centre, error, t = _padded(tasks, total, math.fsum(each * each for each in differences))
     p = min(2 * float(stdtr(tasks, -abs(centre) / error)), 1.0)
     return AcrossTasks(tasks, total / tasks, max(centre - t * error, -1.0), min(centre + t * error, 1.0), p)
+
+
+def verdict(low: float, high: float) -> Verdict:
+    """Say in a word what the interval of a lift shows. One that holds zero shows nothing, not that there is no lift."""
+    if low > 0:
+        return "helps"
+    return "harms" if high < 0 else "inconclusive"
 
 
 def _padded(tasks: int, total: float, squares: float) -> tuple[float, float, float]:
