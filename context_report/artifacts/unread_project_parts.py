@@ -3,6 +3,7 @@
 from context_report._util.text import short
 from context_report.artifacts.builder import ArtifactBuilder, Config
 from context_report.artifacts.project_locations import files_matching
+from context_report.statement.findings import Gap, GapCode
 
 
 def report_code_plugin(builder: ArtifactBuilder) -> None:
@@ -20,7 +21,7 @@ def report_unread_project_files(builder: ArtifactBuilder) -> None:
     for path in files_matching(builder.source, rules.code):
         _report_code(builder, short(path))
     for path in files_matching(builder.source, rules.other_parts):
-        builder.not_read(short(path), f"{builder.client} uses this, and we do not measure it.")
+        _report_unread(builder, short(path))
 
 
 def report_unread_settings(builder: ArtifactBuilder, config: Config) -> None:
@@ -31,9 +32,15 @@ def report_unread_settings(builder: ArtifactBuilder, config: Config) -> None:
             _report_code(builder, f'"{key}" in {config.path}')
     for key in builder.profile.projects.other_keys:
         if settings.get(key):
-            builder.not_read(f'"{key}" in {config.path}', f"{builder.client} uses this, and we do not measure it.")
+            _report_unread(builder, f'"{key}" in {config.path}')
+
+
+def _report_unread(builder: ArtifactBuilder, part: str) -> None:
+    builder.gaps.append(Gap(part, f"{builder.client} uses this, and we do not measure it.", GapCode.ADDS_PARTS))
 
 
 def _report_code(builder: ArtifactBuilder, part: str) -> None:
-    builder.not_read(part, f"it brings in code that {builder.client} runs and we do not, so what it adds is unknown.")
-    builder.unread_code.append(builder.gaps[-1])
+    reason = f"it brings in code that {builder.client} runs and we do not, so what it adds is unknown."
+    gap = Gap(part, reason, GapCode.ADDS_PARTS)
+    builder.gaps.append(gap)
+    builder.unread_code.append(gap)

@@ -91,7 +91,8 @@ def _without_guards(artifact: Artifact, attribute: str) -> Row:
     if "hook" in artifact.lost:
         return Row(attribute, "NotAvailable", "Its hooks do not load, so there is no guard to break; see reachability.")
     if artifact.unread_code:
-        return Row(attribute, "NotAvailable", describe_gaps(artifact.unread_code))
+        values = FaultValues(findings=(), unmeasured=artifact.unread_code)
+        return Row(attribute, "NotAvailable", describe_gaps(artifact.unread_code), values=values)
     if artifact.gaps and artifact.kind in ("plugin", "project", "hook") and not artifact.prose and not artifact.hooks:
         return Row(attribute, "NotAvailable", describe_gaps(artifact.gaps))
     return Row(attribute, "NotApplicable", "It has no guard: no hook that can block a tool call or a prompt.")

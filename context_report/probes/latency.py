@@ -90,7 +90,8 @@ def _nothing_to_time(artifact: Artifact) -> Row:
         reasoning = "Its hooks or servers do not load, so there is nothing to time; see reachability."
         return Row(ATTRIBUTE, "NotAvailable", reasoning)
     if artifact.unread_code:
-        return Row(ATTRIBUTE, "NotAvailable", describe_gaps(artifact.unread_code))
+        values = LatencyValues(findings=(), unmeasured=artifact.unread_code)
+        return Row(ATTRIBUTE, "NotAvailable", describe_gaps(artifact.unread_code), values=values)
     if artifact.gaps and not artifact.prose and artifact.kind in ("plugin", "project", "hook", "mcp-server"):
         return Row(ATTRIBUTE, "NotAvailable", describe_gaps(artifact.gaps))
     return Row(ATTRIBUTE, "NotApplicable", "It has no hook and no MCP server to wait for.")

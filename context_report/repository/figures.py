@@ -9,6 +9,7 @@ from context_report.artifacts.known_clients import EVENT_ROLES
 from context_report.profiles.registry import client_title
 from context_report.repository.clients import in_order
 from context_report.repository.result import PROJECT, Measured
+from context_report.statement.findings import GapCode
 from context_report.statement.guard_summary import GUARD_ROW
 from context_report.statement.guard_values import GuardValues, Share
 from context_report.statement.model import Row, Statement
@@ -69,12 +70,19 @@ class _Entry:
         return self.own.statement
 
     @property
+    def may_have_more_parts(self) -> bool:
+        """Whether something that we did not read may bring in parts, so that none is known to be absent."""
+        return any(gap.code is GapCode.ADDS_PARTS for gap in self.statement.rows["reachability"].unmeasured)
+
+    @property
     def absent(self) -> Counter[str]:
         """By kind, the parts that another client gets and this one never looks at.
 
         Clients have their own twins of a part, so parts are counted and not matched. Each has its own instruction
         files too, so those are missed only by a project that has none.
         """
+        if self.may_have_more_parts:
+            return Counter()
         own = _kinds(self.statement)
         absent: Counter[str] = Counter()
         for other in self.others:
@@ -85,6 +93,8 @@ class _Entry:
 
     @property
     def has_no_working_hook(self) -> bool:
+        if self.may_have_more_parts:
+            return False
         hooks = [component for component in _components(self.statement) if component.kind == "hook"]
         return self.statement.rows["reachability"].is_measured and all(hook.loads is False for hook in hooks)
 
@@ -130,7 +140,7 @@ def _parts(entries: Sequence[_Entry]) -> str:
     verdicts = Counter(component.loads for statement in statements for component in _components(statement))
     total = verdicts.total() + sum(entry.absent.total() for entry in entries)
     unread = any(not _components(each) and not each.rows["reachability"].is_measured for each in statements)
-    is_partial = bool(verdicts[None]) or unread
+    is_partial = bool(verdicts[None]) or unread or any(entry.may_have_more_parts for entry in entries)
     if is_partial and not (verdicts[True] or verdicts[False]):
         return f"{UNKNOWN} of {total:,}" if total else UNKNOWN
     return f"{verdicts[True]:,}{AT_LEAST if is_partial else ''} of {total:,}"

@@ -80,6 +80,8 @@ class GapCode(StrEnum):
 
     NOT_READ = auto()
     """We do not read this kind of part, or the file lies outside the root or past a limit of ours."""
+    ADDS_PARTS = auto()
+    """It is code or a setting that we do not read, and that may bring in parts of any kind."""
     NOT_RUNNABLE = auto()
     """It is of a kind that we do not run, such as a hook that asks a model."""
     NO_SANDBOX = auto()

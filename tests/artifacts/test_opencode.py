@@ -1,5 +1,7 @@
 """A client with no hooks and no plugin layout, whose servers are declared in a form of its own."""
 
+import re
+
 import pytest
 
 from context_report.repository import clients
@@ -75,3 +77,10 @@ def test_only_its_own_files_show_that_a_repository_ships_for_it(tree):
     shared = {"AGENTS.md": "A", "CONTEXT.md": "B", ".claude/skills/tidy/SKILL.md": SKILL, "package.json": {}}
     assert "opencode" not in targets(tree(shared, "shared"))
     assert targets(tree(CODE, "code")) == targets(tree({"opencode.json": {}}, "settings")) == {"opencode"}
+
+
+def test_check_does_not_say_that_a_plugin_of_code_lacks_what_other_clients_get(tree, cli):
+    files = {**CODE, "package.json": {}, ".claude-plugin/plugin.json": {"name": "kit"}, "skills/tidy/SKILL.md": SKILL}
+    code, out, _ = cli("check", tree(files), "--target", "auto")
+    assert (code, "OpenCode" in out, "does not get" in out) == (0, True, False)
+    assert re.search(r"parts that load +1 of 1 +\?\n", out)
