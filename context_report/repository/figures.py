@@ -140,10 +140,11 @@ def _parts(entries: Sequence[_Entry]) -> str:
     verdicts = Counter(component.loads for statement in statements for component in _components(statement))
     total = verdicts.total() + sum(entry.absent.total() for entry in entries)
     unread = any(not _components(each) and not each.rows["reachability"].is_measured for each in statements)
-    is_partial = bool(verdicts[None]) or unread or any(entry.may_have_more_parts for entry in entries)
+    is_open = any(entry.may_have_more_parts for entry in entries)
+    is_partial = bool(verdicts[None]) or unread or is_open
     if is_partial and not (verdicts[True] or verdicts[False]):
         return f"{UNKNOWN} of {total:,}" if total else UNKNOWN
-    return f"{verdicts[True]:,}{AT_LEAST if is_partial else ''} of {total:,}"
+    return f"{verdicts[True]:,}{AT_LEAST if is_partial else ''} of {total:,}{AT_LEAST if is_open else ''}"
 
 
 def _rows(entries: Sequence[_Entry], attribute: str) -> list[Row]:
