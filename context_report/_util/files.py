@@ -41,6 +41,17 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8") from None
 
 
+def read_within(root: Path, path: str, most_bytes: int = 1_000_000) -> str | None:
+    """Return a file's text with its own line ends, or None unless it is a small, readable file within the root."""
+    try:
+        file = (root / path).resolve()
+        if file.is_relative_to(root.resolve()) and file.is_file() and file.stat().st_size <= most_bytes:
+            return file.read_bytes().decode(errors="replace")
+    except (OSError, RuntimeError, ValueError):
+        pass  # A loop of links, or a name that no file can have.
+    return None
+
+
 def _refuse_constant(text: str, name: str) -> NoReturn:
     at = next(match.start() for match in _STRING_OR_CONSTANT.finditer(text) if match[1])
     raise json.JSONDecodeError(f"{name} is not a JSON value", text, at)

@@ -10,6 +10,7 @@ from context_report._util.errors import ContextReportError, GapsError
 from context_report._util.text import printable
 from context_report.cli.arguments import parse_arguments
 from context_report.cli.output import discard_stdout
+from context_report.cli.workflow_commands import escaped_output, escaping
 
 EXIT_REFUSED = 2
 
@@ -35,9 +36,11 @@ def program() -> int:
     """Run `main` as the whole of a process."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # An ASCII locale must not turn a report into a crash.
+    sys.stderr = escaping(sys.stderr)  # The traceback of a crash is printed after `main` has ended.
     return main()
 
 
+@escaped_output()
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit code. Errors that a user can act on are printed with no traceback."""
     arguments = parse_arguments(sys.argv[1:] if argv is None else list(argv))

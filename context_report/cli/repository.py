@@ -18,6 +18,7 @@ FORMATS = ("text", "json", "markdown", "sarif", "html")
 
 def check(arguments: Namespace) -> int:
     """Say what works in each client: for the whole repository, or for PATH."""
+    from context_report.cli import github_action
     from context_report.report.checks import print_check
 
     if arguments.dry_run and not arguments.fix:
@@ -26,12 +27,18 @@ def check(arguments: Namespace) -> int:
         _fix(arguments)
     if arguments.dry_run:
         return 0
+    base = github_action.choose_base(arguments.since, arguments.paths) if arguments.github else None
+    if base:
+        arguments.since = base.ref
     names = ("targets", "root", "policy", "files", "static", "sandbox", "live", "prefetch", "battery", "n", "since")
     with progress_bar() as progress:
         options = {name: getattr(arguments, name) for name in names}
         result = context_report.check(arguments.paths or None, progress=progress, **options)
     result = replace(result, is_after_fix=arguments.fix)
-    print_check(result, arguments.format, sys.stdout, _typed_words(arguments), everything=arguments.all)
+    paths = _typed_words(arguments)
+    print_check(result, arguments.format, sys.stdout, paths, everything=arguments.all)
+    if base:
+        github_action.publish(result, base, paths, everything=arguments.all)
     return result.exit_code(strict=arguments.strict)
 
 
@@ -72,6 +79,7 @@ def add_check_flags(command: argparse.ArgumentParser, path: Callable[[str], Path
     add("--dry-run", action="store_true", help="with --fix, change nothing and print the patch")
     add("--all", action="store_true", help="show the notes too, and every place")
     add("--since", metavar="REF", help="show what changed since this git commit, and fail only on what got worse")
+    add("--github", action="store_true", help="in GitHub Actions: compare with the event's base, and report there")
     add("--strict", action="store_true", help="exit 3 if anything was not measured")
     add("--policy", type=path, metavar="FILE", help="default: that of context-report.toml, or no row may be FAILED")
     add("--root", type=path, metavar="FOLDER", help="read nothing outside this folder (default: the repository)")

@@ -33,7 +33,7 @@ def print_check(
     elif format == "sarif":
         from context_report.report.sarif import sarif_report
 
-        stream.write(sarif_report(_report_input(result), None))
+        stream.write(sarif_report(_report_input(result), None, result.root))
     else:
         from context_report.report.page import html_report
 

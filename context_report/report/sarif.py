@@ -7,15 +7,17 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from context_report._util.errors import InputError
 from context_report._util.files import dump_json
 from context_report._util.text import encodable, one_line
 from context_report._version import __version__
 from context_report.report.inputs import ReportedStatement, ReportInput
+from context_report.report.line_hashes import file_line_hashes
 from context_report.statement.finding_ids import find_finding
 from context_report.statement.findings import SEVERITIES
 from context_report.statement.guard_summary import GuardSummary
@@ -24,6 +26,7 @@ from context_report.store import slug
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _ROW_LEVELS = {"Error": "error", "NotAvailable": "warning", "NotApplicable": "none"}
+_GITHUB_FINGERPRINT = "primaryLocationLineHash"
 _REMOTE_FOLDER = "remote-entries"
 _NOT_FILES = (".", "(marketplace entry)")
 _MAX_NAMED = 5
@@ -40,8 +43,12 @@ class _SubjectPaths(NamedTuple):
     folder: str
 
 
-def sarif_report(report: ReportInput, subject: Path | None) -> str:
-    """Return the SARIF log. `subject` is where a single statement's subject lies in the repository."""
+def sarif_report(report: ReportInput, subject: Path | None, root: Path | None = None) -> str:
+    """Return the SARIF log.
+
+    `subject` is where a single statement's subject lies in the repository. `root` is the repository's folder, if its
+    files are known to be those that were measured.
+    """
     if subject and report.is_store:
         raise InputError("a store records where each of its subjects is; leave out --subject")
     by_rule: dict[str, list[MergedFinding]] = {}
@@ -52,9 +59,11 @@ def sarif_report(report: ReportInput, subject: Path | None) -> str:
     for finding in own:
         by_rule.setdefault(finding.id, []).append(finding)
     indexes = {id: index for index, id in enumerate(sorted(by_rule))}
-    results = [_result(each, f"{each.message} Fix: {each.fix}", each.path, each.line, indexes) for each in own]
+    results = list(_repository_results(own, indexes))
     for reported in report.statements:
         results += _results(reported, subject, indexes)
+    if root:
+        _use_line_hashes(results, root)
     notifications = list(_notifications(report))
     run = {
         "tool": {
@@ -105,6 +114,13 @@ def _first_sentence(text: str) -> str:
     return re.split(r"(?<=\.) ", text, maxsplit=1)[0]
 
 
+def _repository_results(findings: Sequence[MergedFinding], rule_indexes: Mapping[str, int]) -> Iterator[_Json]:
+    occurrences: Counter[str] = Counter()
+    for finding in findings:
+        result = _result(finding, f"{finding.message} Fix: {finding.fix}", finding.path, finding.line, rule_indexes)
+        yield {**result, "partialFingerprints": _fingerprints([], finding, finding.path, occurrences)}
+
+
 def _results(reported: ReportedStatement, subject: Path | None, rule_indexes: Mapping[str, int]) -> Iterator[_Json]:
     paths = _subject_paths(reported, subject)
     about = {
@@ -117,12 +133,10 @@ def _results(reported: ReportedStatement, subject: Path | None, rule_indexes: Ma
     occurrences: Counter[str] = Counter()
     for finding in reported.findings:
         path = _finding_path(finding, paths)
-        fingerprint = _fingerprint(reported, finding, path)
-        occurrences[fingerprint] += 1
         text = _result_text(reported, finding, path)
         yield {
             **_result(finding, text, path or paths.subject, finding.line if path else None, rule_indexes),
-            "partialFingerprints": {"contextReportFinding/v1": f"{fingerprint}:{occurrences[fingerprint]}"},
+            "partialFingerprints": _fingerprints([reported.file, _label(reported)], finding, path, occurrences),
             "properties": {**properties, "rows": finding.rows},
         }
 
@@ -159,11 +173,23 @@ def _result_text(reported: ReportedStatement, finding: MergedFinding, path: str 
     return text
 
 
-def _fingerprint(reported: ReportedStatement, finding: MergedFinding, path: str | None) -> str:
+def _fingerprints(owner: Sequence[object], finding: MergedFinding, path: str | None, seen: Counter[str]) -> _Json:
     """Neither the line nor a figure in the message is part of it: both move while the fault stays."""
     message = re.sub(r"\d[\d,.]*", "0", finding.message)
-    identity = [reported.file, _label(reported), finding.id, path, message]
-    return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32]
+    identity = [*owner, finding.id, path, message]
+    digest = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32]
+    seen[digest] += 1
+    return dict.fromkeys(("contextReportFinding/v1", _GITHUB_FINGERPRINT), f"{digest}:{seen[digest]}")
+
+
+def _use_line_hashes(results: Sequence[_Json], root: Path) -> None:
+    """Give each result that lies on a line of a file the fingerprint that GitHub would compute for that line."""
+    hashes_of = cache(partial(file_line_hashes, root))
+    for result in results:
+        location = result["locations"][0]["physicalLocation"]
+        hashes, line = hashes_of(unquote(location["artifactLocation"]["uri"])), location["region"]["startLine"]
+        if line <= len(hashes):
+            result["partialFingerprints"][_GITHUB_FINGERPRINT] = hashes[line - 1]
 
 
 def _label(reported: ReportedStatement) -> str:

@@ -122,7 +122,8 @@ class _Layout(NamedTuple):
         for index, cause in enumerate(shown):
             places = some(cause.places, _EVERY if self.everything else _MOST_PLACES)
             clients = f"  ({', '.join(cause.clients)})" if cause.clients else ""
-            yield from self._wrapped(places + clients, 2, "place")
+            if not index or (shown[index - 1].places, shown[index - 1].clients) != (cause.places, cause.clients):
+                yield from self._wrapped(places + clients, 2, "place")
             yield from self._wrapped(cause.message, 4)
             is_said_below = index + 1 < len(shown) and shown[index + 1].fix == cause.fix
             if cause.fix and not is_said_below:

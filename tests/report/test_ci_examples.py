@@ -22,10 +22,11 @@ def test_actionlint_accepts_it(workflow):
 def test_no_secret_is_where_foreign_code_runs(workflow):
     document = yaml.safe_load(workflow.read_text())
     assert document["permissions"] == {}
+    assert "vars." not in str(document)
     for job in document["jobs"].values():
         scripts = "\n".join(step.get("run", "") for step in job["steps"])
         assert "${{" not in scripts
-        if re.search("context-report (produce|catalog|verify)", scripts):
+        if any(step.get("uses", "").startswith("OWNER/context-report@") for step in job["steps"]):
             assert job["permissions"] == {"contents": "read"}
             assert "secrets." not in str(job)
         if "secrets." in str(job):

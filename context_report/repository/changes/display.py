@@ -53,13 +53,18 @@ def build_diff_screen(diff: Diff, *, everything: bool = False) -> DiffScreen:
     shown = [change for change in diff.changes if everything or change.severity != "note"]
     by_title: dict[str, list[Change]] = {}
     for change in shown:
-        by_title.setdefault(_TITLES.get(change.kind) or f"New {change.severity}s", []).append(change)
+        by_title.setdefault(title_of(change), []).append(change)
     groups = [_group(diff, title, changes) for title, changes in by_title.items()]
     remarks = list(map(one_line, diff.remarks))
     if len(shown) < len(diff.changes):
         remarks.append(f"{counted(len(diff.changes) - len(shown), 'note')} came or went; `--all` shows notes.")
     figures = tables([each for each in diff.new.measured if "reachability" in each.statement.rows])
     return DiffScreen(figures, legend(figures), groups, remarks, _summary(diff, groups))
+
+
+def title_of(change: Change) -> str:
+    """Return the heading that a change is shown under."""
+    return _TITLES.get(change.kind) or f"New {change.severity}s"
 
 
 def _group(diff: Diff, title: str, changes: Sequence[Change]) -> Group:

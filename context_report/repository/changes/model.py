@@ -32,14 +32,14 @@ _FAILING = (ChangeKind.NO_LONGER_STOPPED, ChangeKind.WORSE_RESULT, ChangeKind.NE
 
 @dataclass(frozen=True)
 class Change:
-    """One difference. Only that of a finding has an `id`, a `severity`, a `fix` and a `line`."""
+    """One difference. Only that of a finding has an `id`, a `severity` and a `fix`."""
 
     kind: ChangeKind
     subject: str
     target: str | None
     message: str
     path: str = "."
-    """The finding's file, or else the subject. It starts at the repository's root if the subject's place is known."""
+    """The file of the finding or edited guard, or else the subject; from the repository's root if that is known."""
     line: int | None = None
     id: str | None = None
     severity: Severity | None = None

@@ -13,6 +13,7 @@ from context_report.catalog.model import Job, Outcome
 from context_report.probes.options import Options
 from context_report.repository.changes.checkout import checked_out, resolve_commit
 from context_report.repository.changes.comparison import compare
+from context_report.repository.changes.guard_edits import with_guard_edits
 from context_report.repository.result import CheckResult
 from context_report.repository.runner import Request, run_check
 from context_report.repository.settings import FILE_NAME
@@ -32,7 +33,8 @@ def check_since(
         if earlier.paths:
             _use_settings(new.root, root, copy)
             old = run_check(earlier, options, live=live, progress=progress, recall=memory.recall)
-    return replace(new, changes=compare(replace(old, root=new.root), new, ref))
+        changes = compare(replace(old, root=new.root), new, ref)
+        return replace(new, changes=with_guard_edits(changes, copy / new.root.relative_to(root)))
 
 
 def _repository_of(request: Request) -> Path:
