@@ -118,6 +118,9 @@ class SubjectComparison:
         return bool(is_ours and old and new and new.conditions.profile and new.method_version >= old.method_version)
 
     def _is_measured_as_well(self, attribute: str) -> bool:
+        row = self.new.statement.rows.get(attribute)
+        if attribute == GUARD_ROW and row and row.values_as(GuardValues).skipped:
+            return False  # The call that showed the fault may be one that there was no time for.
         return not self._no_longer_applies(attribute) and not any(self._unmeasured(self.old.statement.rows[attribute]))
 
     def _unmeasured(self, old: Row) -> Iterator[Change]:
