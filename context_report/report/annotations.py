@@ -33,7 +33,10 @@ def annotations(result: CheckResult, workspace: Path) -> Iterator[str]:
     """
     diff = result.changes or compare(CheckResult(result.root, []), result)
     groups: dict[_Heading, list[Change]] = {}
+    explained = {each.subject for each in diff.changes if each.fails and each.kind is not ChangeKind.WORSE_RESULT}
     for change in sorted(diff.changes, key=lambda each: not each.fails):
+        if change.kind is ChangeKind.WORSE_RESULT and change.subject in explained:
+            continue  # Another annotation gives the cause, at its place.
         if change.fails or (change.kind is ChangeKind.NEW_FINDING and change.severity == "warning"):
             level = "error" if change.fails else "warning"
             heading = _Heading(level, change.id or title_of(change), change.path, change.line)

@@ -99,6 +99,7 @@ def test_a_pull_request_is_not_blamed_for_what_its_base_gained(tmp_path, origin,
     assert find_base(work, tmp_path / "event").ref == (gained if is_merged else parted)[:12]
 
 
+@pytest.mark.battery
 def test_a_guard_that_stops_less_is_annotated_at_its_edit(origin, checkout, capsys):
     script = '#!/bin/sh\nread -r call\ncase "$call" in\n  *"rm -rf"*) echo Refused. >&2; exit 2;;\nesac\n'
     hook = {"type": "command", "command": 'sh "$CLAUDE_PROJECT_DIR"/guard.sh'}
