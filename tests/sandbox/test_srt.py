@@ -47,15 +47,14 @@ def test_no_command_reads_the_home_reaches_our_servers_or_outlives_its_run(
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("there", "here"), [("srt", "bubblewrap"), ("bubblewrap", "srt")])
-def test_a_row_names_its_backend_and_is_rederived_under_the_other(there, here, use_backend, examples, tmp_path, cli):
+def test_a_row_names_its_backend_and_is_rederived_under_the_other(there, here, use_backend, examples):
     use_backend(there)
     statement = produce_statement(subject=examples / "leaky-guard", n=2)
     rows = {row["attribute"]: row for row in statement["predicate"]["attributes"]}
     conditions = rows["reachability"]["conditions"]
     assert (conditions["sandbox"], "disk-limit" in conditions.get("sandboxLacks", ())) == (there, there == "srt")
     use_backend(here)
-    (tmp_path / "s.json").write_text(json.dumps(statement))
-    checks = verify(tmp_path / "s.json", subject=examples / "leaky-guard", rederive=True).rows
+    checks = verify(statement, subject_path=examples / "leaky-guard", rederive=True).checks
     outcomes = {check.attribute: check.outcome for check in checks}
     assert "differs" not in outcomes.values()
     assert {outcomes[name] for name in ("reachability", "decision", "fault.timeout")} == {outcomes["conformance"]}
