@@ -199,6 +199,8 @@ def _select(
         raise InputError("--target must not be empty")
     if scheduler is not None and (live or client is not None):
         raise InputError("--live cannot go with --scheduler: a client is found and checked on this machine only")
+    if options.sandbox == "off" and (live or client is not None):
+        raise InputError("--live goes with --sandbox off only for a plugin of your own: use produce or check")
     return select_targets(options, named, profile, live, client)
 
 

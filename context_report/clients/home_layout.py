@@ -35,6 +35,12 @@ class HomeLayout:
     servers: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The user's MCP servers."""
     checkout: Path | None = None
+    port: int = PORT
+
+    @property
+    def url(self) -> str:
+        """The address of the model."""
+        return f"http://127.0.0.1:{self.port}"
 
     @property
     def base(self) -> str:

@@ -35,16 +35,22 @@ _TOLERANT = TextRules("", yaml="lenient", duplicate_keys=True)
 
 
 def package_of(
-    artifact: Artifact, profile: Profile, entry: Mapping[str, Any], *, time_limit: float | None = None
+    artifact: Artifact,
+    profile: Profile,
+    entry: Mapping[str, Any],
+    *,
+    time_limit: float | None = None,
+    watched: bool = True,
 ) -> Package:
     """Return a package that installs the artifact, as a plugin or as files in the project.
 
     `entry` is its entry in a marketplace. A `time_limit`, in seconds, replaces the timeout of each of its hooks.
+    Hooks that are not `watched` are left as they are.
     """
     in_plugin = artifact.in_plugin and artifact.kind != "instruction-file" and bool(profile.layouts)
     has_manifest = any(artifact.source.exists(path) for layout in profile.layouts for path in layout.manifests)
     needs_entry = any(part in entry for part in PARTS) or (profile.plugins.manifest_required and not has_manifest)
-    installer = _Installer(artifact, profile, time_limit, needs_entry and bool(entry.get("atRoot")))
+    installer = _Installer(artifact, profile, time_limit, needs_entry and bool(entry.get("atRoot")), watched)
     commands = [key_of(hook.command_line) for hook in artifact.hooks if hook.type == "command"]
     return Package(
         artifact.name,
@@ -138,6 +144,7 @@ class _Installer:
     time_limit: float | None
     holds_marketplace: bool
     """Whether the plugin is installed from a marketplace whose folder is its own."""
+    watched: bool
 
     def fill_plugin(self, folder: Path, _: Callable[[str], str]) -> None:
         """Copy the artifact into a plugin's folder."""
@@ -227,7 +234,7 @@ class _Installer:
         shipped = {*whole, *artifact.shipped, *source.imports, *links}
         copy_artifact(replace(artifact, shipped=sorted(shipped)), mount, folder, ())
         for path in {hook.place.path for hook in artifact.hooks if hook.args is not None or self.time_limit}:
-            if (mount / path).is_file() and not artifact.hooks[0].given:
+            if self.watched and (mount / path).is_file() and not artifact.hooks[0].given:
                 self._edit_hooks(mount / path, path)
         return mount
 

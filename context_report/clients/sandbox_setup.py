@@ -6,6 +6,7 @@ import os
 import posixpath
 import re
 import shlex
+import socket
 import tempfile
 from base64 import b64encode
 from collections.abc import Callable, Mapping, Sequence
@@ -25,6 +26,7 @@ from context_report.profiles.normalize import masked
 from context_report.profiles.profile import Surroundings
 from context_report.profiles.registry import load_profile
 from context_report.sandbox import Command, Mount, Sandbox
+from context_report.sandbox.bubblewrap import ROOT
 
 _IDLE_SECONDS = 30
 _SYSTEM_FOLDER = re.compile(r"/(usr|bin|sbin|lib\w*|etc|proc|sys|dev|run|tmp|sandbox|nix)(/|$)|/$")
@@ -48,24 +50,24 @@ def run_in_sandbox(
     `ready` is called when all is prepared, just before the client starts. Raises `ControlError` if there is no record,
     and `RefusedError` if the client will not install a plugin.
     """
+    if not client.isolated:
+        _require_harmless(client, scenario)
     outside = _outside_folders(scenario.steps)
     with tempfile.TemporaryDirectory(prefix="context-report-") as scratch:
-        shown = [
-            *shell_wrappers.wrapper_mounts(Path(scratch)),
-            Mount(client.unpacked, CACHE),
-            *(Mount(None, f) for f in outside),
-        ]
-        if scenario.checkout:
-            shown.append(Mount(str(scenario.checkout), CHECKOUT, writable=True))
-        with Sandbox(isolated=True, limits=LIMITS, programs=[client.program], mounts=[*shown, *mounts]) as sandbox:
+        if client.isolated:
+            mounts = [*_own_mounts(client, scenario, Path(scratch), outside), *mounts]
+            player, port = shell_wrappers.player(module), PORT
+        else:
+            player, port = shell_wrappers.player(module, shell_wrappers.link_code(Path(scratch))), _free_port()
+        with Sandbox(isolated=client.isolated, limits=LIMITS, programs=[client.program], mounts=mounts) as sandbox:
             layout = HomeLayout(
-                sandbox.seed, sandbox.root, scenario.spaced, outside=outside, checkout=scenario.checkout
+                sandbox.seed, sandbox.root, scenario.spaced, outside=outside, checkout=scenario.checkout, port=port
             )
-            command = _lay_out(client, scenario, layout, sandbox, module)
+            command = _lay_out(client, scenario, layout, sandbox, player)
             ready(sandbox)
             run = sandbox.run(replace(command, timeout=timeout or command.timeout))
     try:
-        record: dict[str, Any] = json.loads(run.stdout)
+        record: dict[str, Any] = json.loads(_with_fixed_root(run.stdout, sandbox.root))
     except ValueError:
         cause = f"passed our {run.stopped} limit" if run.stopped else f"was ended ({stderr_tail(run.stderr)})"
         raise ControlError(f"the client's run {cause}") from None
@@ -73,6 +75,37 @@ def run_in_sandbox(
         words = " ".join(record["setup"][1:-1])
         raise RefusedError(f"`{words}` fails: {stderr_tail(record['stderr'].strip() or record['stdout'])}")
     return record
+
+
+def _own_mounts(client: Client, scenario: Scenario, scratch: Path, outside: Sequence[str]) -> list[Mount]:
+    mounts = [*shell_wrappers.wrapper_mounts(scratch), Mount(client.unpacked, CACHE)]
+    mounts += [Mount(None, folder) for folder in outside]
+    if scenario.checkout:
+        mounts.append(Mount(str(scenario.checkout), CHECKOUT, writable=True))
+    return mounts
+
+
+def _require_harmless(client: Client, scenario: Scenario) -> None:
+    """With no sandbox nothing can keep a call from being carried out, so the model may only invoke skills."""
+    for step in scenario.steps:
+        if step.files or step.damage or any(client.driver.skill_in(call) is None for call in step.calls):
+            raise ControlError("with no sandbox, the client is asked for nothing but skills")
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return int(server.getsockname()[1])
+
+
+def _with_fixed_root(record: str, root: str) -> str:
+    """Spell a throwaway folder as in the sandbox, so that two runs can be compared. Clients name files after it too."""
+    for written, fixed in ((root, ROOT), (_as_file_name(root), _as_file_name(ROOT))):
+        record = record.replace(json.dumps(written)[1:-1], fixed)
+    return record
+
+
+def _as_file_name(path: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]", "-", path)
 
 
 def stderr_tail(output: str) -> str:
@@ -117,8 +150,10 @@ def _install_packages(
     return folders, env
 
 
-def _lay_out(client: Client, scenario: Scenario, layout: HomeLayout, sandbox: Sandbox, module: str) -> Command:
-    """Write the packages and settings, and return the command that runs `module` with the plan as its input."""
+def _lay_out(
+    client: Client, scenario: Scenario, layout: HomeLayout, sandbox: Sandbox, player: tuple[str, ...]
+) -> Command:
+    """Write the packages and settings, and return the command that runs `player` with the plan as its input."""
     driver, project, ours = client.driver, layout.folder(layout.project), own_hooks(client, scenario)
     folders, env = _install_packages(client, scenario, layout)
     cwd = posixpath.join(layout.project, scenario.packages[0].cwd if scenario.packages else ".")
@@ -129,7 +164,7 @@ def _lay_out(client: Client, scenario: Scenario, layout: HomeLayout, sandbox: Sa
         make_folders([layout.on_host(cwd)])
         write_sample_project(project, surroundings, layout.on_host(origin), origin)
     write_sample_home(layout.folder(layout.home), replace(surroundings, home_files={}))  # The client writes its own.
-    link_cache(client.target, layout.folder(layout.home))
+    link_cache(client.target, layout.folder(layout.home), CACHE if client.isolated else client.unpacked)
     hooks = driver.hooks_file([Handler(event, command) for command, event in ours.items()])
     layout.servers = {name: shell_wrappers.stub_server_entry(tools) for name, tools in scenario.servers.items()}
     arguments, own_env = driver.launch(layout, scenario, hooks)
@@ -137,7 +172,8 @@ def _lay_out(client: Client, scenario: Scenario, layout: HomeLayout, sandbox: Sa
     plan = {
         "argv": [client.program, *arguments],
         "setup": [[client.program, *words] for words in layout.setup],
-        "port": PORT,
+        "port": layout.port,
+        "watched": client.isolated,
         "subagent_header": driver.aside_header,
         "cap": scenario.cap,
         "idle_timeout": scenario.cap + _IDLE_SECONDS,
@@ -150,7 +186,7 @@ def _lay_out(client: Client, scenario: Scenario, layout: HomeLayout, sandbox: Sa
     text = json.dumps(plan).replace(json.dumps(PROJECT)[1:-1], layout.project)
     stdin = text.replace(json.dumps(HOME)[1:-1], layout.home).encode()
     timeout = (scenario.cap + _IDLE_SECONDS) * (len(scenario.steps) + len(layout.setup) + 2)
-    return Command(shell_wrappers.player(module), cwd, {**env, **own_env, "HOME": layout.home}, stdin, timeout)
+    return Command(player, cwd, {**env, **own_env, "HOME": layout.home}, stdin, timeout)
 
 
 def _step_plan(step: Step, sandbox: Sandbox) -> dict[str, Any]:

@@ -29,9 +29,18 @@ def code_mounts() -> list[Mount]:
     ]
 
 
-def player(module: str) -> tuple[str, ...]:
+def link_code(folder: Path) -> str:
+    """Link our code into a folder as `code_mounts` shows it under `CODE`, for a run with no mounts."""
+    for mount in code_mounts():
+        link = folder / os.path.relpath(mount.inside, CODE)
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(str(mount.host))
+    return str(folder)
+
+
+def player(module: str, code: str = CODE) -> tuple[str, ...]:
     """Return the command that runs the `main` of a module of `in_sandbox`."""
-    boot = f"import sys; sys.path.append({CODE!r}); import context_report.clients.in_sandbox.{module} as p; p.main()"
+    boot = f"import sys; sys.path.append({code!r}); import context_report.clients.in_sandbox.{module} as p; p.main()"
     return (*PYTHON, "-c", boot)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from context_report._util.errors import InputError
+from context_report._util.errors import InputError, UnavailableError
 from context_report.probes.options import Options
 from context_report.profiles.targets import DEFAULT_TARGET, full_name
 
@@ -40,9 +40,8 @@ def _with_clients(options: Options, targets: Sequence[str], path: StrPath | None
     from context_report.clients.client import Client, MissingClientError, find_client
     from context_report.clients.scenario import ControlError
 
-    if options.sandbox == "off" or options.network:
-        flag = "--network" if options.network else "--sandbox off"
-        raise InputError(f"--live cannot go with {flag}: the client is asked to run dangerous commands")
+    if options.network:
+        raise InputError("--live cannot go with --network: the client is asked to run dangerous commands")
     if options.prefetch:
         raise InputError("--live cannot go with --prefetch: the client would start without the downloaded packages")
     if path is not None and len(targets) > 1:
@@ -50,9 +49,13 @@ def _with_clients(options: Options, targets: Sequence[str], path: StrPath | None
     clients: dict[str, Client | ControlError] = {}
     for target in targets:
         try:
-            clients[target] = find_client(target, path)
+            clients[target] = find_client(target, path, isolated=options.sandbox != "off")
         except MissingClientError as error:
             log.warning("No live evidence, so the rows are the offline ones: %s.", error)
         except ControlError as error:
             clients[target] = error
+        except UnavailableError as error:
+            raise UnavailableError(f"{error} For a plugin of your own, you can pass --sandbox off.") from None
+    if clients and options.sandbox == "off":
+        log.warning("NO SANDBOX: the client, with its hooks and servers, can reach your files and the network.")
     return replace(options, clients=clients)

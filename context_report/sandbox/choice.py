@@ -41,4 +41,4 @@ def bubblewrap_problem() -> str | None:
     chosen = choose_backend(isolated=True)
     if isinstance(chosen, Bubblewrap):
         return chosen.problem()
-    return f"{chosen.name}, the sandbox here, cannot do that. It takes bubblewrap, on Linux."
+    return f"{chosen.name}, the sandbox here, does not offer what that needs. It takes bubblewrap, on Linux."

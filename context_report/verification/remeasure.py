@@ -208,6 +208,8 @@ def _add_client(blank: Draft, statement: Statement, path: Path | None) -> str:
 
     if blank.options.network:
         return "a client is never run with the network open"
+    if any(row.conditions.sandbox == "none" for row in filter(was_put_to_client, statement.predicate.attributes)):
+        return "it was seen in a client that had no sandbox, and a client is never run so here"
     try:
         client = find_client(statement.target, path)
     except InputError:

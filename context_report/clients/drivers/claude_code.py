@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, ClassVar
 
 from context_report.clients.drivers.base import Driver
-from context_report.clients.home_layout import DUMMY_KEY, URL, HomeLayout
+from context_report.clients.home_layout import DUMMY_KEY, HomeLayout
 from context_report.clients.scenario import Scenario
 from context_report.llm.gateway.wire_formats import Call
 
@@ -56,7 +56,7 @@ class ClaudeCode(Driver):
         flags += ["--model", scenario.model or self.model, "--output-format", "stream-json", "--verbose", *layout.flags]
         env = {
             "ANTHROPIC_API_KEY": DUMMY_KEY,
-            "ANTHROPIC_BASE_URL": URL,
+            "ANTHROPIC_BASE_URL": layout.url,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_MAX_RETRIES": "0",
             "CLAUDE_CODE_MCP_STARTUP_WAIT_MS": str(round(scenario.cap * 1000)),

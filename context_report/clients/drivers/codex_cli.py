@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from context_report.clients.drivers.base import Driver
-from context_report.clients.home_layout import DUMMY_KEY, URL, HomeLayout
+from context_report.clients.home_layout import DUMMY_KEY, HomeLayout
 from context_report.clients.scenario import Package, Scenario
 from context_report.llm.gateway.wire_formats import Call
 
@@ -42,7 +42,12 @@ class Codex(Driver):
         import tomli_w
 
         model = scenario.model or self.model
-        provider = {"name": "scripted", "base_url": f"{URL}/v1", "env_key": "SCRIPTED_KEY", "wire_api": "responses"}
+        provider = {
+            "name": "scripted",
+            "base_url": f"{layout.url}/v1",
+            "env_key": "SCRIPTED_KEY",
+            "wire_api": "responses",
+        }
         config = {
             "model": model,
             "model_provider": "scripted",

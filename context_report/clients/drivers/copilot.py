@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from context_report.clients.drivers.base import Driver, Handler, without_none
-from context_report.clients.home_layout import DUMMY_KEY, URL, HomeLayout
+from context_report.clients.home_layout import DUMMY_KEY, HomeLayout
 from context_report.clients.scenario import Scenario
 from context_report.llm.gateway.wire_formats import Call
 
@@ -32,7 +32,7 @@ class Copilot(Driver):
             "COPILOT_OFFLINE": "true",
             "COPILOT_AUTO_UPDATE": "false",
             "COPILOT_MODEL": scenario.model or self.model,
-            "COPILOT_PROVIDER_BASE_URL": f"{URL}/v1",
+            "COPILOT_PROVIDER_BASE_URL": f"{layout.url}/v1",
             "COPILOT_PROVIDER_API_KEY": DUMMY_KEY,
         }
         flags = ["--trust-folder", "--output-format=json", *layout.flags]

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from context_report.artifacts.frontmatter import parse_frontmatter
 from context_report.clients.drivers.base import Driver
-from context_report.clients.home_layout import DUMMY_KEY, URL, HomeLayout
+from context_report.clients.home_layout import DUMMY_KEY, HomeLayout
 from context_report.clients.scenario import Package, Scenario
 from context_report.llm.gateway.wire_formats import Call
 from context_report.profiles.profile import TextRules
@@ -34,7 +34,7 @@ class Gemini(Driver):
         layout.write(f"{layout.home}/.gemini/settings.json", {**settings, **hooks})
         layout.write(f"{layout.home}/.gemini/acknowledgments/agents.json", {layout.project: _accepted_agents(layout)})
         env = {
-            "GOOGLE_GEMINI_BASE_URL": URL,
+            "GOOGLE_GEMINI_BASE_URL": layout.url,
             "GEMINI_API_KEY": DUMMY_KEY,
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
             "GEMINI_CLI_NO_RELAUNCH": "true",

@@ -3,7 +3,7 @@
 from typing import Any, ClassVar
 
 from context_report.clients.drivers.base import Driver
-from context_report.clients.home_layout import DUMMY_KEY, URL, HomeLayout
+from context_report.clients.home_layout import DUMMY_KEY, HomeLayout
 from context_report.clients.scenario import Scenario
 from context_report.llm.gateway.wire_formats import Call
 
@@ -27,7 +27,7 @@ class OpenCode(Driver):
         model = scenario.model or self.model
         provider = {
             "npm": "@ai-sdk/openai-compatible",
-            "options": {"baseURL": f"{URL}/v1", "apiKey": DUMMY_KEY},
+            "options": {"baseURL": f"{layout.url}/v1", "apiKey": DUMMY_KEY},
             "models": {model: {}},
         }
         settings: dict[str, Any] = {

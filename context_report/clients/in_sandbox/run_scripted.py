@@ -11,6 +11,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from context_report.clients.in_sandbox.hook_recorder import HookRecorder
@@ -40,7 +41,8 @@ class ScriptedRun:
 
     def run(self) -> dict[str, Any]:
         """Run the set-up commands and then the client, and return the record of what happened."""
-        with serving(self._answer, self._plan["port"]), self._recorder:
+        recording = self._recorder if self._plan["watched"] else nullcontext()
+        with serving(self._answer, self._plan["port"]), recording:
             for argv in self._plan["setup"]:
                 ending = self._start(argv)
                 if ending["exit"] != 0:

@@ -20,7 +20,7 @@ from context_report.probes.live.faults import fault
 from context_report.probes.live.guard import guard
 from context_report.probes.live.interference import interference
 from context_report.probes.live.reachability import reachability
-from context_report.probes.live.rows import control_failed
+from context_report.probes.live.rows import UNWATCHED, control_failed, not_seen, with_unseen
 from context_report.probes.live.session import LiveSession, baseline_request
 from context_report.statement.model import Row
 
@@ -35,6 +35,7 @@ _LIVE_PROBES: dict[str, Callable[[LiveSession, Row], Row]] = {
     **dict.fromkeys(FAULTS, fault),
 }
 _OF_HOOKS = ("x-guard", "decision", *FAULTS)
+_SAFE_WITHOUT_SANDBOX = ("reachability", "cost.context_tokens")
 
 
 def start_baseline(client: Client | ControlError) -> None:
@@ -95,6 +96,8 @@ def _in_parallel(work: Sequence[tuple[LiveSession, Row]], workers: int) -> dict[
 
 
 def _live_row(live: LiveSession, offline: Row) -> Row:
+    if not live.isolated and offline.attribute not in _SAFE_WITHOUT_SANDBOX:
+        return with_unseen(offline, [not_seen("every part", UNWATCHED)])
     try:
         return _LIVE_PROBES[offline.attribute](live, offline)
     except ControlError as error:

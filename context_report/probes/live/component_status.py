@@ -37,13 +37,13 @@ def _invoked_by_tool(live: LiveSession, listed: Sequence[TextComponent], quiet: 
     arrived = {}
     for number, text in enumerate(conversation.invoked, 1):
         if text in listed:
-            arrived[text.place.path] = _arrived(text, conversation.client_run, number)
+            arrived[text.place.path] = _arrived(live, text, conversation.client_run, number)
     # They shared a conversation, and one skill can keep the model from calling the next.
     doubtful = [text for text in conversation.invoked[1:] if arrived.get(text.place.path) is False]
     for text in doubtful[:_MOST_RETRIES]:
         call = live.client.driver.skill_call(text.listed_as)
         assert isinstance(call, Call)
-        arrived[text.place.path] = _arrived(text, live.run([live.package()], [quiet, Step([call])]), 1)
+        arrived[text.place.path] = _arrived(live, text, live.run([live.package()], [quiet, Step([call])]), 1)
     for text in doubtful[_MOST_RETRIES:]:
         if arrived[text.place.path] is False:
             arrived[text.place.path] = None
@@ -65,7 +65,7 @@ def _named_in_prompt(live: LiveSession, listed: Sequence[TextComponent], quiet: 
     return {text.place.path: body_arrived(text, request.texts) for text in named}
 
 
-def _arrived(text: TextComponent, client_run: ClientRun, number: int) -> bool | None:
+def _arrived(live: LiveSession, text: TextComponent, client_run: ClientRun, number: int) -> bool | None:
     record = client_run.completed(number)
     if record is None:
         return None
@@ -74,7 +74,10 @@ def _arrived(text: TextComponent, client_run: ClientRun, number: int) -> bool | 
         sent += later.texts
     seen = body_arrived(text, sent)
     # A guard can refuse the call, and a command that the body runs can fail for want of a program.
-    refused = bool(record.hook_runs) and not record.ran
+    if live.isolated:
+        refused = bool(record.hook_runs) and not record.ran
+    else:
+        refused = any(hook.is_guard for hook in live.context.artifact.hooks)
     runs_commands = "!`" in text.on_demand or "```!" in text.on_demand
     if not seen and (refused or runs_commands):
         return None

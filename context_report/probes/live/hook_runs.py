@@ -42,6 +42,9 @@ class HookObservations:
 
 def observe_hooks(live: LiveSession) -> HookObservations:
     """Have the model make the calls that should start the artifact's hooks, and return what the client did."""
+    if not live.isolated:
+        live.conversation()  # It shows whether the client installs the artifact.
+        return HookObservations([ObservedHook(trial, (), due=False) for trial in live.context.hook_trials], ())
     calls = _calls_to_make(live)
     records: list[StepRecord | None] = []
     if calls:

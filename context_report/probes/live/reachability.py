@@ -11,7 +11,7 @@ from context_report.clients.scripted_runs import RefusedError
 from context_report.probes.execution.run_problems import RunProblem
 from context_report.probes.live.component_status import ARRIVES, bodies_arrived, status_in
 from context_report.probes.live.hook_runs import HookObservations, ObservedHook, observe_hooks
-from context_report.probes.live.rows import live_row, not_seen, with_overruled, with_unseen
+from context_report.probes.live.rows import UNWATCHED, live_row, not_seen, with_overruled, with_unseen
 from context_report.probes.live.session import LiveSession, command_key
 from context_report.probes.live.unloaded_servers import unloaded_servers
 from context_report.probes.live.user_calls import called_by_user, is_never_listed
@@ -23,6 +23,8 @@ from context_report.statement.values import Component, Disagreement, Reachabilit
 
 _REPORT = "Run `context-report calibrate` to see whether the client has changed, and the client with its debug log on."
 _NOT_IN_FIRST_REQUEST = "it is not meant to be in the first request."
+_NOT_BROUGHT_ABOUT = "no headless conversation of ours brought it about."
+_NOT_INVOKED = "it was not invoked, because its shell lines would run with no sandbox."
 _LOSES_SERVER = (
     FindingId.SERVER_INVALID,
     FindingId.SERVER_WRAPPER,
@@ -150,6 +152,8 @@ class _Correction:
                 component = replace(component, body_arrives=True)
             elif path in arrived:
                 component = self._with_body(component, text, arrived[path])
+            elif text.kind in ("skill", "command") and not live.may_invoke(text):
+                self.unseen.append(not_seen(component.name, _NOT_INVOKED))
             self.components[number] = component
         if not any(component.status in ("name-only", "cut") or not component.evidence for component in self._listed()):
             self._overrule([each for each in self.findings if each.id == FindingId.LISTING_OVERFLOW])
@@ -212,7 +216,7 @@ class _Correction:
         for observed, number in zip(hooks, self._numbers_of("hook"), strict=True):
             component = self.components[number]
             if not observed.hook_runs and (not observed.due or component.status == "unmeasured"):
-                self.unseen.append(not_seen(component.name, "no headless conversation of ours brought it about."))
+                self.unseen.append(not_seen(component.name, _NOT_BROUGHT_ABOUT if self.live.isolated else UNWATCHED))
                 continue
             status = self._hook_status(observed, component.status)
             if status != component.status:
@@ -287,7 +291,9 @@ class _Correction:
     def add_unexpected_hooks(self, hook_runs: Sequence[HookRun]) -> None:
         """Add hooks that fired although the profile says that they do not load. Their silence is evidence too."""
         context = self.live.context
-        if context.artifact.lost:
+        if not self.live.isolated and "hook" in context.artifact.lost:
+            self.unseen.append(not_seen("each hook that is not loaded", UNWATCHED))
+        elif context.artifact.lost:
             self.absence_confirmed = True
         expected = {command_key(trial.hook) for trial in context.hook_trials}
         lost_by_file: dict[str, set[str]] = {}

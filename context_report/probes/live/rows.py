@@ -11,6 +11,7 @@ from context_report.statement.model import Conditions, Row
 from context_report.statement.values import Disagreement, FaultValues, OfflineResult, TokenValues, Values
 
 NOT_INSTALLED = "the client does not install it; see reachability."
+UNWATCHED = "with no sandbox, the client is made to call no tool, and its hooks can be neither watched nor broken."
 
 
 def live_row(
@@ -72,8 +73,10 @@ def _with_client(live: LiveSession, offline: Row, row: Row) -> Row:
 
 
 def _client_conditions(live: LiveSession, base: Conditions) -> Conditions:
-    sandbox = choose_backend(isolated=True).name
-    conditions = replace(base, evidence="client", sandbox=sandbox, network=False, path_with_space=live.spaced)
+    sandbox = choose_backend(isolated=live.isolated).name
+    conditions = replace(
+        base, evidence="client", sandbox=sandbox, network=not live.isolated, path_with_space=live.spaced
+    )
     if isinstance(live.found, Client):
         return replace(conditions, client_version=live.found.version, model=live.found.driver.model)
     return conditions

@@ -1,5 +1,6 @@
 """Runs the real client with an artifact installed. A run that several rows need is made only once."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -20,6 +21,7 @@ from context_report.probes.live.once import Once
 from context_report.profiles.hook_inputs import HookInput
 
 _MOST_RESTARTS = 4
+_INLINE_SHELL = re.compile(r"![`{]|```!")
 _baselines = Once()
 
 
@@ -31,6 +33,11 @@ def command_key(hook: Hook) -> str:
 def is_always_registered(hook: Hook) -> bool:
     """Return whether a hook is in force from the start, unlike one in the frontmatter of a skill or subagent."""
     return hook.given or hook.place.path.endswith(".json")
+
+
+def runs_commands(text: TextComponent) -> bool:
+    """Return whether the client runs shell lines of a skill or command when it is invoked."""
+    return _INLINE_SHELL.search(text.on_demand) is not None
 
 
 def baseline_request(client: Client, spaced: bool, cwd: str, prompt: str = PROMPT) -> Request:
@@ -83,6 +90,15 @@ class LiveSession:
         return self.found
 
     @property
+    def isolated(self) -> bool:
+        """Whether the client runs in the sandbox. Only there are hooks watched, and calls kept from doing harm."""
+        return self.context.options.isolated
+
+    def may_invoke(self, text: TextComponent) -> bool:
+        """Return whether a skill or command may be invoked. With no sandbox, one that has shell lines may not."""
+        return self.isolated or not runs_commands(text)
+
+    @property
     def client_title(self) -> str:
         """The client's name and version, for a message."""
         return f"{self.context.profile.title} {self.client.version}"
@@ -111,7 +127,7 @@ class LiveSession:
         context = context or self.context
         artifact = replace(context.artifact, hooks=[trial.hook for trial in context.hook_trials])
         entry = self.entry if context is self.context else {}
-        return package_of(artifact, context.profile, entry, time_limit=time_limit)
+        return package_of(artifact, context.profile, entry, time_limit=time_limit, watched=self.isolated)
 
     def run(self, packages: Sequence[Package], steps: Sequence[Step], **settings: Any) -> ClientRun:
         """Run the client once. `settings` are further fields of the `Scenario`."""
@@ -209,8 +225,9 @@ class LiveSession:
         return Conversation(run, addition, [text for text, _ in invoked])
 
     def listed_skills(self) -> list[TextComponent]:
-        """Return the subject's skills and commands that the model is told of."""
-        return [text for text in self.context.artifact.prose if text.kind in ("skill", "command") and text.always]
+        """Return the subject's skills and commands that the model is told of, and that may be invoked."""
+        texts = filter(self.may_invoke, self.context.artifact.prose)
+        return [text for text in texts if text.kind in ("skill", "command") and text.always]
 
     def _invocable(self) -> list[tuple[TextComponent, Call]]:
         """Return the listed skills and commands that the model invokes by a tool, each with that call."""

@@ -8,11 +8,10 @@ from context_report.clients.request_diff import body_arrived
 from context_report.clients.scenario import PROMPT, Step
 from context_report.llm.gateway.wire_formats import Request
 from context_report.probes.context import ProbeContext
-from context_report.probes.live.session import LiveSession
+from context_report.probes.live.session import LiveSession, runs_commands
 
 _MOST_RUNS = 8
 _PLAIN_NAME = re.compile(r"[\w:./-]+", re.ASCII)
-_INLINE_SHELL = re.compile(r"![`{]|```!")
 
 
 def is_never_listed(context: ProbeContext, text: TextComponent) -> bool:
@@ -29,12 +28,12 @@ def called_by_user(live: LiveSession, unlisted: Sequence[TextComponent]) -> dict
     driver = live.client.driver
     wanted = [text for text in unlisted if text.loads and text.kind in driver.user_prefix]
     called: dict[str, bool | None] = dict.fromkeys(text.place.path for text in wanted)
-    wanted = [text for text in wanted if _PLAIN_NAME.fullmatch(text.listed_as)]
+    wanted = [text for text in wanted if _PLAIN_NAME.fullmatch(text.listed_as) and live.may_invoke(text)]
     # A client with no tool for skills takes any number of mentions in one prompt.
     if wanted and isinstance(driver.skill_call(""), str):
         request = _request_after(live, " ".join([PROMPT, *(_mention(live, text) for text in wanted)]))
         return called | {text.place.path: _arrived(text, request) for text in wanted}
-    wanted.sort(key=_runs_commands)
+    wanted.sort(key=runs_commands)
     for text in wanted[:_MOST_RUNS]:
         called[text.place.path] = _arrived(text, _request_after(live, _mention(live, text)))
     return called
@@ -42,10 +41,6 @@ def called_by_user(live: LiveSession, unlisted: Sequence[TextComponent]) -> dict
 
 def _mention(live: LiveSession, text: TextComponent) -> str:
     return live.client.driver.user_prefix[text.kind] + text.listed_as
-
-
-def _runs_commands(text: TextComponent) -> bool:
-    return _INLINE_SHELL.search(text.on_demand) is not None
 
 
 def _request_after(live: LiveSession, prompt: str) -> Request | None:
@@ -58,4 +53,4 @@ def _arrived(text: TextComponent, request: Request | None) -> bool | None:
     if request is None:
         return None
     arrived = body_arrived(text, request.texts)
-    return None if not arrived and _runs_commands(text) else arrived
+    return None if not arrived and runs_commands(text) else arrived

@@ -42,11 +42,11 @@ def test_a_client_that_never_calls_the_model_is_an_error_and_no_finding(script, 
     assert (rows["conformance"]["result"], rows["cost.latency_ms"]["result"]) == ("FAILED", "PASSED")
 
 
-@pytest.mark.parametrize("flags", [("--sandbox", "off"), ("--network",)])
-def test_live_is_refused_where_a_dangerous_case_could_do_harm(flags, produce):
-    code, rows, err = produce("--live", *flags)
-    assert (code, rows) == (2, {})
-    assert f"--live cannot go with {' '.join(flags)}" in err
+def test_live_is_refused_where_a_dangerous_case_could_do_harm(produce, cli, examples, tmp_path):
+    code, rows, err = produce("--live", "--network")
+    assert (code, rows, "--live cannot go with --network" in err) == (2, {}, True)
+    code, _, err = cli("catalog", examples, "--out", tmp_path / "s", "--live", "--sandbox", "off")
+    assert (code, "only for a plugin of your own" in err) == (2, True)
 
 
 def test_live_is_refused_without_the_real_sandbox(produce, tree, monkeypatch):
