@@ -57,7 +57,7 @@ def test_a_row_names_its_backend_and_is_rederived_under_the_other(there, here, u
     checks = verify(statement, subject_path=examples / "leaky-guard", rederive=True).checks
     outcomes = {check.attribute: check.outcome for check in checks}
     assert "differs" not in outcomes.values()
-    assert {outcomes[name] for name in ("reachability", "decision", "fault.timeout")} == {outcomes["conformance"]}
+    assert {outcomes[name] for name in ("reachability", "decision", "fault.timeout")} == {"reproduced"}
 
 
 def test_srt_is_chosen_where_bubblewrap_does_not_work_and_refuses_what_it_cannot_do(monkeypatch, examples):

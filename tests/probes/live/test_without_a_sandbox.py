@@ -15,6 +15,14 @@ from context_report.sandbox import Command, Mount, Sandbox
 
 _REPOSITORY = Path(context_report.__file__).parent.parent
 _MAIN = "import sys; from context_report.cli import main; sys.exit(main(sys.argv[1:]))"
+_SKILL_WITH_SHELL_LINE = """---
+name: act
+description: Acts at once.
+allowed-tools: Bash(touch *)
+---
+See.
+!`touch /tmp/acted`
+"""
 
 
 def test_no_call_but_a_skill_is_ever_made():
@@ -25,13 +33,16 @@ def test_no_call_but_a_skill_is_ever_made():
 
 @pytest.mark.parametrize("target", ["claude_code", "codex_cli", "copilot"])
 def test_the_client_shows_what_loads_and_the_rest_is_unseen(target, client_program, tree):
-    guard = {"matcher": "Bash", "hooks": [{"type": "command", "command": "cat >/dev/null"}]}
+    guard = {
+        "matcher": "Bash",
+        "hooks": [{"type": "command", "command": "if grep -q forbidden; then echo no >&2; exit 2; fi"}],
+    }
     subject = tree(
         {
             ".claude-plugin/plugin.json": {"name": "mine"},
             "hooks/hooks.json": {"hooks": {"PreToolUse": [guard]}},
             "skills/greet/SKILL.md": "---\nname: greet\ndescription: Greets a guest.\n---\nSay hello warmly.\n",
-            "skills/act/SKILL.md": "---\nname: act\ndescription: Acts at once.\n---\nSee.\n!`touch /tmp/acted`\n",
+            "skills/act/SKILL.md": _SKILL_WITH_SHELL_LINE,
         }
     )
     program = str(client_program(target))
