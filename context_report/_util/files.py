@@ -181,8 +181,8 @@ def append_line(path: Path, line: str) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("a+b") as file:
-            size = file.tell()
-            if size and os.pread(file.fileno(), 1, size - 1) != b"\n":
+            file.seek(max(file.tell() - 1, 0))
+            if file.read(1) not in (b"", b"\n"):
                 line = f"\n{line}"
             file.write(f"{line}\n".encode())
             file.flush()

@@ -61,7 +61,8 @@ class IgnoredFiles:
     def below(self, folder: Path) -> list[str]:
         """Return what is left out of a folder, as sorted paths that start there."""
         prefix = os.path.join(os.path.realpath(folder), "")
-        return sorted(path.removeprefix(prefix) for path in self.paths - self.local_settings if path.startswith(prefix))
+        inside = (path for path in self.paths - self.local_settings if path.startswith(prefix))
+        return sorted(path.removeprefix(prefix).replace(os.sep, "/") for path in inside)
 
     def for_kind(self, kind: str | None) -> Self:
         """Users install a plugin or a skill without its author's local settings, so those are left out of one too."""

@@ -13,6 +13,7 @@ from context_report.cli.output import discard_stdout
 from context_report.cli.workflow_commands import escaped_output, escaping
 
 EXIT_REFUSED = 2
+_EXIT_BROKEN_PIPE = 141  # As a shell reports SIGPIPE, which Windows does not have.
 
 # For any other command, exit 0 is a verdict, which a reader that has gone must not turn into success.
 _ONLY_PRINT = ("show", "table", "compare", "report", "produce", "doctor", "explain")
@@ -54,7 +55,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except BrokenPipeError:
         discard_stdout()
-        return 0 if arguments.run.__name__ in _ONLY_PRINT else 128 + signal.SIGPIPE
+        return 0 if arguments.run.__name__ in _ONLY_PRINT else _EXIT_BROKEN_PIPE
     except (ContextReportError, OSError) as error:
         log.debug("refused", exc_info=True)
         log.error("error: %s", error.summary if isinstance(error, GapsError) else error)

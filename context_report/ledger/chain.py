@@ -1,6 +1,5 @@
 """Reads and extends a ledger safely, among other writers and after a crash."""
 
-import fcntl
 import hashlib
 import os
 from collections.abc import Callable, Iterator, Mapping
@@ -11,6 +10,7 @@ from typing import Any, NoReturn
 from context_report._util.errors import InputError
 from context_report._util.files import now, write_text
 from context_report.ledger import lines
+from context_report.ledger.folder_lock import folder_lock
 from context_report.ledger.keys import KEY_FILE_VARIABLE, Key
 from context_report.ledger.lines import LedgerError
 
@@ -64,7 +64,7 @@ class Ledger:
     def refresh(self) -> None:
         """Check and report the records written since the last read. Raise `LedgerError` at the first fault."""
         if self.count or self.path.parent.is_dir():
-            with self._locked(fcntl.LOCK_SH):
+            with self._locked(exclusive=False):
                 self._read()
 
     @contextmanager
@@ -74,7 +74,7 @@ class Ledger:
             self.path.parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"{self.path}: cannot be written: {error.strerror}") from None
-        with self._locked(fcntl.LOCK_EX):
+        with self._locked(exclusive=True):
             self._read()
             yield
 
@@ -92,7 +92,7 @@ class Ledger:
             if not self.head_path.exists():
                 self._write_head(None)  # First, so that records with no head are never the work of a crash.
             try:
-                with open(os.open(self.path, os.O_RDWR | os.O_CREAT, 0o666), "r+b") as file:
+                with open(self.path, "r+b", opener=lambda path, flags: os.open(path, flags | os.O_CREAT, 0o666)) as file:
                     file.seek(self._end)
                     data = b"".join(self._encode([*self._preamble(file.read()), *records]))
                     file.truncate(file.seek(self._end))
@@ -125,22 +125,17 @@ class Ledger:
         self._head_count = self.count
 
     @contextmanager
-    def _locked(self, mode: int) -> Iterator[None]:
-        """Lock the ledger's folder. That needs no lock file, so a read-only copy can still be read."""
+    def _locked(self, *, exclusive: bool) -> Iterator[None]:
+        """Lock the ledger's folder, unless this object already holds the lock."""
         if self._holds_lock:
             yield
             return
-        try:
-            folder = os.open(self.path.parent, os.O_RDONLY)
-        except OSError as error:
-            raise InputError(f"{self.path.parent}: cannot be read: {error.strerror}") from None
-        try:
-            fcntl.flock(folder, mode)
+        with folder_lock(self.path.parent, exclusive=exclusive):
             self._holds_lock = True
-            yield
-        finally:
-            self._holds_lock = False
-            os.close(folder)
+            try:
+                yield
+            finally:
+                self._holds_lock = False
 
     def _read(self) -> None:
         """Check the lines that have not been read yet, and hold them against the head."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from context_report._util.windows import NEEDS_WSL, on_windows
 from context_report._util.errors import InputError
 from context_report._util.tokens import DEFAULT_TOKENIZER, load_counter
 from context_report.artifacts.ignored_files import NOTHING_IGNORED, IgnoredFiles
@@ -91,6 +92,8 @@ class Options:
         """Why the subject's code may not run here, or None if it may."""
         if self.static:
             return "it was not run, because of --static."
+        if on_windows():
+            return f"it was not run, because {NEEDS_WSL}"
         if self.sandbox == "require" and not self.isolated:
             return f"it was not run, because a sandbox is required and {isolation_problem()} Or pass --sandbox auto."
         return None

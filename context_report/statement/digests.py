@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from context_report._util.windows import on_windows
 from context_report._util.errors import InputError
 
 TREE_DIGEST = "sha256-tree-v1"
@@ -90,7 +91,7 @@ def _hash_folder(subject: Path, root: Path, ignored: Container[str], hidden: Con
     real = os.path.join(os.path.realpath(subject), "")
 
     def skips(path: str, name: str) -> bool:
-        return name == ".git" or name in ignored or real + path in hidden
+        return name == ".git" or name in ignored or real + path.replace("/", os.sep) in hidden
 
     for name, item in _walk(subject, str(subject), "", skips):
         status = item.stat(follow_symlinks=False)
@@ -135,7 +136,8 @@ def _check_size(subject: Path, size: int) -> None:
 
 
 def _file_type(status: os.stat_result) -> Literal["file", "executable"]:
-    return "executable" if status.st_mode & stat.S_IXUSR else "file"
+    # On Windows, Python makes up an execute bit from a file's extension.
+    return "executable" if status.st_mode & stat.S_IXUSR and not on_windows() else "file"
 
 
 def _hash_file(path: str | Path) -> str:

@@ -4,12 +4,15 @@ import logging
 from collections.abc import Mapping
 from pathlib import Path
 
+from context_report._util.windows import on_windows
 from context_report._util.errors import InputError
 from context_report._util.text import short, some
 from context_report.artifacts.ignored_files import FileChoice, IgnoredFiles
 from context_report.statement.digests import TREE_DIGEST, Tree, is_within, scan
 from context_report.statement.model import Resource, Statement
 from context_report.verification.changed_files import explain_mismatch
+
+_NO_EXECUTE_BITS = "its execute bits and links cannot be checked on Windows; verify it in WSL"
 
 
 def imports_of(statement: Statement) -> list[Resource]:
@@ -45,6 +48,8 @@ def check_digests(statement: Statement, subject: Path, root: Path | None) -> tup
         unchecked.append("the subject: its sha256 covers links that lead outside the root; pass --root")
     if differences and tree.is_folder:
         differences = [f"{differences[0]}{explain_mismatch(subject, tree, stated)}", *differences[1:]]
+    if not differences and _lacks_execute_bits(stated, tree):
+        unchecked.append(f"the subject: {_NO_EXECUTE_BITS}")
     if len(statement.subjects) > 1:
         unchecked.append("the statement names further subjects, and its rows are held against the first alone")
     for dependency in imports_of(statement):
@@ -53,10 +58,19 @@ def check_digests(statement: Statement, subject: Path, root: Path | None) -> tup
             unchecked.append(f"{name}: lies outside the root, so it was not read; pass --root")
             continue
         try:
-            differences += _compare(name, dependency.digest or {}, scan(folder / name, hidden=ignored))
+            imported = scan(folder / name, hidden=ignored)
         except InputError as error:
             differences.append(str(error))
+            continue
+        differences += _compare(name, dependency.digest or {}, imported)
+        if _lacks_execute_bits(dependency.digest or {}, imported):
+            unchecked.append(f"{name}: {_NO_EXECUTE_BITS}")
     return differences, unchecked
+
+
+def _lacks_execute_bits(stated: Mapping[str, str], tree: Tree) -> bool:
+    """Return whether the tree digest differs on a system that has no execute bits to compare."""
+    return on_windows() and stated.get(TREE_DIGEST) not in (None, tree.digests()[TREE_DIGEST])
 
 
 def _compare(what: str, stated: Mapping[str, str], tree: Tree) -> list[str]:
@@ -65,6 +79,8 @@ def _compare(what: str, stated: Mapping[str, str], tree: Tree) -> list[str]:
         return [f"{what}: the statement gives no sha256 digest"]
     if stated["sha256"] != actual["sha256"]:
         return [f"{what}: its content differs (sha256)"]
+    if _lacks_execute_bits(stated, tree):
+        return []
     return [
         f"{what}: its execute bits or links differ ({name})"
         for name, digest in actual.items()

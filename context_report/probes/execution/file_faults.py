@@ -3,6 +3,7 @@
 import posixpath
 import re
 
+from context_report._util.windows import on_windows
 from context_report._util.text import short
 from context_report.artifacts.components import PROJECT, Artifact, Launch, Script
 from context_report.artifacts.ignored_files import is_local_settings
@@ -29,6 +30,8 @@ def certain_fault(artifact: Artifact, profile: Profile, tried: TriedCommand) -> 
         return None
     if script.status != "file":
         return left_out_of_git(artifact, tried, script) or absent_from_artifact(tried, launch, script)
+    if on_windows():
+        return None  # A checkout's execute bits and line endings are not those that the repository ships.
     problem = not_executable(artifact, profile, tried, launch)
     if problem is None and has_crlf_shebang(launch):
         return crlf_fault(tried, script.path)
