@@ -3,12 +3,13 @@ VENV := .venv
 PAPER_VENV ?= .venv-paper
 BIN := $(CURDIR)/$(VENV)/bin
 PIP := -m pip install --quiet --disable-pip-version-check
-# With UV=uv, uv installs in pip's place. It is much faster, but does not read pip's settings.
-install = $(if $(UV),$(UV) pip install --quiet --python $(1)/bin/python,$(1)/bin/python $(PIP) --no-compile)
+# uv is much faster than pip, but does not read pip's settings, so pip takes over if it fails. UV= leaves uv out.
+UV ?= $(shell command -v uv)
+install = $(if $(UV),$(UV) pip install --quiet --python $(1)/bin/python $(2) || )$(1)/bin/python $(PIP) --no-compile $(2)
 PYTEST := PATH="$(BIN):$$PATH" python -m pytest -n auto --dist worksteal
 LOCKED := --constraint paper/requirements.txt
 
-.PHONY: demo ablation campaign test test-live clients lint findings figures paper audit-paper paper-lock measure
+.PHONY: demo ablation campaign test test-live clients lint lint-platforms findings figures paper audit-paper paper-lock measure
 
 # The examples are our own code, so they may run even where bubblewrap is missing.
 demo: $(VENV)/installed
@@ -46,6 +47,12 @@ lint: $(VENV)/installed-lint
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
 
+# Code that runs inside the sandbox never runs on Windows.
+lint-platforms: $(VENV)/installed-lint
+	$(VENV)/bin/mypy --platform darwin --cache-dir .mypy_cache/darwin context_report
+	$(VENV)/bin/mypy --platform win32 --cache-dir .mypy_cache/win32 context_report \
+		--exclude '/(sandbox/runner|clients/in_sandbox)/' --follow-imports silent
+
 findings: $(VENV)/installed
 	$(VENV)/bin/python -m context_report.statement.findings_page > docs/findings.md
 
@@ -72,11 +79,11 @@ clients/node_modules/installed: clients/package.json
 
 $(VENV)/installed: pyproject.toml paper/requirements.txt
 	$(PYTHON) -m venv $(VENV)
-	$(call install,$(VENV)) $(LOCKED) --editable ".[test]"
+	$(call install,$(VENV),$(LOCKED) --editable ".[test]")
 	touch $@
 
 $(VENV)/installed-lint: $(VENV)/installed
-	$(call install,$(VENV)) $(LOCKED) --editable ".[lint]"
+	$(call install,$(VENV),$(LOCKED) --editable ".[lint]")
 	touch $@
 
 # The version of torch that the committed study was run with. Always by pip, whose settings may offer a CPU build.
@@ -86,5 +93,5 @@ $(VENV)/installed-local: $(VENV)/installed
 
 $(PAPER_VENV)/installed-paper: pyproject.toml paper/requirements.txt
 	[ -d $(PAPER_VENV) ] || $(PYTHON) -m venv $(PAPER_VENV)
-	$(call install,$(PAPER_VENV)) --no-deps --requirement paper/requirements.txt --editable .
+	$(call install,$(PAPER_VENV),--no-deps --requirement paper/requirements.txt --editable .)
 	touch $@

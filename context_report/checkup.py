@@ -7,19 +7,22 @@ from importlib.util import find_spec
 from typing import Any
 
 from context_report._util.errors import ContextReportError
+from context_report._util.missing_packages import EXTRAS, install_advice
+from context_report._util.system_packages import how_to_install
 from context_report.clients.client import MissingClientError, find_client, install_command
 from context_report.clients.drivers import DRIVERS
 from context_report.profiles.registry import load_profile
 from context_report.sandbox import choose_backend
 
 _EXTRAS = {
-    "dask": (("distributed",), "catalog --scheduler"),
-    "tokenizers": (("tiktoken", "tokenizers", "huggingface_hub"), "exact token counts (--tokenizer)"),
-    "local": (("torch", "transformers"), "ablations on a local model (the provider transformers)"),
-    "openai": (("openai",), "ablations with the provider openai-compatible"),
+    "dask": "catalog --scheduler",
+    "tokenizers": "exact token counts (--tokenizer)",
+    "local": "ablations on a local model (the provider transformers)",
+    "openai": "ablations with the provider openai-compatible",
 }
+_FULL_INSTALL = ("pandas", "matplotlib", "scipy", "anthropic")
 _PROGRAMS = {
-    "git": "catalog --fetch, and hooks that ask git",
+    "git": "check in a repository, catalog --fetch, and hooks that ask git",
     "node": "hooks and servers in JavaScript, and three of the clients",
     "jq": "the many shell hooks that read their input with it",
     "uv": "hooks and servers that start with uv or uvx",
@@ -95,13 +98,16 @@ def _client(target: str) -> Requirement:
 
 
 def _extras() -> Iterator[Requirement]:
-    for extra, (modules, purpose) in _EXTRAS.items():
-        missing = [module for module in modules if find_spec(module) is None]
-        if missing:
-            fix = f'In a clone, run: pip install ".[{extra}]"'
-            yield Requirement("extra", extra, False, purpose, f"lacks {', '.join(missing)}", fix)
-        else:
-            yield Requirement("extra", extra, True, purpose, "installed")
+    yield _libraries("full", _FULL_INSTALL, "tables, figures, notebooks, ablations and campaigns", None)
+    for extra, purpose in _EXTRAS.items():
+        yield _libraries(extra, EXTRAS[extra], purpose, extra)
+
+
+def _libraries(name: str, modules: Sequence[str], purpose: str, extra: str | None) -> Requirement:
+    missing = [module for module in modules if find_spec(module) is None]
+    if missing:
+        return Requirement("extra", name, False, purpose, f"lacks {', '.join(missing)}", install_advice(extra))
+    return Requirement("extra", name, True, purpose, "installed")
 
 
 def _programs() -> Iterator[Requirement]:
@@ -110,4 +116,4 @@ def _programs() -> Iterator[Requirement]:
         if path:
             yield Requirement("program", name, True, purpose, path)
         else:
-            yield Requirement("program", name, False, purpose, "not on PATH", "Install it with your package manager.")
+            yield Requirement("program", name, False, purpose, "not on PATH", how_to_install(name))

@@ -92,7 +92,9 @@ class Ledger:
             if not self.head_path.exists():
                 self._write_head(None)  # First, so that records with no head are never the work of a crash.
             try:
-                with open(self.path, "r+b", opener=lambda path, flags: os.open(path, flags | os.O_CREAT, 0o666)) as file:
+                with open(
+                    self.path, "r+b", opener=lambda path, flags: os.open(path, flags | os.O_CREAT, 0o666)
+                ) as file:
                     file.seek(self._end)
                     data = b"".join(self._encode([*self._preamble(file.read()), *records]))
                     file.truncate(file.seek(self._end))

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from context_report._util.windows import NEEDS_WSL, on_windows
 from context_report._util.errors import InputError
 from context_report._util.tokens import DEFAULT_TOKENIZER, load_counter
+from context_report._util.windows import NEEDS_WSL, on_windows
 from context_report.artifacts.ignored_files import NOTHING_IGNORED, IgnoredFiles
 from context_report.probes.defaults import DEFAULT_PRODUCER, DEFAULT_SAMPLES, DEFAULT_TIMEOUT_CAP, SANDBOX_MODES
 from context_report.profiles.profile import Profile

@@ -137,9 +137,7 @@ class _Part:
         contents = find_subjects(repository, path)
         if not (contents.subjects or contents.passed_over):
             reason = "it holds no agent configuration, plugin, marketplace, skill, hook or MCP server."
-            contents.passed_over.append(
-                NotMeasured(_relative(path, repository.root), None, reason, is_empty=True)
-            )
+            contents.passed_over.append(NotMeasured(_relative(path, repository.root), None, reason, is_empty=True))
         return cls(repository, contents, request.targets or repository.settings.targets or usual)
 
     @property

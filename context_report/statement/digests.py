@@ -10,8 +10,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from context_report._util.windows import on_windows
 from context_report._util.errors import InputError
+from context_report._util.windows import on_windows
 
 TREE_DIGEST = "sha256-tree-v1"
 

@@ -4,9 +4,9 @@ import logging
 from collections.abc import Mapping
 from pathlib import Path
 
-from context_report._util.windows import on_windows
 from context_report._util.errors import InputError
 from context_report._util.text import short, some
+from context_report._util.windows import on_windows
 from context_report.artifacts.ignored_files import FileChoice, IgnoredFiles
 from context_report.statement.digests import TREE_DIGEST, Tree, is_within, scan
 from context_report.statement.model import Resource, Statement

@@ -35,7 +35,7 @@ def test_no_secret_is_where_foreign_code_runs(workflow):
 
 
 def test_the_manual_names_the_pre_commit_hook():
-    (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
+    hook = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())[0]
     snippet = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/reports.md").read_text(), re.DOTALL)[1]
     assert yaml.safe_load(snippet)["repos"][0]["hooks"][0]["id"] == hook["id"]
     assert not hook["pass_filenames"]

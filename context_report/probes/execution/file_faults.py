@@ -3,8 +3,8 @@
 import posixpath
 import re
 
-from context_report._util.windows import on_windows
 from context_report._util.text import short
+from context_report._util.windows import on_windows
 from context_report.artifacts.components import PROJECT, Artifact, Launch, Script
 from context_report.artifacts.ignored_files import is_local_settings
 from context_report.artifacts.project_files import is_built_by_release, is_unshipped
