@@ -47,11 +47,11 @@ lint: $(VENV)/installed-lint
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
 
-# Code that runs inside the sandbox never runs on Windows.
+# No sandbox starts on Windows, so the code in it, and that which starts it, is left out there.
 lint-platforms: $(VENV)/installed-lint
 	$(VENV)/bin/mypy --platform darwin --cache-dir .mypy_cache/darwin context_report
 	$(VENV)/bin/mypy --platform win32 --cache-dir .mypy_cache/win32 context_report \
-		--exclude '/(sandbox/runner|clients/in_sandbox)/' --follow-imports silent
+		--exclude '/in_sandbox/|/sandbox/(runner/|bubblewrap|channel)' --follow-imports silent
 
 findings: $(VENV)/installed
 	$(VENV)/bin/python -m context_report.statement.findings_page > docs/findings.md

@@ -43,7 +43,8 @@ def test_what_the_light_install_leaves_out_is_a_dependency():
 
 def test_the_light_install_measures_and_gates_and_says_what_a_table_needs(examples, tmp_path):
     (tmp_path / "rules").symlink_to(examples / "team-rules")
-    commands = ["catalog rules --out store", "show store", "gate store", "diff store store", "table store"]
+    (tmp_path / "policy.toml").symlink_to(examples / "policies/minimal.toml")
+    commands = ["catalog rules --out s", "show s", "gate s --policy policy.toml", "diff s s", "table s"]
     argv = [sys.executable, "-c", WITHOUT_LIBRARIES, json.dumps([LEFT_OUT, commands])]
     run = subprocess.run(argv, cwd=tmp_path, capture_output=True, text=True)
     assert run.stdout.endswith("[0, 0, 0, 0, 2]\n"), run.stderr

@@ -30,8 +30,8 @@ def how_to_install(program: str) -> str:
     if manager is None:
         return f"Install {program} with your package manager."
     if program in manager.lacks:
-        return f"Run: {manager.command} pipx && pipx install {program}"
-    return f"Run: {manager.command} {manager.packages.get(program, program)}"
+        return f"Install it with `{manager.command} pipx && pipx install {program}`."
+    return f"Install it with `{manager.command} {manager.packages.get(program, program)}`."
 
 
 def _systems() -> list[str]:

@@ -92,9 +92,7 @@ class Ledger:
             if not self.head_path.exists():
                 self._write_head(None)  # First, so that records with no head are never the work of a crash.
             try:
-                with open(
-                    self.path, "r+b", opener=lambda path, flags: os.open(path, flags | os.O_CREAT, 0o666)
-                ) as file:
+                with open(self.path, "r+b", opener=_open_or_create) as file:
                     file.seek(self._end)
                     data = b"".join(self._encode([*self._preamble(file.read()), *records]))
                     file.truncate(file.seek(self._end))
@@ -226,3 +224,7 @@ class Ledger:
 
     def _refuse(self, fault: str) -> NoReturn:
         raise LedgerError(f"{self.path}: has been tampered with: {fault}")
+
+
+def _open_or_create(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_CREAT, 0o666)

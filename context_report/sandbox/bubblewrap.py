@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from context_report._util.errors import SandboxError
+from context_report._util.system_packages import how_to_install
+from context_report._util.windows import NEEDS_WSL, on_windows
 from context_report.sandbox.backend import RUNNER, Access, SandboxPaths
 from context_report.sandbox.environment import USER, login_shell
 from context_report.sandbox.toolchains import SYSTEM_TREES, Toolchains, system_settings
@@ -33,17 +35,18 @@ _VARIANTS = (
     ((), False),
 )
 _ETC_NETWORK = ("/etc/resolv.conf", "/etc/hosts")
-_INSTALL = "Install it with `apt install bubblewrap`, `dnf install bubblewrap` or `pacman -S bubblewrap`."
 
 
 @functools.cache
 def _working_variant() -> tuple[tuple[str, ...], bool] | str:
     """The start of a command line that works here and whether it can size a tmpfs, or why none does."""
+    if on_windows():
+        return NEEDS_WSL
     if sys.platform != "linux":
         return "isolation needs bubblewrap, which runs only on Linux. Use a Linux machine or container."
     program = shutil.which("bwrap")
     if program is None:
-        return f"bubblewrap (bwrap) is not on PATH. {_INSTALL}"
+        return f"bubblewrap (bwrap) is not on PATH. {how_to_install('bubblewrap')}"
     system = [word for tree in SYSTEM_TREES for word in ("--ro-bind-try", tree, tree)]
     for options, sized in _VARIANTS:
         start = (os.path.abspath(program), *_ISOLATE, *options)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from context_report._util.errors import ContextReportError, UnavailableError
 from context_report._util.text import short
+from context_report._util.windows import on_windows
 from context_report.sandbox.trusted import run_trusted
 
 _SECONDS = 600
@@ -17,7 +18,7 @@ _SETTINGS = (
     "core.autocrlf=false",
     "core.fsmonitor=false",
     "core.quotePath=true",
-    "core.symlinks=true",
+    *(() if on_windows() else ("core.symlinks=true",)),  # Few users of Windows may make links.
 )
 _ENVIRONMENT = {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
 _REMOTE_PROTOCOLS = "https:http:ssh:git"

@@ -12,7 +12,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
 
-from context_report._util.errors import SandboxError
+from context_report._util.errors import SandboxError, UnavailableError
+from context_report._util.windows import NEEDS_WSL, on_windows
 from context_report.sandbox import bubblewrap
 from context_report.sandbox.backend import Access, Promise
 from context_report.sandbox.channel import Channel
@@ -46,6 +47,8 @@ class Sandbox:
         mounts: Sequence[Mount] = (),
     ) -> None:
         self.backend = choose_backend(isolated=isolated)
+        if on_windows():
+            raise UnavailableError(NEEDS_WSL)
         if mounts and not isinstance(self.backend, bubblewrap.Bubblewrap):
             raise SandboxError("nothing can be mounted without isolation by bubblewrap")
         self._programs, self._mounts = programs, mounts

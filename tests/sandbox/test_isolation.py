@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from context_report._util.system_packages import how_to_install
 from context_report.sandbox import Command, Limits, Promise, SandboxError, bubblewrap, isolation_problem
 
 
@@ -91,7 +92,7 @@ def test_an_older_bubblewrap_still_bounds_the_disk(needs_isolation, fresh_verdic
 @pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap runs only on Linux")
 def test_a_missing_or_broken_bubblewrap_is_explained(fresh_verdict, make_box, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert "apt install bubblewrap" in isolation_problem()
+    assert how_to_install("bubblewrap") in isolation_problem()
     with pytest.raises(SandboxError, match="not on PATH"):
         make_box(isolated=True).reset()
     assert make_box(isolated=False).sh("true").exit_code == 0

@@ -1,6 +1,8 @@
 """The gateway of one trial: a Unix socket outside the sandbox, whose requests go to the user's model."""
 
+import socket
 import socketserver
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -136,14 +138,17 @@ class _Forwarder(Endpoint):
             self.wfile.write(data)
 
 
-class _Server(socketserver.ThreadingUnixStreamServer):
-    """Listens on the Unix socket that the sandbox can reach."""
+class _Server(socketserver.ThreadingMixIn, socketserver.TCPServer):
+    """Listens on the Unix socket that the sandbox can reach. Windows has no `UnixStreamServer` to derive from."""
 
     daemon_threads = True
     request_queue_size = _MOST_CONNECTIONS
 
     def __init__(self, gateway: Gateway) -> None:
-        super().__init__(str(gateway.folder / SOCKET), _Forwarder)
+        if sys.platform != "win32":
+            self.address_family = socket.AF_UNIX
+        address: Any = str(gateway.folder / SOCKET)
+        super().__init__(address, _Forwarder)
         self.gateway = gateway
         self._room = threading.Semaphore(_MOST_CONNECTIONS)
 

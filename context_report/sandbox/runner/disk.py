@@ -3,8 +3,6 @@
 import os
 import stat
 
-_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
-
 
 def look(path: str) -> os.stat_result | None:
     """Return a path's own status, without following a link, or None if nothing is there."""
@@ -23,7 +21,7 @@ def delete(path: str) -> None:
         os.unlink(path)
         return
     os.chmod(path, 0o700)
-    here = os.open(path, _FOLDER)
+    here = _open_folder(path)
     try:
         levels = [_unlink_files(here)]
         while levels[-1] or len(levels) > 1:
@@ -40,8 +38,12 @@ def delete(path: str) -> None:
     os.rmdir(path)
 
 
+def _open_folder(path: str, within: int | None = None) -> int:
+    return os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=within)
+
+
 def _step(here: int, name: str) -> int:
-    there = os.open(name, _FOLDER, dir_fd=here)
+    there = _open_folder(name, here)
     os.close(here)
     return there
 

@@ -4,9 +4,6 @@ import os
 import signal
 from time import monotonic
 
-# Python ignores the first two, and whoever started us may have ignored the others.
-_SIGNALS = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
-
 
 def find(name: str, path: str, *, executable: bool = True) -> str | None:
     """Return the first file of this name on a PATH, or None."""
@@ -27,13 +24,15 @@ def locate(name: str, path: str) -> str:
 
 def start(program: str, argv: list[str], env: dict[str, str], ends: tuple[int, int, int]) -> tuple[float, int]:
     """Start it in a session of its own, on these three pipes. Gives the time just before, and its process id."""
+    # Python ignores the first two, and whoever started us may have ignored the others.
+    signals = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
     actions = [(os.POSIX_SPAWN_DUP2, end, number) for number, end in enumerate(ends)]
     try:
-        return monotonic(), os.posix_spawn(program, argv, env, file_actions=actions, setsid=True, setsigdef=_SIGNALS)
+        return monotonic(), os.posix_spawn(program, argv, env, file_actions=actions, setsid=True, setsigdef=signals)
     except NotImplementedError:  # A Python that was built for an old C library, as conda's are, has no `setsid` there.
         import subprocess
 
-    for number in (each for each in _SIGNALS if signal.getsignal(each) == signal.SIG_IGN):
+    for number in (each for each in signals if signal.getsignal(each) == signal.SIG_IGN):
         signal.signal(number, lambda *_: None)  # Unlike being ignored, a handler is not inherited.
     started, (stdin, stdout, stderr) = monotonic(), ends
     process = subprocess.Popen(
