@@ -12,7 +12,7 @@
       \.(agents|claude|codex|cursor|gemini|opencode|([\w-]+-)?plugin)/
       | (agents|commands|hooks|instructions|plugins?|policies|prompts|rules|scripts|servers|skills)/
       | \.github/copilot
-      | (AGENTS?|CLAUDE|GEMINI|SKILL)(\.\w+)?\.md$
+      | (AGENTS?|CLAUDE|CONTEXT|GEMINI|SKILL)(\.\w+)?\.md$
       | \.cursorrules$
       | \.?(gemini-extension|hooks|lsp|marketplace|mcp|mcp-config|opencode|plugin)\.jsonc?$
       | context-report\.toml$

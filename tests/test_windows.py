@@ -16,7 +16,7 @@ for name in ("fcntl", "resource", "pwd", "grp", "termios", "tty", "pty"):
     sys.modules[name] = None
 for module, names in {
     os: "fork getuid geteuid getgid getegid killpg setsid getpgid pread pwrite mkfifo statvfs sysconf getloadavg uname "
-        "chown fchmod set_blocking posix_spawn sched_getaffinity O_DIRECTORY O_NONBLOCK O_CLOEXEC",
+        "chown fchmod set_blocking posix_spawn sched_getaffinity O_DIRECTORY",
     signal: "SIGPIPE SIGKILL SIGHUP SIGQUIT SIGALRM SIGCHLD SIGXFSZ SIGUSR1 alarm setitimer",
     select: "poll epoll",
     socket: "AF_UNIX",
