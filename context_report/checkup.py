@@ -12,7 +12,7 @@ from context_report._util.system_packages import how_to_install
 from context_report.clients.client import MissingClientError, find_client, install_command
 from context_report.clients.drivers import DRIVERS
 from context_report.profiles.registry import load_profile
-from context_report.sandbox import choose_backend
+from context_report.sandbox import bubblewrap_problem, choose_backend
 
 _EXTRAS = {
     "dask": "catalog --scheduler",
@@ -78,7 +78,8 @@ def _sandbox() -> Requirement:
     problem = backend.problem()
     if problem:
         return Requirement("sandbox", backend.name, False, purpose, "cannot isolate", problem)
-    return Requirement("sandbox", backend.name, True, purpose, "works")
+    detail = "works, but --live and calibrate need bubblewrap" if bubblewrap_problem() else "works"
+    return Requirement("sandbox", backend.name, True, purpose, detail)
 
 
 def _client(target: str) -> Requirement:

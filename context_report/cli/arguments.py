@@ -280,7 +280,7 @@ def _measuring_flags(command: argparse.ArgumentParser, *, sandbox: str, root: st
         "--sandbox",
         choices=SANDBOX_MODES,
         default=sandbox,
-        help="without bubblewrap, `require` runs no foreign code and `auto` runs it unisolated (default: %(default)s)",
+        help="with no sandbox, `require` runs no foreign code and `auto` runs it unisolated (default: %(default)s)",
     )
     add("--network", action="store_true", help="let hooks and servers reach the network")
     add(
