@@ -69,6 +69,10 @@ def auditor(arguments: argparse.Namespace) -> int:
         raise InputError("a seal is never replaced; the key holder can approve a change with `auditor plan amend`")
     plans = Auditor(folder, key_file=options.pop("key_file", None))
     named = options.pop("named", None)
+    if named and options["out"]:  # A plan that is not valid ends the command before the audit can do this.
+        from context_report.plans.stale_proof import remove_stale_proof
+
+        remove_stale_proof(Path(options["out"]), Path(folder))
     result = plans.validate(named) if named else None
     if result is None or result.ok:
         result = getattr(plans, method)(**options)

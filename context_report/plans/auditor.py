@@ -92,8 +92,18 @@ class Auditor:
         return self._with_evidence(audit.preview, keyless=True)
 
     def audit(self, out: _Path | None = None) -> AuditResult:
-        """Run every check of every plan afresh, under the key. This alone proves the work."""
-        return self._with_evidence(lambda evidence: self._audit(evidence, Path(out) if out else None))
+        """Run every check of every plan afresh, under the key. This alone proves the work.
+
+        An earlier audit's statement at `out` is removed first, so none is left there if this audit gives none.
+        """
+        from context_report.plans.stale_proof import remove_stale_proof
+
+        def act() -> AuditResult:
+            if out:
+                remove_stale_proof(Path(out), self._path)
+            return self._with_evidence(lambda evidence: self._audit(evidence, Path(out) if out else None))
+
+        return _result_of(act)
 
     def evidence_verify(self) -> AuditResult:
         """Check every record of the ledger."""
