@@ -2,6 +2,7 @@
 
 import platform
 import sys
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 
@@ -36,8 +37,8 @@ def how_to_install(program: str) -> str:
 
 def _systems() -> list[str]:
     """Return the Linux distribution and those that it derives from, or else the name of the platform."""
-    try:
-        release = platform.freedesktop_os_release()
-    except OSError:
-        return [sys.platform]
-    return [release["ID"], *release.get("ID_LIKE", "").split()]
+    if sys.platform == "linux":
+        with suppress(OSError):
+            release = platform.freedesktop_os_release()
+            return [release["ID"], *release.get("ID_LIKE", "").split()]
+    return [sys.platform]
