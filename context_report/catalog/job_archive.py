@@ -2,6 +2,7 @@
 
 import os
 import stat
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -45,7 +46,8 @@ class JobArchive:
             elif item.type == "link":
                 path.symlink_to(os.fsdecode(item.content or b""))
             elif item.type == "special":
-                os.mkfifo(path)
+                if sys.platform != "win32":  # Windows has no named pipes among its files.
+                    os.mkfifo(path)
             else:
                 with path.open("xb") as file:
                     file.write(item.content or b"")
