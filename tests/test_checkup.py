@@ -30,5 +30,4 @@ def test_doctor_tells_a_newer_a_broken_and_a_missing_client_apart(cli, tree, mon
 
 def test_the_pinned_clients_are_those_that_the_profiles_name():
     pins = json.loads((Path(__file__).parents[1] / "clients/package.json").read_text())["dependencies"]
-    del pins["@anthropic-ai/sandbox-runtime"]
     assert pins == {driver.package: load_profile(target).version for target, driver in DRIVERS.items()}
