@@ -23,7 +23,10 @@ if TYPE_CHECKING:
     from context_report.analysis.figures.live_tokens import plot_live_tokens
     from context_report.analysis.figures.status import plot_status
     from context_report.analysis.figures.tokens import plot_tokens
+    from context_report.analysis.lifts import lift
+    from context_report.analysis.planning import tasks_needed
     from context_report.analysis.tables import Tables, open_store
+    from context_report.analysis.trials.importer import IngestResult, ingest
     from context_report.calibration.results import Calibration
     from context_report.calibration.runner import calibrate
     from context_report.campaigns.campaign import Campaign
@@ -79,6 +82,7 @@ _HOMES = {
     "FixResult": "repository.fixing.result",
     "Gap": "statement.findings",
     "GateResult": "policy.enforcement",
+    "IngestResult": "analysis.trials.importer",
     "Manifest": "efficacy.manifest",
     "Measurement": "statement.values",
     "Place": "statement.findings",
@@ -97,8 +101,10 @@ _HOMES = {
     "fix": "repository.fixing.runner",
     "gate": "policy.enforcement",
     "history_markdown": "efficacy.summaries",
+    "ingest": "analysis.trials.importer",
     "ingest_eval": "efficacy.plugin_eval",
     "judge_run": "efficacy.regrade",
+    "lift": "analysis.lifts",
     "load_manifest": "efficacy.design",
     "measure_catalog": "catalog.runner",
     "open_store": "analysis.tables",
@@ -126,6 +132,7 @@ _HOMES = {
     "sign": "statement.signatures",
     "simulate_claims": "campaigns.simulation",
     "simulate_coverage": "analysis.coverage",
+    "tasks_needed": "analysis.planning",
     "validate": "statement.schema",
     "verify": "verification.verifier",
 }
@@ -146,6 +153,7 @@ __all__ = [
     "FixResult",
     "Gap",
     "GateResult",
+    "IngestResult",
     "InputError",
     "Manifest",
     "Measurement",
@@ -167,8 +175,10 @@ __all__ = [
     "fix",
     "gate",
     "history_markdown",
+    "ingest",
     "ingest_eval",
     "judge_run",
+    "lift",
     "load_manifest",
     "measure_catalog",
     "open_store",
@@ -196,6 +206,7 @@ __all__ = [
     "sign",
     "simulate_claims",
     "simulate_coverage",
+    "tasks_needed",
     "validate",
     "verify",
 ]

@@ -156,17 +156,22 @@ def dump_json(value: Any) -> str:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write text as UTF-8, as `write_bytes` does."""
+    write_bytes(path, text.encode())
+
+
+def write_bytes(path: Path, data: bytes) -> None:
     """Write a file so that a reader, or a crash, sees all of the old content or all of the new."""
     try:
         if path.exists() and not path.is_file():
-            path.write_text(text, encoding="utf-8")  # A device or a pipe cannot be replaced.
+            path.write_bytes(data)  # A device or a pipe cannot be replaced.
             return
         path = Path(os.path.realpath(path))
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_name(f".{os.urandom(8).hex()}.partial")
         try:
-            with partial.open("x", encoding="utf-8", newline="") as file:
-                file.write(text)
+            with partial.open("xb") as file:
+                file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(path)

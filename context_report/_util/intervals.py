@@ -1,4 +1,4 @@
-"""Intervals, tests and power for rates and for differences between two arms. All are two-sided, at 95%."""
+"""Intervals and tests for rates and for differences between two arms. All are two-sided, at 95%."""
 
 import math
 from collections.abc import Sequence
@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 Z = 1.96
-_Z_POWER = 0.8416  # For a power of 80%.
 
 Count = tuple[int, int]
 """Hits, and observations."""
@@ -53,7 +52,7 @@ def padded_t(differences: Sequence[float]) -> AcrossTasks:
     from scipy.special import stdtr
 
     tasks, total = len(differences), math.fsum(differences)
-    centre, error, t = _padded(tasks, total, math.fsum(each * each for each in differences))
+    centre, error, t = padded_moments(tasks, total, math.fsum(each * each for each in differences))
     p = min(2 * float(stdtr(tasks, -abs(centre) / error)), 1.0)
     return AcrossTasks(tasks, total / tasks, max(centre - t * error, -1.0), min(centre + t * error, 1.0), p)
 
@@ -65,8 +64,8 @@ def verdict(low: float, high: float) -> Verdict:
     return "harms" if high < 0 else "inconclusive"
 
 
-def _padded(tasks: int, total: float, squares: float) -> tuple[float, float, float]:
-    """The centre, its standard error, and how many of those the interval reaches."""
+def padded_moments(tasks: int, total: float, squares: float) -> tuple[float, float, float]:
+    """From the sum of the differences and of their squares: the centre, its standard error, and the t quantile."""
     from scipy.special import stdtrit
 
     n = tasks + 1
@@ -90,22 +89,3 @@ def holm(p_values: Sequence[float]) -> list[float]:
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         adjusted[index] = highest = max(highest, min((len(p_values) - rank) * p_values[index], 1.0))
     return adjusted
-
-
-def detectable_lift(tasks: int, repeats: int, *, across_tasks: bool) -> float | None:
-    """The smallest lift whose interval would exclude zero four times in five; None if not even a lift of 1 would.
-
-    A normal approximation, for rates around a half, where they vary most, and the same lift on every task.
-    """
-    n = tasks * repeats
-    for lift in (step / 100 for step in range(1, 101)):
-        variance = (1 - lift * lift) / 2 / repeats
-        unlucky = lift - _Z_POWER * math.sqrt(variance / tasks)
-        if across_tasks:
-            centre, error, t = _padded(tasks, tasks * unlucky, tasks * unlucky**2 + (tasks - 1) * variance)
-            low = centre - t * error
-        else:
-            low = newcombe((n * (1 + unlucky) / 2, n), (n * (1 - unlucky) / 2, n))[0]
-        if low > 0:
-            return lift
-    return None

@@ -9,6 +9,7 @@ EXTRAS = {
     "dask": ("distributed",),
     "tokenizers": ("tiktoken", "tokenizers", "huggingface_hub"),
     "local": ("torch", "transformers"),
+    "inspect": ("inspect_ai",),
     "openai": ("openai",),
 }
 """The modules that each extra brings. Every other library comes with the full install."""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from context_report._util.errors import InputError
 from context_report.analysis.columns import Line, frame
+from context_report.analysis.trials.model import Trial
 from context_report.campaigns.agents.scripted_model import REVISION
 from context_report.campaigns.arms import metrics_of
 from context_report.campaigns.folder import Opened, open_folder
@@ -63,6 +64,47 @@ def campaign_frame(store: Path, of: str) -> "pd.DataFrame":
     if of not in _COLUMNS:
         raise InputError(f"campaigns have no table {of!r}; choose from {', '.join(_COLUMNS)}")
     lines: list[Line] = []
+    for name, opened in _campaigns(store):
+        common = {"campaign": name, "evidence": _evidence(opened)}
+        lines += [common | line for line in _lines(opened, of)]
+    return frame(lines, _COLUMNS[of])
+
+
+def campaign_trials(store: Path) -> Iterator[Trial]:
+    """Yield each assignment of the candidate, as the arm with, and of the minimal agent, as the arm without.
+
+    Each stratum is a subject of its own, since strata are never pooled.
+    """
+    arms = {"candidate": "with", "minimal": "without"}
+    for name, opened in _campaigns(store):
+        spec, evidence = opened.population.spec, _evidence(opened)
+        in_dollars = spec.get("prices", {}).get("currency") == "USD"
+        for state in opened.population.units.values():
+            if state.arm not in arms:
+                continue
+            is_scored = state.verified or (state.finished and any(each.status == "failed" for each in state.attempts))
+            yield Trial(
+                subject=f"{name} ({', '.join(state.stratum)})",
+                model=spec["model"]["id"],
+                task=state.task,
+                arm=arms[state.arm],
+                trial=str(state.assignment["repeat"]),
+                score=float(state.verified) if is_scored else None,
+                error=None if is_scored else "it is unfinished, or never got a verdict",
+                cost_usd=_exact(state.cost("money")) if in_dollars else None,
+                tokens=_exact(state.cost("tokens")),
+                seconds=_exact(state.cost("seconds")),
+                evidence="campaign" if evidence == "model" else f"{evidence} campaign",
+                source=name,
+            )
+
+
+def _exact(amount: Amount) -> float | None:
+    return amount.known if amount.exact else None
+
+
+def _campaigns(store: Path) -> Iterator[tuple[str, Opened]]:
+    """Yield each campaign under `store`, with its name."""
     for folder in sorted(path.parent for path in store.rglob(LOCK)):
         try:
             opened = open_folder(folder, None)
@@ -71,9 +113,7 @@ def campaign_frame(store: Path, of: str) -> "pd.DataFrame":
         name = folder.relative_to(store).as_posix().removeprefix("campaigns/")
         if folder == store:
             name = opened.population.spec["name"]
-        common = {"campaign": name, "evidence": _evidence(opened)}
-        lines += [common | line for line in _lines(opened, of)]
-    return frame(lines, _COLUMNS[of])
+        yield name, opened
 
 
 def _lines(opened: Opened, of: str) -> Iterator[Line]:

@@ -51,7 +51,7 @@ class Tables:
         counts = {"statement": known.statements, "catalog": known.catalogs, "target": known.targets}
         held = ", ".join(counted(count, noun) for noun, count in counts.items())
         methods = "rows(), findings(), latency(), tokens(), entries(), live(), calibrations(), efficacy()"
-        methods += ", guards(), campaigns(), completions(), completion_rates()"
+        methods += ", guards(), campaigns(), completions(), completion_rates(), trials()"
         return f"<Tables of {str(self._path)!r}: {held}; {methods}>"
 
     def rows(self) -> "pd.DataFrame":
@@ -114,6 +114,13 @@ class Tables:
         from context_report.analysis.campaigns import campaign_frame
 
         return campaign_frame(self._path, of)
+
+    def trials(self) -> "pd.DataFrame":
+        """One line for each trial that was imported, or that an ablation or a campaign made. `lift` takes them."""
+        from context_report.analysis.trials.collection import store_trials
+        from context_report.analysis.trials.model import COLUMNS
+
+        return store_trials(self._path).astype(COLUMNS)
 
     def completions(self) -> "pd.DataFrame":
         """One line for each workspace of the false-completion study, and each judge of it."""

@@ -16,7 +16,7 @@ EXIT_REFUSED = 2
 _EXIT_BROKEN_PIPE = 141  # As a shell reports SIGPIPE, which Windows does not have.
 
 # For any other command, exit 0 is a verdict, which a reader that has gone must not turn into success.
-_ONLY_PRINT = ("show", "table", "compare", "report", "produce", "doctor", "explain")
+_ONLY_PRINT = ("show", "table", "lift", "compare", "report", "produce", "doctor", "explain")
 
 
 class _Notices(logging.Handler):

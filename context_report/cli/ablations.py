@@ -28,7 +28,7 @@ def run(arguments: Namespace) -> int:
             raise InputError(f"--n must be at least 1, not {arguments.n}")
         manifest = replace(manifest, arms=replace(manifest.arms, n_per_arm=arguments.n))
     if arguments.dry_run:
-        print(repr(context_report.plan_run(manifest)))
+        print(repr(context_report.plan_run(manifest, base_rate=arguments.base_rate, spread=arguments.spread)))
         return 0
     budget = Budget(arguments.max_calls, arguments.max_tokens)
     with progress_bar() as progress:

@@ -9,7 +9,7 @@ from typing import Any
 
 from context_report._util.tokens import DEFAULT_TOKENIZER, V01_TOKENIZER
 from context_report._version import __version__
-from context_report.cli import ablations, auditor, campaigns, findings, measurement, repository, verification
+from context_report.cli import ablations, auditor, campaigns, findings, measurement, repository, trials, verification
 from context_report.probes.defaults import DEFAULT_PRODUCER, DEFAULT_SAMPLES, DEFAULT_TIMEOUT_CAP, SANDBOX_MODES
 from context_report.profiles.targets import DEFAULT_TARGET, TARGETS
 from context_report.statement.schema import MEASURED_KINDS
@@ -29,6 +29,7 @@ _TABLES = (
     "efficacy",
     "campaigns",
     "completions",
+    "trials",
 )
 _PREFETCH_HELP = "first download the packages that npx, uvx, uv run and bunx name"
 _NO_BATTERY_HELP = "show guards no calls, which leaves the row x-guard unmeasured"
@@ -37,7 +38,7 @@ _EXIT_CODES = "Exit codes: 0 done or proven; 1 a check failed; 2 refused or bad 
 _AUDIENCES = {
     "for authors": ("check", "diff", "cases", "explain", "produce", "show", "doctor"),
     "for catalog maintainers": ("catalog", "table", "sign", "verify", "gate", "calibrate"),
-    "for researchers": ("run", "judge", "compare", "efficacy", "ingest-eval", "campaign", "auditor"),
+    "for researchers": ("ingest", "lift", "run", "judge", "compare", "efficacy", "ingest-eval", "campaign", "auditor"),
 }
 
 
@@ -212,7 +213,9 @@ def _verification_commands(command: _Adder) -> None:
 def _ablation_commands(command: _Adder) -> None:
     add = command(ablations.run).add_argument
     add("manifest", type=_path, metavar="MANIFEST")
-    add("--dry-run", action="store_true", help="print the calls, the tokens and the smallest detectable lift")
+    add("--dry-run", action="store_true", help="print the calls, the tokens and the tasks that a lift needs")
+    add("--base-rate", type=float, metavar="RATE", help="for --dry-run: the share that pass without the rule, 0 to 1")
+    add("--spread", type=float, default=0.0, metavar="SD", help="for --dry-run: how the lift varies between tasks")
     add("--n", type=int, help="trials of each task in each arm, in place of the manifest's nPerArm")
     add(
         "--resume", action="store_true", help="go on with the latest run, or --run-id, calling only for what is missing"
@@ -235,6 +238,9 @@ def _ablation_commands(command: _Adder) -> None:
     add("--run", dest="run_id", metavar="ID", help="default: the latest")
     add("--history", action="store_true", help="every run, as Markdown")
     add("--rules", action="store_true", help="the history of each rule")
+
+    trials.add_ingest_flags(command(trials.ingest), _path)
+    trials.add_lift_flags(command(trials.lift), _path)
 
     add = command(ablations.ingest_eval).add_argument
     add("result", type=_path, metavar="RESULT", help="its aggregate-result.json")

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from context_report._util.intervals import detectable_lift
+from context_report._util.power import detectable_lift, fewest_tasks, pass_fail_sd
 from context_report._util.text import one_line
 from context_report._util.tokens import DEFAULT_TOKENIZER, load_counter
 from context_report.efficacy.code_graders import has_check
@@ -17,6 +17,8 @@ from context_report.llm.registry import is_known
 
 ASSUMED_ANSWER_TOKENS = 400
 _JUDGE_TOKENS = 80
+_LIFTS = (0.1, 0.2, 0.3)
+_BASE_RATES = (0.1, 0.4, 0.7)
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,12 @@ class RunPlan:
         return "\n".join(map(one_line, self.lines))
 
 
-def plan_run(manifest: Manifest) -> RunPlan:
-    """The calls, the estimated tokens, and the smallest lift that the design could detect. Nothing is written."""
+def plan_run(manifest: Manifest, *, base_rate: float | None = None, spread: float = 0.0) -> RunPlan:
+    """The calls, the estimated tokens, and the lifts that the design could detect. Nothing is written.
+
+    `base_rate` and `spread` are as for `tasks_needed`. With no base rate, the tasks needed are given for several.
+    """
+    pass_fail_sd(0, base_rate or 0, spread, 1)  # It refuses a rate or a spread that cannot be.
     if manifest.judge and manifest.models:
         check_judge(manifest.judge)
     designs, count = designs_of(manifest), load_counter(DEFAULT_TOKENIZER)
@@ -53,7 +59,7 @@ def plan_run(manifest: Manifest) -> RunPlan:
         read += verdicts * (answers + _JUDGE_TOKENS * len(models))
         written += prompts.total() * answers + verdicts * len(models)
         lines += ["", f"{subject.id} ({subject.kind}): {len(design.rules)} rules, {len(design.exercised)} exercised"]
-        lines += rule_lines(design, has_judge=manifest.judge is not None)
+        lines += rule_lines(design, has_judge=manifest.judge is not None, base_rate=base_rate, spread=spread)
         for model in manifest.models:
             made = f"{prompts.total():,} calls" if model in models else "0 calls: there is no such provider"
             lines.append(f"  {model.label}: {made}")
@@ -66,13 +72,28 @@ def plan_run(manifest: Manifest) -> RunPlan:
             ["A client adds thousands of tokens to each request, and may make several; those are not in this."]
             * bool(in_client)
         ),
-        "A lift is detectable if its 95% interval would exclude zero four times in five, with rates around a half and",
-        "the same lift on every task. More tasks narrow the interval across tasks; more repeats hardly do.",
+        "",
+        *_size_lines(manifest.arms.n_per_arm, base_rate, spread),
     ]
     return RunPlan(calls, judged, read, written, lines)
 
 
-def rule_lines(design: Design, *, has_judge: bool) -> list[str]:
+def _size_lines(repeats: int, base_rate: float | None, spread: float) -> list[str]:
+    """Say how many tasks some lifts need, and what that rests on."""
+    lines = [f"Tasks needed for a lift across tasks, at {repeats} in each arm and a spread of {spread:g}:"]
+    for rate in _BASE_RATES if base_rate is None else [base_rate]:
+        lifts = [lift for lift in _LIFTS if round(rate + lift, 12) <= 1]
+        sizes = [f"{fewest_tasks(lift, pass_fail_sd(lift, rate, spread, repeats))} for {lift:+.2f}" for lift in lifts]
+        lines.append(f"  if {rate:.0%} pass without the rule: {', '.join(sizes) or 'there is no room for +0.10'}")
+    assumed = "at any base rate; --base-rate gives yours" if base_rate is None else f"at a base rate of {base_rate:g}"
+    return [
+        *lines,
+        "A lift is detectable if its 95% interval would exclude zero four times in five.",
+        f"The smallest one above holds {assumed}. A lift that varies between tasks (--spread) needs more.",
+    ]
+
+
+def rule_lines(design: Design, *, has_judge: bool, base_rate: float | None = None, spread: float = 0.0) -> list[str]:
     """Describe what the design would try for each rule."""
     lines, n = [], design.arms.n_per_arm
     for rule in design.exercised:
@@ -80,8 +101,8 @@ def rule_lines(design: Design, *, has_judge: bool) -> list[str]:
         tasks, judged = len({trial.task.prompt for trial in trials}), any(map(_needs_judge, trials))
         grader = "graded by code" if not judged else "graded by the judge" if has_judge else "UNGRADED without a judge"
         lifts = (
-            detectable_lift(len(trials) // 2 // n, n, across_tasks=False),
-            detectable_lift(tasks, n, across_tasks=True),
+            detectable_lift(len(trials) // 2 // n, n, across_tasks=False, base_rate=base_rate),
+            detectable_lift(tasks, n, across_tasks=True, base_rate=base_rate, spread=spread),
         )
         pooled, across = ("none" if lift is None else f"{lift:+.2f}" for lift in lifts)
         lines.append(f"  {rule.id}: {tasks} tasks x {n}, {grader}")

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from context_report._util.intervals import detectable_lift, holm, newcombe, padded_t, wilson
+from context_report._util.intervals import holm, newcombe, padded_t, wilson
+from context_report._util.power import detectable_lift
 
 
 def test_the_wilson_and_newcombe_vectors(vectors):

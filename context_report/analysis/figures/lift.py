@@ -9,7 +9,9 @@ from matplotlib.figure import Figure
 
 from context_report.analysis.columns import Line
 from context_report.analysis.figures import layout
+from context_report.analysis.figures.forest import forest_page
 from context_report.analysis.figures.layout import ListLine, MarkStyle
+from context_report.analysis.lifts import lift
 from context_report.analysis.tables import Tables
 
 _TITLE = "Does the rule change what the model does?"
@@ -32,8 +34,14 @@ _LEGEND = {
 def plot_lift(efficacy: Tables | pd.DataFrame, *, out: layout.Destination = None) -> Figure:
     """Draw a store, or lines of its `efficacy()`, with a panel for each model. Of several runs, the last is drawn.
 
+    What `lift` returns is drawn as a forest plot, and so are trials, and a store that has trials but no ablation.
     `out` is a path without a suffix, for an SVG and a PNG file.
     """
+    if isinstance(efficacy, Tables) and efficacy.efficacy().empty and len(trials := efficacy.trials()):
+        efficacy = trials
+    if isinstance(efficacy, pd.DataFrame) and "across_low" not in efficacy:
+        with layout.house_style():
+            return forest_page(efficacy if "verdict" in efficacy else lift(efficacy)).finish(out)
     lines = layout.lines_of(efficacy.efficacy() if isinstance(efficacy, Tables) else efficacy)
     last = {(line["subject"], line["model"]): line["file"] for line in lines}
     lines = [line for line in lines if last[line["subject"], line["model"]] == line["file"]]
