@@ -13,6 +13,8 @@ ln -s "$uv" "$work/uv"
 PATH="$work:$system" "$bin/python" measurements/measure_launchers.py
 PATH="$PWD/clients/node_modules/.bin:$system" "$bin/python" measurements/measure_catalogs.py --clones out/clones
 
+"$bin/python" measurements/import_published.py --clones out/clones
+
 "$bin/python" -m venv out/peer
 out/peer/bin/pip install --quiet plan-auditor==2.6.3 "$("$bin/pip" freeze | grep ^pytest==)"
 "$bin/python" measurements/measure_completions.py --peer out/peer/bin/plan-auditor --out $store
