@@ -4,12 +4,14 @@ import logging
 import shlex
 import sys
 from argparse import Namespace
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import context_report
 from context_report._util.errors import InputError, UnavailableError
 from context_report._util.files import dump_json
-from context_report._util.text import one_line
+from context_report._util.text import counted, one_line
 from context_report.cli.output import progress_bar, refuse_overwriting, write_statement
 
 log = logging.getLogger("context_report")
@@ -104,9 +106,19 @@ def efficacy(arguments: Namespace) -> int:
         sys.stdout.write(dump_json(records))
         return 0
     for each in records:
-        print(f"{each['rule_id']}: {each['verdict']}. {each['advice']}")
-        if each["lift_ci"] and each["lift_ci_across_tasks"]:
-            pooled, across = ("[{:+.0%}, {:+.0%}]".format(*each[key]) for key in ("lift_ci", "lift_ci_across_tasks"))
-            rates = f"{each['adherence_with']:.0%} with, {each['adherence_without']:.0%} without"
-            print(f"  {rates}: {each['lift']:+.0%} {pooled}, across {each['scenarios']} tasks {across}")
+        print("\n  ".join(_rule_lines(each)))
     return 0
+
+
+def _rule_lines(record: Mapping[str, Any]) -> list[str]:
+    """Describe one rule of `efficacy`: its verdict across tasks, and then what these very tasks showed."""
+    if not record["tasks"]:
+        return [f"{record['rule_id']}: {record['verdict']}. {record['advice']}", *record["caveats"]]
+    pooled, across = ("[{:+.0%}, {:+.0%}]".format(*record[key]) for key in ("lift_ci", "lift_ci_across_tasks"))
+    lead = f"{record['lift_across_tasks']:+.0%} {across} across {counted(record['tasks'], 'task')}"
+    rates = f"{record['adherence_with']:.0%} with, {record['adherence_without']:.0%} without"
+    return [
+        f"{record['rule_id']}: {record['verdict_across_tasks']} {lead}, Holm p {record['p_holm']:.2g}",
+        *record["caveats"],
+        f"On these tasks, {rates}: {record['lift']:+.0%} {pooled}, {record['verdict']}. {record['advice']}",
+    ]

@@ -217,9 +217,7 @@ def _ablation_commands(command: _Adder) -> None:
     add("--base-rate", type=float, metavar="RATE", help="for --dry-run: the share that pass without the rule, 0 to 1")
     add("--spread", type=float, default=0.0, metavar="SD", help="for --dry-run: how the lift varies between tasks")
     add("--n", type=int, help="trials of each task in each arm, in place of the manifest's nPerArm")
-    add(
-        "--resume", action="store_true", help="go on with the latest run, or --run-id, calling only for what is missing"
-    )
+    add("--resume", action="store_true", help="go on with the latest unfinished run, or with --run-id")
     add("--run-id", metavar="ID", help="default: the time")
     add("--max-calls", type=int, metavar="N", help="stop after this many calls, the judge's included, and exit 3")
     add("--max-tokens", type=int, metavar="N", help="stop before more tokens than this are expected, and exit 3")

@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -18,16 +19,18 @@ from context_report.efficacy.calls import Budget, Call, call_all
 from context_report.efficacy.code_graders import graded_by_code, has_check
 from context_report.efficacy.design import Design, Trial
 from context_report.efficacy.dry_run import rule_lines
+from context_report.efficacy.imported_prose import imported_prose
 from context_report.efficacy.lifts import Observation, lifts
 from context_report.efficacy.manifest import Arms
 from context_report.efficacy.model_access import AskerFactory, ModelAccess, check_judge
-from context_report.efficacy.rules import Rule, rules_in
+from context_report.efficacy.rules import Rule, Skipped, rules_in, skipped_in, warn_of_skipped
 from context_report.efficacy.schemas import CACHE, CACHE_KEY_PREFIX, SCENARIOS, fits
 from context_report.efficacy.tasks import Task
 from context_report.llm.judge import criterion_question, criterion_verdict
 from context_report.llm.protocol import Answer, Model, Prompt, Provider
 from context_report.statement.digests import json_digest
-from context_report.statement.efficacy_values import RuleLift, TaskLift
+from context_report.statement.efficacy_values import ArmTrials, EfficacyValues, RuleLift, TaskLift
+from context_report.statement.efficacy_verdict import may_be_about_length, verdict_of
 
 log = logging.getLogger("context_report")
 
@@ -54,6 +57,7 @@ class Study:
     """The user's own prompts for some rules."""
     scenarios: int
     trials: int
+    skipped: Sequence[Skipped] = ()
 
     @classmethod
     def of(cls, paths: Sequence[Path], only: Sequence[str], file: Path | None, scenarios: int, trials: int) -> "Study":
@@ -61,23 +65,25 @@ class Study:
         if min(scenarios, trials) < 1:
             raise InputError("--trials and --scenarios-per-rule must be at least 1")
         paths = paths or [Path(name) for name in DEFAULT_FILES if os.path.isfile(name)]
-        texts = {str(path): read_text(path) for path in {os.path.realpath(path): path for path in paths}.values()}
+        texts = _with_imports(paths)
         given = _scenarios(file) if file else {}
         rules = rules_in(texts, {*only, *given})
         known = {rule.id for rule in rules}
         _check_rule_ids(given, known, str(file))
         chosen = [rule for rule in rules if not only or rule.id in only]
+        skipped = [] if only else skipped_in(texts, rules)
         if not chosen:
+            warn_of_skipped(some(list(texts)), skipped, most=len(skipped))
             where = some(list(texts)) or f"this folder, which has none of {', '.join(DEFAULT_FILES)}"
             what = "rule with such an id" if only else "rule"
             raise NothingToMeasureError(f"no {what} was found in {where}")
         _check_rule_ids(only, known, "--only")
-        return cls(chosen, given, scenarios, trials)
+        return cls(chosen, given, scenarios, trials, skipped)
 
     def design(self, prompts: Mapping[str, Sequence[str]]) -> Design:
         """Build the design that tries each rule on its own prompts."""
         tasks = [Task(f"{id}-{n}", prompt, rules=(id,)) for id in prompts for n, prompt in enumerate(prompts[id])]
-        return Design("rules", Arms(self.trials), self.rules, tasks)
+        return Design("rules", Arms(self.trials), self.rules, tasks, skipped=self.skipped)
 
     def plan(self) -> list[str]:
         """Return the lines of a dry run: the rules, and the most calls that they need."""
@@ -86,6 +92,20 @@ class Study:
         calls = sum(rule.id not in self.given for rule in self.rules) + len(design.trials) + judged
         texts = [f"{rule.id}: {rule.text}" for rule in self.rules]
         return [*texts, "", *rule_lines(design, has_judge=True), "", f"Up to {calls:,} calls, less those in the cache."]
+
+
+def _with_imports(paths: Sequence[Path]) -> dict[str, str]:
+    """Return the text of each file, and then of all that they import. No file is taken twice."""
+    files = {os.path.realpath(path): path for path in paths}
+    texts = {str(path): read_text(path) for path in files.values()}
+    seen = set(files)
+    for real, path in files.items():
+        file = Path(real) if path.is_symlink() else path
+        for name, text in imported_prose(file, {file.name: texts[str(path)]}, Path.cwd()).items():
+            if os.path.realpath(file.parent / name) not in seen:
+                seen.add(os.path.realpath(file.parent / name))
+                texts[str(file.parent / name)] = text
+    return texts
 
 
 def _check_rule_ids(ids: Iterable[str], known: set[str], where: str) -> None:
@@ -142,6 +162,7 @@ def measure(
 ) -> list[dict[str, Any]]:
     """Run the study, and return a record for each rule, as `efficacy --json` prints it."""
     check_judge(judge)
+    warn_of_skipped("the instructions", study.skipped)
     kept, access = _Cache(cache), ModelAccess(factory, Path.cwd())
     ask = partial(kept.replies, model, partial(access.subject, model))
     lacking = [rule for rule in study.rules if rule.id not in study.given]
@@ -154,7 +175,28 @@ def measure(
     pooled = {each.rule_id: each for each in found.per_rule}
     per_rule = found.across_tasks.per_rule if found.across_tasks else None
     across = {each.rule_id: each for each in per_rule or ()}
-    return [_record(rule, design, pooled.get(rule.id), across.get(rule.id, TaskLift())) for rule in study.rules]
+    records = []
+    for rule in study.rules:
+        own = [(trial, answer) for trial, answer in zip(design.trials, answers, strict=True) if trial.rule == rule]
+        graded = Counter(each.arm for each in observations if each.rule == rule.id)
+        record = _record(rule, design, pooled.get(rule.id), across.get(rule.id, TaskLift()))
+        records.append(record | {"caveats": _caveats(own, graded)})
+    return records
+
+
+def _caveats(answers: Sequence[tuple[Trial, Answer]], graded: Mapping[str, int]) -> list[str]:
+    """Say what may distort one rule's lift. `graded` counts the trials of each arm that got a grade."""
+    arms = {}
+    for arm in ("with", "without"):
+        endings = Counter(answer.ending for trial, answer in answers if trial.arm == arm)
+        arms[arm] = ArmTrials(planned=endings.total(), cut_off=endings["truncated"], failed=endings["failed"])
+    caveats = []
+    if graded["with"] != graded["without"]:
+        counts = f"{graded['with']} trials were graded with and {graded['without']} without"
+        caveats.append(f"The losses are uneven: {counts}. Only tasks with both arms count.")
+    if may_be_about_length(EfficacyValues(trials=arms)):
+        caveats.append("Over a tenth of an arm's answers were cut off, so the lift may be about length.")
+    return caveats
 
 
 def _grade(
@@ -166,10 +208,10 @@ def _grade(
     passed: dict[int, bool | None] = {}
     questions = {}
     for number, (trial, answer) in enumerate(zip(trials, answers, strict=True)):
-        if answer.is_gradable:
-            passed[number] = graded_by_code(trial.rule.text, (), answer.text)
+        if output := answer.final_text:
+            passed[number] = graded_by_code(trial.rule.text, (), output)
             if passed[number] is None:
-                questions[number] = criterion_question(trial.rule.text, trial.task.prompt, answer.text)
+                questions[number] = criterion_question(trial.rule.text, trial.task.prompt, output)
     replies = ask_judge((Prompt(question), "verdict") for question in questions.values())
     passed.update(zip(questions, map(criterion_verdict, replies), strict=True))
     return [
@@ -217,6 +259,9 @@ def _record(rule: Rule, design: Design, pooled: RuleLift | None, across: TaskLif
         "scenarios": scenarios,
         "trials": design.arms.n_per_arm,
         "observations_per_arm": pooled.observations_per_arm,
+        "verdict_across_tasks": verdict_of(across) if across.tasks else None,
+        "tasks": across.tasks,
+        "lift_across_tasks": across.lift,
         "lift_ci_across_tasks": across.lift_ci,
         "p_holm": across.p_holm,
     }

@@ -64,8 +64,20 @@ class Call:
     """Puts the answer on disk. It runs in the thread that asked, so that one wait for the disk holds up no other."""
 
 
-def call_all(provider: Provider, calls: Sequence[Call], budget: Budget, tick: Callable[[], None] = lambda: None) -> str:
-    """No call starts until the answer whose place it takes is kept. Gives why it gave up early, if it did."""
+def call_all(
+    provider: Provider,
+    calls: Sequence[Call],
+    budget: Budget,
+    tick: Callable[[], None] = lambda: None,
+    *,
+    first_alone: bool = False,
+) -> str:
+    """Make the calls, and return why it gave up early, if it did.
+
+    No call starts until the answer whose place it takes is kept. With `first_alone`, the others wait for the first
+    call, so that a setting which the server refuses is refused once.
+    """
+    at_once = 1 if first_alone else provider.concurrency
     waiting, flying, failures, reason = deque(calls), 0, 0, ""
     done: queue.SimpleQueue[tuple[list[Call], list[Answer] | BaseException]] = queue.SimpleQueue()
 
@@ -79,7 +91,7 @@ def call_all(provider: Provider, calls: Sequence[Call], budget: Budget, tick: Ca
             done.put((batch, error))
 
     while True:
-        while waiting and not reason and flying < provider.concurrency:
+        while waiting and not reason and flying < at_once:
             if not (count := budget.allowance(min(provider.batch, len(waiting)))):
                 break
             budget.calls, flying = budget.calls + count, flying + 1
@@ -91,7 +103,7 @@ def call_all(provider: Provider, calls: Sequence[Call], budget: Budget, tick: Ca
         if not flying:
             return reason
         batch, answers = done.get()
-        flying -= 1
+        flying, at_once = flying - 1, provider.concurrency
         if isinstance(answers, BaseException):
             raise answers
         for call, answer in zip(batch, answers, strict=True):

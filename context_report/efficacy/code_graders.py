@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from context_report.efficacy.rules import plain_words
 from context_report.profiles.patterns import compile_pattern
 
 _SECONDS_FOR_A_PATTERN = 2.0
@@ -58,15 +59,18 @@ class Pattern:
 
 def has_check(rule: str, patterns: Sequence[Pattern]) -> bool:
     """Say whether code can grade a rule, by a task's patterns or by a built-in check."""
-    return bool(patterns) or _breach_of(rule) is not None
+    return bool(patterns) or _breach_of(plain_words(rule)) is not None
 
 
-def graded_by_code(rule: str, patterns: Sequence[Pattern], output: str) -> bool | None:
-    """Whether the output keeps the rule, or None if code cannot tell. Every one of the patterns must hold."""
+def graded_by_code(rule: str, patterns: Sequence[Pattern], output: str, *, literally: bool = False) -> bool | None:
+    """Say whether the output keeps the rule, or None if code cannot tell. Every one of the patterns must hold.
+
+    With `literally`, the rule's markup and curly apostrophes are left in when a built-in check is looked for.
+    """
     if patterns:
         held = [pattern.holds(output) for pattern in patterns]
         return False if False in held else None if None in held else True
-    if (breach := _breach_of(rule)) is None:
+    if (breach := _breach_of(rule if literally else plain_words(rule))) is None:
         return None
     return not re.search(breach, "\n".join(_FENCED.findall(output)) or output)
 

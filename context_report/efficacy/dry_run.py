@@ -109,6 +109,7 @@ def rule_lines(design: Design, *, has_judge: bool, base_rate: float | None = Non
         lines.append(f"    smallest detectable lift: {pooled} on these tasks, {across} across tasks")
     if idle := [rule.id for rule in design.rules if rule not in design.exercised]:
         lines.append(f"  unexercised: {', '.join(idle)}")
+    lines += [f"  skipped: {each}" for each in design.skipped]
     return lines
 
 

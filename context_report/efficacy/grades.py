@@ -14,9 +14,13 @@ from context_report.llm.judge import criterion_question, criterion_verdict
 from context_report.llm.protocol import Model, Prompt
 from context_report.statement.digests import json_digest
 from context_report.statement.efficacy_values import JudgeAgreement
+from context_report.statement.model import FIRST_METHOD_VERSION
 
 MOST_SPOT_CHECKS = 30
 """How many answers that code can grade are put to the judge as well, to see how far it can be trusted."""
+
+METHOD_VERSION = 2
+"""Version 1 graded a reply's thinking too, even with no answer after it, and counted tasks that had only one arm."""
 
 _NEAR_CHANCE = 0.7
 
@@ -38,6 +42,18 @@ class Grading:
     design: Design
     store: TranscriptStore
     judge: Model | None
+    method_version: int = METHOD_VERSION
+
+    @property
+    def is_first_method(self) -> bool:
+        """Whether this grades as version 1 did, to check a row that it made."""
+        return self.method_version == FIRST_METHOD_VERSION
+
+    def output(self, kept: StoredAnswer | None) -> str | None:
+        """Return the text to grade. A reply with no answer would keep every prohibition, and break every other rule."""
+        if kept is None or not kept.answer.is_gradable:
+            return None
+        return kept.answer.text if self.is_first_method else kept.answer.final_text
 
     @cached_property
     def _answers(self) -> list[tuple[Trial, StoredAnswer | None, bool | None]]:
@@ -45,10 +61,11 @@ class Grading:
         answers = []
         for trial in self.design.trials:
             kept = self.store.transcript(trial)
-            output = _gradable(kept)
+            output = self.output(kept)
             by_code = None
             if output is not None:
-                by_code = graded_by_code(trial.rule.text, trial.task.patterns(trial.rule.id), output)
+                patterns = trial.task.patterns(trial.rule.id)
+                by_code = graded_by_code(trial.rule.text, patterns, output, literally=self.is_first_method)
             answers.append((trial, kept, by_code))
         return answers
 
@@ -72,8 +89,8 @@ class Grading:
         """Return the grade of every trial."""
         grades = []
         for trial, kept, code in self._answers:
-            if _is_for_judge(trial, kept, code):
-                grades.append(Graded(trial, kept, self._verdict(_question(trial, kept)), by_judge=True))
+            if _is_for_judge(trial, self.output(kept), code):
+                grades.append(Graded(trial, kept, self._verdict(_question(trial, self.output(kept))), by_judge=True))
             else:
                 grades.append(Graded(trial, kept, code))
         return grades
@@ -90,14 +107,15 @@ class Grading:
 
     @cached_property
     def _questions(self) -> Sequence[str]:
-        needed = [_question(trial, kept) for trial, kept, code in self._answers if _is_for_judge(trial, kept, code)]
+        outputs = [(trial, self.output(kept), code) for trial, kept, code in self._answers]
+        needed = [_question(trial, output) for trial, output, code in outputs if _is_for_judge(trial, output, code)]
         return list(dict.fromkeys([*needed, *(question for question, _ in self._spot_checks)]))
 
     @cached_property
     def _spot_checks(self) -> Sequence[tuple[str, bool]]:
         """As many passes as fails, as far as there are both. The trials are in random order already."""
         checkable = {
-            _question(trial, kept): code
+            _question(trial, self.output(kept)): code
             for trial, kept, code in self._answers
             # A built-in check speaks of the rule, and the judge would be asked about the task's own criterion.
             if code is not None and (trial.task.patterns(trial.rule.id) or not trial.task.criterion(trial.rule.id))
@@ -138,16 +156,11 @@ def agreement(pairs: Sequence[tuple[bool, bool]]) -> JudgeAgreement:
     )
 
 
-def _gradable(kept: StoredAnswer | None) -> str | None:
-    """A refusal or an empty reply would keep every prohibition, and break every other rule."""
-    return kept.answer.text if kept and kept.answer.is_gradable else None
-
-
-def _is_for_judge(trial: Trial, kept: StoredAnswer | None, code: bool | None) -> bool:
+def _is_for_judge(trial: Trial, output: str | None, code: bool | None) -> bool:
     criterion = trial.task.criterion(trial.rule.id)
-    return _gradable(kept) is not None and bool(criterion or (code is None and trial.rule.text))
+    return output is not None and bool(criterion or (code is None and trial.rule.text))
 
 
-def _question(trial: Trial, kept: StoredAnswer | None) -> str:
+def _question(trial: Trial, output: str | None) -> str:
     criterion = trial.task.criterion(trial.rule.id) or trial.rule.text
-    return criterion_question(criterion, trial.task.prompt, _gradable(kept) or "")
+    return criterion_question(criterion, trial.task.prompt, output or "")

@@ -13,6 +13,7 @@ from context_report._util.files import read_json
 from context_report._util.text import short, some
 from context_report._util.validation import repeats
 from context_report.efficacy.schemas import check_manifest
+from context_report.efficacy.skill_evals import skill_evals
 from context_report.efficacy.tasks import Task, eval_cases, listed_tasks
 from context_report.llm.protocol import Model
 from context_report.statement.digests import is_within
@@ -25,6 +26,7 @@ MODEL_KEYS = {
     "temperature": "temperature",
     "concurrency": "concurrency",
     "client": "client",
+    "timeout": "timeout",
 }
 _TAKEN_NAMES = (".", "..", "manifest.json", "design.json", "SUMMARY.md", ".lock")
 
@@ -182,8 +184,12 @@ def _tasks(given: Any, base: Path, file: Path, version: str, subjects: Sequence[
 
 def _tasks_at(path: Path, version: str, subjects: Mapping[str, Path]) -> list[Task]:
     if os.path.isdir(path):
-        return eval_cases(path, subjects)
+        if any(path.glob("*/prompt.md")) or not os.path.isfile(path / "evals.json"):
+            return eval_cases(path, subjects)
+        path /= "evals.json"
     document = read_json(path)
+    if isinstance(document, dict) and "evals" in document:
+        return skill_evals(document, path, subjects)
     check_manifest(document, path, version, "tasks")
     return listed_tasks(document, path)
 

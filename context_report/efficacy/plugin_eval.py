@@ -9,9 +9,9 @@ from typing import Any
 
 from context_report._util.errors import InputError
 from context_report._util.files import now, read_json
-from context_report._util.text import short
+from context_report._util.text import short, some
 from context_report._util.validation import check_against
-from context_report.efficacy.lifts import Observation, lifts
+from context_report.efficacy.lifts import Observation, lifts, unpaired_tasks
 from context_report.efficacy.row import ARMS, NULL_JUDGE_MODEL
 from context_report.efficacy.schemas import PLUGIN_EVAL, PLUGIN_EVAL_CASES, fits
 from context_report.efficacy.transcript_store import day_of
@@ -133,6 +133,8 @@ def _row(document: Mapping[str, Any], model: str) -> Row:
     )
     notes = [] if found.result else ["No case has a scored run in both arms."]
     notes += [f"{count} of {len(runs)} runs are left out as {cause}." for cause, count in left_out.items()]
+    if unpaired := unpaired_tasks(observations):
+        notes.append(f"Not counted, as only one arm was scored: {some(sorted(unpaired))}.")
     if document.get("partial"):
         notes.append("The vendor's tool stopped early, so its results are partial.")
     if vendor.schema_version != "1":

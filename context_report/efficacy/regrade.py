@@ -11,7 +11,7 @@ from context_report._util.errors import InputError
 from context_report._util.files import dump_json, write_text
 from context_report._util.text import short
 from context_report.efficacy.calls import Budget, call_all
-from context_report.efficacy.grades import Grading
+from context_report.efficacy.grades import METHOD_VERSION, Grading
 from context_report.efficacy.manifest import check_address, slug_of
 from context_report.efficacy.model_access import AskerFactory, ModelAccess, check_judge
 from context_report.efficacy.row import efficacy_row
@@ -95,11 +95,18 @@ def _judged_file(stated: RunStatement) -> Path:
     return stated.file.with_name(stated.file.stem + JUDGED)
 
 
-def regraded(run: Path, judge: str | None = None) -> Iterator[tuple[RunStatement, Row]]:
-    """Each statement of a run, and the row that its transcripts and a judge's stored verdicts give, with no call."""
+def regraded(
+    run: Path, judge: str | None = None, method_version: int | None = None
+) -> Iterator[tuple[RunStatement, Row]]:
+    """Each statement of a run, and the row that its transcripts and a judge's stored verdicts give, with no call.
+
+    The row is made by `method_version`, or else by the version that made the statement's own.
+    """
     was = recorded(run)
     gradings = _gradings(run, was, _judge(judge, was))
-    return ((stated, _row(stated, model, grading, "")) for stated, model, grading in gradings)
+    for stated, model, grading in gradings:
+        version = method_version or stated.row().method_version
+        yield stated, _row(stated, model, replace(grading, method_version=min(version, METHOD_VERSION)), "")
 
 
 def model_named(label: str, flag: str) -> Model:

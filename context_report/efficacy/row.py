@@ -5,13 +5,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from context_report._util.files import now
+from context_report._util.text import counted
 from context_report.efficacy.design import ABLATIONS
 from context_report.efficacy.grades import Graded, Grading
-from context_report.efficacy.lifts import Lifts, Observation, lifts
+from context_report.efficacy.lifts import Lifts, Observation, lifts, unpaired_tasks
 from context_report.efficacy.manifest import Arms
 from context_report.efficacy.transcript_store import StoredAnswer, usage_fields
 from context_report.llm.protocol import Model
-from context_report.statement.efficacy_values import ArmTrials, EfficacyValues, JudgeAgreement
+from context_report.statement.efficacy_values import ArmTrials, EfficacyValues
+from context_report.statement.efficacy_verdict import may_be_about_length
 from context_report.statement.model import Conditions, Row
 
 ARMS = ("with", "without")
@@ -28,20 +30,21 @@ def efficacy_row(grading: Grading, model: Model, obstacle: str = "", client: Con
     kept = [each.kept for each in graded if each.kept]
     # A run that was stopped is not graded: whoever stops it may have looked at the figures first.
     stopped = len(kept) < len(graded) or grading.has_unasked() or bool(obstacle and grading.judge_calls())
-    counted = [] if stopped else [each for each in graded if each.passed is not None]
+    scored = [] if stopped else [each for each in graded if each.passed is not None]
     rules = [rule.id for rule in design.exercised]
-    found = lifts([_observation(each) for each in counted], rules)
+    found = lifts([_observation(each) for each in scored], rules, paired=not grading.is_first_method)
     conditions = replace(
         model_conditions(model, kept, design.arms, client),
         ablation=ABLATIONS[design.arms.mode],
         judge_model=grading.judge.label if grading.judge else None,
-        judge="model" if any(each.by_judge for each in counted) else "deterministic",
+        judge="model" if any(each.by_judge for each in scored) else "deterministic",
+        method_version=None if grading.is_first_method else grading.method_version,
         extra=NULL_JUDGE_MODEL,
     )
     values = _values(grading, graded, found)
     row = Row("efficacy", "NotAvailable", conditions=conditions, values=values, basis="claimed")
     if found.result:
-        caveats = _caveats(graded, values.judge_agreement)
+        caveats = _caveats(grading, graded, values)
         return replace(row, result=found.result, estimate=found.estimate, reasoning=caveats)
     if all_failed(kept):
         return as_error(row, kept)
@@ -140,24 +143,45 @@ def _arm_trials(graded: Sequence[Graded]) -> ArmTrials:
     )
 
 
-def _caveats(graded: Sequence[Graded], agreement: JudgeAgreement | None) -> str | None:
+def _caveats(grading: Grading, graded: Sequence[Graded], values: EfficacyValues) -> str | None:
     """Say what a reader of a measured row should know: trials left out or cut off, and a judge near chance."""
-    endings = _endings(graded)
-    ungraded = sum(each.passed is None for each in graded)
+    endings, agreement = _endings(graded), values.judge_agreement
+    lost = [each for each in graded if each.passed is None]
     left_out = {ending: endings[ending] for ending in ("failed", "refused", "empty")}
-    left_out["had no verdict"] = ungraded - sum(left_out.values())
+    unanswered = sum(grading.output(each.kept) is None for each in lost)
+    left_out["ended before an answer"] = unanswered - sum(left_out.values())
+    left_out["had no verdict"] = len(lost) - unanswered
     notes = []
-    if ungraded:
+    if lost:
         causes = ", ".join(f"{count} {cause}" for cause, count in left_out.items() if count)
-        notes.append(f"{ungraded} of {len(graded)} trials are left out: {causes}.")
+        notes.append(f"{len(lost)} of {len(graded)} trials are left out: {causes}.")
+    if not grading.is_first_method:
+        notes += _uneven_losses(graded)
     if endings["truncated"]:
-        notes.append(f"{endings['truncated']} of {len(graded)} answers were cut off, and are graded as they stand.")
+        how = (
+            "and are graded as they stand" if grading.is_first_method else "and are graded on any answer that they hold"
+        )
+        notes.append(f"{endings['truncated']} of {len(graded)} answers were cut off, {how}.")
+    if may_be_about_length(values) and not grading.is_first_method:
+        present, absent = (_endings(_in_arm(graded, arm))["truncated"] for arm in ARMS)
+        notes.append(f"That is {present} with and {absent} without, so the lift may be about length; raise maxTokens.")
     if agreement and agreement.near_chance:
         notes.append(
             f"The judge is near chance: it agrees with code on {agreement.agreement:.0%} of {agreement.n} "
             "answers. Do not rely on what it graded."
         )
     return " ".join(notes) or None
+
+
+def _uneven_losses(graded: Sequence[Graded]) -> list[str]:
+    present, absent = (sum(each.passed is None for each in _in_arm(graded, arm)) for arm in ARMS)
+    unpaired = unpaired_tasks([_observation(each) for each in graded if each.passed is not None])
+    notes = []
+    if present != absent:
+        notes.append(f"The losses are uneven: {present} with and {absent} without.")
+    if unpaired:
+        notes.append(f"Not counted where only one arm was graded: {counted(len(unpaired), 'task')}.")
+    return notes
 
 
 def _why_not(grading: Grading, graded: Sequence[Graded], obstacle: str, stopped: bool) -> str:
@@ -173,4 +197,5 @@ def _why_not(grading: Grading, graded: Sequence[Graded], obstacle: str, stopped:
         return f"{made} of {len(graded)} calls were made, and then {cause}. `run --resume` goes on from there."
     if grading.judge is None and any(each.by_judge for each in graded):
         return "Code cannot grade its rules, and there is no judge. `judge --judge PROVIDER/ID` grades what is stored."
-    return "No rule has a graded answer in both arms: the calls failed, or the answers or verdicts could not be read."
+    why = "No task has a graded answer in both arms: calls failed, replies held no answer, or verdicts were unclear."
+    return " ".join([why, *_uneven_losses(graded)])

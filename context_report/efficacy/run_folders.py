@@ -1,6 +1,7 @@
 """The out folder: its runs, what each was run with, and the statements in it. `spec/runs.md` defines it."""
 
 import os
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from context_report._util.text import some
 from context_report.efficacy.design import Design, design_of
 from context_report.efficacy.manifest import MODEL_KEYS, Arms, Manifest, Subject, check_id, model_of
 from context_report.efficacy.rules import Rule
-from context_report.efficacy.schemas import check_manifest, check_values
+from context_report.efficacy.schemas import check_index, check_manifest, check_values
 from context_report.efficacy.tasks import Task, pattern_of
 from context_report.llm.protocol import Model
 from context_report.statement.model import Row, Statement
@@ -46,8 +47,24 @@ class RunStatement:
 
 def run_folders(out: Path) -> list[Path]:
     """Return the folders of the runs, oldest first. A folder that holds a manifest.json itself is one run."""
-    runs = sorted(file.parent for file in out.glob("runs/*/manifest.json"))
+    starts = start_times(out)
+    runs = sorted(starts, key=lambda run: (starts[run], run))
     return runs or ([out] if (out / "manifest.json").is_file() else [])
+
+
+def start_times(out: Path) -> dict[Path, str]:
+    """Return when each run under `runs/` began. A run that was killed is not in runs.json, and goes by its files."""
+    try:
+        index = read_json(out / "runs.json")
+        check_index(index, out)
+    except InputError:
+        index = []
+    noted = {entry["runId"]: entry.get("startedOn") for entry in index}
+    starts = {}
+    for file in out.glob("runs/*/manifest.json"):
+        written = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(file.stat().st_mtime))
+        starts[file.parent] = str(noted.get(file.parent.name) or written)
+    return starts
 
 
 def resolve_run_dir(out: str | os.PathLike[str], run_id: str | None = None) -> Path:
@@ -112,7 +129,8 @@ def record(manifest: Manifest, designs: Mapping[str, Design], run: Path) -> None
         **({"triggers": triggers} if triggers else {}),
     }
     subjects = {
-        id: {"digest": design.digest, "rules": _rules(design), "texts": design.texts} for id, design in designs.items()
+        id: {"digest": design.digest, "rules": _rules(design), "texts": design.texts, "asWritten": not design.as_v01}
+        for id, design in designs.items()
     }
     graders = {task.id: [asdict(each) for each in task.regex_graders] for task in manifest.tasks if task.regex_graders}
     header = {"format": DESIGN_FORMAT, "version": DESIGN_VERSION}
@@ -159,7 +177,7 @@ def _recorded(run: Path, file: Path, document: Mapping[str, Any]) -> RecordedRun
     for id, subject in zip(ids, document["subjects"], strict=True):
         if own is None:
             path = _subject_path(run, document, subject["path"])
-            designs[id] = design_of(Subject(id, path, subject["kind"]), tasks, arms)
+            designs[id] = design_of(Subject(id, path, subject["kind"]), tasks, arms, None)
         else:
             designs[id] = _recorded_design(id, own["subjects"][id], tasks, arms, run)
     models = tuple(model_of(each, run, file) for each in document["models"])
@@ -187,7 +205,9 @@ def _recorded_design(subject: str, fields: Mapping[str, Any], tasks: Sequence[Ta
         rule = Rule(**each)
         rules.append(replace(rule, id=check_id(rule.id, f"{run}: a rule's id")))
     own_tasks = [task for task in tasks if subject in task.subjects]
-    return Design(subject, arms, rules, own_tasks, fields["texts"], fields["digest"])
+    return Design(
+        subject, arms, rules, own_tasks, fields["texts"], fields["digest"], as_v01=not fields.get("asWritten")
+    )
 
 
 def _as_input(document: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from context_report._util.errors import InputError
 from context_report.efficacy.manifest import Manifest, check_id
+from context_report.efficacy.resume import run_to_resume
 from context_report.efficacy.run_folders import run_folders
 
 
@@ -21,7 +22,7 @@ def locked_run_folder(manifest: Manifest, resume: bool, run_id: str | None) -> I
     if run_id is not None:
         folder = runs / check_id(run_id, "--run-id")
     else:
-        folder = earlier[-1] if resume and earlier else _new_folder(runs)
+        folder = run_to_resume(manifest, earlier) if resume and earlier else _new_folder(runs)
     try:
         folder.mkdir(parents=True, exist_ok=resume or run_id is None)
     except OSError as error:

@@ -1,7 +1,7 @@
 """Running a manifest: the calls that are still missing, then the statements, then the summaries."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
@@ -16,7 +16,9 @@ from context_report.efficacy.grades import Grading
 from context_report.efficacy.manifest import Manifest, Subject, slug_of
 from context_report.efficacy.model_access import AskerFactory, ModelAccess
 from context_report.efficacy.regrade import refresh_judged
+from context_report.efficacy.resume import began_as_v01
 from context_report.efficacy.row import efficacy_row
+from context_report.efficacy.rules import warn_of_skipped
 from context_report.efficacy.run_folders import record
 from context_report.efficacy.run_lock import locked_run_folder
 from context_report.efficacy.run_results import summarise, with_rows, write_if_changed
@@ -45,9 +47,10 @@ def run(
 ) -> Path:
     """Run an ablation into the manifest's out folder, and return the run's own folder.
 
-    `resume` goes on with the run `run_id`, or else the latest, and calls only for what is missing. A run that
-    reaches `max_calls` or `max_tokens` stops, and its unfinished rows are NotAvailable. `asker_factory(model, *,
-    effort, cwd)` takes the place of the providers: it gives an object with `ask(prompt) -> str`.
+    `resume` goes on with the run `run_id`, or else the latest unfinished one, and calls only for what is missing.
+    A run that reaches `max_calls` or `max_tokens` stops, and its unfinished rows are NotAvailable.
+    `asker_factory(model, *, effort, cwd)` takes the place of the providers: it gives an object with
+    `ask(prompt) -> str`.
     """
     return execute(manifest, asker_factory, resume, run_id, Budget(max_calls, max_tokens), progress)
 
@@ -63,12 +66,18 @@ def execute(
     """Run a manifest within a budget, and return the run's folder."""
     designs, access, started = designs_of(manifest), ModelAccess(factory, manifest.source.parent), now()
     attempts = {subject.id: trigger_attempts(manifest, subject, designs[subject.id]) for subject in manifest.subjects}
-    total = len(manifest.models) * sum(len(designs[id].trials) + len(attempts[id]) for id in designs)
+    for design in designs.values():
+        design.check_size()
     # Whatever is wrong with the judge or the index must show before anything is paid for.
     judge = access.judge(manifest.judge) if manifest.judge and manifest.models else None
     read_index(manifest.out)
     import_module("scipy")  # So must a light install, which cannot work out the intervals.
     with locked_run_folder(manifest, resume, run_id) as folder:
+        if began_as_v01(folder):
+            designs = _as_begun(manifest, designs)
+        total = len(manifest.models) * sum(len(designs[id].trials) + len(attempts[id]) for id in designs)
+        for design in designs.values():
+            warn_of_skipped(design.subject, design.skipped)
         record(manifest, designs, folder)
         work = _Run(manifest, folder, access, judge, budget, progress, total)
         if not manifest.models:
@@ -82,6 +91,14 @@ def execute(
     if budget.reached:
         log.warning("Stopped at %s, after %d calls. `run --resume` goes on from there.", budget.reached, budget.calls)
     return folder
+
+
+def _as_begun(manifest: Manifest, designs: Mapping[str, Design]) -> dict[str, Design]:
+    """Return the designs with their rules as an earlier release read them, so that no stored answer is lost."""
+    begun = designs_of(manifest, as_v01=True)
+    if any(begun[id].rules != designs[id].rules for id in designs):
+        log.warning("This run keeps its rules as it began: without markup or imports. A new run takes them as written.")
+    return begun
 
 
 @dataclass
@@ -167,7 +184,8 @@ class _Run:
                 provider = open_provider()
             except UnavailableError as error:
                 return str(error)
-            reason = call_all(provider, calls, self.budget, partial(self._tick, int(counted)))
+            tick = partial(self._tick, int(counted))
+            reason = call_all(provider, calls, self.budget, tick, first_alone=model.has_settings)
             if reason:
                 self._hopeless[model] = f"{model.label} was given up on: {reason}"
         if model in self._hopeless:

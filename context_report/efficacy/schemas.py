@@ -50,6 +50,18 @@ PLUGIN_EVAL_CASES = _object({"cases": _list_of(_CASE)})
 SCENARIOS = {"type": "object", "additionalProperties": {**_list_of({**_TEXT, "minLength": 1}), "minItems": 1}}
 """The file of `efficacy --scenarios`: prompts, by the id of a rule."""
 
+_EXPECTATIONS = {"type": ["array", "null"], "items": {"type": ["string", "object"]}}
+_OPTIONAL_IN_EVAL = {
+    "id": {"type": ["integer", "string"]},
+    "expected_output": {"type": ["string", "null"]},
+    "files": {"type": ["array", "null"], "items": _TEXT},
+    "expectations": _EXPECTATIONS,
+    "assertions": _EXPECTATIONS,
+}
+_EVAL = _object({"prompt": {**_TEXT, "minLength": 1}, **_OPTIONAL_IN_EVAL}, *_OPTIONAL_IN_EVAL)
+SKILL_EVALS = _object({"evals": _list_of(_EVAL)})
+"""The parts of skill-creator's evals.json that we read."""
+
 CACHE_KEY_PREFIX = "context-report-cache-1:"
 CACHE = {
     "type": "object",

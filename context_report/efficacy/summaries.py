@@ -7,16 +7,17 @@ from typing import Any
 
 from context_report._util.errors import InputError
 from context_report._util.files import read_json
-from context_report._util.text import markdown_table, markdown_text, one_line
+from context_report._util.text import counted, markdown_table, markdown_text, one_line
 from context_report.efficacy.run_folders import RunStatement, resolve_run_dir, run_folders, statements_in
 from context_report.efficacy.schemas import check_index
 from context_report.statement.efficacy_values import EfficacyValues, TaskLift, TriggerRate, TriggerValues
+from context_report.statement.efficacy_verdict import LENGTH_CAVEAT, may_be_about_length, shown_result, verdict_of
 from context_report.statement.model import Row
 
 _Path = str | os.PathLike[str]
 _LEGEND = (
-    "A lift is the pass rate with, less that without. Its first 95% interval is about these tasks, and decides the "
-    "result; the one across tasks is about tasks like them."
+    "A lift is the pass rate with, less that without. The verdict goes by its 95% interval across tasks, which is "
+    "about tasks like these: inconclusive means that it spans zero. The other interval is about these very tasks."
 )
 
 
@@ -29,7 +30,12 @@ def _lift_text(row: Row) -> str:
         return ""
     interval = row.estimate.confidence_interval
     pooled = _span([interval.lower_bound, interval.upper_bound])
-    return f"{row.estimate.point_estimate:+.1%} {pooled}{_across(_efficacy(row).across_tasks)}"
+    values = _efficacy(row)
+    across = _across(values.across_tasks)
+    if may_be_about_length(values):
+        across += f", which {LENGTH_CAVEAT}"
+    stored = "" if values.across_tasks else f", stored as {row.result}"
+    return f"{across}; on these tasks {row.estimate.point_estimate:+.1%} {pooled}{stored}"
 
 
 def _trigger_text(row: Row) -> str:
@@ -52,14 +58,14 @@ def _span(bounds: Sequence[float] | None, form: str = "+.1%") -> str:
 
 def _across(lift: TaskLift | None) -> str:
     if lift is None:
-        return ""
-    noun = "task" if lift.tasks == 1 else "tasks"
+        return "(no interval across tasks is stored)"
+    mean = "" if lift.lift is None else f"{lift.lift:+.1%} "
     adjusted = "" if lift.p_holm is None else f", Holm p {lift.p_holm:.2g}"
-    return f", across {lift.tasks} {noun} {_span(lift.lift_ci)}{adjusted}"
+    return f"{mean}{_span(lift.lift_ci)} across {counted(lift.tasks or 0, 'task')}{adjusted}"
 
 
 def _cell(row: Row) -> str:
-    return f"{row.result} {_lift_text(row)}".strip()
+    return f"{shown_result(row)} {_lift_text(row)}".strip()
 
 
 def _tokens(row: Row) -> str:
@@ -75,7 +81,7 @@ def _tokens(row: Row) -> str:
 def run_markdown(run: Path) -> str:
     """Return the text of a run's SUMMARY.md."""
     stated = list(statements_in(run))
-    heads = ("subject", "model", "result", "lift (95% CI)", "graded/ungraded", "transcripts", "tokens per arm")
+    heads = ("subject", "model", "verdict", "lift (95% CI)", "graded/ungraded", "transcripts", "tokens per arm")
     text = f"{markdown_table(heads, [_summary_line(each) for each in stated])}\n{_LEGEND}\n"
     notes = "".join(f"- {markdown_text(note)}\n" for note in _notes(stated))
     return f"{text}\n{notes}" if notes else text
@@ -88,7 +94,7 @@ def _summary_line(stated: RunStatement) -> list[str]:
     return [
         markdown_text(stated.subject),
         markdown_text(stated.model or "none"),
-        row.result,
+        shown_result(row),
         _lift_text(row) or "n/a",
         f"{len(values.per_rule or ())}/{len(values.ungraded or ())}",
         str(len(transcripts)),
@@ -151,7 +157,7 @@ def rule_history_markdown(out: _Path) -> str:
         for each in statements_in(run):
             for rule, cell in _rule_cells(_efficacy(each.row())).items():
                 cells[(each.subject, each.model or "none", rule), run.name] = cell
-    legend = f"A cell gives the pass rates with and without the rule, the lift and the verdict. {_LEGEND}"
+    legend = f"{_LEGEND} A rule's verdict also needs a Holm p under 0.05. Its pass rates are with / without."
     return _history("Rules in each run", legend, ("subject", "model", "rule"), [run.name for run in runs], cells)
 
 
@@ -161,9 +167,11 @@ def _rule_cells(values: EfficacyValues) -> dict[str, str]:
     cells = dict.fromkeys(values.ungraded or (), "ungraded")
     for rule in values.per_rule or ():
         rates = f"{rule.adherence_with:.0%} / {rule.adherence_without:.0%}"
-        lift = f"{rule.lift:+.0%} {_span(rule.lift_ci)}{_across(across.get(rule.rule_id))}"
+        lift = across.get(rule.rule_id)
+        length = f", which {LENGTH_CAVEAT}" if may_be_about_length(values) else ""
         doubt = "" if rule.confirmed else ", unconfirmed"
-        cells[rule.rule_id] = f"{rates} ({lift}; {markdown_text(rule.verdict or '')}{doubt})"
+        pooled = f"{rates} ({rule.lift:+.0%} {_span(rule.lift_ci)}; {markdown_text(rule.verdict or '')}{doubt})"
+        cells[rule.rule_id] = f"{verdict_of(lift)} {_across(lift)}{length}; on these tasks {pooled}"
     return cells
 
 

@@ -17,6 +17,9 @@ from context_report.profiles.profile import TextRules
 
 log = logging.getLogger("context_report")
 
+WHOLE = "whole-artifact"
+"""The rule id under which a task tries all of an artifact at once."""
+
 _NOT_RUN = ("tool_used", "tool_order", "file_exists", "baseline")
 
 
@@ -45,11 +48,11 @@ class Task:
 
 def listed_tasks(document: Mapping[str, Any], file: Path) -> list[Task]:
     """Read the tasks of a document that fits the schema."""
-    shared = [pattern_of(each, f"{file}: graders") for each in document.get("graders", ())]
+    shared = [_written_pattern(each, f"{file}: graders") for each in document.get("graders", ())]
     tasks = []
     for each in document["tasks"]:
         rules = tuple(dict.fromkeys(each.get("rules", ())))
-        own = [pattern_of(grader, f"{file}: task {each['id']}") for grader in each.get("graders", ())]
+        own = [_written_pattern(grader, f"{file}: task {each['id']}") for grader in each.get("graders", ())]
         patterns = (*own, *(pattern for pattern in shared if not rules or pattern.rule in (*rules, None)))
         subjects = tuple(dict.fromkeys(each.get("subjects") or ()))
         tasks.append(Task(each["id"], each["prompt"], subjects, rules, each.get("criteria", {}), patterns))
@@ -64,6 +67,16 @@ def pattern_of(fields: Mapping[str, Any], where: str) -> Pattern:
     except ValueError as error:
         raise InputError(f"{where}: {error}") from None
     return pattern
+
+
+def _written_pattern(fields: Mapping[str, Any], where: str) -> Pattern:
+    """Build a grader from a user's file. A stored run's graders are not held to this, so that it still opens."""
+    if "\b" in fields["pattern"]:
+        raise InputError(
+            f'{where}: `pattern` holds a backspace, which is what "\\b" means between double quotes in JSON and '
+            'YAML, so it would never match. For a word boundary write "\\\\b"'
+        )
+    return pattern_of(fields, where)
 
 
 def eval_cases(folder: Path, subjects: Mapping[str, Path]) -> list[Task]:
@@ -130,7 +143,7 @@ def _regex_grader(matter: Frontmatter, file: Path) -> Pattern:
         "match": matter.string("match") or "contains",
         "rule": matter.string("rule") or None,
     }
-    return pattern_of(fields, str(file))
+    return _written_pattern(fields, str(file))
 
 
 def _read_frontmatter(file: Path) -> Frontmatter:

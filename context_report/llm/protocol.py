@@ -1,10 +1,17 @@
 """The types that every provider shares: a model's settings, a prompt, and the answer to it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
 Ending = Literal["complete", "truncated", "refused", "empty", "failed"]
+
+# Some servers leave a model's thinking in its text. Where the prompt's template opens it, only its end is there.
+_THINKING = re.compile(r"\s*<think>.*?</think>|\s*\[THINK\].*?\[/THINK\]|[^`]*?^</think>$", re.DOTALL | re.MULTILINE)
+_OPEN_THINKING = re.compile(
+    r"\s*[<\[](think|thinking|thought|reasoning)[>\]](?!.*[<\[]/\1[>\]]\s*\S)", re.DOTALL | re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,13 @@ class Model:
     """Calls in flight at once; for a local model, the size of a batch."""
     client: str | None = None
     """The path of a client's program, if it is not to be looked up on PATH."""
+    timeout: float | None = None
+    """The seconds for which a call may go unanswered."""
+
+    @property
+    def has_settings(self) -> bool:
+        """Whether the user chose a setting that a server might refuse."""
+        return self.temperature is not None or self.max_tokens is not None
 
     @property
     def label(self) -> str:
@@ -65,7 +79,7 @@ class Answer:
     usage: Usage | None = None
     error: str = ""
     hopeless: bool = False
-    """Every further call would fail alike: the key is wrong, or there is no such model."""
+    """Every further call would fail alike: the key is wrong, there is no such model, or a setting is refused."""
     revision: str | None = None
     """What really answered, as the provider names it: a dated model name, or the commit of the weights."""
     skills: Sequence[str] = ()
@@ -77,6 +91,15 @@ class Answer:
     def is_gradable(self) -> bool:
         """Whether there is text to grade. A refusal or an empty reply would keep every prohibition."""
         return self.ending in ("complete", "truncated")
+
+    @property
+    def final_text(self) -> str | None:
+        """What the model answered, without its thinking. It is None if the reply never got as far as an answer."""
+        if not self.is_gradable or _OPEN_THINKING.match(self.text):
+            return None
+        thinking = _THINKING.match(self.text)
+        text = self.text[thinking.end() :].lstrip() if thinking else self.text
+        return text if text.strip() else None
 
 
 class Provider(Protocol):

@@ -23,9 +23,9 @@ _BUILT_IN = {
 
 # A setting that was silently ignored would be recorded as a condition of a run that it never touched.
 _SETTINGS_TAKEN = {
-    "anthropic": {"baseUrl", "apiKeyEnv", "temperature"},
+    "anthropic": {"baseUrl", "apiKeyEnv", "temperature", "timeout"},
     "claude-cli": {"client", "workdir"},
-    "openai-compatible": {"baseUrl", "apiKeyEnv", "temperature"},
+    "openai-compatible": {"baseUrl", "apiKeyEnv", "temperature", "timeout"},
     "transformers": {"revision", "temperature"},
 }
 
@@ -92,12 +92,15 @@ def check_settings(model: Model, cwd: Path | None = None) -> None:
             raise InputError(f"{model.label}: {name} is {count}. Make it 1 or more")
     if model.temperature is not None and not 0 <= model.temperature < math.inf:
         raise InputError(f"{model.label}: temperature is {model.temperature}. Make it 0 or more")
+    if model.timeout is not None and not 0 < model.timeout < math.inf:
+        raise InputError(f"{model.label}: timeout is {model.timeout}. Make it a number of seconds above 0")
     given = {
         "baseUrl": model.base_url,
         "apiKeyEnv": model.api_key_env,
         "revision": model.revision,
         "temperature": model.temperature,
         "client": model.client,
+        "timeout": model.timeout,
         "workdir": cwd,
     }
     takes = _SETTINGS_TAKEN.get(model.provider, given.keys() - {"workdir"})

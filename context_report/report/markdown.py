@@ -18,6 +18,7 @@ from context_report.report.markdown_parts import (
     folded,
     table_line,
 )
+from context_report.statement.efficacy_verdict import VERDICTS, shown_result
 from context_report.statement.guard_summary import GuardSummary, ShownCall, guard_figures
 from context_report.statement.model import MEASURED, UNMEASURED, Row
 from context_report.statement.overview import NO_REASON, RESULTS_CAVEAT, GapGroup, MergedFinding
@@ -85,7 +86,8 @@ def _guard_items(statements: Sequence[ReportedStatement]) -> list[str]:
 
 
 def _row_line(row: Row) -> str:
-    result = f"**{row.result}**" if row.result in ("FAILED", "WARNED", "Error") else row.result
+    word = shown_result(row)
+    result = f"**{word}**" if word in ("FAILED", "WARNED", "Error", "harms") else word
     evidence = escaped(describe_evidence(row), MAX_NAME)
     return table_line(as_code(row.attribute), result, escaped(summarise_row(row)), evidence)
 
@@ -127,11 +129,12 @@ def _needing_attention(report: ReportInput) -> list[ReportedStatement]:
 
 def _result_counts(statements: Sequence[ReportedStatement]) -> Section:
     """Return a table of how many statements have each result in each row."""
-    results = (*MEASURED, *UNMEASURED)
     counts: dict[str, Counter[str]] = {}
     for reported in statements:
         for row in reported.rows:
-            counts.setdefault(row.attribute, Counter())[row.result] += 1
+            counts.setdefault(row.attribute, Counter())[shown_result(row)] += 1
+    verdicts = [word for word in VERDICTS if any(count[word] for count in counts.values())]
+    results = (*MEASURED, *UNMEASURED, *verdicts)
     lines = []
     for attribute, count in counts.items():
         lines.append(table_line(as_code(attribute), *(f"{count[result]:,}" for result in results)))

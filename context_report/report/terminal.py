@@ -14,6 +14,7 @@ from context_report._util.text import counted, printable, some
 from context_report.report.calibration import summarise_calibration
 from context_report.report.inputs import StoreEntry
 from context_report.repository.result import Measured, unmeasured_parts
+from context_report.statement.efficacy_verdict import VERDICTS, has_verdict, shown_result
 from context_report.statement.findings import Finding, Gap
 from context_report.statement.guard_summary import GuardSummary, ShownCall
 from context_report.statement.model import MEASURED, UNMEASURED, Row, Statement
@@ -23,6 +24,9 @@ from context_report.statement.summary import summarise_row
 from context_report.statement.values import FaultValues, OfflineResult
 
 _STYLES = {
+    "helps": "green",
+    "inconclusive": "yellow",
+    "harms": "bold red",
     "PASSED": "green",
     "WARNED": "yellow",
     "FAILED": "bold red",
@@ -71,9 +75,12 @@ def show_store(
     for statement in statements:
         gaps += _gaps_in_store(statement)
         for row in statement.predicate.attributes:
-            counts.setdefault(row.attribute, Counter())[row.result] += 1
+            counts.setdefault(row.attribute, Counter())[shown_result(row)] += 1
         _print_if_flagged(console, statement)
     console.print(_count_table(counts))
+    verdicts = counts.get("efficacy", Counter())
+    if any(verdicts[word] for word in VERDICTS):
+        console.print(Text(f"Measured efficacy: {', '.join(f'{verdicts[word]} {word}' for word in VERDICTS)}."))
     for entry in unmeasured_entries:
         gaps.append(Gap(f"{entry.name} ({entry.target})", entry.reason or entry.status))
     _print_store_gaps(console, gaps)
@@ -114,7 +121,7 @@ def _row_table(rows: Iterable[Row]) -> Table:
     table.add_column("Result", no_wrap=True)
     table.add_column("What was seen", overflow="fold")
     for row in rows:
-        table.add_row(Text(printable(row.attribute)), _styled(row.result), Text(printable(summarise_row(row))))
+        table.add_row(Text(printable(row.attribute)), _styled(shown_result(row)), Text(printable(summarise_row(row))))
     return table
 
 
@@ -130,11 +137,11 @@ def _count_table(counts: Mapping[str, Counter[str]]) -> Table:
 
 
 def _print_if_flagged(console: Console, statement: Statement) -> None:
-    """Print a statement's guards, errors and warnings, if it has a guard or a row is or was FAILED or WARNED."""
+    """Print a statement's guards, errors and warnings, if it has a guard, a verdict, or a FAILED or WARNED row."""
     rows = statement.predicate.attributes
     results = {row.result for row in rows} | {offline.result for offline in _offline_results(rows).values()}
     guards = Overview(statement).guards
-    if guards is None and results.isdisjoint(("FAILED", "WARNED")):
+    if guards is None and results.isdisjoint(("FAILED", "WARNED")) and not any(map(has_verdict, rows)):
         return
     console.print(_heading(statement))
     _print_guards(console, guards, _MOST_SLIPS_IN_STORE)
@@ -193,11 +200,11 @@ def _print_findings(console: Console, findings: Iterable[Finding], *, notes: boo
 
 
 def _print_unexplained(console: Console, rows: Iterable[Row]) -> None:
-    """Print each FAILED or WARNED row that has no error or warning to explain it, such as an ablation's."""
+    """Print an ablation's verdict, and each FAILED or WARNED row that has no error or warning to explain it."""
     for row in rows:
         explained = any(finding.severity in _RANKS for finding in row.findings)
-        if row.result in ("FAILED", "WARNED") and not explained:
-            console.print(Text.assemble("\n", _styled(row.result), f"  {printable(row.attribute)}"))
+        if has_verdict(row) or (row.result in ("FAILED", "WARNED") and not explained):
+            console.print(Text.assemble("\n", _styled(shown_result(row)), f"  {printable(row.attribute)}"))
             _print_indented(console, printable(summarise_row(row)))
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 
 from context_report._util.text import counted, one_line
+from context_report.statement.efficacy_verdict import shown_result
 from context_report.statement.guard_summary import GuardSummary, ShownCall
 from context_report.statement.model import Row, Statement
 from context_report.statement.overview import RESULTS_CAVEAT, MergedFinding, Overview
@@ -21,6 +22,7 @@ _RESULT_WIDTH = len("NotApplicable")
 _RED, _AMBER, _GREY = "color:#e5484d;font-weight:bold", "color:#bf7d00;font-weight:bold", "color:#808080"
 _STYLES = {
     "FAILED": _RED,
+    "harms": _RED,
     "Error": _RED,
     "error": _RED,
     "WARNED": _AMBER,
@@ -40,7 +42,7 @@ def statement_text(statement: Statement) -> str:
     lines = [f"{overview.name}: {overview.kind} for {overview.target}", RESULTS_CAVEAT]
     lines += [*(caution.text for caution in overview.cautions), ""]
     for row in overview.rows:
-        line = f"{one_line(row.attribute):<{width}}  {row.result:<{_RESULT_WIDTH}}  {summarise_row(row)}"
+        line = f"{one_line(row.attribute):<{width}}  {shown_result(row):<{_RESULT_WIDTH}}  {summarise_row(row)}"
         lines.append(one_line(line).rstrip())
     if overview.guards:
         lines += ["", *_guard_lines(overview.guards)]
@@ -113,7 +115,7 @@ def _remarks(overview: Overview) -> list[str]:
 
 
 def _row_cells(row: Row) -> list[str]:
-    return [_code(row.attribute), _styled(row.result), _text(summarise_row(row)), _text(describe_evidence(row))]
+    return [_code(row.attribute), _styled(shown_result(row)), _text(summarise_row(row)), _text(describe_evidence(row))]
 
 
 def _finding_cells(finding: MergedFinding) -> list[str]:

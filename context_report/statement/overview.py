@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from context_report._util.text import one_line
+from context_report.statement.efficacy_verdict import has_verdict, shown_result
 from context_report.statement.findings import SEVERITIES, Finding, Gap, Severity
 from context_report.statement.guard_summary import GuardSummary, summarise_guards
 from context_report.statement.model import Row, Statement
@@ -147,6 +148,11 @@ def _findings_of(row: Row) -> list[MergedFinding]:
     if row.result == "Error" and row.values.offline:
         for finding in row.values.offline.findings or ():
             findings.append(merged(finding, " (Found offline; the client's run failed.)"))
+    if has_verdict(row):
+        if shown_result(row) == "harms":
+            message = one_line(f"The artifact harms: {summarise_row(row)}")
+            findings.append(MergedFinding(row.attribute, "error", ".", None, message, ""))
+        return findings
     severity = _SEVERITY_OF_RESULT.get(row.result)
     if severity and not any(finding.severity in ("error", severity) for finding in findings):
         message = one_line(f"{row.attribute} is {row.result}: {summarise_row(row) or 'no cause is given.'}")

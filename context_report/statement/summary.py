@@ -9,7 +9,8 @@ from decimal import Decimal
 from typing import Any
 
 from context_report._util.text import one_line
-from context_report.statement.efficacy_values import EfficacyValues, SkillTrigger, TriggerRate, TriggerValues
+from context_report.statement.efficacy_values import EfficacyValues, SkillTrigger, TaskLift, TriggerRate, TriggerValues
+from context_report.statement.efficacy_verdict import LENGTH_CAVEAT, has_verdict, may_be_about_length
 from context_report.statement.guard_summary import guard_figures
 from context_report.statement.model import Row
 from context_report.statement.values import ConformanceValues, DecisionValues, FaultValues, ReachabilityValues
@@ -95,12 +96,19 @@ def _lift(row: Row) -> str | None:
     interval = row.estimate.confidence_interval.stated
     point = _figure(row.estimate.stated["pointEstimate"], "+.2f")
     summary = f"{point} {_interval([interval['lowerBound'], interval['upperBound']], '+.2f')}"
-    across_tasks = row.values_as(EfficacyValues).across_tasks
-    if across_tasks is None or not across_tasks.stated:
+    if not has_verdict(row):
         return summary
-    interval_across = _interval(across_tasks.stated.get("liftCI"), "+.2f")
-    if interval_across:
-        summary += f" on these tasks, {interval_across} across {across_tasks.stated.get('tasks')} tasks"
+    values = row.values_as(EfficacyValues)
+    across = values.across_tasks or TaskLift()
+    bounds = _interval(across.lift_ci, "+.2f")
+    if bounds:
+        lift = "" if across.lift is None else f"{_figure(across.lift, '+.2f')} "
+        lead = f"{lift}{bounds} across {across.tasks} {'task' if across.tasks == 1 else 'tasks'}"
+    else:
+        lead = "no interval across tasks is stored"
+    if may_be_about_length(values):
+        lead += f", which {LENGTH_CAVEAT}"
+    summary = f"{lead}; {summary} on these tasks, stored as {row.result}"
     if row.reasoning is not None:
         summary += f". {row.reasoning}"
     return summary

@@ -21,7 +21,7 @@ def check_efficacy(statement: Statement, transcripts: Path) -> RowCheck:
         reason = "its transcripts are intact, and are not in a run's folder with the design.json that grades them"
         return RowCheck("efficacy", "claimed", reason)
     try:
-        fresh = _regrade(run, model_folder, _judge_of(stated))
+        fresh = _regrade(run, model_folder, _judge_of(stated), stated.method_version)
     except InputError as error:
         return RowCheck("efficacy", "unchecked", str(error))
     if fresh is None:
@@ -37,8 +37,8 @@ def _judge_of(row: Row) -> str | None:
     return judge if isinstance(judge, str) and "/" in judge else None
 
 
-def _regrade(run: Path, model_folder: Path, judge: str | None) -> Row | None:
-    for stored, row in regraded(run, judge):
+def _regrade(run: Path, model_folder: Path, judge: str | None, method_version: int) -> Row | None:
+    for stored, row in regraded(run, judge, method_version):
         if stored.file.with_name(stored.file.stem) == model_folder:
             return Row.from_dict(row.to_dict())
     return None

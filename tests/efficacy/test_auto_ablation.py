@@ -34,7 +34,7 @@ def test_it_measures_each_rule_and_a_second_time_costs_nothing(cli, api, here):
         (ANIMAL, "keep", 1, 4),
     ]
     assert {"confirmed", "advice", "adherence_with", "adherence_without", "lift_ci", "trials"} < records[0].keys()
-    assert "100% with, 0% without: +100% [+31%, +100%], across 4 tasks [" in cli(*COMMAND)[1]
+    assert f"{PRINT}: inconclusive +100% [-3%, +100%] across 4 tasks" in cli(*COMMAND)[1]
     assert (len(server.requests), KEY in (here / CACHE).read_text()) == (26, False)
 
 

@@ -15,7 +15,7 @@ def seen(present, absent, n, rule="r", task="t"):
 def test_the_rule_vectors(vectors):
     cases = vectors("rules")
     for case in cases["documents"]:
-        found = rules_in({"a.md": case["markdown"]})
+        found = rules_in({"a.md": case["markdown"]}, as_v01=True)
         assert [{"id": rule.id, "line": rule.line, "text": rule.text} for rule in found] == case["rules"]
     assert [rule_id(case["text"]) for case in cases["ids"]] == [case["id"] for case in cases["ids"]]
 

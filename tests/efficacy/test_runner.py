@@ -31,7 +31,7 @@ def test_a_run_gives_a_valid_statement_and_shows_both_intervals_everywhere(manif
     assert verify(load(out / "runs/first/style/anthropic--m.json"), subject_path=file.parent / "style.md").ok
     shown = [printed, *(each.read_text() for each in out.rglob("SUMMARY.md"))]
     shown += [cli("compare", out, *flags)[1] for flags in ([], ["--run", "first"], ["--history"], ["--rules"])]
-    assert all("[+57.7%, +100.0%], across 3 tasks [" in text for text in shown)
+    assert all("+100.0% [-46.5%, +100.0%] across 3 tasks" in text and "[+57.7%, +100.0%]" in text for text in shown)
     assert not any(str(file.parent).encode() in content for content in snapshot(out).values())
     code, _, said = cli("run", file, "--run-id", "first")
     assert (code, "--resume" in said, len(server.requests)) == (2, True, 18)

@@ -79,9 +79,12 @@ def test_its_folder_is_judged_again_though_it_has_moved(out, cli, api):
 @pytest.mark.parametrize(
     ("command", "said"),
     [
-        (["compare"], "WARNED +75.0% [+8.5%, +95.4%]"),
+        (["compare"], "+75.0% [+8.5%, +95.4%], stored as WARNED"),
         (["compare", "--by", "subject", "--run", "20260101T000000Z"], "NotAvailable"),
-        (["compare", "--history"], "| style | anthropic/fake-model | WARNED +75.0%"),
+        (
+            ["compare", "--history"],
+            "| style | anthropic/fake-model | inconclusive (no interval across tasks is stored)",
+        ),
         (["compare", "--history", "--rules"], "100% / 50% (+50% [-27.3%, +90.5%]; keep, unconfirmed)"),
         (["show"], ""),
         (["table"], "efficacy"),

@@ -13,7 +13,7 @@ from context_report.llm.registry import open_provider
 from tests.llm.fake_apis import Failure, FakeApi, Raw, Reply
 
 KEY = "dummy/key-0123456789"
-STREAMED = 64_000  # A limit for which the SDK insists on a stream.
+STREAMED = 64_000  # A limit for which the API asks for a stream.
 both = pytest.mark.parametrize("provider", ["anthropic", "openai-compatible"])
 every_way = pytest.mark.parametrize(
     ("provider", "limit"), [("anthropic", None), ("anthropic", STREAMED), ("openai-compatible", None)]
@@ -228,6 +228,13 @@ def test_chat_learns_which_name_of_the_limit_a_server_wants():
         answers = connect("openai-compatible", api.url, max_tokens=9).answer([Prompt("a"), Prompt("b")])
     assert [answer.text for answer in answers] == ["ok", "ok"]
     assert [request.body.get("max_completion_tokens") for request in api.requests] == [None, 9, 9]
+
+
+@pytest.mark.parametrize(("code", "ending"), [("unsupported_parameter", "complete"), ("invalid_value", "failed")])
+def test_chat_goes_by_the_fields_of_an_error_before_its_words(code, ending):
+    refusal = Raw({"error": {"message": "nein", "param": "max_tokens", "code": code}}, 400)
+    answer, _ = ask("openai-compatible", lambda request: refusal if "max_tokens" in request.body else "ok")
+    assert (answer.ending, answer.hopeless) == (ending, ending == "failed")
 
 
 def test_chat_reads_a_refusal_beside_the_content():

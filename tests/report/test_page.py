@@ -98,7 +98,7 @@ def test_one_statement_has_its_charts_and_evidence(browser, visit):
     titles = ["Tokens always loaded", "Tokens on demand", "Latency, p50 / p95 in ms", "Fail modes", "Lift in efficacy"]
     assert browser.texts("figure:has(svg) h3") == titles
     assert len(browser.texts("circle.sample")) == 2
-    assert browser.texts(".intervals .label")[:2] == ["overall on these tasks", "overall across tasks"]
+    assert browser.texts(".intervals .label")[:2] == ["overall across tasks", "overall on these tasks"]
     assert "client 2.0.0, claimed" in browser.texts(".rows td")
     assert "the signature was not checked" in browser.texts("#signatures")[0]
 

@@ -95,7 +95,7 @@ def test_markdown_has_rows_findings_gaps_and_both_intervals():
         "| `interference` | NotAvailable | so |",
         "### Parts not measured\n\n- `so`: so\n",
         "reachability, so: so by the profile, so in the client",
-        "+0.20 (+0.10 to +0.30) on these tasks, (-0.05 to +0.45) across 30 tasks",
+        "(-0.05 to +0.45) across 30 tasks; +0.20 (+0.10 to +0.30) on these tasks",
     ):
         assert part in text
 

@@ -78,7 +78,7 @@ def _interval_chart(row: Row) -> _Chart:
 
 
 def _lifts(row: Row) -> list[tuple[str, bool, RuleLift | TaskLift]]:
-    """Return the whole subject's lift and then each rule's, first on these tasks and then across tasks."""
+    """Return the whole subject's lift and then each rule's, first across tasks and then on these tasks."""
     if row.estimate is None:
         return []
     values, interval = row.values_as(EfficacyValues), row.estimate.confidence_interval
@@ -86,12 +86,12 @@ def _lifts(row: Row) -> list[tuple[str, bool, RuleLift | TaskLift]]:
     lifts: list[tuple[str, bool, RuleLift | TaskLift]] = [("overall", False, overall)]
     rules_across_tasks = {}
     if values.across_tasks:
-        lifts.append(("overall", True, values.across_tasks))
+        lifts.insert(0, ("overall", True, values.across_tasks))
         rules_across_tasks = {rule.rule_id or "": rule for rule in values.across_tasks.per_rule or ()}
     for rule in values.per_rule or ():
-        lifts.append((one_line(rule.rule_id), False, rule))
         if rule.rule_id in rules_across_tasks:
             lifts.append((one_line(rule.rule_id), True, rules_across_tasks[rule.rule_id]))
+        lifts.append((one_line(rule.rule_id), False, rule))
     return lifts
 
 

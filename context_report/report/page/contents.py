@@ -7,6 +7,7 @@ from context_report.analysis.columns import as_count, as_number
 from context_report.report.calibration import summarise_calibration
 from context_report.report.inputs import ReportedStatement, ReportInput, StoreEntry
 from context_report.report.page.charts import charts
+from context_report.statement.efficacy_verdict import shown_result
 from context_report.statement.model import Row
 from context_report.statement.overview import NO_REASON
 from context_report.statement.schema import ATTRIBUTES, extension_attribute
@@ -60,7 +61,7 @@ def _statement_item(reported: ReportedStatement) -> dict[str, Any]:
         **_finding_counts(reported),
         **_costs(reported),
         "rows": [
-            (row.attribute, row.result, one_line(summarise_row(row)), describe_evidence(row), row.basis)
+            (row.attribute, shown_result(row), one_line(summarise_row(row)), describe_evidence(row), row.basis)
             for row in reported.rows
         ],
         "findings": [

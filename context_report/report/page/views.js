@@ -5,6 +5,8 @@ const main = document.querySelector("main");
 const PAGE = 100;
 const NOT_MEASURED = "entry not measured";
 const GLYPHS = { PASSED: "✓", WARNED: "!", FAILED: "✕", Error: "E", NotAvailable: "?", NotApplicable: "·" };
+// A measured ablation has one of these in the place of its result.
+const VERDICTS = { helps: "+", inconclusive: "~", harms: "−" };
 const COLUMNS = [
   ["name", "Artifact"], ["kind", "Kind"], ["target", "Target"], [null, "Rows"],
   ["errors", "Errors"], ["warnings", "Warnings"], ["tokens", "Tokens always loaded"], ["p95", "p95 ms"],
@@ -18,6 +20,8 @@ for (const item of items) {
   const words = [item.name, item.catalog, item.kind, item.target, item.status, item.reason, item.findings];
   item.text = words.flat(2).join(" ").toLowerCase();
 }
+
+if (contents.rows.some(([, result]) => result in VERDICTS)) Object.assign(GLYPHS, VERDICTS);
 
 const distinct = (values) => [...new Set(values)].filter(Boolean);
 const attributes = distinct([...contents.attributes, ...items.flatMap((item) => item.rows.map(([name]) => name))]);
