@@ -132,7 +132,8 @@ def _count_table(counts: Mapping[str, Counter[str]]) -> Table:
     for result in results:
         table.add_column(result, justify="right")
     for attribute, count in counts.items():
-        table.add_row(Text(printable(attribute)), *(str(count[result]) for result in results))
+        if any(count[result] for result in results):
+            table.add_row(Text(printable(attribute)), *(str(count[result]) for result in results))
     return table
 
 
@@ -204,7 +205,8 @@ def _print_unexplained(console: Console, rows: Iterable[Row]) -> None:
     for row in rows:
         explained = any(finding.severity in _RANKS for finding in row.findings)
         if has_verdict(row) or (row.result in ("FAILED", "WARNED") and not explained):
-            console.print(Text.assemble("\n", _styled(shown_result(row)), f"  {printable(row.attribute)}"))
+            name = f"{row.attribute} on {row.conditions.model}" if row.conditions.model else row.attribute
+            console.print(Text.assemble("\n", _styled(shown_result(row)), f"  {printable(name)}"))
             _print_indented(console, printable(summarise_row(row)))
 
 

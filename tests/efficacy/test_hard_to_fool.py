@@ -1,6 +1,7 @@
 """Ways in which an ablation could mislead, each against a scripted model."""
 
 import json
+import re
 import threading
 
 import pytest
@@ -193,10 +194,7 @@ def test_every_view_leads_with_the_verdict_across_tasks(manifest, cli, count, sc
     shown += [(folder / "SUMMARY.md").read_text(), cli("show", file)[1], cli("show", out)[1]]
     shown += [cli("show", file, "--format", form)[1] for form in ("markdown", "html")]
     for text in shown:
-        line = next(line for line in text.splitlines() if word in line and "VERDICTS" not in line)
-        lead = line.partition(f"across {count} tasks")[0].rpartition("efficacy")[2]
-        assert word in lead and "PASSED" not in lead and "FAILED" not in lead, text
-        assert f"across {count} tasks" in " ".join(text.split())
+        assert re.search(rf"{word}[^A-Z]{{1,90}} across {count} tasks", text), text
 
 
 def test_skill_creators_evals_try_the_whole_skill(manifest, caplog):
