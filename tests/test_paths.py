@@ -60,7 +60,7 @@ def test_a_researcher_s_with_a_scripted_model(walk, cli, monkeypatch):
     monkeypatch.setattr("context_report.efficacy.model_access.open_provider", lambda model, cwd: Scripted())
     printed = walk("docs/researchers.md")
     assert ("32 calls" in printed, "100% / 0%" in printed, "UNGRADED" in printed) == (True, True, False)
-    assert "WARNED  efficacy\n  +0.50" in cli("show", "out")[1]
+    assert "inconclusive  efficacy on " in cli("show", "out")[1]
     exec(drawing, {})
     assert Path("lift.png").exists()
 
