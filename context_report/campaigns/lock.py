@@ -15,13 +15,14 @@ from context_report._util.files import dump_json, now, read_json, write_text
 from context_report._util.validation import problems_against
 from context_report._version import __version__
 from context_report.campaigns.pinned_inputs import PinnedInputs, gather_inputs
-from context_report.campaigns.spec import ARMS, SCHEMA, CheckedSpec, Json, read_spec, stratum_of
+from context_report.campaigns.spec import SCHEMA, CheckedSpec, Json, arms_of, read_spec, stratum_of
 from context_report.ledger import Key, Ledger
 from context_report.plans.differences import differences
 from context_report.statement.digests import is_within, json_digest
 
 FORMAT = "context-report-campaign-lock"
-VERSION = 1
+VERSIONS = (1, 2)
+"""A lock has the version of its spec."""
 LOCK, LEDGER = "campaign.lock.json", "ledger.jsonl"
 
 
@@ -48,7 +49,7 @@ def lock_document(spec: Json, spec_file: Path, pins: Json, folder: Path) -> Json
     """Build the content of a lock that is to be written to `folder`."""
     return {
         "format": FORMAT,
-        "version": VERSION,
+        "version": int(spec["version"]),
         "lockedOn": now(),
         "producer": f"context-report {__version__}",
         "specFile": Path(os.path.relpath(spec_file.parent.resolve() / spec_file.name, folder.resolve())).as_posix(),
@@ -61,7 +62,7 @@ def lock_document(spec: Json, spec_file: Path, pins: Json, folder: Path) -> Json
 def assign(spec: Json) -> Iterator[Json]:
     """Yield the assignments in the order in which they run.
 
-    A block is one repeat of a task in a stratum. The blocks are in random order, and so are the three arms within
+    A block is one repeat of a task in a stratum. The blocks are in random order, and so are the arms within
     each. The order is by hashes of the seed, so that it is the same in every Python.
     """
     seed = spec["seed"]
@@ -71,8 +72,8 @@ def assign(spec: Json) -> Iterator[Json]:
     number = 0
     for block in blocks:
         task, (provenance, transport), repeat = block
-        ranks = {arm: json_digest([seed, block, arm]) for arm in ARMS}
-        for arm in sorted(ARMS, key=ranks.__getitem__):
+        ranks = {arm: json_digest([seed, block, arm]) for arm in arms_of(spec)}
+        for arm in sorted(ranks, key=ranks.__getitem__):
             number += 1
             fields = {"task": task, "arm": arm, "provenance": provenance, "transport": transport, "repeat": repeat}
             yield {"id": f"a{number}", **fields}
@@ -84,8 +85,8 @@ def read_lock(folder: Path) -> Lock:
     if not path.is_file():
         raise InputError(f"{folder}: holds no {LOCK}; `context-report campaign lock SPEC --out {folder}` writes one")
     document = read_json(path)
-    if isinstance(document, dict) and document.get("format") == FORMAT and document.get("version") != VERSION:
-        raise InputError(f"{path}: this release reads locks of version {VERSION}; upgrade context-report")
+    if isinstance(document, dict) and document.get("format") == FORMAT and document.get("version") not in VERSIONS:
+        raise InputError(f"{path}: this release reads locks up to version {VERSIONS[-1]}; upgrade context-report")
     problems = problems_against(Path(__file__).with_name("campaign-lock.schema.json"), document)
     problems = problems or problems_against(SCHEMA, document["spec"])
     if problems:

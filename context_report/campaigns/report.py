@@ -13,7 +13,7 @@ from context_report.campaigns.claims import NOT_ESTABLISHED, compare
 from context_report.campaigns.folder import Opened
 from context_report.campaigns.pinned_inputs import gather_inputs
 from context_report.campaigns.report_text import report_lines
-from context_report.campaigns.spec import ARMS, Json, read_spec, stratum_of
+from context_report.campaigns.spec import ARMS, Json, arms_of, read_spec, stratum_of
 from context_report.campaigns.usage import ModelCall
 
 FORMAT = "context-report-campaign-report"
@@ -100,10 +100,10 @@ def describe(population: Population, pins: Json) -> Json:
     review = _review(spec, pins)
     strata, claims = [], []
     for stratum in dict.fromkeys(map(stratum_of, spec["strata"])):
-        arms = _by_arm(assignments, stratum)
+        arms = _by_arm(spec, assignments, stratum)
         figures = {arm: describe_arm(group, spec) for arm, group in arms.items()}
         strata.append({"provenance": stratum[0], "transport": stratum[1], "arms": figures})
-        for rival in ARMS[1:]:
+        for rival in arms_of(spec)[1:]:
             claims.append(_claim(spec, stratum, arms["candidate"], arms[rival], rival, evidence))
     return {
         "name": spec["name"],
@@ -119,8 +119,10 @@ def describe(population: Population, pins: Json) -> Json:
     }
 
 
-def _by_arm(assignments: Sequence[AssignmentState], stratum: tuple[str, str]) -> dict[str, list[AssignmentState]]:
-    arms: dict[str, list[AssignmentState]] = {arm: [] for arm in ARMS}
+def _by_arm(
+    spec: Json, assignments: Sequence[AssignmentState], stratum: tuple[str, str]
+) -> dict[str, list[AssignmentState]]:
+    arms: dict[str, list[AssignmentState]] = {arm: [] for arm in arms_of(spec)}
     for assignment in assignments:
         if assignment.stratum == stratum:
             arms[assignment.arm].append(assignment)

@@ -98,6 +98,11 @@ def adapter_places(checked: CheckedSpec) -> list[tuple[str | int, ...]]:
     return [("adapter",), *(("strata", index, "adapter") for index in checked.indexes("strata"))]
 
 
+def arms_of(spec: Json) -> list[str]:
+    """Return the arms that a spec has, with the candidate first."""
+    return [arm for arm in ARMS if arm in spec["arms"]]
+
+
 def stratum_of(holder: Json) -> tuple[str, str]:
     """Return the provenance and the transport of a stratum, an assignment or a claim."""
     return holder["provenance"], holder["transport"]
@@ -202,6 +207,9 @@ def _claim_gaps(checked: CheckedSpec) -> Iterator[Problem]:
     claim, strata = checked.valid_at("claim"), checked.valid_at("strata")
     if claim and strata and stratum_of(claim) not in map(stratum_of, strata):
         yield Problem("claim", "its provenance and transport are those of no stratum")
+    arms = checked.valid_at("arms")
+    if claim and arms and claim["against"] not in arms:
+        yield Problem("claim.against", f"there is no arm called {claim['against']}")
 
 
 def _price_gaps(checked: CheckedSpec) -> Iterator[Problem]:

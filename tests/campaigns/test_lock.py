@@ -189,3 +189,15 @@ def test_a_version_1_campaign_opens_whole(released):
 )
 def test_the_built_in_agent_writes_whole_blocks_to_the_task_s_files(text, files, edits):
     assert edits_in(Answer(text), files) == edits
+
+
+def test_only_version_2_may_leave_out_the_previous_arm(spec, tmp_path):
+    arms = {arm: spec.document["arms"][arm] for arm in ("candidate", "minimal")}
+    with pytest.raises(InputError, match="'previous' is a required"):
+        Campaign(tmp_path / "out").lock(spec(arms=arms))
+    with pytest.raises(InputError, match="no arm called previous"):
+        Campaign(tmp_path / "out").lock(spec(version=2, arms=arms))
+    claim = spec.document["claim"] | {"against": "minimal"}
+    report = Campaign(tmp_path / "out").lock(spec(version=2, arms=arms, claim=claim)).report().to_dict()
+    assert list(report["strata"][0]["arms"]) == ["candidate", "minimal"]
+    assert [each["against"] for each in report["claims"]] == ["minimal"]

@@ -37,7 +37,7 @@ def plot_campaign_cost(tables: Tables, *, campaign: str | None = None, out: layo
         metric = claims[0]["metric"]
         arms = [line for line in _lines(tables, "arms", campaign) if line["metric"] == metric]
         notes = _cost_notes(arms, claims[0]["verdict"])
-        legend = {arm: {**style, "linestyle": ""} for arm, style in _ARMS.items()}
+        legend = {arm: {**style, "linestyle": ""} for arm, style in _styles(arms).items()}
         page = layout.Page(title, legend, notes, 0, _TOP + _HEIGHT + _FOOT)
         for index, (axes, own) in enumerate(_panels(page, arms, 0)):
             axes.tick_params(labelleft=True)
@@ -60,14 +60,21 @@ def plot_campaign_latency(tables: Tables, *, campaign: str | None = None, out: l
         row = _TOP + _HEIGHT + _FOOT
         longest = max(line[key] or 0 for line in assignments for key in _ENDPOINTS)
         notes = _latency_notes(assignments)
-        page = layout.Page(title, {arm: {**style, "marker": ""} for arm, style in _ARMS.items()}, notes, 0, 2 * row)
+        styles = _styles(assignments)
+        page = layout.Page(title, {arm: {**style, "marker": ""} for arm, style in styles.items()}, notes, 0, 2 * row)
         for number, (key, words) in enumerate(_ENDPOINTS.items()):
             for index, (axes, own) in enumerate(_panels(page, assignments, number * row)):
-                for arm, style in _ARMS.items():
+                for arm, style in styles.items():
                     _draw_curve(axes, [line[key] for line in own if line["arm"] == arm], 1.05 * longest or 1, style)
                 axes.set(ylim=(0, 1.02), xlabel=f"seconds to the {words}", ylabel="" if index else "assignments")
                 axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
         return page.finish(out)
+
+
+def _styles(lines: Sequence[Line]) -> dict[str, MarkStyle]:
+    """Return the style of each arm that the campaign has."""
+    present = {line["arm"] for line in lines}
+    return {arm: style for arm, style in _ARMS.items() if arm in present}
 
 
 def _cost_notes(arms: Sequence[Line], verdict: str) -> list[str]:
