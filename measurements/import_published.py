@@ -51,7 +51,7 @@ def appwrite(read: Reader) -> Iterator[Row]:
 
 
 def dotnet(read: Reader) -> Iterator[Row]:
-    """A judge scores each scenario from 0 to 10, in every nightly run. A run that timed out keeps its score."""
+    """A judge scores each scenario from 0 to 10, in each of many runs. A run that timed out keeps its score."""
     for component in json.loads(read("data/components.json")):
         for run in json.loads(read(f"data/{component}.json"))["entries"]["Quality"]:
             for bench in run["benches"]:

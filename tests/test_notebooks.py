@@ -60,7 +60,7 @@ def drawn(run, name, store, figures):
 
 def test_every_notebook_is_tested_and_stores_no_output():
     notebooks = list(ROOT.glob("notebooks/*.ipynb"))
-    assert {path.stem for path in notebooks} == {*FIGURES, "tutorial"}
+    assert {path.stem for path in notebooks} == {*FIGURES, "tutorial", "does-it-help"}
     stored = (cell for path in (*notebooks, ROOT / "paper/results.ipynb") for cell in cells(path))
     assert not any(cell.get("outputs") or cell.get("execution_count") for cell in stored)
 
@@ -90,3 +90,13 @@ def test_two_runs_on_another_store_write_the_same_bytes(run, tmp_path, name):
 def test_the_tutorial_measures_the_reader_s_artifact(run, examples):
     findings = run("tutorial", subject=examples / "leaky-guard")[-2]
     assert "case-mismatch" in set(findings["id"])
+
+
+def test_the_guide_goes_from_a_csv_to_a_forest_plot_and_a_plan(run, tmp_path):
+    store = Store.create(tmp_path / "store").path
+    shutil.copytree(ROOT / "measurements/store/trials", store / "trials")
+    *_, pooled, from_pilots, by_repeats = run("does-it-help", store=store, figures=tmp_path)
+    assert pooled["verdict"].tolist() == ["helps", "inconclusive"]
+    assert from_pilots["supabase"] > 22
+    assert by_repeats[1] > by_repeats[16]
+    assert "gemini-3-5-flash" in (tmp_path / "forest.svg").read_text()

@@ -61,3 +61,11 @@ def test_an_envelope_still_verifies_and_a_version_1_policy_still_rules():
     assert verify(json.loads((folder / "envelope.json").read_text()), key=folder / "author.pub.pem").ok
     result = gate(folder / "envelope.json", folder / "policy.toml")
     assert [each.rule for each in result.breaches] == ["max_always_loaded_tokens"]
+
+
+def test_version_1_trials_open():
+    trials = open_store(RELEASED / "trials-1").trials()
+    assert trials[["arm", "score", "evidence"]].to_numpy().tolist() == [
+        ["with", 1, "imported"],
+        ["without", 0.25, "imported"],
+    ]

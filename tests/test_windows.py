@@ -49,6 +49,7 @@ def test_reading_commands_work_and_the_rest_points_to_wsl(cli, examples, tmp_pat
     script.chmod(0o755)
     cli("produce", "--subject", "guard", "--sandbox", "require", "--n", "1", "--out", "linux.json")
     script.chmod(0o644)
+    (tmp_path / "trials.csv").write_text("subject,task,model,arm,score\ns,t,m,with,1\ns,t,m,without,0\n")
     shutil.copy(examples / "policies/minimal.toml", tmp_path)
     for words in ("init -q", "add .", "-c user.name=a -c user.email=a@b -c commit.gpgsign=false commit -qm first"):
         subprocess.run(["git", "-C", "guard", *words.split()], check=True)
@@ -58,6 +59,8 @@ def test_reading_commands_work_and_the_rest_points_to_wsl(cli, examples, tmp_pat
         "catalog guard --out store": 0,
         "show store": 0,
         "table store": 0,
+        "ingest trials.csv --out store": 0,
+        "lift store": 0,
         "verify windows.json --subject guard": 0,
         "verify linux.json --subject guard": 3,
         "gate store --policy minimal.toml": 0,

@@ -141,6 +141,8 @@ def test_a_dry_run_writes_nothing_and_counts_the_calls_of_the_real_one(manifest,
     assert (code, server.requests, snapshot(file.parent)) == (0, [], before)
     assert "144 calls of subject models, and up to 132 of the judge" in printed
     assert "smallest detectable lift: +0.4" in printed
+    planned = cli("run", file, "--dry-run", "--base-rate", "0.85")[1]
+    assert "if 85% pass without the rule: 58 for +0.10\n" in planned
     askers = Askers(lambda prompt: f"{obedient(prompt)} {len(askers.asked)}")
     run(load_manifest(file), asker_factory=askers)
     assert (len(askers.asked), len(askers.judged)) == (144, 132)

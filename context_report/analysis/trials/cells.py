@@ -1,6 +1,7 @@
 """Reads the cells of a tidy table as people and spreadsheets write them, or says which one cannot be read."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -46,7 +47,7 @@ class Cells:
     def text(self, name: str) -> "pd.Series[Any]":
         """Return a column as categorical text, with no space around it. An empty cell is missing."""
         coded = pc.dictionary_encode(self.columns[name]).combine_chunks()
-        names = pc.utf8_trim_whitespace(pc.cast(coded.dictionary, pa.string()))
+        names = pc.utf8_trim_whitespace(_composed(pc.cast(coded.dictionary, pa.string())))
         distinct = pc.dictionary_encode(pc.if_else(pc.equal(names, ""), None, names))
         codes = pc.fill_null(distinct.indices.take(coded.indices), -1).to_numpy()
         return pd.Series(pd.Categorical.from_codes(codes, pd.Index(distinct.dictionary.to_pandas(), dtype="string")))
@@ -118,6 +119,13 @@ def says_no(text: str) -> bool:
 
 def _is_text(column: Column) -> bool:
     return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
+
+
+def _composed(texts: Column) -> Column:
+    """Spell each accent one way. A Mac writes it apart from its letter in a file's name."""
+    if pc.all(pc.string_is_ascii(texts), min_count=0).as_py():
+        return texts
+    return pa.array([unicodedata.normalize("NFC", text) for text in texts.to_pylist()], pa.string())
 
 
 def _has(column: Column, mark: str) -> bool:

@@ -1,5 +1,6 @@
 """Checks a tidy table, from a file or a DataFrame, and gives it our columns and types."""
 
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -12,6 +13,8 @@ from context_report._util.text import short, some
 from context_report.analysis.trials.arms import ArmNames, words
 from context_report.analysis.trials.cells import Cells, Column, is_blank, says_no
 from context_report.analysis.trials.model import AMOUNTS, COLUMNS, NAMES, TEXTS, same_text
+
+log = logging.getLogger("context_report")
 
 REQUIRED = ("task", "arm", "score")
 
@@ -84,6 +87,8 @@ def tidy(cells: Cells, arms: ArmNames, defaults: Mapping[str, str | None]) -> pd
         table[name] = cells.text(name) if name in cells.columns else same_text(None, rows)
     for name in NAMES:
         table[name] = _filled(cells, name, table[name], defaults.get(name))
+    for name in ("subject", "task", "model"):
+        _warn_of_near_twins(cells.origin, name, table[name].cat.categories)
     for name in ("score", *AMOUNTS):
         table[name] = _within(cells, name, 1 if name == "score" else np.finfo(float).max)
     table["fired"] = _fired(cells)
@@ -105,6 +110,16 @@ def _filled(cells: Cells, name: str, column: "pd.Series[Any]", default: str | No
     if missing.any():
         cells.refuse(name, missing, f"fill it in on every row that is a trial, and remove the other rows{flag}")
     return column
+
+
+def _warn_of_near_twins(origin: str, name: str, texts: "pd.Index[str]") -> None:
+    """Ids such as `aB` and `Ab` may really differ, so they are kept apart, and the user is told."""
+    plain = texts.str.normalize("NFKC").str.lower().str.rstrip(".")
+    if plain.has_duplicates:
+        first, second = (short(text, 40) for text in texts[plain == plain[plain.duplicated()][0]][:2])
+        log.warning(
+            '%s: "%s" and "%s" count as two %ss; if they are one, spell them alike.', origin, first, second, name
+        )
 
 
 def _within(cells: Cells, name: str, most: float) -> Any:
