@@ -61,6 +61,7 @@ def test_the_library_example_runs(capsys):
 @pytest.mark.skipif(isolation_problem() is not None, reason="needs bubblewrap")
 @pytest.mark.usefixtures("checkout")
 def test_the_report_in_the_readme_is_the_real_one(cli):
+    subprocess.run(["git", "init", "-q"], check=True)
     (transcript,) = blocks("README.md", "console")
     command, _, shown = transcript.partition("\n")
     code, printed, _ = cli(*shlex.split(command)[2:])
@@ -72,6 +73,7 @@ def test_the_report_in_the_readme_is_the_real_one(cli):
 @pytest.mark.skipif(isolation_problem() is not None, reason="needs bubblewrap")
 @pytest.mark.usefixtures("checkout")
 def test_the_output_on_the_page_of_guards_is_the_real_one(cli):
+    subprocess.run(["git", "init", "-q"], check=True)
     (transcript,) = blocks("docs/guards.md", "console")
     command, _, shown = transcript.partition("\n")
     code, printed, _ = cli(*shlex.split(command)[2:])
