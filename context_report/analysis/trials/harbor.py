@@ -41,6 +41,7 @@ def read_harbor(results: Mapping[SourceFile, Any], arms: ArmNames, default_model
 
 def _trial(file: SourceFile, result: dict[str, Any], arm: str, default_model: str | None) -> Trial:
     configured = name_in(at(result, "config", "agent", "model_name")) or ""
+    error: str | None
     if result.get("exception_info"):
         score, error = None, short(at(result, "exception_info", "exception_type") or "an exception")
     else:

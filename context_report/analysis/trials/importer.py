@@ -68,7 +68,7 @@ def ingest(
     `model` fill in what the files lack. `with_arm` and `without_arm` name the arms where the usual names do not.
     `credit` is kept with each trial. Nothing is written if it raises `InputError`.
     """
-    arms = ArmNames(*([names] if isinstance(names, str) else names for names in (with_arm, without_arm)))
+    arms = ArmNames(_listed(with_arm), _listed(without_arm))
     given = {"subject": subject, "model": model}
     defaults = {name: encodable(text.strip()) if text else None for name, text in given.items()}
     found = find_results(Path(path), Path(os.path.abspath(out)))
@@ -83,6 +83,10 @@ def ingest(
         new = _new_trials(trials, imported_trials(store))
         file = write_trials(store, new) if len(new) else None
     return IngestResult(len(new), int(new["score"].isna().sum()), len(trials) - len(new), file)
+
+
+def _listed(names: str | Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names
 
 
 def _tool_trials(found: Found, arms: ArmNames, defaults: _Defaults) -> pd.DataFrame:

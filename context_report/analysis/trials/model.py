@@ -66,6 +66,11 @@ def joined(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
         return filled[0] if filled else trial_frame([])
     whole = pd.concat([table.drop(columns=list(TEXTS)) for table in filled], ignore_index=True)
     for name in TEXTS:
-        parts = [table[name].cat.rename_categories(table[name].cat.categories.astype("string")) for table in filled]
+        parts = [_as_strings(table[name]) for table in filled]
         whole[name] = pd.api.types.union_categoricals(parts)
     return whole[list(COLUMNS)]
+
+
+def _as_strings(column: "pd.Series[str]") -> "pd.Categorical[str]":
+    """Categoricals can be joined only if their categories are of one type."""
+    return pd.Categorical.from_codes(column.cat.codes, column.cat.categories.astype("string"))
