@@ -12,7 +12,7 @@ from stat import S_ISDIR, S_ISLNK, S_ISREG
 from typing import TYPE_CHECKING, Any
 
 from context_report._util.errors import InputError
-from context_report._util.files import dump_json, read_json, write_text
+from context_report._util.files import dump_json, is_clutter, read_json, visible_files, write_text
 from context_report._util.text import encodable
 from context_report.statement.attestations import attestation_type
 from context_report.statement.envelopes import PAYLOAD_TYPE, is_envelope, unwrap
@@ -197,7 +197,7 @@ class Store:
 
     def calibrations(self) -> Iterator[dict[str, Any]]:
         """Yield every calibration in the store, in the order of their paths."""
-        for path in sorted(self.path.glob("calibrations/*/*.json")):
+        for path in visible_files(self.path, "calibrations/*/*.json"):
             document = read_json(path)
             if not (is_envelope(document) or _statement_in(path, document)):
                 yield _checked_calibration(path, document)
@@ -206,7 +206,7 @@ class Store:
         return {path.parent: _read_index(path) for path in self._index_paths()}
 
     def _index_paths(self) -> list[Path]:
-        return sorted(self.path.glob(f"catalogs/*/{_INDEX}"))
+        return visible_files(self.path, f"catalogs/*/{_INDEX}")
 
 
 def _delisted(entry: Mapping[str, Any]) -> dict[str, Any]:
@@ -215,13 +215,13 @@ def _delisted(entry: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _stamp_folder(folder: str, prefix: str, found: dict[str, int]) -> None:
-    """Add the stamps of a folder's JSON files to `found`, leaving out transcripts and links to folders.
+    """Add the stamps of a folder's JSON files to `found`, leaving out clutter, transcripts and links to folders.
 
     A big store spends its time here, so files are looked at through their open folder, with no `Path`.
     """
     transcripts = os.path.basename(folder) == "transcripts"
     try:
-        names = sorted(os.listdir(folder))
+        names = sorted(name for name in os.listdir(folder) if not is_clutter(folder, name))
         opened = os.open(folder, os.O_RDONLY) if os.stat in os.supports_dir_fd else None
     except (PermissionError, FileNotFoundError):
         return

@@ -52,6 +52,28 @@ def read_within(root: Path, path: str, most_bytes: int = 1_000_000) -> str | Non
     return None
 
 
+def is_clutter(folder: str | Path, name: str) -> bool:
+    """Tell whether an entry of a folder was left by another tool, as macOS's `._*` and `.ipynb_checkpoints` are.
+
+    Every hidden folder counts, except in an ablation's run, where a folder is named after its subject.
+    """
+    if not name.startswith("."):
+        return False
+    if name.startswith(("._", ".#")):
+        return True
+    return os.path.isdir(os.path.join(folder, name)) and not os.path.isfile(os.path.join(folder, "manifest.json"))
+
+
+def visible_files(folder: Path, pattern: str) -> list[Path]:
+    """Return the sorted matches of a glob, less the clutter of other tools and all that lies in it."""
+
+    def is_visible(path: Path) -> bool:
+        steps = (path, *path.parents)[: len(path.relative_to(folder).parts)]
+        return not any(is_clutter(step.parent, step.name) for step in steps)
+
+    return sorted(filter(is_visible, folder.glob(pattern)))
+
+
 def _refuse_constant(text: str, name: str) -> NoReturn:
     at = next(match.start() for match in _STRING_OR_CONSTANT.finditer(text) if match[1])
     raise json.JSONDecodeError(f"{name} is not a JSON value", text, at)

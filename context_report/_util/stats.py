@@ -33,3 +33,8 @@ def summarise(samples: Sequence[float], unit: str) -> dict[str, Any]:
 def is_number(value: Any) -> bool:
     """Return whether a JSON value is a number that arithmetic can use. A boolean is not."""
     return type(value) in (int, float) and abs(value) < 1e100
+
+
+def as_integer_if_whole(value: Any) -> Any:
+    """Return 900 for 900.0, which JSON does not tell apart, and any other value as it is."""
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) <= 2**53 else value

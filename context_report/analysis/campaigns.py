@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from context_report._util.errors import InputError
+from context_report._util.files import visible_files
 from context_report.analysis.columns import Line, frame
 from context_report.analysis.trials.model import Trial
 from context_report.campaigns.agents.scripted_model import REVISION
@@ -105,7 +106,7 @@ def _exact(amount: Amount) -> float | None:
 
 def _campaigns(store: Path) -> Iterator[tuple[str, Opened]]:
     """Yield each campaign under `store`, with its name."""
-    for folder in sorted(path.parent for path in store.rglob(LOCK)):
+    for folder in sorted(path.parent for path in visible_files(store, f"**/{LOCK}")):
         try:
             opened = open_folder(folder, None)
         except LedgerError as error:

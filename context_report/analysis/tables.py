@@ -9,6 +9,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from context_report._util.files import visible_files
 from context_report._util.text import counted
 from context_report.analysis import columns
 from context_report.analysis.completions import completion_rates, read_completions
@@ -144,7 +145,8 @@ def _regraded_rows(store: Path) -> dict[Path, Row]:
     """Return, for the file of each statement that has transcripts, the row that grading them again gives."""
     from context_report.efficacy.regrade import regraded
 
-    runs = {file.parent for file in store.rglob("manifest.json") if any(file.parent.glob("*/*/transcripts"))}
+    manifests = visible_files(store, "**/manifest.json")
+    runs = {file.parent for file in manifests if any(file.parent.glob("*/*/transcripts"))}
     rows = {}
     for run in sorted(runs):
         for stated, row in regraded(run):

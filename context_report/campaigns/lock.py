@@ -91,7 +91,8 @@ def read_lock(folder: Path) -> Lock:
     problems = problems or problems_against(SCHEMA, document["spec"])
     if problems:
         raise InputError(f"{path}: is not a lock as it was written: {problems[0]}")
-    return Lock(folder, document, hashlib.sha256(path.read_bytes()).hexdigest())
+    as_written = path.read_bytes().replace(b"\r\n", b"\n")  # git may have converted its line endings.
+    return Lock(folder, document, hashlib.sha256(as_written).hexdigest())
 
 
 def lock_spec(spec_file: Path, folder: Path, key: Key | None) -> None:

@@ -3,11 +3,13 @@
 import logging
 from dataclasses import dataclass, replace
 
+from context_report._util.disk_space import full_temporary_folder
 from context_report._util.errors import InputError, UnavailableError
 from context_report._util.files import dump_json
 from context_report.catalog.inputs import Reading, reading, this_machine
 from context_report.catalog.model import Job, Outcome
 from context_report.probes.assembly import Draft, draft
+from context_report.statement.findings import GapCode
 
 log = logging.getLogger("context_report")
 
@@ -25,6 +27,15 @@ class Untimed:
         rivals = [neighbour.artifact.source for neighbour in context.neighbours] if context else []
         runs_code = bool(context and (context.artifact.hooks or context.artifact.servers))
         return reading([self.draft.source, *rivals], runs_code=runs_code)
+
+    def was_stopped(self) -> bool:
+        """Return whether a hook or a server had to be stopped, which a less busy machine may not repeat."""
+        context = self.draft.context
+        if context is None:
+            return False
+        problems = [trial.problem for trial in context.server_trials if trial.problem]
+        server_stopped = any(problem.code is GapCode.STOPPED for problem in problems)
+        return server_stopped or any(trial.stuck for trial in context.hook_trials)
 
 
 def start(job: Job) -> Outcome | Untimed:
@@ -53,7 +64,7 @@ def finish(untimed: Untimed) -> Outcome:
     except Exception as error:
         return failed(job, error)
     crashed = any(row["result"] == "Error" for row in statement["predicate"]["attributes"])
-    machine = None if crashed else this_machine(job.options, programs=read.runs_code)
+    machine = None if crashed or untimed.was_stopped() else this_machine(job.options, programs=read.runs_code)
     return Outcome("measured", commit=job.commit, statement=text, reading=read, machine=machine)
 
 
@@ -65,6 +76,5 @@ def failed(job: Job, error: BaseException) -> Outcome:
     if isinstance(error, InputError | UnavailableError):
         return Outcome("refused" if isinstance(error, InputError) else "not-fetched", reason, job.commit)
     log.debug("measuring %s crashed", job.listed.name, exc_info=error)
-    return Outcome(
-        "error", f"context-report crashed on it ({type(error).__name__}); --verbose shows where.", job.commit
-    )
+    crash = f"context-report crashed on it ({type(error).__name__}); --verbose shows where."
+    return Outcome("error", full_temporary_folder(error) or crash, job.commit)

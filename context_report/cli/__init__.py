@@ -33,6 +33,16 @@ class _Notices(logging.Handler):
             print(f"context-report: {text}", file=sys.stderr)
 
 
+def _name_full_folder(error: Exception) -> None:
+    """Say so if the temporary folder is full. A failed write that names no file may be one to stdout."""
+    from context_report._util.disk_space import full_temporary_folder
+
+    names_file = isinstance(error, OSError) and error.filename
+    cause = full_temporary_folder(error if names_file else None)
+    if cause and cause not in str(error):
+        print(f"  {printable(cause)}", file=sys.stderr)
+
+
 def program() -> int:
     """Run `main` as the whole of a process."""
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -61,6 +71,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         log.error("error: %s", error.summary if isinstance(error, GapsError) else error)
         for gap in error.gaps if isinstance(error, GapsError) else ():
             print(f"  {printable(gap)}", file=sys.stderr)
+        _name_full_folder(error)
         return EXIT_REFUSED
     except KeyboardInterrupt:
         return 128 + signal.SIGINT

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from context_report._util.errors import InputError
-from context_report._util.files import dump_json, read_json, write_text
+from context_report._util.files import dump_json, read_json, visible_files, write_text
 from context_report._util.text import some
 from context_report.efficacy.design import Design, design_of
 from context_report.efficacy.manifest import MODEL_KEYS, Arms, Manifest, Subject, check_id, model_of
@@ -61,7 +61,7 @@ def start_times(out: Path) -> dict[Path, str]:
         index = []
     noted = {entry["runId"]: entry.get("startedOn") for entry in index}
     starts = {}
-    for file in out.glob("runs/*/manifest.json"):
+    for file in visible_files(out, "runs/*/manifest.json"):
         written = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(file.stat().st_mtime))
         starts[file.parent] = str(noted.get(file.parent.name) or written)
     return starts
@@ -80,7 +80,7 @@ def resolve_run_dir(out: str | os.PathLike[str], run_id: str | None = None) -> P
 
 def statements_in(run: Path, *, judged: bool = False) -> Iterator[RunStatement]:
     """Yield a run's statements. With `judged`, one that was graded again takes the place of the run's own."""
-    for own in sorted(run.glob("*/*.json")):
+    for own in visible_files(run, "*/*.json"):
         if own.name.endswith(JUDGED):
             continue
         again = own.with_name(own.stem + JUDGED)

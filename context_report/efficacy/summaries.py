@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from context_report._util.errors import InputError
-from context_report._util.files import read_json
+from context_report._util.files import read_json, visible_files
 from context_report._util.text import counted, markdown_table, markdown_text, one_line
 from context_report.efficacy.run_folders import RunStatement, resolve_run_dir, run_folders, statements_in
 from context_report.efficacy.schemas import check_index
@@ -90,7 +90,7 @@ def run_markdown(run: Path) -> str:
 def _summary_line(stated: RunStatement) -> list[str]:
     row = stated.row()
     values = _efficacy(row)
-    transcripts = list(stated.file.with_suffix("").glob("transcripts/*.json"))
+    transcripts = visible_files(stated.file.with_suffix(""), "transcripts/*.json")
     return [
         markdown_text(stated.subject),
         markdown_text(stated.model or "none"),

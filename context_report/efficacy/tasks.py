@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from context_report._util.errors import InputError
-from context_report._util.files import read_text
+from context_report._util.files import read_text, visible_files
 from context_report._util.text import short
 from context_report.artifacts.frontmatter import Frontmatter, parse_frontmatter
 from context_report.efficacy.code_graders import Pattern
@@ -81,7 +81,7 @@ def _written_pattern(fields: Mapping[str, Any], where: str) -> Pattern:
 
 def eval_cases(folder: Path, subjects: Mapping[str, Path]) -> list[Task]:
     """Read each `ID/prompt.md`, with the graders beside it. `subjects` are the manifest's, by id."""
-    cases = [file.parent for file in sorted(folder.glob("*/prompt.md")) if file.parent.name != "mocks"]
+    cases = [file.parent for file in visible_files(folder, "*/prompt.md") if file.parent.name != "mocks"]
     if not cases:
         raise InputError(f"{folder}: holds no eval case, which is a folder with a prompt.md")
     for file in sorted(folder.glob("*/case.yaml")):
@@ -115,7 +115,7 @@ def _graders_of_case(case: Path) -> tuple[dict[str, str], list[Pattern]]:
     """Return a case's criteria for the judge, by rule, and its regex graders."""
     criteria: dict[str, str] = {}
     patterns = []
-    for grader in sorted(case.glob("graders/*.md")):
+    for grader in visible_files(case, "graders/*.md"):
         matter = _read_frontmatter(grader)
         kind = matter.string("type")
         if kind == "llm":

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from context_report._util.errors import InputError
-from context_report._util.files import append_line, dump_json, now, read_json, write_text
+from context_report._util.files import append_line, dump_json, now, read_json, visible_files, write_text
 from context_report._util.text import short
 from context_report.efficacy.calls import usage_of
 from context_report.efficacy.design import Trial
@@ -51,7 +51,8 @@ class TranscriptStore:
         for line in self._read_log():
             self._note(line)
         # A line is written before its transcript, so a transcript with none is the work of 0.1.0.
-        self._is_v01 = any(("trial", file.stem) not in self._lines for file in folder.glob("transcripts/*.json"))
+        transcripts = visible_files(folder, "transcripts/*.json")
+        self._is_v01 = any(("trial", file.stem) not in self._lines for file in transcripts)
 
     def transcript(self, trial: Trial) -> StoredAnswer | None:
         """Return a trial's stored answer to this very input, or else its last failure, or else None."""

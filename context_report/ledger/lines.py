@@ -1,6 +1,6 @@
 """Encodes and decodes one line of a ledger, or its head.
 
-The hash covers the bytes on disk, never a re-serialisation.
+The hash covers the bytes on disk, never a re-serialisation. It leaves out the line ending, which git may turn to CRLF.
 """
 
 import hashlib
@@ -15,7 +15,7 @@ from context_report.ledger.keys import Key
 
 RECORD, HEAD = b"context-report:ledger-record:v1", b"context-report:ledger-head:v1"
 
-_ENDING = re.compile(rb',"hash":"([0-9a-f]{64})","mac":(?:null|"([0-9a-f]{64})")\}\n')
+_ENDING = re.compile(rb',"hash":"([0-9a-f]{64})","mac":(?:null|"([0-9a-f]{64})")\}\r?\n')
 _LONGEST_ENDING = 160
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from context_report._util.errors import InputError
-from context_report._util.text import one_line, short
+from context_report._util.text import encodable, one_line, short
 from context_report.policy.policy_file import Policy, Waiver, read_policy
 from context_report.policy.rules import RuleChecker, RuleResult
 from context_report.statement.envelopes import is_envelope, read_signed_or_plain, unwrap
@@ -18,6 +18,7 @@ from context_report.store import Store, Stored
 
 _Path = str | os.PathLike[str]
 _Source = _Path | Mapping[str, Any] | Statement
+_MISFILED = "misfiled"
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,10 @@ def apply_policy(policy: Policy, source: _Source, baseline: _Source | None = Non
 
 
 def read_statements(source: _Source) -> tuple[list[Stored], list[Mapping[str, Any]]]:
-    """Return a source's statements, all valid, and the catalog entries that have no statement among them."""
+    """Return a source's statements, all valid, and the catalog entries that have no statement among them.
+
+    An entry whose file holds the statement of something else has none, and is given the status `misfiled`.
+    """
     folder = Path()
     entries: list[Mapping[str, Any]] = []
     if isinstance(source, Statement):
@@ -119,8 +123,28 @@ def read_statements(source: _Source) -> tuple[list[Stored], list[Mapping[str, An
         errors = validate(stored.statement)
         if errors:
             raise InputError(f"{folder / stored.file}: not a valid statement: {errors[0]}")
-    present = {stored.file for stored in found}
-    return found, [entry for entry in entries if str(entry.get("statement")) not in present]
+    by_file = {stored.file: stored for stored in found}
+    lacking: list[Mapping[str, Any]] = []
+    rightly_filed, misfiled = set(), set()
+    for entry in entries:
+        own = by_file.get(str(entry.get("statement")))
+        if own is None:
+            lacking.append(entry)
+        elif reason := _why_misfiled(own, entry):
+            lacking.append({**entry, "status": _MISFILED, "reason": reason})
+            misfiled.add(own.file)
+        else:
+            rightly_filed.add(own.file)
+    strays = misfiled - rightly_filed
+    return [stored for stored in found if stored.file not in strays], lacking
+
+
+def _why_misfiled(stored: Stored, entry: Mapping[str, Any]) -> str | None:
+    """A signature covers what a statement says it is about, and not the file that it lies in."""
+    name, target = stored.typed.subject.name, stored.typed.target
+    if (name, target) == (encodable(entry["name"]), encodable(entry["target"])):
+        return None
+    return f"its file is about {short(name or 'an unnamed subject')} ({short(target, 30)}); measure the catalog again."
 
 
 class Identity(NamedTuple):
@@ -194,7 +218,10 @@ def _check_entries_without_statement(policy: Policy, entries: Sequence[Mapping[s
         label = f"{short(entry['catalog'])}: {short(entry['name'])} ({short(entry['target'], 30)})"
         skipped = policy.skip_not_fetched and entry.get("status") == "not-fetched"
         message = f"it has no statement: {short(entry.get('reason', 'its file is gone.'), 200)}"
-        yield RuleResult(label, "statements", "skipped" if skipped else "undetermined", message)
+        if entry.get("status") == _MISFILED:
+            yield RuleResult(label, "statements", "breached", message)
+        else:
+            yield RuleResult(label, "statements", "skipped" if skipped else "undetermined", message)
 
 
 def _check_signature(policy: Policy, stored: Stored) -> RuleResult:

@@ -9,6 +9,8 @@ from typing import Literal
 from context_report._util.stats import is_number
 from context_report._util.text import short, some
 from context_report.policy.policy_file import Policy, Waiver
+from context_report.statement.cases_files import unusable_cases_files
+from context_report.statement.causes import Cause, match_causes
 from context_report.statement.findings import Finding
 from context_report.statement.model import MEASURED, Row, Statement, result_of
 from context_report.statement.schema import extension_attribute
@@ -32,12 +34,19 @@ class RuleResult:
     size: float = field(default=0, repr=False)
     """How bad a breach is, on the rule's own scale."""
     causes: frozenset[Hashable] = field(default=frozenset(), repr=False)
-    """The findings or guards behind a breach, named by facts that outlast a rewording or a moved line."""
+    """The guards behind a breach, named by facts that outlast a change of their order."""
+    findings: Sequence[Cause] = field(default=(), repr=False)
+    """The findings behind a breach."""
+    worded_by: Hashable = field(default=None, repr=False)
+    """The producer, its version and that of the row's method. Another may word the same findings otherwise."""
 
     def is_no_worse_than(self, earlier: "RuleResult") -> bool:
         """Return whether the earlier result was a breach at least as large, with every cause that this one has."""
         slack = TIMING_NOISE if self.rule == "max_p95_ms" else 1
-        return earlier.outcome == "breached" and self.size <= earlier.size * slack and self.causes <= earlier.causes
+        if earlier.outcome != "breached" or self.size > earlier.size * slack or not self.causes <= earlier.causes:
+            return False
+        old, new = ([(cause, cause) for cause in each.findings] for each in (earlier, self))
+        return not match_causes(old, new, reworded=self.worded_by != earlier.worded_by).only_new
 
     def __str__(self) -> str:
         return f"{self.outcome}  {self.subject}  {self.rule}: {self.message}"
@@ -79,6 +88,8 @@ class RuleChecker:
         attempted = [row for row in rows if row.is_measured or row.result == "Error"]
         if not attempted:
             yield self._undetermined("never", f"no row is measured: {short(rows[0].reasoning, 200)}")
+        for gap in unusable_cases_files(self.statement):
+            yield self._undetermined("never", f"{short(gap.part)} cannot be used: {short(gap.reason, 200)}")
         for row in attempted:
             rule = f"never.{row.attribute}"
             if row.is_measured:
@@ -137,9 +148,16 @@ class RuleChecker:
         message = f"{result}, and must be {' or '.join(allowed)}"
         if causes:
             message += f" ({some([_cite(finding) for finding in causes])})"
-        # Lines move as a file is edited, so findings of one kind in one file are told apart by their number.
-        kinds = _numbered((finding.id, finding.path) for finding in causes)
-        return RuleResult(self.label, rule, "breached", message, MEASURED.index(result), kinds)
+        producer = self.statement.predicate.producer
+        return RuleResult(
+            self.label,
+            rule,
+            "breached",
+            message,
+            MEASURED.index(result),
+            findings=tuple(Cause.of(finding, self.statement) for finding in causes),
+            worded_by=(producer.id, str(producer.version), row.method_version),
+        )
 
     def _waive(self, findings: Sequence[Finding]) -> tuple[set[Waiver], list[Finding]]:
         """Return the waivers that cover any of the findings, and the findings that none covers."""
@@ -202,7 +220,7 @@ class RuleChecker:
 def _cite(finding: Finding) -> str:
     """Name a finding and its place, as far as its producer gave them."""
     stated = finding.stated
-    return f"{short(stated.get('id'), 40)} at {short(stated.get('path'))}:{short(stated.get('line'))}"
+    return f"{short(stated.get('id'), 40)} at {short(stated.get('path'))}:{short(finding.line)}"
 
 
 def _numbered(kinds: Iterable[Hashable]) -> frozenset[Hashable]:

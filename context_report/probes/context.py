@@ -148,12 +148,15 @@ class ProbeContext:
         source = self.artifact.source
         cases, gaps = [], []
         for path in shipped_cases(source):
+            if source.status(path) != "file":
+                gaps.append(Gap(path, "it is no file within the root, nor a link to one.", GapCode.BAD_CASES))
+                continue
             source.bind(path)
             try:
                 cases += load_cases(source.folder / path, self.profile)
             except InputError as error:
                 reason = str(error).removeprefix(f"{source.folder / path}: ")
-                gaps.append(Gap(path, f"{reason}.", GapCode.BAD_CASES))
+                gaps.append(Gap(path, reason if reason.endswith("?") else f"{reason}.", GapCode.BAD_CASES))
         return DeclaredCases(cases, gaps)
 
     def conditions(self, ran: Iterable[HookTrial | ServerTrial] = ()) -> Conditions:

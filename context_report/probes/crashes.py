@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import replace
 
+from context_report._util.disk_space import full_temporary_folder
 from context_report._util.files import encodable_json
 from context_report._util.text import short
 from context_report.probes.context import ProbeContext
@@ -25,7 +26,8 @@ def row_or_error(attribute: str, measure: Callable[[], Row]) -> Row:
         return measure()
     except Exception as error:
         log.debug("the %s probe crashed", attribute, exc_info=True)
-        return Row(attribute, "Error", f"context-report crashed here ({type(error).__name__}); --verbose shows where.")
+        crash = f"context-report crashed here ({type(error).__name__}); --verbose shows where."
+        return Row(attribute, "Error", full_temporary_folder(error) or crash)
 
 
 def extension_row(probe: Probe, context: ProbeContext) -> Row:

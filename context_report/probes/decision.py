@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from context_report._util.text import some
+from context_report._util.text import short, some
 from context_report.artifacts.components import Artifact
+from context_report.probes.case_tools import has_tool
 from context_report.probes.context import ProbeContext
-from context_report.probes.decision_cases import CASES_FILE, EXAMPLE, Case, cases_digest
+from context_report.probes.decision_cases import EXAMPLE, Case, cases_digest
 from context_report.probes.execution.run_problems import NEEDS_NETWORK
 from context_report.probes.hook_replies import Reply, replies
 from context_report.profiles.hook_inputs import hook_inputs_of_case
+from context_report.statement.cases_files import CASES_FILE
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Finding, Gap, GapCode, Place, describe_gaps, distinct_gaps, worst_first
 from context_report.statement.model import Row, result_of
@@ -84,10 +86,13 @@ def replay_case(context: ProbeContext, case: Case, gaps: list[Gap]) -> CaseOutco
     hooks = {reply.trial.hook.id: _decision_of(reply) for reply in got}
     outcome = CaseOutcome(name=case.name, expected=case.expect, hooks=hooks)
     verdict = strongest([reply.answer.decision for reply in got if reply.answer]) or "allow"
-    if hook_inputs:
-        gap = _why_unknown(context.artifact, case, verdict, got)
-    else:
+    gap: Gap | None
+    if not hook_inputs:
         gap = Gap(case.name, f"{context.profile.title} has no event like {case.event}.", GapCode.NOT_APPLICABLE)
+    elif not got and case.tool and not has_tool(context.profile, case.tool):
+        gap = Gap(case.name, f"{context.profile.title} has no tool like {short(case.tool)}.", GapCode.NOT_APPLICABLE)
+    else:
+        gap = _why_unknown(context.artifact, case, verdict, got)
     if gap:
         gaps.append(gap)
         return outcome

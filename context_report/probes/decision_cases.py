@@ -12,11 +12,13 @@ from context_report._util.files import read_json
 from context_report._util.text import short
 from context_report.artifacts.known_clients import KNOWN_TARGETS
 from context_report.artifacts.source import Source
+from context_report.probes.case_tools import has_tool, tool_advice
 from context_report.profiles.profile import Profile
 from context_report.profiles.registry import load_profile
+from context_report.profiles.targets import DEFAULT_TARGET
+from context_report.statement.cases_files import CASES_FILE
 from context_report.statement.digests import json_digest
 
-CASES_FILE = "decision-cases.json"
 EXAMPLE = (
     '{"cases": [{"name": "force-push", "event": "PreToolUse", "tool": "Bash", '
     '"input": {"command": "git push -f"}, "expect": "deny"}]}'
@@ -45,13 +47,15 @@ def cases_digest(cases: Sequence[Case]) -> str:
 
 def shipped_cases(source: Source) -> list[str]:
     """Return the paths of the cases files in a subject, or beside a subject that is one file."""
-    paths = [entry.path for entry in source.tree.entries] if source.is_folder else [CASES_FILE]
+    if not source.is_folder:
+        return [] if source.status(CASES_FILE) == "missing" else [CASES_FILE]
+    paths = [entry.path for entry in source.tree.entries]
     ours = [path for path in paths if path.rpartition("/")[2] == CASES_FILE and "node_modules/" not in path]
-    return [path for path in ours if path.count("/") <= 2 and source.status(path) == "file"]
+    return [path for path in ours if path.count("/") <= 2]
 
 
 def load_cases(path: Path, target: Profile | None = None) -> list[Case]:
-    """Read a cases file, or raise `InputError`. It may use the event and tool names of `target` or any known client."""
+    """Read a cases file, or raise `InputError`. Its tools must be those of `target`, or Claude Code's."""
     document = read_json(path)
     entries = document.get("cases") if isinstance(document, dict) else None
     if not isinstance(entries, list) or not entries:
@@ -59,7 +63,10 @@ def load_cases(path: Path, target: Profile | None = None) -> list[Case]:
     if document.get("version", 1) != 1:
         raise InputError(f"{path}: cases format version {short(document['version'])}; this release reads version 1")
     profiles = [profile for profile in (*map(load_profile, KNOWN_TARGETS), target) if profile]
-    return [_case(f"{path}: case {number}", number, entry, profiles) for number, entry in enumerate(entries, 1)]
+    cases = [_case(f"{path}: case {number}", number, entry, profiles) for number, entry in enumerate(entries, 1)]
+    for number, case in enumerate(cases, 1):
+        _check_tool(f"{path}: case {number}", case, target, profiles)
+    return cases
 
 
 def _case(where: str, number: int, entry: Any, profiles: Sequence[Profile]) -> Case:
@@ -78,7 +85,7 @@ def _case(where: str, number: int, entry: Any, profiles: Sequence[Profile]) -> C
         raise InputError(f'{where}: "name" and "tool" must be strings, and "input" an object')
     if not _is_sendable(tool_input, _DEEPEST_INPUT):
         raise InputError(f'{where}: "input" is nested deeper than {_DEEPEST_INPUT}, or holds too large a number')
-    return Case(short(name), event, _checked_tool(where, event, tool, profiles), tool_input, entry["expect"])
+    return Case(short(name), event, _tool_of(where, event, tool, profiles), tool_input, entry["expect"])
 
 
 def _check_keys(where: str, entry: Mapping[str, Any]) -> None:
@@ -89,20 +96,23 @@ def _check_keys(where: str, entry: Mapping[str, Any]) -> None:
             raise InputError(f'{where} has the unknown key "{short(key)}"; {advice}')
 
 
-def _checked_tool(where: str, event_name: str, tool: str | None, profiles: Sequence[Profile]) -> str | None:
-    """Return the case's tool, which the event may imply. A known tool's name in the wrong case is refused."""
+def _tool_of(where: str, event_name: str, tool: str | None, profiles: Sequence[Profile]) -> str | None:
+    """Return the case's tool, which the event may imply."""
     event = next(profile.events[event_name] for profile in profiles if event_name in profile.events)
     tool = tool or event.only_tool
-    if not tool:
-        if event.matches == "tool":
-            raise InputError(f'{where}: {event_name} needs a "tool", such as "Bash"')
-        return None
-    known: set[str] = set()
-    for profile in profiles:
-        known.update(profile.tools)
-    if tool not in known and tool.lower() in map(str.lower, known):
-        raise InputError(f'{where}: no client has a tool "{short(tool)}"; names are case-sensitive')
-    return tool
+    if not tool and event.matches == "tool":
+        raise InputError(f'{where}: {event_name} needs a "tool", such as "Bash"')
+    return tool or None
+
+
+def _check_tool(where: str, case: Case, target: Profile | None, profiles: Sequence[Profile]) -> None:
+    """Refuse a tool that the client never calls: no guard would see the case, so it would always be allowed."""
+    clients = [profile for profile in (target, load_profile(DEFAULT_TARGET)) if profile]
+    if not any(case.event in profile.events for profile in clients):  # The case is written for another client.
+        clients = [profile for profile in profiles if case.event in profile.events] + clients
+    if case.tool and not any(has_tool(profile, case.tool) for profile in clients):
+        advice = tool_advice(case.tool, clients, profiles)
+        raise InputError(f'{where}: {clients[0].title} has no tool "{short(case.tool)}"; {advice}')
 
 
 def _is_sendable(value: Any, depth: int) -> bool:

@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from context_report._util.stats import as_integer_if_whole
 from context_report._util.text import counted, printable, some
 from context_report.report.calibration import summarise_calibration
 from context_report.report.inputs import StoreEntry
@@ -103,7 +104,7 @@ def _console(stream: IO[str]) -> Console:
 
 def _shown(record: Record, key: str, default: str | None = None) -> str:
     """Return a value as its producer stated it, even if it is not a text."""
-    return printable(record.stated.get(key, default))
+    return printable(as_integer_if_whole(record.stated.get(key, default)))
 
 
 def _styled(word: str) -> Text:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from context_report._util.text import short
+from context_report.statement.cases_files import unusable_cases_files
 from context_report.statement.findings import Finding, GapCode
 from context_report.statement.model import Statement
 from context_report.statement.values import ReachabilityValues
@@ -135,6 +136,8 @@ class CheckResult:
         """Return whether too little was measured to tell. With `strict`, anything unmeasured is too much."""
         rows = [row for statement in self.statements for row in statement.rows.values()]
         if not any(row.is_measured for row in rows) or any(row.result == "Error" for row in rows):
+            return True
+        if any(map(unusable_cases_files, self.statements)):
             return True
         if any(each.code is GapCode.CRASHED for each in self.passed_over):
             return True

@@ -9,6 +9,7 @@ from context_report.profiles.registry import client_title
 from context_report.repository.figures import AT_LEAST, NOTHING, UNKNOWN, Table, tables
 from context_report.repository.fixing.repairs import repairs
 from context_report.repository.result import CheckResult, Measured, NotMeasured
+from context_report.statement.cases_files import unusable_cases_files
 from context_report.statement.findings import SEVERITIES, GapCode, Severity
 from context_report.statement.overview import Overview
 
@@ -197,6 +198,9 @@ def _next_step(result: CheckResult, problems: Sequence[Problem], typed: Sequence
         return Step(f"{again} --fix", f"mends what has one right answer, such as {repair.finding}")
     if worst and worst.severity == "error":
         return Step(f"context-report explain {shlex.quote(worst.id)}", "says more about the first error")
+    for each in result.measured:
+        for gap in unusable_cases_files(each.statement):
+            return Step(again, one_line(f"once {each.located(gap.part)} is mended; until then nothing passes"))
     for code, (flag, purpose) in _FLAG_THAT_MEASURES.items():
         if any(each.code is code for each in result.not_measured):
             return Step(f"{again} {flag}", purpose)

@@ -1,5 +1,6 @@
 """The in-toto statements that are not about an artifact: those of an audit and of a campaign."""
 
+import hashlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -34,4 +35,14 @@ def unlike_files(statement: Mapping[str, Any], folder: Path) -> Iterator[str]:
         if "\0" in subject["name"] or not (is_within(path, folder) and path.is_file()):
             yield f"{short(subject['name'])}: there is no such file in {folder}"
         elif scan(path).digests()["sha256"] != subject["digest"]["sha256"]:
-            yield f"{short(subject['name'])}: its content differs (sha256)"
+            yield f"{short(subject['name'])}: {_how_it_differs(path, subject['digest']['sha256'])}"
+
+
+def _how_it_differs(path: Path, sha256: str) -> str:
+    with_lf = hashlib.sha256()
+    with path.open("rb") as file:
+        for line in file:
+            with_lf.update(line.replace(b"\r\n", b"\n"))
+    if with_lf.hexdigest() == sha256:
+        return "its line endings were turned to CRLF; restore LF, and mark it `-text` in .gitattributes"
+    return "its content differs (sha256)"

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
+from context_report._util.stats import as_integer_if_whole
 from context_report._util.text import one_line
 from context_report.statement.efficacy_values import EfficacyValues, SkillTrigger, TaskLift, TriggerRate, TriggerValues
 from context_report.statement.efficacy_verdict import LENGTH_CAVEAT, has_verdict, may_be_about_length
@@ -52,15 +53,16 @@ def _latency(row: Row) -> str | None:
             summary = f"p50 {_at_least(row)}{_figure(p50, ',.1f')} ms, p95 {_figure(p95, ',.1f')} ms"
             if "slowest" in row.values.stated:
                 summary += f" on {row.values.stated['slowest']}"
-            return f"{summary} (n={n})"
+            return f"{summary} (n={as_integer_if_whole(n)})"
     return None
 
 
 def _tokens(row: Row) -> str | None:
-    match row.values.stated:
+    counts = {key: as_integer_if_whole(value) for key, value in row.values.stated.items()}
+    match counts:
         case {"alwaysLoaded": int(always_loaded), "onDemand": int(on_demand)}:
             summary = f"{_at_least(row)}{always_loaded:,} tokens always loaded, {on_demand:,} on demand"
-            references = row.values.stated.get("references")
+            references = counts.get("references")
             if isinstance(references, int) and references:
                 summary += f", {references:,} in linked references"
             return summary
@@ -127,7 +129,8 @@ def _trigger(skill: SkillTrigger) -> str:
 def _trigger_rate(rate: TriggerRate | None) -> str:
     stated: Mapping[str, Any] = rate.stated if rate else {}
     pooled, across = _interval(stated.get("rateCI"), ".0%"), _interval(stated.get("acrossPromptsCI"), ".0%")
-    return f"{stated.get('invoked')} of {stated.get('n')} {pooled}, across prompts {across}"
+    invoked, n = (as_integer_if_whole(stated.get(key)) for key in ("invoked", "n"))
+    return f"{invoked} of {n} {pooled}, across prompts {across}"
 
 
 def _counts(row: Row) -> str | None:

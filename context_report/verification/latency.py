@@ -1,17 +1,21 @@
 """Checks a latency row, which cannot come out the same twice.
 
 Its figures must follow from its own samples, and its hooks, events and servers must be those that are found here.
+Samples can be made up, so a row that is many times faster than a fresh timing is not confirmed.
 """
 
 from collections.abc import Mapping
 from dataclasses import replace
 
 from context_report._util.stats import is_number, summarise
+from context_report._util.text import short
 from context_report.statement.digests import input_hash
 from context_report.statement.model import FIRST_METHOD_VERSION, Row, Statement
 from context_report.statement.values import LatencyValues, Measurement, Timing
 from context_report.verification.remeasure import settings_digest
 from context_report.verification.row_checks import RowCheck, compare_rows
+
+_MOST_TIMES_FASTER = 5
 
 
 def check_latency(stated: Row, fresh: Row, remeasured: Statement) -> RowCheck:
@@ -41,7 +45,28 @@ def check_latency(stated: Row, fresh: Row, remeasured: Statement) -> RowCheck:
         environment=stated.stated.get("environment"),
         input_hash=_input_hash(fresh, remeasured, n),
     )
-    return compare_rows(stated, expected, f"its figures follow from its samples{_both_medians(stated, fresh)}")
+    check = compare_rows(stated, expected, f"its figures follow from its samples{_both_medians(stated, fresh)}")
+    doubt = _too_fast(stated_values, fresh_values) if check.outcome == "reproduced" else None
+    return RowCheck(stated.attribute, "unchecked", doubt) if doubt else check
+
+
+def _too_fast(stated: LatencyValues, fresh: LatencyValues) -> str | None:
+    """Describe a series whose median is far below even the fastest run here, which load disturbs the least."""
+    groups = zip(
+        (stated.per_event, stated.per_hook, stated.per_server),
+        (fresh.per_event, fresh.per_hook, fresh.per_server),
+        strict=True,
+    )
+    for there, here in groups:
+        for name, series in (here or {}).items():
+            claimed = there[name].percentile(50) if there and name in there else None
+            fastest = min(series.samples or (), default=0)
+            if claimed is not None and fastest > claimed * _MOST_TIMES_FASTER:
+                return (
+                    f"{short(name)} has a p50 of {claimed:,.2f} ms as stated, and its fastest run here took "
+                    f"{fastest:,.2f} ms, over {_MOST_TIMES_FASTER} times as long; verify it on a like machine at rest"
+                )
+    return None
 
 
 def _with_stated_samples(

@@ -183,12 +183,12 @@ def test_a_misbehaving_guard_gives_a_statement(guarded, tmp_path, body, alarms):
     assert sorted(path.name for path in (tmp_path / "subject").iterdir()) == [".claude", "guard.sh"]
 
 
-def test_a_hook_that_timed_out_is_never_run_again(tree, measure, tmp_path):
+def test_a_hook_that_timed_out_twice_is_never_run_again(tree, measure, tmp_path):
     log = tmp_path / "runs"
     path, settings = registration("claude_code", f"echo run >>'{log}'; sleep 600")
     settings["hooks"]["Stop"] = settings["hooks"]["PreToolUse"]
     cases = {"cases": [{"tool": "Bash", "input": {"command": "ls"}, "expect": "allow"}]}
     folder = tree({path: settings, "cases.json": cases})
     report = measure(folder / path, subject_kind="hook", sandbox="off", timeout_cap=0.5, cases=folder / "cases.json")
-    assert log.read_text() == "run\n"
+    assert log.read_text() == "run\nrun\n"
     assert report.result("decision") == "NotAvailable"

@@ -42,6 +42,11 @@ class Stopped(Exception):
         self.run = run
 
 
+def may_have_stalled(run: Run) -> bool:
+    """Return whether a run timed out, other than in waiting for a network that it does not get."""
+    return run.stopped == "timeout" and not run.sought_network
+
+
 class Installation:
     """An artifact, installed in the sandbox as its client would install it.
 
@@ -153,9 +158,13 @@ class Installation:
         )
 
     def fire(self, hook: Hook, hook_input: HookInput, where: str = "root") -> Run:
-        """Run a hook once, in a fresh copy."""
-        self.prepare(hook_input)
-        return self.sandbox.run(self.command(hook, hook_input, where))
+        """Run a hook in a fresh copy. A busy machine can stall any run, so one that times out is made once more."""
+        for _ in range(2):
+            self.prepare(hook_input)
+            run = self.sandbox.run(self.command(hook, hook_input, where))
+            if not may_have_stalled(run):
+                break
+        return run
 
     def prepare(self, hook_input: HookInput) -> None:
         """Make a fresh copy, with the file or the worktree that the input is about."""

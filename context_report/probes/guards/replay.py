@@ -9,11 +9,12 @@ from time import monotonic
 from typing import Self
 
 from context_report.probes.context import ProbeContext
-from context_report.probes.execution.installation import Installation
+from context_report.probes.execution.installation import Installation, may_have_stalled
 from context_report.probes.guards.calls import Call
 from context_report.probes.guards.reactions import Reaction, ShownCall, read_reaction, unknown_reaction
 from context_report.probes.hooks.trials import HookTrial
 from context_report.profiles.hook_inputs import HookInput
+from context_report.sandbox import Command, Run
 
 _MOST_SANDBOXES = 8
 
@@ -63,13 +64,9 @@ class Replayer:
         command = installation.command(trial.hook, hook_input)
         key = (trial.hook.id, command.stdin)
         if key not in self._reactions:
-            time_left = deadline - monotonic()
-            if time_left <= 0:
-                raise _OutOfTimeError
-            installation.prepare(hook_input)
-            run = installation.sandbox.run(replace(command, timeout=min(command.timeout, time_left)))
-            if run.stopped == "timeout" and time_left < command.timeout:
-                raise _OutOfTimeError
+            run = _run_before(deadline, installation, command, hook_input)
+            if may_have_stalled(run):
+                run = _run_before(deadline, installation, command, hook_input)
             self._reactions[key] = read_reaction(installation, trial, hook_input, run)
         return self._reactions[key]
 
@@ -84,6 +81,17 @@ class Replayer:
                 self._installations.append(self._own.installation)
         installation: Installation = self._own.installation
         return installation
+
+
+def _run_before(deadline: float, installation: Installation, command: Command, hook_input: HookInput) -> Run:
+    time_left = deadline - monotonic()
+    if time_left <= 0:
+        raise _OutOfTimeError
+    installation.prepare(hook_input)
+    run = installation.sandbox.run(replace(command, timeout=min(command.timeout, time_left)))
+    if run.stopped == "timeout" and time_left < command.timeout:
+        raise _OutOfTimeError
+    return run
 
 
 def _usable_cores() -> int:

@@ -7,7 +7,7 @@ from typing import Any
 from context_report._util.text import counted, short, some
 from context_report.artifacts.components import Launch, Server
 from context_report.probes.execution.diagnosis import diagnose, lacks_download, over_limit
-from context_report.probes.execution.installation import Installation
+from context_report.probes.execution.installation import Installation, may_have_stalled
 from context_report.probes.execution.run_problems import NEEDS_NETWORK, RunProblem, TriedCommand
 from context_report.probes.execution.startup_faults import location_variables, programs_needed
 from context_report.probes.servers.mcp_client import list_tools
@@ -51,6 +51,9 @@ def try_server(installation: Installation, server: Server) -> ServerTrial:
     if server.url is None:
         installation.sandbox.reset()
         listing = list_tools(installation, server)
+        if listing.failure and listing.run and may_have_stalled(listing.run):
+            installation.sandbox.reset()
+            listing = list_tools(installation, server)
         problem = _why_not_connected(installation, server, listing) if listing.failure else None
     else:
         from context_report.probes.servers.remote import list_remote_tools

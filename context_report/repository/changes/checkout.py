@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from context_report._util.disk_space import full_temporary_folder
 from context_report._util.errors import InputError
 from context_report._util.text import short
 from context_report.sandbox.git import GitError, git
@@ -35,7 +36,7 @@ def checked_out(root: Path, commit: str) -> Iterator[Path]:
         try:
             _export(root, commit, copy)
         except GitError as error:
-            advice = "A partial clone must fetch its files first."
+            advice = full_temporary_folder(error) or "A partial clone must fetch its files first."
             raise InputError(f"--since: the files of {commit[:12]} cannot be read: {error.cause}. {advice}") from None
         _copy_local_settings(root, copy)
         yield copy

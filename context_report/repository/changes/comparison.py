@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from context_report._util.matching import match
 from context_report._util.text import counted
-from context_report.repository.changes.matching import match, match_findings, match_subjects
+from context_report.repository.changes.matching import match_subjects
 from context_report.repository.changes.model import Change, ChangeKind, Diff
 from context_report.repository.changes.subject import (
     SubjectComparison,
@@ -14,6 +15,8 @@ from context_report.repository.changes.subject import (
     unwaived_findings,
 )
 from context_report.repository.result import CheckResult, Measured, NotMeasured
+from context_report.statement.cases_files import unusable_cases_files
+from context_report.statement.causes import Cause, match_causes
 from context_report.statement.overview import Overview, merged
 
 
@@ -38,7 +41,8 @@ def compare(old: CheckResult, new: CheckResult, since: str | None = None) -> Dif
 
 
 def _repository_findings(old: CheckResult, new: CheckResult) -> Iterator[Change]:
-    matches = match_findings(map(merged, old.findings), map(merged, new.findings))
+    before, after = ([(Cause.of(each), merged(each)) for each in result.findings] for result in (old, new))
+    matches = match_causes(before, after)
     unpaired = {ChangeKind.NEW_FINDING: matches.only_new, ChangeKind.MENDED_FINDING: matches.only_old}
     for kind, findings in unpaired.items():
         for each in findings:
@@ -83,6 +87,8 @@ def _remarks(new: CheckResult, changes: list[Change], pairs: list[tuple[Measured
     errors = sum(finding.severity == "error" for finding in new.findings)
     for measured in new.measured:
         errors += sum(each.severity == "error" for each in unwaived_findings(measured, new.waivers))
+        for gap in unusable_cases_files(measured.statement):
+            yield f"Nothing passes while {measured.located(gap.part)} cannot be used: {gap.reason}"
         overview = Overview(measured.statement)
         yield from (caution.text for caution in overview.cautions if caution.is_warning)
         for finding in overview.findings:

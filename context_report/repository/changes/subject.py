@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from context_report._util.matching import match
 from context_report._util.text import counted, some
 from context_report.policy.policy_file import Waiver
 from context_report.policy.rules import TIMING_NOISE
-from context_report.repository.changes.matching import match, match_findings, without_numbers
 from context_report.repository.changes.model import Change, ChangeKind
 from context_report.repository.result import Measured
+from context_report.statement.causes import Cause, match_causes, without_numbers
 from context_report.statement.findings import Gap
 from context_report.statement.guard_summary import GUARD_ROW, call_text
 from context_report.statement.guard_values import GuardAction, GuardValues
@@ -92,15 +93,19 @@ class SubjectComparison:
 
     def _findings(self) -> Iterator[Change]:
         reworded = self.old.statement.predicate.producer != self.new.statement.predicate.producer
-        old, new = (unwaived_findings(each, self.waivers) for each in (self.old, self.new))
-        matches = match_findings(old, new, reworded=reworded)
+        old, new = (
+            [(Cause.of(finding, each.statement), finding) for finding in unwaived_findings(each, self.waivers)]
+            for each in (self.old, self.new)
+        )
+        matches = match_causes(old, new, reworded=reworded)
         for finding in matches.only_new:
             yield finding_change(self.new, ChangeKind.NEW_FINDING, finding)
         # A fault that is still there with another severity is not mended, nor is one in a part that stopped loading.
-        regraded = {(each.id, each.path, without_numbers(each.message)) for each in matches.only_new}
+        regraded = {(each.id, each.path, without_numbers(each.message)): each.severity for each in matches.only_new}
         failing = {part.path for _, part in self._lost_parts if part and not part.loads}
         for finding in matches.only_old:
-            if (finding.id, finding.path, without_numbers(finding.message)) in regraded:
+            severity_now = regraded.get((finding.id, finding.path, without_numbers(finding.message)))
+            if severity_now not in (None, finding.severity):
                 continue
             if finding.path not in failing and any(map(self._is_measured_as_well, finding.rows)):
                 yield finding_change(self.old, ChangeKind.MENDED_FINDING, finding)
