@@ -22,7 +22,9 @@ def used(tokens, revision=None):
 class WorkedExample:
     def __init__(self, tasks=4, **changes):
         self.spec = {
+            "version": 1,
             "name": "worked",
+            "arms": {"candidate": {}, "previous": {}, "minimal": {}},
             "evidence": "model",
             "tasks": [{"id": f"t{number}"} for number in range(tasks)],
             "strata": [STRATUM],
