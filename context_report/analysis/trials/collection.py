@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from context_report._util.files import visible_files
 from context_report.analysis.trials.model import joined, trial_frame
 from context_report.analysis.trials.storage import imported_trials
 
@@ -11,11 +12,12 @@ from context_report.analysis.trials.storage import imported_trials
 def store_trials(store: Path) -> pd.DataFrame:
     """Return them as one table. The readers of runs and campaigns are slow to import, so each waits for its need."""
     tables = [imported_trials(store)]
-    if runs := [file.parent for file in store.rglob("manifest.json") if any(file.parent.glob("*/*/transcripts"))]:
+    manifests = visible_files(store, "**/manifest.json")
+    if runs := [file.parent for file in manifests if any(file.parent.glob("*/*/transcripts"))]:
         from context_report.analysis.trials.own_runs import run_trials
 
         tables.append(trial_frame(run_trials(store, runs)))
-    if any(store.rglob("campaign.lock.json")):
+    if visible_files(store, "**/campaign.lock.json"):
         from context_report.analysis.campaigns import campaign_trials
 
         tables.append(trial_frame(campaign_trials(store)))

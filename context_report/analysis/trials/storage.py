@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from context_report._util.errors import InputError
-from context_report._util.files import write_bytes
+from context_report._util.files import visible_files, write_bytes
 from context_report._util.text import short
 from context_report.analysis.trials.model import COLUMNS, TEXTS, joined
 
@@ -33,7 +33,7 @@ def write_trials(store: Path, trials: pd.DataFrame) -> Path:
 
 def imported_trials(store: Path) -> pd.DataFrame:
     """Return every trial that was imported into a store."""
-    return joined([_read(file) for file in sorted(store.glob(f"{FOLDER}/*.parquet"))])
+    return joined([_read(file) for file in visible_files(store, f"{FOLDER}/*.parquet")])
 
 
 def _read(file: Path) -> pd.DataFrame:
