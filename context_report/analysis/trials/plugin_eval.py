@@ -30,7 +30,6 @@ def read_plugin_eval(file: SourceFile, document: Any) -> list[Trial]:
                 trial = Trial(
                     subject=subject,
                     task=str(case["name"]),
-                    model=name_in(at(suite, "modelOverride"), case.get("model")),
                     arm=arm,
                     trial=str(number),
                     score=float(outcome) if isinstance(outcome, bool) else None,
