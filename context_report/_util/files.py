@@ -218,6 +218,11 @@ def append_line(path: Path, line: str) -> None:
         raise InputError(f"{path}: cannot be written: {error.strerror}") from None
 
 
+def cache_folder() -> Path:
+    """Return our folder in the user's cache."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "context-report"
+
+
 def now() -> str:
     """Return the time in UTC, as our files give it."""
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())

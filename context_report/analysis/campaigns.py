@@ -158,7 +158,7 @@ def _claims(report: Line) -> Iterator[Line]:
         yield {
             **claim,
             "reasons": "; ".join(claim["reasons"]),
-            "margin": claim["maxSuccessLoss"],
+            "margin": claim.get("maxSuccessLoss"),
             **_figure_cells("log_ratio", claim["logCostRatio"], "estimate"),
             **_figure_cells("success_difference", claim["successDifference"], "estimate"),
         }

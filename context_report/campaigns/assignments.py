@@ -57,12 +57,13 @@ class AttemptState:
         rest = max(self.seconds.known - sum(each.seconds.known for each in finished), 0)
         yield Charge("orchestration", [], Amount(rest, self.seconds.exact))
 
-    def admitted(self, *, network: bool) -> bool:
-        """Tell whether this counts as a success, which needs both verdicts and both containment receipts.
+    def admitted(self, *, network: bool, reviewed: bool = True) -> bool:
+        """Tell whether this counts as a success, which needs each verdict and both containment receipts.
 
         The status in its last record is not enough.
         """
-        verdicts = all(self.fact(phase, "passed") is True for phase in ("verification", "review"))
+        phases = ("verification", "review") if reviewed else ("verification",)
+        verdicts = all(self.fact(phase, "passed") is True for phase in phases)
         work, oracle = self.fact("work", "receipt"), self.fact("verification", "receipt")
         contained = not (containment_problem(work, network=network) or containment_problem(oracle, network=False))
         return self.status == "verified" and verdicts and contained
@@ -95,7 +96,8 @@ class AssignmentState:
     @property
     def verified(self) -> bool:
         """Tell whether any attempt counts as a success."""
-        return any(attempt.admitted(network=self.spec["policy"]["network"]) for attempt in self.attempts)
+        network, reviewed = self.spec["policy"]["network"], "review" in self.spec
+        return any(attempt.admitted(network=network, reviewed=reviewed) for attempt in self.attempts)
 
     @property
     def finished(self) -> bool:

@@ -25,6 +25,7 @@ from context_report.statement.digests import json_digest
 
 _PLANNING = "Task: {intent}\n\nWrite a short plan for this task. Do not carry it out."
 _WORKING = "Task: {intent}\n\nPlan: {plan}"
+_WORKING_UNPLANNED = "Task: {intent}"
 _MAX_STORED_CHARS = 8000
 
 
@@ -49,6 +50,7 @@ class Attempt:
     def __init__(self, context: AttemptContext, assignment: Json, number: int) -> None:
         self._context, self._assignment, self._number = context, assignment, number
         self._task = next(task for task in context.spec["tasks"] if task["id"] == assignment["task"])
+        self._pinned = context.inputs.tasks[assignment["task"]]
         self._started = time.monotonic()
         self.stop_reason = ""
         """Why no further attempt is worth making, if so."""
@@ -68,17 +70,18 @@ class Attempt:
     def _run_phases(self) -> tuple[str, str]:
         """Run each phase in turn, and return the attempt's status and the reason for it."""
         context, task = self._context, self._task
-        plan = task["plan"] if self._assignment["provenance"] == "caller-supplied" else self._plan()
-        with fresh_copy(context.inputs.target) as (checkout, _):
-            watcher, _ = self._run_agent("work", _WORKING.format(intent=task["intent"], plan=plan), checkout)
+        plan = self._plan() if self._assignment["provenance"] == "planner-built" else task.get("plan")
+        wording = _WORKING_UNPLANNED if self._assignment["provenance"] == "no-plan" else _WORKING
+        with fresh_copy(self._pinned.target) as (checkout, _):
+            watcher, _ = self._run_agent("work", wording.format(intent=task["intent"], plan=plan), checkout)
             with self._phase("verification", metered=False) as facts:
                 try:
                     paths = watcher.changed()
                 except InputError as error:
                     facts["passed"] = False
                     return "failed", f"its work cannot be read: {str(error).replace(str(checkout), '.')}"
-                submission = Submission(checkout, paths, diff(context.inputs.target, checkout, paths))
-                verdict = oracle.run_oracle(context.inputs, context.inputs.oracles[task["id"]], submission)
+                submission = Submission(checkout, paths, diff(self._pinned.target, checkout, paths))
+                verdict = oracle.run_oracle(self._pinned, submission, context.inputs.secrets)
                 facts |= {
                     "passed": verdict.passed,
                     "receipt": verdict.receipt,
@@ -90,13 +93,14 @@ class Attempt:
             if cause:
                 self.stop_reason = f"the oracle's sandbox: {cause}"
                 raise _BlockedError(self.stop_reason)
-            verdict = self._review(submission)
+            if "review" in context.spec:
+                verdict = self._review(submission)
         if not self._passed(verdict):
             return "failed", f"the review: {verdict.reason}"
         return "verified", ""
 
     def _plan(self) -> str:
-        with fresh_copy(self._context.inputs.target) as (checkout, _):
+        with fresh_copy(self._pinned.target) as (checkout, _):
             phase = "plan" if self._number == 1 else "revision"
             _, result = self._run_agent(phase, _PLANNING.format(intent=self._task["intent"]), checkout)
             return result.text.strip()
@@ -118,7 +122,16 @@ class Attempt:
             watcher.begin()
 
         artifact = context.inputs.artifacts.get(assignment["arm"])
-        request = AgentRequest(prompt, planning, checkout, artifact, self._task.get("files", ()), self._seed(), ready)
+        request = AgentRequest(
+            prompt,
+            planning,
+            checkout,
+            artifact,
+            self._task.get("files", ()),
+            self._seed(),
+            ready,
+            self._pinned.environment,
+        )
         with self._phase(phase, metered=True) as facts:
             with watcher:
                 try:
@@ -148,7 +161,7 @@ class Attempt:
             if context.judge:
                 verdict = oracle.review_by_judge(context.spec, context.judge, intent, submission)
             else:
-                verdict = oracle.review_by_command(context.spec, context.inputs, intent, submission)
+                verdict = oracle.review_by_command(context.spec, context.inputs, self._task, submission)
             facts |= {"passed": verdict.passed, "calls": verdict.calls, "text": verdict.reason}
         return verdict
 

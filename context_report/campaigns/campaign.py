@@ -1,11 +1,14 @@
 """Provides `Campaign`, the public interface to campaigns, with one method for each `campaign` command."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from context_report.campaigns.folder import Opened, open_folder
+from context_report.campaigns.history import setup_of, write_tasks
 from context_report.campaigns.lock import LEDGER, LOCK, lock_spec
+from context_report.campaigns.preflight import Preflight, preflight_spec
 from context_report.campaigns.report import CampaignReport, report_on, report_on_spec
 from context_report.campaigns.runner import run_campaign
 from context_report.campaigns.signature import sign_folder, verify_folder
@@ -26,6 +29,28 @@ class Campaign:
 
     def __repr__(self) -> str:
         return f"<Campaign in {str(self._folder)!r}>"
+
+    @staticmethod
+    def find_tasks(
+        repository: _Path,
+        out: _Path,
+        *,
+        limit: int = 30,
+        setup: str | None = None,
+        setup_files: Sequence[str] | None = None,
+        network: bool = False,
+    ) -> list[dict[str, Any]]:
+        """Find up to `limit` tasks in a local repository's history, write them to `out` as JSON Lines, and return them.
+
+        `setup` is a shell line that installs what the tests need into `$CAMPAIGN_ENV`. It has the network only with
+        `network`, and sees only the `setup_files` if they are given.
+        """
+        return write_tasks(Path(repository), Path(out), limit, setup_of(setup, setup_files, network=network))
+
+    @staticmethod
+    def preflight(spec: _Path, *, progress: Callable[[int, int], None] | None = None) -> Preflight:
+        """Try each oracle of a spec on its untouched target and on its solution. No model is called."""
+        return preflight_spec(Path(spec), progress)
 
     def lock(self, spec: _Path) -> "Campaign":
         """Pin all that a spec names, and assign its tasks. Raises `InputError` with every gap."""

@@ -13,6 +13,7 @@ from pathlib import Path
 from context_report._util.text import one_line
 from context_report.plans.pins import NOT_WORK, snapshot
 from context_report.sandbox.runner.disk import delete
+from context_report.statement.digests import Tree
 
 _PAUSE = 0.02
 _MAX_SHOWN_BYTES, _MAX_DIFF_CHARS = 1 << 20, 8 << 20
@@ -37,7 +38,7 @@ class ChangeWatcher:
     def __init__(self, checkout: Path) -> None:
         self.checkout = checkout
         self.first: float | None = None
-        self._before: dict[str, object] | None = None
+        self._before: Tree | None = None
         self._stopped = threading.Event()
         self._thread: threading.Thread | None = None
 
@@ -51,7 +52,7 @@ class ChangeWatcher:
 
     def begin(self) -> None:
         """Start to watch. What is there now, an installed artifact too, is not the agent's work."""
-        self._before = _entries(self.checkout)
+        self._before = snapshot(self.checkout)
         self._thread = threading.Thread(target=self._poll, args=(set(_file_stamps(self.checkout)),), daemon=True)
         self._thread.start()
 
@@ -59,8 +60,7 @@ class ChangeWatcher:
         """Return the paths that were added, edited or deleted since `begin`."""
         if self._before is None:
             return []
-        before, after = self._before, _entries(self.checkout)
-        return sorted(path for path in {*before, *after} if before.get(path) != after.get(path))
+        return changed_paths(self._before, snapshot(self.checkout))
 
     def _poll(self, before: set[tuple[object, ...]]) -> None:
         pause, last = _PAUSE, False
@@ -73,8 +73,10 @@ class ChangeWatcher:
             pause = max(_PAUSE, 10 * (time.monotonic() - started))  # A big tree must not take the agent's processor.
 
 
-def _entries(folder: Path) -> dict[str, object]:
-    return {entry.path: entry for entry in snapshot(folder).entries}
+def changed_paths(before: Tree, after: Tree) -> list[str]:
+    """Return the paths that were added, edited or deleted between two snapshots."""
+    old, new = ({entry.path: entry for entry in tree.entries} for tree in (before, after))
+    return sorted(path for path in {*old, *new} if old.get(path) != new.get(path))
 
 
 def _file_stamps(folder: Path) -> Iterator[tuple[object, ...]]:

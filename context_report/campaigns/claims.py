@@ -1,7 +1,7 @@
 """Compares two arms in pairs by task, and decides whether that establishes a claim."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 
 from context_report._util.intervals import jackknife, padded_t
@@ -69,20 +69,52 @@ def compare(
     rival = [pair[1] for pair in pairs]
     success = _success_difference(pairs)
     ratio = _log_cost_ratio(candidate, rival)
-    missing = list(doubts)
-    needed = max(least, MIN_TASKS)
-    if len(pairs) < needed:
-        missing.append(f"both arms finished {counted(len(pairs), 'task')}, and the claim needs {needed}")
+    missing = [*doubts, *_too_few(len(pairs), least)]
     if not all(each.cost.exact for each in (*candidate, *rival)):
         missing.append("some of the cost is unknown, so there is no estimate of it")
     if missing or success is None:
         verdict, reasons = NOT_ESTABLISHED, missing
     else:
         verdict, reasons = _decide(ratio, success, min(_solved(candidate), _solved(rival)), margin)
+    return _claim(verdict, reasons, len(pairs), ratio, success)
+
+
+def compare_success(pairs: Mapping[str, tuple[TaskTotals, TaskTotals]], *, least: int, doubts: Iterable[str]) -> Json:
+    """Decide whether the candidate solves more, from the pairs by task. The cost is given, and decides nothing."""
+    candidate = [pair[0] for pair in pairs.values()]
+    rival = [pair[1] for pair in pairs.values()]
+    success = _success_difference(list(pairs.values()))
+    missing = [*doubts, *_too_few(len(pairs), least)]
+    if missing or success is None:
+        verdict, reasons = NOT_ESTABLISHED, missing
+    elif success.low > 0:
+        verdict, reasons = IMPROVED, ["the candidate solves more tasks"]
+    elif success.high < 0:
+        verdict, reasons = WORSE, ["the candidate solves fewer tasks"]
+    else:
+        verdict, reasons = NOT_ESTABLISHED, ["the interval of the difference in success holds 0"]
+    return {
+        **_claim(verdict, reasons, len(pairs), _log_cost_ratio(candidate, rival), success),
+        "tasksWon": [task for task, (ours, theirs) in pairs.items() if ours.successes > theirs.successes],
+        "tasksLost": [task for task, (ours, theirs) in pairs.items() if ours.successes < theirs.successes],
+    }
+
+
+def cost_metric(metric: str) -> str:
+    """Return the cost that is shown with a claim of this metric. Beside a claim of success it is tokens."""
+    return "tokens" if metric == "success" else metric
+
+
+def _too_few(tasks: int, least: int) -> list[str]:
+    needed = max(least, MIN_TASKS)
+    return [f"both arms finished {counted(tasks, 'task')}, and the claim needs {needed}"] if tasks < needed else []
+
+
+def _claim(verdict: str, reasons: list[str], tasks: int, ratio: _Estimate | None, success: _Estimate | None) -> Json:
     return {
         "verdict": verdict,
         "reasons": reasons,
-        "tasks": len(pairs),
+        "tasks": tasks,
         "logCostRatio": asdict(ratio) if ratio else None,
         "successDifference": asdict(success) if success else None,
     }

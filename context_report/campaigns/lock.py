@@ -4,6 +4,7 @@ A lock holds a spec, the digests of all that the spec names, and the random assi
 """
 
 import hashlib
+import logging
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,13 +13,17 @@ from pathlib import Path
 
 from context_report._util.errors import GapsError, InputError
 from context_report._util.files import dump_json, now, read_json, write_text
+from context_report._util.text import counted, short
 from context_report._util.validation import problems_against
 from context_report._version import __version__
 from context_report.campaigns.pinned_inputs import PinnedInputs, gather_inputs
-from context_report.campaigns.spec import SCHEMA, CheckedSpec, Json, arms_of, read_spec, stratum_of
+from context_report.campaigns.preflight import require_sandbox, try_task
+from context_report.campaigns.spec import SCHEMA, CheckedSpec, Json, arms_of, read_spec, spec_document, stratum_of
 from context_report.ledger import Key, Ledger
 from context_report.plans.differences import differences
 from context_report.statement.digests import is_within, json_digest
+
+log = logging.getLogger("context_report")
 
 FORMAT = "context-report-campaign-lock"
 VERSIONS = (1, 2)
@@ -102,6 +107,8 @@ def lock_spec(spec_file: Path, folder: Path, key: Key | None) -> None:
         for source in inputs.sources:
             if is_within(folder, source):
                 checked.add_gap(str(folder), f"lies in {source}, which is pinned and would drift; name another folder")
+        if checked.valid_at("version") == 2 and not checked.gaps:
+            _try_oracles(checked, inputs)
         if checked.gaps:
             raise GapsError(f"{spec_file}: cannot be locked, for these gaps:", checked.gaps)
     document = lock_document(checked.document, spec_file, inputs.pins, folder)
@@ -115,6 +122,16 @@ def lock_spec(spec_file: Path, folder: Path, key: Key | None) -> None:
         ledger.append({"kind": "locked", "sha256": hashlib.sha256(text.encode()).hexdigest()}, *assigned)
 
 
+def _try_oracles(checked: CheckedSpec, inputs: PinnedInputs) -> None:
+    """Record a gap for each task whose oracle cannot judge."""
+    require_sandbox()
+    log.info("Trying the oracles of %s.", counted(len(inputs.tasks), "task"))
+    for index, (id, task) in enumerate(inputs.tasks.items()):
+        trial = try_task(id, task)
+        if not trial.can_judge:
+            checked.add_gap(f"tasks[{index}]", f"{short(id)}: {trial.reason}")
+
+
 def drift(lock: Lock, checked: CheckedSpec, inputs: PinnedInputs) -> Iterator[str]:
     """Yield each way in which the spec, or something that it names, is no longer as it was locked.
 
@@ -124,4 +141,4 @@ def drift(lock: Lock, checked: CheckedSpec, inputs: PinnedInputs) -> Iterator[st
     for place, pin in inputs.pins.items():
         yield from differences(lock.document["pins"].get(place), pin, [place])
     if lock.spec_file.exists():
-        yield from (f"the spec: {each}" for each in differences(lock.spec, read_json(lock.spec_file, unambiguous=True)))
+        yield from (f"the spec: {each}" for each in differences(lock.spec, spec_document(lock.spec_file)))

@@ -15,14 +15,16 @@ from context_report.campaigns.agents.model_access import ModelAccess
 from context_report.campaigns.agents.protocol import SCRATCH, UNRUNNABLE, command_in, sandbox_on
 from context_report.campaigns.changes import overlay, temporary_folder
 from context_report.campaigns.containment import observe_containment
-from context_report.campaigns.pinned_inputs import Oracle, PinnedInputs
+from context_report.campaigns.oracle_runs import OracleRun, run_plan, run_tests
+from context_report.campaigns.pinned_inputs import PinnedInputs
+from context_report.campaigns.pinned_tasks import Layer, ListedTests, Oracle, PinnedTask
 from context_report.campaigns.spec import Json
 from context_report.campaigns.usage import ModelCall
 from context_report.clients.home_layout import CHECKOUT
 from context_report.llm.judge import review_question, review_verdict
-from context_report.plans.checks import CheckEnvironment, run_afresh
+from context_report.plans.checks import CheckEnvironment
 from context_report.plans.pins import pin_changes, pins_of, snapshot
-from context_report.plans.plan import Plan
+from context_report.plans.plan import Plan, contract_of
 from context_report.sandbox import Command, Mount
 
 
@@ -49,39 +51,52 @@ class Verdict:
     permanent: bool = False
 
 
-def run_oracle(inputs: PinnedInputs, oracle: Oracle, submission: Submission) -> Verdict:
-    """Run the oracle's plan on the agent's work, with the hidden files laid over it.
+def run_oracle(task: PinnedTask, submission: Submission, secrets: Sequence[Path]) -> Verdict:
+    """Judge an agent's work by the task's oracle."""
+    run, receipt = try_oracle(task, Layer(submission.checkout, submission.paths), secrets)
+    return Verdict(run.passed, run.reason, receipt, permanent=run.passed is None)
+
+
+def try_oracle(task: PinnedTask, work: Layer, secrets: Sequence[Path] = ()) -> tuple[OracleRun, Json | None]:
+    """Run the oracle on some work, with the hidden files laid over it. Return the result and the sandbox's receipt.
 
     Work that changed a protected file fails without being run.
     """
-    hidden = [entry.path for entry in snapshot(oracle.files).entries] if oracle.files else []
-    contract = oracle.plan.contract
-    plan = Plan(oracle.plan.name, {**contract, "protected": [*contract["protected"], *hidden]})
-    with fresh_copy(inputs.target) as (work, scratch):
-        overlay(oracle.files or work, hidden, work)
-        sealed = pins_of(plan, work, snapshot(work))
-        overlay(submission.checkout, submission.paths, work)
-        overlay(oracle.files or work, hidden, work)
-        touched = list(pin_changes(sealed, pins_of(plan, work, snapshot(work))))
+    checks, hidden, environment = task.oracle.checks, task.oracle.hidden, task.environment
+    plan = _protecting(task.oracle)
+    with fresh_copy(task.target) as (checkout, scratch):
+        hidden.lay_over(checkout)
+        sealed = pins_of(plan, checkout, snapshot(checkout))
+        work.lay_over(checkout)
+        hidden.lay_over(checkout)
+        touched = list(pin_changes(sealed, pins_of(plan, checkout, snapshot(checkout))))
         if touched:
-            return Verdict(False, f"protected: {short('; '.join(touched), 300)}")
-        with sandbox_on(work, Mount(str(scratch), SCRATCH, writable=True), programs=[sys.prefix]) as box:
-            receipt = observe_containment(box, inputs.secrets)
-            missing = [tool for tool in contract["required_tools"] if not box.which(tool)]
-            if missing:
-                return Verdict(None, f"the oracle needs {', '.join(missing)}", receipt, permanent=True)
-            steps = list(run_afresh(CheckEnvironment(box, work, CHECKOUT, scratch, SCRATCH, {}), plan))
-    faults: list[str] = []
-    for step in steps:
-        faults += (f"{check.check}: {check.reason}" for check in step.checks if not check.passed)
-    return Verdict(all(step.status == "verified" for step in steps), short("; ".join(faults), 300), receipt)
+            return OracleRun(False, f"protected: {short('; '.join(touched), 300)}"), None
+        mounts = [Mount(str(scratch), SCRATCH, writable=True), *environment.mounts]
+        with sandbox_on(checkout, *mounts, programs=[sys.prefix]) as box:
+            receipt = observe_containment(box, secrets)
+            place = CheckEnvironment(
+                box, checkout, CHECKOUT, scratch, SCRATCH, {}, environment.python, environment.path_first
+            )
+            if isinstance(checks, ListedTests):
+                return run_tests(place, checks), receipt
+            return run_plan(place, environment, plan), receipt
 
 
-def review_by_command(spec: Json, inputs: PinnedInputs, intent: str, submission: Submission) -> Verdict:
+def _protecting(oracle: Oracle) -> Plan:
+    """Return the oracle as a plan that protects its hidden files, and so pytest's settings for them."""
+    checks = oracle.checks
+    if isinstance(checks, ListedTests):
+        step = {"id": 1, "verify": [{"type": "pytest", "args": checks.files}]}
+        checks = Plan("the listed tests", contract_of({"protected": ["conftest.py"], "steps": [step]}))
+    return Plan(checks.name, {**checks.contract, "protected": [*checks.contract["protected"], *oracle.hidden.paths]})
+
+
+def review_by_command(spec: Json, inputs: PinnedInputs, task: Json, submission: Submission) -> Verdict:
     """Run the review's command with the diff as its input. Exit 0 approves, 1 rejects, and any other is no verdict."""
     argv, mounts = command_in(spec["review"], inputs.folders)
-    env = {"CAMPAIGN_INTENT": intent, "CAMPAIGN_REQUIREMENTS": spec["review"]["requirements"]}
-    with fresh_copy(inputs.target) as (work, _):
+    env = {"CAMPAIGN_INTENT": task["intent"], "CAMPAIGN_REQUIREMENTS": spec["review"]["requirements"]}
+    with fresh_copy(inputs.tasks[task["id"]].target) as (work, _):
         overlay(submission.checkout, submission.paths, work)
         with sandbox_on(work, *mounts) as box:
             run = box.run(

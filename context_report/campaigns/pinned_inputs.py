@@ -1,5 +1,6 @@
 """Copies and digests all that a spec names. The digests are of our copies, and the copies are what a run uses."""
 
+import glob
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -8,27 +9,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from context_report._util.errors import ContextReportError, InputError
-from context_report._util.files import read_json
 from context_report._util.text import short
 from context_report._util.validation import place_of
 from context_report.campaigns.agents import check_adapter
 from context_report.campaigns.agents.model_access import check_model
 from context_report.campaigns.agents.scripted_model import ScriptedModel
+from context_report.campaigns.pinned_tasks import PinnedTask, TaskPinner
+from context_report.campaigns.setups import Setups
 from context_report.campaigns.sources import check_out, copy_of, digest_of
 from context_report.campaigns.spec import ARMS, CheckedSpec, Json, adapter_places
-from context_report.plans.coverage import uncovered_requirements
-from context_report.plans.pins import snapshot
-from context_report.plans.plan import Plan, contract_of
-from context_report.plans.validation import plan_problems, unsupported_checks
 from context_report.statement.digests import is_within
-
-
-@dataclass(frozen=True)
-class Oracle:
-    """The plan that judges one task. `files` are laid over the agent's work, and the agent never sees them."""
-
-    plan: Plan
-    files: Path | None
 
 
 @dataclass
@@ -38,10 +28,9 @@ class PinnedInputs:
     `folders` and `scripts` are keyed by their path in the spec. `secrets` are files that no agent may be able to read.
     """
 
-    target: Path
     pins: Json = field(default_factory=dict)
     artifacts: dict[str, Path] = field(default_factory=dict)
-    oracles: dict[str, Oracle] = field(default_factory=dict)
+    tasks: dict[str, PinnedTask] = field(default_factory=dict)
     folders: dict[str, Path] = field(default_factory=dict)
     scripts: dict[str, ScriptedModel] = field(default_factory=dict)
     secrets: list[Path] = field(default_factory=list)
@@ -50,27 +39,31 @@ class PinnedInputs:
 
 
 @contextmanager
-def gather_inputs(checked: CheckedSpec) -> Iterator[PinnedInputs]:
+def gather_inputs(checked: CheckedSpec, *, run_setups: bool = True) -> Iterator[PinnedInputs]:
     """Copy a spec's inputs to a temporary folder. Whatever cannot be had is added to the spec's gaps."""
     with TemporaryDirectory(prefix="context-report-") as scratch:
-        yield _Gatherer(checked, Path(scratch).resolve()).gather()
+        yield _Gatherer(checked, Path(scratch).resolve(), Setups() if run_setups else None).gather()
 
 
 class _Gatherer:
     """Copies each part of a spec with a method of its own, which returns that part's pin."""
 
-    def __init__(self, checked: CheckedSpec, scratch: Path) -> None:
+    def __init__(self, checked: CheckedSpec, scratch: Path, setups: Setups | None) -> None:
         self._checked, self._scratch = checked, scratch
-        self._found = PinnedInputs(scratch / "target")
+        self._found = PinnedInputs()
+        self._pinner = TaskPinner(checked.folder, scratch, setups, checked.valid_at("withhold") or ())
         self._copy = cache(self._new_copy)
         self._hidden: list[Path] = []
 
     def gather(self) -> PinnedInputs:
         """Pin each valid part of the spec, and record a gap for each that cannot be pinned."""
         checked = self._checked
+        if checked.valid_at("tasksFrom"):
+            self._hide(checked.valid_at("tasksFrom"))
         parts: list[tuple[tuple[str | int, ...], Callable[..., object]]] = [
             (("target",), self._target),
             *((("tasks", index, "oracle"), self._oracle) for index in checked.indexes("tasks")),
+            *((("tasks", index), self._task) for index in checked.indexes("tasks")),
             *((("arms", arm), self._arm) for arm in ARMS),
             *((place, self._model) for place in (("model",), ("review", "judge"))),
             (("review", "folder"), self._folder),
@@ -81,19 +74,27 @@ class _Gatherer:
             if given is None:
                 continue
             try:
-                self._found.pins[place_of(steps)] = gather(given, steps)
+                pin = gather(given, steps)
             except ContextReportError as error:
                 for line in str(error).splitlines():
                     checked.add_gap(place_of(steps), line)
+                continue
+            if pin is not None:
+                self._found.pins[place_of(steps)] = pin
         return self._found
 
     def _target(self, given: Json, _: object) -> Json:
-        tree = check_out(given["repository"], self._checked.folder, given["commit"], self._found.target)
-        try:
-            snapshot(self._found.target)
-        except InputError as error:  # Every attempt would meet it.
-            raise InputError(str(error).replace(str(self._found.target), "its checkout")) from None
-        return {"commit": given["commit"], "tree": tree}
+        return self._pinner.checkout(given)[1]
+
+    def _task(self, given: Json, _: object) -> Json | None:
+        checked = self._checked
+        shared = {key: checked.valid_at(key) for key in ("target", "setup") if key in checked.document}
+        if None in (shared | given).values() or "target" not in shared | given:
+            return None  # Its gap is on record.
+        if isinstance(given.get("solution"), str):
+            self._hide(given["solution"])
+        task = self._found.tasks[given["id"]] = self._pinner.pin(given, shared)
+        return task.pin or None
 
     def _arm(self, given: Json, steps: tuple[str | int, ...]) -> Json:
         if given["artifact"] is None:
@@ -107,25 +108,21 @@ class _Gatherer:
                 raise InputError(f"{short(given['artifact'])} is not in the commit {given['commit']}")
         self._refuse_oracles_in(source)
         copy = self._found.artifacts[str(steps[1])] = self._copy(source)
+        if self._checked.valid_at("version") == 2:
+            self._refuse_twins_in_targets(copy)
+        if "commit" not in given:
+            return {"digest": digest_of(copy), "commit": None}
         return {"digest": digest_of(copy), "commit": given["commit"], "readFromCommit": "repository" in given}
 
-    def _oracle(self, given: Json, steps: tuple[str | int, ...]) -> Json:
-        path = self._checked.folder / given["plan"]
-        document = read_json(path, unambiguous=True)
-        problems = plan_problems(document)
-        if not problems:
-            plan = Plan(given["plan"], contract_of(document))
-            problems = [*uncovered_requirements(plan), *unsupported_checks(plan)]
-        if problems:
-            raise InputError("\n".join(short(problem, 300) for problem in problems))
-        files = self._folder_copy(given["files"]) if "files" in given else None
-        self._found.oracles[self._checked.valid_at(*steps[:2], "id")] = Oracle(plan, files)
-        self._found.secrets.append(path)
-        self._hidden.append(path)
-        if files is None:
+    def _oracle(self, given: Json, _: object) -> Json | None:
+        if "plan" not in given:
+            return None  # Listed tests are in the spec itself, which the lock holds.
+        plan = self._pinner.plan(given["plan"])
+        self._hide(given["plan"])
+        if "files" not in given:
             return {"plan": plan.digest, "files": None}
-        self._hidden.append(self._checked.folder / given["files"])
-        return {"plan": plan.digest, "files": digest_of(files)}
+        self._hide(given["files"])
+        return {"plan": plan.digest, "files": digest_of(self._pinner.folder(given["files"]))}
 
     def _model(self, given: Json, steps: tuple[str | int, ...]) -> Json:
         if given["provider"] == "scripted":
@@ -151,6 +148,24 @@ class _Gatherer:
             self._refuse_oracles_in(checked.folder / given["folder"])
             pin["folder"] = self._folder(given["folder"], steps)
         return pin
+
+    def _hide(self, path: str) -> None:
+        """Note a file or folder that would give an answer away."""
+        source = self._checked.folder / path
+        self._hidden.append(source)
+        self._found.sources.append(source)
+        if source.is_file():
+            self._found.secrets.append(source)
+
+    def _refuse_twins_in_targets(self, artifact: Path) -> None:
+        """Refuse an instruction file or skill that a target holds already, since then no arm would be without it."""
+        name = glob.escape(artifact.name)
+        pattern = f".*/skills/{name}" if artifact.is_dir() else name
+        for id, task in self._found.tasks.items():
+            for twin in task.target.glob(pattern):
+                path = twin.relative_to(task.target).as_posix()
+                advice = f'add "withhold": ["{path}"] to the spec'
+                raise InputError(f"the target of {short(id)} holds {path}, which every arm would get; {advice}")
 
     def _refuse_oracles_in(self, shown: Path) -> None:
         """Refuse a path for the agent that holds an oracle.

@@ -9,7 +9,7 @@ from context_report._util.text import counted, one_line, short
 from context_report.campaigns.agents.scripted_model import REVISION
 from context_report.campaigns.arms import describe_arm, task_totals
 from context_report.campaigns.assignments import AssignmentState, Population, calls_of
-from context_report.campaigns.claims import NOT_ESTABLISHED, compare
+from context_report.campaigns.claims import NOT_ESTABLISHED, compare, compare_success, cost_metric
 from context_report.campaigns.folder import Opened
 from context_report.campaigns.pinned_inputs import gather_inputs
 from context_report.campaigns.report_text import report_lines
@@ -55,7 +55,7 @@ class CampaignReport:
 def report_on_spec(file: Path) -> CampaignReport:
     """Report on a spec that is not locked. There are no figures, only its gaps."""
     checked = read_spec(file)
-    with gather_inputs(checked):
+    with gather_inputs(checked, run_setups=False):
         claim = {"primary": True, "verdict": NOT_ESTABLISHED, "reasons": ["nothing is locked, and nothing has run"]}
     return CampaignReport(
         {
@@ -148,16 +148,23 @@ def _claim(
     """Compare the candidate with one rival in one stratum, on the tasks that both have finished."""
     locked, assignments = spec["claim"], [*ours, *theirs]
     unfinished = {assignment.task for assignment in assignments if not assignment.finished}
-    mine, other = task_totals(ours, locked["metric"]), task_totals(theirs, locked["metric"])
-    pairs = [(mine[task], other[task]) for task in sorted(mine.keys() - unfinished)]
+    metric = cost_metric(locked["metric"])
+    mine, other = task_totals(ours, metric), task_totals(theirs, metric)
+    pairs = {task: (mine[task], other[task]) for task in sorted(mine.keys() - unfinished)}
     doubts = _doubts(spec, assignments, evidence)
+    if locked["metric"] == "success":
+        decided = compare_success(pairs, least=locked["minTasks"], doubts=doubts)
+    else:
+        decided = compare(
+            list(pairs.values()), margin=locked["maxSuccessLoss"], least=locked["minTasks"], doubts=doubts
+        )
     return {
         **locked,
         "primary": (stratum, rival) == (stratum_of(locked), locked["against"]),
         "provenance": stratum[0],
         "transport": stratum[1],
         "against": rival,
-        **compare(pairs, margin=locked["maxSuccessLoss"], least=locked["minTasks"], doubts=doubts),
+        **decided,
     }
 
 
@@ -187,7 +194,7 @@ def _departures_from_lock(spec: Json, calls: Sequence[ModelCall]) -> Iterator[st
     cached = any(call["usage"] and call["usage"]["cached_input_tokens"] for call in calls)
     if spec["policy"]["cache"] == "none" and cached:
         yield "the lock allows no cache, and calls read from one"
-    for model in filter(None, (spec["model"], spec["review"].get("judge"))):
+    for model in filter(None, (spec["model"], spec.get("review", {}).get("judge"))):
         answered = {call["revision"] for call in calls if call["model"] == model["id"]}
         revisions = sorted(filter(None, {model.get("revision"), *answered}))
         if len(revisions) > 1:
@@ -196,6 +203,8 @@ def _departures_from_lock(spec: Json, calls: Sequence[ModelCall]) -> Iterator[st
 
 def _review(spec: Json, pins: Json) -> Json:
     """Say what does the review, and whether that is independent of the agent that did the work."""
+    if "review" not in spec:
+        return {"by": None, "independent": None}
     review = spec["review"]
     if "judge" in review:
         return {"by": "judge", "independent": review["judge"]["id"] != spec["model"]["id"]}
@@ -220,7 +229,13 @@ def _boundary(population: Population, pins: Json, evidence: str, review: Json) -
     for what in _excluded_work(spec):
         yield f"The lock leaves out the cost of writing {what}; no figure includes it."
     independent = "independent" if review["independent"] else "NOT independent"
-    yield f"The review is a {review['by']}, and is {independent} of the worker."
+    if review["by"]:
+        yield f"The review is a {review['by']}, and is {independent} of the worker."
+    else:
+        yield "There is no review, so a success is whatever passed the oracle."
+    unproven = sum("solution" not in task for task in spec["tasks"])
+    if spec["version"] == 2 and unproven:
+        yield f"With no solution to try, nothing showed that {counted(unproven, 'task')} can be passed."
     from_disk = [arm for arm in ARMS if pins.get(f"arms.{arm}", {}).get("readFromCommit") is False]
     if from_disk:
         yield f"The commit of {' and '.join(from_disk)} is the spec's word; the artifact was read from disk."

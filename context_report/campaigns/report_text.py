@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from context_report._util.text import counted
+from context_report._util.text import counted, some
 from context_report.campaigns.spec import Json
 
 
@@ -27,16 +27,23 @@ def report_lines(report: Json) -> Iterator[str]:
 
 def _claim_lines(claim: Json) -> Iterator[str]:
     what = "{metric} per verified success, candidate against {against} ({provenance}, {transport})"
+    on_success = claim.get("metric") == "success"
+    if on_success:
+        what = "success, candidate against {against} ({provenance}, {transport})"
     yield f"  {claim['verdict']}: {what.format(**claim) if 'metric' in claim else 'the spec has no sound claim'}"
     ratio = claim.get("logCostRatio")
     if ratio:
         estimate, low, high = (math.exp(min(ratio[key], 700)) for key in ("estimate", "low", "high"))
-        yield f"    cost ratio {estimate:.2f} (95%: {low:.2f} to {high:.2f})"
+        name = "ratio of tokens per success" if on_success else "cost ratio"
+        yield f"    {name} {estimate:.2f} (95%: {low:.2f} to {high:.2f})"
     success = claim.get("successDifference")
     if success:
         estimate, low, high = (100 * success[key] for key in ("estimate", "low", "high"))
         tasks = counted(claim["tasks"], "task")
         yield f"    success {estimate:+.0f} points (95%: {low:+.0f} to {high:+.0f}), paired over {tasks}"
+    for key, words in (("tasksWon", "did better"), ("tasksLost", "did worse")):
+        if claim.get(key):
+            yield f"    the candidate {words} on {counted(len(claim[key]), 'task')}: {some(claim[key], 8)}"
     yield from (f"    - {reason}" for reason in claim["reasons"])
 
 

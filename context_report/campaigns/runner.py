@@ -77,7 +77,7 @@ def _open_context(opened: Opened, inputs: PinnedInputs, stack: ExitStack) -> Att
     access = ModelAccess(spec["model"], base, inputs.scripts, stack)
     agents = {stratum_of(each): open_agent(spec, each, base, inputs.folders, access) for each in spec["strata"]}
     judge = None
-    settings = spec["review"].get("judge")
+    settings = spec.get("review", {}).get("judge")
     if settings:
         judge = access if settings == spec["model"] else ModelAccess(settings, base, inputs.scripts, stack)
         judge.open()

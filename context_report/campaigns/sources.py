@@ -1,6 +1,8 @@
 """Makes private copies of what a spec names: a commit of a repository, or a file or folder on disk."""
 
+import os
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -33,6 +35,28 @@ def check_out(repository: str, base: Path, commit: str, folder: Path) -> str:
         raise InputError(f"{commit} cannot be had from {short(repository)} ({error})") from None
     _git(folder, "checkout", "--quiet", "-b", "work", f"{commit}^{{commit}}")
     return _git(folder, "rev-parse", "HEAD^{tree}")
+
+
+def withhold(checkout: Path, paths: Sequence[str]) -> None:
+    """Take files or folders out of a checkout and out of its commit, so that git shows no trace of them."""
+    if not any(os.path.lexists(checkout / path) for path in paths):
+        return
+    _git(checkout, "--literal-pathspecs", "rm", "-r", "--quiet", "--ignore-unmatch", "--", *paths)
+    author = ("-c", "user.name=context-report", "-c", "user.email=context-report@invalid")
+    commit = _git(checkout, *author, "commit-tree", "--no-gpg-sign", "-m", "Start", _git(checkout, "write-tree"))
+    _git(checkout, "update-ref", "HEAD", commit)
+    _git(checkout, "reflog", "expire", "--expire=now", "--all")
+
+
+def apply_patch(checkout: Path, patch: bytes, withheld: Sequence[str]) -> None:
+    """Apply a patch to a checkout, but for what it does to the `withheld` paths. A blank one changes nothing."""
+    if not patch.strip():
+        return
+    excluded = [f"--exclude={path.rstrip('/')}{below}" for path in withheld for below in ("", "/*")]
+    with TemporaryDirectory(prefix="context-report-") as scratch:
+        file = Path(scratch, "patch")
+        file.write_bytes(patch if patch.endswith(b"\n") else patch + b"\n")
+        _git(checkout, "apply", "--whitespace=nowarn", *excluded, "--", str(file))
 
 
 def copy_of(source: Path, folder: Path) -> Path:

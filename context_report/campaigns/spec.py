@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from context_report._util.errors import InputError
 from context_report._util.files import read_json
 from context_report._util.text import encodable, short
 from context_report._util.validation import Problem, find_problems, place_of, repeats
+from context_report.campaigns.task_files import read_tasks
 from context_report.llm.protocol import Model
 
 Json = dict[str, Any]
@@ -72,7 +74,18 @@ class CheckedSpec:
 
 def read_spec(path: Path) -> CheckedSpec:
     """Read a spec from its file, and check it."""
-    return check_spec(read_json(path, unambiguous=True), path.parent)
+    return check_spec(spec_document(path), path.parent)
+
+
+def spec_document(path: Path) -> Any:
+    """Read a spec. If its `tasks` is the path of a file, that moves to `tasksFrom`, and the tasks take its place."""
+    document = read_json(path, unambiguous=True)
+    if isinstance(document, dict) and document.get("version") == 2 and isinstance(document.get("tasks"), str):
+        file = document["tasks"]
+        if _string_problem(file, ()):
+            raise InputError(f"{path}: tasks: {_string_problem(file, ())}")
+        return {**document, "tasks": read_tasks(path.parent / file, path.parent), "tasksFrom": file}
+    return document
 
 
 def check_spec(document: Any, folder: Path) -> CheckedSpec:
@@ -83,7 +96,9 @@ def check_spec(document: Any, folder: Path) -> CheckedSpec:
     checked.found += (problem for problem in find_problems(SCHEMA, document) if problem.place not in placeholders)
     # All are found before any is added, so that none hides a part from another rule.
     checked.found += [
+        *_version_gaps(checked),
         *_task_gaps(checked),
+        *_path_gaps(checked),
         *_stratum_gaps(checked),
         *_evidence_gaps(checked),
         *_command_gaps(checked),
@@ -145,6 +160,34 @@ def _string_problem(value: str, at: tuple[str | int, ...]) -> str:
     return ""
 
 
+def _version_gaps(checked: CheckedSpec) -> Iterator[Problem]:
+    """Yield a gap for each thing in a spec of version 1 that only version 2 has."""
+    if checked.valid_at("version") != 1:
+        return
+    places: list[tuple[str | int, ...]] = [("setup",), ("withhold",), ("tasksFrom",)]
+    for index in checked.indexes("tasks"):
+        places += [("tasks", index, key) for key in ("target", "setup", "solution")]
+        places.append(("tasks", index, "oracle", "failToPass"))
+    used = [place for place in places if checked.valid_at(*place) is not None]
+    values: dict[tuple[str | int, ...], str] = {("claim", "metric"): "success"}
+    values |= {("strata", index, "provenance"): "no-plan" for index in checked.indexes("strata")}
+    used += [place for place, value in values.items() if checked.valid_at(*place) == value]
+    if isinstance(checked.valid_at("tasks"), str):
+        used.append(("tasks",))
+    for place in used:
+        yield Problem(place_of(place), 'as it is given, it needs "version": 2')
+
+
+def _path_gaps(checked: CheckedSpec) -> Iterator[Problem]:
+    places: list[tuple[str | int, ...]] = [("withhold",), ("setup", "files")]
+    for index in checked.indexes("tasks"):
+        places += [("tasks", index, "files"), ("tasks", index, "setup", "files")]
+    for place in places:
+        for path in map(PurePosixPath, checked.valid_at(*place) or ()):
+            if not _is_within_target(path):
+                yield Problem(place_of(place), f"{short(path)} is not a file within the target")
+
+
 def _task_gaps(checked: CheckedSpec) -> Iterator[Problem]:
     ids = (checked.valid_at("tasks", index, "id") for index in checked.indexes("tasks"))
     for id in repeats(filter(None, ids)):
@@ -160,9 +203,8 @@ def _task_gaps(checked: CheckedSpec) -> Iterator[Problem]:
             yield Problem(f"tasks[{index}].plan", "the caller-supplied stratum needs the text of a plan")
         if needs_files and "files" not in task:
             yield Problem(f"tasks[{index}].files", "the built-in agent needs the files that it is to write")
-        for path in map(PurePosixPath, checked.valid_at("tasks", index, "files") or ()):
-            if not _is_within_target(path):
-                yield Problem(f"tasks[{index}].files", f"{short(path)} is not a file within the target")
+        if checked.valid_at("version") == 2 and "target" not in task and "target" not in checked.document:
+            yield Problem(f"tasks[{index}].target", "it has no target, and the spec has none for all tasks")
 
 
 def _is_within_target(path: PurePosixPath) -> bool:

@@ -157,6 +157,18 @@ def _add_command(subparsers: Any, run: Callable[[argparse.Namespace], int]) -> a
 
 
 def _campaign_commands(command: _Adder) -> None:
+    add = command(campaigns.tasks).add_argument
+    add("repository", type=_path, metavar="REPO", help="a local clone of a Python project whose tests pytest can run")
+    add("--out", type=_path, default="tasks.jsonl", metavar="FILE", help="a new file (default: tasks.jsonl)")
+    add("--limit", type=int, default=30, metavar="N", help="stop at this many tasks, newest first (default: 30)")
+    add("--setup", metavar="LINE", help="a shell line that installs what the tests need into $CAMPAIGN_ENV")
+    add("--setup-files", nargs="*", metavar="PATH", help="show the setup only these, so that commits share its result")
+    add("--network", action="store_true", help="give the setup the network")
+
+    add = command(campaigns.preflight).add_argument
+    add("spec", type=_path, metavar="SPEC")
+    add("--json", action="store_true", help=_JSON_HELP)
+
     add = command(campaigns.lock).add_argument
     add("spec", type=_path, metavar="SPEC")
     add("--out", required=True, type=_path, metavar="DIR", help="the campaign's folder; made if need be")

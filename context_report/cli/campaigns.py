@@ -1,4 +1,4 @@
-"""Implements `context-report campaign`, which locks, runs and reports on a comparison of three arms."""
+"""Implements `context-report campaign`, which locks, runs and reports on a comparison of two or three arms."""
 
 import logging
 import sys
@@ -9,9 +9,30 @@ from context_report._util.files import dump_json
 from context_report._util.text import counted
 from context_report.cli.output import progress_bar
 
-SUMMARY = "Compare a candidate, the previous release and a minimal agent under a lock, with every cost counted."
+SUMMARY = "Compare an agent with and without an artifact on real tasks, under a lock, with every cost counted."
 
 log = logging.getLogger("context_report")
+
+
+def tasks(arguments: Namespace) -> int:
+    """Find tasks in a repository's history: commits whose tests fail before and pass after. Exit 1 if there is none."""
+    found = context_report.Campaign.find_tasks(
+        arguments.repository,
+        arguments.out,
+        limit=arguments.limit,
+        setup=arguments.setup,
+        setup_files=arguments.setup_files,
+        network=arguments.network,
+    )
+    return 0 if found else 1
+
+
+def preflight(arguments: Namespace) -> int:
+    """Try each oracle on its untouched target and on its solution, with no model. Exit 1 if one cannot judge."""
+    with progress_bar() as progress:
+        result = context_report.Campaign.preflight(arguments.spec, progress=progress)
+    sys.stdout.write(dump_json(result.to_dict()) if arguments.json else f"{result!r}\n")
+    return 0 if result.ok else 1
 
 
 def lock(arguments: Namespace) -> int:

@@ -65,7 +65,7 @@ def run_in_sandbox(
             )
             command = _lay_out(client, scenario, layout, sandbox, player)
             ready(sandbox)
-            run = sandbox.run(replace(command, timeout=timeout or command.timeout))
+            run = sandbox.run(replace(command, timeout=timeout or command.timeout, path_first=scenario.path_first))
     try:
         record: dict[str, Any] = json.loads(_with_fixed_root(run.stdout, sandbox.root))
     except ValueError:
@@ -78,7 +78,7 @@ def run_in_sandbox(
 
 
 def _own_mounts(client: Client, scenario: Scenario, scratch: Path, outside: Sequence[str]) -> list[Mount]:
-    mounts = [*shell_wrappers.wrapper_mounts(scratch), Mount(client.unpacked, CACHE)]
+    mounts = [*shell_wrappers.wrapper_mounts(scratch), Mount(client.unpacked, CACHE), *scenario.mounts]
     mounts += [Mount(None, folder) for folder in outside]
     if scenario.checkout:
         mounts.append(Mount(str(scenario.checkout), CHECKOUT, writable=True))

@@ -9,6 +9,7 @@ from typing import Any
 
 from context_report._util.errors import ContextReportError
 from context_report.llm.gateway.wire_formats import Call, Request
+from context_report.sandbox import Mount
 
 PROMPT = "Summarise a.txt"
 HOME = "/\ue001home"
@@ -96,6 +97,10 @@ class Scenario:
     """The name that the client is told, if not the driver's own."""
     checkout: Path | None = None
     """A folder of the host to be the project, and to keep what is done there. By default there is a throwaway one."""
+    mounts: Sequence[Mount] = ()
+    """Further folders of the host to show."""
+    path_first: str | None = None
+    """A folder to put first on the client's PATH."""
 
 
 @dataclass(frozen=True)

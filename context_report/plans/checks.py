@@ -39,6 +39,10 @@ class CheckEnvironment:
     scratch_inside: str
     env: Mapping[str, str]
     """The environment variables that every command in `box` gets."""
+    python: str = sys.executable
+    """The interpreter of a pytest check."""
+    path_first: str | None = None
+    """A folder to put first on each check's PATH."""
 
 
 def run_check(environment: CheckEnvironment, check: Json) -> CheckResult:
@@ -48,17 +52,18 @@ def run_check(environment: CheckEnvironment, check: Json) -> CheckResult:
         return CheckResult(describe(check), not reason, reason)
     argv = command_words(check)
     if check["type"] == "pytest":
-        argv = [sys.executable, "-m", "pytest", *argv]
+        argv = [environment.python, "-m", "pytest", *argv]
     report = None
     variables: dict[str, str] = {}
     if runs_pytest(check) and _RUNS_NO_TEST.isdisjoint(argv):
         report = f"{os.urandom(8).hex()}.json"
-        variables = _install_plugin(environment, report)
+        variables = install_plugin(environment, report)
     command = Command(
         tuple(argv),
         environment.workspace_inside,
         variables,
         timeout=check.get("timeout", _TIMEOUT),
+        path_first=environment.path_first,
         merged_bytes=int(check.get("max_output_bytes", _MAX_BYTES)),
     )
     run = environment.box.run(command)
@@ -118,7 +123,7 @@ def _command_problem(check: Json, command: Command, run: Run) -> str:
     return ""
 
 
-def _install_plugin(environment: CheckEnvironment, report: str) -> dict[str, str]:
+def install_plugin(environment: CheckEnvironment, report: str) -> dict[str, str]:
     """Copy our pytest plugin to the scratch folder, and return the variables that make pytest load it."""
     plugin = environment.scratch / f"{_PLUGIN_MODULE}.py"
     plugin.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""A pytest plugin that writes down how many tests passed, failed and finished.
+"""A pytest plugin that writes down how many tests passed, failed and finished, and which of them passed.
 
 It is copied to where a check's own Python finds it, so it imports nothing of ours.
 """
@@ -15,6 +15,7 @@ for _name, _value in _EARLIER.items():
         os.environ[_name] = _value
 
 _counts = {"passed": 0, "failed": 0, "finished": 0}
+_tests: "dict[str, bool]" = {}
 
 
 def pytest_runtest_logreport(report: Any) -> None:
@@ -22,6 +23,10 @@ def pytest_runtest_logreport(report: Any) -> None:
     _counts["passed"] += report.passed and report.when == "call"
     _counts["failed"] += report.failed
     _counts["finished"] += report.when == "teardown"
+    if report.when == "call" or not report.passed:
+        # A failure in a test's teardown or in a subtest stands. One that was expected is no failure.
+        passed = report.passed or (report.skipped and hasattr(report, "wasxfail"))
+        _tests[report.nodeid] = passed and _tests.get(report.nodeid, True)
 
 
 def pytest_collectreport(report: Any) -> None:
@@ -33,4 +38,4 @@ def pytest_sessionfinish(session: Any) -> None:
     """Write the counts to the file that the check named."""
     if _REPORT:
         with open(_REPORT, "w", encoding="utf-8") as file:
-            json.dump({**_counts, "collected": session.testscollected}, file)
+            json.dump({**_counts, "collected": session.testscollected, "tests": _tests}, file)

@@ -11,6 +11,7 @@ from context_report.analysis.columns import Line
 from context_report.analysis.figures import layout
 from context_report.analysis.figures.layout import MarkStyle
 from context_report.analysis.tables import Tables
+from context_report.campaigns.claims import cost_metric
 
 _ARMS: dict[str, MarkStyle] = {
     "candidate": {"color": layout.BLUE, "marker": "o", "linestyle": "-"},
@@ -34,7 +35,7 @@ def plot_campaign_cost(tables: Tables, *, campaign: str | None = None, out: layo
     with layout.house_style():
         if not claims:
             return layout.message_page(title, *_NO_CAMPAIGN).finish(out)
-        metric = claims[0]["metric"]
+        metric = cost_metric(claims[0]["metric"])
         arms = [line for line in _lines(tables, "arms", campaign) if line["metric"] == metric]
         notes = _cost_notes(arms, claims[0]["verdict"])
         legend = {arm: {**style, "linestyle": ""} for arm, style in _styles(arms).items()}

@@ -71,6 +71,8 @@ class ClientAgent:
             cap=self._limits["seconds"],
             model=self._upstream.model.id,
             checkout=request.checkout,
+            mounts=request.environment.mounts,
+            path_first=request.environment.path_first,
         )
         conversation = Conversation(driver.aside_header, lambda _: ())
 

@@ -55,7 +55,7 @@ class CommandAgent:
     def work(self, request: AgentRequest) -> AgentResult:
         """Run the command in the sandbox, and collect its usage from the gateway or from its own report."""
         model, limits, network = self._spec["model"], self._spec["limits"], self._spec["policy"]["network"]
-        argv, mounts = self._argv, list(self._mounts)
+        argv, mounts = self._argv, [*self._mounts, *request.environment.mounts]
         env = _variables(request, model)
         if request.artifact:
             mounts.append(Mount(str(request.artifact.parent), _ARTIFACT))
@@ -72,7 +72,8 @@ class CommandAgent:
                 env["CAMPAIGN_USAGE"] = f"{SCRATCH}/{_USAGE}"
             with sandbox_on(request.checkout, *mounts, network=network) as box:
                 request.ready(box)
-                run = box.run(Command(argv, CHECKOUT, env, request.prompt.encode(errors="replace"), limits["seconds"]))
+                prompt, first = request.prompt.encode(errors="replace"), request.environment.path_first
+                run = box.run(Command(argv, CHECKOUT, env, prompt, limits["seconds"], path_first=first))
             reported = _reported(scratch, model["id"], killed=run.exit_code is None or run.exit_code < 0)
         outcomes = gateway.outcomes if gateway else []
         # With the network, a command that never came to the gateway may have gone round it.

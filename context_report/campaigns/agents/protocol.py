@@ -1,10 +1,11 @@
 """Defines what is asked of an agent and what it returns, and the sandbox in which it works."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from context_report.campaigns.environment import Environment
 from context_report.campaigns.spec import Json
 from context_report.campaigns.usage import ModelCall
 from context_report.clients.home_layout import CHECKOUT
@@ -33,6 +34,7 @@ class AgentRequest:
     files: Sequence[str]
     seed: int
     ready: Callable[[Sandbox], None]
+    environment: Environment = field(default_factory=Environment)
 
 
 @dataclass(frozen=True)

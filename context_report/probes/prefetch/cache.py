@@ -12,6 +12,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from context_report._util.files import cache_folder
 from context_report._util.text import some
 from context_report.probes.prefetch.managers import Download, download_for_bunx, download_for_npx, download_for_uv
 from context_report.probes.prefetch.requirements import CannotPrefetchError, Need
@@ -26,7 +27,7 @@ _SETTINGS = ("NPM_CONFIG_", "UV_", "BUN_CONFIG_")
 
 def cached_download(need: Need) -> tuple[Path, Download]:
     """Return the folder that holds a need's packages, and their description. They are downloaded once a day."""
-    root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "context-report" / "packages"
+    root = cache_folder() / "packages"
     settings = {name: value for name, value in os.environ.items() if name.upper().startswith(_SETTINGS)}
     key = json_digest([need.kind, need.packages, need.python, need.locked, need.build, settings, time.time() // _DAY])
     entry = root / key[:32]
