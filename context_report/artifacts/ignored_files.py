@@ -3,7 +3,7 @@
 import codecs
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
@@ -127,7 +127,7 @@ def git_records(folder: Path, *arguments: str) -> Iterator[tuple[str, str]]:
 
 def _ask_git(top: Path) -> IgnoredFiles:
     try:
-        paths = frozenset(_ignored_paths(top))
+        paths = frozenset(ignored_paths(top))
     except ContextReportError as error:
         raise InputError(
             f"{top}: git cannot say which files it ignores ({error}). "
@@ -138,15 +138,15 @@ def _ask_git(top: Path) -> IgnoredFiles:
     return IgnoredFiles("git", paths, frozenset(local | folders))
 
 
-def _ignored_paths(top: Path) -> Iterator[str]:
+def ignored_paths(top: Path, rules: Sequence[str] = ("--exclude-standard",)) -> Iterator[str]:
     """Yield what a work tree ignores, and then what its submodules and the other repositories in it do."""
-    untracked = ("ls-files", "-t", "--others", "--exclude-standard")
+    untracked = ("ls-files", "-t", "--others", *rules)
     ignored = [name for _, name in git_records(top, *untracked, "--ignored", "--directory")]
     yield from (str(top / name) for name in ignored)
     for fields, name in git_records(top, *untracked, "--stage"):
         may_be_repository = _SUBMODULE_MODE in fields.split() or name.endswith("/")
         if may_be_repository and _is_work_tree(top / name) and not (top / name).is_symlink():
-            yield from _ignored_paths(top / name)
+            yield from ignored_paths(top / name, rules)
 
 
 def _local_settings_at(path: str) -> Iterator[str]:

@@ -3,20 +3,20 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 
-from context_report._util.errors import InputError
-from context_report._util.files import read_json
 from context_report._util.text import counted, short, some
 from context_report.campaigns.environment import Environment
 from context_report.campaigns.pinned_tasks import ListedTests
 from context_report.clients.home_layout import CHECKOUT
-from context_report.plans.checks import CheckEnvironment, install_plugin, run_afresh
+from context_report.plans.checks import CheckEnvironment, prepare_plugin, run_afresh, run_check
 from context_report.plans.plan import Json, Plan, command_words, pytest_arguments
+from context_report.plans.reports import read_plugin_reports
 from context_report.sandbox import Command
 
 _SECONDS_TO_START = 60
 _OUTPUT_BYTES = 32 << 20
-_OUTCOMES = "outcomes.json"
 # An error in one file must not keep the others from running, and no setting of the project's may end the run early.
 _PYTEST_OPTIONS = ("-q", "--tb=short", "--continue-on-collection-errors", "--maxfail=0", f"--rootdir={CHECKOUT}")
 _ERROR_LINE = re.compile(r"^(?:E +|ERROR: |[\w.]+: error: )(\S.*)", re.MULTILINE)
@@ -39,7 +39,7 @@ def run_plan(place: CheckEnvironment, environment: Environment, plan: Plan) -> O
     missing = [tool for tool in plan.contract["required_tools"] if not environment.finds(tool, place.box)]
     if missing:
         return OracleRun(None, f"the oracle needs {', '.join(missing)}")
-    steps = list(run_afresh(place, plan))
+    steps = list(run_afresh(partial(run_check, place), plan))
     if all(step.status == "verified" for step in steps):
         return OracleRun(True)
     for check in plan.checks():
@@ -57,11 +57,11 @@ def run_tests(place: CheckEnvironment, tests: ListedTests) -> OracleRun:
     if not files:
         return OracleRun(None, f"the oracle's tests are in no file; name each as pytest does: {some(tests.files, 2)}")
     argv = (place.python, "-m", "pytest", *_PYTEST_OPTIONS, *files)
-    env = install_plugin(place, _OUTCOMES)
+    env, reports = prepare_plugin(place)
     run = place.box.run(
         Command(argv, CHECKOUT, env, timeout=tests.seconds, path_first=place.path_first, merged_bytes=_OUTPUT_BYTES)
     )
-    outcomes = _read_outcomes(place)
+    outcomes = _read_outcomes(reports)
     if outcomes is None:
         problem = _pytest_problem(place, argv[:3])
         if problem:
@@ -87,15 +87,16 @@ def not_passed(listed: Sequence[str], outcomes: Mapping[str, bool]) -> list[str]
     return [test for test in listed if not outcomes.get(test, by_start.get(test))]
 
 
-def _read_outcomes(place: CheckEnvironment) -> dict[str, bool] | None:
-    """Return what our plugin wrote, or None if it wrote nothing that can be read."""
-    file = place.scratch / _OUTCOMES
-    if file.is_symlink() or not file.is_file():
+def _read_outcomes(reports: Path) -> dict[str, bool] | None:
+    """Return whether each test passed or failed as expected, or None if our plugin wrote nothing that can be read."""
+    report = read_plugin_reports(reports)
+    if report is None or report.unreadable:
         return None
-    try:
-        return {test: passed is True for test, passed in read_json(file)["tests"].items()}
-    except (InputError, LookupError, TypeError, AttributeError):
-        return None
+    outcomes = {test: outcome for test, outcome in report.tests.items() if "::" in test}
+    return {
+        test: outcome == "passed" or (outcome == "skipped" and test in report.expected_failures)
+        for test, outcome in outcomes.items()
+    }
 
 
 def _start_problem(place: CheckEnvironment, environment: Environment, check: Json) -> str:

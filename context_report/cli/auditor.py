@@ -25,7 +25,11 @@ _COMMANDS: dict[str, tuple[str, list[_Flag]]] = {
     "plan inspect": ("list the steps, and what the ledger says of each", [_PLAN]),
     "plan amend": (
         "as the key holder, approve the plans and protected files as they are now",
-        [("--reason", {"required": True, "help": "why, for the ledger"}), ("--file", {"help": "a new request"})],
+        [
+            ("--reason", {"required": True, "help": "why, for the ledger"}),
+            ("--file", {"help": "a new request"}),
+            ("--dry-run", {"action": "store_true", "help": "only show what would be approved"}),
+        ],
     ),
     "integrity init": ("authenticate the ledger with the key", []),
     "integrity status": ("say whether the ledger is authenticated", []),

@@ -1,19 +1,23 @@
 """Runs sealed plans in three ways: as a recorded attempt, as a preview that proves nothing, and as an audit."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
-from pathlib import Path
 
-from context_report._util.text import counted
+from context_report._util.text import counted, short, some
 from context_report.plans.audit_statement import audit_statement
 from context_report.plans.check_isolation import check_environment, check_isolation_problem, missing_tools
-from context_report.plans.checks import CheckEnvironment, run_afresh, run_step, unrun_step
+from context_report.plans.checks import run_afresh, run_step, unrun_step
 from context_report.plans.evidence import Evidence
-from context_report.plans.pins import pin_changes, snapshot
+from context_report.plans.held_out_audit import sealed_held_out, with_held_out
+from context_report.plans.judge import Judge
+from context_report.plans.pins import tree_changes
 from context_report.plans.plan import DEFAULT_PLAN, Plan
 from context_report.plans.results import AuditResult, StepResult, StoppedError
 from context_report.plans.seal import active_request, require_coverage
-from context_report.statement.digests import Tree
+from context_report.plans.sealed_files import SEAL_VERSION, Seal
+from context_report.plans.shipping import work_files
+from context_report.plans.workspace_copy import copy_environment
 
 
 def attempt(evidence: Evidence, ids: Sequence[int], name: str | None, *, force: bool) -> AuditResult:
@@ -27,14 +31,13 @@ def attempt(evidence: Evidence, ids: Sequence[int], name: str | None, *, force: 
     unknown = [str(id) for id in ids if id not in plans[0].steps]
     if unknown:
         raise StoppedError("failed", f"{plans[0].name} has no step {', '.join(unknown)}.")
-    before = evidence.tree
     steps: list[StepResult] = []
-    with check_environment(evidence.workspace.path, evidence.ledger.key, plans) as environment:
-        for plan in plans:
-            steps += _attempt_steps(evidence, environment, plan, ids, force=force)
+    with _judges(evidence, plans) as judges:
+        for judge in judges:
+            steps += _attempt_steps(evidence, judge, judge.seal.plan, ids, force=force)
     notes = []
     if any(step.checks for step in steps):
-        for change in _altered(evidence.workspace.path, before):
+        for change in _altered(evidence):
             notes.append(f"warning: the checks changed the workspace, which an audit refuses: {change}")
     return _summarize(steps, "Only `audit` proves it.", notes)
 
@@ -42,8 +45,8 @@ def attempt(evidence: Evidence, ids: Sequence[int], name: str | None, *, force: 
 def preview(evidence: Evidence) -> AuditResult:
     """Run every check and record nothing. The plans need not be sealed yet."""
     plans = evidence.sealed_plans() if evidence.history.seals else evidence.workspace.plans()
-    with check_environment(evidence.workspace.path, None, plans) as environment:
-        steps = [step for plan in plans for step in run_afresh(environment, plan)]
+    with _judges(evidence, plans) as judges:
+        steps = [step for judge in judges for step in run_afresh(judge, judge.seal.plan)]
     return _summarize(steps, "This was a preview: nothing is recorded or proven.")
 
 
@@ -57,13 +60,20 @@ def audit(evidence: Evidence) -> AuditResult:
     if missing:
         raise StoppedError("refused", "A required tool is not on PATH.", missing)
     # 2. Every check runs afresh, whatever the ledger says of it.
-    path, before, seals = evidence.workspace.path, evidence.tree, dict(evidence.history.seals)
-    with check_environment(path, evidence.ledger.key, plans) as environment:
-        steps = [_recorded(evidence, step, "audit") for plan in plans for step in run_afresh(environment, plan)]
+    path, seals = evidence.workspace.path, dict(evidence.history.seals)
+    held_out = sealed_held_out(evidence)
+    steps: list[StepResult] = []
+    with _judges(evidence, plans) as judges:
+        for judge in judges:
+            plan = judge.seal.plan
+            results: Iterable[StepResult] = run_afresh(judge, plan)
+            if plan.name in held_out:
+                results = with_held_out(evidence, judge.seal, held_out[plan.name], list(results))
+            steps += (_recorded(evidence, step, "audit") for step in results)
     result = _summarize(steps, "")
     # 3. What was checked is what is there: the checks changed neither the work, nor a plan, nor the ledger.
     after = Evidence(path, evidence.ledger.key)
-    altered = [*_altered(path, before), *after.changes(files=False)]
+    altered = [*_altered(evidence), *after.changes(files=False)]
     if after.history.seals != seals:
         altered.append("a plan was sealed or amended")
     if altered:
@@ -76,28 +86,60 @@ def audit(evidence: Evidence) -> AuditResult:
     summary = result.summary
     if result.ok:
         summary = f"PROVEN: {counted(len(steps), 'step')} verified afresh, with authenticated evidence."
-    details = []
+    details = list(_progress(steps)) if result.ok else []
+    if result.ok:
+        details += (
+            f"{name}: passed with {counted(len(each.tree.entries), 'held-out file')}."
+            for name, each in held_out.items()
+        )
     if evidence.history.amendments:
         details.append(f"The plan has {counted(evidence.history.amendments, 'amendment')}.")
     return replace(result, summary=summary, details=details, statement=statement)
 
 
+@contextmanager
+def _judges(evidence: Evidence, plans: Sequence[Plan]) -> Iterator[list[Judge]]:
+    """Open a judge for each plan. One that is not sealed yet has no baseline to be held to."""
+    files, key, seals = evidence.files, evidence.ledger.key, evidence.history.seals
+    every_plan = [*plans, *(seal.plan for seal in seals.values())]  # No check may see any plan's held-out folder.
+    with ExitStack() as stack:
+        environment = stack.enter_context(check_environment(files.path, key, every_plan, ignored=files.ignored))
+        judges = []
+        for plan in plans:
+            seal = seals.get(plan.name) or Seal(plan, {}, {}, SEAL_VERSION)
+            added = seal.added_tests(files)
+            as_sealed = stack.enter_context(copy_environment(files, key, every_plan, added)) if added else None
+            judges.append(Judge(seal, files, environment, as_sealed))
+        yield judges
+
+
+def _progress(steps: Sequence[StepResult]) -> Iterator[str]:
+    """Say which checks went from failing to passing since the seal, or that none did."""
+    checks = {check.check: check for step in steps for check in step.checks if check.passed_at_seal is not None}
+    for check in checks.values():
+        if not check.passed_at_seal:
+            tests = f": {some([short(test, 100) for test in check.fixed_tests])}" if check.fixed_tests else ""
+            yield f"{check.check} went from failing to passing{tests}"
+    if checks and all(check.passed_at_seal for check in checks.values()):
+        yield "Every check passed at the seal too, so this shows only that they still do."
+
+
 def _attempt_steps(
-    evidence: Evidence, environment: CheckEnvironment, plan: Plan, ids: Sequence[int], *, force: bool
+    evidence: Evidence, judge: Judge, plan: Plan, ids: Sequence[int], *, force: bool
 ) -> Iterator[StepResult]:
     """Yield a result for each step that was asked for, and for each that those depend on."""
     ancestors = plan.ancestors(ids)
     statuses: dict[int, str] = {}
     for id in plan.steps:
         if not ids or id in ids or id in ancestors:
-            result = _attempt_step(evidence, environment, plan, id, statuses, ids, force=force)
+            result = _attempt_step(evidence, judge, plan, id, statuses, ids, force=force)
             statuses[id] = result.status
             yield result
 
 
 def _attempt_step(
     evidence: Evidence,
-    environment: CheckEnvironment,
+    judge: Judge,
     plan: Plan,
     id: int,
     statuses: Mapping[int, str],
@@ -113,13 +155,13 @@ def _attempt_step(
         if status == "verified" and ready:
             return unrun_step(plan, id, status, "nothing has changed since")
         if status in ("stale", "verified") or (plan.name, id) in history.waiting:
-            return _recorded(evidence, run_step(environment, plan, id, statuses), "recheck")
+            return _recorded(evidence, run_step(judge, plan, id, statuses), "recheck")
         if ids:
             return unrun_step(plan, id, status)
     limit = history.seals[plan.name].settings["max_attempts"]
     if ready and history.failures[plan.name, id] >= limit and not force:
         return unrun_step(plan, id, "failed", f"not run: its {counted(limit, 'attempt')} failed; --force runs it")
-    result = _recorded(evidence, run_step(environment, plan, id, statuses), "run")
+    result = _recorded(evidence, run_step(judge, plan, id, statuses), "run")
     if result.status == "failed":
         return replace(result, reason=f"attempt {history.failures[plan.name, id]} of {limit}")
     return result
@@ -130,11 +172,13 @@ def _recorded(evidence: Evidence, step: StepResult, mode: str) -> StepResult:
     return step
 
 
-def _altered(path: Path, before: Tree) -> list[str]:
-    """Describe each file of the workspace that differs from an earlier snapshot."""
-    then = {entry.path: repr(entry) for entry in before.entries}
-    now = {entry.path: repr(entry) for entry in snapshot(path).entries}
-    return list(pin_changes(then, now))
+def _altered(evidence: Evidence) -> list[str]:
+    """Describe each file of the workspace that differs from what it was before the checks ran."""
+    now = work_files(evidence.workspace.path, evidence.ignore_rules)
+    changes = tree_changes(evidence.files.tree, now.tree)
+    if evidence.ignore_rules is not None:
+        changes += (change for seal in evidence.history.seals.values() for change in seal.unshipped_changes(now))
+    return changes
 
 
 def _summarize(steps: Sequence[StepResult], caveat: str, notes: Sequence[str] = ()) -> AuditResult:

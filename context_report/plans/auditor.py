@@ -65,9 +65,13 @@ class Auditor:
 
         return self._with_evidence(lambda evidence: status.inspect(evidence, plan), keyless=True)
 
-    def plan_amend(self, reason: str, file: _Path | None = None) -> AuditResult:
-        """As the key holder, approve the plans and protected files as they are now, and a new request if given."""
-        return self._with_evidence(lambda evidence: seal.amend(evidence, reason, Path(file) if file else None))
+    def plan_amend(self, reason: str, file: _Path | None = None, *, dry_run: bool = False) -> AuditResult:
+        """As the key holder, approve the plans and protected files as they are now, and a new request if given.
+
+        With `dry_run`, only show what would be approved.
+        """
+        request = Path(file) if file else None
+        return self._with_evidence(lambda evidence: seal.amend(evidence, reason, request, dry_run=dry_run))
 
     def integrity_init(self) -> AuditResult:
         """Authenticate the ledger, and all that is added to it, with the key."""

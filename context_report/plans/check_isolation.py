@@ -5,7 +5,7 @@ import logging
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from context_report._util.errors import InputError, UnavailableError
 from context_report._util.missing_packages import install_advice
 from context_report.ledger import KEY_FILE_VARIABLE, KEY_VARIABLE, Key
 from context_report.plans.checks import CheckEnvironment, delete_bytecode
+from context_report.plans.held_out import held_out_folder
 from context_report.plans.pins import STATE
 from context_report.plans.plan import Plan
 from context_report.plans.workspace import LEDGER
@@ -47,8 +48,19 @@ def check_isolation_problem() -> str | None:
 
 
 @contextmanager
-def check_environment(workspace: Path, key: Key | None, plans: Sequence[Plan]) -> Iterator[CheckEnvironment]:
-    """Open the environment in which these plans' checks run. It is isolated if this machine allows that."""
+def check_environment(
+    workspace: Path,
+    key: Key | None,
+    plans: Sequence[Plan],
+    *,
+    ignored: Sequence[str] = (),
+    binds: Sequence[tuple[Path, Path]] = (),
+    variables: Mapping[str, str] = {},
+) -> Iterator[CheckEnvironment]:
+    """Open the environment in which these plans' checks run. It is isolated if this machine allows that.
+
+    `ignored` are the paths that are no part of the work, and `binds` are as for `InPlace`.
+    """
     needs_pytest = any(check["type"] == "pytest" for plan in plans for check in plan.checks())
     if needs_pytest and not importlib.util.find_spec("pytest"):
         raise UnavailableError(
@@ -58,14 +70,14 @@ def check_environment(workspace: Path, key: Key | None, plans: Sequence[Plan]) -
     if problem and key:
         log.warning("Checks can read the key and write the ledger: %s", problem)
     workspace = workspace.resolve()
-    env = _variables_without_secrets(key)
-    hidden = _key_paths(key)
+    env = {**_variables_without_secrets(key), **variables}
+    hidden = [*_key_paths(key), *filter(None, (held_out_folder(plan, workspace) for plan in plans))]
     code = [folder for folder in own_installation() if not is_within(workspace, folder)]
     kept = [workspace / STATE, (workspace / LEDGER).parent, *code]
-    delete_bytecode(workspace)
+    delete_bytecode(workspace, ignored)
     with (
         tempfile.TemporaryDirectory(prefix="context-report-") as scratch,
-        InPlace(env, guarded=not problem, hidden=hidden, kept=kept) as box,
+        InPlace(env, guarded=not problem, hidden=hidden, kept=kept, binds=binds) as box,
     ):
         yield CheckEnvironment(box, workspace, str(workspace), Path(scratch), scratch, env)
 

@@ -1,28 +1,23 @@
 """Runs a plan's steps in the order of their dependencies, and judges each of their checks."""
 
-import json
 import os
 import re
-import shutil
 import sys
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from context_report._util.errors import InputError
-from context_report._util.files import read_json
 from context_report._util.text import short
 from context_report.plans.plan import Json, Plan, checks_of, command_words, describe, runs_pytest
+from context_report.plans.reports import NOT_REPORTED, RUNS_NO_TEST, RunnerReport, install_plugin, read_plugin_reports
 from context_report.plans.results import CheckResult, StepResult
 from context_report.sandbox import Command, Run, Sandbox
 from context_report.statement.digests import is_within
 
 _TIMEOUT, _MAX_BYTES = 300, 2_000_000
 _KEPT_OUTPUT = 2000
-_PLUGIN_MODULE = "context_report_witness"  # Seals pin any file of this name (see `pins`), so it cannot change.
-_RUNS_NO_TEST = frozenset(
-    ("--collect-only", "--co", "--setup-only", "--setup-plan", "--fixtures", "--fixtures-per-test", "--markers")
-) | {"--version", "-V", "--help", "-h"}
+
+CheckRunner = Callable[[Json], CheckResult]
 
 
 @dataclass(frozen=True)
@@ -45,19 +40,52 @@ class CheckEnvironment:
     """A folder to put first on each check's PATH."""
 
 
+def is_command(check: Json) -> bool:
+    """Tell whether a check runs something, and does not only read a file."""
+    return check["type"] not in ("file_exists", "regex")
+
+
 def run_check(environment: CheckEnvironment, check: Json) -> CheckResult:
-    """Run one check. A check that starts pytest must also pass by our plugin's own count of the tests."""
-    if check["type"] in ("file_exists", "regex"):
+    """Run one check with no baseline. One that starts pytest itself must also pass by our plugin's count."""
+    if not is_command(check):
         reason = _file_problem(environment.workspace, check)
         return CheckResult(describe(check), not reason, reason)
+    if runs_pytest(check) and RUNS_NO_TEST.isdisjoint(command_words(check)):
+        result, report = run_with_plugin(environment, check)
+        result = result.failing(report.problem(must_pass=not check.get("expect_exit")) if report else NOT_REPORTED)
+    else:
+        result = run_command(environment, check, {})
+    return replace(result, output="") if result.passed else result
+
+
+def run_with_plugin(
+    environment: CheckEnvironment, check: Json, *, sealing: bool = False
+) -> tuple[CheckResult, RunnerReport | None]:
+    """Run a command so that any pytest which it starts loads our plugin. Return the report too, if one did."""
+    variables, reports = prepare_plugin(environment, sealing=sealing)
+    return run_command(environment, check, variables), read_plugin_reports(reports)
+
+
+def prepare_plugin(environment: CheckEnvironment, *, sealing: bool = False) -> tuple[dict[str, str], Path]:
+    """Return the variables that make pytest load our plugin, and the new folder to which it will report."""
+    name = os.urandom(8).hex()
+    (environment.scratch / name).mkdir()
+    variables = install_plugin(
+        environment.scratch,
+        environment.scratch_inside,
+        environment.env,
+        reports=f"{environment.scratch_inside}/{name}",
+        workspace=environment.workspace_inside,
+        sealing=sealing,
+    )
+    return variables, environment.scratch / name
+
+
+def run_command(environment: CheckEnvironment, check: Json, variables: dict[str, str]) -> CheckResult:
+    """Run a check's command, and judge it by its exit code and its output alone."""
     argv = command_words(check)
     if check["type"] == "pytest":
         argv = [environment.python, "-m", "pytest", *argv]
-    report = None
-    variables: dict[str, str] = {}
-    if runs_pytest(check) and _RUNS_NO_TEST.isdisjoint(argv):
-        report = f"{os.urandom(8).hex()}.json"
-        variables = install_plugin(environment, report)
     command = Command(
         tuple(argv),
         environment.workspace_inside,
@@ -68,18 +96,18 @@ def run_check(environment: CheckEnvironment, check: Json) -> CheckResult:
     )
     run = environment.box.run(command)
     reason = _command_problem(check, command, run)
-    if report and not reason:
-        reason = _pytest_problem(environment.scratch / report, must_pass=run.exit_code == 0)
-    output = (run.stdout + run.stderr)[-_KEPT_OUTPUT:] if reason else ""
+    output = (run.stdout + run.stderr)[-_KEPT_OUTPUT:]
     return CheckResult(describe(check), not reason, reason, round(run.elapsed_ms, 1), output)
 
 
-def delete_bytecode(workspace: Path) -> None:
-    """Delete the workspace's cached bytecode, except that of installed packages.
+def delete_bytecode(workspace: Path, ignored: Iterable[str] = ()) -> None:
+    """Delete the workspace's cached bytecode, except that of installed packages and of `ignored` folders.
 
     Python trusts a cached module whose time and size fit, so a stale or planted one would run in place of its source.
     """
+    skipped = {str(workspace / name) for name in ignored}
     for folder, names, files in os.walk(workspace):
+        names[:] = [name for name in names if os.path.join(folder, name) not in skipped]
         if "pyvenv.cfg" in files and Path(folder, "bin/python").is_symlink():
             names[:] = [name for name in names if name not in ("lib", "lib64") or folder == str(workspace)]
         if "__pycache__" in names:
@@ -123,41 +151,12 @@ def _command_problem(check: Json, command: Command, run: Run) -> str:
     return ""
 
 
-def install_plugin(environment: CheckEnvironment, report: str) -> dict[str, str]:
-    """Copy our pytest plugin to the scratch folder, and return the variables that make pytest load it."""
-    plugin = environment.scratch / f"{_PLUGIN_MODULE}.py"
-    plugin.unlink(missing_ok=True)
-    shutil.copyfile(Path(__file__).with_name("pytest_plugin.py"), plugin)
-    earlier = {name: environment.env.get(name) for name in ("PYTHONPATH", "PYTEST_PLUGINS")}
-    return {
-        "PYTHONPATH": os.pathsep.join(filter(None, (earlier["PYTHONPATH"], environment.scratch_inside))),
-        "PYTEST_PLUGINS": ",".join(filter(None, (earlier["PYTEST_PLUGINS"], _PLUGIN_MODULE))),
-        "CONTEXT_REPORT_WITNESS": json.dumps([f"{environment.scratch_inside}/{report}", earlier]),
-    }
-
-
-def _pytest_problem(report: Path, *, must_pass: bool) -> str:
-    """Return why the plugin's report does not bear out pytest's exit code, or ""."""
-    try:
-        counts = read_json(report) if report.is_file() else {}
-        passed, failed, finished, collected = (int(counts[k]) for k in ("passed", "failed", "finished", "collected"))
-    except (InputError, OSError, ValueError, LookupError, TypeError):
-        return "pytest exited before it reported"
-    if not must_pass:
-        return ""
-    if failed:
-        return "pytest exited 0, though a test failed"
-    if finished < collected:
-        return f"pytest exited after {finished} of {collected} tests"
-    return "" if passed else "no test passed: all were skipped, expected to fail or never run"
-
-
 def unrun_step(plan: Plan, id: int, status: str, reason: str = "") -> StepResult:
     """Return the result of a step whose checks were not run."""
     return StepResult(plan.name, id, plan.steps[id]["title"], status, reason)
 
 
-def run_step(environment: CheckEnvironment, plan: Plan, id: int, statuses: Mapping[int, str]) -> StepResult:
+def run_step(run: CheckRunner, plan: Plan, id: int, statuses: Mapping[int, str]) -> StepResult:
     """Run all of a step's checks, even after one has failed. `statuses` are those of the steps before it.
 
     The step is blocked if one that it depends on is not verified, or an output that it requires no longer holds.
@@ -169,19 +168,19 @@ def run_step(environment: CheckEnvironment, plan: Plan, id: int, statuses: Mappi
             return unrun_step(plan, id, "blocked", f"step {parent} is not verified")
     for need in step["requires_outputs"]:
         output = next(each for each in plan.steps[need["step"]]["outputs"] if each["name"] == need["name"])
-        checks += (run_check(environment, check) for check in output["verify"])
+        checks += map(run, output["verify"])
         if not all(check.passed for check in checks):
             reason = f"the output {short(need['name'])} of step {need['step']} no longer holds"
             return StepResult(plan.name, id, step["title"], "blocked", reason, checks)
-    checks += (run_check(environment, check) for check in checks_of(step))
+    checks += map(run, checks_of(step))
     status = "verified" if all(check.passed for check in checks) else "failed"
     return StepResult(plan.name, id, step["title"], status, checks=checks)
 
 
-def run_afresh(environment: CheckEnvironment, plan: Plan) -> Iterator[StepResult]:
+def run_afresh(run: CheckRunner, plan: Plan) -> Iterator[StepResult]:
     """Run every step of a plan, whatever the ledger says of it."""
     statuses: dict[int, str] = {}
     for id in plan.steps:
-        result = run_step(environment, plan, id, statuses)
+        result = run_step(run, plan, id, statuses)
         statuses[id] = result.status
         yield result

@@ -8,22 +8,14 @@ from pathlib import Path
 
 from context_report.ledger import KEY_FILE_VARIABLE, Key, Ledger, Record
 from context_report.plans.differences import differences
-from context_report.plans.pins import pin_changes, pins_of, snapshot
 from context_report.plans.plan import Json, Plan, contract_of
 from context_report.plans.results import StoppedError
+from context_report.plans.sealed_files import Seal
+from context_report.plans.shipping import WorkFiles, local_ignore_rules, work_files
 from context_report.plans.workspace import LEDGER, Workspace
-from context_report.statement.digests import TREE_DIGEST, Tree
+from context_report.statement.digests import TREE_DIGEST
 
 NO_KEY = f"no key is set; set {KEY_FILE_VARIABLE} to a file outside the workspace"
-
-
-@dataclass(frozen=True)
-class Seal:
-    """A plan as it was sealed, with the digests of its protected files and the supervisor's settings."""
-
-    plan: Plan
-    pins: dict[str, str]
-    settings: Json
 
 
 @dataclass
@@ -80,7 +72,7 @@ class History:
         for name, seal in record["plans"].items():
             self.seals.pop(name, None)
             if seal is not None:
-                self.seals[name] = Seal(Plan(name, seal["contract"]), seal["pins"], seal["settings"])
+                self.seals[name] = Seal.from_record(name, seal)
             for key in [key for key in self.latest if key[0] == name]:
                 del self.latest[key], self.failures[key]
                 self.waiting.discard(key)
@@ -95,14 +87,20 @@ class Evidence:
         self.ledger.refresh()
 
     @cached_property
-    def tree(self) -> Tree:
+    def ignore_rules(self) -> list[str] | None:
+        """Return git's local ignore rules as they were sealed, or None if every file is part of the work."""
+        seal = next(iter(self.history.seals.values()), None)
+        return seal.ignore_rules if seal else local_ignore_rules(self.workspace.path)
+
+    @cached_property
+    def files(self) -> WorkFiles:
         """Return the workspace's files, as they were when first asked for."""
-        return snapshot(self.workspace.path)
+        return work_files(self.workspace.path, self.ignore_rules)
 
     @cached_property
     def digest(self) -> str:
-        """Return the digest of `tree`."""
-        return self.tree.digests()[TREE_DIGEST]
+        """Return the digest of `files`."""
+        return self.files.tree.digests()[TREE_DIGEST]
 
     def require_key_if_any(self, *, early: bool = False) -> None:
         """Refuse an authenticated ledger with no key, and a key with a ledger that is not authenticated.
@@ -122,7 +120,7 @@ class Evidence:
             raise StoppedError("refused", f"This needs authenticated evidence, and {NO_KEY}.")
         self.require_key_if_any()
 
-    def changes(self, *, files: bool = True) -> Iterator[str]:
+    def changes(self, *, files: bool = True, with_added_tests: bool = False) -> Iterator[str]:
         """Yield each change to the sealed plans, to their settings and, with `files`, to their protected files."""
         settings = self.workspace.settings()
         for name, seal in self.history.seals.items():
@@ -134,9 +132,8 @@ class Evidence:
             else:
                 yield f"{name}: was {'replaced' if name in self.workspace.documents else 'deleted'}"
             yield from (f"supervisor.json: {each}" for each in differences(seal.settings, settings))
-            if files and seal.plan.contract["protected"]:
-                pins = pins_of(seal.plan, self.workspace.path, self.tree)
-                yield from (f"protected: {each}" for each in pin_changes(seal.pins, pins))
+            if files and (seal.plan.contract["protected"] or seal.ignore_rules is not None):
+                yield from seal.file_changes(self.files, with_added_tests=with_added_tests)
 
     def require_unchanged(self) -> None:
         """Refuse if anything that was sealed has changed."""

@@ -25,7 +25,10 @@ _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 _PYTEST_FILES = ("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
 _SHARED_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")
 # What `python -m pytest` would import from the workspace in place of pytest, or of our plugin.
-_SHADOWS_PYTEST = re.compile(r"(_?pytest|pluggy|context_report_witness)(/__init__|/__main__)?\.(pyc?|(.+\.)?so)")
+SHADOWS_PYTEST = re.compile(r"(_?pytest|pluggy|context_report_witness)(/__init__|/__main__)?\.(pyc?|(.+\.)?so)")
+_STARTS_WITH_PYTHON = re.compile(r"(^|/)(site|user)customize(/__init__)?\.(pyc?|(.+\.)?so)\Z")
+# What pytest or Python loads without being told to, from whichever folder it is started in or has on its path.
+STEERS_PYTHON = re.compile(r"(^|/)(conftest\.py|\.?pytest\.(ini|toml))\Z|" + _STARTS_WITH_PYTHON.pattern)
 _UNCOLLECTED = re.compile(r"(^|/)(\.[^/]*|build|dist|node_modules|venv)/")
 _TAKES_A_VALUE = ("-c", "-k", "-m", "-n", "-o", "-p", "-r", "-W", "--deselect", "--ignore", "--maxfail", "--tb")
 
@@ -43,32 +46,40 @@ def why_not_pinnable(pattern: str) -> str | None:
     return f"protected: nothing in {min(inside)} is part of the work, so it cannot be pinned"
 
 
-def pins_of(plan: Plan, workspace: Path, tree: Tree) -> dict[str, str]:
-    """Return a digest of each protected file, and of each other file that would tell pytest what to do with them."""
+def pins_of(
+    plan: Plan, workspace: Path, tree: Tree, *, any_runner: bool = False, search_all: bool = False
+) -> dict[str, str]:
+    """Return a digest of each protected file, and of each other file that would tell pytest what to do with them.
+
+    With `any_runner`, a command is taken to start pytest even if it does not say so. With `search_all`, pytest is taken
+    to search the whole workspace.
+    """
     patterns = [_compiled(pattern) for pattern in plan.contract["protected"]]
     pins = {}
     for entry in tree.entries:
         if any(pattern.fullmatch(entry.path) for pattern in patterns):
-            pins[entry.path] = _pin(entry)
-    if patterns and any(map(runs_pytest, plan.checks())):
-        pins |= _pytest_pins(plan, workspace, tree, pins)
+            pins[entry.path] = entry_pin(entry)
+    if patterns and (any_runner or any(map(runs_pytest, plan.checks()))):
+        pins |= _pytest_pins({"", *_collected(plan)} if search_all else {*_collected(plan)}, workspace, tree, pins)
+    if patterns and any_runner:
+        pins |= {entry.path: entry_pin(entry) for entry in tree.entries if _STARTS_WITH_PYTHON.search(entry.path)}
     return dict(sorted(pins.items()))
 
 
-def _pytest_pins(plan: Plan, workspace: Path, tree: Tree, protected: Mapping[str, str]) -> dict[str, str]:
+def _pytest_pins(searched: set[str], workspace: Path, tree: Tree, protected: Mapping[str, str]) -> dict[str, str]:
     """Pin the files that pytest obeys when it runs the protected ones, and those that could replace pytest."""
     above = {""}
     for path in protected:
         above.update(path[:end] for end, char in enumerate(path) if char == "/")
-    conftests = _conftests(tree, above.intersection(_collected(plan)))
+    conftests = _conftests(tree, above & searched)
     pins = {}
     for entry in tree.entries:
         if entry.path in protected:
             continue
         folder, name = posixpath.split(entry.path)
         obeyed = entry.path in conftests or (folder in above and name in _PYTEST_FILES)
-        if obeyed or _SHADOWS_PYTEST.fullmatch(entry.path):
-            pins[entry.path] = _pin(entry)
+        if obeyed or SHADOWS_PYTEST.fullmatch(entry.path):
+            pins[entry.path] = entry_pin(entry)
         elif folder in above and name in _SHARED_SETTINGS:
             settings = _pytest_settings(workspace, entry)
             if settings:
@@ -85,6 +96,11 @@ def pin_changes(sealed: Mapping[str, str], now: Mapping[str, str]) -> Iterator[s
             yield f"{short(path, 200)} was deleted"
         elif sealed[path] != now[path]:
             yield f"{short(path, 200)} was edited"
+
+
+def tree_changes(then: Tree, now: Tree) -> list[str]:
+    """Describe each file that differs between two snapshots."""
+    return list(pin_changes(*({entry.path: repr(entry) for entry in tree.entries} for tree in (then, now))))
 
 
 def pin_warnings(plan: Plan, tree: Tree, pins: Mapping[str, str]) -> Iterator[str]:
@@ -126,7 +142,8 @@ def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile("".join(_WILDCARDS.get(part) or re.escape(part) for part in parts) + "(?:/.*)?", re.DOTALL)
 
 
-def _pin(entry: Entry) -> str:
+def entry_pin(entry: Entry) -> str:
+    """Return the digest that pins one file."""
     return json_digest([entry.type, entry.sha256, entry.link])
 
 
@@ -136,7 +153,7 @@ def _pytest_settings(workspace: Path, entry: Entry) -> str | None:
     import tomllib
 
     if entry.sha256 is None:
-        return _pin(entry)
+        return entry_pin(entry)
     try:
         text = read_text(workspace / entry.path)
         if entry.path.endswith(".toml"):
@@ -146,5 +163,5 @@ def _pytest_settings(workspace: Path, entry: Entry) -> str | None:
             parser.read_string(text)
             settings = {name: dict(parser[name]) for name in ("pytest", "tool:pytest") if name in parser} or None
     except (InputError, ValueError, AttributeError, RecursionError, configparser.Error):
-        return _pin(entry)
+        return entry_pin(entry)
     return None if settings is None else json_digest(repr(settings))

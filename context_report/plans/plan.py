@@ -30,6 +30,7 @@ def contract_of(document: Mapping[str, Any]) -> Json:
     return {
         "task": document.get("task"),
         **{key: document.get(key, []) for key in ("requirements", "required_tools", "protected")},
+        **({"held_out": document["held_out"]} if "held_out" in document else {}),
         "steps": [_step_contract(step) for step in steps] if isinstance(steps, list) else steps,
     }
 

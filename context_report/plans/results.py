@@ -1,8 +1,8 @@
 """Defines the results of a check, of a step, and of a whole `auditor` command."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
 
 from context_report._util.errors import ContextReportError
 from context_report._util.text import one_line
@@ -22,6 +22,14 @@ class CheckResult:
     reason: str = ""
     elapsed_ms: float = 0.0
     output: str = ""
+    passed_at_seal: bool | None = None
+    """Whether it passed when its plan was sealed, or None if that was not recorded."""
+    fixed_tests: Sequence[str] = ()
+    """The tests that failed at the seal, and pass now."""
+
+    def failing(self, reason: str) -> Self:
+        """Return this result as failed for a reason, unless the reason is empty or it has failed already."""
+        return replace(self, passed=False, reason=reason) if reason and self.passed else self
 
 
 @dataclass(frozen=True)
@@ -61,6 +69,8 @@ class AuditResult:
     steps: Sequence[StepResult] = ()
     statement: dict[str, Any] | None = None
     """The in-toto statement of an audit that ran to its end, for `sign` and `verify`."""
+    diff: Sequence[str] = ()
+    """The lines of a unified diff of the pinned files that an amendment approves."""
 
     @property
     def ok(self) -> bool:
@@ -82,7 +92,7 @@ class AuditResult:
         if more > 0:
             details.append(f"and {more} more, which --json lists")
         summary = self.summary if self.ok else f"{self.outcome.upper()}: {self.summary}"
-        return "\n".join(map(one_line, (*self._step_lines(), summary, *(f"  {line}" for line in details))))
+        return "\n".join(map(one_line, (*self.diff, *self._step_lines(), summary, *(f"  {line}" for line in details))))
 
     def _step_lines(self) -> Iterator[str]:
         several_plans = len({step.plan for step in self.steps}) > 1

@@ -1,18 +1,22 @@
 """Records what is to be proven in the ledger: the request, the seal of each plan, and any amendment."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from context_report._util.errors import InputError
 from context_report._util.text import counted
 from context_report.plans.coverage import unanswered_requirements, uncovered_requirements
 from context_report.plans.differences import differences
 from context_report.plans.evidence import Evidence
-from context_report.plans.pins import pin_warnings, pins_of
 from context_report.plans.plan import Json, Plan
 from context_report.plans.results import AuditResult, StoppedError
-from context_report.plans.validation import unread_keys
+from context_report.plans.sealed_files import Seal
+from context_report.plans.sealed_texts import keep_texts
 from context_report.plans.workspace import read_request
+
+if TYPE_CHECKING:
+    from context_report.plans.new_seals import NewSeals
 
 
 def activate(evidence: Evidence, file: Path) -> AuditResult:
@@ -48,51 +52,57 @@ def seal(evidence: Evidence, name: str | None) -> AuditResult:
     chosen, request = evidence.workspace.choose(name), active_request(evidence)
     plans = evidence.workspace.plans()
     require_coverage(request, plans)
-    with evidence.ledger.exclusive():
-        new = [plan for plan in plans if plan.name in chosen and plan.name not in evidence.history.seals]
-        if not new:
-            return AuditResult("passed", "It is sealed already, and unchanged.")
-        seals, notes = _seals(evidence, new)
-        evidence.ledger.append({"kind": "sealed", "plans": seals})
-    return AuditResult("passed", f"Sealed {_describe_seals(new, seals)}.", notes)
+    new = [plan for plan in plans if plan.name in chosen and plan.name not in evidence.history.seals]
+    if not new:
+        return AuditResult("passed", "It is sealed already, and unchanged.")
+    from context_report.plans.new_seals import make_seals
+
+    earlier = dict(evidence.history.seals)
+    made = make_seals(evidence, new, amending=False)
+    _record(evidence, earlier, made, {"kind": "sealed", "plans": {}})
+    return AuditResult("passed", f"Sealed {_describe_seals(made.seals)}.", made.notes)
 
 
-def amend(evidence: Evidence, reason: str, request_file: Path | None) -> AuditResult:
-    """Seal the plans anew as they are now, and record the reason and every change. This needs the key."""
+def amend(evidence: Evidence, reason: str, request_file: Path | None, *, dry_run: bool = False) -> AuditResult:
+    """Seal the plans anew as they are now, and show and record every change. This needs the key."""
+    from context_report.plans.amendment import amendment_changes, amendment_diff
+    from context_report.plans.new_seals import make_seals
+
     if not reason.strip():
         raise InputError("an amendment needs a --reason")
     evidence.require_key()
+    active, earlier = active_request(evidence), dict(evidence.history.seals)
+    request = read_request(request_file) if request_file else active
+    plans = evidence.workspace.plans()
+    require_coverage(request, plans)
+    changes = list(dict.fromkeys(evidence.changes(with_added_tests=True)))
+    changes += (f"request: {each}" for each in differences(active, request))
+    made = make_seals(evidence, plans, amending=True)
+    changes += amendment_changes(earlier, made.seals)
+    if not changes:
+        return AuditResult("passed", "Nothing differs from what was sealed, so nothing was amended.")
+    diff = amendment_diff(evidence.workspace.path, earlier, made.texts)
+    if dry_run:
+        summary = "Nothing was amended. Without --dry-run, this would be approved:"
+    else:
+        record = {"kind": "amended", "reason": reason, "changes": changes, "request": request}
+        _record(evidence, earlier, made, {**record, "plans": dict.fromkeys(earlier)})
+        summary = f"Amended, and sealed {_describe_seals(made.seals)}."
+    return AuditResult("passed", summary, [*changes, *made.notes], diff=diff)
+
+
+def _record(evidence: Evidence, earlier: Mapping[str, Seal], made: "NewSeals", record: Json) -> None:
+    """Add new seals to a record, and append it. The ledger was not locked while their checks ran."""
     with evidence.ledger.exclusive():
-        active, earlier = active_request(evidence), evidence.history.seals
-        request = read_request(request_file) if request_file else active
-        plans = evidence.workspace.plans()
-        require_coverage(request, plans)
-        changes = [*dict.fromkeys(evidence.changes()), *(f"request: {each}" for each in differences(active, request))]
-        changes += (f"{plan.name}: is new" for plan in plans if plan.name not in earlier)
-        if not changes:
-            return AuditResult("passed", "Nothing differs from what was sealed, so nothing was amended.")
-        seals, notes = _seals(evidence, plans)
-        record = {"reason": reason, "changes": changes, "request": request, "plans": dict.fromkeys(earlier) | seals}
-        evidence.ledger.append({"kind": "amended", **record})
-    return AuditResult("passed", f"Amended, and sealed {_describe_seals(plans, seals)}.", [*changes, *notes])
+        if evidence.history.seals != earlier:
+            raise StoppedError("refused", "Another command sealed or amended a plan meanwhile; try again.")
+        for texts in made.texts.values():
+            keep_texts(evidence.workspace.path, texts)
+        seals = {name: each.to_record() for name, each in made.seals.items()}
+        evidence.ledger.append({**record, "plans": record["plans"] | seals})
 
 
-def _seals(evidence: Evidence, plans: Sequence[Plan]) -> tuple[Json, list[str]]:
-    """Return the plans' seals as the ledger stores them, and the warnings that their approver should read."""
-    workspace = evidence.workspace
-    seals: Json = {}
-    notes: list[str] = []
-    settings = workspace.settings()
-    for plan in plans:
-        pins = pins_of(plan, workspace.path, evidence.tree)
-        seals[plan.name] = {"contract": plan.contract, "pins": pins, "settings": settings}
-        found = (*pin_warnings(plan, evidence.tree, pins), *unread_keys(workspace.documents[plan.name]))
-        notes += (f"warning: {plan.name}: {each}" for each in found)
-    notes += (f"warning: supervisor.json: {key} has no effect here" for key in settings if key != "max_attempts")
-    return seals, notes
-
-
-def _describe_seals(plans: Sequence[Plan], seals: Json) -> str:
-    steps = sum(len(plan.steps) for plan in plans)
-    pins = {path for each in seals.values() for path in each["pins"]}
-    return f"{', '.join(plan.name for plan in plans)}: {counted(steps, 'step')}, {counted(len(pins), 'pinned file')}"
+def _describe_seals(seals: Mapping[str, Seal]) -> str:
+    steps = sum(len(each.plan.steps) for each in seals.values())
+    pins = {path for each in seals.values() for path in each.pins}
+    return f"{', '.join(seals)}: {counted(steps, 'step')}, {counted(len(pins), 'pinned file')}"

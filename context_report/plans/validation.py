@@ -12,7 +12,7 @@ from context_report.plans.pins import why_not_pinnable
 from context_report.plans.plan import Json, Plan, checks_of, command_words, contract_of
 
 _HERE = Path(__file__).parent
-_COMMAND_KEYS = ("type", "expect_exit", "timeout", "output_regex", "max_output_bytes")
+_COMMAND_KEYS = ("type", "expect_exit", "timeout", "output_regex", "max_output_bytes", "junit")
 _CHECK_KEYS = {
     **dict.fromkeys(("run", "exec"), (*_COMMAND_KEYS, "argv", "cmd", "formal_planning")),
     "pytest": (*_COMMAND_KEYS, "args"),
@@ -20,7 +20,7 @@ _CHECK_KEYS = {
     "regex": ("type", "path", "pattern", "max_bytes"),
 }
 _STEP_KEYS = ("id", "title", "verify", "covers", "depends_on", "outputs", "requires_outputs", "status")
-_PLAN_KEYS = ("task", "created", "id", "requirements", "required_tools", "snapshot", "protected", "steps")
+_PLAN_KEYS = ("task", "created", "id", "requirements", "required_tools", "snapshot", "protected", "held_out", "steps")
 
 
 def plan_problems(document: Any) -> list[str]:
@@ -73,6 +73,8 @@ def _plan_problems(plan: Plan, document: Json) -> Iterator[str]:
         yield f"created: {short(document['created'])!r} is not a time such as 2026-01-31T09:00:00Z"
     for path in (*document.get("snapshot", ()), *document.get("protected", ())):
         yield from _path_problems(path)
+    if not document.get("held_out", "").isprintable():
+        yield "held_out: the path holds a control character"
     yield from filter(None, map(why_not_pinnable, plan.contract["protected"]))
     steps = plan.contract["steps"]
     requirement_ids = [each["id"] for each in plan.requirements]
@@ -126,6 +128,10 @@ def _check_problems(check: Json) -> Iterator[str]:
                 yield "a command cannot hold half a character (a lone surrogate)"
         except ValueError as error:
             yield f"a command cannot be split into words: {str(error).lower()}"
+    if "junit" in check:
+        yield from _path_problems(check["junit"])
+        if not check["junit"].endswith(".xml") or re.search(r"[^/]\*\*|\*\*[^/]", check["junit"]):
+            yield f"junit: {short(check['junit'])!r} must name .xml files, with ** only as a whole folder"
     for pattern in (check[key] for key in ("pattern", "output_regex") if key in check):
         try:
             re.compile(pattern)

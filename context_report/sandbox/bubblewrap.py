@@ -126,8 +126,13 @@ def _bwrap_arguments(access: Access) -> list[str]:
     return [*argv, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]
 
 
-def in_place_command_line(hidden: Sequence[Path], kept: Sequence[Path]) -> list[str]:
-    """Return a command that shows the host, but with `kept` read-only, and `hidden` and other processes gone."""
+def in_place_command_line(
+    hidden: Sequence[Path], kept: Sequence[Path], binds: Sequence[tuple[Path, Path]] = ()
+) -> list[str]:
+    """Return a command that shows the host, but with `kept` read-only, and `hidden` and other processes gone.
+
+    Each of `binds` is a folder of the host, and the path at which it appears.
+    """
     variant = _working_variant()
     if isinstance(variant, str):
         raise SandboxError(variant)
@@ -142,6 +147,8 @@ def in_place_command_line(hidden: Sequence[Path], kept: Sequence[Path]) -> list[
     for folder in sorted(above, reverse=True):
         argv += ["--tmpfs", f"{view}{folder}"]
     argv += ["--tmpfs", view]
+    for source, target in binds:
+        argv += ["--bind", str(source), str(target)]
     for path in sorted({os.path.realpath(path) for path in kept if path.exists()}):
         argv += ["--ro-bind", path, path]
     for path in sorted({os.path.realpath(path) for path in hidden}, reverse=True):

@@ -17,13 +17,21 @@ class InPlace(Sandbox):
     """Commands get exactly `env`, and all that they start ends with them.
 
     If it is `guarded`, which needs bubblewrap, they cannot read what is `hidden`, change what is `kept`, or see
-    another process.
+    another process, and each folder in `binds` appears at the path given with it.
     """
 
-    def __init__(self, env: Mapping[str, str], *, guarded: bool, hidden: Sequence[Path], kept: Sequence[Path]) -> None:
+    def __init__(
+        self,
+        env: Mapping[str, str],
+        *,
+        guarded: bool,
+        hidden: Sequence[Path],
+        kept: Sequence[Path],
+        binds: Sequence[tuple[Path, Path]] = (),
+    ) -> None:
         super().__init__(isolated=False, network=True, limits=_NO_LIMITS)
         self._env = {"PATH": os.defpath, **env}
-        self.guarded, self._hidden, self._kept = guarded, hidden, kept
+        self.guarded, self._hidden, self._kept, self._binds = guarded, hidden, kept, binds
 
     def search_path(self, hide: Sequence[str] = (), path: str | None = None) -> str:
         """Return the user's own PATH. No program is hidden here."""
@@ -32,7 +40,8 @@ class InPlace(Sandbox):
     def _launcher(self, python: list[str]) -> list[str]:
         if not self.guarded:
             return super()._launcher(python)
-        return [*bubblewrap.in_place_command_line(self._hidden, self._kept), *python, str(RUNNER.parent), "isolated"]
+        guard = bubblewrap.in_place_command_line(self._hidden, self._kept, self._binds)
+        return [*guard, *python, str(RUNNER.parent), "isolated"]
 
 
 def guard_problem() -> str | None:

@@ -62,7 +62,9 @@ def test_with_no_bubblewrap_the_statement_says_so_and_the_user_can_forbid_it(sea
 
 @pytest.mark.usefixtures("no_guard")
 def test_a_check_that_ends_its_runner_leaves_it_undetermined(sealed):
-    assert sealed("kill -9 $PPID").audit().exit_code == 3
+    work = sealed("test -f a.txt || kill -9 $PPID")
+    (work.path / "a.txt").unlink()
+    assert work.audit().exit_code == 3
 
 
 def test_a_missing_pytest_is_not_the_work_s_failure(sealed, monkeypatch):
