@@ -26,6 +26,7 @@ def test_a_step_is_blocked_if_an_output_that_it_needs_is_gone(sealed):
     work.plan["steps"][0]["outputs"][0]["verify"] = [{"type": "run", "cmd": "mkdir ../once"}]
     work.save()
     assert work.plan_amend("An output that holds only once").ok
+    (work.path.parent / "once").rmdir()  # Sealing ran the check.
     result = work.audit()
     assert (result.exit_code, statuses(result)) == (1, ["verified", "blocked"])
     assert result.steps[1].reason == "the output made of step 1 no longer holds"
