@@ -4,7 +4,6 @@ import json
 import logging
 import os
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -51,9 +50,9 @@ class _Commit:
 class _NoTaskError(Exception):
     """A commit gives no task. `blocked` says that its tests did not run, which a setup may mend."""
 
-    def __init__(self, kind: str, detail: str = "", *, blocked: bool = False) -> None:
-        super().__init__(f"{kind}: {detail}" if detail else kind)
-        self.kind, self.blocked = kind, blocked
+    def __init__(self, reason: str, *, blocked: bool = False) -> None:
+        super().__init__(reason)
+        self.blocked = blocked
 
 
 def setup_of(line: str | None, files: Sequence[str] | None, *, network: bool) -> Json | None:
@@ -74,13 +73,14 @@ def write_tasks(repository: Path, out: Path, limit: int, setup: Json | None) -> 
         raise InputError(f"{out}: is there already, and may hold your review; name another file")
     root = _root_of(repository)
     require_sandbox()
-    setups, found, passed_over, blocked = Setups(), list[Json](), Counter[str](), 0
+    setups, found = Setups(), list[Json]()
+    tried = blocked = 0
     for commit in _commits(root):
+        tried += 1
         try:
             line = _sound_task(root, commit, setup, setups)
         except _NoTaskError as error:
             log.info("%s passed over, as %s", commit.hash[:10], error)
-            passed_over[error.kind] += 1
             blocked = blocked + 1 if error.blocked else 0
         else:
             found.append(line | {"repo": _path_from(out.parent, root)})
@@ -91,8 +91,9 @@ def write_tasks(repository: Path, out: Path, limit: int, setup: Json | None) -> 
             log.warning("The tests of %d commits in a row did not run. A setup can install what they need.", blocked)
         if len(found) == limit or blocked == _MOST_BLOCKED_IN_A_ROW:
             break
-    tried = counted(len(found) + passed_over.total(), "commit")
-    log.info("Found %s in %s that changed Python code and tests.", counted(len(found), "task"), tried)
+    log.info(
+        "Found %s in %s that changed Python code and tests.", counted(len(found), "task"), counted(tried, "commit")
+    )
     if found:
         log.info("Review %s: a commit's message may give the fix away, or omit what the tests ask for.", out)
     return found
@@ -146,11 +147,11 @@ def _sound_task(root: Path, commit: _Commit, setup: Json | None, setups: Setups)
         try:
             task = TaskPinner(root, scratch.resolve(), setups).pin(task_of(line, root, root), {})
         except InputError as error:
-            raise _NoTaskError("it cannot be prepared", str(error), blocked=True) from None
+            raise _NoTaskError(f"it cannot be prepared: {error}", blocked=True) from None
         tests = _sort_tests(task)
         trial = try_task(commit.hash, replace(task, oracle=Oracle(tests, task.oracle.hidden)))
     if not trial.can_judge:
-        raise _NoTaskError("its tests gave another result the second time", trial.reason)
+        raise _NoTaskError(f"its tests gave another result the second time: {trial.reason}")
     return line | {"FAIL_TO_PASS": tests.fail_to_pass, "PASS_TO_PASS": tests.pass_to_pass}
 
 
@@ -159,7 +160,7 @@ def _sort_tests(task: PinnedTask) -> ListedTests:
     after, _ = try_oracle(task, task.solution or Layer(task.target))
     passing = sorted(test for test, passed in after.tests.items() if passed)
     if not passing:
-        raise _NoTaskError("no test passes after it", after.reason, blocked=True)
+        raise _NoTaskError(f"no test passes after it: {after.reason}", blocked=True)
     before, _ = try_oracle(task, Layer(task.target))
     fixed = [test for test in passing if not before.tests.get(test)]
     if not fixed:
@@ -182,7 +183,7 @@ def _patch(root: Path, commit: _Commit, paths: Sequence[str]) -> str:
         try:
             git(root, "--literal-pathspecs", "diff-tree", *options, commit.parent, commit.hash, "--", *paths)
         except GitError as error:
-            raise _NoTaskError("its patch cannot be read", error.cause) from None
+            raise _NoTaskError(f"its patch cannot be read: {error.cause}") from None
         patch = (scratch / "patch").read_bytes()
     if len(patch) > _MOST_PATCH_BYTES:
         raise _NoTaskError("it is too large for one task")

@@ -1,5 +1,6 @@
 """Runs an oracle's checks in its sandbox, and tells a check that failed from one that could not be run."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -53,9 +54,9 @@ def run_plan(place: CheckEnvironment, environment: Environment, plan: Plan) -> O
 
 def run_tests(place: CheckEnvironment, tests: ListedTests) -> OracleRun:
     """Run the files that hold the listed tests. Each listed test must pass, and the others do not count."""
-    files = [f"./{file}" for file in tests.files if (place.workspace / file).is_file()]
+    files = [f"./{file}" for file in tests.files if os.path.isfile(place.workspace / file)]
     if not files:
-        return OracleRun(None, f"the oracle's tests are in no file; name each as pytest does: {some(tests.files, 2)}")
+        return OracleRun(False, f"the tests' files are not there: {short(some(tests.files, 2), 200)}")
     argv = (place.python, "-m", "pytest", *_PYTEST_OPTIONS, *files)
     env, reports = prepare_plugin(place)
     run = place.box.run(

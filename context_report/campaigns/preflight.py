@@ -1,5 +1,6 @@
 """Tries each oracle before any model is called. It must fail on the untouched target, and pass on a solution."""
 
+import os
 import re
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -114,6 +115,10 @@ def _why_it_fails_anyway(task: PinnedTask, untouched: OracleRun) -> str:
     checks = task.oracle.checks
     if not isinstance(checks, ListedTests):
         return _missing_tool(untouched)
+    folders = (task.oracle.hidden.folder, task.target)
+    unknown = [file for file in checks.files if not any(os.path.isfile(folder / file) for folder in folders)]
+    if unknown:
+        return f"there is no file {short(unknown[0])}; name each test as pytest does, such as tests/test_a.py::test_b"
     broken = not_passed(checks.pass_to_pass, untouched.tests)
     return f"tests that should pass already do not: {short(some(broken, 2), 200)}" if broken else ""
 

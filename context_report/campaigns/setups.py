@@ -24,7 +24,7 @@ from context_report.clients.home_layout import CHECKOUT
 from context_report.plans.pins import snapshot
 from context_report.sandbox import Command, Mount
 from context_report.sandbox.git import without_credentials
-from context_report.statement.digests import TREE_DIGEST, json_digest
+from context_report.statement.digests import json_digest
 
 log = logging.getLogger("context_report")
 
@@ -90,7 +90,7 @@ def _cached(setup: Json, checkout: Path, entry: Path) -> Built:
     except OSError as error:
         raise InputError(f"the setup cannot be kept in {entry.parent}: {error.strerror}") from None
     # Bytecode is left out of the digest: it records when it was compiled, so no two builds would be alike.
-    digest = f"{TREE_DIGEST}:{snapshot(entry).digests()[TREE_DIGEST]}"
+    digest = digest_of(entry, ignored=("__pycache__",))
     return Built(Environment(entry / "environment"), entry / "checkout", digest)
 
 

@@ -75,9 +75,9 @@ def copy_of(source: Path, folder: Path) -> Path:
     return target
 
 
-def digest_of(path: Path) -> str:
-    """Return the tree digest of a file or folder, with the digest's name before it."""
-    return f"{TREE_DIGEST}:{scan(path).digests()[TREE_DIGEST]}"
+def digest_of(path: Path, ignored: Sequence[str] = ()) -> str:
+    """Return the tree digest of a file or folder less the `ignored` names, with the digest's name before it."""
+    return f"{TREE_DIGEST}:{scan(path, ignored=ignored).digests()[TREE_DIGEST]}"
 
 
 def _git(folder: Path, *arguments: str) -> str:
