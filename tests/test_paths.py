@@ -53,12 +53,14 @@ def test_a_maintainer_s(walk):
     assert "waived  skill-file-name" in repr(gate("store", "policy.toml"))
 
 
-def test_a_researcher_s_with_a_scripted_model(walk, cli, monkeypatch):
-    (rules,), (manifest,), (drawing,) = (blocks("docs/researchers.md", kind) for kind in ("markdown", "json", "python"))
+def test_a_first_ablation_with_a_scripted_model(walk, cli, monkeypatch):
+    (rules,), (manifest,), (drawing,) = (
+        blocks("docs/first-ablation.md", kind) for kind in ("markdown", "json", "python")
+    )
     Path("AGENTS.md").write_text(rules)
     Path("run.json").write_text(manifest)
     monkeypatch.setattr("context_report.efficacy.model_access.open_provider", lambda model, cwd: Scripted())
-    printed = walk("docs/researchers.md")
+    printed = walk("docs/first-ablation.md")
     assert ("32 calls" in printed, "100% / 0%" in printed, "UNGRADED" in printed) == (True, True, False)
     assert "inconclusive  efficacy on " in cli("show", "out")[1]
     exec(drawing, {})

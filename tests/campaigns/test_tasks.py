@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -16,6 +17,7 @@ from context_report.campaigns.task_files import read_tasks
 from context_report.campaigns.usage import Amount
 from context_report.sandbox import isolation_problem
 from tests.campaigns.history import FIX, make_repository
+from tests.test_docs import blocks
 
 STRATUM = {"provenance": "no-plan", "transport": "external"}
 LINE = {"repo": "a/b", "base_commit": "1" * 40, "problem_statement": "Fix it.", "test_patch": ""}
@@ -172,3 +174,19 @@ def test_a_claim_of_success_needs_no_known_cost(won, lost, doubts, verdict):
     pairs = [(solved, failed)] * won + [(failed, solved)] * lost + [(solved, solved)] * 14
     claim = compare_success(dict(enumerate(pairs)), least=10, doubts=doubts)
     assert (claim["verdict"], len(claim["tasksWon"]), len(claim["tasksLost"])) == (verdict, won, lost)
+
+
+def test_the_researchers_study_runs_with_a_scripted_model(mined, cli, tmp_path, monkeypatch):
+    page = "docs/researchers.md"
+    (written,), (_, commands), (drawing,) = (blocks(page, kind) for kind in ("json", "sh", "python"))
+    model = {"provider": "scripted", "id": "rehearsal", "script": "script.json", "effort": "default"}
+    changes = {"evidence": "scripted", "model": model, "adapter": {"kind": "builtin", "version": "1"}}
+    monkeypatch.chdir(shutil.copytree(mined.parent, tmp_path / "study"))
+    Path("campaign.json").write_text(json.dumps(json.loads(written) | changes))
+    Path("AGENTS.md").write_text("New rules.\n")
+    Path("script.json").write_text(json.dumps([{"when": ["New rules"], "text": FIX}, {"text": "ONE = 1"}]))
+    results = [cli(*shlex.split(line)[1:]) for line in commands.splitlines()]
+    assert {code for code, _, _ in results} == {0}
+    assert "the candidate did better on 1 task" in "".join(printed for _, printed, _ in results)
+    exec(drawing, {})
+    assert Path("study.png").exists()
