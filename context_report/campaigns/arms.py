@@ -54,7 +54,7 @@ def describe_arm(assignments: Sequence[AssignmentState], spec: Json) -> Json:
         "notAdmitted": statuses["verified"] - verified,
         "success": _rate(verified, len(assignments), tasks),
         "attempts": {status: statuses[status] for status in STATUSES},
-        "retried": sum(len(assignment.attempts[1:]) for assignment in assignments),
+        "retried": sum(len(assignment.tries[1:]) for assignment in assignments),
         "falseCompletions": _false_completions(attempts, tasks),
         **_costs(assignments, spec),
         **_token_breakdown(assignments),

@@ -36,6 +36,10 @@ class AttemptState:
     ended_after: float | None = None
     spent: dict[str, Record] = field(default_factory=dict)
     unfinished: Record | None = None
+    jobs: int = 1
+    """How many attempts its run allowed at once."""
+    outage: bool = False
+    """Whether it was blocked by the provider's outage. It then counts as no try, although its cost counts."""
 
     def fact(self, phase: str, name: str) -> object:
         """Return a field of a finished phase's record, or None if there is none."""
@@ -56,6 +60,10 @@ class AttemptState:
             yield Charge(self.unfinished["phase"], [model_call(None, "interrupted", None)], Amount())
         rest = max(self.seconds.known - sum(each.seconds.known for each in finished), 0)
         yield Charge("orchestration", [], Amount(rest, self.seconds.exact))
+
+    def cost(self, metric: str, spec: Json) -> Amount:
+        """Return the attempt's cost in `tokens`, `seconds` or `money`."""
+        return _cost(list(self.charges()), metric, spec)
 
     def admitted(self, *, network: bool, reviewed: bool = True) -> bool:
         """Tell whether this counts as a success, which needs each verdict and both containment receipts.
@@ -100,9 +108,14 @@ class AssignmentState:
         return any(attempt.admitted(network=network, reviewed=reviewed) for attempt in self.attempts)
 
     @property
+    def tries(self) -> list[AttemptState]:
+        """Return the attempts, without those that met an outage."""
+        return [attempt for attempt in self.attempts if not attempt.outage]
+
+    @property
     def finished(self) -> bool:
         """Tell whether it succeeded or has no retry left. An attempt that was cut off from outside uses up none."""
-        statuses = [attempt.status for attempt in self.attempts]
+        statuses = [attempt.status for attempt in self.tries]
         used = statuses.count("failed") + statuses.count("blocked")
         return "verified" in statuses or used > self.spec["limits"]["retries"]
 
@@ -165,9 +178,14 @@ class Population:
         """Return what is known to have been spent. Imported work counts once, however many assignments it served."""
         attempts = [each for assignment in self.units.values() for each in assignment.attempts]
         if metric == "attempts":
-            return len(attempts)
+            return sum(not each.outage for each in attempts)
         charges = [*self._imported, *(charge for each in attempts for charge in each.charges())]
         return _cost(charges, metric, self.spec).known
+
+    def judged(self) -> list[AttemptState]:
+        """Return the attempts that ran to a verdict, which show what a whole attempt costs."""
+        attempts = (each for assignment in self.units.values() for each in assignment.attempts)
+        return [each for each in attempts if each.status in ("verified", "failed")]
 
     def apply(self, record: Record) -> None:
         """Update the state with the ledger's next record.
@@ -193,7 +211,7 @@ class Population:
 
     def _apply_to_attempt(self, attempts: list[AttemptState], record: Record) -> None:
         if record["kind"] == "attempt":
-            attempts.append(AttemptState())
+            attempts.append(AttemptState(jobs=int(record.get("jobs", 1))))
             self.stopped = ""
         if record["attempt"] != len(attempts) or attempts[-1].status != "running":
             raise ValueError("it belongs to no attempt that is under way")
@@ -210,6 +228,7 @@ class Population:
                 raise ValueError("it has no known status")
             attempt.status = record["status"]
             attempt.reason = str(record["reason"])
+            attempt.outage = attempt.status == "blocked" and bool(record.get("outage"))
             attempt.ended_after = None if record["seconds"] is None else _checked_seconds(record["seconds"])
 
 

@@ -4,22 +4,25 @@ Each phase is in the ledger before it starts, and what it spent as soon as it en
 """
 
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from context_report._util.errors import InputError
 from context_report._util.files import encodable_json
 from context_report.campaigns import oracle
-from context_report.campaigns.agents.model_access import ModelAccess
+from context_report.campaigns.agents.model_access import ModelAccess, OutageError
 from context_report.campaigns.agents.protocol import Agent, AgentRequest, AgentResult
+from context_report.campaigns.assignments import AssignmentState
 from context_report.campaigns.changes import ChangeWatcher, diff
 from context_report.campaigns.containment import containment_problem, observe_containment
 from context_report.campaigns.oracle import Submission, Verdict, fresh_copy
 from context_report.campaigns.pinned_inputs import PinnedInputs
 from context_report.campaigns.spec import Json, stratum_of
+from context_report.campaigns.usage import ModelCall
 from context_report.ledger import Ledger
+from context_report.llm.protocol import Outage
 from context_report.sandbox import Sandbox, SandboxError
 from context_report.statement.digests import json_digest
 
@@ -44,28 +47,49 @@ class _BlockedError(Exception):
     """The attempt cannot go on, through no fault of the agent's."""
 
 
-class Attempt:
-    """One attempt at an assignment. `number` counts from 1."""
+class _CancelledError(Exception):
+    """Another thread has recorded the attempt as cancelled."""
 
-    def __init__(self, context: AttemptContext, assignment: Json, number: int) -> None:
-        self._context, self._assignment, self._number = context, assignment, number
-        self._task = next(task for task in context.spec["tasks"] if task["id"] == assignment["task"])
-        self._pinned = context.inputs.tasks[assignment["task"]]
+
+class Attempt:
+    """The next attempt at an assignment. `wait_out` pauses for an outage, and returns False if the run stops."""
+
+    def __init__(self, context: AttemptContext, state: AssignmentState, wait_out: Callable[[Outage], bool]) -> None:
+        self._context, self._assignment, self._wait_out = context, state.assignment, wait_out
+        self._number = len(state.attempts) + 1
+        self._try = len(state.tries) + 1
+        """Its number if there had been no outage, which must change neither the seed nor the phases."""
+        self._task = next(task for task in context.spec["tasks"] if task["id"] == state.task)
+        self._pinned = context.inputs.tasks[state.task]
         self._started = time.monotonic()
+        self._paused = 0.0
+        self._sandbox: Sandbox | None = None
+        self._state, self._ended = state, False
         self.stop_reason = ""
         """Why no further attempt is worth making, if so."""
+        self.outage: Outage | None = None
+        """The outage that ended it, if one did."""
+
+    def start(self, jobs: int) -> None:
+        """Record that the attempt starts, in a run that makes up to `jobs` at once."""
+        self._record("attempt", jobs=jobs)
 
     def make(self) -> None:
-        """Run the attempt, and record how it ended: verified, failed, blocked or cancelled."""
-        self._record("attempt")
-        try:
-            status, reason = self._run_phases()
-        except (_BlockedError, SandboxError) as error:
-            status, reason = "blocked", str(error)
-        except (KeyboardInterrupt, SystemExit):
+        """Run the attempt, and record how it ended: verified, failed or blocked."""
+        with suppress(_CancelledError):
+            try:
+                status, reason = self._run_phases()
+            except (_BlockedError, SandboxError) as error:
+                status, reason = "blocked", str(error)
+            outage = {"outage": self.outage.kind} if self.outage else {}
+            self._record("ended", status=status, reason=reason, seconds=self._since(self._started), **outage)
+
+    def cancel(self) -> None:
+        """Record the attempt as cancelled unless it has ended, and end its agent. Any thread may call this."""
+        with suppress(_CancelledError):
             self._record("ended", status="cancelled", reason="the run was stopped", seconds=self._since(self._started))
-            raise
-        self._record("ended", status=status, reason=reason, seconds=self._since(self._started))
+        if self._sandbox:
+            self._sandbox.interrupt()
 
     def _run_phases(self) -> tuple[str, str]:
         """Run each phase in turn, and return the attempt's status and the reason for it."""
@@ -101,7 +125,7 @@ class Attempt:
 
     def _plan(self) -> str:
         with fresh_copy(self._pinned.target) as (checkout, _):
-            phase = "plan" if self._number == 1 else "revision"
+            phase = "plan" if self._try == 1 else "revision"
             _, result = self._run_agent(phase, _PLANNING.format(intent=self._task["intent"]), checkout)
             return result.text.strip()
 
@@ -119,6 +143,9 @@ class Attempt:
             if cause:
                 self.stop_reason = f"the agent's sandbox: {cause}"
                 raise _BlockedError(self.stop_reason)
+            self._sandbox = box
+            if self._ended:
+                raise _CancelledError
             watcher.begin()
 
         artifact = context.inputs.artifacts.get(assignment["arm"])
@@ -138,11 +165,14 @@ class Attempt:
                     result = context.agents[stratum_of(assignment)].work(request)
                 except _BlockedError as error:
                     result = AgentResult("", False, [], str(error))
+                except OutageError as error:
+                    result = AgentResult("", False, error.calls, str(error), outage=error.outage)
             receipt = receipts[0] if receipts else None
             facts |= {"calls": result.calls, "text": result.text[:_MAX_STORED_CHARS], "receipt": receipt}
             if not planning:
                 first = None if watcher.first is None else round(watcher.first - self._started, 3)
                 facts |= {"claimed": result.claimed, "firstMutation": first}
+        self.outage = result.outage
         if result.permanent and not self.stop_reason:
             self.stop_reason = result.blocked_by
         cause = result.blocked_by or containment_problem(receipt, network=network)
@@ -152,18 +182,35 @@ class Attempt:
 
     def _seed(self) -> int:
         """Derive the model's seed. Every arm gets the same one, so that chance sets them apart as little as it can."""
-        parts = [self._context.spec["seed"], self._assignment["task"], self._assignment["repeat"], self._number]
+        parts = [self._context.spec["seed"], self._assignment["task"], self._assignment["repeat"], self._try]
         return int(json_digest(parts)[:7], 16)
 
     def _review(self, submission: Submission) -> Verdict:
         context, intent = self._context, self._task["intent"]
         with self._phase("review", metered=context.judge is not None) as facts:
             if context.judge:
-                verdict = oracle.review_by_judge(context.spec, context.judge, intent, submission)
+                verdict = self._ask_judge(context.judge, submission)
             else:
                 verdict = oracle.review_by_command(context.spec, context.inputs, self._task, submission)
             facts |= {"passed": verdict.passed, "calls": verdict.calls, "text": verdict.reason}
         return verdict
+
+    def _ask_judge(self, judge: ModelAccess, submission: Submission) -> Verdict:
+        """Wait for the judge through an outage, so that work which has passed its oracle is not thrown away."""
+        lost: list[ModelCall] = []
+        while True:
+            try:
+                verdict = oracle.review_by_judge(self._context.spec, judge, self._task["intent"], submission)
+            except OutageError as error:
+                lost += error.calls
+                paused_at = time.monotonic()
+                goes_on = self._wait_out(error.outage)
+                self._paused += time.monotonic() - paused_at
+                if not goes_on:
+                    self.outage = error.outage
+                    return Verdict(None, str(error), calls=lost)
+            else:
+                return replace(verdict, calls=[*lost, *verdict.calls])
 
     def _passed(self, verdict: Verdict) -> bool:
         """Return whether a verdict is a pass. Raise `_BlockedError` if none was reached."""
@@ -185,8 +232,13 @@ class Attempt:
 
     def _record(self, kind: str, **fields: object) -> None:
         place = {"assignment": self._assignment["id"], "attempt": self._number}
-        self._context.ledger.append(encodable_json({"kind": kind, **place, **fields}))
+        with self._context.ledger.exclusive():
+            has_started = len(self._state.attempts) == self._number
+            if self._ended or not (has_started or kind == "attempt"):
+                raise _CancelledError
+            self._ended = kind == "ended"
+            self._context.ledger.append(encodable_json({"kind": kind, **place, **fields}))
 
-    @staticmethod
-    def _since(then: float) -> float:
-        return round(time.monotonic() - then, 3)
+    def _since(self, then: float) -> float:
+        """Return the seconds since a time, without the pauses. Those come only in the review, which is last."""
+        return round(time.monotonic() - then - self._paused, 3)

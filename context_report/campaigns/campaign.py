@@ -57,10 +57,10 @@ class Campaign:
         lock_spec(Path(spec), self._folder, self._key())
         return self
 
-    def run(self, *, progress: Callable[[int, int], None] | None = None) -> CampaignReport:
-        """Run until every assignment has finished or the budget is spent, and return the report."""
+    def run(self, *, jobs: int = 1, progress: Callable[[int, int], None] | None = None) -> CampaignReport:
+        """Run `jobs` attempts at once until every assignment has finished or the budget is spent. Return the report."""
         opened = self._writable()
-        run_campaign(opened, progress)
+        run_campaign(opened, progress, jobs)
         return report_on(opened)
 
     def import_upstream(self, file: _Path) -> int:

@@ -222,6 +222,7 @@ def _boundary(population: Population, pins: Json, evidence: str, review: Json) -
     if evidence != "model":
         yield f"A REHEARSAL: the evidence is {evidence}. No figure here is a finding about a model."
     yield summarize_progress(population)
+    yield from _conditions_of_runs(population)
     sources = Counter(call["source"] for call in calls_of(population.units.values()) if call["usage"])
     if sources:
         counts = ", ".join(f"{name} ({n:,})" for name, n in sorted(sources.items()))
@@ -245,6 +246,17 @@ def _boundary(population: Population, pins: Json, evidence: str, review: Json) -
         yield "Tokens written to a cache are priced as input."
     else:
         yield "No prices are locked, so no money is given."
+
+
+def _conditions_of_runs(population: Population) -> Iterator[str]:
+    """Say whether attempts ran side by side, and whether any met an outage."""
+    attempts = [attempt for assignment in population.units.values() for attempt in assignment.attempts]
+    jobs = max((attempt.jobs for attempt in attempts), default=1)
+    if jobs > 1:
+        yield f"Up to {jobs} attempts ran at once, so latency was taken under load."
+    outages = sum(attempt.outage for attempt in attempts)
+    if outages:
+        yield f"The provider's outages blocked {counted(outages, 'attempt')}, whose cost counts. No retry was used."
 
 
 def _excluded_work(spec: Json) -> Iterator[str]:

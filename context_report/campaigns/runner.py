@@ -1,7 +1,8 @@
 """Works through a campaign's assignments, from wherever its ledger left off."""
 
 import logging
-from collections.abc import Callable
+import threading
+import time
 from contextlib import ExitStack
 
 from filelock import FileLock, Timeout
@@ -9,24 +10,26 @@ from filelock import FileLock, Timeout
 from context_report._util.errors import GapsError, InputError, UnavailableError
 from context_report.campaigns.agents import open_agent
 from context_report.campaigns.agents.model_access import ModelAccess
-from context_report.campaigns.assignments import Population
-from context_report.campaigns.attempt import Attempt, AttemptContext
+from context_report.campaigns.attempt import AttemptContext
 from context_report.campaigns.folder import Opened
 from context_report.campaigns.lock import LOCK, drift
 from context_report.campaigns.pinned_inputs import PinnedInputs, gather_inputs
+from context_report.campaigns.schedule import Clock, Progress, Schedule
 from context_report.campaigns.spec import check_spec, stratum_of
 from context_report.sandbox import bubblewrap_problem
 
 log = logging.getLogger("context_report")
 
-Progress = Callable[[int, int], None]
+_SECONDS_TO_CLEAN_UP = 5.0
 
 
-def run_campaign(opened: Opened, progress: Progress | None) -> None:
-    """Make attempts until every assignment has finished, the budget is spent, or no attempt can succeed.
+def run_campaign(opened: Opened, progress: Progress | None, jobs: int = 1, clock: Clock | None = None) -> None:
+    """Make attempts, `jobs` at once, until every assignment has finished, the budget is spent, or none can succeed.
 
     It refuses to start without a sandbox, beside another run, or if anything has drifted from the lock.
     """
+    if jobs < 1:
+        raise InputError(f"jobs is {jobs}; make it 1 or more")
     lock = opened.lock
     problem = bubblewrap_problem()
     if problem:
@@ -43,43 +46,57 @@ def run_campaign(opened: Opened, progress: Progress | None) -> None:
         if drifted:
             raise GapsError(f"{lock.folder / LOCK}: these have drifted from it; put them back, or lock anew:", drifted)
         _close_interrupted(opened)
-        stop_reason = _run_assignments(opened, inputs, stack, progress)
-        if stop_reason and stop_reason != opened.population.stopped:
-            opened.ledger.append({"kind": "stopped", "reason": stop_reason})
+        schedule = Schedule(opened, jobs, progress, clock or Clock())
+        if not schedule.is_over:
+            _work_through(schedule, _open_context(opened, inputs, stack, jobs), jobs)
+        if schedule.stop_reason and schedule.stop_reason != opened.population.stopped:
+            opened.ledger.append({"kind": "stopped", "reason": schedule.stop_reason})
 
 
-def _run_assignments(opened: Opened, inputs: PinnedInputs, stack: ExitStack, progress: Progress | None) -> str:
-    """Finish each assignment in turn. Return why the run stopped early, or "" if it did not."""
-    context = None
-    states = list(opened.population.units.values())
-    for done, state in enumerate(states):
-        if progress:
-            progress(done, len(states))
-        while not state.finished:
-            spent = _spent_budget(opened.population)
-            if spent:
-                return spent
-            if context is None:
-                context = _open_context(opened, inputs, stack)
-            attempt = Attempt(context, state.assignment, len(state.attempts) + 1)
-            attempt.make()
-            if attempt.stop_reason:
-                return attempt.stop_reason
-    return ""
+def _work_through(schedule: Schedule, context: AttemptContext, jobs: int) -> None:
+    """Make the schedule's attempts in this thread and `jobs` - 1 others. An error or Ctrl-C cancels them all."""
+    errors: list[BaseException] = []
+
+    def work() -> None:
+        try:
+            while attempt := schedule.take(context):
+                attempt.make()
+                schedule.finish(attempt)
+        except BaseException as error:
+            errors.append(error)
+            schedule.cancel()
+
+    # A call to a model cannot be interrupted, so these must not keep a cancelled run from exiting.
+    others = [threading.Thread(target=work, name="attempts", daemon=True) for _ in range(jobs - 1)]
+    try:
+        for thread in others:
+            thread.start()
+        work()
+        if errors:
+            raise errors[0]
+        for thread in others:
+            thread.join()
+    finally:
+        schedule.cancel()
+        deadline = time.monotonic() + _SECONDS_TO_CLEAN_UP
+        for thread in filter(threading.Thread.is_alive, others):
+            thread.join(deadline - time.monotonic())
+    if errors:
+        raise errors[0]
 
 
-def _open_context(opened: Opened, inputs: PinnedInputs, stack: ExitStack) -> AttemptContext:
+def _open_context(opened: Opened, inputs: PinnedInputs, stack: ExitStack, jobs: int) -> AttemptContext:
     """Open the model, the agents and the judge. They are closed with `stack`."""
     spec, base, key = opened.lock.spec, opened.lock.spec_file.parent, opened.ledger.key
     inputs.secrets.append(opened.lock.folder / LOCK)
     if key and key.file:
         inputs.secrets.append(key.file)
-    access = ModelAccess(spec["model"], base, inputs.scripts, stack)
+    access = ModelAccess(spec["model"], base, inputs.scripts, stack, jobs)
     agents = {stratum_of(each): open_agent(spec, each, base, inputs.folders, access) for each in spec["strata"]}
     judge = None
     settings = spec.get("review", {}).get("judge")
     if settings:
-        judge = access if settings == spec["model"] else ModelAccess(settings, base, inputs.scripts, stack)
+        judge = access if settings == spec["model"] else ModelAccess(settings, base, inputs.scripts, stack, jobs)
         judge.open()
     return AttemptContext(spec, inputs, opened.ledger, agents, judge)
 
@@ -91,10 +108,3 @@ def _close_interrupted(opened: Opened) -> None:
             log.warning("An attempt at %s was interrupted. It stays in the ledger, with what it spent.", id)
             ending = {"status": "interrupted", "reason": "the run died", "seconds": None}
             opened.ledger.append({"kind": "ended", "assignment": id, "attempt": len(assignment.attempts), **ending})
-
-
-def _spent_budget(population: Population) -> str:
-    for metric, most in population.spec["budget"].items():
-        if population.spent(metric) >= most:
-            return f"the budget of {most:,} {metric} is spent"
-    return ""

@@ -173,7 +173,9 @@ def _campaign_commands(command: _Adder) -> None:
     add("spec", type=_path, metavar="SPEC")
     add("--out", required=True, type=_path, metavar="DIR", help="the campaign's folder; made if need be")
 
-    command(campaigns.run).add_argument("dir", type=_path, metavar="DIR")
+    add = command(campaigns.run).add_argument
+    add("dir", type=_path, metavar="DIR")
+    add("--jobs", type=int, default=1, metavar="N", help="make so many attempts at once (default: 1)")
 
     add = command(campaigns.import_).add_argument
     add("dir", type=_path, metavar="DIR")

@@ -45,7 +45,7 @@ def lock(arguments: Namespace) -> int:
 def run(arguments: Namespace) -> int:
     """Work through the assignments, from wherever the ledger left off. Exit 3 if some are left."""
     with progress_bar() as progress:
-        result = context_report.Campaign(arguments.dir).run(progress=progress)
+        result = context_report.Campaign(arguments.dir).run(jobs=arguments.jobs, progress=progress)
     log.info("%s", result.progress_summary)
     return 0 if result.complete else 3
 

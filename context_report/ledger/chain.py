@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -39,6 +40,7 @@ class Ledger:
         """The id of the key that the ledger has been authenticated with, if any."""
         self._end = self._head_count = self._torn_bytes = 0
         self._holds_lock = False
+        self._thread_lock = threading.RLock()
 
     @property
     def interruption(self) -> str:
@@ -126,16 +128,17 @@ class Ledger:
 
     @contextmanager
     def _locked(self, *, exclusive: bool) -> Iterator[None]:
-        """Lock the ledger's folder, unless this object already holds the lock."""
-        if self._holds_lock:
-            yield
-            return
-        with folder_lock(self.path.parent, exclusive=exclusive):
-            self._holds_lock = True
-            try:
+        """Keep other threads out, and lock the ledger's folder unless this thread already holds that lock."""
+        with self._thread_lock:
+            if self._holds_lock:
                 yield
-            finally:
-                self._holds_lock = False
+                return
+            with folder_lock(self.path.parent, exclusive=exclusive):
+                self._holds_lock = True
+                try:
+                    yield
+                finally:
+                    self._holds_lock = False
 
     def _read(self) -> None:
         """Check the lines that have not been read yet, and hold them against the head."""

@@ -48,6 +48,8 @@ class Attempts:
         if not raised:
             self._has_answered = True
             return answer
+        if answer.outage and not isinstance(raised[0], self._timeout_error):
+            return answer
         if isinstance(raised[0], self._timeout_error):
             why = f"timed out: the server was silent for {timeout_of(self._model):g} s, which is the model's `timeout`"
             return failed(why, hopeless=not self._has_answered)

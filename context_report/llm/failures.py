@@ -3,7 +3,8 @@
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
-from context_report.llm.protocol import Answer
+from context_report.llm.outages import outage_in_reply, outage_of_refusal
+from context_report.llm.protocol import Answer, Outage
 from context_report.llm.replies import BadReplyError, complaint
 
 HOPELESS_STATUSES = (401, 402, 403, 404)
@@ -22,12 +23,20 @@ def attempt(call: Callable[[], Answer], secrets: Collection[str]) -> Answer:
         return failed(str(error), secrets)
     except Exception as error:  # A broken stream raises whatever the SDK's HTTP library does.
         status = getattr(error, "status_code", None)
+        body = getattr(error, "body", None)
         if status and status >= 300:
-            body = getattr(error, "body", None)
             why = complaint(body) or str(body or error)
-            return failed(f"HTTP {status}: {why}", secrets, hopeless=status in HOPELESS_STATUSES)
+            headers = getattr(getattr(error, "response", None), "headers", {})
+            answer = failed(f"HTTP {status}: {why}", secrets, hopeless=status in HOPELESS_STATUSES)
+            return replace(answer, outage=outage_of_refusal(status, body, headers))
         cause = f" ({error.__cause__})" if error.__cause__ else ""
-        return failed(f"{type(error).__name__}: {error}{cause}", secrets)
+        outage = Outage("server") if never_connected(error.__cause__) else outage_in_reply(body)
+        return replace(failed(f"{type(error).__name__}: {error}{cause}", secrets), outage=outage)
+
+
+def never_connected(error: BaseException | None) -> bool:
+    """Tell whether an HTTP library could not connect. Which library it is depends on the SDK's version."""
+    return type(error).__name__ in ("ConnectError", "ConnectTimeout")
 
 
 def brief(text: str, secrets: Collection[str] = ()) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 Ending = Literal["complete", "truncated", "refused", "empty", "failed"]
+OutageKind = Literal["rate-limit", "server", "credit"]
 
 # Some servers leave a model's thinking in its text. Where the prompt's template opens it, only its end is there.
 _THINKING = re.compile(r"\s*<think>.*?</think>|\s*\[THINK\].*?\[/THINK\]|[^`]*?^</think>$", re.DOTALL | re.MULTILINE)
@@ -68,6 +69,17 @@ class Prompt:
 
 
 @dataclass(frozen=True)
+class Outage:
+    """A failure that is the provider's, and that any other request might have met."""
+
+    kind: OutageKind
+    wait: float | None = None
+    """The seconds that the provider asked us to wait."""
+    may_have_cost: bool = False
+    """Whether the model may have begun to answer. A request that was turned down used nothing."""
+
+
+@dataclass(frozen=True)
 class Answer:
     """What came of one call.
 
@@ -86,6 +98,7 @@ class Answer:
     """In a client, the skills that the model called for."""
     requests: int = 1
     """In a client, how many requests the conversation took."""
+    outage: Outage | None = None
 
     @property
     def is_gradable(self) -> bool:

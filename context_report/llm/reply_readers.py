@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from context_report.llm.gateway.wire_formats import Call, Json
-from context_report.llm.protocol import Answer, Ending, Usage
+from context_report.llm.outages import outage_in_reply
+from context_report.llm.protocol import Answer, Ending, Outage, Usage
 from context_report.llm.replies import (
     ENDINGS,
     BadReplyError,
@@ -42,6 +43,7 @@ class Outcome:
     revision: str | None = None
     error: str = ""
     status: int | None = None
+    outage: Outage | None = None
 
 
 def total(outcomes: Sequence[Outcome]) -> Usage | None:
@@ -94,6 +96,7 @@ class ReplyReader(ABC):
         self._counts: Json = {}
         self._revision: str | None = None
         self._error = ""
+        self._outage: Outage | None = None
 
     def take(self, data: bytes, *, whole: bool = False) -> None:
         """Read the bytes of one event, or of the whole reply. What is malformed fails the outcome, and never raises."""
@@ -104,6 +107,7 @@ class ReplyReader(ABC):
             document = json.loads(data)
             if document.get("error") or document.get("type") == "error":
                 self._fail(f"the model's API reported an error: {error_text(document)}")
+                self._outage = outage_in_reply(document)
             elif whole:
                 self.read_whole(document)
             else:
@@ -114,7 +118,7 @@ class ReplyReader(ABC):
     def outcome(self) -> Outcome:
         """Return the reply as one turn of a client's conversation, which may end in tool calls."""
         if self._error or self._ending is None:
-            return Outcome("failed", error=self._error or "the reply was cut off before its end")
+            return Outcome("failed", error=self._error or "the reply was cut off before its end", outage=self._outage)
         calls = {partial.id or f"call {index}": partial.call() for index, partial in self._calls.items()}
         blank = self._ending == "complete" and not calls and not self._text.strip()
         return Outcome("empty" if blank else self._ending, self._text, calls, self._usage(), self._revision)
@@ -268,6 +272,7 @@ class ResponsesReader(ReplyReader):
             self._ending = "refused" if self._refused else "complete"
         else:
             self._fail(f"the model's API reported an error: {error_text(reply.get('error') or reply['status'])}")
+            self._outage = outage_in_reply(reply)
 
     def _read_item(self, item: Json) -> None:
         """Of several messages in one reply, the earlier ones are commentary."""

@@ -55,6 +55,10 @@ class Channel:
             except subprocess.TimeoutExpired:
                 escalate()
 
+    def interrupt(self) -> None:
+        """End the runner from any thread. Whoever waits for its answer gets a `SandboxError`."""
+        self._process.terminate()
+
     def _exchange(self, request: bytes, patience: float) -> bytearray:
         deadline = time.monotonic() + patience
         unsent, reply = memoryview(request), bytearray()

@@ -80,6 +80,11 @@ class Sandbox:
         """End every process in the sandbox, and delete its files."""
         self._clean_up()
 
+    def interrupt(self) -> None:
+        """End the command that another thread is running here, which then raises `SandboxError`."""
+        for channel in self._channels:
+            channel.interrupt()
+
     def reset(self) -> bool:
         """Make `root` a copy of `seed` again. True if commands had changed anything since the last time."""
         return bool(self._ask(_DISK_PATIENCE, "reset"))

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from context_report._util.errors import InputError, UnavailableError
-from context_report.llm.protocol import Answer, Model, Prompt, Usage
+from context_report.llm.protocol import Answer, Model, Outage, Prompt, Usage
 from context_report.llm.registry import open_provider
 from tests.llm.fake_apis import Failure, FakeApi, Raw, Reply
 
@@ -87,7 +87,8 @@ def test_a_rate_limit_and_overload_are_retried(provider, limit):
 )
 def test_an_error_is_a_failed_call(provider, status, calls, hopeless):
     answer, requests = ask(provider, Failure(status, "no\nluck"))
-    assert answer == Answer("", "failed", error=f"HTTP {status}: no luck", hopeless=hopeless)
+    outage = {429: Outage("rate-limit", 0.001), 529: Outage("server", 0.001)}.get(status)
+    assert answer == Answer("", "failed", error=f"HTTP {status}: no luck", hopeless=hopeless, outage=outage)
     assert len(requests) == calls
 
 

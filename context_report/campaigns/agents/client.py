@@ -85,10 +85,10 @@ class ClientAgent:
         with forwarding(self._upstream, on_exchange, self._limits["requests"]) as gateway:
             problem = converse(client, scenario, gateway, conversation, self._limits["seconds"], request.ready)
         last = conversation.last
-        blocked_by, permanent = provider_failure(gateway.outcomes)
+        blocked_by, permanent, outage = provider_failure(gateway.outcomes)
         done = last is not None and last.ending == "complete" and not (last.calls or problem or gateway.failure)
         if not blocked_by and not gateway.outcomes:
             blocked_by = problem
         return AgentResult(
-            last.text if last else "", done, self._access.metered(gateway.outcomes), blocked_by, permanent
+            last.text if last else "", done, self._access.metered(gateway.outcomes), blocked_by, permanent, outage
         )

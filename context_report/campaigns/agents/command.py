@@ -78,10 +78,10 @@ class CommandAgent:
         outcomes = gateway.outcomes if gateway else []
         # With the network, a command that never came to the gateway may have gone round it.
         calls = self._access.metered(outcomes) if gateway and (outcomes or not network) else reported
-        blocked_by, permanent = provider_failure(outcomes)
+        blocked_by, permanent, outage = provider_failure(outcomes)
         if run.exit_code in UNRUNNABLE and not (outcomes or any(each["usage"] for each in reported)):
             blocked_by, permanent = f"the command could not be run: {short(run.stderr, 200)}", True
-        return AgentResult(run.stdout, run.exit_code == 0, calls, blocked_by, permanent)
+        return AgentResult(run.stdout, run.exit_code == 0, calls, blocked_by, permanent, outage)
 
 
 def _variables(request: AgentRequest, model: Json) -> dict[str, str]:

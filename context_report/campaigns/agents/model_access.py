@@ -1,6 +1,7 @@
 """Checks the settings of a campaign's model, and reaches it by plain prompts or through the gateway."""
 
 import re
+import threading
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -16,7 +17,7 @@ from context_report.llm.gateway.apis import EFFORTS
 from context_report.llm.gateway.server import serving
 from context_report.llm.gateway.upstream import Upstream
 from context_report.llm.local import folder_digest
-from context_report.llm.protocol import Answer, Model, Prompt, Provider
+from context_report.llm.protocol import Answer, Model, Outage, Prompt, Provider
 from context_report.llm.registry import check_settings, is_known, open_provider
 from context_report.llm.reply_readers import Outcome
 
@@ -72,29 +73,46 @@ def _check_address(settings: Json) -> None:
         raise InputError("the model needs a baseUrl")
 
 
+class OutageError(Exception):
+    """A plain prompt met the provider's outage. `calls` holds its call, if that may have cost something."""
+
+    def __init__(self, message: str, outage: Outage, calls: list[ModelCall]) -> None:
+        super().__init__(message)
+        self.outage, self.calls = outage, calls
+
+
 class ModelAccess:
     """The connection to one model. Nothing is opened until it is asked for, and all is closed with `stack`."""
 
-    def __init__(self, settings: Json, base: Path, scripts: Mapping[str, ScriptedModel], stack: ExitStack) -> None:
+    def __init__(
+        self, settings: Json, base: Path, scripts: Mapping[str, ScriptedModel], stack: ExitStack, jobs: int = 1
+    ) -> None:
         self.settings, self._stack = settings, stack
         self._script = scripts[settings["script"]] if settings["provider"] == "scripted" else None
         self._model = model_of(settings)
         if self._model.provider == "transformers" and (base / self._model.id).is_dir():
             self._model = replace(self._model, id=str(base / self._model.id))
         elif self._model.provider != "transformers":  # An API's revision only says what is expected to answer.
-            self._model = replace(self._model, revision=None)
+            self._model = replace(self._model, revision=None, concurrency=jobs)
         self._provider: Provider | None = self._script
+        self._turns = threading.Semaphore()
 
     def open(self) -> Provider:
         """Return the model's provider, opening it the first time."""
-        self._provider = self._provider or open_provider(self._model)
+        if self._provider is None:
+            self._provider = open_provider(self._model)
+            self._turns = threading.Semaphore(self._provider.concurrency)
         return self._provider
 
     def ask(self, text: str, seed: int) -> tuple[Answer, ModelCall]:
-        """Send one prompt, and return the answer with the record of its call."""
-        (answer,) = self.open().answer([Prompt(text, seed)])
-        source = "script" if self._script else "provider"
-        return answer, model_call(answer.usage, source, self.settings["id"], answer.revision)
+        """Send one prompt, and return the answer with the record of its call. An outage raises `OutageError`."""
+        provider = self.open()
+        with self._turns:
+            (answer,) = provider.answer([Prompt(text, seed)])
+        call = model_call(answer.usage, "script" if self._script else "provider", self.settings["id"], answer.revision)
+        if answer.outage:
+            raise OutageError(answer.error, answer.outage, [call] if answer.outage.may_have_cost else [])
+        return answer, call
 
     def upstream(self, api: str) -> Upstream:
         """Return where the gateway is to send requests. A scripted model is served in the API of the provider `api`."""
@@ -106,14 +124,16 @@ class ModelAccess:
 
     def metered(self, outcomes: Sequence[Outcome]) -> list[ModelCall]:
         """Return the calls that the gateway counted. A request that was turned down used nothing."""
-        served = (each for each in outcomes if each.status is None)
+        served = (each for each in outcomes if each.status is None and (not each.outage or each.outage.may_have_cost))
         return [model_call(each.usage, "gateway", self.settings["id"], each.revision) for each in served]
 
 
-def provider_failure(outcomes: Sequence[Outcome]) -> tuple[str, bool]:
-    """Return how the provider failed, or "", and whether it always will.
+def provider_failure(outcomes: Sequence[Outcome]) -> tuple[str, bool, Outage | None]:
+    """Return how the provider failed, or "", whether it always will, and the outage if it was one.
 
     A request that it found invalid is the agent's fault, and does not count.
     """
-    failed = next((each for each in outcomes if each.ending == "failed" and each.status != 400), None)
-    return (brief(failed.error), failed.status in HOPELESS_STATUSES) if failed else ("", False)
+    failed = next((each for each in outcomes if each.ending == "failed" and (each.status != 400 or each.outage)), None)
+    if failed is None:
+        return "", False, None
+    return brief(failed.error), failed.status in HOPELESS_STATUSES and not failed.outage, failed.outage

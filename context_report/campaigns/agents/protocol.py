@@ -9,6 +9,7 @@ from context_report.campaigns.environment import Environment
 from context_report.campaigns.spec import Json
 from context_report.campaigns.usage import ModelCall
 from context_report.clients.home_layout import CHECKOUT
+from context_report.llm.protocol import Outage
 from context_report.sandbox import Limits, Mount, Sandbox
 
 FOLDER, SCRATCH = "/run/context-report/folder", "/run/context-report/scratch"
@@ -49,6 +50,8 @@ class AgentResult:
     """What kept it from working, through no fault of its own."""
     permanent: bool = False
     """Whether every further attempt would be blocked in the same way."""
+    outage: Outage | None = None
+    """The provider's outage, if that is what blocked it."""
 
 
 class Agent(Protocol):

@@ -60,7 +60,7 @@ class Gateway:
             self.outcomes[number] = outcome
             self._changed.notify_all()
             # A client may mend a request that was found invalid. After any other failure it would only improvise.
-            if outcome.ending == "failed" and outcome.status != 400:
+            if outcome.ending == "failed" and (outcome.status != 400 or outcome.outage):
                 self._end(outcome)
             elif self._listener(request, headers, outcome):
                 self._end(None)
@@ -99,7 +99,8 @@ class _Forwarder(Endpoint):
         try:
             reply = gateway.upstream.open(api, body, headers, gateway.over)
         except UpstreamError as error:
-            gateway.record(number, request, headers, Outcome("failed", error=str(error), status=error.status))
+            refusal = Outcome("failed", error=str(error), status=error.status, outage=error.outage)
+            gateway.record(number, request, headers, refusal)
             return self.refuse(error.status or 502, str(error))
         reader = api.reader()
         # The end of a reply is held back until it is recorded, so that the client's next request comes after that.

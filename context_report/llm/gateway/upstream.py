@@ -4,26 +4,25 @@ import json
 import random
 import re
 import threading
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlsplit
 
 from context_report._util.errors import ContextReportError
 from context_report.llm.credentials import credentials_of
-from context_report.llm.failures import SHORTEST_REAL_KEY
+from context_report.llm.failures import SHORTEST_REAL_KEY, never_connected
 from context_report.llm.gateway.apis import APIS, Api
 from context_report.llm.gateway.wire_formats import Json
-from context_report.llm.protocol import Model
+from context_report.llm.outages import outage_of_refusal, retry_after
+from context_report.llm.protocol import Model, Outage
 from context_report.llm.replies import error_text
 
 _ATTEMPTS = 5
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 60.0
 _SECONDS_OF_SILENCE = 300.0
-_TRANSIENT_STATUSES = (408, 409, 429)
+_TRANSIENT_STATUSES = (408, 409)
 _LEAKING_LENGTH = 8  # So many characters of a key are a leak.
 _HIDDEN = "[key]"
 # Claude Code's requests have fields that the API takes only if their feature is named in a header.
@@ -44,14 +43,18 @@ _BETAS = (
 class UpstreamError(ContextReportError):
     """There is no reply to pass on. `status` is None if the provider did not answer at all."""
 
-    def __init__(self, message: str, status: int | None = None, wait: float | None = None) -> None:
+    def __init__(
+        self, message: str, status: int | None = None, wait: float | None = None, outage: Outage | None = None
+    ) -> None:
         super().__init__(message)
-        self.status, self.wait = status, wait
+        self.status, self.wait, self.outage = status, wait, outage
 
     @property
     def is_transient(self) -> bool:
         """Whether the same request may succeed if it is tried again."""
-        return self.status is None or self.status in _TRANSIENT_STATUSES or self.status >= 500
+        if self.outage:
+            return self.outage.kind != "credit"
+        return self.status is None or self.status in _TRANSIENT_STATUSES
 
 
 class _UnansweredError(UpstreamError):
@@ -142,15 +145,20 @@ class Upstream:
             response = self._http.send(request, stream=True)
         except Exception as error:  # Which HTTP library raises it depends on the SDK's version.
             cause = self.without_key(f"{type(error).__name__}: {error}")
-            kind = UpstreamError if "Connect" in type(error).__name__ else _UnansweredError
-            raise kind(f"the model's API cannot be reached ({cause})") from None
+            message = f"the model's API cannot be reached ({cause})"
+            if never_connected(error):
+                raise UpstreamError(message, outage=Outage("server")) from None
+            raise _UnansweredError(message) from None
         if response.status_code == 200:
             return response
         said = b"".join(self._lines(response)).decode(errors="replace")
+        body = None
         with suppress(ValueError, RecursionError):
-            said = error_text(json.loads(said))
+            body = json.loads(said)
+            said = error_text(body)
         message = f"HTTP {response.status_code}: {self.without_key(said) or 'no reason given'}"
-        raise UpstreamError(message, response.status_code, _retry_after(response.headers))
+        outage = outage_of_refusal(response.status_code, body, response.headers)
+        raise UpstreamError(message, response.status_code, retry_after(response.headers), outage)
 
     def _lines(self, response: Any) -> Iterator[bytes]:
         """Yield whole lines, so that no key lies across two pieces. If the connection breaks, they just end."""
@@ -166,12 +174,3 @@ class Upstream:
             if len(secret) >= SHORTEST_REAL_KEY:
                 line = line.replace(secret.encode(), _HIDDEN.encode())
         return line
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        with suppress(KeyError, ValueError):
-            return max(0.0, float(headers[name]) * unit)
-    with suppress(KeyError, ValueError):
-        return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
-    return None
