@@ -24,6 +24,17 @@ class Charge:
     seconds: Amount
 
 
+@dataclass(frozen=True)
+class PhaseActivity:
+    """What passed between the agent and its model in one phase. `reached` and `used` are None if unknown."""
+
+    replies: int
+    cut_off: int
+    tool_calls: dict[str, int]
+    reached: bool | None
+    used: bool | None
+
+
 @dataclass
 class AttemptState:
     """What the ledger says of one attempt.
@@ -36,6 +47,8 @@ class AttemptState:
     ended_after: float | None = None
     spent: dict[str, Record] = field(default_factory=dict)
     unfinished: Record | None = None
+    activity: dict[str, PhaseActivity] = field(default_factory=dict)
+    """By phase, where the model's replies were seen."""
     jobs: int = 1
     """How many attempts its run allowed at once."""
     outage: bool = False
@@ -113,11 +126,16 @@ class AssignmentState:
         return [attempt for attempt in self.attempts if not attempt.outage]
 
     @property
-    def finished(self) -> bool:
-        """Tell whether it succeeded or has no retry left. An attempt that was cut off from outside uses up none."""
+    def attempts_left(self) -> int:
+        """Return how many more attempts it may take. One that was cut off from outside uses up no retry."""
         statuses = [attempt.status for attempt in self.tries]
         used = statuses.count("failed") + statuses.count("blocked")
-        return "verified" in statuses or used > self.spec["limits"]["retries"]
+        return 0 if "verified" in statuses else max(int(self.spec["limits"]["retries"]) + 1 - used, 0)
+
+    @property
+    def finished(self) -> bool:
+        """Tell whether it succeeded or has no retry left."""
+        return not self.attempts_left
 
     @property
     def upstream_phases(self) -> tuple[str, ...]:
@@ -223,6 +241,8 @@ class Population:
             checked = {"calls": _checked_calls(record["calls"]), "seconds": _checked_seconds(record["seconds"])}
             attempt.unfinished = None
             attempt.spent[str(record["phase"])] = kept | checked
+            if record.get("activity"):
+                attempt.activity[str(record["phase"])] = _checked_activity(record["activity"])
         elif record["kind"] == "ended":
             if record["status"] not in STATUSES:
                 raise ValueError("it has no known status")
@@ -255,6 +275,15 @@ def _checked_calls(calls: list[Json]) -> list[ModelCall]:
         revision = None if call["revision"] is None else str(call["revision"])
         checked.append(model_call(usage, str(call["source"]), model, revision))
     return checked
+
+
+def _checked_activity(given: Json) -> PhaseActivity:
+    tool_calls = {str(name): count for name, count in given["toolCalls"].items()}
+    counts = (given["replies"], given["cutOff"], *tool_calls.values())
+    if not all(type(count) is int and count >= 0 for count in counts) or given["cutOff"] > given["replies"]:
+        raise ValueError("its counts cannot be true")
+    reached, used = (None if given[name] is None else bool(given[name]) for name in ("reached", "used"))
+    return PhaseActivity(given["replies"], given["cutOff"], tool_calls, reached, used)
 
 
 def _checked_seconds(given: float) -> float:

@@ -20,6 +20,7 @@ from context_report.campaigns.containment import containment_problem, observe_co
 from context_report.campaigns.oracle import Submission, Verdict, fresh_copy
 from context_report.campaigns.pinned_inputs import PinnedInputs
 from context_report.campaigns.spec import Json, stratum_of
+from context_report.campaigns.transcripts import transcript_path, write_transcript
 from context_report.campaigns.usage import ModelCall
 from context_report.ledger import Ledger
 from context_report.llm.protocol import Outage
@@ -169,6 +170,9 @@ class Attempt:
                     result = AgentResult("", False, error.calls, str(error), outage=error.outage)
             receipt = receipts[0] if receipts else None
             facts |= {"calls": result.calls, "text": result.text[:_MAX_STORED_CHARS], "receipt": receipt}
+            path = transcript_path(context.ledger.path.parent, assignment["id"], self._number, phase)
+            facts["transcript"] = write_transcript(path, prompt, result)
+            facts["activity"] = result.transcript.summary() if result.transcript else None
             if not planning:
                 first = None if watcher.first is None else round(watcher.first - self._started, 3)
                 facts |= {"claimed": result.claimed, "firstMutation": first}
@@ -186,7 +190,7 @@ class Attempt:
         return int(json_digest(parts)[:7], 16)
 
     def _review(self, submission: Submission) -> Verdict:
-        context, intent = self._context, self._task["intent"]
+        context = self._context
         with self._phase("review", metered=context.judge is not None) as facts:
             if context.judge:
                 verdict = self._ask_judge(context.judge, submission)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from context_report.campaigns.dry_run import CampaignEstimate, estimate
 from context_report.campaigns.folder import Opened, open_folder
 from context_report.campaigns.history import setup_of, write_tasks
 from context_report.campaigns.lock import LEDGER, LOCK, lock_spec
@@ -62,6 +63,10 @@ class Campaign:
         opened = self._writable()
         run_campaign(opened, progress, jobs)
         return report_on(opened)
+
+    def dry_run(self) -> CampaignEstimate:
+        """Estimate the attempts, the cost and the smallest effect that could be shown. Nothing is called or written."""
+        return estimate(open_folder(self._folder, None).population)
 
     def import_upstream(self, file: _Path) -> int:
         """Charge work that was done elsewhere, given as JSON Lines. Return the number of lines that were new."""

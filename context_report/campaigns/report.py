@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from context_report._util.text import counted, one_line, short
+from context_report.campaigns.activity import activity_doubts, describe_activity
 from context_report.campaigns.agents.scripted_model import REVISION
 from context_report.campaigns.arms import describe_arm, task_totals
 from context_report.campaigns.assignments import AssignmentState, Population, calls_of
@@ -102,6 +103,8 @@ def describe(population: Population, pins: Json) -> Json:
     for stratum in dict.fromkeys(map(stratum_of, spec["strata"])):
         arms = _by_arm(spec, assignments, stratum)
         figures = {arm: describe_arm(group, spec) for arm, group in arms.items()}
+        if any(attempt.fact("work", "transcript") for each in assignments for attempt in each.attempts):
+            figures = {arm: figures[arm] | {"activity": describe_activity(group)} for arm, group in arms.items()}
         strata.append({"provenance": stratum[0], "transport": stratum[1], "arms": figures})
         for rival in arms_of(spec)[1:]:
             claims.append(_claim(spec, stratum, arms["candidate"], arms[rival], rival, evidence))
@@ -151,7 +154,7 @@ def _claim(
     metric = cost_metric(locked["metric"])
     mine, other = task_totals(ours, metric), task_totals(theirs, metric)
     pairs = {task: (mine[task], other[task]) for task in sorted(mine.keys() - unfinished)}
-    doubts = _doubts(spec, assignments, evidence)
+    doubts = [*_doubts(spec, assignments, evidence), *activity_doubts(ours, theirs)]
     if locked["metric"] == "success":
         decided = compare_success(pairs, least=locked["minTasks"], doubts=doubts)
     else:
@@ -273,6 +276,10 @@ def _unknown(spec: Json, assignments: Sequence[AssignmentState]) -> Iterator[str
     for source, n in uncounted.items():
         cause = _UNKNOWN_BECAUSE.get(source, f"{source} gave none")
         yield f"The usage of {counted(n, 'charge')} ({cause})."
+    tries = [attempt for assignment in assignments for attempt in assignment.tries]
+    unseen = sum(bool(each.fact("work", "transcript")) and "work" not in each.activity for each in tries)
+    if unseen:
+        yield f"The replies, tool calls and use of the artifact in {counted(unseen, 'attempt')}: we saw no model call."
     untimed = sum(not assignment.cost("seconds").exact for assignment in assignments)
     if untimed:
         yield f"The duration of {counted(untimed, 'assignment')}."

@@ -74,6 +74,8 @@ def _arm_cells(arm: Json, all_arms: list[Json], currency: str | None) -> dict[st
         cells["successes with no receipt"] = str(arm["notAdmitted"])
     cells["attempts retried"] = str(arm["retried"])
     cells["false / said done"] = f"{arm['falseCompletions']['count']} / {arm['falseCompletions']['of']}"
+    if "activity" in arm:
+        cells |= _activity_cells(arm["activity"], [each["activity"] for each in all_arms])
     cells["tokens in all"] = _amount(arm["cost"]["tokens"])
     for metric, figure in arm["costPerSuccess"].items():
         unit = currency if metric == "money" else metric
@@ -81,6 +83,18 @@ def _arm_cells(arm: Json, all_arms: list[Json], currency: str | None) -> dict[st
     for name, key in (("first mutation", "firstMutationSeconds"), ("verified result", "verifiedResultSeconds")):
         for percentile in ("p50", "p95"):
             cells[f"{name}, {percentile} s"] = _amount(arm[key][percentile])
+    return cells
+
+
+def _activity_cells(activity: Json, of_all_arms: list[Json]) -> dict[str, str]:
+    """Return the cells on what happened. An arm with no artifact has a dash, and what no arm shows is left out."""
+    cut_off, tool_calls = activity["repliesCutOff"], activity["toolCalls"]
+    cells = {"replies cut off": f"{cut_off['count']} / {cut_off['of']}" if cut_off["of"] else "unknown"}
+    if any(each["toolCalls"] for each in of_all_arms):
+        cells["tool calls"] = "unknown" if tool_calls is None else f"{sum(tool_calls.values()):,}"
+    for label, key in (("artifact reached the model", "artifactReached"), ("skill or tool used", "artifactUsed")):
+        if any(each[key]["of"] for each in of_all_arms):
+            cells[label] = f"{activity[key]['count']} / {activity[key]['of']}" if activity[key]["of"] else "-"
     return cells
 
 

@@ -8,6 +8,7 @@ from context_report._util.text import counted
 from context_report._version import __version__
 from context_report.campaigns.folder import Opened, open_folder
 from context_report.campaigns.lock import LEDGER, LOCK
+from context_report.campaigns.transcripts import edited_transcripts, recorded_transcripts
 from context_report.ledger import Key, LedgerError
 from context_report.plans.results import AuditResult
 from context_report.statement.attestations import CAMPAIGN, attestation_type, problems_of, unlike_files
@@ -41,6 +42,8 @@ def verify_folder(folder: Path, secret: Key | None, public: Path | None) -> Audi
     signer = PublicKey(public) if public else None
     try:
         opened = open_folder(folder, secret)
+        for path in edited_transcripts(folder, opened.population):
+            raise InputError(f"{path}: was edited: it is not the transcript that the ledger names")
         if signer or (folder / SIGNED).exists():
             _check_signed(folder, signer)
     except (LedgerError, InputError) as error:
@@ -64,6 +67,9 @@ def _summarize(opened: Opened, secret: Key | None, signer: PublicKey | None) -> 
         checked.append("The signature over both is that of the public key.")
     attempts = counted(sum(len(assignment.attempts) for assignment in assignments), "attempt")
     summary = f"The lock and the ledger are whole: {counted(len(assignments), 'assignment')}, {attempts}."
+    missing = sum(not path.is_file() for path, _ in recorded_transcripts(opened.lock.folder, opened.population))
+    if missing:
+        summary += f" Not here, and so not checked: {counted(missing, 'transcript')}."
     caveat = "Only hashes were checked, and whoever can write here can make those anew; use a key, or --key."
     return AuditResult("passed", summary, checked or [caveat])
 

@@ -176,6 +176,7 @@ def _campaign_commands(command: _Adder) -> None:
     add = command(campaigns.run).add_argument
     add("dir", type=_path, metavar="DIR")
     add("--jobs", type=int, default=1, metavar="N", help="make so many attempts at once (default: 1)")
+    add("--dry-run", action="store_true", help="estimate the attempts, the cost and the smallest effect; call nothing")
 
     add = command(campaigns.import_).add_argument
     add("dir", type=_path, metavar="DIR")

@@ -44,6 +44,9 @@ def lock(arguments: Namespace) -> int:
 
 def run(arguments: Namespace) -> int:
     """Work through the assignments, from wherever the ledger left off. Exit 3 if some are left."""
+    if arguments.dry_run:
+        sys.stdout.write(f"{context_report.Campaign(arguments.dir).dry_run()!r}\n")
+        return 0
     with progress_bar() as progress:
         result = context_report.Campaign(arguments.dir).run(jobs=arguments.jobs, progress=progress)
     log.info("%s", result.progress_summary)

@@ -173,6 +173,7 @@ def test_a_rehearsal_in_the_real_client(spec, tmp_path, client_program, target, 
         "minimal": 0,
     }
     assert arms(report)["minimal"]["falseCompletions"]["count"] == 1
+    assert [arm["activity"]["artifactReached"]["rate"] for arm in arms(report).values()] == [1, 1, None]
     assert arms(report)["candidate"]["firstMutationSeconds"]["reached"] == 1
     assert arms(report)["previous"]["firstMutationSeconds"]["p50"] == "not reached"
     assert set(arms(report)["candidate"]["usageSources"]) == {"gateway"}

@@ -8,10 +8,13 @@ from context_report._util.errors import InputError
 from context_report._util.files import read_text
 from context_report.campaigns.agents.model_access import ModelAccess, check_prompted
 from context_report.campaigns.agents.protocol import AgentRequest, AgentResult, sandbox_on
+from context_report.campaigns.agents.transcript import Transcript
 from context_report.campaigns.changes import text_at
 from context_report.campaigns.spec import Json
 from context_report.clients.home_layout import CHECKOUT
+from context_report.llm.gateway.wire_formats import Request
 from context_report.llm.protocol import Answer
+from context_report.llm.reply_readers import Outcome
 from context_report.sandbox import Command
 
 VERSION = "1"
@@ -47,16 +50,20 @@ class BuiltInAgent:
         """Ask the model once and, unless it is planning, write the files in its reply from inside the sandbox."""
         with sandbox_on(request.checkout) as box:
             request.ready(box)
-            answer, call = self._access.ask(_prompt(request), request.seed)
+            prompt, transcript = _prompt(request), Transcript()
+            answer, call = self._access.ask(prompt, request.seed)
+            outcome = Outcome(answer.ending, answer.text, usage=answer.usage, error=answer.error)
+            transcript.add(Request([prompt], {}), outcome)
             if answer.ending == "failed":
-                return AgentResult("", False, [call], answer.error, answer.hopeless)
+                return AgentResult("", False, [call], answer.error, answer.hopeless, transcript=transcript)
+            transcript.reached = True if request.artifact else None
             edits = {} if request.planning else edits_in(answer, request.files)
             writes = [
                 box.run(Command(("sh", "-c", _WRITE, "sh", f"./{path}"), CHECKOUT, stdin=text.encode(errors="replace")))
                 for path, text in edits.items()
             ]
         written = bool(writes) and all(each.exit_code == 0 for each in writes)
-        return AgentResult(answer.text, written and answer.ending == "complete", [call])
+        return AgentResult(answer.text, written and answer.ending == "complete", [call], transcript=transcript)
 
 
 def _prompt(request: AgentRequest) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from context_report._util.errors import InputError
 from context_report._util.text import short
+from context_report.campaigns.agents.artifact_use import reached_by_command
 from context_report.campaigns.agents.model_access import ModelAccess, check_forwarded, provider_failure
 from context_report.campaigns.agents.protocol import (
     SCRATCH,
@@ -16,6 +17,7 @@ from context_report.campaigns.agents.protocol import (
     command_in,
     sandbox_on,
 )
+from context_report.campaigns.agents.transcript import Transcript
 from context_report.campaigns.changes import temporary_folder, text_at
 from context_report.campaigns.spec import Json
 from context_report.campaigns.usage import ModelCall, model_call, read_usage
@@ -61,9 +63,9 @@ class CommandAgent:
             mounts.append(Mount(str(request.artifact.parent), _ARTIFACT))
         with ExitStack() as stack:
             scratch = stack.enter_context(temporary_folder())
-            gateway = None
+            gateway, transcript = None, Transcript()
             if self._upstream:
-                gateway = stack.enter_context(forwarding(self._upstream, lambda *_: False, limits["requests"]))
+                gateway = stack.enter_context(forwarding(self._upstream, transcript.hear, limits["requests"]))
                 mounts += [*shell_wrappers.code_mounts(), Mount(str(gateway.folder), GATEWAY)]
                 argv = (*shell_wrappers.player("run_command"), str(PORT), *argv)
                 env |= _ADDRESSES[self._upstream.model.provider]
@@ -81,7 +83,10 @@ class CommandAgent:
         blocked_by, permanent, outage = provider_failure(outcomes)
         if run.exit_code in UNRUNNABLE and not (outcomes or any(each["usage"] for each in reported)):
             blocked_by, permanent = f"the command could not be run: {short(run.stderr, 200)}", True
-        return AgentResult(run.stdout, run.exit_code == 0, calls, blocked_by, permanent, outage)
+        if request.artifact and transcript.replies:
+            transcript.reached = reached_by_command(transcript, request.artifact)
+        seen = transcript if outcomes else None
+        return AgentResult(run.stdout, run.exit_code == 0, calls, blocked_by, permanent, outage, seen)
 
 
 def _variables(request: AgentRequest, model: Json) -> dict[str, str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from context_report.campaigns.agents.transcript import Transcript
 from context_report.campaigns.environment import Environment
 from context_report.campaigns.spec import Json
 from context_report.campaigns.usage import ModelCall
@@ -52,6 +53,8 @@ class AgentResult:
     """Whether every further attempt would be blocked in the same way."""
     outage: Outage | None = None
     """The provider's outage, if that is what blocked it."""
+    transcript: Transcript | None = None
+    """It is None if the agent's calls to its model could not be seen."""
 
 
 class Agent(Protocol):
