@@ -11,7 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from benchmarking import floors, guards, peer, repository, scale
+from benchmarking import campaign, floors, guards, peer, repository, scale
 from benchmarking.bench import Bench
 from benchmarking.results import Result, markdown_table
 
@@ -32,6 +32,7 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterator[Result]]] = {
     "ignored": repository.ignored_files,
     "plugins": scale.plugins,
     "statements": scale.statements,
+    "campaign": campaign.jobs,
 }
 _PEER_VERSION = "from importlib.metadata import version; print(version('context-report'))"
 

@@ -74,14 +74,15 @@ class _PartialCall:
     id: str = ""
     name: str = ""
     arguments: str = ""
+    namespace: str = ""
 
     def call(self) -> Call:
         """Return the finished call. Arguments that are not a JSON object stay text."""
         with suppress(ValueError, RecursionError):
             fields = json.loads(self.arguments or "{}")
             if isinstance(fields, dict):
-                return Call(self.name, fields)
-        return Call(self.name, self.arguments)
+                return Call(self.name, fields, self.namespace)
+        return Call(self.name, self.arguments, self.namespace)
 
 
 class ReplyReader(ABC):
@@ -282,4 +283,5 @@ class ResponsesReader(ReplyReader):
         elif "call_id" in item:
             given = item.get("arguments") or item.get("input") or ""
             arguments = given if isinstance(given, str) else json.dumps(given)
-            self._calls[len(self._calls)] = _PartialCall(str(item["call_id"]), str(item.get("name", "")), arguments)
+            name, namespace = str(item.get("name", "")), str(item.get("namespace") or "")
+            self._calls[len(self._calls)] = _PartialCall(str(item["call_id"]), name, arguments, namespace)

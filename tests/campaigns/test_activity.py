@@ -83,11 +83,11 @@ def test_a_skill_s_reach_and_use_in_the_real_client(spec, tmp_path, client_progr
     from context_report.clients.client import find_client
 
     arms = {"minimal": {"artifact": None}}
-    for name, text in (("candidate", SKILL), ("previous", SKILL.replace("double a number", "count sheep"))):
-        (spec.folder / name / "doubling").mkdir(parents=True)
-        (spec.folder / name / "doubling/SKILL.md").write_text(text)
-        arms[name] = {"artifact": f"{name}/doubling", "commit": spec.document["arms"][name]["commit"]}
-    (spec.folder / "script.json").write_text(json.dumps([{"when": ["double a number"], "calls": [call]}]))
+    for name, skill in (("candidate", "doubling"), ("previous", "counting")):
+        (spec.folder / skill).mkdir()
+        (spec.folder / skill / "SKILL.md").write_text(SKILL.replace("doubling", skill))
+        arms[name] = {"artifact": skill, "commit": spec.document["arms"][name]["commit"]}
+    (spec.folder / "script.json").write_text(json.dumps([{"when": ["doubling"], "calls": [call]}]))
     program = client_program(target)
     adapter = {"kind": "client", "target": target, "client": str(program)}
     adapter["version"] = find_client(target, program).version

@@ -36,7 +36,7 @@ def used_in_client(transcript: Transcript, artifact: Artifact, profile: Profile,
         return None
     calls = transcript.tool_calls
     invoked = {skill for call in calls for skill in skills_in(call, driver, artifact)}
-    called = Addition.between(_NOTHING, Request((), {call.name: {} for call in calls}), "")
+    called = Addition.between(_NOTHING, Request((), {call.full_name: {} for call in calls}), "")
     return bool(skills & invoked) or any(called.tools_of(profile, each, artifact.servers) for each in artifact.servers)
 
 

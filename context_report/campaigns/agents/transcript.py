@@ -24,7 +24,9 @@ class Exchange:
         return {
             "sent": self.sent,
             "reply": outcome.text,
-            "toolCalls": [{"id": id, "name": call.name, "input": call.input} for id, call in outcome.calls.items()],
+            "toolCalls": [
+                {"id": id, "name": call.full_name, "input": call.input} for id, call in outcome.calls.items()
+            ],
             "ending": outcome.ending,
             "error": outcome.error or None,
             "usage": asdict(outcome.usage) if outcome.usage else None,
@@ -76,7 +78,7 @@ class Transcript:
         return {
             "replies": len(self.replies),
             "cutOff": sum(reply.ending == "truncated" for reply in self.replies),
-            "toolCalls": dict(Counter(call.name for call in self.tool_calls)),
+            "toolCalls": dict(Counter(call.full_name for call in self.tool_calls)),
             "reached": self.reached,
             "used": self.used,
         }

@@ -20,6 +20,11 @@ class Call:
     input: Mapping[str, Any] | str = field(default_factory=dict)
     namespace: str = ""
 
+    @property
+    def full_name(self) -> str:
+        """The tool's name as a `Request` lists it, with its namespace if it has one."""
+        return f"{self.namespace}__{self.name}" if self.namespace else self.name
+
 
 @dataclass(frozen=True)
 class Reply:
