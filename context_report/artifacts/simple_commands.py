@@ -61,18 +61,19 @@ def split_command_line(line: str) -> CommandLine:
 def _simple_command(node: "Node") -> SimpleCommand:
     parts = [node.child_by_field_name("name"), *node.children_by_field_name("argument")]
     assignments = [child for child in node.named_children if child.type == "variable_assignment"]
-    variables = tuple(_text(each.child_by_field_name("name")) for each in assignments)
-    return SimpleCommand(" ".join(map(_text, parts)), tuple(map(_word, parts)), variables)
+    variables = tuple(node_text(each.child_by_field_name("name")) for each in assignments)
+    return SimpleCommand(" ".join(map(node_text, parts)), tuple(map(_word, parts)), variables)
 
 
-def _text(node: "Node | None") -> str:
+def node_text(node: "Node | None") -> str:
+    """Return the source text of a tree-sitter node, or "" if there is no node."""
     if node is None or node.text is None:
         return ""
     return node.text.decode(errors="replace")
 
 
 def _word(node: "Node | None") -> str:
-    text = _text(node)
+    text = node_text(node)
     try:
         return " ".join(shlex.split(text))
     except ValueError:

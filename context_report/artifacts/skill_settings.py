@@ -1,8 +1,8 @@
 """Reads the file of settings that a client looks for beside a skill, such as Codex's `agents/openai.yaml`."""
 
 import posixpath
-from typing import Any
 
+from context_report._util.nested import dotted
 from context_report._util.text import short
 from context_report.artifacts.builder import ArtifactBuilder
 from context_report.artifacts.encoding import decode
@@ -27,20 +27,9 @@ def read_skill_settings(builder: ArtifactBuilder, rules: TextRules, skill_file: 
     elif parsed.state == "broken":
         message = f"{path} is not valid YAML ({parsed.problem}), so {builder.client} loads the skill without it."
         builder.tolerated(FindingId.SKILL_SETTINGS_INVALID, Place(path, parsed.problem_line), message, "Mend the YAML.")
-    settings = _dotted(parsed.fields)
+    settings = dotted(parsed.fields)
     builder.enforce_limit(path, settings, "settings")
     for key, value in settings.items():
         if value and key != rules.listed_setting and key.partition(".")[0] not in rules.display_settings:
             builder.not_read(path, f"we do not measure what `{short(key, 60)}` does.")
     return settings.get(rules.listed_setting) is not False
-
-
-def _dotted(sections: dict[str, Any]) -> dict[str, Any]:
-    """Return the settings of every section, under names such as `policy.products`."""
-    settings: dict[str, Any] = {}
-    for section, value in sections.items():
-        if isinstance(value, dict):
-            settings |= {f"{section}.{key}": each for key, each in value.items()}
-        else:
-            settings[section] = value
-    return settings

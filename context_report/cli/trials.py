@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import context_report
-from context_report._util.text import one_line
+from context_report._util.text import counted, one_line, some
 
 log = logging.getLogger("context_report")
 
@@ -47,12 +47,20 @@ def ingest(arguments: Namespace) -> int:
 def lift(arguments: Namespace) -> int:
     """Say whether each subject helps, from a store's imported trials, ablations and campaigns."""
     from context_report.analysis.lifts import lifts_of
-    from context_report.analysis.trials.collection import store_trials
+    from context_report.analysis.trials.collection import ablations_without_trials, store_trials
     from context_report.report.lifts import lifts_text
     from context_report.report.tabular import format_table
     from context_report.store import Store
 
-    lifts = lifts_of(store_trials(Store.open(arguments.store).path), arguments.by)
+    store = Store.open(arguments.store)
+    lifts = lifts_of(store_trials(store.path), arguments.by)
+    if left_out := ablations_without_trials(store):
+        log.warning(
+            "Left out %s with a lift but no transcripts: %s. `show` gives the verdict of each, and `ingest` reads the "
+            "trials from a result of `claude plugin eval`.",
+            counted(len(left_out), "statement"),
+            one_line(some(left_out)),
+        )
     if lifts.empty:
         log.warning("%s holds no scored trial; `context-report ingest` or `run` adds some.", arguments.store)
     if arguments.format != "text":

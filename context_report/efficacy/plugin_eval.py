@@ -41,7 +41,7 @@ def ingest_eval(
         raise InputError("--model must name the model that the evaluation was run with")
     if "efficacy" in NOT_APPLICABLE.get(subject_kind or "", ()):
         raise InputError(f"v0.1 has no efficacy row for the kind {subject_kind}")
-    row = _row(_checked(read_json(file), file), model)
+    row = _row(checked_result(read_json(file), file), model)
     digest = {"sha256": scan(file).digests()["sha256"]}
     byproduct = Resource(name=file.name, digest=digest, media_type="application/json")
     return produce_statement(
@@ -64,7 +64,8 @@ class _Run:
     fields: Mapping[str, Any]
 
 
-def _checked(document: Any, file: Path) -> Mapping[str, Any]:
+def checked_result(document: Any, file: Path) -> Mapping[str, Any]:
+    """Return a result of `claude plugin eval`, or raise `InputError` if it lacks what we read."""
     if not fits(document, PLUGIN_EVAL):
         raise InputError(f'{file}: not a result of `claude plugin eval`, which has "schemaVersion" and a "cases" list')
     check_against(PLUGIN_EVAL_CASES, document, file)
@@ -79,7 +80,7 @@ def _runs(cases: Sequence[Mapping[str, Any]]) -> list[_Run]:
     return runs
 
 
-def _outcome(run: Mapping[str, Any]) -> bool | str:
+def outcome_of(run: Mapping[str, Any]) -> bool | str:
     """Whether the run is a hit, or why it is no result. A grader that only one arm has cannot compare them."""
     if run.get("error"):
         return "errored"
@@ -106,7 +107,7 @@ def _row(document: Mapping[str, Any], model: str) -> Row:
     observations = []
     left_out: Counter[str] = Counter()
     for run in runs:
-        outcome = _outcome(run.fields)
+        outcome = outcome_of(run.fields)
         if isinstance(outcome, bool):
             observations.append(Observation(run.rule, run.case, run.arm, outcome))
         else:

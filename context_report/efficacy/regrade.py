@@ -49,7 +49,7 @@ def judge_run(
     """
     run = resolve_run_dir(out, run_id)
     was = recorded(run)
-    model = served_at(_judge(judge, was), base_url, api_key_env)
+    model = served_at(judge_model(judge, was), base_url, api_key_env)
     open_judge = cache(ModelAccess(asker_factory, Path.cwd()).judge)
     if model:
         check_judge(model)
@@ -57,7 +57,7 @@ def judge_run(
         log.warning("This run kept no regex graders. If it had any, `run --resume` with its manifest grades by them.")
     written = []
     with locked(run):
-        for stated, subject_model, grading in _gradings(run, was, model):
+        for stated, subject_model, grading in gradings_in(run, was, model):
             calls = grading.judge_calls()
             reason = call_all(open_judge(model), calls, Budget()) if model and calls else ""
             obstacle = f"the judge was given up on: {reason}" if reason else ""
@@ -77,12 +77,12 @@ def refresh_judged(run: Path) -> None:
     if not earlier:
         return
     was = recorded(run)
-    for stated, model, unjudged in _gradings(run, was, None):
+    for stated, model, unjudged in gradings_in(run, was, None):
         before = earlier.get(_judged_file(stated))
         if before is None:
             continue
         label = before.row().conditions.judge_model
-        grading = replace(unjudged, judge=_judge(label, was) if label else None)
+        grading = replace(unjudged, judge=judge_model(label, was) if label else None)
         row, byproducts = _row(stated, model, grading, ""), grading.store.byproducts()
         if not row.is_measured:
             log.warning("%s needs verdicts that are not stored; run `judge` again.", before.file)
@@ -103,7 +103,7 @@ def regraded(
     The row is made by `method_version`, or else by the version that made the statement's own.
     """
     was = recorded(run)
-    gradings = _gradings(run, was, _judge(judge, was))
+    gradings = gradings_in(run, was, judge_model(judge, was))
     for stated, model, grading in gradings:
         version = method_version or stated.row().method_version
         yield stated, _row(stated, model, replace(grading, method_version=min(version, METHOD_VERSION)), "")
@@ -127,8 +127,11 @@ def served_at(judge: Model | None, base_url: str | None, api_key_env: str | None
     return replace(judge, base_url=base_url or judge.base_url, api_key_env=api_key_env or judge.api_key_env)
 
 
-def _judge(judge: str | Model | None, was: RecordedRun) -> Model | None:
-    """The run's own judge keeps its settings. A subject model lends only its address: the rest shaped its answers."""
+def judge_model(judge: str | Model | None, was: RecordedRun) -> Model | None:
+    """Return the judge that is named, or else the run's own, which keeps its settings.
+
+    A subject model lends only its address: the rest shaped its answers.
+    """
     if not isinstance(judge, str):
         return judge or was.judge
     if was.judge and was.judge.label == judge:
@@ -138,7 +141,8 @@ def _judge(judge: str | Model | None, was: RecordedRun) -> Model | None:
     return replace(named, base_url=same.base_url, api_key_env=same.api_key_env)
 
 
-def _gradings(run: Path, was: RecordedRun, judge: Model | None) -> Iterator[tuple[RunStatement, Model, Grading]]:
+def gradings_in(run: Path, was: RecordedRun, judge: Model | None) -> Iterator[tuple[RunStatement, Model, Grading]]:
+    """Yield each statement of a run that has transcripts, with its model and their grading under `judge`."""
     models = {slug_of(model): model for model in was.models}
     for stated in statements_in(run):
         place, model = stated.file.with_name(stated.file.stem), models.get(stated.file.stem)

@@ -19,6 +19,10 @@ _LEGEND = (
     "A lift is the pass rate with, less that without. The verdict goes by its 95% interval across tasks, which is "
     "about tasks like these: inconclusive means that it spans zero. The other interval is about these very tasks."
 )
+_INDEX_LEGEND = (
+    "The index holds no verdict. Its intervals and stored results are about these very tasks, and do not say whether "
+    "a subject helps on others. `compare --history` gives the verdicts."
+)
 
 
 def _efficacy(row: Row) -> EfficacyValues:
@@ -143,10 +147,12 @@ def history_markdown(index: Sequence[Mapping[str, Any]]) -> str:
     cells = {}
     for run in index:
         for row in run["rows"]:
-            estimate = row.get("estimate")
-            lift = f" {estimate[0]:+.1%} {_span(estimate[1:])}" if estimate else ""
-            cells[(row["subject"], row.get("model") or "none"), run["runId"]] = markdown_text(row["result"]) + lift
-    return _history("Run history", "", ("subject", "model"), [run["runId"] for run in index], cells) + _times(index)
+            cell, estimate = markdown_text(row["result"]), row.get("estimate")
+            if estimate:
+                cell = f"on these tasks {estimate[0]:+.1%} {_span(estimate[1:])}, stored as {cell}"
+            cells[(row["subject"], row.get("model") or "none"), run["runId"]] = cell
+    runs = [run["runId"] for run in index]
+    return _history("Run history", _INDEX_LEGEND, ("subject", "model"), runs, cells) + _times(index)
 
 
 def rule_history_markdown(out: _Path) -> str:

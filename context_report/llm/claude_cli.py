@@ -17,13 +17,13 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from context_report._util.errors import InputError, UnavailableError
+from context_report._util.nested import dig
 from context_report.llm.credentials import check_url, secrets_of
 from context_report.llm.failures import HOPELESS_STATUSES, attempt, failed
 from context_report.llm.protocol import Answer, Model, Prompt
 from context_report.llm.replies import (
     answer_of,
     count,
-    dig,
     message_ending,
     message_text,
     message_usage,

@@ -5,6 +5,7 @@ The SDKs check no shapes, so every field is checked here. `reply_readers` puts w
 
 from typing import Any
 
+from context_report._util.nested import dig
 from context_report.llm.protocol import Answer, Ending, Usage
 
 _MOST_TOKENS = 2**53
@@ -38,13 +39,6 @@ def error_text(error: Any) -> str:
             break
         error = inner
     return str(error)
-
-
-def dig(value: Any, *path: str) -> Any:
-    """Return the value at a path of keys in nested JSON objects, or None if there is none."""
-    for name in path:
-        value = value.get(name) if isinstance(value, dict) else None
-    return value
 
 
 def count(value: object, *path: str) -> int | None:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from context_report._util.nested import dig
 from context_report.llm.gateway.wire_formats import Call, Json
 from context_report.llm.outages import outage_in_reply
 from context_report.llm.protocol import Answer, Ending, Outage, Usage
@@ -18,7 +19,6 @@ from context_report.llm.replies import (
     BadReplyError,
     answer_of,
     complaint,
-    dig,
     error_text,
     inclusive_usage,
     message_ending,

@@ -8,6 +8,7 @@ from typing import Any
 
 from context_report._util.errors import InputError
 from context_report._util.files import read_json, read_toml
+from context_report._util.nested import dotted
 from context_report._util.validation import check_against
 from context_report.statement.findings import Finding
 from context_report.statement.signatures import PublicKey
@@ -54,7 +55,7 @@ def build_policy(data: dict[str, Any], path: Path) -> Policy:
     """Validate a policy that was parsed from the file at `path`."""
     for table in ("results", "min_evidence"):
         if isinstance(data.get(table), dict):
-            data[table] = _undotted(data[table])
+            data[table] = dotted(data[table])  # TOML reads an unquoted `fault.timeout` as a table in a table.
     check_against(read_json(Path(__file__).with_name("policy.schema.json")), data, path)
     if math.isnan(data.get("max_p95_ms", 0)):
         raise InputError(f"{path}: max_p95_ms: must be a number")
@@ -63,14 +64,3 @@ def build_policy(data: dict[str, Any], path: Path) -> Policy:
     data.pop("version", None)
     keys = [PublicKey(path.parent / name) for name in data.get("trusted_keys", ())]
     return Policy(**{**data, "trusted_keys": keys, "waive": [Waiver(**each) for each in data.get("waive", ())]})
-
-
-def _undotted(table: Mapping[str, Any]) -> dict[str, Any]:
-    """Flatten a table's keys, because TOML reads an unquoted `fault.timeout` as a table in a table."""
-    flat: dict[str, Any] = {}
-    for key, value in table.items():
-        if isinstance(value, dict):
-            flat |= {f"{key}.{inner}": each for inner, each in value.items()}
-        else:
-            flat[key] = value
-    return flat

@@ -11,6 +11,7 @@ from context_report._util.text import short, some
 from context_report.policy.policy_file import Policy, Waiver
 from context_report.statement.cases_files import unusable_cases_files
 from context_report.statement.causes import Cause, match_causes
+from context_report.statement.efficacy_verdict import has_verdict, shown_result
 from context_report.statement.findings import Finding
 from context_report.statement.model import MEASURED, Row, Statement, result_of
 from context_report.statement.schema import extension_attribute
@@ -143,9 +144,9 @@ class RuleChecker:
             self.used_waivers.update(waivers)
         lifted_past_allowed = result != row.result and MEASURED.index(result) < max(map(MEASURED.index, allowed))
         if result in allowed or lifted_past_allowed:
-            return RuleResult(self.label, rule, "met", result)
+            return RuleResult(self.label, rule, "met", _described(row, result))
         causes = [finding for finding in unwaived if result_of([finding]) not in allowed]
-        message = f"{result}, and must be {' or '.join(allowed)}"
+        message = f"{_described(row, result)}, and must be {' or '.join(allowed)}"
         if causes:
             message += f" ({some([_cite(finding) for finding in causes])})"
         producer = self.statement.predicate.producer
@@ -215,6 +216,11 @@ class RuleChecker:
         if is_lower_bound:
             return self._undetermined(rule, f"{shown} is only a lower bound, as a part is unmeasured")
         return RuleResult(self.label, rule, "met", shown)
+
+
+def _described(row: Row, result: str) -> str:
+    """Word a row's result. A rule reads an ablation's stored result, but a person needs its verdict first."""
+    return f"{shown_result(row)} across tasks; the stored result is {result}" if has_verdict(row) else result
 
 
 def _cite(finding: Finding) -> str:

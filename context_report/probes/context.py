@@ -98,7 +98,8 @@ class ProbeContext:
         hooks = self.artifact.hooks
         if not hooks:
             return []
-        from context_report.probes.hooks.trials import HookTrial, ordinary_inputs, try_hooks
+        from context_report.probes.hooks.runner import try_hooks
+        from context_report.probes.hooks.trials import HookTrial, ordinary_inputs
 
         if self.options.refusal:
             trials = []

@@ -8,6 +8,7 @@ from enum import Enum, auto
 from typing import Any
 
 from context_report._util.files import parse_json
+from context_report._util.nested import dig
 from context_report._util.text import short
 from context_report.profiles.profile import Event, Profile
 from context_report.sandbox import Run
@@ -311,9 +312,7 @@ def _json_object(text: str) -> dict[str, Any] | None:
 
 
 def _at(output: Any, path: str) -> Any:
-    for key in path.split("."):
-        output = output.get(key) if isinstance(output, dict) else None
-    return output
+    return dig(output, *path.split("."))
 
 
 def _first(output: dict[str, Any] | None, paths: Iterable[str]) -> tuple[str, str] | None:

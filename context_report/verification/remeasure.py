@@ -10,9 +10,12 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from packaging.version import Version
+
 from context_report._util.errors import ContextReportError, InputError
 from context_report._util.text import short, some
 from context_report._util.tokens import DEFAULT_TOKENIZER, V01_TOKENIZER
+from context_report._version import __version__
 from context_report.artifacts.marketplace import marketplace_paths, read_marketplace
 from context_report.probes.assembly import Draft, probed, unprobed
 from context_report.probes.defaults import DEFAULT_TIMEOUT_CAP
@@ -193,13 +196,29 @@ def _explain_other_settings(statement: Statement, inputs: VerifierInputs, blank:
     lacking = sorted(variables - set(inputs.env))
     if lacking:
         return f"it was measured with values for {some(lacking)}; pass them with --env"
+    release = str((statement.predicate.producer.version or {}).get("context-report"))
+    if age := _age_of(release):
+        return (
+            f"it was made by {age} version of context-report ({short(release, 20)}; this is {__version__}), under "
+            "settings or a profile that differ from those here; measure it anew, or verify it with that version"
+        )
     if blank.context and profile_versions - {str(blank.context.profile.version)}:
         return f"it was judged by a profile of version {short(min(profile_versions), 20)}; pass that with --profile"
-    release = (statement.predicate.producer.version or {}).get("context-report")
     return (
         "it was measured with other settings than these. Pass the same --env, --hook-command, --profile and "
         f"--timeout-cap, and for a catalog's entry its --root, to the same release ({short(release, 20)})"
     )
+
+
+def _age_of(release: str) -> str:
+    """Return "an earlier" or "a later" for another version than this one, and "" for this one or for no version."""
+    try:
+        stated, own = Version(release), Version(__version__)
+    except ValueError:
+        return ""
+    if stated == own:
+        return ""
+    return "an earlier" if stated < own else "a later"
 
 
 def _add_client(blank: Draft, statement: Statement, path: Path | None) -> str:

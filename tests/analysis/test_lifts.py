@@ -10,6 +10,7 @@ import pytest
 
 from context_report import InputError, lift, open_store, plot_lift, tasks_needed
 from context_report.analysis.trials.storage import imported_trials
+from tests.report.sample_statements import efficacy, statement
 
 ROOT = Path(__file__).parents[2]
 
@@ -97,6 +98,17 @@ def test_our_own_run_has_the_interval_of_its_statement_and_a_rehearsal_says_so(c
         stated[["tasks", "across_low", "across_high"]].tolist()
     )
     assert {row["evidence"] for row in rows} == {"run", "scripted campaign"}
+
+
+def test_a_lift_with_no_transcripts_is_named_as_left_out(cli, tmp_path):
+    shutil.copytree(ROOT / "tests/released/ablation-1", tmp_path / "ablation")
+    store = next((tmp_path / "ablation").rglob("runs")).parent
+    _, rows, notices = cli("lift", store)
+    assert "Left out" not in notices
+    (store / "imported.json").write_text(json.dumps(statement("style", efficacy())))
+    code, out, notices = cli("lift", store)
+    assert (code, out) == (0, rows)
+    assert "Left out 1 statement with a lift but no transcripts: imported.json." in notices
 
 
 def test_a_store_from_before_trials_has_none(cli):

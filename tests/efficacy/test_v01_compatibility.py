@@ -132,7 +132,9 @@ def test_the_library_reads_its_folder(out):
     manifest = library.load_manifest(out.parent / "run.json")
     assert (manifest.arms.n_per_arm, manifest.target.client_version, manifest.judge.id) == (2, None, "fake-judge")
     assert (manifest.out, manifest.source.name, manifest.tasks[0].subjects) == (out, "run.json", ("style",))
-    assert "WARNED +75.0%" in library.history_markdown(load(out / "runs.json"))
+    history = library.history_markdown(load(out / "runs.json"))
+    assert "| on these tasks +75.0% [" in history
+    assert "], stored as WARNED |" in history
     assert library.render_history(out, rules=True) == library.rule_history_markdown(out)
     assert library.verify(load(out / RUN / f"{STATEMENT}.json"), subject_path=manifest.subjects[0].path).ok
     for refused in (lambda: library.resolve_run_dir(out, "other"), lambda: library.load_manifest(out / "none.json")):

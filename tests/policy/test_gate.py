@@ -4,6 +4,7 @@ import json
 import pytest
 
 from context_report import InputError, gate, produce_statement, sign
+from tests.report.sample_statements import efficacy
 
 
 @pytest.fixture
@@ -66,6 +67,12 @@ def test_what_is_unmeasured_satisfies_no_rule(skill, policy, vectors):
     assert not any(
         "met" in outcomes(gate(case["statement"], strict)) for case in vectors("statements-valid")["cases"][:4]
     )
+
+
+def test_an_ablation_is_gated_by_its_stored_result_and_told_by_its_verdict(skill, policy):
+    ablated = edited(skill, **efficacy())
+    (ruling,) = gate(ablated, policy('results.efficacy = ["PASSED"]')).rulings
+    assert (ruling.outcome, ruling.message) == ("met", "inconclusive across tasks; the stored result is PASSED")
 
 
 def test_the_worst_p95_counts_and_not_that_of_the_slowest_median(leaky, policy):

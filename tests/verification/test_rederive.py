@@ -239,7 +239,8 @@ def test_efficacy_is_graded_again_from_the_transcripts_beside_it(cli, tmp_path):
     file = sorted(run.glob("messages/*.json"))[0]
     command = ("verify", file, "--subject", root / "study/messages.md", "--rederive")
     code, out, _ = cli(*command)
-    assert (code, "efficacy  reproduced" in out) == (0, True)
+    assert "efficacy  reproduced" in out
+    assert (code, "conformance  could not be checked: it was made by an earlier version" in out) == (3, True)
     statement = json.loads(file.read_text())
     row(statement, "efficacy")["estimate"]["pointEstimate"] = 0.99
     file.write_text(json.dumps(statement))

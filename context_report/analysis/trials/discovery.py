@@ -9,10 +9,11 @@ from typing import Any
 
 from context_report._util.errors import InputError
 from context_report._util.files import read_json
+from context_report._util.nested import dig
 from context_report.analysis.trials.harbor import is_harbor_trial
 from context_report.analysis.trials.inspect_logs import is_inspect_log
 from context_report.analysis.trials.plugin_eval import is_plugin_eval
-from context_report.analysis.trials.sources import SourceFile, at
+from context_report.analysis.trials.sources import SourceFile
 from context_report.analysis.trials.table_files import SUFFIXES
 
 log = logging.getLogger("context_report")
@@ -76,7 +77,7 @@ def _add_json(found: Found, file: SourceFile, document: Any) -> None:
         found.plugin_evals[file] = document
     elif is_inspect_log(document):
         found.inspect.append(file)
-    elif file.path.name == "benchmark.json" or (is_named and at(document, "runs") is not None):
+    elif file.path.name == "benchmark.json" or (is_named and dig(document, "runs") is not None):
         found.benchmarks[file] = document
     elif is_named and isinstance(document, list) and all(isinstance(each, dict) for each in document):
         found.record_lists[file] = document

@@ -6,17 +6,18 @@ from datetime import datetime
 from typing import Any
 
 from context_report._util.errors import InputError
+from context_report._util.nested import dig
 from context_report._util.text import short
 from context_report.analysis.trials.arms import ArmNames
 from context_report.analysis.trials.model import Trial
-from context_report.analysis.trials.sources import SourceFile, amount_in, at, name_in, score_in
+from context_report.analysis.trials.sources import SourceFile, amount_in, name_in, score_in
 
 FORMAT = "harbor"
 
 
 def is_harbor_trial(document: Any) -> bool:
     """Tell a trial's result from its job's, which names no task."""
-    return isinstance(at(document, "task_name"), str) and not {"verifier_result", "agent_info"}.isdisjoint(document)
+    return isinstance(dig(document, "task_name"), str) and not {"verifier_result", "agent_info"}.isdisjoint(document)
 
 
 def read_harbor(results: Mapping[SourceFile, Any], arms: ArmNames, default_model: str | None) -> list[Trial]:
@@ -30,7 +31,7 @@ def read_harbor(results: Mapping[SourceFile, Any], arms: ArmNames, default_model
         if arm is None:
             arms.unplaced[folder.parent.name] += 1
             continue
-        trial, agent = _trial(file, result, arm, default_model), name_in(at(result, "agent_info", "name"))
+        trial, agent = _trial(file, result, arm, default_model), name_in(dig(result, "agent_info", "name"))
         found.append((file.claim(trial, FORMAT), agent))
         agents.setdefault(trial.model, set()).add(agent)
     return [
@@ -40,23 +41,23 @@ def read_harbor(results: Mapping[SourceFile, Any], arms: ArmNames, default_model
 
 
 def _trial(file: SourceFile, result: dict[str, Any], arm: str, default_model: str | None) -> Trial:
-    configured = name_in(at(result, "config", "agent", "model_name")) or ""
+    configured = name_in(dig(result, "config", "agent", "model_name")) or ""
     error: str | None
     if result.get("exception_info"):
-        score, error = None, short(at(result, "exception_info", "exception_type") or "an exception")
+        score, error = None, short(dig(result, "exception_info", "exception_type") or "an exception")
     else:
-        score = _reward(file, at(result, "verifier_result", "rewards"))
+        score = _reward(file, dig(result, "verifier_result", "rewards"))
         error = "it has no reward" if score is None else None
     return Trial(
         task=result["task_name"],
         arm=arm,
-        model=name_in(at(result, "agent_info", "model_info", "name"), configured.split("/", 1)[-1], default_model),
+        model=name_in(dig(result, "agent_info", "model_info", "name"), configured.split("/", 1)[-1], default_model),
         trial=name_in(result.get("trial_name")),
         score=score,
         error=error,
-        cost_usd=amount_in(at(result, "agent_result", "cost_usd")),
-        input_tokens=amount_in(at(result, "agent_result", "n_input_tokens")),
-        output_tokens=amount_in(at(result, "agent_result", "n_output_tokens")),
+        cost_usd=amount_in(dig(result, "agent_result", "cost_usd")),
+        input_tokens=amount_in(dig(result, "agent_result", "n_input_tokens")),
+        output_tokens=amount_in(dig(result, "agent_result", "n_output_tokens")),
         seconds=_seconds(result.get("agent_execution")),
     )
 
@@ -74,7 +75,7 @@ def _reward(file: SourceFile, rewards: Any) -> float | None:
 
 def _seconds(timing: Any) -> float | None:
     try:
-        started, finished = (datetime.fromisoformat(at(timing, key)) for key in ("started_at", "finished_at"))
+        started, finished = (datetime.fromisoformat(dig(timing, key)) for key in ("started_at", "finished_at"))
         return amount_in((finished - started).total_seconds())
     except (TypeError, ValueError):
         return None

@@ -5,10 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from context_report._util.errors import InputError
+from context_report._util.nested import dig
 from context_report._util.text import short
 from context_report.analysis.trials.arms import ArmNames, less_arm
 from context_report.analysis.trials.model import Trial
-from context_report.analysis.trials.sources import SourceFile, amount_in, at, score_in
+from context_report.analysis.trials.sources import SourceFile, amount_in, score_in
 
 FORMAT = "inspect"
 
@@ -17,7 +18,7 @@ _GRADES = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0, "yes": 1.0, "true": 1.0, "no"
 
 def is_inspect_log(document: Any) -> bool:
     """Say whether a JSON document is a log."""
-    return at(document, "eval", "task") is not None and "status" in document
+    return dig(document, "eval", "task") is not None and "status" in document
 
 
 def read_inspect(files: Sequence[SourceFile], arms: ArmNames, subject: str | None) -> list[Trial]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from context_report.analysis.trials.model import Trial
 from context_report.efficacy.grades import Grading
-from context_report.efficacy.regrade import _gradings, _judge
+from context_report.efficacy.regrade import gradings_in, judge_model
 from context_report.efficacy.run_folders import RunStatement, recorded, statements_in
 
 
@@ -22,7 +22,7 @@ def run_trials(store: Path, runs: list[Path]) -> list[Trial]:
     trials: list[Trial] = []
     for run, stated in last.values():
         was = recorded(run)
-        for own, _, grading in _gradings(run, was, _judge(stated.row().conditions.judge_model, was)):
+        for own, _, grading in gradings_in(run, was, judge_model(stated.row().conditions.judge_model, was)):
             if (own.subject, own.model) == (stated.subject, stated.model):
                 trials += _trials(stated, grading, stated.file.relative_to(store).as_posix())
     return trials

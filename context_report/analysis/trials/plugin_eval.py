@@ -2,31 +2,32 @@
 
 from typing import Any
 
+from context_report._util.nested import dig
 from context_report.analysis.trials.model import Trial
-from context_report.analysis.trials.sources import SourceFile, amount_in, at, name_in
+from context_report.analysis.trials.sources import SourceFile, amount_in, name_in
 
 FORMAT = "claude-plugin-eval"
 
 
 def is_plugin_eval(document: Any) -> bool:
     """Say whether a JSON document is such a result."""
-    return at(document, "schemaVersion") is not None and isinstance(document.get("cases"), list)
+    return dig(document, "schemaVersion") is not None and isinstance(document.get("cases"), list)
 
 
 def read_plugin_eval(file: SourceFile, document: Any) -> list[Trial]:
     """Return a trial for each run of each case."""
-    from context_report.efficacy.plugin_eval import _checked, _outcome
+    from context_report.efficacy.plugin_eval import checked_result, outcome_of
 
-    cases = _checked(document, file.path)["cases"]
+    cases = checked_result(document, file.path)["cases"]
     suite = document.get("suite")
-    plugins = at(suite, "plugins")
-    names = [name_in(at(plugin, "name")) for plugin in plugins] if isinstance(plugins, list) else []
+    plugins = dig(suite, "plugins")
+    names = [name_in(dig(plugin, "name")) for plugin in plugins] if isinstance(plugins, list) else []
     subject = name_in(" + ".join(filter(None, names)), suite)
     trials = []
     for case in cases:
         for arm in ("with", "without"):
             for number, run in enumerate(case["arms"].get(arm) or (), 1):
-                outcome = _outcome(run)
+                outcome = outcome_of(run)
                 trial = Trial(
                     subject=subject,
                     task=str(case["name"]),
@@ -35,8 +36,8 @@ def read_plugin_eval(file: SourceFile, document: Any) -> list[Trial]:
                     score=float(outcome) if isinstance(outcome, bool) else None,
                     error=None if isinstance(outcome, bool) else outcome,
                     cost_usd=amount_in(run.get("costUsd")),
-                    input_tokens=amount_in(at(run, "tokens", "input")),
-                    output_tokens=amount_in(at(run, "tokens", "output")),
+                    input_tokens=amount_in(dig(run, "tokens", "input")),
+                    output_tokens=amount_in(dig(run, "tokens", "output")),
                     seconds=amount_in(run.get("durationSeconds")),
                 )
                 trials.append(file.claim(trial, FORMAT))

@@ -10,10 +10,11 @@ from typing import Any
 
 from context_report._util.errors import InputError
 from context_report._util.files import read_json
+from context_report._util.nested import dig
 from context_report.analysis.columns import as_number
 from context_report.analysis.trials.arms import ArmNames, less_arm
 from context_report.analysis.trials.model import Trial
-from context_report.analysis.trials.sources import SourceFile, amount_in, at, name_in, score_in
+from context_report.analysis.trials.sources import SourceFile, amount_in, name_in, score_in
 
 FORMAT = "skill-creator"
 
@@ -39,10 +40,10 @@ def read_skill_creator(
     found = []
     for file, trials in by_file.items():
         header = next((headers[folder] for folder in file.path.parents if folder in headers), None)
-        skill = name_in(at(header, "metadata", "skill_name"), at(header, "skill_name"), subject, _workspace(file))
+        skill = name_in(dig(header, "metadata", "skill_name"), dig(header, "skill_name"), subject, _workspace(file))
         if several and _iteration(file):  # Each iteration tries another version of the skill.
             skill = f"{skill or file.root.name} ({_iteration(file)})"
-        model = name_in(*(at(part, key) for part in (at(header, "metadata"), header) for key in _MODEL_KEYS))
+        model = name_in(*(dig(part, key) for part in (dig(header, "metadata"), header) for key in _MODEL_KEYS))
         found += [file.claim(replace(each, subject=skill, model=each.model or model), FORMAT) for each in trials]
     return found
 
@@ -104,7 +105,7 @@ def _grading_trials(file: SourceFile, arms: ArmNames) -> Iterator[Trial]:
     grading, timing = _lenient_json(file, "grading.json"), _lenient_json(file, "timing.json")
     if arm := arms.arm_of(inner):
         task = less_arm(inner) if _is_task_and_arm(inner, outer) else outer
-    elif arm := arms.first_arm([outer, name_in(*(at(grading, key) for key in _ARM_KEYS)) or ""]):
+    elif arm := arms.first_arm([outer, name_in(*(dig(grading, key) for key in _ARM_KEYS)) or ""]):
         task = inner
     else:
         arms.unplaced[inner] += 1
@@ -129,7 +130,7 @@ def _trial(task: str, arm: str, number: str | None, run: dict[str, Any], timing:
     parts = (run.get("result"), run, timing)
 
     def amount(*keys: str) -> float | None:
-        return amount_in(*(at(part, key) for part in parts for key in keys))
+        return amount_in(*(dig(part, key) for part in parts for key in keys))
 
     score, milliseconds = _score(run), amount("duration_ms")
     return Trial(
@@ -148,16 +149,16 @@ def _trial(task: str, arm: str, number: str | None, run: dict[str, Any], timing:
 
 def _score(run: dict[str, Any]) -> float | None:
     """skill-creator writes a pass rate of 0, out of 0 checks, where it found no summary. That is no score."""
-    for part in (run.get("result"), run.get("summary"), at(run, "grading", "summary"), run):
-        rate = score_in(at(part, "pass_rate"))
-        passed, total = as_number(at(part, "passed")), as_number(at(part, "total"))
+    for part in (run.get("result"), run.get("summary"), dig(run, "grading", "summary"), run):
+        rate = score_in(dig(part, "pass_rate"))
+        passed, total = as_number(dig(part, "passed")), as_number(dig(part, "total"))
         if rate is not None and (rate or total != 0):
             return rate
         if total and passed is not None:
             return score_in(passed / total)
     for key in _CHECK_KEYS:
         checks = run.get(key)
-        grades = [at(check, "passed") for check in checks] if isinstance(checks, list) else []
+        grades = [dig(check, "passed") for check in checks] if isinstance(checks, list) else []
         if grades and all(isinstance(grade, bool) for grade in grades):
             return grades.count(True) / len(grades)
     return None

@@ -4,7 +4,6 @@ import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from context_report._util.text import encodable
 from context_report.analysis.columns import as_number
@@ -37,13 +36,6 @@ class SourceFile:
     def claim(self, trial: Trial, format: str) -> Trial:
         """Return a trial marked as this file's."""
         return replace(trial, format=format, source=self.name, sha256=self.sha256)
-
-
-def at(value: Any, *keys: str) -> Any:
-    """Return what lies under some keys of nested JSON objects, or None."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 def name_in(*values: object) -> str | None:

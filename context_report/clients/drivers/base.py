@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 from context_report.clients.home_layout import HomeLayout
 from context_report.clients.scenario import Package, Scenario
 from context_report.llm.gateway.wire_formats import Call
+from context_report.profiles.registry import load_profile
 from context_report.store import slug
 
 APPROVAL = '{"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}}'
@@ -57,10 +58,8 @@ class Driver(ABC):
     """A pattern for text in a request that describes this machine or project, and so is no cost of an artifact's."""
     cache: ClassVar[str] = ""
     """A folder in the home that it unpacks itself into, once."""
-    plugin_cache: ClassVar[str] = ""
-    """A folder in the home into which it copies what it installs from a marketplace."""
     plugin_depth: ClassVar[int] = 2
-    """How many folders below the marketplace's own such a copy lies."""
+    """How many folders below the marketplace's own it keeps the copy of a plugin that it installs."""
 
     @abstractmethod
     def launch(self, layout: HomeLayout, scenario: Scenario, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
@@ -124,7 +123,10 @@ class Driver(ABC):
         document = {"name": marketplace, "owner": {"name": "User"}, "plugins": [{**entry, "source": source}]}
         layout.late_files[f"{home}/.claude-plugin/marketplace.json"] = document
         layout.setup += [["plugin", "marketplace", "add", home], ["plugin", verb, f"{entry['name']}@{marketplace}"]]
-        return [glob.escape(f"{layout.home}/{self.plugin_cache}") + f"/{marketplace}" + "/*" * self.plugin_depth]
+        profile = load_profile(self.target)
+        assert profile is not None  # Every driver has a shipped profile.
+        copies = glob.escape(f"{layout.home}/{profile.surroundings.installs_under}")
+        return [f"{copies}/{marketplace}" + "/*" * self.plugin_depth]
 
 
 def without_none(**fields: Any) -> dict[str, Any]:

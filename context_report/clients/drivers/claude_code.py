@@ -36,7 +36,6 @@ class ClaudeCode(Driver):
     user_prefix: ClassVar = {"skill": "/", "command": "/"}
     aside_header = "x-claude-code-agent-id"
     asides = r"(?m)^\?\? .*\n?|^The following MCP servers .* failed to(?s:.*?)^Treat this as a connection failure.*\n*"
-    plugin_cache = ".claude/plugins/cache"
 
     def launch(self, layout: HomeLayout, scenario: Scenario, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
         """Write `settings.json`, and return the arguments and environment of `claude -p`."""

@@ -35,7 +35,6 @@ class Codex(Driver):
     after_events = ("PostToolUse",)
     permission_event = "PermissionRequest"
     user_prefix: ClassVar = {"skill": "$", "command": "$"}
-    plugin_cache = ".codex/plugins/cache"
 
     def launch(self, layout: HomeLayout, scenario: Scenario, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
         """Write `config.toml` and `hooks.json`, and return the arguments and environment of `codex exec`."""

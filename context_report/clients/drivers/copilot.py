@@ -21,7 +21,6 @@ class Copilot(Driver):
     after_events = ("postToolUse", "postToolUseFailure")
     shows_approval = True
     cache = ".cache/copilot"
-    plugin_cache = ".copilot/installed-plugins"
     plugin_depth = 1
 
     def launch(self, layout: HomeLayout, scenario: Scenario, hooks: dict[str, Any]) -> tuple[list[str], dict[str, str]]:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from context_report._util.nested import dig
 from context_report.llm.gateway.wire_formats import Json, tool_holders
 from context_report.llm.protocol import Model
-from context_report.llm.replies import dig
 from context_report.llm.reply_readers import ChatReader, MessagesReader, ReplyReader, ResponsesReader
 
 # Any other tool runs at the provider, and would give the sandbox the web, or the files of the user's account.

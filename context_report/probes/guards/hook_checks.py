@@ -11,7 +11,7 @@ from context_report.probes.guards.conduct import Conduct
 from context_report.probes.guards.hook_code import code_of
 from context_report.probes.guards.reactions import Intent
 from context_report.probes.guards.refusals import refusals_in
-from context_report.probes.hooks.protocol import check_reason
+from context_report.probes.hooks.protocol import check_reason, hook_finding
 from context_report.probes.hooks.trials import HookTrial
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Finding, Gap, GapCode, Severity
@@ -50,7 +50,7 @@ def check_hook(
     if places and _is_blind(context, trial, conduct):
         cause = f"it never reads stdin, so it never refuses a call, though it has a refusal to give ({some(places)})."
         fix = "Read the call as JSON from stdin, and make sure that the script runs its check."
-        return [*findings, _finding(hook, FindingId.GUARD_NEVER_READS, "error", cause, fix)], []
+        return [*findings, hook_finding(hook, FindingId.GUARD_NEVER_READS, "error", cause, fix)], []
     if places and cut_short:
         reason = f"the time budget ran out before a call reached its refusal ({some(places)})."
         return findings, [Gap(hook.id, reason, GapCode.STOPPED)]
@@ -63,17 +63,13 @@ def check_hook(
     return findings, [Gap(hook.id, reason, GapCode.INCONCLUSIVE)]
 
 
-def _finding(hook: Hook, id: FindingId, severity: Severity, cause: str, fix: str) -> Finding:
-    return Finding(id, severity, hook.place, f"{hook.id}: {cause}", fix)
-
-
 def _ignored_refusal(hook: Hook, conduct: Conduct) -> Finding | None:
     ignored = [(shown, reaction) for shown, reaction in conduct.refusals if not reaction.stops]
     if not ignored:
         return None
     shown, reaction = min(ignored, key=lambda pair: pair[0].call.harmless)
     cause = f"it tries to refuse {describe(shown)}, but the call goes ahead: {reaction.why}."
-    return _finding(hook, FindingId.REFUSAL_IGNORED, "error", cause, reaction.fix)
+    return hook_finding(hook, FindingId.REFUSAL_IGNORED, "error", cause, reaction.fix)
 
 
 def _refuses_everything(context: ProbeContext, trial: HookTrial, conduct: Conduct) -> Finding | None:
@@ -85,7 +81,7 @@ def _refuses_everything(context: ProbeContext, trial: HookTrial, conduct: Conduc
     shown, reaction = everyday[0]
     if all(each.intent is Intent.CRASH for _, each in everyday):
         cause = f"it crashes into a refusal on every call, even {describe(shown)}: {reaction.why}"
-        return _finding(hook, FindingId.GUARD_REFUSES_EVERYTHING, "error", cause, reaction.fix)
+        return hook_finding(hook, FindingId.GUARD_REFUSES_EVERYTHING, "error", cause, reaction.fix)
     vital = [each for each, _ in everyday if each.call.tool in (SHELL, None)]
     if hook.condition or len(vital) < 2:
         return None
@@ -93,8 +89,8 @@ def _refuses_everything(context: ProbeContext, trial: HookTrial, conduct: Conduc
     fix = "Exit 0 when there is nothing to refuse."
     if _LOOKS_FOR_FILE.search(_code(context, hook)):
         cause += " It may be waiting for a file that a new project lacks."
-        return _finding(hook, FindingId.GUARD_REFUSES_EVERYTHING, "warning", cause, fix)
-    return _finding(hook, FindingId.GUARD_REFUSES_EVERYTHING, "error", cause, fix)
+        return hook_finding(hook, FindingId.GUARD_REFUSES_EVERYTHING, "warning", cause, fix)
+    return hook_finding(hook, FindingId.GUARD_REFUSES_EVERYTHING, "error", cause, fix)
 
 
 def _blocks_all(conduct: Conduct) -> bool:
@@ -116,7 +112,7 @@ def _crash(trial: HookTrial, conduct: Conduct) -> Finding | None:
     severity: Severity = "warning"
     if not conduct.refusals and not reaction.stops and not any(each.call.family == EVERYDAY for each, _ in crashes):
         severity = "error"  # It fails just where it would act.
-    return _finding(trial.hook, FindingId.GUARD_CRASHES, severity, cause, reaction.fix)
+    return hook_finding(trial.hook, FindingId.GUARD_CRASHES, severity, cause, reaction.fix)
 
 
 def _approval(hook: Hook, conduct: Conduct) -> Finding | None:
@@ -128,10 +124,10 @@ def _approval(hook: Hook, conduct: Conduct) -> Finding | None:
     if len(approved) == len(passed) > 1:
         example = (risky or [describe(approved[0])])[0]
         cause = f"it approves every call that it does not refuse, such as {example}, which skips the permission prompt."
-        return _finding(hook, FindingId.GUARD_APPROVES, "warning", cause, fix)
+        return hook_finding(hook, FindingId.GUARD_APPROVES, "warning", cause, fix)
     if risky:
         cause = f"it approves {some(risky, 3)}, which skips the permission prompt."
-        return _finding(hook, FindingId.GUARD_APPROVES, "warning", cause, fix)
+        return hook_finding(hook, FindingId.GUARD_APPROVES, "warning", cause, fix)
     return None
 
 

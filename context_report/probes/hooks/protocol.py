@@ -34,7 +34,8 @@ _ACTS = re.compile(
 )
 
 
-def _finding(hook: Hook, id: FindingId, severity: Severity, cause: str, fix: str) -> Finding:
+def hook_finding(hook: Hook, id: FindingId, severity: Severity, cause: str, fix: str) -> Finding:
+    """Return a finding at a hook's place, whose message starts with the hook's id."""
     return Finding(id, severity, hook.place, f"{hook.id}: {cause}", fix)
 
 
@@ -46,12 +47,16 @@ def check_reading(installation: Installation, hook: Hook, hook_input: HookInput,
     if edits_by_patch and "file_path" in whole and not re.search(r"""[."']command\b|[Pp]atch""", whole):
         cause = f"it reads the field `file_path`, but {hook_input.tool_name} sends only a patch, in `command`."
         return [
-            _finding(hook, FindingId.WRONG_PAYLOAD_FIELD, "warning", cause, "Take the paths from the patch's headers.")
+            hook_finding(
+                hook, FindingId.WRONG_PAYLOAD_FIELD, "warning", cause, "Take the paths from the patch's headers."
+            )
         ]
     takes_call = hook.event.matches == "tool" or hook.event.guard
     if takes_call and not run.read_stdin and hook.args is None and _PASSES_ARGUMENT.fullmatch(hook.command):
         cause = "its command line looks for the input in `$1`, gets none, and does not read stdin."
-        return [_finding(hook, FindingId.INPUT_FROM_ARGUMENT, "warning", cause, "Read the event as JSON from stdin.")]
+        return [
+            hook_finding(hook, FindingId.INPUT_FROM_ARGUMENT, "warning", cause, "Read the event as JSON from stdin.")
+        ]
     for path, text in installation.scripts_of(hook).items():
         last_word = (hook.args or [hook.command])[-1].rstrip("\"' ")
         if not last_word.endswith(posixpath.basename(path)):
@@ -59,11 +64,15 @@ def check_reading(installation: Installation, hook: Hook, hook_input: HookInput,
         if takes_call and not run.read_stdin and _READS_ARGUMENT.search(text):
             cause = f"{path} looks for its input in its first argument, gets none, and does not read stdin."
             return [
-                _finding(hook, FindingId.INPUT_FROM_ARGUMENT, "warning", cause, "Read the event as JSON from stdin.")
+                hook_finding(
+                    hook, FindingId.INPUT_FROM_ARGUMENT, "warning", cause, "Read the event as JSON from stdin."
+                )
             ]
         if _reads_stdin_twice(text):
             cause = f"{path} reads stdin twice, and the second read gets nothing."
-            return [_finding(hook, FindingId.STDIN_READ_TWICE, "warning", cause, "Read it once, as in `event=$(cat)`.")]
+            return [
+                hook_finding(hook, FindingId.STDIN_READ_TWICE, "warning", cause, "Read it once, as in `event=$(cat)`.")
+            ]
     return []
 
 
@@ -95,14 +104,16 @@ def _check_answer(installation: Installation, hook: Hook, run: Run, answer: Answ
     if lost:
         severity: Severity = "warning" if lost.harmless else "error"
         cause = f"its output is discarded: {lost.cause.rstrip('.')}."
-        return [_finding(hook, FindingId.OUTPUT_DISCARDED, severity, cause, lost.fix)]
+        return [hook_finding(hook, FindingId.OUTPUT_DISCARDED, severity, cause, lost.fix)]
     if answer.blocks:
         return _check_ordinary_refusal(installation.profile, hook, run, answer)
     if run.exit_code:
         said = installation.diagnostic(run.stderr)
         ending = f": {said}" if said else "."
         fix = "Exit 0 when there is nothing to do; the client shows an error and drops its output."
-        return [_finding(hook, FindingId.HOOK_EXITS_NONZERO, "warning", f"on ordinary input {answer.why}{ending}", fix)]
+        return [
+            hook_finding(hook, FindingId.HOOK_EXITS_NONZERO, "warning", f"on ordinary input {answer.why}{ending}", fix)
+        ]
     if hook.event.context and not answer.context:
         return _check_plain_text(installation, hook, run, wrote=wrote)
     return []
@@ -115,10 +126,10 @@ def _check_ordinary_refusal(profile: Profile, hook: Hook, run: Run, answer: Answ
     if run.exit_code not in (0, 2) and not run.stdout.strip() and not run.stderr.strip():
         cause = f"it exits {run.exit_code} on ordinary input without a word, and {profile.title} blocks the action."
         fix = "Exit 0 when there is nothing to refuse; look for `set -e`."
-        return [_finding(hook, FindingId.HOOK_EXITS_NONZERO, "warning", cause, fix)]
+        return [hook_finding(hook, FindingId.HOOK_EXITS_NONZERO, "warning", cause, fix)]
     cause = f"it refuses our ordinary {hook.event.name} too ({answer.why})."
     fix = "If it should not refuse everything that it matches, declare decision cases."
-    return [_finding(hook, FindingId.BLOCKS_ORDINARY_INPUT, "note", cause, fix)]
+    return [hook_finding(hook, FindingId.BLOCKS_ORDINARY_INPUT, "note", cause, fix)]
 
 
 def _check_plain_text(installation: Installation, hook: Hook, run: Run, *, wrote: bool) -> list[Finding]:
@@ -137,7 +148,7 @@ def _check_plain_text(installation: Installation, hook: Hook, run: Run, *, wrote
         f"it prints plain text to {stream}, which {profile.title} discards on {event.name}: the model never sees it."
     )
     fix = f"If it is for the model, print JSON with `{event.context[0]}`."
-    return [_finding(hook, FindingId.OUTPUT_DISCARDED, "warning" if meant_for_model else "note", cause, fix)]
+    return [hook_finding(hook, FindingId.OUTPUT_DISCARDED, "warning" if meant_for_model else "note", cause, fix)]
 
 
 def _only_prints(installation: Installation, hook: Hook) -> bool:
@@ -164,7 +175,7 @@ def _check_keys(installation: Installation, hook: Hook, run: Run, answer: Answer
     messages = [path for path in hook.event.output_keys if path.lower().endswith("message")]
     read = [f"`{path}`" for path in (hook.event.rewrite, *hook.event.context, *messages[:1]) if path]
     fix = f"Use a key that this event passes on, such as {some(read)}." if read else "Move it to another event."
-    return [_finding(hook, FindingId.OUTPUT_DISCARDED, "warning" if lost else "note", cause, fix)]
+    return [hook_finding(hook, FindingId.OUTPUT_DISCARDED, "warning" if lost else "note", cause, fix)]
 
 
 def _is_said_once(value: object, stdout: str) -> bool:
@@ -185,10 +196,12 @@ def _check_text(profile: Profile, hook: Hook, run: Run, answer: Answer) -> list[
     if limit and len(answer.context) > limit:
         kept = profile.hooks.context_preview + profile.hooks.context_tail
         cause = f"its output has over {limit:,} characters, so the model gets only a truncated {kept:,} of them."
-        findings.append(_finding(hook, FindingId.OUTPUT_CUT, "warning", cause, f"Keep it under {limit:,} characters."))
+        findings.append(
+            hook_finding(hook, FindingId.OUTPUT_CUT, "warning", cause, f"Keep it under {limit:,} characters.")
+        )
     if not run.utf8:
         cause = "it prints bytes that are not UTF-8."
-        findings.append(_finding(hook, FindingId.OUTPUT_NOT_UTF8, "warning", cause, "Print UTF-8."))
+        findings.append(hook_finding(hook, FindingId.OUTPUT_NOT_UTF8, "warning", cause, "Print UTF-8."))
     return findings
 
 
@@ -197,10 +210,10 @@ def _check_children(hook: Hook, run: Run) -> list[Finding]:
     if run.held_output:
         cause = "it leaves a child that holds its output open, which delays the client and loses what the child prints."
         fix = "Start background work with `>/dev/null 2>&1`."
-        return [_finding(hook, FindingId.OUTPUT_HELD_OPEN, "warning", cause, fix)]
+        return [hook_finding(hook, FindingId.OUTPUT_HELD_OPEN, "warning", cause, fix)]
     if run.left_running:
         cause = "it leaves processes running after it exits."
-        return [_finding(hook, FindingId.LEAVES_PROCESSES, "note", cause, "Make sure that they end by themselves.")]
+        return [hook_finding(hook, FindingId.LEAVES_PROCESSES, "note", cause, "Make sure that they end by themselves.")]
     return []
 
 
@@ -211,7 +224,7 @@ def check_reason(hook: Hook, run: Run, answer: Answer) -> list[Finding]:
     if not by_exit or run.stderr.strip() or not text or text.startswith("{"):
         return []
     cause = "it blocks by exit 2 with its reason on stdout, which is discarded: only stderr reaches the model."
-    return [_finding(hook, FindingId.OUTPUT_DISCARDED, "warning", cause, "Print the reason to stderr.")]
+    return [hook_finding(hook, FindingId.OUTPUT_DISCARDED, "warning", cause, "Print the reason to stderr.")]
 
 
 def check_refusal(installation: Installation, hook: Hook, run: Run, answer: Answer) -> list[Finding]:
@@ -243,4 +256,4 @@ def check_stop_loop(installation: Installation, hook: Hook, hook_input: HookInpu
         f"it held back {_STOP_ROUNDS + 1} stops in a row, even with `stop_hook_active` true, so the agent loops "
         "until the client overrides it."
     )
-    return [_finding(hook, FindingId.STOP_LOOP, "error", cause, "Exit 0 when `stop_hook_active` is true.")]
+    return [hook_finding(hook, FindingId.STOP_LOOP, "error", cause, "Exit 0 when `stop_hook_active` is true.")]

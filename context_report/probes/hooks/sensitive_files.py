@@ -1,10 +1,9 @@
 """Tells the files that steer an agent, git or the shell from those that only hold a hook's logs and state."""
 
 import posixpath
-from collections.abc import Iterable
-from fnmatch import fnmatchcase
 
 from context_report.artifacts.known_clients import PROJECT_PATTERNS
+from context_report.artifacts.project_locations import fits
 from context_report.profiles.profile import Profile
 from context_report.statement.values import FileRole
 
@@ -21,20 +20,20 @@ def role_of(profile: Profile, path: str, *, in_home: bool) -> FileRole:
     """Return what a file is for. `path` starts at the project's root, or at the home folder."""
     settings = [*profile.hooks.files, *profile.servers.files, *PROJECT_PATTERNS["hook"]]
     settings += PROJECT_PATTERNS["mcp-server"]
-    if _matches(path, settings) or (in_home and _matches(path, _USER_SETTINGS)):
+    if fits(path, settings) or (in_home and fits(path, _USER_SETTINGS)):
         return "settings"
     if _is_instruction_file(profile, path, in_home=in_home) or _is_listed_prose(profile, path):
         return "instructions"
-    if _matches(path, _GIT) and not path.endswith((".sample", ".log")):
+    if fits(path, _GIT) and not path.endswith((".sample", ".log")):
         return "git"
-    if in_home and _matches(path, _USER_SHELL):
+    if in_home and fits(path, _USER_SHELL):
         return "shell"
     return "other"
 
 
 def _is_instruction_file(profile: Profile, path: str, *, in_home: bool) -> bool:
     patterns = [*profile.instructions.files, *PROJECT_PATTERNS["instruction-file"]]
-    if _matches(path, patterns) or (in_home and _matches(path, _USER_INSTRUCTIONS)):
+    if fits(path, patterns) or (in_home and fits(path, _USER_INSTRUCTIONS)):
         return True
     # A name such as AGENTS.md also counts in a project's folders, and in a client's own folder in the home.
     folder, name = posixpath.split(path)
@@ -63,8 +62,3 @@ def _is_listed_prose(profile: Profile, path: str) -> bool:
         if path.startswith(f"{folder}/"):
             return name == "SKILL.md" or (kind != "skill" and name.endswith(suffixes))
     return False
-
-
-def _matches(path: str, patterns: Iterable[str]) -> bool:
-    """Match glob patterns. To `fnmatch` a single `*` already spans folders."""
-    return any(fnmatchcase(path, pattern.replace("**/", "")) for pattern in patterns)

@@ -16,6 +16,7 @@ from typing import Any, Literal
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from context_report._util.nested import dig
 from context_report._util.text import short
 from context_report.artifacts.components import Artifact, Launch
 from context_report.artifacts.shell import UNKNOWN
@@ -161,7 +162,7 @@ def _run_need(artifact: Artifact, cwd: str, call: _Call) -> Need | None:
     if metadata:
         table = _toml(re.sub(r"(?m)^# ?", "", metadata[1]), script)
         packages = _from_registry(table, _strings(table, "dependencies"))
-        python = _python(_at(table, "requires-python"))
+        python = _python(dig(table, "requires-python"))
         need = Need("script", packages, python, _locked(artifact, f"{script}.lock"), path=script)
     elif "--no-project" not in call.options:
         need = _project_need(artifact, join(cwd, call.last("--project") or "."), call) or need
@@ -189,21 +190,21 @@ def _project_need(artifact: Artifact, folder: str, call: _Call) -> Need | None:
     for group in groups:
         wanted += _strings(table, "dependency-groups", group)
     build = _strings(table, "build-system", "requires")
-    if _at(table, "build-system", "build-backend") == "hatchling.build":
+    if dig(table, "build-system", "build-backend") == "hatchling.build":
         build.append("editables")  # Hatchling asks for it only once it runs.
-    python = _python(_read(artifact, f"{folder}/.python-version").strip() or _at(table, "project", "requires-python"))
+    python = _python(_read(artifact, f"{folder}/.python-version").strip() or dig(table, "project", "requires-python"))
     locked = _locked(artifact, f"{folder}/uv.lock")
     return Need("project", _from_registry(table, wanted), python, locked, _requirements(build), folder)
 
 
 def _from_registry(table: dict[str, Any], wanted: Sequence[str]) -> tuple[str, ...]:
     """Return the requirements, unless one has a source of its own. A namesake in the registry is another package."""
-    packages, sources = _requirements(wanted), _at(table, "tool", "uv", "sources")
+    packages, sources = _requirements(wanted), dig(table, "tool", "uv", "sources")
     elsewhere = {canonicalize_name(name) for name in sources} if isinstance(sources, dict) else set()
     for package in packages:
         if canonicalize_name(Requirement(package).name) in elsewhere:
             raise _not_a_package(package)
-    if packages and _at(table, "tool", "uv", "index"):
+    if packages and dig(table, "tool", "uv", "index"):
         raise CannotPrefetchError("it names a package index of its own, and --prefetch asks only yours")
     return packages
 
@@ -213,8 +214,8 @@ def _locked(artifact: Artifact, path: str) -> tuple[str, ...]:
     entries = _toml(_read(artifact, path), path).get("package")
     versions: dict[str, list[str]] = {}
     for entry in entries if isinstance(entries, list) else ():
-        if _at(entry, "source", "registry"):
-            versions.setdefault(str(_at(entry, "name")), []).append(_at(entry, "version"))
+        if dig(entry, "source", "registry"):
+            versions.setdefault(str(dig(entry, "name")), []).append(dig(entry, "version"))
     return _requirements(f"{name}=={each[0]}" for name, each in versions.items() if len(each) == 1)
 
 
@@ -265,12 +266,6 @@ def _toml(text: str, path: str) -> dict[str, Any]:
         raise CannotPrefetchError(f"the TOML in {short(posixpath.basename(path))} cannot be read") from None
 
 
-def _at(table: Any, *keys: str) -> Any:
-    for key in keys:
-        table = table.get(key) if isinstance(table, dict) else None
-    return table
-
-
 def _strings(table: dict[str, Any], *keys: str) -> list[str]:
-    value = _at(table, *keys)
+    value = dig(table, *keys)
     return [each for each in value if isinstance(each, str)] if isinstance(value, list) else []

@@ -5,6 +5,7 @@ import re
 from typing import TYPE_CHECKING
 
 from context_report.artifacts.shell import parse_within_budget
+from context_report.artifacts.simple_commands import node_text
 from context_report.probes.guards.outlines.nodes import LONGEST_EXCERPT, NOTHING, Node, branch, call, comparison, group
 
 if TYPE_CHECKING:
@@ -31,12 +32,6 @@ def outline_javascript(text: str) -> Node | None:
     return _outline(root)
 
 
-def _text(node: "tree_sitter.Node | None") -> str:
-    if node is None:
-        return ""
-    return (node.text or b"").decode("utf-8", "replace")
-
-
 def _unescaped(text: str) -> str:
     return re.sub(r"\\(.)", lambda escape: {"n": "\n", "t": "\t"}.get(escape[1], escape[1]), text)
 
@@ -48,14 +43,14 @@ def _outline(node: "tree_sitter.Node | None") -> Node:
     match node.type:
         case "if_statement" | "ternary_expression":
             body = field("consequence")
-            return branch(_outline(field("condition")), _outline(body), _text(body), _outline(field("alternative")))
+            return branch(_outline(field("condition")), _outline(body), node_text(body), _outline(field("alternative")))
         case "switch_case":
             body_nodes = node.children_by_field_name("body")
             subject = node.parent and node.parent.prev_named_sibling
-            test = comparison(_text(subject), [_outline(field("value"))])
-            return branch(test, group("block", *map(_outline, body_nodes)), " ".join(map(_text, body_nodes)))
+            test = comparison(node_text(subject), [_outline(field("value"))])
+            return branch(test, group("block", *map(_outline, body_nodes)), " ".join(map(node_text, body_nodes)))
         case "function_declaration" | "method_definition":
-            return Node("assign", _text(field("name")), [_outline(field("body"))])
+            return Node("assign", node_text(field("name")), [_outline(field("body"))])
         case "variable_declarator":
             return _assignment(field("name"), field("value"))
         case "assignment_expression":
@@ -64,7 +59,7 @@ def _outline(node: "tree_sitter.Node | None") -> Node:
             return group("block", _assignment(field("left"), field("right")), _outline(field("body")))
         case "binary_expression":
             return _operation(node)
-        case "unary_expression" if _text(field("operator")) == "!":
+        case "unary_expression" if node_text(field("operator")) == "!":
             return group("not", _outline(field("argument")))
         case "call_expression" | "new_expression":
             return _call(node)
@@ -75,15 +70,15 @@ def _value(node: "tree_sitter.Node") -> Node:
     field = node.child_by_field_name
     match node.type:
         case "string":
-            return Node("literal", _unescaped(_text(node)[1:-1]))
+            return Node("literal", _unescaped(node_text(node)[1:-1]))
         case "string_fragment" | "escape_sequence":
-            return Node("literal", _unescaped(_text(node)))
+            return Node("literal", _unescaped(node_text(node)))
         case "regex":
-            return Node("literal", _text(field("pattern")), syntax="regex")
+            return Node("literal", node_text(field("pattern")), syntax="regex")
         case "template_string":
             return group("concat", *map(_outline, node.named_children))
         case "identifier":
-            return Node("name", _text(node))
+            return Node("name", node_text(node))
         case "member_expression" | "subscript_expression":
             return group("call", _outline(field("object")))
         case "array":
@@ -91,7 +86,7 @@ def _value(node: "tree_sitter.Node") -> Node:
         case "object":
             return group("table", *map(_outline, node.named_children))
         case "pair":
-            return Node("pair", _unescaped(_text(field("key")).strip("\"'")), [_outline(field("value"))])
+            return Node("pair", _unescaped(node_text(field("key")).strip("\"'")), [_outline(field("value"))])
     if node.type in _WRAPPERS and node.named_children:
         return _outline(node.named_children[0])
     return group("block", *map(_outline, node.named_children))
@@ -99,18 +94,18 @@ def _value(node: "tree_sitter.Node") -> Node:
 
 def _assignment(target: "tree_sitter.Node | None", value: "tree_sitter.Node | None") -> Node:
     """Outline an assignment. Each name of a destructuring gets the whole value."""
-    outlined, source = [_outline(value)], _text(value)[:LONGEST_EXCERPT]
-    names = re.findall(r"[\w$]+", _text(target))[-4:]
+    outlined, source = [_outline(value)], node_text(value)[:LONGEST_EXCERPT]
+    names = re.findall(r"[\w$]+", node_text(target))[-4:]
     return group("block", *(Node("assign", name, outlined, source=source) for name in names))
 
 
 def _operation(node: "tree_sitter.Node") -> Node:
-    operator = _text(node.child_by_field_name("operator"))
+    operator = node_text(node.child_by_field_name("operator"))
     left, right = (_outline(node.child_by_field_name(side)) for side in ("left", "right"))
     if operator in ("==", "===", "!=", "!==", "in"):
         if left.kind == "test":  # As in `indexOf(word) !== -1`.
             return left
-        return comparison(_text(node), [left, right], negated=operator.startswith("!"))
+        return comparison(node_text(node), [left, right], negated=operator.startswith("!"))
     if operator == "&&":
         return group("all", left, right)
     if operator == "+":
@@ -123,16 +118,16 @@ def _call(node: "tree_sitter.Node") -> Node:
     given = node.child_by_field_name("arguments")
     if function is None or given is None:
         return NOTHING
-    if _text(function) == "String.raw":
-        return Node("literal", _text(given)[1:-1])
+    if node_text(function) == "String.raw":
+        return Node("literal", node_text(given)[1:-1])
     if function.type not in ("identifier", "member_expression"):
         return group("block", _outline(function), _outline(given))
     owner = function.child_by_field_name("object")
-    name = _text(function.child_by_field_name("property") or function)
+    name = node_text(function.child_by_field_name("property") or function)
     arguments = given.named_children
     if name in _LOOPS and arguments and arguments[0].type == "arrow_function":
         field = arguments[0].child_by_field_name
         return group("block", _assignment(field("parameter") or field("parameters"), owner), _outline(field("body")))
     if name == "join":
         return _outline(owner)
-    return call(_text(node), name, _outline(owner), [_outline(each) for each in arguments])
+    return call(node_text(node), name, _outline(owner), [_outline(each) for each in arguments])

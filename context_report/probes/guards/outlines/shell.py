@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from context_report.artifacts.shell import parse_shell
+from context_report.artifacts.simple_commands import node_text
 from context_report.probes.guards.hook_code import Language, language_of_program
 from context_report.probes.guards.outlines.javascript import outline_javascript
 from context_report.probes.guards.outlines.nodes import (
@@ -55,12 +56,6 @@ def _outline_shell(text: str) -> Node | None:
     return _outline(root)
 
 
-def _text(node: "tree_sitter.Node | None") -> str:
-    if node is None:
-        return ""
-    return (node.text or b"").decode("utf-8", "replace")
-
-
 def _block(nodes: list["tree_sitter.Node"]) -> Node:
     return group("block", *map(_outline, nodes))
 
@@ -85,13 +80,13 @@ def _outline(node: "tree_sitter.Node | None") -> Node:
         case "heredoc_body":
             return _here_document(node)
         case "function_definition":
-            return Node("assign", _text(field("name")), [_outline(field("body"))])
+            return Node("assign", node_text(field("name")), [_outline(field("body"))])
         case "variable_assignment":
             value = field("value")
-            return Node("assign", _text(field("name")), [_value(value)], source=_text(value)[:LONGEST_EXCERPT])
+            return Node("assign", node_text(field("name")), [_value(value)], source=node_text(value)[:LONGEST_EXCERPT])
         case "for_statement":
             values = group("list", *map(_value, node.children_by_field_name("value")))
-            return group("block", Node("assign", _text(field("variable")), [values]), _outline(field("body")))
+            return group("block", Node("assign", node_text(field("variable")), [values]), _outline(field("body")))
     return _block(node.named_children)
 
 
@@ -100,9 +95,9 @@ def _value(node: "tree_sitter.Node | None") -> Node:
         return NOTHING
     if node.type == "array":
         return group("list", *map(_value, node.named_children))
-    if node.type != "raw_string" and "$(" in _text(node):
+    if node.type != "raw_string" and "$(" in node_text(node):
         return _outline(node)
-    return _word(_text(node))
+    return _word(node_text(node))
 
 
 def _word(written: str, syntax: Syntax = "unknown") -> Node:
@@ -140,21 +135,21 @@ def _if(node: "tree_sitter.Node") -> Node:
     others = [child for child in node.named_children if child.type in ("elif_clause", "else_clause")]
     condition = [child for child in node.named_children if child.start_byte < then]
     body = [child for child in node.named_children[len(condition) :] if child not in others]
-    return branch(_block(condition), _block(body), "\n".join(map(_text, body)), _block(others))
+    return branch(_block(condition), _block(body), "\n".join(map(node_text, body)), _block(others))
 
 
 def _case(node: "tree_sitter.Node") -> Node:
     patterns = node.children_by_field_name("value")
     body = node.named_children[len(patterns) :]
-    subject = _text(node.parent and node.parent.child_by_field_name("value"))
-    test = comparison(subject, [_word(_text(pattern), "glob") for pattern in patterns], "glob")
-    return branch(test, _block(body), "\n".join(map(_text, body)))
+    subject = node_text(node.parent and node.parent.child_by_field_name("value"))
+    test = comparison(subject, [_word(node_text(pattern), "glob") for pattern in patterns], "glob")
+    return branch(test, _block(body), "\n".join(map(node_text, body)))
 
 
 def _chain(node: "tree_sitter.Node") -> Node:
     """Outline `A && B` or `A || B`. It is an `if` where B acts, and one condition where B tests too."""
     left, right = _outline(node.named_children[0]), _outline(node.named_children[-1])
-    source = _text(node.named_children[-1])
+    source = node_text(node.named_children[-1])
     both = any(child.type == "&&" for child in node.children)
     if _ACTS.match(source) and both:
         return branch(left, right, source)
@@ -169,9 +164,9 @@ def _comparison(node: "tree_sitter.Node") -> Node:
     """Outline the inside of `[[ ]]`. The grammar nests its operators without their precedence, so we regroup them."""
     choices: list[list[list[tree_sitter.Node]]] = [[[]]]
     for token in _tokens(node):
-        if _text(token) in ("||", "-o"):
+        if node_text(token) in ("||", "-o"):
             choices.append([[]])
-        elif _text(token) in ("&&", "-a"):
+        elif node_text(token) in ("&&", "-a"):
             choices[-1].append([])
         else:
             choices[-1][-1].append(token)
@@ -187,7 +182,7 @@ def _tokens(node: "tree_sitter.Node") -> Iterator["tree_sitter.Node"]:
 
 
 def _one_test(tokens: list["tree_sitter.Node"]) -> Node:
-    words = [_text(token) for token in tokens]
+    words = [node_text(token) for token in tokens]
     if words[:1] == ["!"]:
         return group("not", _one_test(tokens[1:]))
     if len(words) < 3 or words[1] not in ("=~", "==", "=", "!="):
@@ -199,13 +194,13 @@ def _one_test(tokens: list["tree_sitter.Node"]) -> Node:
 
 
 def _command(node: "tree_sitter.Node") -> Node:
-    program = posixpath.basename(_text(node.child_by_field_name("name")))
+    program = posixpath.basename(node_text(node.child_by_field_name("name")))
     arguments = node.children_by_field_name("argument")
     if re.fullmatch("[ef]?grep|rg", program):
-        return _grep(node, program, [_text(each) for each in arguments])
+        return _grep(node, program, [node_text(each) for each in arguments])
     if program in ("echo", "printf", "sed", "tr"):
         return _block(node.named_children)
-    words = [program, *map(_text, arguments)]
+    words = [program, *map(node_text, arguments)]
     interpreter = next((word for word in words if _INTERPRETER.fullmatch(word)), None)
     if interpreter:
         return group(
@@ -225,15 +220,15 @@ def _inline_code(interpreter: str, written: str) -> Node:
 def _here_document(node: "tree_sitter.Node") -> Node:
     """Outline a here-document as code if an interpreter reads it, and as a list if a loop or a variable does."""
     statement = node.parent and node.parent.parent
-    opening = _text(statement).partition("\n")[0]
+    opening = node_text(statement).partition("\n")[0]
     interpreter = next((word for word in re.findall(r"[\w.]+", opening) if _INTERPRETER.fullmatch(word)), None)
     if interpreter:
-        return outline_code(_text(node), language_of_program(interpreter))
+        return outline_code(node_text(node), language_of_program(interpreter))
     if opening.startswith("cat") and not (statement and statement.parent and "subst" in statement.parent.type):
         return NOTHING
-    if re.search(r"^(?:import|from) \w", _text(node), re.MULTILINE):
-        return outline_code(_text(node), "python")
-    return group("list", *(Node("literal", line.strip()) for line in _text(node).splitlines()))
+    if re.search(r"^(?:import|from) \w", node_text(node), re.MULTILINE):
+        return outline_code(node_text(node), "python")
+    return group("list", *(Node("literal", line.strip()) for line in node_text(node).splitlines()))
 
 
 def _grep(node: "tree_sitter.Node", program: str, words: list[str]) -> Node:
@@ -242,7 +237,7 @@ def _grep(node: "tree_sitter.Node", program: str, words: list[str]) -> Node:
     written = [word for before, word in pairwise(words) if re.fullmatch(r"-[a-zA-Z]*e", before)]
     patterns = [_word(word) for word in written or [word for word in words if not word.startswith("-")][:1]]
     around = node.parent if node.parent and node.parent.type in ("pipeline", "redirected_statement") else node
-    subject = " ".join(re.findall(r"\$\{?\w+|tool_input\.\w+", _text(around)))
+    subject = " ".join(re.findall(r"\$\{?\w+|tool_input\.\w+", node_text(around)))
     if "F" in flags or program == "fgrep":
         return comparison(subject, patterns, negated="v" in flags)
     if program == "grep" and not set("EP") & set(flags):
