@@ -88,7 +88,9 @@ def write_tasks(repository: Path, out: Path, limit: int, setup: Json | None) -> 
             log.info("%s is a task: %s", commit.hash[:10], short(line["problem_statement"].partition("\n")[0]))
             blocked = 0
         if blocked == _MOST_BLOCKED_IN_A_ROW:
-            log.warning("The tests of %d commits in a row did not run. A setup can install what they need.", blocked)
+            log.warning(
+                "Stopped, as the tests of %d commits in a row did not run. Give a setup that serves them.", blocked
+            )
         if len(found) == limit or blocked == _MOST_BLOCKED_IN_A_ROW:
             break
     log.info(

@@ -20,7 +20,7 @@ _SECONDS_TO_START = 60
 _OUTPUT_BYTES = 32 << 20
 # An error in one file must not keep the others from running, and no setting of the project's may end the run early.
 _PYTEST_OPTIONS = ("-q", "--tb=short", "--continue-on-collection-errors", "--maxfail=0", f"--rootdir={CHECKOUT}")
-_ERROR_LINE = re.compile(r"^(?:E +|ERROR: |[\w.]+: error: )(\S.*)", re.MULTILINE)
+_ERROR_LINE = re.compile(r"^(?:E +(?=[\w.]+: )|ERROR: |\S+: error: )(\S.*)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def run_tests(place: CheckEnvironment, tests: ListedTests) -> OracleRun:
     if not unmet:
         return OracleRun(True, tests=outcomes or {})
     errors = _ERROR_LINE.findall(run.stdout)
-    cause = f"pytest passed its {run.stopped} limit" if run.stopped else "".join(errors[-1:])
+    cause = f"pytest passed its {run.stopped} limit" if run.stopped else "".join(errors[:1])
     reason = f"{counted(len(unmet), 'test')} did not pass: {short(some(unmet, 2), 200)}"
     return OracleRun(False, f"{reason} ({short(cause, 120)})" if cause else reason, run.stdout[-2000:], outcomes or {})
 

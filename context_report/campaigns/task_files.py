@@ -6,18 +6,20 @@ import re
 from pathlib import Path
 from typing import Any
 
-from context_report._util.errors import InputError
+from context_report._util.errors import GapsError, InputError
 from context_report._util.files import parse_json, read_text, refuse_repeated_keys
+from context_report._util.text import counted
 from context_report._util.validation import find_problems
 
 SCHEMA = Path(__file__).with_name("campaign-task.schema.json")
 
 _TEST_LISTS = ("FAIL_TO_PASS", "PASS_TO_PASS")
+_MOST_SHOWN = 10
 _GITHUB_NAME = re.compile(r"\w[\w-]*/[\w.-]+", re.ASCII)
 
 
 def read_tasks(file: Path, spec_folder: Path) -> list[dict[str, Any]]:
-    """Read a file of tasks. Raise `InputError` with a line for each of its lines that is wrong."""
+    """Read a file of tasks. Raise `InputError` with the first lines that are wrong."""
     tasks, problems = [], []
     for number, text in enumerate(read_text(file).split("\n"), 1):
         if not text.strip():
@@ -25,9 +27,9 @@ def read_tasks(file: Path, spec_folder: Path) -> list[dict[str, Any]]:
         try:
             tasks.append(task_of(_parse(text), file.parent, spec_folder))
         except InputError as error:
-            problems.append(f"{file}, line {number}: {error}")
+            problems.append(f"line {number}: {error}")
     if problems:
-        raise InputError("\n".join(problems))
+        raise GapsError(f"{file}: {counted(len(problems), 'line')} cannot be read as tasks:", problems[:_MOST_SHOWN])
     if not tasks:
         raise InputError(f"{file}: holds no task")
     return tasks

@@ -155,8 +155,8 @@ def test_any_line_is_a_task_or_is_refused_by_its_number(tmp_path_factory, key, v
     try:
         outcome = f"{len(read_tasks(file, file.parent))} task"
     except InputError as error:
-        outcome = str(error)
-    assert outcome.startswith(("1 task", f"{file}, line 2: {key}"))
+        outcome = error.gaps[0]
+    assert outcome.startswith(("1 task", f"line 2: {key}"))
 
 
 def test_version_1_takes_nothing_new(spec):
