@@ -93,7 +93,7 @@ class TaskPinner:
         """Copy a task. `shared` has the `target` and the `setup` of a task with none of its own."""
         given = shared | task
         target, target_pin = self.checkout(given["target"])
-        pin = {"target": target_pin} if "target" in task else {}
+        pin: Json = {"target": target_pin} if "target" in task else {}
         oracle = self._oracle(task["oracle"], target)
         solution = self._solution(task["solution"], target) if "solution" in task else None
         if solution:
