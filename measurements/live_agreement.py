@@ -127,13 +127,13 @@ def draw(corpora: Sequence[Path], size: int, seed: int) -> list[Subject]:
 
 
 def measure(subject: Subject, client: Client) -> tuple[dict[str, Row], dict[str, Row]]:
-    """Return the two rows that are compared, offline and as the client corrects them."""
+    """Return the rows that are compared, and conformance, offline and as the client corrects them."""
     listed, options = subject.listed, Options(n=1, battery=False, sandbox="require", clients_at_once=1)
     project = subject.checkout / listed.project
     context = unprobed(subject.path, listed.kind, client.target, options, project, listed.entry).context
     assert context
     try:
-        offline = {attribute: BUILT_IN[attribute].measure(context) for attribute in (_LOADS, _TOKENS)}
+        offline = {attribute: BUILT_IN[attribute].measure(context) for attribute in ("conformance", _LOADS, _TOKENS)}
         return offline, live_rows(context, client, listed.entry, offline)
     finally:
         context.close()
