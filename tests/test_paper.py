@@ -55,6 +55,6 @@ def test_an_unknown_figure_is_never_set_as_text(module):
 def test_the_readme_s_headline_figures_are_the_paper_s():
     def numbers(path, heading):
         section = path.read_text().partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
-        return set(re.findall(r"\d[\d,.]*\d|\d", section))
+        return set(re.findall(r"\d[\d,.]*\d|\d", re.sub(r"version [\d.]+", "", section)))
 
     assert set() < numbers(PAPER.parent / "README.md", "What it found") <= numbers(PAPER / "paper.md", "Summary")
