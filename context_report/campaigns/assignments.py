@@ -52,7 +52,7 @@ class AttemptState:
     jobs: int = 1
     """How many attempts its run allowed at once."""
     outage: bool = False
-    """Whether it was blocked by the provider's outage. It then counts as no try, although its cost counts."""
+    """Whether it was blocked by the provider's outage. It then counts as no try, and only its calls are charged."""
 
     def fact(self, phase: str, name: str) -> object:
         """Return a field of a finished phase's record, or None if there is none."""
@@ -68,6 +68,9 @@ class AttemptState:
     def charges(self) -> Iterator[Charge]:
         """Yield a charge for each phase, and one for the time between the phases."""
         finished = [Charge(phase, each["calls"], Amount(each["seconds"])) for phase, each in self.spent.items()]
+        if self.outage:
+            yield from (Charge(each.phase, each.calls, Amount()) for each in finished)
+            return
         yield from finished
         if self.unfinished and self.unfinished["metered"]:
             yield Charge(self.unfinished["phase"], [model_call(None, "interrupted", None)], Amount())
@@ -162,7 +165,7 @@ class AssignmentState:
     def first_mutation(self) -> Amount | None:
         """Return the seconds until the agent first changed a file, upstream work included, or None if it never did."""
         clock = total(each.seconds for each in self._upstream() if each.phase in _BEFORE_THE_WORK)
-        for attempt in self.attempts:
+        for attempt in self.tries:
             after = attempt.fact("work", "firstMutation")
             if isinstance(after, int | float):
                 return clock + Amount(after)

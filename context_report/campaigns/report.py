@@ -259,7 +259,7 @@ def _conditions_of_runs(population: Population) -> Iterator[str]:
         yield f"Up to {jobs} attempts ran at once, so latency was taken under load."
     outages = sum(attempt.outage for attempt in attempts)
     if outages:
-        yield f"The provider's outages blocked {counted(outages, 'attempt')}, whose cost counts. No retry was used."
+        yield f"Outages blocked {counted(outages, 'attempt')}. No retry was used; tokens are counted, and time is not."
 
 
 def _excluded_work(spec: Json) -> Iterator[str]:

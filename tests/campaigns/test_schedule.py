@@ -95,6 +95,8 @@ def test_a_minute_of_429s_uses_no_retry_and_no_budget_and_leaves_the_cost_known(
     assert (report.complete, figures(report, "verified"), figures(report, "retried")) == (True, [1] * 3, [0] * 3)
     assert [cost["tokens"]["value"] for cost in figures(report, "cost")] == [100] * 3
     assert {each.get("outage") for each in records(tmp_path / "c", "ended")} == {"rate-limit", None}
+    timed = sum(each["seconds"] for each in records(tmp_path / "c", "ended") if "outage" not in each)
+    assert sum(cost["seconds"]["value"] for cost in figures(report, "cost")) == pytest.approx(timed)
     assert "No retry was used" in repr(report)
     assert "Up to 4 attempts ran at once, so latency was taken under load." in repr(report)
 
