@@ -1,15 +1,19 @@
 """Reads the campaigns in a store as tables. Each lock and chain is checked as it is read, with no key."""
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from context_report._util.errors import InputError
 from context_report._util.files import visible_files
+from context_report._util.text import one_line
 from context_report.analysis.columns import Line, frame
 from context_report.analysis.trials.model import Trial
+from context_report.campaigns.activity import activity_doubts
 from context_report.campaigns.agents.scripted_model import REVISION
 from context_report.campaigns.arms import metrics_of
+from context_report.campaigns.assignments import AssignmentState, AttemptState, Population
 from context_report.campaigns.folder import Opened, open_folder
 from context_report.campaigns.lock import LOCK
 from context_report.campaigns.report import describe
@@ -18,6 +22,8 @@ from context_report.ledger import LedgerError
 
 if TYPE_CHECKING:
     import pandas as pd
+
+log = logging.getLogger("context_report")
 
 
 def _columns(*, texts: str, counts: str, numbers: str, flags: str = "") -> dict[str, str]:
@@ -46,9 +52,9 @@ _COLUMNS = {
     ),
     "attempts": _columns(
         texts="arm id task status reason",
-        counts="attempt",
+        counts="attempt replies cut_off tool_calls",
         numbers="tokens tokens_at_least seconds seconds_at_least",
-        flags="said_done oracle review",
+        flags="said_done oracle review outage reached used",
     ),
     "claims": _columns(
         texts="against metric verdict reasons",
@@ -80,6 +86,7 @@ def campaign_trials(store: Path) -> Iterator[Trial]:
     for name, opened in _campaigns(store):
         spec, evidence = opened.population.spec, _evidence(opened)
         in_dollars = spec.get("prices", {}).get("currency") == "USD"
+        _warn_of_doubts(name, opened.population)
         for state in opened.population.units.values():
             if state.arm not in arms:
                 continue
@@ -95,9 +102,26 @@ def campaign_trials(store: Path) -> Iterator[Trial]:
                 cost_usd=_exact(state.cost("money")) if in_dollars else None,
                 tokens=_exact(state.cost("tokens")),
                 seconds=_exact(state.cost("seconds")),
+                fired=_used(state),
                 evidence="campaign" if evidence == "model" else f"{evidence} campaign",
                 source=name,
             )
+
+
+def _warn_of_doubts(name: str, population: Population) -> None:
+    """Say so if what happened in the attempts keeps the campaign's own report from establishing anything."""
+    states = population.units.values()
+    for stratum in dict.fromkeys(state.stratum for state in states):
+        candidate = [state for state in states if (state.stratum, state.arm) == (stratum, "candidate")]
+        minimal = [state for state in states if (state.stratum, state.arm) == (stratum, "minimal")]
+        for doubt in activity_doubts(candidate, minimal):
+            log.warning("%s (%s) establishes nothing: %s.", one_line(name), ", ".join(stratum), doubt)
+
+
+def _used(state: AssignmentState) -> bool | None:
+    """Tell whether the model used the artifact's skill or tool in the work of any attempt. It is None if unknown."""
+    observed = {attempt.activity["work"].used for attempt in state.tries if "work" in attempt.activity} - {None}
+    return any(observed) if observed else None
 
 
 def _exact(amount: Amount) -> float | None:
@@ -184,8 +208,24 @@ def _attempts(opened: Opened) -> Iterator[Line]:
                 "said_done": each.fact("work", "claimed"),
                 "oracle": each.fact("verification", "passed"),
                 "review": each.fact("review", "passed"),
+                "outage": each.outage,
+                **_activity_cells(each),
                 **_amounts({"tokens": tokens, "seconds": each.seconds}),
             }
+
+
+def _activity_cells(attempt: AttemptState) -> Line:
+    """Return the cells on what happened. There are none if no call to the model was seen."""
+    phases, work = attempt.activity.values(), attempt.activity.get("work")
+    if not phases:
+        return {}
+    return {
+        "replies": sum(phase.replies for phase in phases),
+        "cut_off": sum(phase.cut_off for phase in phases),
+        "tool_calls": sum(sum(phase.tool_calls.values()) for phase in phases),
+        "reached": work.reached if work else None,
+        "used": work.used if work else None,
+    }
 
 
 def _amounts(amounts: dict[str, Amount | None]) -> Line:

@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from context_report import Campaign, InputError
+from context_report import Campaign, InputError, open_store
 from context_report.campaigns.folder import open_folder
 from context_report.campaigns.runner import run_campaign
 from context_report.campaigns.schedule import Clock
@@ -30,8 +30,8 @@ open("double.py", "w").write(reply["content"][0]["text"])
 COMMAND = {"kind": "command", "version": "1", "command": ["python3", "-c", ASK]}
 
 
-def said(text="def double(x): return 2 * x"):
-    return 200, {"model": "m", "content": [{"type": "text", "text": text}], "stop_reason": "end_turn", "usage": USAGE}
+def said(text="def double(x): return 2 * x", stop="end_turn"):
+    return 200, {"model": "m", "content": [{"type": "text", "text": text}], "stop_reason": stop, "usage": USAGE}
 
 
 @contextmanager
@@ -86,7 +86,7 @@ def figures(report, name):
     return [arm[name] for arm in report.to_dict()["strata"][0]["arms"].values()]
 
 
-@pytest.mark.parametrize("changes", [{}, {"adapter": COMMAND}], ids=["builtin", "gateway"])
+@pytest.mark.parametrize("changes", [pytest.param({}, marks=pytest.mark.slow), {"adapter": COMMAND}])
 def test_a_minute_of_429s_uses_no_retry_and_no_budget_and_leaves_the_cost_known(spec, tmp_path, changes):
     clock = Time()
     with provider(lambda: LIMITED if clock.now < 60 else said()) as model:
@@ -144,6 +144,23 @@ def test_attempts_run_side_by_side_and_the_progress_counts_them(spec, tmp_path):
     assert (shown, together.broken) == ([(0, 3), (1, 3), (2, 3), (3, 3)], False)
     with pytest.raises(InputError, match="1 or more"):
         campaign.run(jobs=0)
+
+
+def test_uneven_cut_offs_are_in_the_report_the_table_and_a_warning_of_lift(spec, tmp_path, cli):
+    folder = tmp_path / "c"
+
+    def respond():
+        arms = {each["assignment"]["id"]: each["assignment"]["arm"] for each in records(folder, "assigned")}
+        is_minimal = arms[records(folder, "attempt")[-1]["assignment"]] == "minimal"
+        return said("def dou", "max_tokens") if is_minimal else said()
+
+    with provider(respond) as model:
+        report = Campaign(folder).lock(spec(model=model)).run()
+    doubt = "cut off 0% of the candidate's replies and 100% of the other arm's"
+    assert [doubt in " ".join(claim["reasons"]) for claim in report.to_dict()["claims"]] == [False, True]
+    attempts = open_store(folder).campaigns("attempts")
+    assert attempts.set_index("arm")["cut_off"].to_dict() == {"candidate": 0, "previous": 0, "minimal": 1}
+    assert doubt in cli("lift", folder)[2]
 
 
 def run_until(folder, kind, count, stop):

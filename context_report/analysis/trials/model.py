@@ -35,6 +35,7 @@ class Trial:
     output_tokens: float | None = None
     tokens: float | None = None
     seconds: float | None = None
+    fired: bool | None = None
     error: str | None = None
     stratum: str | None = None
     evidence: str | None = None
