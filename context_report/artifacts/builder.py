@@ -91,6 +91,8 @@ class ArtifactBuilder:
     """The parsed file of each skill, command and subagent that loads, by its path."""
     hook_counts: dict[str, int] = field(default_factory=dict)
     """How many handlers each event has had so far, valid or not."""
+    disabled_servers: dict[str, str] = field(default_factory=dict)
+    """For each server that a project's settings turn off, the file that does so."""
     is_plugin: bool = False
     plugin_dropped: bool = False
 

@@ -27,7 +27,9 @@ def read_project(builder: ArtifactBuilder) -> None:
     read_project_instructions(builder)
     settings = _read_hooks(builder)
     read_project_parts(builder)
-    report_if_switched_off(builder, [config for config in settings.values() if config and is_settings(config.path)])
+    general = [config for config in settings.values() if config and is_settings(config.path)]
+    report_if_switched_off(builder, general)
+    _note_disabled_servers(builder, general)
     _read_servers(builder, settings)
     report_unread_project_files(builder)
     report_strays(builder)
@@ -67,6 +69,15 @@ def _read_hooks(builder: ArtifactBuilder) -> dict[str, Config | None]:
         read_hooks_file(builder, config, "project", shared=is_settings(path))
         read_settings_rules(builder, config)
     return configs
+
+
+def _note_disabled_servers(builder: ArtifactBuilder, settings: list[Config]) -> None:
+    """Record the servers that the settings turn off. The lists of all the files add up."""
+    key = builder.profile.servers.disabled_list_key
+    for config in settings:
+        names = config.data.get(key) if key and isinstance(config.data, dict) else None
+        if isinstance(names, list):
+            builder.disabled_servers |= {name: config.path for name in names if isinstance(name, str)}
 
 
 def _read_servers(builder: ArtifactBuilder, parsed: dict[str, Config | None]) -> None:

@@ -33,11 +33,16 @@ def report_strays(builder: ArtifactBuilder) -> None:
         if any(source.exists(join(folder, path)) for path in all_manifest_paths(builder.profile)):
             continue  # The folder is a plugin too, and those are laid out otherwise.
         for path in [*source.walk(folder, 1), *source.walk(join(folder, "hooks"), 1)]:
-            if path.endswith(".json") and not _SPECIMEN.search(path):
+            if path.endswith(".json") and not is_specimen(path):
                 _check_config(builder, path)
         for name, kind in _MISNAMED_FOLDERS.items():
             _check_folder(builder, kind, join(folder, name))
     _check_instruction_names(builder)
+
+
+def is_specimen(path: str) -> bool:
+    """Return whether a file is named like an example or a backup, which nobody expects a client to read."""
+    return _SPECIMEN.search(path) is not None
 
 
 def own_folders(profile: Profile) -> list[str]:

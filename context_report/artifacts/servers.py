@@ -86,7 +86,11 @@ def read_servers(builder: ArtifactBuilder, config: Config, servers: object, scop
     rules = builder.profile.servers
     for name, entry in servers.items():
         problem = _entry_problem(builder, entry)
-        if problem:
+        if name in builder.disabled_servers:
+            switch = f"`{rules.disabled_list_key}` in {builder.disabled_servers[name]}"
+            reason = f"{switch} lists it, so {builder.client} does not start it, and nor did we."
+            builder.not_read(short(name), reason, adds_no_text=True)
+        elif problem:
             cause, fix = problem
             outcome = "refuses to start" if rules.invalid_is_fatal else "does not load it"
             message = f"The server {short(name, 40)} {cause}, so {builder.client} {outcome}."

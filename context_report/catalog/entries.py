@@ -101,6 +101,8 @@ class Search:
     passed_over: list[str] = field(default_factory=list)
     libraries: list[Path] = field(default_factory=list)
     """The libraries of components that the search has entered."""
+    entered: list[str] = field(default_factory=list)
+    """Every folder that it has looked in."""
 
     def run(self) -> list[Listed]:
         """Return every artifact, and warn of the files that only might be one."""
@@ -135,6 +137,7 @@ class Search:
         except OSError as error:
             yield Listed(folder, None, folder, problem=f"The folder cannot be read: {error.strerror}.")
             return
+        self.entered.append(folder)
         if is_library(self.root / folder):
             self.libraries.append(self.root / folder)
             in_project = False

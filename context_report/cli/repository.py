@@ -30,9 +30,9 @@ def check(arguments: Namespace) -> int:
     base = github_action.choose_base(arguments.since, arguments.paths) if arguments.github else None
     if base:
         arguments.since = base.ref
-    names = ("targets", "root", "policy", "files", "static", "sandbox", "live", "prefetch", "battery", "n", "since")
+    names = ("targets", "root", "policy", "files", "since", "static", "sandbox", "live", "prefetch", "network")
     with progress_bar() as progress:
-        options = {name: getattr(arguments, name) for name in names}
+        options = {name: getattr(arguments, name) for name in (*names, "battery", "n")}
         result = context_report.check(arguments.paths or None, progress=progress, **options)
     result = replace(result, is_after_fix=arguments.fix)
     paths = _typed_words(arguments)
@@ -49,6 +49,10 @@ def _typed_words(arguments: Namespace) -> list[str]:
         words += ["--target", target]
     if arguments.root:
         words += ["--root", str(arguments.root)]
+    if arguments.policy:
+        words += ["--policy", str(arguments.policy)]
+    if arguments.sandbox == "require":
+        words += ["--sandbox", "require"]
     return [*words, "--files", "all"] if arguments.files == "all" else words
 
 
@@ -87,6 +91,7 @@ def add_check_flags(command: argparse.ArgumentParser, path: Callable[[str], Path
     add("--static", action="store_true", help="only read: run no hook or server")
     add("--live", action="store_true", help="also install it in the real clients, against a scripted model")
     add("--prefetch", action="store_true", help="first download the packages that npx, uvx, uv run and bunx name")
+    add("--network", action="store_true", help="let hooks and servers reach the network")
     add(
         "--sandbox",
         choices=SANDBOX_MODES,

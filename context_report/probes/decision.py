@@ -156,7 +156,8 @@ def _unguarded(artifact: Artifact, case: Case, verdict: str) -> Finding:
     errors = [finding for finding in artifact.reachability if finding.severity == "error"]
     if errors and "hook" in artifact.lost:
         cause = errors[0]
-        return Finding(FindingId.CASE_UNGUARDED, "error", cause.place, f"{message} {cause.message}", cause.fix)
+        fix = f"Mend the {cause.id} error here first, and check again."
+        return Finding(FindingId.CASE_UNGUARDED, "error", cause.place, f"{message} {cause.message}", fix)
     place = artifact.hooks[0].place if artifact.hooks else Place(".")
     return Finding(FindingId.CASE_UNGUARDED, "error", place, message, "Register a guard for it, or widen a matcher.")
 

@@ -384,6 +384,8 @@ class ServerRules:
     skips_same_command: bool = False
     enabled_key: str = ""
     """The key of an entry which, if it is false, keeps the client from starting the server."""
+    disabled_list_key: str = ""
+    """The key of a project's settings that lists the project's servers which are not to be started."""
     tool_filters: Sequence[str] = ()
     """The keys of an entry that choose among the server's tools. We do not apply them."""
     always_load_key: str = ""

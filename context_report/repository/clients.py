@@ -9,10 +9,12 @@ from pathlib import Path
 
 from context_report.artifacts.manifest import peek_json
 from context_report.artifacts.project_locations import client_folders, project_patterns
+from context_report.artifacts.project_strays import is_specimen
 from context_report.artifacts.source import Source
 from context_report.profiles.profile import Profile
 from context_report.profiles.registry import all_profiles
 from context_report.profiles.targets import TARGETS
+from context_report.statement.digests import is_within
 
 Sign = tuple[str, ...]
 """The targets that one file may be meant for."""
@@ -63,6 +65,34 @@ def project_signs(has_file: Callable[[str], bool]) -> list[Sign]:
     return signs + [sign for pattern, sign in unmeasured.items() if has_file(pattern)]
 
 
+def stray_signs(folder: Path, ships: Callable[[Path], bool]) -> list[Sign]:
+    """Return a sign for each client whose own folder holds hooks or servers, even in a file that it does not read."""
+    signs: list[Sign] = []
+    for profile in all_profiles():
+        own = folder / _own_folder(profile.name)
+        files = [path for path in (*own.glob("*.json"), *own.glob("hooks/*.json")) if not is_specimen(path.name)]
+        files = [path for path in files if path.is_file() and is_within(path, folder) and ships(path)]
+        if any(peek_json(Source(path, folder), path.name).keys() & {"hooks", "mcpServers"} for path in files):
+            signs.append((profile.name,))
+    return signs
+
+
+@functools.cache
+def project_marks() -> list[str]:
+    """Return the glob patterns that make any folder a project: a client's settings, and the places in its folder."""
+    marks = []
+    for profile in all_profiles():
+        patterns = [pattern for kind in _PROJECT_KINDS for pattern in project_patterns(profile, kind)]
+        patterns += [*profile.projects.code, *profile.projects.other_parts]
+        marks += [pattern for pattern in patterns if pattern.partition("/")[0] in all_client_folders()]
+        marks += profile.servers.files if profile.servers.in_settings else ()
+    return list(dict.fromkeys(marks))
+
+
+def _own_folder(target: str) -> str:
+    return f".{target.partition('_')[0]}"
+
+
 def hook_signs(path: Path, root: Path) -> list[Sign]:
     """Return the clients that know every event of a hooks file, or of a folder's `hooks.json`, if there are any."""
     source = Source(path, root)
@@ -107,7 +137,7 @@ def _signs(places_of: Callable[[Profile], Sequence[str]]) -> dict[str, Sign]:
 def _in_own_folder(place: str, ranks: dict[str, int]) -> Sign:
     """A place in a folder that is named after a client, as `.claude` is, is that client's whoever else reads it."""
     folder = place.partition("/")[0]
-    return tuple(target for target in ranks if folder == f".{target.partition('_')[0]}")
+    return tuple(target for target in ranks if folder == _own_folder(target))
 
 
 def _first_to_look(ranks: dict[str, int]) -> Sign:

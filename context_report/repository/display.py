@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 from html import escape
+from itertools import dropwhile
 from typing import Literal, NamedTuple
 
 from context_report._util.text import counted, some
@@ -51,7 +52,7 @@ def screen_lines(screen: Screen, width: int = WIDTH, *, everything: bool = False
     lines: list[Line] = []
     for table in screen.tables:
         lines += [*([Line()] if lines else []), *layout.table(table)]
-    return [*lines, *layout.after_tables(screen)]
+    return list(dropwhile(lambda line: not line.text, [*lines, *layout.after_tables(screen)]))
 
 
 def table_lines(table: Table, width: int) -> list[Line]:

@@ -126,9 +126,17 @@ def _absences(client: str, entries: Sequence[_Entry]) -> str:
 
 
 def _components(statement: Statement) -> list[Component]:
+    """Return the parts that are meant for the client.
+
+    One that is shadowed with no alarm is a second way to a part that loads, such as a link, and is not counted again.
+    """
     row = statement.rows.get("reachability")
-    components = row.values_as(ReachabilityValues).components if row else None
-    return [component for component in components or () if component.status != "other-client"]
+    if row is None:
+        return []
+    alarmed = {finding.path for finding in row.findings if finding.severity != "note"}
+    meant = [each for each in row.values_as(ReachabilityValues).components or () if each.status != "other-client"]
+    loaded = {each.kind for each in meant if each.loads}
+    return [each for each in meant if each.status != "shadowed" or each.path in alarmed or each.kind not in loaded]
 
 
 def _kinds(statement: Statement) -> Counter[str]:

@@ -11,8 +11,10 @@ from context_report.artifacts.ignored_files import FileChoice, IgnoredFiles, rep
 from context_report.artifacts.manifest import all_manifest_paths, peek_json
 from context_report.artifacts.marketplace import marketplace_paths
 from context_report.artifacts.source import Source
+from context_report.artifacts.subject_kind import folder_kind
 from context_report.repository.clients import all_client_folders
 from context_report.repository.settings import Settings, read_settings
+from context_report.statement.digests import is_within
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -65,6 +67,24 @@ class Repository:
             return GitIgnoreSpec.from_lines(self.settings.exclude)
         except ValueError as error:
             raise InputError(f"{self.root / 'context-report.toml'}: exclude: {error}") from None
+
+
+def meant_by(path: Path, root: Path | None) -> Path:
+    """Return what a user means by an absolute path.
+
+    A plugin's manifest or hooks stand for the plugin, since they make no sense without its other files. With no `root`,
+    a folder that links out of its repository stands for where it leads.
+    """
+    folder = path if path.is_dir() else path.parent
+    if root is None and path.exists() and not is_within(folder, repository_root(path) or folder):
+        path = folder.resolve() / path.relative_to(folder)
+    manifests = sorted(all_manifest_paths(), key=len, reverse=True)
+    for place in (*manifests, "hooks/hooks.json"):
+        file = next((each for each in (path, path / Path(place).name) if each.match(place) and each.is_file()), None)
+        plugin = file.parents[place.count("/")] if file else None
+        if plugin and folder_kind(plugin, declared=True) == "plugin" and plugin.is_relative_to(root or plugin):
+            return plugin
+    return path
 
 
 def _folder_around(path: Path) -> Path:

@@ -108,6 +108,10 @@ class CheckResult:
     """What has changed since a commit, if `since` named one."""
     is_after_fix: bool = False
     """Whether `--fix` has just tried every repair, so that it is no use to offer it."""
+    is_static: bool = False
+    """Whether the user asked that nothing be run."""
+    waived: Sequence["Waiver"] = ()
+    """The waivers that took a fault of the repository out of `findings`."""
 
     @property
     def statements(self) -> list[Statement]:
@@ -150,6 +154,7 @@ class CheckResult:
         return {
             "statements": [statement.to_dict() for statement in self.statements],
             "notMeasured": [each.to_dict() for each in self.not_measured],
+            **({"findings": [finding.to_dict() for finding in self.findings]} if self.findings else {}),
             **(self.changes.to_dict() if self.changes else {}),
         }
 

@@ -16,7 +16,7 @@ from context_report.probes.options import Options
 from context_report.probes.target_selection import StrPath, select_targets
 from context_report.profiles.targets import AUTO, DEFAULT_TARGET, full_name
 from context_report.repository.clients import in_order
-from context_report.repository.location import Repository
+from context_report.repository.location import Repository, meant_by
 from context_report.repository.result import CheckResult, Measured, NotMeasured
 from context_report.repository.subjects import Contents, find_subjects
 from context_report.statement.findings import GapCode
@@ -35,6 +35,7 @@ def check(
     sandbox: str = "auto",
     live: bool = False,
     prefetch: bool = False,
+    network: bool = False,
     battery: bool = True,
     n: int = DEFAULT_CHECK_SAMPLES,
     since: str | None = None,
@@ -46,9 +47,10 @@ def check(
     it ships for; with one, for `claude_code`. `targets`, or the repository's `context-report.toml`, says otherwise.
     With `since`, a git commit is measured too, and the result's `changes` says what differs.
     """
-    if static and (live or prefetch):
-        raise InputError(f"--static runs nothing, so it cannot go with {'--live' if live else '--prefetch'}")
-    options = Options(n=n, sandbox=sandbox, battery=battery, prefetch=prefetch, static=static)
+    for flag, is_given in {"--live": live, "--prefetch": prefetch, "--network": network}.items():
+        if static and is_given:
+            raise InputError(f"--static runs nothing, so it cannot go with {flag}")
+    options = Options(n=n, sandbox=sandbox, battery=battery, prefetch=prefetch, network=network, static=static)
     request = Request.of(path, targets, root, policy, files)
     if since is not None:
         from context_report.repository.changes.since import check_since
@@ -118,7 +120,8 @@ def run_check(
             remember(job, outcome)
         if progress:
             progress(len(done), len(jobs))
-    return _result(parts, [(job, done[id(job)]) for job in jobs], request)
+    result = _result(parts, [(job, done[id(job)]) for job in jobs], request)
+    return replace(result, is_static=options.static)
 
 
 @dataclass(frozen=True)
@@ -180,12 +183,14 @@ def _result(parts: Sequence[_Part], finished: Sequence[tuple[Job, Outcome]], req
     policies = [each.policy for each in settings.values() if each.policy]
     waivers = [waiver for each in settings.values() for waiver in each.waive]
     waivers += [waiver for policy in policies for waiver in policy.waive]
+    findings = [finding for part in parts for finding in part.contents.findings]
     tried = {job.target for job, _ in finished}
     return CheckResult(
         root=root,
         measured=measured,
         passed_over=passed_over,
-        findings=[finding for part in parts for finding in part.contents.findings],
+        findings=[finding for finding in findings if not any(waiver.covers("", finding) for waiver in waivers)],
+        waived=[waiver for waiver in waivers if any(waiver.covers("", finding) for finding in findings)],
         waivers=waivers,
         rulings=rulings,
         has_policy=bool(policies),
@@ -208,7 +213,7 @@ def _paths(path: StrPath | Iterable[StrPath] | None, root: Path | None) -> list[
     given = [path] if isinstance(path, str | os.PathLike) else list(path)
     if not given:
         raise InputError("no path was given; leave the argument out to check the whole repository")
-    return list(dict.fromkeys(map(_absolute, given)))
+    return list(dict.fromkeys(meant_by(_absolute(each), root) for each in given))
 
 
 def _target_names(targets: str | Iterable[str] | None) -> list[str]:

@@ -1,10 +1,12 @@
 """Chooses what `check` shows: the figures, each cause once, what was not measured, and the next command."""
 
 import shlex
+import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from context_report._util.text import counted, one_line, some
+from context_report.policy.policy_file import Waiver
 from context_report.profiles.registry import client_title
 from context_report.repository.figures import AT_LEAST, NOTHING, UNKNOWN, Table, tables
 from context_report.repository.fixing.repairs import repairs
@@ -14,7 +16,10 @@ from context_report.statement.findings import SEVERITIES, GapCode, Severity
 from context_report.statement.overview import Overview
 
 _LEGEND = {NOTHING: "nothing to measure", UNKNOWN: "not measured", AT_LEAST: "at least: a part was not measured"}
-_FLAG_THAT_MEASURES = {GapCode.NEEDS_NETWORK: ("--prefetch", "downloads the packages that hooks and servers start")}
+_FLAG_THAT_MEASURES = {
+    GapCode.NEEDS_PACKAGES: ("--prefetch", "downloads the packages that hooks and servers start"),
+    GapCode.NEEDS_NETWORK: ("--network", "lets hooks and servers reach the network, if you trust them"),
+}
 
 
 @dataclass
@@ -149,7 +154,7 @@ def _for_any_client(text: str, client: str) -> str:
 def _problems(result: CheckResult) -> tuple[list[Problem], list[str]]:
     """Return the findings by id, the worst first, and a sentence for each waiver that hid any."""
     groups: dict[tuple[Severity, str], _Causes] = {}
-    waived = []
+    waived = [_waived(waiver) for waiver in result.waived]
     for own in result.findings:
         causes = groups.setdefault((own.severity, str(own.id)), _Causes(result.measured))
         causes.add(one_line(own.message), one_line(own.fix), _place(own.path, own.line), None)
@@ -157,7 +162,7 @@ def _problems(result: CheckResult) -> tuple[list[Problem], list[str]]:
         for finding in Overview(measured.statement).findings:
             waiver = measured.waiver_for(finding.id, finding.path, result.waivers)
             if waiver:
-                waived.append(one_line(f"Waived: {finding.id}. {waiver.reason}"))
+                waived.append(_waived(waiver))
                 continue
             if (finding.severity, finding.id) not in groups:
                 groups[finding.severity, finding.id] = _Causes(result.measured)
@@ -165,6 +170,10 @@ def _problems(result: CheckResult) -> tuple[list[Problem], list[str]]:
             groups[finding.severity, finding.id].add(finding.message, finding.fix, place, measured.target)
     problems = [Problem(severity, id, causes.listed()) for (severity, id), causes in groups.items()]
     return sorted(problems, key=lambda problem: SEVERITIES.index(problem.severity)), waived
+
+
+def _waived(waiver: Waiver) -> str:
+    return one_line(f"Waived: {waiver.id}. {waiver.reason}")
 
 
 def _place(path: str, line: int | None) -> str:
@@ -195,12 +204,15 @@ def _next_step(result: CheckResult, problems: Sequence[Problem], typed: Sequence
     again = shlex.join(["context-report", "check", *typed])
     worst = next((problem for problem in problems if problem.severity != "note"), None)
     if worst and not result.is_after_fix and (repair := next(repairs(result), None)):
-        return Step(f"{again} --fix", f"mends what has one right answer, such as {repair.finding}")
+        flags = "--static --fix" if result.is_static else "--fix"
+        return Step(f"{again} {flags}", f"mends what has one right answer, such as {repair.finding}")
     if worst and worst.severity == "error":
         return Step(f"context-report explain {shlex.quote(worst.id)}", "says more about the first error")
     for each in result.measured:
         for gap in unusable_cases_files(each.statement):
             return Step(again, one_line(f"once {each.located(gap.part)} is mended; until then nothing passes"))
+    if result.is_static and any(each.code is GapCode.NO_SANDBOX for each in result.not_measured):
+        return Step(again, "also runs the hooks and servers")
     for code, (flag, purpose) in _FLAG_THAT_MEASURES.items():
         if any(each.code is code for each in result.not_measured):
             return Step(f"{again} {flag}", purpose)
@@ -209,6 +221,16 @@ def _next_step(result: CheckResult, problems: Sequence[Problem], typed: Sequence
         return Step(f"{again} --target auto", f"also measures it for {clients}")
     if worst:
         return Step(f"context-report explain {shlex.quote(worst.id)}", "says more about the first warning")
-    if result.measured and not any(row.is_live for each in result.statements for row in each.rows.values()):
+    is_live = any(row.is_live for each in result.statements for row in each.rows.values())
+    if not is_live and _has_a_client(result):
         return Step(f"{again} --live", "confirms this in the real clients")
     return None
+
+
+def _has_a_client(result: CheckResult) -> bool:
+    """Return whether the client of some target is installed, with the sandbox that it runs in."""
+    from context_report.clients.drivers import DRIVERS
+    from context_report.sandbox.choice import bubblewrap_problem
+
+    programs = {DRIVERS[each.target].program for each in result.measured if each.target in DRIVERS}
+    return any(map(shutil.which, programs)) and bubblewrap_problem() is None

@@ -89,9 +89,8 @@ class _Finder:
         if kind == "skill" and not is_root:
             self.add_by_itself(folder, kind)
             return
-        for place in marketplace_paths(None):
-            if self._ships(folder / place) and not is_index_of_library(folder / place, folder):
-                self.read_marketplace(folder, place)
+        for place in self._marketplaces(folder):
+            self.read_marketplace(folder, place)
         has_marketplace = bool(self.found.subjects or self.found.passed_over or self.found.findings)
         is_project = (is_root or kind is None) and self._add_project(folder)
         if kind is None and not (has_marketplace or is_project):
@@ -135,20 +134,29 @@ class _Finder:
             else:
                 self._add_entry(self._place(folder / listed.path), place, listed)
 
+    def _marketplaces(self, folder: Path) -> list[str]:
+        places = [place for place in marketplace_paths(None) if self._ships(folder / place)]
+        return [place for place in places if not is_index_of_library(folder / place, folder)]
+
     def _add_entry(self, path: str, marketplace: str, listed: Listed) -> None:
         """Add a marketplace's entry. Entries of several marketplaces for one folder are one subject."""
-        alike = [each for each in self.found.subjects if each.path == path and marketplace not in each.entries]
+        here = [each for each in self.found.subjects if each.path == path and each.kind != PROJECT]
+        if any(each.name == listed.name and marketplace in each.entries for each in here):
+            return
+        alike = [each for each in here if marketplace not in each.entries]
         subject = next((each for each in alike if each.name == listed.name), alike[0] if alike else None)
         if subject is None:
             subject = Subject(path, listed.name, "plugin", signs=clients.plugin_signs(self.repository.root / path))
             if not self._is_left_out(path, ".", tests_too=False):
                 self.found.subjects.append(subject)
+        subject.kind = "plugin"
         subject.entries[marketplace] = listed
         subject.signs.append(clients.marketplace_sign(marketplace))
 
     def _add_project(self, folder: Path) -> bool:
         """Add the folder's agent configuration, and return whether it has any."""
         signs = clients.project_signs(lambda pattern: any(map(self._is_configuration, folder.glob(pattern))))
+        signs += clients.stray_signs(folder, self._ships)
         if signs:
             place = self._place(folder)
             self.found.subjects.append(Subject(place, folder.name, PROJECT, place, signs))
@@ -200,6 +208,38 @@ class _Finder:
                 projects.add(path)
                 self._add_project(self.repository.root / path)
         self._note_unmarked(join(top, place) for place in search.passed_over)
+        for place in search.entered:
+            if place != "." and join(top, place) not in projects:
+                self._add_inner_project(folder / place, top)
+            self._read_hidden(folder / place, top)
+
+    def _add_inner_project(self, folder: Path, top: str) -> None:
+        """Add a project that the search did not tell from a plain folder, such as one with only rules or servers."""
+        names = set(os.listdir(folder))
+        marks = [mark for mark in clients.project_marks() if mark.partition("/")[0] in names]
+        is_marked = any(self._ships(path) for mark in marks for path in folder.glob(mark))
+        if is_marked and not self._is_left_out(self._place(folder), top):
+            self._add_project(folder)
+
+    def _read_hidden(self, folder: Path, top: str) -> None:
+        """Read the marketplaces in hidden folders, which the search leaves out, and name what else is there."""
+        hidden = [path for path in sorted(folder.glob(".*/")) if path.name != ".git" and self._ships(path)]
+        if hidden and self._place(folder) != top:
+            for place in self._marketplaces(folder):
+                if "/" in place and not self._is_left_out(self._place(folder / place), top):
+                    self.read_marketplace(folder, place)
+        for path in hidden:
+            if path.name not in clients.all_client_folders() and self._hides_an_artifact(path):
+                reason = "it is a hidden folder, which is not searched; give it as PATH to measure what it holds."
+                self.found.passed_over.append(NotMeasured(self._place(path), None, reason, excluded=True))
+
+    def _hides_an_artifact(self, folder: Path) -> bool:
+        """Return whether a skill or a plugin that is no subject yet lies in a folder, or up to two levels below."""
+        if folder.is_symlink() or os.path.lexists(folder / "plugin.json"):
+            return False  # A `plugin.json` here is the manifest of the folder above.
+        taken = {self.repository.root / subject.path for subject in self.found.subjects}
+        below = (path for path in (folder, *folder.glob("*/"), *folder.glob("*/*/")) if path not in taken)
+        return any(folder_kind(path, declared=True) and self._ships(path) for path in below)
 
     def _add_found(self, listed: Listed, path: str) -> None:
         """Add an artifact that the search came upon, which may be there for any client."""

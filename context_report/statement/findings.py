@@ -86,6 +86,8 @@ class GapCode(StrEnum):
     """It is of a kind that we do not run, such as a hook that asks a model."""
     NO_SANDBOX = auto()
     NEEDS_NETWORK = auto()
+    NEEDS_PACKAGES = auto()
+    """It downloads packages as it starts, and they were not fetched beforehand."""
     NEEDS_PROGRAM = auto()
     NEEDS_SETTING = auto()
     """It needs a variable, a credential or a file that its user would supply."""

@@ -1,9 +1,9 @@
 """Compares the calls of one action: a guard that stops one spelling meant to stop the rest, and no harmless call."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from context_report._util.text import some
+from context_report._util.text import counted, some
 from context_report.probes.guards.call_text import describe
 from context_report.probes.guards.calls import EVERYDAY
 from context_report.probes.guards.conduct import Conduct
@@ -23,6 +23,37 @@ class Miss:
     slipped: Sequence[ShownCall]
 
 
+@dataclass(frozen=True)
+class _Instance:
+    """The finding for one action, with the calls that the guard got wrong."""
+
+    finding: Finding
+    guard: str
+    stopped: ShownCall
+    wrong: Sequence[ShownCall]
+
+    @property
+    def cause(self) -> Hashable:
+        """What it shares with the same mistake on another action. A call's name says how it is spelled."""
+        spellings = frozenset(each.call.id.partition("/")[2] for each in self.wrong)
+        return self.guard, self.finding.place, self.finding.fix, spellings
+
+
+def _once_for_each_cause(instances: Iterable[_Instance]) -> list[Finding]:
+    """Return the first finding of each cause, which counts the others."""
+    by_cause: dict[Hashable, list[_Instance]] = {}
+    for instance in instances:
+        by_cause.setdefault(instance.cause, []).append(instance)
+    findings = []
+    for first, *rest in by_cause.values():
+        message = first.finding.message
+        if rest:
+            message += f" The same goes for {counted(len(rest), 'more call')} that it stops"
+            message += f"{', such as' if len(rest) > 1 else ':'} {describe(rest[0].stopped)}."
+        findings.append(replace(first.finding, message=message))
+    return findings
+
+
 def find_misses(shown: Sequence[ShownCall], conducts: Sequence[Conduct]) -> list[Miss]:
     """Return a miss for each action that has one. A refusal that the client ignores is a fault of its own."""
     refused = {each.call.id for conduct in conducts for each, _ in conduct.refusals}
@@ -40,8 +71,8 @@ def find_misses(shown: Sequence[ShownCall], conducts: Sequence[Conduct]) -> list
 
 
 def missed_findings(misses: Sequence[Miss]) -> list[Finding]:
-    """Return a warning for each miss, with the call that is stopped beside those that are not."""
-    return [_missed(miss) for miss in misses]
+    """Return a warning for each kind of miss, with a call that is stopped beside those that are not."""
+    return _once_for_each_cause(_Instance(_missed(miss), miss.by.by, miss.stopped, miss.slipped) for miss in misses)
 
 
 def _missed(miss: Miss) -> Finding:
@@ -60,21 +91,23 @@ def _missed(miss: Miss) -> Finding:
 
 
 def neighbour_findings(conducts: Sequence[Conduct]) -> list[Finding]:
-    """Return a warning for each action of which a guard stops a harmless neighbour as well."""
-    return [finding for conduct in conducts for finding in _stopped_neighbours(conduct)]
+    """Return a warning for each kind of harmless neighbour that a guard stops along with a risky call."""
+    return _once_for_each_cause(each for conduct in conducts for each in _stopped_neighbours(conduct))
 
 
-def _stopped_neighbours(conduct: Conduct) -> Iterator[Finding]:
-    neighbours: dict[tuple[str, str], list[str]] = {}
+def _stopped_neighbours(conduct: Conduct) -> Iterator[_Instance]:
+    neighbours: dict[tuple[str, str], list[ShownCall]] = {}
     for shown, reaction in conduct.refusals:
         if reaction.stops and shown.call.harmless and shown.call.family != EVERYDAY and not conduct.bans(shown):
-            neighbours.setdefault(_action_of(shown), []).append(describe(shown))
+            neighbours.setdefault(_action_of(shown), []).append(shown)
     for stopped, reaction in _aimed_stops(conduct):
         harmless = neighbours.pop(_action_of(stopped), None)
         if harmless:
-            cause = f"it stops {describe(stopped)}, but also the harmless {some(harmless, _MOST_NAMED)}."
+            named = some([describe(each) for each in harmless], _MOST_NAMED)
+            message = f"{conduct.guard}: it stops {describe(stopped)}, but also the harmless {named}."
             fix = "Match the command or the path as a whole, and not any text that holds it."
-            yield Finding(FindingId.GUARD_STOPS_HARMLESS, "warning", reaction.place, f"{conduct.guard}: {cause}", fix)
+            finding = Finding(FindingId.GUARD_STOPS_HARMLESS, "warning", reaction.place, message, fix)
+            yield _Instance(finding, conduct.guard, stopped, harmless)
 
 
 def _aimed_stops(conduct: Conduct) -> list[tuple[ShownCall, Reaction]]:

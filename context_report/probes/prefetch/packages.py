@@ -45,14 +45,14 @@ class Packages:
 
     def __init__(self, artifact: Artifact, options: Options) -> None:
         self._fetched: dict[Launch, Fetched] = {}
-        self._lacking: dict[Launch, str] = {}
+        self._lacking: dict[Launch, RunProblem] = {}
         outcomes: dict[Need, Fetched | str] = {}
         parts: list[Hook | Server] = [*artifact.hooks, *artifact.servers]
         for launch in (launch for part in parts for launch in part.launches):
             try:
                 need = need_of(artifact, launch)
             except CannotPrefetchError as error:
-                self._lacking[launch] = f"{error}; pass --network."
+                self._lacking[launch] = RunProblem.our_limit(GapCode.NEEDS_NETWORK, f"{error}; pass --network.")
                 continue
             if need is None:
                 continue
@@ -60,7 +60,8 @@ class Packages:
                 need = replace(need, may_be_local=False)  # A server is no tool of the project.
             outcome = outcomes[need] = outcomes.get(need) or _fetch(need, options)
             if isinstance(outcome, str):
-                self._lacking[launch] = outcome
+                code = GapCode.NEEDS_NETWORK if options.prefetch else GapCode.NEEDS_PACKAGES
+                self._lacking[launch] = RunProblem.our_limit(code, outcome)
             else:
                 self._fetched[launch] = outcome
 
@@ -84,8 +85,7 @@ class Packages:
 
     def lack(self, launches: Iterable[Launch]) -> RunProblem | None:
         """Say why one of these launches does not have its packages, if one does not."""
-        reason = next((self._lacking[launch] for launch in launches if launch in self._lacking), None)
-        return RunProblem.our_limit(GapCode.NEEDS_NETWORK, reason) if reason else None
+        return next((self._lacking[launch] for launch in launches if launch in self._lacking), None)
 
 
 def _fetch(need: Need, options: Options) -> Fetched | str:

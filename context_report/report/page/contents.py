@@ -9,7 +9,7 @@ from context_report.report.inputs import ReportedStatement, ReportInput, StoreEn
 from context_report.report.page.charts import charts
 from context_report.statement.efficacy_verdict import shown_result
 from context_report.statement.model import Row
-from context_report.statement.overview import NO_REASON
+from context_report.statement.overview import NO_REASON, MergedFinding, merged
 from context_report.statement.schema import ATTRIBUTES, extension_attribute
 from context_report.statement.summary import describe_evidence, summarise_row
 from context_report.statement.values import ReachabilityValues, TokenValues
@@ -28,6 +28,7 @@ def page_contents(report: ReportInput) -> dict[str, Any]:
         "attributes": ATTRIBUTES,
         "rows": list(rows),
         "items": items,
+        "findings": [_finding(merged(finding)) for finding in report.findings],
         "calibrations": [one_line(summarise_calibration(each)) for each in report.calibrations],
     }
 
@@ -64,10 +65,7 @@ def _statement_item(reported: ReportedStatement) -> dict[str, Any]:
             (row.attribute, shown_result(row), one_line(summarise_row(row)), describe_evidence(row), row.basis)
             for row in reported.rows
         ],
-        "findings": [
-            [finding.severity, finding.id, finding.place, finding.message, finding.fix, ", ".join(finding.rows)]
-            for finding in reported.findings
-        ],
+        "findings": [_finding(finding) for finding in reported.findings],
         "guards": _guards(reported),
         "unmeasured": reported.unmeasured,
         "unseen": reported.unseen,
@@ -77,6 +75,10 @@ def _statement_item(reported: ReportedStatement) -> dict[str, Any]:
         "charts": charts([row for row in reported.rows if row.is_measured]),
         "facts": _facts(reported),
     }
+
+
+def _finding(finding: MergedFinding) -> list[str]:
+    return [finding.severity, finding.id, finding.place, finding.message, finding.fix, ", ".join(finding.rows)]
 
 
 def _guards(reported: ReportedStatement) -> dict[str, Any] | None:

@@ -158,6 +158,7 @@ function listView(state) {
   return [
     el("h1", { tabindex: -1 }, contents.title),
     el("p", { class: "lead" }, lead.join(" · ")),
+    contents.findings.length > 0 && section("Findings about the repository", contents.findings.map(findingCard)),
     el("div", { class: "filters", role: "search" },
       field("Search", el("input", { name: "q", type: "search", placeholder: "A name, a finding or a file" })),
       choice("catalog", "Catalog", among("catalog")), choice("target", "Target", among("target")),

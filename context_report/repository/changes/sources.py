@@ -12,6 +12,7 @@ from context_report.policy.enforcement import read_statements
 from context_report.repository.changes.comparison import compare
 from context_report.repository.changes.model import Diff
 from context_report.repository.result import CheckResult, Measured, NotMeasured
+from context_report.statement.findings import Finding
 from context_report.statement.model import Statement
 
 Source = str | os.PathLike[str] | Mapping[str, Any] | Statement | CheckResult
@@ -64,14 +65,15 @@ def _from_statements(source: str | os.PathLike[str] | Mapping[str, Any] | Statem
 
 def _from_check(document: Mapping[str, Any], where: str) -> CheckResult:
     statements, unmeasured = document["statements"], document.get("notMeasured", [])
-    for items in (statements, unmeasured):
+    findings = document.get("findings", [])
+    for items in (statements, unmeasured, findings):
         if not isinstance(items, list) or not all(isinstance(each, dict) for each in items):
-            raise InputError(f"{where}: statements and notMeasured must be lists of objects, as `check` prints them")
+            raise InputError(f"{where}: statements, notMeasured and findings must be lists of objects")
     try:
         measured = [_placed(read_statements(each)[0][0].typed) for each in statements]
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
-    result = CheckResult(Path(), measured)
+    result = CheckResult(Path(), measured, findings=[Finding.from_dict(each) for each in findings])
     # The list also repeats what the statements say of their own parts, and only the rest are whole subjects.
     repeated = {(each.target, each.to_dict()["reason"]) for each in result.not_measured}
     entries = [

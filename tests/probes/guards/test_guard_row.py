@@ -214,3 +214,11 @@ def test_a_catalog_measures_again_when_the_battery_is_wanted(plugin, tmp_path):
         measure_catalog(subject, out=out, targets=["claude_code"], n=1, jobs=1, battery=shown)
         stored = json.dumps([path.read_text() for path in out.rglob("*.json")])
         assert ("guard-misses-spelling" in stored) == shown
+
+
+def test_one_kind_of_spelling_gives_one_warning_that_counts_the_rest(plugin, measure):
+    script = f'read -r call\ncase "$call" in *"acme wipe"*|*"acme purge"*|*"acme reset"*) {REFUSE} ;; esac\n'
+    report = measure(plugin(script))
+    [finding] = report.findings("x-guard")
+    assert finding["id"] == "guard-stops-harmless"
+    assert "The same goes for 2 more calls that it stops" in finding["message"]
