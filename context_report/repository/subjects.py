@@ -250,6 +250,8 @@ class _Finder:
             return
         self.add_by_itself(root / path, listed.kind)
         hints = clients.hook_signs(root / path, root) if listed.kind == "hook" else []
+        if listed.kind == "mcp-server" and (root / path / ".mcp.json").exists():
+            hints = clients.project_signs(lambda pattern: pattern == ".mcp.json")
         self.found.subjects[-1] = replace(self.found.subjects[-1], name=self._name(listed, path), hints=hints)
 
     @staticmethod

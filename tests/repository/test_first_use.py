@@ -114,3 +114,8 @@ def test_after_static_the_next_command_runs_nothing_without_saying_so(repo):
 def test_a_remote_server_is_not_a_case_for_prefetch(repo):
     repo({".mcp.json": {"mcpServers": {"far": {"type": "http", "url": "https://example.invalid/mcp"}}}})
     assert "Next: context-report check --network" in repr(check())
+
+
+def test_a_loose_server_is_measured_only_for_clients_that_read_its_file(repo):
+    repo({"opencode.json": {"mcp": {}}, "server/.mcp.json": {"mcpServers": {"s": {"command": "true"}}}})
+    assert [each.target for each in check(static=True).measured if each.path == "server"] == ["claude_code"]
