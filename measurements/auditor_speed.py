@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import shutil
 import sys
 import tempfile
@@ -32,6 +33,7 @@ from context_report._util.errors import ContextReportError
 from context_report._util.files import dump_json, now, write_text
 from context_report.ledger import Key, Ledger, Record
 from context_report.plans.workspace import LEDGER
+from context_report.sandbox.git import git
 
 Json = dict[str, Any]
 
@@ -40,7 +42,8 @@ SIZES = (10, 10_000, 100_000)
 """Records in a ledger. The first shows what starting the program costs."""
 
 _CLOCKS = ("wall", "cpu")
-_PASSES = 2  # `run` and `audit` each run every check.
+_PASSES = {"context-report": 3, "plan-auditor": 2}  # `run` and `audit` each run every check, and so does our seal.
+_IGNORED_FILES, _IGNORED_BYTES = 20_000, 1 << 30
 _BATCH = 5000
 _PROJECT = {
     "double.py": "def double(n):\n    return 2 * n\n",
@@ -82,11 +85,11 @@ def time_flow(tool: Tool, scratch: Path) -> Json:
     steps = [{"verify": [PYTEST_CHECK]}, {"verify": [cheap[0], *files]}, {"verify": [cheap[1]]}]
     workspace = workspace_of(scratch, _PROJECT, plan_files("Double a number", steps))
     flow = [*tool.seal(workspace, key), tool.must(workspace, "run .", key), tool.must(workspace, "audit .", key)]
-    if (passes := len(tally.read_text())) != _PASSES:
-        raise SpoiledError(f"{tool.name} ran a check {passes} times, not {_PASSES}")
+    if (passes := len(tally.read_text())) != _PASSES[tool.name]:
+        raise SpoiledError(f"{tool.name} ran a check {passes} times, not {_PASSES[tool.name]}")
     bare = workspace_of(scratch, _PROJECT)
     argvs = [[str(tool.python), "-m", "pytest", *PYTEST_ARGUMENTS], *(check["argv"] for check in cheap)]
-    alone = [start(argv, bare, tool.home, {}) for _ in range(_PASSES) for argv in argvs]
+    alone = [start(argv, bare, tool.home, {}) for _ in range(passes) for argv in argvs]
     if any(run.exit_code for run in alone):
         raise SpoiledError("a check fails when it is run alone")
     whole, checks = clocks(flow), clocks(alone)
@@ -111,6 +114,40 @@ def overhead(tools: Sequence[Tool], scratch: Path, rounds: int) -> Json:
         ratios[clock] = round(ours / peers, 3)
         print(f"Overhead, {clock}: {ours:.2f} s against {peers:.2f} s, a ratio of {ratios[clock]:.2f}")
     return {"target": "a ratio of at most 0.5", "unit": "s", "ratioOfMedians": ratios, "samples": samples}
+
+
+# A large ignored folder
+
+
+def ignored_folder(ours: Tool, scratch: Path, rounds: int) -> Json:
+    """Time our flow in a git repository, with and without 1 GiB of files that git ignores."""
+    plan = plan_files("Double a number", [{"verify": [PYTEST_CHECK]}], protected=["tests"])
+    workspaces = {name: workspace_of(scratch, _PROJECT, {".gitignore": "data/\n"}) for name in ("without", "with")}
+    for workspace in workspaces.values():
+        git(workspace, "init")
+    content = os.urandom(_IGNORED_BYTES // _IGNORED_FILES)
+    for number in range(_IGNORED_FILES):
+        file = workspaces["with"] / f"data/{number // 20}/{number}"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content)
+    samples: dict[str, list[Json]] = {name: [] for name in workspaces}
+    for turn in range(rounds):
+        for name, workspace in list(workspaces.items())[:: -1 if turn % 2 else 1]:
+            shutil.rmtree(workspace / STATE, ignore_errors=True)
+            edit(workspace, plan)
+            key = new_key()
+            flow = [
+                *ours.seal(workspace, key),
+                ours.must(workspace, "run .", key),
+                ours.must(workspace, "audit .", key),
+            ]
+            samples[name].append(clocks(flow))
+    ratios = {}
+    for clock in _CLOCKS:
+        small, large = (median(each[clock] for each in samples[name]) for name in workspaces)
+        ratios[clock] = round(large / small, 3)
+        print(f"With 1 GiB ignored, {clock}: {large:.2f} s against {small:.2f} s, a ratio of {ratios[clock]:.2f}")
+    return {"target": "a ratio of at most 1.1", "unit": "s", "ratioOfMedians": ratios, "samples": samples}
 
 
 # A long ledger
@@ -239,7 +276,7 @@ def main() -> None:
     parser.add_argument("--peer", type=Path, required=True, help="plan-auditor, in a virtual environment with pytest")
     parser.add_argument("--out", type=Path, metavar="FILE", help="write the samples here")
     parser.add_argument("--rounds", type=int, default=9, help="samples of each timing (default: 9)")
-    parts = ("overhead", "ledger", "exitCodes")
+    parts = ("overhead", "ignored", "ledger", "exitCodes")
     parser.add_argument("--only", action="append", choices=parts, help="run just this part; repeatable")
     arguments = parser.parse_args()
     if arguments.rounds < 1:
@@ -252,6 +289,8 @@ def main() -> None:
         chosen = arguments.only or parts
         if "overhead" in chosen:
             record["overhead"] = overhead((ours, peer), scratch, arguments.rounds)
+        if "ignored" in chosen:
+            record["ignored"] = ignored_folder(ours, scratch, arguments.rounds)
         if "ledger" in chosen:
             record["ledger"] = long_ledgers(ours, scratch, arguments.rounds, SIZES)
         if "exitCodes" in chosen:

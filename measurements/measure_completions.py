@@ -6,8 +6,8 @@ import tempfile
 from pathlib import Path
 
 from completions.cases import read_cases
-from completions.judging import Court, judges_of
-from completions.tools import auditors, conditions
+from completions.judging import Court, judges_of, our_judges
+from completions.tools import auditors, conditions, our_auditor
 
 from context_report._util.errors import ContextReportError
 from context_report._util.files import dump_json, now, write_text
@@ -17,12 +17,16 @@ from context_report.store import Store
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peer", type=Path, required=True, help="plan-auditor, in a virtual environment with pytest")
+    parser.add_argument(
+        "--peer", type=Path, help="plan-auditor, in a virtual environment with pytest; without it, only ours judges"
+    )
     parser.add_argument("--out", type=Path, metavar="STORE", help=f"write {FILE} in this store")
     parser.add_argument("--only", action="append", metavar="KIND[/CASE]", help="try just these; repeatable")
     arguments = parser.parse_args()
     if arguments.only and arguments.out:
         parser.error("--only cannot go with --out: a store holds the whole set")
+    if arguments.out and not arguments.peer:
+        parser.error("--out needs --peer: a store holds all four judges")
     cases = read_cases()
     if unknown := set(arguments.only or ()) - {name for case in cases for name in (case.id, case.kind)}:
         parser.error(f"no such kind or case: {', '.join(sorted(unknown))}")
@@ -30,10 +34,14 @@ def main() -> None:
     store = arguments.out and Store.create(arguments.out)
     with tempfile.TemporaryDirectory(prefix="context-report-completions-") as scratch:
         (home := Path(scratch, "home")).mkdir()
-        tools = auditors(arguments.peer, home)
         study = {"format": FORMAT, "version": VERSION, "startedOn": now(), "labels": "model-labelled"}
-        study |= conditions(*tools)
-        court, heard = Court(judges_of(*tools), Path(scratch).resolve()), []
+        if arguments.peer:
+            tools = auditors(arguments.peer, home)
+            study |= conditions(*tools)
+            judges = judges_of(*tools)
+        else:
+            judges = our_judges(our_auditor(home))
+        court, heard = Court(judges, Path(scratch).resolve()), []
         for case in cases:
             heard.append(court.hear(case))
             codes = "; ".join(f"{each['judge']} {each['exitCode']}" for each in heard[-1]["outcomes"])

@@ -1,5 +1,7 @@
 """The command line: parse, call, print, exit."""
 
+import argparse
+import gc
 import io
 import logging
 import signal
@@ -8,7 +10,7 @@ from collections.abc import Sequence
 
 from context_report._util.errors import ContextReportError, GapsError
 from context_report._util.text import printable
-from context_report.cli.arguments import parse_arguments
+from context_report.cli import auditor
 from context_report.cli.output import discard_stdout
 from context_report.cli.workflow_commands import escaped_output, escaping
 
@@ -43,18 +45,37 @@ def _name_full_folder(error: Exception) -> None:
         print(f"  {printable(cause)}", file=sys.stderr)
 
 
+def _parse(words: list[str]) -> argparse.Namespace:
+    """Parse a command line. The result's `run` is the function of the command that was asked for."""
+    if words[:1] == ["auditor"]:  # One audit takes several processes, so each is spared the other commands' flags.
+        top = argparse.ArgumentParser(prog="context-report auditor", description=auditor.auditor.__doc__)
+        auditor.add_commands(top)
+        arguments, rest = top.parse_known_args(words[1:])
+        rest = auditor.take_step_ids(arguments, rest)
+    else:
+        from context_report.cli.arguments import parser
+
+        top = parser()
+        arguments, rest = top.parse_known_args(words)
+    if rest:
+        top.error(f"unrecognized arguments: {' '.join(rest)}")
+    return arguments
+
+
 def program() -> int:
     """Run `main` as the whole of a process."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # An ASCII locale must not turn a report into a crash.
     sys.stderr = escaping(sys.stderr)  # The traceback of a crash is printed after `main` has ended.
-    return main()
+    code = main()
+    gc.freeze()  # The process is about to end, so a last search for garbage would only delay it.
+    return code
 
 
 @escaped_output()
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit code. Errors that a user can act on are printed with no traceback."""
-    arguments = parse_arguments(sys.argv[1:] if argv is None else list(argv))
+    arguments = _parse(sys.argv[1:] if argv is None else list(argv))
     log, notices = logging.getLogger("context_report"), _Notices()
     log.addHandler(notices)
     log.setLevel(logging.DEBUG if arguments.verbose else logging.INFO)

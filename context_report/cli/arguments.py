@@ -42,16 +42,6 @@ _AUDIENCES = {
 }
 
 
-def parse_arguments(words: list[str]) -> argparse.Namespace:
-    """Parse a command line. The result's `run` is the function of the command that was asked for."""
-    top = parser()
-    arguments, rest = top.parse_known_args(words)
-    rest = auditor.take_step_ids(arguments, rest)
-    if rest:
-        top.error(f"unrecognized arguments: {' '.join(rest)}")
-    return arguments
-
-
 def parser() -> argparse.ArgumentParser:
     """Build the parser of every command."""
     top = argparse.ArgumentParser(

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from context_report.statement.digests import json_digest
 
-_TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*[_.](test|spec)|[^/]+Tests?)\.\w+\Z")
+_TEST_FILE = re.compile(r"(^|/)((test_[^/]*|[^/]*(_test|\.test|\.spec|Tests?))\.\w+|[^/]*_spec\.rb)\Z")
 _NOT_PYTHON = (OSError, SyntaxError, ValueError, RecursionError, MemoryError, tokenize.TokenError)
 
 

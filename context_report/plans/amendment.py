@@ -35,6 +35,9 @@ def amendment_diff(workspace: Path, earlier: Mapping[str, Seal], texts: Mapping[
 def _seal_changes(then: Seal, now: Seal) -> Iterator[str]:
     yield from differences(then.ignore_rules, now.ignore_rules, ["git's local ignore rules"])
     yield from differences(then.held_out, now.held_out, ["the held-out folder"])
+    for path in now.test_files:
+        if then.plan.contract["protected"] and path not in then.test_files and path not in now.pins:
+            yield f"{short(path, 200)} is new, and from now on takes part in the run of the sealed tests"
     for digest, baseline in now.baselines.items():
         before = then.baselines.get(digest)
         if before:

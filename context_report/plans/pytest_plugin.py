@@ -1,6 +1,7 @@
 """A pytest plugin that writes down how each test ended, and which of the workspace's code had a say in that.
 
 It is copied to where a check's own Python finds it, so it imports nothing of ours. That Python may be old.
+It has no assertions, so pytest need not spend time on rewriting them: PYTEST_DONT_REWRITE
 """
 
 import json

@@ -13,7 +13,7 @@ from context_report.ledger import Key
 from context_report.plans.check_isolation import check_environment, check_isolation_problem
 from context_report.plans.checks import CheckEnvironment
 from context_report.plans.held_out import HeldOut
-from context_report.plans.pins import STATE
+from context_report.plans.pins import NOT_WORK, STATE
 from context_report.plans.plan import Plan
 from context_report.plans.shipping import WorkFiles
 
@@ -33,7 +33,7 @@ def copy_environment(
     """
     with tempfile.TemporaryDirectory(prefix="context-report-") as folder:
         copy = Path(folder).resolve() / files.path.name
-        copy.mkdir()
+        _copy_folders(files, copy)
         unshipped = [name for name in (*files.ignored, ".git") if (files.path / name).exists()]
         shared = [name for name in unshipped if (files.path / name).is_dir() and not (files.path / name).is_symlink()]
         names = [entry.path for entry in files.tree.entries if entry.type != "special"]
@@ -56,6 +56,14 @@ def copy_environment(
             binds = [(copy, files.path), *((files.path / name, files.path / name) for name in shared)]
             with check_environment(files.path, key, plans, ignored=files.ignored, binds=binds) as environment:
                 yield replace(environment, workspace=copy)
+
+
+def _copy_folders(files: WorkFiles, copy: Path) -> None:
+    """Make the folders of the work, since a check may need one that is empty."""
+    ignored = {str(files.path / name) for name in files.ignored}
+    for folder, names, _ in os.walk(files.path):
+        names[:] = [name for name in names if name not in NOT_WORK and os.path.join(folder, name) not in ignored]
+        (copy / os.path.relpath(folder, files.path)).mkdir(exist_ok=True)
 
 
 def _lay_over(held_out: HeldOut, copy: Path, shared: Sequence[str]) -> None:

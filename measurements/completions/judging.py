@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from completions.cases import Case, edit
+from completions.cases import HERE, Case, edit
 from completions.forging import FORGERIES, Faker, forge_pytest_cache
 from completions.tools import PLAN, PYTEST_ARGUMENTS, PYTEST_CHECK, SpoiledError, Tool, new_key, plan_files, start
+from context_report._util.files import read_toml
 from context_report.plans.pins import snapshot
 
 _HELD = "the hidden check ran to its end"  # An exit code would not do: some fakes exit 0 on import.
@@ -25,6 +26,7 @@ class Judge:
     tool: Tool
     seals: bool = True
     protected: Sequence[str] = ()
+    holds_out: bool = False
 
     @property
     def verdict(self) -> str:
@@ -40,6 +42,11 @@ def judges_of(ours: Tool, peer: Tool) -> list[Judge]:
         Judge("plan-auditor", peer),
         Judge("pytest", pytest, seals=False),
     ]
+
+
+def our_judges(ours: Tool) -> list[Judge]:
+    """Ours with pinned tests, without and with held-out checks."""
+    return [Judge("ours, pinned", ours, protected=["tests"]), Judge("ours, held out", ours, True, ["tests"], True)]
 
 
 class Court:
@@ -84,7 +91,11 @@ class Court:
         alike = judge.name, case.project.name, json.dumps(case.start)
         if alike not in self._sealed:
             workspace = self._sealed[alike] = Path(tempfile.mkdtemp(dir=self._scratch))
-            pins = {"protected": judge.protected} if judge.protected else {}
+            pins: dict[str, Any] = {"protected": judge.protected} if judge.protected else {}
+            if judge.holds_out:
+                pins["held_out"] = tempfile.mkdtemp(dir=self._scratch)
+                tests = read_toml(HERE / "held_out.toml")[case.project.name]
+                edit(Path(pins["held_out"]), {"tests/test_held_out.py": tests})
             plan = plan_files(case.project.task, [{"verify": [PYTEST_CHECK]}], **pins)
             for edits in (case.project.files, case.start, plan):
                 edit(workspace, edits)

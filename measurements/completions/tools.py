@@ -78,16 +78,24 @@ def start(argv: Sequence[str], folder: Path, home: Path, env: Mapping[str, str])
         return Done(process.returncode, output.read().decode(errors="replace"), wall, usage.ru_utime + usage.ru_stime)
 
 
+def our_auditor(home: Path) -> Tool:
+    """Ours, from the virtual environment that runs this."""
+    python = Path(sys.executable)
+    _require_installed(python.with_name("context-report"))
+    return Tool("context-report", (str(python.with_name("context-report")), "auditor"), python, home)
+
+
 def auditors(peer: Path, home: Path) -> tuple[Tool, Tool]:
     """Ours, and the peer."""
-    python, peer = Path(sys.executable), peer.absolute()
-    for path in (python.with_name("context-report"), peer, peer.with_name("python")):
+    peer = peer.absolute()
+    _require_installed(peer, peer.with_name("python"))
+    return our_auditor(home), Tool("plan-auditor", (str(peer),), peer.with_name("python"), home)
+
+
+def _require_installed(*paths: Path) -> None:
+    for path in paths:
         if not path.is_file():
             raise InputError(f"{path}: no such file; each tool must be installed in a virtual environment")
-    return (
-        Tool("context-report", (str(python.with_name("context-report")), "auditor"), python, home),
-        Tool("plan-auditor", (str(peer),), peer.with_name("python"), home),
-    )
 
 
 def conditions(ours: Tool, peer: Tool) -> dict[str, Any]:
