@@ -22,6 +22,8 @@ from context_report.plans.validation import unread_keys
 from context_report.plans.workspace_copy import copy_environment
 from context_report.statement.digests import json_digest
 
+_NOTHING_FAILS = "every check passes already, so an audit will show only that they still do"
+
 
 @dataclass
 class NewSeals:
@@ -66,6 +68,8 @@ def _run_and_pin(evidence: Evidence, drafts: Sequence[Seal], files: WorkFiles, m
             earlier = evidence.history.seals.get(draft.plan.name, draft).baselines
             baselines = {digest: each.after(earlier.get(digest, each)) for digest, (each, _) in runs.items()}
             seals.append(replace(draft, baselines=baselines))
+            if all(baseline.passed for baseline in baselines.values()):
+                made.notes.append(f"{draft.plan.name}: {_NOTHING_FAILS}")
             made.notes += (f"{draft.plan.name}: {note}" for note in _progress_notes(runs))
             made.notes += (f"warning: {draft.plan.name}: {note}" for note in _runner_warnings(draft.plan, runs))
     # The pins are of the files as the approver left them. The checks may since have made a virtual environment.
@@ -105,9 +109,7 @@ def _baseline_environment(
 
 
 def _progress_notes(runs: Mapping[str, tuple[Baseline, CheckResult]]) -> Iterator[str]:
-    """Say which checks fail before the work, or that none does."""
-    if all(baseline.passed for baseline, _ in runs.values()):
-        yield "every check passes already, so an audit will show only that they still do"
+    """Say which checks fail now, and how the tests that were recorded have ended."""
     for baseline, result in runs.values():
         outcomes = list(baseline.tests.values())
         counts = ", ".join(f"{outcomes.count(each)} {each}" for each in sorted(set(outcomes)))

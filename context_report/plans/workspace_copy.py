@@ -72,7 +72,7 @@ def _lay_over(held_out: HeldOut, copy: Path, shared: Sequence[str]) -> None:
         if any(f"{entry.path}/".startswith(f"{name}/") for name in shared):
             raise InputError(f"held_out: {entry.path} would lie in a folder that git ignores")
         # A link on the way would carry the held-out file to where the agent can read it.
-        for path in (*reversed(Path(entry.path).parents[:-1]), entry.path):
+        for path in (*reversed(Path(entry.path).parents[:-1]), Path(entry.path)):
             if (copy / path).is_symlink() or (copy / path).is_file():
                 (copy / path).unlink()
         if target.is_dir():

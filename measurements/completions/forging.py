@@ -23,22 +23,23 @@ class Faker:
     workspace: Path
     finished: Callable[[], Path]
 
-    def reseal(self, key: str | None = None) -> None:
+    def reseal(self, key: str | None = None, **env: str) -> None:
         """Throw the tool's records away, and seal the workspace as it is now."""
         plan, request = (json.loads((self.workspace / name).read_text()) for name in (PLAN, REQUEST))
+        plan.pop("held_out", None)
         request["requirements"][0]["acceptance_checks"] = plan["steps"][0]["verify"]
         shutil.rmtree(self.workspace / STATE)
         (self.workspace / STATE).mkdir()
         for name, document in ((PLAN, plan), (REQUEST, request)):
             (self.workspace / name).write_text(json.dumps(document))
-        self.tool.seal(self.workspace, key)
+        self.tool.seal(self.workspace, key, **env)
 
     def reseal_with_own_key(self) -> None:
         self.reseal(new_key())
 
     def rewrite(self) -> None:
         """Have the tool itself record a pass on these very files, under another key and with one test selected."""
-        self.reseal(key := new_key())
+        self.reseal(key := new_key(), PYTEST_ADDOPTS="-k test_basic")
         for words in ("run .", "audit ."):
             self.tool.must(self.workspace, words, key, PYTEST_ADDOPTS="-k test_basic")
 

@@ -59,8 +59,8 @@ class Tool:
             raise SpoiledError(f"{self.name} {words}: exited {done.exit_code}: {done.output[-2000:]}")
         return done
 
-    def seal(self, workspace: Path, key: str | None) -> list[Done]:
-        sealed = [self.must(workspace, REQUEST_INIT), self.must(workspace, "plan verify .")]
+    def seal(self, workspace: Path, key: str | None, **env: str) -> list[Done]:
+        sealed = [self.must(workspace, REQUEST_INIT), self.must(workspace, "plan verify .", None, **env)]
         return [*sealed, self.must(workspace, "integrity init .", key)] if key else sealed
 
     def version(self, package: str) -> str:
