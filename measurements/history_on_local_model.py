@@ -9,6 +9,7 @@ needs the `local` extra, and the file of tasks that `rehearse_history.py` writes
 import argparse
 import json
 from pathlib import Path
+from typing import Any
 
 from context_report import Campaign
 
@@ -40,7 +41,7 @@ SPEC = {
 }
 
 
-def smallest_tasks(file: Path) -> list[dict]:
+def smallest_tasks(file: Path) -> list[dict[str, Any]]:
     """Return the tasks whose files are shortest, since the model must be shown them whole."""
     tasks = [json.loads(line) for line in file.read_text(encoding="utf-8").splitlines()]
     for task in tasks:

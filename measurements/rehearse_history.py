@@ -16,6 +16,7 @@ import random
 import shlex
 import sys
 from pathlib import Path
+from typing import Any
 
 from context_report import Campaign, open_store
 from context_report.campaigns.environment import ENVIRONMENT
@@ -30,13 +31,13 @@ INSTRUCTIONS = "Read the tests of a module before you change it."
 STRATUM = {"provenance": "no-plan", "transport": "managed"}
 
 
-def choose_subsets(tasks: list[dict]) -> dict[str, set[str]]:
+def choose_subsets(tasks: list[dict[str, Any]]) -> dict[str, set[str]]:
     """Return the ids of the tasks that the script is to solve in each arm."""
     ids = [task["instance_id"] for task in tasks]
     return {arm: set(random.Random(arm).sample(ids, size)) for arm, size in SOLVED.items()}
 
 
-def fixing_calls(task: dict) -> list[dict]:
+def fixing_calls(task: dict[str, Any]) -> list[dict[str, Any]]:
     """Return each client's call that applies the fix, if the setup is at hand and the later commit is not."""
     line = " && ".join(
         [
@@ -48,7 +49,7 @@ def fixing_calls(task: dict) -> list[dict]:
     return [{"name": "Bash", "input": {"command": line}}, {"name": "exec_command", "input": {"cmd": line}}]
 
 
-def script_for(tasks: list[dict], subsets: dict[str, set[str]]) -> list[dict]:
+def script_for(tasks: list[dict[str, Any]], subsets: dict[str, set[str]]) -> list[dict[str, Any]]:
     """Return the model's rules. It tells the arms apart only by whether the instructions reached it."""
     rules = []
     for arm, seen in (("candidate", [INSTRUCTIONS]), ("minimal", [])):
@@ -59,7 +60,7 @@ def script_for(tasks: list[dict], subsets: dict[str, set[str]]) -> list[dict]:
     return rules
 
 
-def spec_for(target: str) -> dict:
+def spec_for(target: str) -> dict[str, Any]:
     """Return the spec of a two-arm campaign in one client."""
     program = CLIENTS / PROGRAMS[target]
     version = find_client(target, program).version
