@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
+from context_report._util.nested import dig
 from context_report.llm.protocol import Outage, OutageKind
-from context_report.llm.replies import complaint, dig
+from context_report.llm.replies import complaint
 
 _KINDS_BY_CODE: dict[str, OutageKind] = {
     "billing_error": "credit",
