@@ -43,6 +43,8 @@ class TextComponent:
     listed_as: str = ""
     always: str = ""
     on_demand: str = ""
+    globs: tuple[str, ...] = ()
+    """The files that a conditional rule is limited to."""
 
     @property
     def is_sent_whole(self) -> bool:

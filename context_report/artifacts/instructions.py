@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from context_report._util.text import short
@@ -48,11 +49,14 @@ def read_instructions(builder: ArtifactBuilder, path: str, *, is_rule: bool = Fa
         if text is None:
             continue
         body, listing = text, ""
+        globs: list[str] = []
         if is_rule and not hops:
             matter = parse_frontmatter(text, _RULE_SYNTAX)
             conditional, listing = _rule_scope(builder, current, matter)
-            body = matter.body
+            body, globs = matter.body, _scope_globs(matter, rules.scope_keys)
         _add_component(builder, current, "import" if hops else "instructions", body, listing, conditional=conditional)
+        if conditional and globs:
+            builder.prose[-1] = replace(builder.prose[-1], globs=tuple(globs))
         check_links(builder, current, text)
         imports = markdown.imports(text)
         builder.enforce_limit(current, imports, "imports and mentions")

@@ -116,8 +116,11 @@ def _read_frontmatter(artifact: Artifact, component: TextComponent) -> Frontmatt
 def listing_status(addition: Addition, artifact: Artifact, profile: Profile, component: TextComponent) -> str:
     """Return how a skill, command or subagent appears in the request: listed, cut, name-only or absent."""
     frontmatter = _read_frontmatter(artifact, component)
-    description = letters_only(frontmatter.string("description") + commented_out(frontmatter))
-    is_whole = bool(description) and description in addition.letters
+    written = frontmatter.string("description") + commented_out(frontmatter)
+    description = letters_only(written)
+    # A client may turn the two characters of an escaped line break into the line break.
+    spellings = (description, letters_only(written.replace("\\n", "\n")))
+    is_whole = bool(description) and any(spelling in addition.letters for spelling in spellings)
     if component.always and component.status != "name-only" and letters_only(component.always) in addition.letters:
         if component.status == "cut" and is_whole:
             return "listed"

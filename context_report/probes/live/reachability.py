@@ -12,6 +12,7 @@ from context_report.probes.execution.run_problems import RunProblem
 from context_report.probes.live.component_status import ARRIVES, bodies_arrived, status_in
 from context_report.probes.live.hook_runs import HookObservations, ObservedHook, observe_hooks
 from context_report.probes.live.rows import UNWATCHED, live_row, not_seen, with_overruled, with_unseen
+from context_report.probes.live.scoped_rules import rules_that_arrive
 from context_report.probes.live.session import LiveSession, command_key
 from context_report.probes.live.unloaded_servers import unloaded_servers
 from context_report.probes.live.user_calls import called_by_user, is_never_listed
@@ -137,10 +138,14 @@ class _Correction:
         unlisted = [text for text, status in zip(texts, statuses, strict=True) if status in (None, "absent")]
         arrived = bodies_arrived(live, listed)
         called = called_by_user(live, unlisted)
+        rules = rules_that_arrive(live, unlisted)
         if listed and self._nothing_expected():
             self._overrule_read_errors()
         for number, (text, status) in enumerate(zip(texts, statuses, strict=True)):
             component, path = self.components[number], text.place.path
+            if path in rules:
+                self.components[number] = replace(_seen(component, text.status), body_arrives=True)
+                continue
             if called.get(path) is not None:
                 status = "unlisted" if called[path] else "absent"
             excuse = self._excuse_for_text(text, status, called)

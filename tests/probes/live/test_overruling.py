@@ -39,3 +39,11 @@ def test_a_rule_that_the_client_was_not_asked_for_keeps_its_offline_evidence(liv
     report = live(tree({name: RULE}) / name, subject_kind="instruction-file")
     assert report["reachability"]["conditions"]["evidence"] == "static"
     assert [each["part"] for each in report.values("reachability")["unseen"]] == [name]
+
+
+def test_a_rule_for_some_files_arrives_once_such_a_file_is_read(tree, measure, client_program):
+    rule = '---\npaths:\n  - "api/**/*.py"\n---\nEvery handler checks its arguments first.\n'
+    project = tree({".claude/rules/api.md": rule, "api/orders.py": ""})
+    report = measure(project / ".claude/rules/api.md", client=client_program("claude_code"))
+    (component,) = report.values("reachability")["components"]
+    assert (component["status"], component["evidence"], component["bodyArrives"]) == ("conditional", "client", True)
