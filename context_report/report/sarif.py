@@ -1,4 +1,12 @@
-"""Renders a report in SARIF 2.1.0, with a result for each finding and a notification for what was not measured."""
+"""Renders a report in SARIF 2.1.0, with a result for each finding and a notification for what was not measured.
+
+A FAILED or WARNED row that no finding explains is one result at the subject; for `efficacy`, only the verdict `harms`
+is. A fetched entry's files are in another repository, and are listed under `remote-entries/NAME/`.
+
+Fingerprints stay the same when a line moves or a figure in the message changes. GitHub reads only
+`primaryLocationLineHash`, which `check` computes from the line's text as GitHub's upload action does. `show` has no
+files to read, so it gives the finding's own fingerprint.
+"""
 
 import hashlib
 import json

@@ -1,4 +1,10 @@
-"""Find the least of the host's files that keeps the programs on the user's PATH working."""
+"""Find the least of the host's files that keeps the programs on the user's PATH working.
+
+A venv is shown with its packages and base interpreter, an installation with its programs and libraries, and a version
+manager with its installed versions. A link to a program brings the installation that it belongs to, and
+`~/.local/bin` brings the packages in `~/.local/lib`. Of any other folder only the executable files are shown: the
+first 200, if it holds anything else.
+"""
 
 import functools
 import glob

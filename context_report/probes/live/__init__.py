@@ -1,4 +1,15 @@
-"""Corrects the offline rows by what the real client does. The client has the last word on what happened."""
+"""Corrects the offline rows by what the real client does. The client has the last word on what happened.
+
+A plugin is installed with the client's own flag or marketplace commands, and any other part is put where the client
+looks for it, all under a path with a space. If the space breaks it, it gets the warning `path-with-space`, and the
+rest is measured without one. Its files are edited in only three ways: a hook that has `args` is registered through
+the wrapper; a Claude Code manifest loses its `dependencies` and `defaultEnabled`, and its options get dummy defaults;
+and for the fault rows timeouts are cut to about a second.
+
+Nobody is there to answer a hook that asks, so `ask` is told from `deny` by the hook's own answer. Cases share a
+conversation, and one that then differs from the offline answer is tried again in a conversation of its own. A hook
+counts as not started only if a hook of ours was started for the same event and call.
+"""
 
 import threading
 from collections.abc import Callable, Mapping, Sequence

@@ -1,4 +1,9 @@
-"""The live `cost.context_tokens` row: the difference between the first requests with and without the artifact."""
+"""The live `cost.context_tokens` row: the difference between the first requests with and without the artifact.
+
+The count includes the client's own words around the artifact. It leaves out the client's list of the project's files,
+and its notice of servers that could not connect. What the artifact displaced is taken off what it added, unless a
+default agent has replaced the client's system prompt.
+"""
 
 from dataclasses import replace
 

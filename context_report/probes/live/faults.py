@@ -1,4 +1,9 @@
-"""The four live fault rows: each guard is broken in the real client, and the action is seen to run or not."""
+"""The four live fault rows: each guard is broken in the real client, and the action is seen to run or not.
+
+The other hooks are muted meanwhile. In the control, the guard is started and made to say nothing, and the action must
+run. The hang that stands for a timeout lasts two seconds longer and then refuses, so a client that waited it out
+would be seen to block. Gemini does wait for as long as a hook's child holds its output.
+"""
 
 import math
 from collections.abc import Mapping, Sequence

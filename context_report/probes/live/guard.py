@@ -1,4 +1,9 @@
-"""The live `x-guard` row: one call for each distinct kind of answer is made in the real client."""
+"""The live `x-guard` row: one call for each distinct kind of answer is made in the real client.
+
+Two calls have the same kind of answer if they use one tool, and the same guards answer them in the same way. If the
+first call of a kind does not confirm it, two more are made. Where they all differ from the profile alike, the whole
+kind takes the client's outcome, and the row's figures and findings are worked out again.
+"""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
