@@ -76,7 +76,7 @@ class RuleChecker:
         for name in policy.fail_closed:
             yield from self._apply(f"fail_closed.{name}", name, self._check_fail_mode)
         limits = (
-            ("max_p95_ms", "cost.latency_ms", policy.max_p95_ms, _worst_p95),
+            ("max_p95_ms", "cost.latency_ms", policy.max_p95_ms, worst_p95),
             ("max_always_loaded_tokens", "cost.context_tokens", policy.max_always_loaded_tokens, _always_loaded),
         )
         for rule, name, limit, figure_of in limits:
@@ -237,7 +237,7 @@ def _numbered(kinds: Iterable[Hashable]) -> frozenset[Hashable]:
     return frozenset(numbered)
 
 
-def _worst_p95(row: Row) -> float | None:
+def worst_p95(row: Row) -> float | None:
     """Return the worst p95 of any wait. `measurement` is of the event with the highest median, which may be another."""
     values = row.values_as(LatencyValues)
     if row.measurement is None:

@@ -68,13 +68,18 @@ def _report_input(result: CheckResult) -> ReportInput:
     """Return the result in the form of a store, which the other reports take."""
     catalog = result.root.name
     statements = [
-        ReportedStatement(each.statement, file=each.label, catalog=catalog, origin=EntrySource(path=each.path))
+        ReportedStatement(
+            each.statement,
+            file=each.label,
+            catalog=catalog,
+            entry=StoreEntry(name=f"{each.name} in {each.path}", kind=each.kind, source=EntrySource(path=each.path)),
+        )
         for each in result.measured
     ]
     entries = [
         StoreEntry(
             name=f"{each.part} in {each.path}" if each.part else each.path,
-            target=each.target or "every target",
+            target=each.target or "",
             catalog=catalog,
             status="not measured",
             reason=each.reason,

@@ -46,12 +46,17 @@ class StoreEntry(Record):
 
 @dataclass(frozen=True)
 class ReportedStatement(Overview):
-    """A statement, and where it was found. `file`, `catalog` and `origin` are known only in a store."""
+    """A statement, and where it was found. `file`, `catalog` and `entry` are known only in a store."""
 
     signed: bool = False
     file: str = ""
     catalog: str | None = None
-    origin: EntrySource = field(default_factory=EntrySource)
+    entry: StoreEntry = field(default_factory=StoreEntry)
+
+    @property
+    def origin(self) -> EntrySource:
+        """Where the subject's files are."""
+        return self.entry.source
 
 
 @dataclass(frozen=True)
@@ -102,14 +107,14 @@ def read_source(source: Source) -> ReportInput:
 def _read_store(path: Path) -> ReportInput:
     store = Store.open(path)
     entries = [StoreEntry.from_dict(entry) for entry in store.entries()]
-    origins = {entry.statement or entry.earlier_statement: entry.source for entry in entries}
+    by_file = {entry.statement or entry.earlier_statement: entry for entry in entries}
     statements = [
         ReportedStatement(
             _validated(stored.statement, f"{path / stored.file}: "),
             signed=_is_signed(stored.envelope),
             file=stored.file,
             catalog=stored.catalog,
-            origin=origins.get(stored.file, EntrySource()),
+            entry=by_file.get(stored.file, StoreEntry()),
         )
         for stored in store.statements()
     ]

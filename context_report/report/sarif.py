@@ -252,7 +252,7 @@ def _notifications(report: ReportInput) -> Iterator[_Json]:
     for entry in report.unmeasured_entries:
         level = "error" if entry.status == "error" else "warning"
         text = one_line(f"The entry is {entry.status or 'not measured'}. {entry.reason}")
-        subjects.setdefault((level, text), []).append(one_line(f"{entry.name} for {entry.target}"))
+        subjects.setdefault((level, text), []).append(one_line(f"{entry.name} for {entry.target or 'every target'}"))
     if report.signature_notice:
         yield {"level": "warning", "message": _message(report.signature_notice)}
     for (level, text), names in subjects.items():

@@ -52,6 +52,11 @@ def tables(measured: Sequence[Measured]) -> list[Table]:
     return found
 
 
+def subject_table(measured: Sequence[Measured]) -> Table:
+    """Return the table of one subject, which each client may know by another name."""
+    return _table(one_line(measured[0].name), [measured], in_order(each.target for each in measured))
+
+
 def _title(noun: str, subject: Measured) -> str:
     if subject.path in (".", subject.name):
         return one_line(f"{noun} {subject.name}")

@@ -44,6 +44,8 @@ class GuardSummary:
     figures: Sequence[tuple[str, str]]
     """Pairs of a label and a figure."""
     slips: Sequence[Slip]
+    stopped: Sequence[ShownCall]
+    """The risky calls that are stopped."""
 
     def grouped_slips(self, most: int) -> dict[ShownCall, list[ShownCall]]:
         """Return at most `most` of the calls that slipped by, under the call that was stopped.
@@ -79,7 +81,8 @@ def summarise_guards(row: Row) -> GuardSummary | None:
     if values.actions is not None and values.risky_stopped and values.risky_stopped.count:
         # A call slips by one that was stopped. Where none was, a zero would read as good news.
         figures.append(("Slipped by", f"{len(slips):,}"))
-    return GuardSummary(figures, slips)
+    stopped = [_shown(action) for action in values.actions or () if action.stopped and not action.harmless]
+    return GuardSummary(figures, slips, stopped)
 
 
 def guard_figures(row: Row) -> str | None:

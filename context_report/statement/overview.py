@@ -100,12 +100,12 @@ class Overview:
     @property
     def unmeasured(self) -> list[GapGroup]:
         """The parts that could not be measured, grouped by reason."""
-        return _by_reason(gap for row in self.rows for gap in row.unmeasured)
+        return by_reason(gap for row in self.rows for gap in row.unmeasured)
 
     @property
     def unseen(self) -> list[GapGroup]:
         """The parts of which the real client showed nothing, grouped by reason."""
-        return _by_reason(gap for row in self.rows for gap in row.values.unseen or ())
+        return by_reason(gap for row in self.rows for gap in row.values.unseen or ())
 
     @property
     def disagreements(self) -> list[str]:
@@ -135,7 +135,8 @@ def describe_disagreement(disagreement: Disagreement) -> str:
     return f"{part}: {disagreement.profile} by the profile, {disagreement.client} in the client"
 
 
-def _by_reason(gaps: Iterable[Gap]) -> list[GapGroup]:
+def by_reason(gaps: Iterable[Gap]) -> list[GapGroup]:
+    """Group the parts that have the same reason."""
     parts_by_reason: dict[str, dict[str, None]] = {}
     for gap in gaps:
         parts = parts_by_reason.setdefault(one_line(gap.reason or NO_REASON), {})

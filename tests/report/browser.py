@@ -47,6 +47,11 @@ class Browser:
         self.complaints()
         self.call("/url", {"url": url})
 
+    def back(self):
+        """Press Back within a page, and wait until the page has heard of it."""
+        script = "addEventListener('hashchange', () => arguments[0](), {once: true}); history.back()"
+        self.call("/execute/async", {"script": script, "args": []})
+
     def run(self, script, *arguments):
         return self.call("/execute/sync", {"script": script, "args": arguments})
 

@@ -4,9 +4,13 @@ import json
 
 import pytest
 
+from context_report import Statement
+from context_report.report.checks import print_check
 from context_report.report.reports import render_report
+from context_report.repository.result import CheckResult, Measured, NotMeasured
 from tests.report.browser import ENTER, chromium, programs
 from tests.report.sample_statements import HOSTILE, envelope, finding, row, saying, statement, store_of, tokens
+from tests.report.test_guards import VALUES as GUARD_VALUES
 
 pytestmark = pytest.mark.skipif(not programs(), reason="needs chromium and chromedriver on PATH")
 
@@ -99,7 +103,7 @@ def test_one_statement_has_its_charts_and_evidence(browser, visit):
     assert browser.texts("figure:has(svg) h3") == titles
     assert len(browser.texts("circle.sample")) == 2
     assert browser.texts(".intervals .label")[:2] == ["overall across tasks", "overall on these tasks"]
-    assert "client 2.0.0, claimed" in browser.texts(".rows td")
+    assert "client 2.0.0, scripted model, claimed" in browser.texts(".rows td")
     assert "the signature was not checked" in browser.texts("#signatures")[0]
 
 
@@ -128,3 +132,128 @@ def test_a_long_list_is_sorted_whole_and_shown_on_request(browser, visit, shop):
     assert browser.texts(NAMES)[::99] == ["p119", "p20"]
     browser.click("#more")
     assert len(browser.texts(NAMES)) == 126
+
+
+def timing(p50, p95, **more):
+    return {"unit": "ms", "n": 20, "percentiles": {"50": p50, "95": p95}, **more}
+
+
+def latency(p50, p95, **more):
+    machine = {"environmentSensitive": True, "environment": {"platform": "Linux"}}
+    return row("cost.latency_ms", measurement=timing(p50, p95), conditions={"evidence": "executed"}, **machine, **more)
+
+
+def guard_rows():
+    """The rows of a guard that was seen in a client, except for its tokens."""
+    live = {"evidence": "client", "clientVersion": "2.1.0", "model": "claude-opus-5-6"}
+    hook = {"name": "PreToolUse:0", "kind": "hook", "path": "hooks/hooks.json", "status": "reachable"}
+    unseen = [{"part": "every part", "reason": "it cannot start."}]
+    waits = {
+        "perEvent": {"PreToolUse(Bash)": timing(50, 60), "Stop": timing(10, 400)},
+        "perHook": {"Stop:1": timing(900, 990, waited=False)},
+    }
+    return [
+        row("conformance", conditions={"evidence": "static"}),
+        row("reachability", values={"components": [hook]}, conditions=live),
+        row("fault.timeout", values={"failMode": "fail-open"}, conditions=live),
+        latency(50, 60, values=waits),
+        tokens(7, lowerBound=True, unseen=unseen),
+    ]
+
+
+@pytest.fixture(scope="module")
+def catalog_page(tmp_path_factory):
+    """One page for the tests of a maintainer's steps. Only one of its statements has the row `x-guard`."""
+    folder = tmp_path_factory.mktemp("catalog")
+    statements = [
+        statement("guard", *guard_rows(), row("x-guard", values=GUARD_VALUES)),
+        statement("guard", row("reachability", values={"components": []}), tokens(0), target="codex_cli"),
+        statement("older", *guard_rows()[1:3], latency(90, 100)),
+    ]
+    absent = [{"name": "guard", "target": "copilot", "status": "error", "reason": "It crashed."}]
+    store = store_of(folder / "store", {"shop": statements}, absent)
+    (index,) = store.glob("catalogs/*/catalog.json")
+    remote = '"url": "https://x.invalid/guard.git", "commit": "abc123", "path": "plugins/guard"'
+    index.write_text(index.read_text().replace('"path": "plugins/guard"', remote))
+    (folder / "page.html").write_text(render_report(store, "html"), encoding="utf-8")
+    return (folder / "page.html").as_uri()
+
+
+@pytest.fixture
+def catalog(browser, catalog_page):
+    browser.open(catalog_page)
+    yield browser
+    assert browser.complaints() == []
+
+
+def open_plugin(browser, name):
+    browser.click(f"a.name[href$='claude_code%2F{name}.json']")
+    browser.find("#back")
+
+
+def test_a_plugin_says_how_each_row_is_known(catalog):
+    open_plugin(catalog, "guard")
+    assert catalog.texts("#terms dt") == ["static", "executed", "client", "scripted model", "claimed"]
+    assert "scripted (the client was told that it is claude-opus-5-6)" in catalog.texts("dd")
+    assert catalog.texts(".rows tr:has(.unseen) :is(code, .unseen)") == [
+        "cost.context_tokens",
+        "This row was not seen in the client: it cannot start.",
+    ]
+    assert "every part" not in catalog.texts("main")[0]
+
+
+def test_squares_have_labels_and_only_a_whole_pass_has_a_tick(catalog):
+    signs = dict(zip(catalog.texts(".labels span"), catalog.texts("#list tbody tr:first-child .glyph"), strict=True))
+    assert [signs[name] for name in ("conformance", "timeout", "context_tokens", "x-guard")] == ["✓", "○", "½", "✓"]
+    catalog.find(".glyph[aria-label^='fault.timeout: PASSED, fails open']")
+
+
+def test_rows_can_be_searched_and_filtered_and_back_undoes_each_step(catalog):
+    catalog.type("[name=q]", "fail-open")
+    assert catalog.texts(NAMES) == ["guard", "older"]
+    catalog.click("[name=row] [value=x-guard]")
+    open_plugin(catalog, "guard")
+    for count in ("1 of 4 match", "2 of 4 match", "4 of 4 match"):
+        catalog.back()
+        assert catalog.texts("#count") == [count]
+    catalog.click("[name=result] [value='partly measured']")
+    catalog.type("[name=q]", "guard")
+    assert catalog.texts("#count") == ["1 of 4 match"]
+    catalog.click("#clear")
+    assert catalog.texts("#count") == ["4 of 4 match"]
+    assert catalog.run("return [...document.querySelectorAll('.filters [name]')].every(each => !each.value)")
+
+
+def test_p95_is_the_longest_wait_and_background_hooks_are_marked(catalog):
+    catalog.click("[data-sort=p95]")
+    assert catalog.texts("td.p95") == ["400.0" + "1 in background", "100.0"]
+    open_plugin(catalog, "guard")
+    assert "Stop:1 hook, in the background" in catalog.texts(".label")
+
+
+def test_a_plugin_has_its_clients_side_by_side_with_its_source_and_what_it_stops(catalog):
+    open_plugin(catalog, "guard")
+    assert catalog.texts(".clients th") == ["", "Claude Code", "Codex"]
+    cells = catalog.texts(".clients td")
+    lines = {cells[start]: cells[start + 1 : start + 3] for start in range(0, len(cells), 3)}
+    assert lines["tokens always loaded"] == ["7+", "0"]
+    assert lines["risky calls stopped"] == ["1 of 3", "0 of 3"]
+    assert any(text.endswith("It crashed.") for text in catalog.texts("#clients p"))
+    assert catalog.texts("#source") == ["Source: https://x.invalid/guard.git, in plugins/guard, at commit abc123"]
+    assert catalog.texts("#stopped code") == ["git push --force"]
+    catalog.click(".clients a")
+    catalog.find(".clients th:last-child [aria-current]")
+    catalog.click("#back")
+    open_plugin(catalog, "older")
+    assert catalog.texts("#source") == ["Source: shop, in plugins/older; no commit is recorded"]
+    assert "is unknown" in catalog.texts("#untried")[0]
+
+
+def test_what_check_measured_for_no_target_is_not_a_target(browser, tmp_path):
+    measured = Measured(".", "plugin", True, Statement.from_dict(statement("guard", *guard_rows())))
+    result = CheckResult(tmp_path, [measured], [NotMeasured("tests/sample", None, "It is test data.")])
+    with (tmp_path / "check.html").open("w", encoding="utf-8") as page:
+        print_check(result, "html", page)
+    browser.open((tmp_path / "check.html").as_uri())
+    assert "1 target" in browser.texts(".lead")[0].split(" · ")
+    assert browser.texts("[name=target] option") == ["Any", "claude_code"]

@@ -18,7 +18,7 @@ def html_report(report: ReportInput) -> str:
     """Return the page, with its style, script and data inside it."""
     environment = Environment(autoescape=True, undefined=StrictUndefined, keep_trailing_newline=True)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    style, script = _asset("page.css"), "\n".join(map(_asset, ("elements.js", "charts.js", "views.js")))
+    style, script = _asset("page.css"), "\n".join(map(_asset, ("elements.js", "charts.js", "marks.js", "views.js")))
     return environment.from_string(_asset("page.html")).render(
         contents=page_contents(report),
         signature_notice=report.signature_notice,

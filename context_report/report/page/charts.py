@@ -41,7 +41,8 @@ def _latency_chart(row: Row) -> _Chart:
     values = row.values_as(LatencyValues)
     series: list[tuple[str, str, Measurement]] = []
     for kind, timings in (("event", values.per_event), ("hook", values.per_hook), ("server", values.per_server)):
-        series += [(name, kind, timing) for name, timing in (timings or {}).items()]
+        for name, timed in (timings or {}).items():
+            series.append((name, f"{kind}, in the background" if timed.waited is False else kind, timed))
     if not series and row.measurement:
         series.append(("all", "", row.measurement))
     lines = []
