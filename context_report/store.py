@@ -144,6 +144,16 @@ class Store:
             write_text(index, dump_json({"catalog": catalog, "entries": [merged[key] for key in sorted(merged)]}))
         return len(gone)
 
+    def write_origin(self, catalog: str, *, url: str, commit: str, path: str) -> None:
+        """Record the commit and the folder that a catalog was just measured from. Its next run removes the record."""
+        index = self.path / "catalogs" / slug(catalog) / _INDEX
+        write_text(index, dump_json(_read_index(index) | {"origin": {"url": url, "commit": commit, "path": path}}))
+
+    def origins(self) -> dict[str, dict[str, Any]]:
+        """Map each catalog whose repository and commit are recorded to that record."""
+        indexes = self._indexes().values()
+        return {index["catalog"]: index["origin"] for index in indexes if isinstance(index.get("origin"), dict)}
+
     def entries(self) -> Iterator[dict[str, Any]]:
         """Yield every catalog entry, measured or not, with its catalog's name."""
         for index in self._indexes().values():

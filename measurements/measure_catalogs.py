@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from context_report import ContextReportError, calibrate, measure_catalog
+from context_report.store import Store
 
 HERE = Path(__file__).parent
 
@@ -48,6 +49,7 @@ def measure(pin: dict[str, Any], folder: Path, part: str, store: Path) -> None:
     hooked = [each["name"] for each in result.entries if "statement" in each and has_hooks(store / each["statement"])]
     for target in pin.get("hooks_also_on", ()):
         print(run(targets=[target], only=hooked))
+    Store.open(store).write_origin(name, url=f"https://github.com/{pin['repository']}", commit=pin["commit"], path=part)
 
 
 def main() -> None:

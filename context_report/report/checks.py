@@ -72,7 +72,9 @@ def _report_input(result: CheckResult) -> ReportInput:
             each.statement,
             file=each.label,
             catalog=catalog,
-            entry=StoreEntry(name=f"{each.name} in {each.path}", kind=each.kind, source=EntrySource(path=each.path)),
+            entry=StoreEntry(
+                name=f"{each.kind} {each.name} in {each.path}", kind=each.kind, source=EntrySource(path=each.path)
+            ),
         )
         for each in result.measured
     ]

@@ -52,6 +52,8 @@ class ReportedStatement(Overview):
     file: str = ""
     catalog: str | None = None
     entry: StoreEntry = field(default_factory=StoreEntry)
+    catalog_origin: EntrySource = field(default_factory=EntrySource)
+    """The repository, commit and folder of the catalog itself, if the store records them."""
 
     @property
     def origin(self) -> EntrySource:
@@ -107,6 +109,7 @@ def read_source(source: Source) -> ReportInput:
 def _read_store(path: Path) -> ReportInput:
     store = Store.open(path)
     entries = [StoreEntry.from_dict(entry) for entry in store.entries()]
+    origins = store.origins()
     by_file = {entry.statement or entry.earlier_statement: entry for entry in entries}
     statements = [
         ReportedStatement(
@@ -115,6 +118,7 @@ def _read_store(path: Path) -> ReportInput:
             file=stored.file,
             catalog=stored.catalog,
             entry=by_file.get(stored.file, StoreEntry()),
+            catalog_origin=EntrySource.from_dict(origins.get(stored.catalog or "", {})),
         )
         for stored in store.statements()
     ]

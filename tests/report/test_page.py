@@ -8,6 +8,7 @@ from context_report import Statement
 from context_report.report.checks import print_check
 from context_report.report.reports import render_report
 from context_report.repository.result import CheckResult, Measured, NotMeasured
+from context_report.store import Store
 from tests.report.browser import ENTER, chromium, programs
 from tests.report.sample_statements import HOSTILE, envelope, finding, row, saying, statement, store_of, tokens
 from tests.report.test_guards import VALUES as GUARD_VALUES
@@ -94,6 +95,7 @@ def test_a_view_has_a_link_and_leads_back_to_the_same_list(browser, visit, shop)
     visit(shop, fragment)
     assert browser.texts("h1") == ["broken"]
     assert browser.texts(".finding code, .finding p") == ["hooks/hooks.json:7", "No guard.sh.", "Fix: Add it."]
+    assert browser.texts("#source") == ["Source: shop, in plugins/broken; no commit is recorded"]
     assert "No tokenizer." in browser.texts(".rows td")
 
 
@@ -172,6 +174,7 @@ def catalog_page(tmp_path_factory):
     ]
     absent = [{"name": "guard", "target": "copilot", "status": "error", "reason": "It crashed."}]
     store = store_of(folder / "store", {"shop": statements}, absent)
+    Store.open(store).write_origin("shop", url="https://x.invalid/shop", commit="def456", path="market")
     (index,) = store.glob("catalogs/*/catalog.json")
     remote = '"url": "https://x.invalid/guard.git", "commit": "abc123", "path": "plugins/guard"'
     index.write_text(index.read_text().replace('"path": "plugins/guard"', remote))
@@ -245,7 +248,7 @@ def test_a_plugin_has_its_clients_side_by_side_with_its_source_and_what_it_stops
     catalog.find(".clients th:last-child [aria-current]")
     catalog.click("#back")
     open_plugin(catalog, "older")
-    assert catalog.texts("#source") == ["Source: shop, in plugins/older; no commit is recorded"]
+    assert catalog.texts("#source") == ["Source: https://x.invalid/shop, in market/plugins/older, at commit def456"]
     assert "is unknown" in catalog.texts("#untried")[0]
 
 

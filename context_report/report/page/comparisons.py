@@ -27,8 +27,9 @@ def comparisons(report: ReportInput) -> list[dict[str, Any]]:
     """Return a table for each catalog entry. A statement that belongs to no entry has one of its own."""
     artifacts: dict[tuple[str | None, str] | int, _Artifact] = {}
     for place, reported in enumerate(report.statements):
-        key = (reported.catalog, reported.entry.name) if reported.entry.name else place
-        artifacts.setdefault(key, _Artifact({}, [])).places[reported.statement.target] = place
+        key, target = (reported.catalog, reported.entry.name), reported.statement.target
+        is_alone = not reported.entry.name or (key in artifacts and target in artifacts[key].places)
+        artifacts.setdefault(place if is_alone else key, _Artifact({}, [])).places[target] = place
     for entry in report.unmeasured_entries:
         if artifact := artifacts.get((entry.catalog, entry.name)):
             artifact.unmeasured.append(entry)

@@ -1,5 +1,6 @@
 """Builds the JSON that the HTML page shows. A figure that is not known is null."""
 
+import posixpath
 from typing import Any, NamedTuple
 
 from context_report._util.text import one_line
@@ -94,11 +95,14 @@ def _statement_item(reported: ReportedStatement) -> dict[str, Any]:
 
 def _source(reported: ReportedStatement) -> str:
     """Say where the subject's files came from, as far as that is recorded."""
-    origin = reported.origin
+    origin, path = reported.origin, reported.origin.path or "."
+    if not origin.url:
+        origin = reported.catalog_origin
+        path = posixpath.normpath(posixpath.join(origin.path or ".", path))
     place = origin.url or reported.catalog
     if not place:
         return ""
-    folder = f", in {origin.path}" if origin.path not in (None, ".") else ""
+    folder = "" if path == "." else f", in {path}"
     commit = f", at commit {origin.commit}" if origin.commit else "; no commit is recorded"
     return one_line(f"{place}{folder}{commit}")
 
