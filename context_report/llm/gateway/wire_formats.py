@@ -167,7 +167,8 @@ def _responses_whole(reply: Reply) -> Json:
         else:
             items.append({**item, "type": "function_call", "arguments": json.dumps(call.input)})
     message = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": reply.text}]}
-    return {"id": f"resp_{reply.number}", "status": "completed", "output": items or [message]}
+    usage = {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}
+    return {"id": f"resp_{reply.number}", "status": "completed", "output": items or [message], "usage": usage}
 
 
 def _responses_events(reply: Reply) -> list[Json]:
@@ -184,7 +185,8 @@ def _chat(reply: Reply, kind: str, key: str) -> Json:
     content: Json = {"tool_calls": calls} if calls else {"content": reply.text}
     message = {"role": "assistant", **content}
     choice = {"index": 0, key: message, "finish_reason": "tool_calls" if calls else "stop"}
-    return {"id": f"chat_{reply.number}", "object": kind, "created": 0, "model": "scripted", "choices": [choice]}
+    head = {"id": f"chat_{reply.number}", "object": kind, "created": 0, "model": "scripted"}
+    return {**head, "choices": [choice], "usage": {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}}
 
 
 def _generate_content(reply: Reply) -> Json:

@@ -47,19 +47,13 @@ def error(status, message="No.", retry_after="0", **headers):
 
 
 def _metered(path, reply):
-    """One token in and one out, as the scripted model's Messages replies have."""
+    """One token in and one out, as every scripted reply has."""
     wire = wire_of(path)
-    if "/messages" in path:
+    if "/responses" not in path:
         return Raw(wire.stream(reply))
     events = wire.events(reply)
-    if "/responses" in path:
-        events[-1]["response"] |= {
-            "model": "scripted",
-            "usage": {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2},
-        }
-        return stream(*events)
-    usage = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
-    return stream(*events, {**events[0], "choices": [], "usage": usage}, "[DONE]")
+    events[-1]["response"]["model"] = "scripted"
+    return stream(*events)
 
 
 @contextmanager
