@@ -17,10 +17,11 @@ from context_report.analysis.trials.discovery import Found, find_results
 from context_report.analysis.trials.harbor import read_harbor
 from context_report.analysis.trials.inspect_logs import read_inspect
 from context_report.analysis.trials.model import NAMES, Trial, joined, same_text, trial_frame
+from context_report.analysis.trials.overlaps import are_among, check_overlaps
 from context_report.analysis.trials.plugin_eval import read_plugin_eval
 from context_report.analysis.trials.skill_creator import read_skill_creator
 from context_report.analysis.trials.sources import SourceFile
-from context_report.analysis.trials.storage import imported_trials, write_trials
+from context_report.analysis.trials.storage import imports_of, write_trials
 from context_report.analysis.trials.table_files import read_table, records_frame
 from context_report.analysis.trials.tidy import NoTableError, frame_cells, tidy
 from context_report.store import Store
@@ -66,7 +67,8 @@ def ingest(
 
     It reads a tidy table, and the results of skill-creator, Harbor, Inspect and `claude plugin eval`. `subject` and
     `model` fill in what the files lack. `with_arm` and `without_arm` name the arms where the usual names do not.
-    `credit` is kept with each trial. Nothing is written if it raises `InputError`.
+    `credit` is kept with each trial. Nothing is written if it raises `InputError`, as it does for a file that has
+    changed since its trials were imported.
     """
     arms = ArmNames(_listed(with_arm), _listed(without_arm))
     given = {"subject": subject, "model": model}
@@ -80,7 +82,9 @@ def ingest(
     trials["credit"] = same_text(encodable(credit) if credit else None, len(trials))
     store = Store.create(Path(out)).path
     with FileLock(store / ".store.lock"):
-        new = _new_trials(trials, imported_trials(store))
+        imports = imports_of(store)
+        new = _new_trials(trials, joined(list(imports.values())))
+        check_overlaps(new, imports)
         file = write_trials(store, new) if len(new) else None
     return IngestResult(len(new), int(new["score"].isna().sum()), len(trials) - len(new), file)
 
@@ -154,9 +158,4 @@ def _new_trials(trials: pd.DataFrame, stored: pd.DataFrame) -> pd.DataFrame:
         sources = trials["source"].cat.codes
         first = sources.groupby([trials[name].cat.codes for name in _IDENTITY]).transform("first")
         trials = trials[sources == first]
-    stored = stored[stored["sha256"].isin(trials["sha256"].cat.categories)]
-    if stored.empty:
-        return trials
-    both = joined([stored, trials])
-    identities = both.groupby([both[name].cat.codes for name in _IDENTITY]).ngroup()
-    return trials[~identities.iloc[len(stored) :].isin(identities.iloc[: len(stored)]).to_numpy()]
+    return trials[~are_among(trials, stored, _IDENTITY)]

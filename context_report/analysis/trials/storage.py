@@ -33,7 +33,12 @@ def write_trials(store: Path, trials: pd.DataFrame) -> Path:
 
 def imported_trials(store: Path) -> pd.DataFrame:
     """Return every trial that was imported into a store."""
-    return joined([_read(file) for file in visible_files(store, f"{FOLDER}/*.parquet")])
+    return joined(list(imports_of(store).values()))
+
+
+def imports_of(store: Path) -> dict[Path, pd.DataFrame]:
+    """Return the trials of each import into a store, by the file that holds them."""
+    return {file: _read(file) for file in visible_files(store, f"{FOLDER}/*.parquet")}
 
 
 def _read(file: Path) -> pd.DataFrame:

@@ -108,3 +108,20 @@ def test_importing_twice_adds_nothing_and_repeats_are_kept(tmp_path, caplog):
     pq.write_table(stored.replace_schema_metadata(stored.schema.metadata | {b"version": b"2"}), first.file)
     with pytest.raises(InputError, match="upgrade"):
         open_store(store).trials()
+
+
+def test_corrected_results_never_count_twice_in_silence(tmp_path, caplog):
+    (folder := tmp_path / "results").mkdir()
+    file, store, names = folder / "t.csv", tmp_path / "store", {"subject": "s", "model": "m"}
+    file.write_text("task,arm,score\na,with,1\na,without,0\n")
+    first = ingest(file, store, **names)
+    file.write_text("task,arm,score\na,with,0.5\na,without,0\n")
+    with pytest.raises(InputError, match=f"2 trials would count twice.*{first.file.name}"):
+        ingest(file, store, **names)
+    first.file.unlink()
+    assert (ingest(file, store, **names).added, caplog.text) == (2, "")
+    (folder / "u.csv").write_text("task,arm,score\na,with,0\nb,with,0\n")
+    assert ingest(folder / "u.csv", store, **names).added == 2
+    assert "of an earlier import" in caplog.text
+    assert ingest(folder, tmp_path / "other", **names).added == 4
+    assert "of another table of this import (1 trial in all)" in caplog.text
