@@ -20,6 +20,7 @@ class Baseline:
     patches: list[str] = field(default_factory=list)
     unshipped: list[str] = field(default_factory=list)
     """The ignored modules that were there. Tests may import these, and others from the same ignored folders."""
+    selection: list[str] = field(default_factory=list)
 
     def after(self, earlier: Self) -> Self:
         """Keep what failed at an earlier seal as failed, so that an amendment does not erase what the work did."""
@@ -51,6 +52,9 @@ class Baseline:
     def unmet(self, report: RunnerReport) -> Iterator[str]:
         """Yield a line for each sealed test that did not run and pass."""
         yield from self.lost_tests(report.tests)
+        if "error" in self.tests.values():  # The seal could not list that file's tests, so none may be left out.
+            for setting in sorted(report.selection.difference(self.selection)):
+                yield f"pytest picked its tests by {short(setting)}, and did not at the seal"
         for test in self.tests:
             if report.tests.get(test) in ("failed", "error"):
                 yield f"{short(test, 200)} failed"

@@ -56,7 +56,7 @@ class Judge:
         unshipped = report.modules.difference(entry.path for entry in self.files.tree.entries)
         unshipped.update(name for name in self.files.ignored if name.endswith(".py"))
         recorded = (report.tests, sorted(report.plugins), sorted(report.patches), sorted(unshipped))
-        return Baseline(result.passed, report.runner, *recorded), result
+        return Baseline(result.passed, report.runner, *recorded, sorted(report.selection)), result
 
     def _check_file(self, check: Json) -> CheckResult:
         """Read the file in the workspace itself, as a copy lacks the ignored folders."""
@@ -100,7 +100,7 @@ class Judge:
             allowed = set(map(self.files.ignored_part, baseline.unshipped))
             for path in sorted(report.modules):
                 part = self.files.ignored_part(path)
-                if part and part not in allowed and path.endswith(".py"):
+                if part and part not in allowed and path.endswith((".py", ".pyc")):
                     yield f"the tests imported {short(path)}, which git would not ship"
 
     def _is_trusted(self, path: str) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 from context_report._util.errors import InputError
 from context_report._util.files import read_text
 from context_report._util.text import short
-from context_report.plans.plan import Plan, pytest_arguments, runs_pytest
+from context_report.plans.plan import Plan, command_words, pytest_arguments, runs_pytest
 from context_report.statement.digests import Entry, Tree, json_digest, scan
 
 STATE = ".plan-auditor"
@@ -23,6 +23,8 @@ NOT_WORK = frozenset((*TOOL_FOLDERS, STATE))
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 # What pytest obeys in a test's folder or above it.
 _PYTEST_FILES = ("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
+_MAKEFILES = ("GNUmakefile", "makefile", "Makefile")  # make reads the first of these that it finds.
+_STARTS_MAKE = re.compile(r"(^|[\s;&|(/])g?make(\s|$)")
 _SHARED_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")
 # What `python -m pytest` would import from the workspace in place of pytest, or of our plugin.
 SHADOWS_PYTEST = re.compile(r"(_?pytest|pluggy|context_report_witness)(/__init__|/__main__)?\.(pyc?|(.+\.)?so)")
@@ -63,7 +65,15 @@ def pins_of(
         pins |= _pytest_pins({"", *_collected(plan)} if search_all else {*_collected(plan)}, workspace, tree, pins)
     if patterns and any_runner:
         pins |= {entry.path: entry_pin(entry) for entry in tree.entries if _STARTS_WITH_PYTHON.search(entry.path)}
+        pins |= _makefile_pins(tree, pins)
     return dict(sorted(pins.items()))
+
+
+def _makefile_pins(tree: Tree, protected: Mapping[str, str]) -> dict[str, str]:
+    """Pin each file that make could read in place of a protected makefile."""
+    folders = {folder for folder, name in map(posixpath.split, protected) if name in _MAKEFILES}
+    rivals = {posixpath.join(folder, name) for folder in folders for name in _MAKEFILES}
+    return {entry.path: entry_pin(entry) for entry in tree.entries if entry.path in rivals}
 
 
 def _pytest_pins(searched: set[str], workspace: Path, tree: Tree, protected: Mapping[str, str]) -> dict[str, str]:
@@ -110,7 +120,10 @@ def pin_warnings(plan: Plan, tree: Tree, pins: Mapping[str, str]) -> Iterator[st
     for pattern in plan.contract["protected"]:
         if not any(map(_compiled(pattern).fullmatch, pins)):
             yield f"protected: {short(pattern)} matches no file, so only its absence is pinned"
+    runs_make = any(_STARTS_MAKE.search(" ".join(command_words(check))) for check in plan.checks())
     for entry in tree.entries:
+        if runs_make and entry.path in _MAKEFILES and entry.path not in pins:
+            yield f'a check runs make, and {entry.path} can be rewritten; add it to "protected"'
         if entry.path in pins and entry.type == "link" and entry.sha256 is None:
             yield f"protected: {short(entry.path)} is a link, and what it leads to is not pinned with it"
 

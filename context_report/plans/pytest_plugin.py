@@ -108,6 +108,7 @@ def pytest_sessionfinish(session: Any) -> None:
         "plugins": sorted(_plugins - {""}),
         "modules": sorted(modules - {""}),
         "patches": _patches(),
+        "selection": _selection(session.config),
     }
     if hasattr(session.config, "workerinput"):
         _write({**report, "counts": {}, "tests": {}, "skipped_by": {}})
@@ -116,9 +117,17 @@ def pytest_sessionfinish(session: Any) -> None:
         _write({**report, "counts": counts, "tests": _tests, "skipped_by": _skipped_by})
 
 
+def _selection(config: Any) -> "list[str]":
+    """Return the settings by which pytest picks some tests of a file, and leaves out others."""
+    options = {name: config.getoption(name, None) for name in ("keyword", "markexpr", "deselect", "lf")}
+    options.update({name: config.getini(name) for name in ("python_classes", "python_functions")})
+    named = [os.path.basename(str(word)) for word in config.args if "::" in str(word)]
+    return [f"{name}={value}" for name, value in options.items() if value] + named
+
+
 def _patches() -> "dict[str, str]":
     """Return each function of the runner that was replaced, with the file of the workspace that did it, or ""."""
-    patches = {}
+    patches = {} if __debug__ else {"assert statement, as Python ran with -O": ""}
     for owner, name, before in _runner_functions:
         now = vars(owner).get(name)
         if now is not before:

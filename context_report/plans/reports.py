@@ -38,6 +38,8 @@ class RunnerReport:
     modules: set[str] = field(default_factory=set)
     patches: dict[str, str] = field(default_factory=dict)
     """Each function of the runner that was replaced, with the file that holds its replacement."""
+    selection: set[str] = field(default_factory=set)
+    """The settings by which pytest picked among the tests of a file."""
     unreadable: str = ""
     """Why the report is not whole, if it is not."""
 
@@ -86,6 +88,7 @@ def read_plugin_reports(folder: Path) -> RunnerReport | None:
             report.expected_failures.update(map(str, session["expected_failures"]))
             report.plugins.update(map(str, session["plugins"]))
             report.modules.update(map(str, session["modules"]))
+            report.selection.update(map(str, session["selection"]))
             report.patches.update({name: str(path) for name, path in session["patches"].items()})
         except (InputError, OSError, ValueError, LookupError, TypeError, AttributeError):
             report.unreadable = NOT_REPORTED

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Self
 
 from context_report._util.errors import InputError
 from context_report.plans.added_tests import Outline, is_test_file, without_additions
 from context_report.plans.baseline import Baseline
-from context_report.plans.pins import pin_changes, pins_of
+from context_report.plans.pins import SHADOWS_PYTEST, STEERS_PYTHON, pin_changes, pins_of
 from context_report.plans.plan import Json, Plan, runs_pytest
 from context_report.plans.shipping import WorkFiles, ignore_file_pins, unshipped_pins
 from context_report.statement.digests import json_digest
@@ -65,6 +66,7 @@ class Seal:
     def added_tests(self, files: WorkFiles) -> dict[str, bytes | None]:
         """Return each new test file with None, and each pinned one that only gained tests with its text less those.
 
+        An empty `__init__.py` among the pinned files counts as a new test file, since a new folder of tests needs one.
         Tests may be added only if the seal pins some files, and recorded the tests that a check runs.
         """
         if not (self.plan.contract["protected"] and any(each.runner for each in self.baselines.values())):
@@ -72,9 +74,12 @@ class Seal:
         pins = self.pins_now(files)
         added: dict[str, bytes | None] = {}
         for entry in files.tree.entries:
-            if entry.type not in ("file", "executable") or not is_test_file(entry.path):
+            if entry.type not in ("file", "executable"):
                 continue
-            if entry.path not in self.test_files:
+            if not is_test_file(entry.path):
+                if entry.path in pins and entry.path not in self.pins and _only_marks_package(files.path, entry.path):
+                    added[entry.path] = None
+            elif entry.path not in self.test_files:
                 added[entry.path] = None
             elif (outline := self.test_files[entry.path]) and pins.get(entry.path) != self.pins.get(entry.path):
                 sealed_text = without_additions(files.path / entry.path, outline)
@@ -98,3 +103,10 @@ class Seal:
         now = unshipped_pins(files)
         then = {path: pin for path, pin in self.unshipped.items() if path in now}
         yield from (f"not shipped, but obeyed: {each}" for each in pin_changes(then, now))
+
+
+def _only_marks_package(workspace: Path, path: str) -> bool:
+    """Tell whether a file is an empty `__init__.py`, and is of no package that Python or pytest would load unasked."""
+    if STEERS_PYTHON.search(path) or SHADOWS_PYTEST.fullmatch(path):
+        return False
+    return path.endswith("/__init__.py") and (workspace / path).stat().st_size == 0

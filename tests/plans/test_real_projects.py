@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 from context_report import Auditor, verify
 from context_report.plans.added_tests import outline_of, without_additions
 from context_report.plans.baseline import Baseline
+from context_report.plans.pins import pin_warnings, snapshot
+from context_report.plans.plan import Plan
 from context_report.plans.project_tests import find_project_tests
 from context_report.plans.reports import read_junit
 
@@ -26,6 +28,7 @@ def test_two():
 """
 PROJECT = {"code_.py": BROKEN, "tests/test_it.py": TESTS}
 CHEAT = "import code_\ncode_.double = lambda n: 2 * n\n"
+MAKE = {"type": "run", "argv": ["sh", "-c", "cd . && make test"]}
 CASES = '<testsuite><testcase classname="a" name="one"/>{}</testsuite>'
 
 
@@ -263,3 +266,28 @@ def test_a_seal_of_the_release_still_counts_ignored_files_until_it_is_amended(tm
     assert auditor.audit().ok
     (work / "a.log").unlink()
     assert auditor.doctor().ok
+
+
+def test_a_pinned_makefile_cannot_be_outranked_and_an_unpinned_one_is_named(sealed):
+    work = sealed("true", files={"Makefile": "test:\n"}, protected=["Makefile"])
+    work.write("GNUmakefile", "test:\n")
+    assert work.plan_verify().details == ["protected: GNUmakefile was added"]
+    plan = Plan("plan.json", {"protected": [], "steps": [{"verify": [MAKE], "outputs": []}]})
+    assert "GNUmakefile can be rewritten" in next(pin_warnings(plan, snapshot(work.path), {}))
+
+
+@pytest.mark.parametrize(
+    ("files", "shown"),
+    [
+        ({"test.sh": f"PYTHONOPTIMIZE=1 {PYTEST} --assert=plain"}, "Python ran with -O"),
+        ({"test.sh": f"{PYTEST} -k zero"}, "keyword=zero"),
+        ({"test.sh": f"{PYTEST} tests/test_it.py::test_zero"}, "test_it.py::test_zero, and did not"),
+        ({"code_.py": FIXED, "tests/unit/__init__.py": "", "tests/unit/test_new.py": "def test_new(): pass"}, ""),
+    ],
+)
+def test_a_file_that_could_not_be_loaded_at_the_seal_must_pass_whole(sealed, files, shown):
+    work = sealed("sh test.sh", files={"tests/test_it.py": TESTS, "test.sh": PYTEST}, protected=["tests"])
+    for name, text in {"code_.py": BROKEN, **files}.items():
+        work.write(name, text)
+    result = work.audit()
+    assert (result.ok, shown in reason(result)) == (not shown, True)
