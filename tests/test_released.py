@@ -3,9 +3,11 @@
 import json
 from pathlib import Path
 
-from context_report import gate, open_store, render_history, resolve_run_dir, validate, verify
+from context_report import Campaign, gate, open_store, render_history, resolve_run_dir, validate, verify
+from context_report.campaigns.spec import read_spec
 from context_report.efficacy.regrade import regraded
 from context_report.profiles.profile_file import read_profile
+from context_report.repository.settings import read_settings
 from context_report.store import Store
 
 RELEASED = Path(__file__).parent / "released"
@@ -69,3 +71,19 @@ def test_version_1_trials_open():
         ["with", 1, "imported"],
         ["without", 0.25, "imported"],
     ]
+
+
+def test_a_version_2_spec_and_its_campaign_open():
+    folder = RELEASED / "campaign-2"
+    spec = read_spec(folder / "campaign.json")
+    assert (spec.found, [task["intent"] for task in spec.document["tasks"]]) == ([], ["Fix last", "Fix double"])
+    assert Campaign(folder).verify().ok
+    scores = open_store(folder).trials().groupby("arm")["score"].agg(list)
+    assert scores.to_dict() == {"with": [1, 1], "without": [0, 0]}
+
+
+def test_version_1_settings_of_a_repository_open():
+    settings = read_settings(RELEASED / "repository-1")
+    assert (settings.targets, settings.exclude) == (["claude_code", "codex_cli"], ["examples/"])
+    assert [each.id for each in settings.waive] == ["script-missing"]
+    assert settings.policy.max_always_loaded_tokens == 2000
