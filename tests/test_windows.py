@@ -11,7 +11,9 @@ import pytest
 AS_ON_WINDOWS = """
 import json, os, pkgutil, select, signal, socket, socketserver, sys
 import asyncio, concurrent.futures.process, filelock, httpx2, jsonschema, multiprocessing.connection, pandas, subprocess
-import urllib.request
+import shutil, urllib.request
+usage = shutil.disk_usage(".")
+shutil.disk_usage = lambda path: usage  # Windows has it, by another call than statvfs.
 for name in ("fcntl", "resource", "pwd", "grp", "termios", "tty", "pty"):
     sys.modules[name] = None
 for module, names in {

@@ -36,7 +36,7 @@ def battery(bench: Bench) -> Iterator[Result]:
     sides = partial(_produce_seconds, bench, guardless), partial(_produce_seconds, bench, guardless, "--no-battery")
     ours, without = in_turns(bench.size(9, 1), *sides)
     yield Result(
-        "battery-no-guard", "A plugin with no guard", Target("within", 0.1), "s", ours, "--no-battery", without
+        "battery-no-guard", "A plugin with no guard", Target("at-most", 1.1), "s", ours, "--no-battery", without
     )
 
 

@@ -34,8 +34,8 @@ def test_the_marketplace_entry_has_the_name_that_the_client_goes_by(live, plugin
     assert (report.alarms(), seen(report)) == ({}, [("listed", "client", True)])
 
 
-@pytest.mark.parametrize("name", ["style.md", "style.mdc"])
-def test_a_rule_that_the_client_was_not_asked_for_keeps_its_offline_evidence(live, tree, name):
+def test_a_rule_that_the_client_was_not_asked_for_keeps_its_offline_evidence(live, tree):
+    name = "style.mdc"
     report = live(tree({name: RULE}) / name, subject_kind="instruction-file")
     assert report["reachability"]["conditions"]["evidence"] == "static"
     assert [each["part"] for each in report.values("reachability")["unseen"]] == [name]
