@@ -17,7 +17,7 @@ from context_report.analysis.trials.discovery import Found, find_results
 from context_report.analysis.trials.harbor import read_harbor
 from context_report.analysis.trials.inspect_logs import read_inspect
 from context_report.analysis.trials.model import NAMES, Trial, joined, same_text, trial_frame
-from context_report.analysis.trials.overlaps import are_among, check_overlaps
+from context_report.analysis.trials.overlaps import are_among, check_overlaps, refuse_other_reading
 from context_report.analysis.trials.plugin_eval import read_plugin_eval
 from context_report.analysis.trials.skill_creator import read_skill_creator
 from context_report.analysis.trials.sources import SourceFile
@@ -83,6 +83,7 @@ def ingest(
     store = Store.create(Path(out)).path
     with FileLock(store / ".store.lock"):
         imports = imports_of(store)
+        refuse_other_reading(trials, imports)
         new = _new_trials(trials, joined(list(imports.values())))
         check_overlaps(new, imports)
         file = write_trials(store, new) if len(new) else None

@@ -36,13 +36,25 @@ def check_overlaps(new: pd.DataFrame, imports: Mapping[Path, pd.DataFrame]) -> N
     _warn_of_repeats(tables[codes["source"] != first_source], "another table of this import")
 
 
+def refuse_other_reading(trials: pd.DataFrame, imports: Mapping[Path, pd.DataFrame]) -> None:
+    """Refuse a file that is stored already with other scores, as it is when its arms were named the other way round."""
+    identity = ("sha256", *_TRIAL)
+    for file, stored in imports.items():
+        known = trials[are_among(trials, stored, identity)]
+        if not are_among(known, stored, (*identity, "score")).all():
+            raise InputError(
+                f"{_source(known)}: was imported before with its arms named otherwise. To import it in this way, "
+                f"first delete {file}, which undoes that whole import."
+            )
+
+
 def are_among(new: pd.DataFrame, stored: pd.DataFrame, columns: Sequence[str]) -> "pd.Series[bool]":
     """Tell of each new trial whether a stored one agrees with it in these columns."""
     stored = stored[stored[columns[0]].isin(new[columns[0]].cat.categories)]
     if stored.empty or new.empty:
         return pd.Series(False, index=new.index)
     both = joined([stored, new])
-    identities = both.groupby([both[name].cat.codes for name in columns]).ngroup()
+    identities = both.groupby(list(columns), observed=True, dropna=False, sort=False).ngroup()
     return identities.iloc[len(stored) :].isin(identities.iloc[: len(stored)]).set_axis(new.index)
 
 

@@ -125,3 +125,12 @@ def test_corrected_results_never_count_twice_in_silence(tmp_path, caplog):
     assert "of an earlier import" in caplog.text
     assert ingest(folder, tmp_path / "other", **names).added == 4
     assert "of another table of this import (1 trial in all)" in caplog.text
+
+
+def test_a_file_imported_again_with_its_arms_swapped_is_refused(tmp_path):
+    file, store, names = tmp_path / "t.csv", tmp_path / "store", {"subject": "s", "model": "m"}
+    file.write_text("task,arm,score\na,red,1\na,blue,0\nb,red,\nb,blue,0.5\n")
+    first = ingest(file, store, with_arm="red", without_arm="blue", **names)
+    assert ingest(file, store, with_arm="red", without_arm="blue", **names).added == 0
+    with pytest.raises(InputError, match=f"arms named otherwise.*{first.file.name}"):
+        ingest(file, store, with_arm="blue", without_arm="red", **names)

@@ -1,7 +1,5 @@
 """A live row adds no error of its own making, and claims the client's word only for what the client was asked."""
 
-import pytest
-
 SKILL = "---\nname: a\ndescription: Does a thing.\n---\nStep one.\n"
 SCHEMA = "https://agent-plugins.org/schemas/1.0.0/plugin.schema.json"
 RULE = '---\npaths: ["**/*.py"]\n---\nAlways indent with tabs.\n'
