@@ -24,13 +24,12 @@ from context_report.artifacts.unread_parts import report_entry_keys, report_unre
 from context_report.artifacts.unread_project_parts import report_code_plugin
 from context_report.artifacts.workflows import read_workflows
 from context_report.statement.finding_ids import FindingId
-from context_report.statement.findings import Place
+from context_report.statement.findings import MARKETPLACE_ENTRY, Place
 
 # Of two parts with one name, that of the earlier kind is the one listed.
 _TEXT_PARTS = ("workflows", "commands", "skills", "agents", "rules", "contextFileName", "outputStyles")
 _INLINE = ("hooks", "mcpServers", "lspServers")
 PARTS = (*_TEXT_PARTS, *_INLINE)
-_ENTRY = "(marketplace entry)"
 
 
 def read_plugin(builder: ArtifactBuilder, entry: Mapping[str, Any]) -> None:
@@ -72,7 +71,7 @@ def read_plugin(builder: ArtifactBuilder, entry: Mapping[str, Any]) -> None:
         read_keys.add("settings")
     report_unread_files(builder, part_reader.visited)
     report_unread_keys(builder, manifest.config, read_keys)
-    report_unread_keys(builder, Config(_ENTRY, entry), {*read_keys, "strict", "atRoot", "otherKeys"})
+    report_unread_keys(builder, Config(MARKETPLACE_ENTRY, entry), {*read_keys, "strict", "atRoot", "otherKeys"})
     report_entry_keys(builder, [key for key in entry.get("otherKeys", ()) if key not in manifest.config.data])
     _check_not_empty(builder, manifest)
 
@@ -117,7 +116,7 @@ class _PartReader:
     def read_part(self, part: str) -> None:
         """Read one kind of part. The layout says whether declared places add to the default, replace it or yield."""
         mode = self.manifest.layout.keys.get(part)
-        configs = [self.manifest.config, Config(_ENTRY, self.entry)]
+        configs = [self.manifest.config, Config(MARKETPLACE_ENTRY, self.entry)]
         declaring = [config for config in configs if mode and config.data.get(part) is not None]
         default = self._default_path(part, declared=bool(declaring))
         replaced = (mode == "replace" and declaring) or (part == "skills" and self.shares_skills_folder)

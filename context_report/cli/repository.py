@@ -10,7 +10,7 @@ from pathlib import Path
 
 import context_report
 from context_report.cli.output import progress_bar
-from context_report.probes.defaults import SANDBOX_MODES
+from context_report.probes.defaults import DEFAULT_CHECK_SAMPLES, SANDBOX_MODES
 from context_report.profiles.targets import AUTO, DEFAULT_TARGET, TARGETS
 
 FORMATS = ("text", "json", "markdown", "sarif", "html")
@@ -98,7 +98,7 @@ def add_check_flags(command: argparse.ArgumentParser, path: Callable[[str], Path
         default="auto",
         help="with no sandbox, `require` runs no foreign code, and `auto` warns and runs it (default: auto)",
     )
-    add("--n", type=int, default=20, help="latency samples (default: %(default)s)")
+    add("--n", type=int, default=DEFAULT_CHECK_SAMPLES, help="latency samples (default: %(default)s)")
     add("--no-battery", dest="battery", action="store_false", help="show guards no calls")
 
 

@@ -27,7 +27,7 @@ from context_report._version import __version__
 from context_report.report.inputs import ReportedStatement, ReportInput
 from context_report.report.line_hashes import file_line_hashes
 from context_report.statement.finding_ids import find_finding
-from context_report.statement.findings import SEVERITIES
+from context_report.statement.findings import NOT_FILES, SEVERITIES
 from context_report.statement.guard_summary import GuardSummary
 from context_report.statement.overview import MergedFinding, merged
 from context_report.store import slug
@@ -36,7 +36,6 @@ _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sa
 _ROW_LEVELS = {"Error": "error", "NotAvailable": "warning", "NotApplicable": "none"}
 _GITHUB_FINGERPRINT = "primaryLocationLineHash"
 _REMOTE_FOLDER = "remote-entries"
-_NOT_FILES = (".", "(marketplace entry)")
 _MAX_NAMED = 5
 _MAX_SLIPS = 50
 _MAX_LINE = 2**31 - 1
@@ -165,7 +164,7 @@ def _result(finding: MergedFinding, text: str, path: str, line: int | None, rule
 
 def _finding_path(finding: MergedFinding, paths: _SubjectPaths) -> str | None:
     """Return a finding's path from the repository's root, or None if it lies outside."""
-    if finding.path in _NOT_FILES:
+    if finding.path in NOT_FILES:
         return paths.subject
     return _inside_root(posixpath.join(paths.folder, finding.path))
 

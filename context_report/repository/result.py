@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from context_report._util.text import short
 from context_report.statement.cases_files import unusable_cases_files
-from context_report.statement.findings import Finding, GapCode
+from context_report.statement.findings import NOT_FILES, Finding, GapCode
 from context_report.statement.model import Statement
 from context_report.statement.values import ReachabilityValues
 
@@ -22,7 +22,6 @@ PROJECT = "project"
 
 # These rows wait for something that only the user can give: runs of a model, cases, or other artifacts.
 _ROWS_ON_REQUEST = ("efficacy", "decision", "interference", "x-decision", "x-interference")
-_NOT_FILES = (".", "(marketplace entry)")
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ class Measured:
 
     def located(self, path: str) -> str:
         """Turn a path in the statement into a path from the repository's root."""
-        if path in _NOT_FILES:
+        if path in NOT_FILES:
             return self.path
         folder = self.path if self.is_folder else posixpath.dirname(self.path)
         return posixpath.normpath(posixpath.join(folder, path))

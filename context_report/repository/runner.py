@@ -12,6 +12,7 @@ from context_report.catalog.local_pool import outcomes
 from context_report.catalog.model import Job, Outcome
 from context_report.policy.policy_file import Policy, Waiver
 from context_report.policy.rules import RuleChecker, RuleResult
+from context_report.probes.defaults import DEFAULT_CHECK_SAMPLES
 from context_report.probes.options import Options
 from context_report.probes.target_selection import StrPath, select_targets
 from context_report.profiles.targets import AUTO, DEFAULT_TARGET, full_name
@@ -20,8 +21,6 @@ from context_report.repository.location import Repository, meant_by
 from context_report.repository.result import CheckResult, Measured, NotMeasured
 from context_report.repository.subjects import Contents, find_subjects
 from context_report.statement.findings import GapCode
-
-DEFAULT_CHECK_SAMPLES = 20
 
 
 def check(

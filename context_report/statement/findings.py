@@ -11,6 +11,10 @@ from context_report.statement.records import Record, not_stored
 Severity = Literal["error", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 
+MARKETPLACE_ENTRY = "(marketplace entry)"
+NOT_FILES = (".", MARKETPLACE_ENTRY)
+"""The paths of findings that are about a subject as a whole, and not about one of its files."""
+
 _MOST_REASONS = 5
 
 
