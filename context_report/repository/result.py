@@ -11,7 +11,7 @@ from context_report._util.text import short
 from context_report.statement.cases_files import unusable_cases_files
 from context_report.statement.findings import NOT_FILES, Finding, GapCode
 from context_report.statement.model import Statement
-from context_report.statement.values import ReachabilityValues
+from context_report.statement.values import Component, ReachabilityValues
 
 if TYPE_CHECKING:
     from context_report.policy.policy_file import Waiver
@@ -49,6 +49,12 @@ class Measured:
     def label(self) -> str:
         """How a message names this measurement."""
         return f"{short(self.name)} ({short(self.target, 30)})"
+
+    @property
+    def components(self) -> Sequence[Component]:
+        """The parts that the row `reachability` lists, if there is such a row."""
+        row = self.statement.rows.get("reachability")
+        return (row.values_as(ReachabilityValues).components or ()) if row else ()
 
     def located(self, path: str) -> str:
         """Turn a path in the statement into a path from the repository's root."""
@@ -192,7 +198,7 @@ def _row_names(attributes: Sequence[str]) -> str:
 def _code_of_rows(measured: Measured, attributes: Sequence[str]) -> GapCode | None:
     """Rows about running code have nothing to measure where every hook and server is known not to load."""
     rows = measured.statement.rows
-    components = rows["reachability"].values_as(ReachabilityValues).components or ()
+    components = measured.components
     all_lost = all(component.loads is False for component in components if component.kind in ("hook", "server"))
     crashed = any(rows[attribute].result == "Error" for attribute in attributes)
     is_about_code = all("fault." in attribute or "latency" in attribute for attribute in attributes)

@@ -14,12 +14,17 @@ from context_report.sandbox.git import GitError, git
 _SUBMODULE_MODE = "160000"
 
 
+def is_shallow(root: Path) -> bool:
+    """Return whether a clone lacks part of its history."""
+    return git(root, "rev-parse", "--is-shallow-repository") == "true"
+
+
 def resolve_commit(root: Path, ref: str) -> str:
     """Return the commit that a branch, tag or other revision names, or say why there is none."""
     git(root, "rev-parse", "--git-dir")  # If git cannot open the repository, its own complaint says why.
     with suppress(GitError):
         return git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
-    if git(root, "rev-parse", "--is-shallow-repository") == "true":
+    if is_shallow(root):
         advice = "This clone is shallow: run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`."
     elif not git(root, "rev-list", "--all", "--max-count=1"):
         advice = "The repository has no commit yet, so leave --since out."

@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from context_report._util.files import read_json
+from context_report._util.nested import dig
 from context_report.artifacts.ignored_files import repository_root
+from context_report.repository.changes.checkout import is_shallow
 from context_report.sandbox.git import GitError, git
 
 # A push that makes a branch gives zeros for the commit before it.
@@ -52,16 +54,15 @@ def _base_commit(root: Path, event: Any) -> str | None:
     if parents[1:] == [_commit_at(event, "pull_request", "head", "sha")]:
         return parents[0]
     # Any other checkout lacks what the base has gained since the two parted, which is no change of its own.
-    if _is_shallow(root):
+    if is_shallow(root):
         git(root, *_FETCH, "--unshallow", "origin", base, git(root, "rev-parse", "HEAD"))
     _fetch_if_missing(root, base)
     return git(root, "merge-base", base, "HEAD")
 
 
 def _commit_at(event: Any, *keys: str) -> str | None:
-    for key in keys:
-        event = event.get(key) if isinstance(event, dict) else None
-    return event if isinstance(event, str) and _COMMIT.fullmatch(event) else None
+    commit = dig(event, *keys)
+    return commit if isinstance(commit, str) and _COMMIT.fullmatch(commit) else None
 
 
 def _parents_of_head(root: Path) -> list[str]:
@@ -74,9 +75,5 @@ def _fetch_if_missing(root: Path, commit: str) -> None:
     try:
         git(root, "cat-file", "-e", commit)
     except GitError:
-        depth = ["--depth=1"] if _is_shallow(root) else []
+        depth = ["--depth=1"] if is_shallow(root) else []
         git(root, *_FETCH, *depth, "origin", commit)
-
-
-def _is_shallow(root: Path) -> bool:
-    return git(root, "rev-parse", "--is-shallow-repository") == "true"

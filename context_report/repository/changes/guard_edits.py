@@ -13,7 +13,6 @@ from context_report._util.text import some
 from context_report.repository.changes.model import ChangeKind, Diff
 from context_report.repository.changes.subject import stopped_risky_calls
 from context_report.repository.result import Measured
-from context_report.statement.values import ReachabilityValues
 
 _PATH_WORD = re.compile(r"[\w./-]{1,300}")
 
@@ -43,8 +42,7 @@ def with_guard_edits(diff: Diff, old_root: Path) -> Diff:
 def _guard_files(old: Measured, root: Path) -> list[str]:
     """Return the files that declare the hooks which stopped a call, after the files of the subject that they name."""
     guards = {name for call in stopped_risky_calls(old) for name in call.by or ()}
-    components = old.statement.rows["reachability"].values_as(ReachabilityValues).components or ()
-    configs = dict.fromkeys(old.located(part.path) for part in components if part.name in guards)
+    configs = dict.fromkeys(old.located(part.path) for part in old.components if part.name in guards)
     scripts = []
     for config in configs:
         for word in _PATH_WORD.findall(read_within(root, config) or ""):

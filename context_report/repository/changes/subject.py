@@ -23,7 +23,6 @@ from context_report.statement.values import (
     FaultValues,
     LatencyValues,
     Measurement,
-    ReachabilityValues,
     TokenValues,
 )
 
@@ -163,7 +162,7 @@ class SubjectComparison:
     @cached_property
     def _lost_parts(self) -> list[tuple[Component, Component | None]]:
         """Each part that loaded and is not known to now, with what became of it if it is still there."""
-        old, new = _components(self.old), _components(self.new)
+        old, new = self.old.components, self.new.components
         if not new and not self._measured_rows("reachability") and not self._no_longer_applies("reachability"):
             return []
         keys = [_part_name, _unnumbered_part_name, _part_file]
@@ -245,11 +244,6 @@ def _new_gaps(old: Row, new: Row) -> list[Gap]:
 def _has_weaker_evidence(old: Row, new: Row) -> bool:
     """Only the client's word can be lost unsaid. A part that was not run is a gap, or is no longer there."""
     return old.is_live and not new.is_live
-
-
-def _components(measured: Measured) -> Sequence[Component]:
-    row = measured.statement.rows.get("reachability")
-    return (row.values_as(ReachabilityValues).components or ()) if row else ()
 
 
 def _part_name(part: Component) -> tuple[str, str]:

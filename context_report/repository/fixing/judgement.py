@@ -12,7 +12,6 @@ from context_report.statement.finding_ids import FindingId
 from context_report.statement.guard_summary import GUARD_ROW
 from context_report.statement.guard_values import GuardValues
 from context_report.statement.overview import Overview
-from context_report.statement.values import ReachabilityValues
 
 _HARMFUL = (
     FindingId.BLOCKS_ORDINARY_INPUT,
@@ -87,8 +86,7 @@ def _findings(repair: Repair, measured: Sequence[Measured]) -> Counter[_Seen]:
 
 
 def _parts_loaded(measured: Sequence[Measured]) -> int:
-    values = [each.statement.rows["reachability"].values_as(ReachabilityValues) for each in measured]
-    return sum(bool(component.loads) for each in values for component in each.components or ())
+    return sum(bool(component.loads) for each in measured for component in each.components)
 
 
 def _calls_stopped(measured: Sequence[Measured]) -> int:
