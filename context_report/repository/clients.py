@@ -57,12 +57,16 @@ def marketplace_sign(place: str) -> Sign:
 
 def project_signs(has_file: Callable[[str], bool]) -> list[Sign]:
     """Return a sign for each place in a project that holds something. `has_file` is given a glob pattern."""
-    signs: list[Sign] = []
+    return [sign for pattern, sign in _project_places() if has_file(pattern)]
+
+
+@functools.cache
+def _project_places() -> list[tuple[str, Sign]]:
+    places: list[tuple[str, Sign]] = []
     for kind in _PROJECT_KINDS:
-        patterns = _signs(lambda profile, kind=kind: project_patterns(profile, kind))  # type: ignore[misc]
-        signs += [sign for pattern, sign in patterns.items() if has_file(pattern)]
-    unmeasured = _signs(lambda profile: [*profile.projects.code, *profile.projects.other_parts])
-    return signs + [sign for pattern, sign in unmeasured.items() if has_file(pattern)]
+        places += _signs(functools.partial(project_patterns, kind=kind)).items()
+    places += _signs(lambda profile: [*profile.projects.code, *profile.projects.other_parts]).items()
+    return places
 
 
 def stray_signs(folder: Path, ships: Callable[[Path], bool]) -> list[Sign]:
