@@ -3,13 +3,11 @@
 The row's stored result is v0.1's, which speaks only of the tasks that were tried.
 """
 
-from typing import Literal
-
+from context_report._util.intervals import Verdict, verdict
 from context_report._util.stats import is_number
 from context_report.statement.efficacy_values import EfficacyValues, TaskLift
 from context_report.statement.model import Row
 
-Verdict = Literal["helps", "harms", "inconclusive"]
 VERDICTS: tuple[Verdict, ...] = ("helps", "inconclusive", "harms")
 LENGTH_CAVEAT = "may be about length"
 
@@ -22,7 +20,7 @@ def verdict_of(lift: TaskLift | None) -> Verdict:
         return "inconclusive"
     match lift.lift_ci:
         case [low, high] if is_number(low) and is_number(high):
-            return "helps" if low > 0 else "harms" if high < 0 else "inconclusive"
+            return verdict(low, high)
     return "inconclusive"
 
 
