@@ -13,12 +13,11 @@ _MOST_PLACES = 5
 def markdown_screen(screen: Screen) -> str:
     """Return the figures, the findings and what was not measured."""
     errors, warnings, notes = (screen.of_severity(severity) for severity in ("error", "warning", "note"))
-    legend = f"Signs: {escaped(screen.legend)}.\n" if screen.legend else ""
     remarks = [f"- {escaped(remark)}\n" for remark in screen.remarks]
     if screen.next_step:
         remarks.append(f"- Next: {as_code(screen.next_step.command)} {escaped(screen.next_step.purpose)}.\n")
     sections = [
-        Section("", list(map(_table, screen.tables)), "tables", legend),
+        _figures(screen),
         Section("### Errors\n\n", list(map(_problem, errors)), "errors"),
         Section("### Warnings\n\n", list(map(_problem, warnings)), "warnings"),
         Section("### Policy\n\n", [f"- {escaped(ruling)}\n" for ruling in screen.rulings], "rules"),
@@ -31,13 +30,17 @@ def markdown_screen(screen: Screen) -> str:
 
 def markdown_diff(screen: DiffScreen) -> str:
     """Return the new figures and the changes."""
-    legend = f"Signs: {escaped(screen.legend)}.\n" if screen.legend else ""
-    sections = [Section("", list(map(_table, screen.tables)), "tables", legend)]
+    sections = [_figures(screen)]
     for group in screen.groups:
         sections.append(Section(f"### {group.title}\n\n", [_cause(cause, "") for cause in group.causes], "changes"))
     remarks = [f"- {escaped(remark)}\n" for remark in screen.remarks]
     sections.append(Section("### Remarks\n\n", remarks, "remarks"))
     return fit_comment(f"## context-report\n\n{escaped(screen.summary)}\n", sections, whole="json")
+
+
+def _figures(screen: Screen | DiffScreen) -> Section:
+    legend = f"Signs: {escaped(screen.legend)}.\n" if screen.legend else ""
+    return Section("", list(map(_table, screen.tables)), "tables", legend)
 
 
 def _table(table: Table) -> str:
