@@ -48,11 +48,11 @@ class Attempts:
         if not raised:
             self._has_answered = True
             return answer
-        if answer.outage and not isinstance(raised[0], self._timeout_error):
-            return answer
         if isinstance(raised[0], self._timeout_error):
             why = f"timed out: the server was silent for {timeout_of(self._model):g} s, which is the model's `timeout`"
             return failed(why, hopeless=not self._has_answered)
+        if answer.outage:
+            return answer
         if _is_rejection(raised[0]) and self._is_about_a_setting(raised[0]):
             return replace(answer, error=f"the request is refused whatever its prompt. {answer.error}", hopeless=True)
         return answer
