@@ -34,7 +34,7 @@ def attempt(evidence: Evidence, ids: Sequence[int], name: str | None, *, force: 
     steps: list[StepResult] = []
     with _judges(evidence, plans) as judges:
         for judge in judges:
-            steps += _attempt_steps(evidence, judge, judge.seal.plan, ids, force=force)
+            steps += _attempt_steps(evidence, judge, ids, force=force)
     notes = []
     if any(step.checks for step in steps):
         for change in _altered(evidence):
@@ -84,10 +84,10 @@ def audit(evidence: Evidence) -> AuditResult:
     evidence.ledger.append({"kind": "audited", "result": verdict, "workspace": evidence.digest})
     statement = audit_statement(evidence, steps, verdict, guarded=not check_isolation_problem())
     summary = result.summary
+    details: list[str] = []
     if result.ok:
         summary = f"PROVEN: {counted(len(steps), 'step')} verified afresh, with authenticated evidence."
-    details = list(_progress(steps)) if result.ok else []
-    if result.ok:
+        details += _progress(steps)
         details += (
             f"{name}: passed with {counted(len(each.tree.entries), 'held-out file')}."
             for name, each in held_out.items()
@@ -124,10 +124,9 @@ def _progress(steps: Sequence[StepResult]) -> Iterator[str]:
         yield "Every check passed at the seal too, so this shows only that they still do."
 
 
-def _attempt_steps(
-    evidence: Evidence, judge: Judge, plan: Plan, ids: Sequence[int], *, force: bool
-) -> Iterator[StepResult]:
+def _attempt_steps(evidence: Evidence, judge: Judge, ids: Sequence[int], *, force: bool) -> Iterator[StepResult]:
     """Yield a result for each step that was asked for, and for each that those depend on."""
+    plan = judge.seal.plan
     ancestors = plan.ancestors(ids)
     statuses: dict[int, str] = {}
     for id in plan.steps:
