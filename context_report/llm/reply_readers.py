@@ -45,6 +45,11 @@ class Outcome:
     status: int | None = None
     outage: Outage | None = None
 
+    @property
+    def is_provider_failure(self) -> bool:
+        """Whether the provider failed. A request that it found invalid is the client's fault, and does not count."""
+        return self.ending == "failed" and (self.status != 400 or self.outage is not None)
+
 
 def total(outcomes: Sequence[Outcome]) -> Usage | None:
     """Add up the usage of some requests.

@@ -129,11 +129,8 @@ class ModelAccess:
 
 
 def provider_failure(outcomes: Sequence[Outcome]) -> tuple[str, bool, Outage | None]:
-    """Return how the provider failed, or "", whether it always will, and the outage if it was one.
-
-    A request that it found invalid is the agent's fault, and does not count.
-    """
-    failed = next((each for each in outcomes if each.ending == "failed" and (each.status != 400 or each.outage)), None)
+    """Return how the provider failed, or "", whether it always will, and the outage if it was one."""
+    failed = next((each for each in outcomes if each.is_provider_failure), None)
     if failed is None:
         return "", False, None
     return brief(failed.error), failed.status in HOPELESS_STATUSES and not failed.outage, failed.outage

@@ -60,7 +60,7 @@ class Gateway:
             self.outcomes[number] = outcome
             self._changed.notify_all()
             # A client may mend a request that was found invalid. After any other failure it would only improvise.
-            if outcome.ending == "failed" and (outcome.status != 400 or outcome.outage):
+            if outcome.is_provider_failure:
                 self._end(outcome)
             elif self._listener(request, headers, outcome):
                 self._end(None)
