@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from context_report._util.nested import dig
 from context_report._util.text import short
 from context_report.artifacts.builder import ArtifactBuilder, Config
 from context_report.artifacts.components import PermissionRule
@@ -142,8 +143,5 @@ def _unread_reason(builder: ArtifactBuilder) -> str:
 
 def value_at(data: Any, dotted_key: str) -> Any:
     """Return the value at a dotted key of parsed settings, or None if there is none."""
-    for key in dotted_key.split("."):
-        if not key or not isinstance(data, dict):
-            return None
-        data = data.get(key)
-    return data
+    keys = dotted_key.split(".")
+    return dig(data, *keys) if all(keys) else None
