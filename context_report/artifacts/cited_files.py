@@ -63,15 +63,15 @@ def check_citations(builder: ArtifactBuilder, kind: str, path: str, matter: Fron
             missing.setdefault(citation.path, citation.line)
     for target, line in missing.items():
         place = Place(path, line + matter.body_line - 1)
-        message = f"The {kind} sends the model to {short(target, 200)}, which does not exist"
-        if builder.source.is_left_out(target):
-            message = f"The {kind} sends the model to {short(target, 200)}, which git ignores, so users lack it"
+        is_left_out = builder.source.is_left_out(target)
+        cause = "git ignores, so users lack it" if is_left_out else "does not exist"
+        message = f"The {kind} sends the model to {short(target, 200)}, which {cause}"
         if is_built_by_release(builder.source, target):
             fix = "Measure the built release."
             builder.noted(FindingId.SKILL_FILE_MISSING, place, f"{message} until a release builds it.", fix)
         else:
             fix = "Ship the file, or mend the reference."
-            hint = "" if builder.source.is_left_out(target) else " (names are case-sensitive)"
+            hint = "" if is_left_out else " (names are case-sensitive)"
             builder.weakened(FindingId.SKILL_FILE_MISSING, place, f"{message}{hint}.", fix)
 
 
