@@ -289,7 +289,7 @@ def _missing_own_file(installation: Installation, tried: TriedCommand, path: str
         )
     if BUILT_LATER.search(own):
         cause = f"it needs {short(own)}, which an install step has to make first."
-        return tried.missing(FindingId.DEPENDENCY_MISSING, cause, "Bundle it, or tell users how to install it.")
+        return tried.not_bundled(cause)
     if not source.exists(own) and (tried.in_plugin or _SCRIPT_SUFFIX.search(own)):
         shown = installation.diagnostic(own)
         cause = f"it needs {shown}, which does not exist in the artifact."
@@ -342,7 +342,7 @@ def _missing_module(installation: Installation, tried: TriedCommand, text: str) 
         cause = f"its own module `{short(name, 60)}` is not found from where it is installed."
         return tried.broken(FindingId.FILE_MISSING, cause, "Ship the module, and import it relative to the script.")
     cause = f"it imports `{short(name, 60)}`, which is neither shipped nor installed here."
-    return tried.missing(FindingId.DEPENDENCY_MISSING, cause, "Bundle it, or tell users how to install it.")
+    return tried.not_bundled(cause)
 
 
 def _own_python_names(installation: Installation) -> set[str]:

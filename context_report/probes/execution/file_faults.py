@@ -91,7 +91,7 @@ def ignored_by_git(artifact: Artifact, tried: TriedCommand, path: str) -> RunPro
         return RunProblem.our_limit(GapCode.NOT_READ, f"{needs}, as it does these settings; pass --files all.")
     if BUILT_LATER.search(path):
         cause = f"{needs} and an install step has to make first."
-        return tried.missing(FindingId.DEPENDENCY_MISSING, cause, "Bundle it, or tell users how to install it.")
+        return tried.not_bundled(cause)
     if is_built_by_release(artifact.source, path):
         return tried.missing(
             FindingId.DEPENDENCY_MISSING, f"{needs} and a release builds.", "Measure the built release."
@@ -113,7 +113,7 @@ def absent_from_artifact(tried: TriedCommand, launch: Launch, script: Script) ->
         return RunProblem.our_limit(GapCode.NOT_READ, reason)
     if script.path and BUILT_LATER.search(script.path):
         cause = f"it starts {short(script.path)}, which an install step has to make first."
-        return tried.missing(FindingId.DEPENDENCY_MISSING, cause, "Bundle it, or tell users how to install it.")
+        return tried.not_bundled(cause)
     if script.path and not misplaced:
         hint = f" There is a {script.namesake}." if script.namesake else ""
         cause = f"{short(script.path)} does not exist, so it is not found when the command runs.{hint}"

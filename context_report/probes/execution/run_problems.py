@@ -62,6 +62,10 @@ class TriedCommand:
         code = GapCode.NEEDS_SETTING if users_file else GapCode.NEEDS_PROGRAM
         return RunProblem("missing", cause, self._finding(id, "warning", cause, fix), code)
 
+    def not_bundled(self, cause: str) -> RunProblem:
+        """Report that the command needs a dependency that users have to install first."""
+        return self.missing(FindingId.DEPENDENCY_MISSING, cause, "Bundle it, or tell users how to install it.")
+
     def stuck(self, id: FindingId, severity: Severity, cause: str, fix: str) -> RunProblem:
         """Report that the command had to be stopped."""
         return RunProblem("stuck", cause, self._finding(id, severity, cause, fix), GapCode.STOPPED)
