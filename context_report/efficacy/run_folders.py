@@ -52,11 +52,21 @@ def run_folders(out: Path) -> list[Path]:
     return runs or ([out] if (out / "manifest.json").is_file() else [])
 
 
+def read_index(out: Path) -> list[dict[str, Any]]:
+    """Read an out folder's runs.json. The list is empty if there is no such file."""
+    file = out / "runs.json"
+    try:
+        index: list[dict[str, Any]] = read_json(file) if file.exists() else []
+        check_index(index, file)
+    except InputError as error:
+        raise InputError(f"{error}; move it away, and the next run starts another") from None
+    return index
+
+
 def start_times(out: Path) -> dict[Path, str]:
     """Return when each run under `runs/` began. A run that was killed is not in runs.json, and goes by its files."""
     try:
-        index = read_json(out / "runs.json")
-        check_index(index, out)
+        index = read_index(out)
     except InputError:
         index = []
     noted = {entry["runId"]: entry.get("startedOn") for entry in index}

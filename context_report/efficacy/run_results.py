@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from context_report._util.files import dump_json, now, read_json, write_text
-from context_report.efficacy.run_folders import RunStatement, statements_in
-from context_report.efficacy.summaries import read_index, render_history, run_markdown
+from context_report.efficacy.run_folders import RunStatement, read_index, statements_in
+from context_report.efficacy.summaries import render_history, run_markdown
 from context_report.statement.model import Resource, Row, Statement
 from context_report.statement.records import to_json
 

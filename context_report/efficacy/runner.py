@@ -19,10 +19,9 @@ from context_report.efficacy.regrade import refresh_judged
 from context_report.efficacy.resume import began_as_v01
 from context_report.efficacy.row import efficacy_row
 from context_report.efficacy.rules import warn_of_skipped
-from context_report.efficacy.run_folders import record
+from context_report.efficacy.run_folders import read_index, record
 from context_report.efficacy.run_lock import locked_run_folder
 from context_report.efficacy.run_results import summarise, with_rows, write_if_changed
-from context_report.efficacy.summaries import read_index
 from context_report.efficacy.transcript_store import TranscriptStore, is_missing
 from context_report.efficacy.triggers import OFFERED, Attempt, trigger_attempts, trigger_row
 from context_report.llm.protocol import Model, Provider

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from context_report._util.errors import InputError
-from context_report._util.files import read_json, visible_files
+from context_report._util.files import visible_files
 from context_report._util.text import counted, markdown_table, markdown_text, one_line
-from context_report.efficacy.run_folders import RunStatement, resolve_run_dir, run_folders, statements_in
+from context_report.efficacy.run_folders import RunStatement, read_index, resolve_run_dir, run_folders, statements_in
 from context_report.efficacy.schemas import check_index
 from context_report.statement.efficacy_values import EfficacyValues, TaskLift, TriggerRate, TriggerValues
 from context_report.statement.efficacy_verdict import LENGTH_CAVEAT, may_be_about_length, shown_result, verdict_of
@@ -192,17 +192,6 @@ def render_history(out: _Path, *, rules: bool = False) -> str:
     cells = {((each.subject, each.model or "none"), run.name): _cell(each.row()) for run, each in stated}
     table = _history("Run history", _LEGEND, ("subject", "model"), [run.name for run in runs], cells)
     return table + _times(read_index(Path(out)))
-
-
-def read_index(out: Path) -> list[dict[str, Any]]:
-    """Read an out folder's runs.json. The list is empty if there is no such file."""
-    file = out / "runs.json"
-    try:
-        index: list[dict[str, Any]] = read_json(file) if file.exists() else []
-        check_index(index, file)
-    except InputError as error:
-        raise InputError(f"{error}; move it away, and the next run starts another") from None
-    return index
 
 
 def _history(
