@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from context_report._util.errors import InputError
+from context_report._util.files import visible_files
 from context_report.analysis import columns, statement_tables
 from context_report.analysis.columns import Line
 from context_report.statement.model import MEASURED, UNMEASURED, Statement
@@ -137,3 +139,9 @@ def _is_row(row: object) -> bool:
         and row.get("result") in MEASURED + UNMEASURED
         and all(isinstance(row.get(key, {}), dict) for key in ("values", "conditions", "measurement"))
     )
+
+
+def runs_with_transcripts(store: Path) -> list[Path]:
+    """Return the folder of each ablation in a store that kept its transcripts, in the order of their paths."""
+    manifests = visible_files(store, "**/manifest.json")
+    return sorted(file.parent for file in manifests if any(file.parent.glob("*/*/transcripts")))

@@ -9,12 +9,11 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from context_report._util.files import visible_files
 from context_report._util.text import counted
 from context_report.analysis import columns
 from context_report.analysis.completions import completion_rates, read_completions
 from context_report.analysis.statement_tables import efficacy_lines
-from context_report.analysis.store_reader import InMemoryStore
+from context_report.analysis.store_reader import InMemoryStore, runs_with_transcripts
 from context_report.statement.model import Row
 from context_report.store import Store
 
@@ -145,10 +144,8 @@ def _regraded_rows(store: Path) -> dict[Path, Row]:
     """Return, for the file of each statement that has transcripts, the row that grading them again gives."""
     from context_report.efficacy.regrade import regraded
 
-    manifests = visible_files(store, "**/manifest.json")
-    runs = {file.parent for file in manifests if any(file.parent.glob("*/*/transcripts"))}
     rows = {}
-    for run in sorted(runs):
+    for run in runs_with_transcripts(store):
         for stated, row in regraded(run):
             rows[stated.file] = Row.from_dict(row.to_dict())
     return rows

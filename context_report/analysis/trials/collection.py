@@ -8,6 +8,7 @@ import pandas as pd
 from context_report._util.errors import InputError
 from context_report._util.files import visible_files
 from context_report._util.text import one_line
+from context_report.analysis.store_reader import runs_with_transcripts
 from context_report.analysis.trials.model import joined, trial_frame
 from context_report.analysis.trials.storage import imported_trials
 from context_report.store import Store
@@ -18,8 +19,7 @@ log = logging.getLogger("context_report")
 def store_trials(store: Path) -> pd.DataFrame:
     """Return them as one table. The readers of runs and campaigns are slow to import, so each waits for its need."""
     tables = [imported_trials(store)]
-    manifests = visible_files(store, "**/manifest.json")
-    if runs := [file.parent for file in manifests if any(file.parent.glob("*/*/transcripts"))]:
+    if runs := runs_with_transcripts(store):
         from context_report.analysis.trials.own_runs import run_trials
 
         tables.append(trial_frame(run_trials(store, runs)))
