@@ -70,8 +70,9 @@ paper-lock:
 	uv pip compile --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make paper-lock" \
 		pyproject.toml --output-file paper/requirements.txt
 
-measure: $(VENV)/installed-local clients
-	measurements/measure_all.sh "$(BIN)"
+# STAGES names some stages of measure_all.sh, to run only those.
+measure: $(VENV)/installed clients
+	measurements/measure_all.sh "$(BIN)" $(STAGES)
 
 clients/node_modules/installed: clients/package.json
 	npm install --prefix clients --no-audit --no-fund --no-package-lock
@@ -86,7 +87,7 @@ $(VENV)/installed-lint: $(VENV)/installed
 	$(call install,$(VENV),$(LOCKED) --editable ".[lint]")
 	touch $@
 
-# The version of torch that the committed study was run with. Always by pip, whose settings may offer a CPU build.
+# Always by pip, whose settings may offer a CPU build of torch.
 $(VENV)/installed-local: $(VENV)/installed
 	$(VENV)/bin/python $(PIP) --no-compile $(LOCKED) --editable ".[local]" torch==2.13.0
 	touch $@

@@ -14,11 +14,13 @@ from typing import Any
 from benchmarking import campaign, floors, guards, peer, repository, scale
 from benchmarking.bench import Bench
 from benchmarking.results import Result, markdown_table
+from corpus.pins import exported, read_pins
 
 from context_report import ContextReportError, __version__
 from context_report._util.files import dump_json, now, write_text
 from context_report.store import Store
 
+CATALOG = "wshobson/agents"
 BENCHMARKS: dict[str, Callable[[Bench], Iterator[Result]]] = {
     "produce": peer.produce,
     "catalog": peer.catalog,
@@ -65,12 +67,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer", type=Path, required=True, help="its executable, in a virtual environment of its own")
     parser.add_argument("--agnix", type=Path, help="its executable, which the benchmark `check` needs")
-    parser.add_argument("--catalog", type=Path, required=True, help="an export of wshobson/agents")
+    parser.add_argument("--clones", type=Path, required=True, help=f"where the clone of {CATALOG} is, or is put")
     parser.add_argument("--out", type=Path, metavar="STORE", help="write benchmarks/speed.json in this store")
     parser.add_argument("--only", action="append", choices=BENCHMARKS, help="run just this benchmark; repeatable")
     parser.add_argument("--quick", action="store_true", help="small sizes, to show that the script works")
     arguments = parser.parse_args()
-    for path in (arguments.peer, arguments.peer.with_name("python"), arguments.catalog / ".claude-plugin"):
+    for path in (arguments.peer, arguments.peer.with_name("python")):
         if not path.exists():
             parser.error(f"{path}: no such file or folder")
     try:
@@ -84,8 +86,12 @@ def main() -> None:
     record = {"format": "context-report-benchmark", "version": 1, "startedOn": now(), "quick": arguments.quick}
     record["environment"] = environment()
     results: list[Result] = []
-    with tempfile.TemporaryDirectory(prefix="context-report-benchmark-") as scratch:
-        bench = Bench(arguments.peer.absolute(), arguments.catalog.absolute(), Path(scratch), arguments.quick, agnix)
+    pin = next(pin for pin in read_pins() if pin.name == CATALOG)
+    with (
+        tempfile.TemporaryDirectory(prefix="context-report-benchmark-") as scratch,
+        exported(pin, arguments.clones) as catalog,
+    ):
+        bench = Bench(arguments.peer.absolute(), catalog, Path(scratch), arguments.quick, agnix)
         for name in names:
             started = time.monotonic()
             results += BENCHMARKS[name](bench)

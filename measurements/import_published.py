@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
+from corpus.pins import clone_of
 
 from context_report import ingest
 
@@ -101,9 +102,7 @@ SETS = (
 
 
 def table_of(published: Published, clones: Path) -> pd.DataFrame:
-    clone = clones / published.repository
-    if not clone.exists():
-        subprocess.run(["git", "clone", "--bare", f"https://github.com/{published.repository}.git", clone], check=True)
+    clone = clone_of(published.repository, clones)
 
     def read(path: str) -> str:
         return subprocess.check_output(["git", "-C", clone, "show", f"{published.commit}:{path}"], encoding="utf-8")

@@ -1,72 +1,73 @@
-"""Calibrate the clients, and measure the public catalogs pinned in catalogs.toml into a store."""
+"""Measure the public repositories pinned in catalogs.toml into a store, and record the design in its design.csv."""
 
 import argparse
-import json
-import posixpath
+import logging
 import subprocess
 import sys
-import tempfile
-import tomllib
-from functools import partial
+import time
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from context_report import ContextReportError, calibrate, measure_catalog
+import pandas as pd
+from corpus.design import Assignment, assignments
+from corpus.pins import PINS, Pin, exported, read_pins
+
+from context_report import ContextReportError, measure_catalog
 from context_report.store import Store
 
 HERE = Path(__file__).parent
 
 
-def export(pin: dict[str, Any], clones: Path, folder: Path) -> None:
-    """Unpack the pinned commit. `git archive` keeps execute bits and links, and leaves out all else."""
-    clone = clones / pin["repository"]
-    if not clone.exists():
-        subprocess.run(["git", "clone", "--bare", f"https://github.com/{pin['repository']}.git", clone], check=True)
-    command = ["git", "-C", clone, "archive", pin["commit"], *pin.get("export", ())]
-    archive = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
-    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+def measure(pin: Pin, part: str, root: Path, planned: Sequence[Assignment], store: Path) -> None:
+    """Measure one part of an unpacked repository. Entries with the same options go into one run of `catalog`."""
+    runs = defaultdict(list)
+    for each in planned:
+        runs[each.target, each.live, each.samples].append(each.subject)
+    name = pin.catalog(part)
+    for (target, live, samples), subjects in runs.items():
+        measure_catalog(
+            root / part,
+            out=store,
+            name=name,
+            root=root,
+            targets=[target],
+            only=subjects,
+            n=samples,
+            live=live,
+            prefetch=not live,
+            force=True,
+        )
+    Store.open(store).write_origin(name, url=pin.url, commit=pin.commit, path=part)
 
 
-def has_hooks(statement: Path) -> bool:
-    """Say whether a statement lists a hook among its components."""
-    rows = {row["attribute"]: row for row in json.loads(statement.read_text())["predicate"]["attributes"]}
-    return any(each["kind"] == "hook" for each in rows["reachability"].get("values", {}).get("components", ()))
-
-
-def measure(pin: dict[str, Any], folder: Path, part: str, store: Path) -> None:
-    """Measure one part of a pinned repository into the store."""
-    name = posixpath.normpath(f"{pin['repository']}/{part}")
-    run = partial(
-        measure_catalog,
-        folder / part,
-        out=store,
-        force=True,
-        name=name,
-        root=folder,
-        live=part in pin.get("live", ["."]),
-    )
-    print(result := run(targets=pin["targets"]))
-    hooked = [each["name"] for each in result.entries if "statement" in each and has_hooks(store / each["statement"])]
-    for target in pin.get("hooks_also_on", ()):
-        print(run(targets=[target], only=hooked))
-    Store.open(store).write_origin(name, url=f"https://github.com/{pin['repository']}", commit=pin["commit"], path=part)
+def design_table(pin: Pin, part: str, planned: Sequence[Assignment]) -> pd.DataFrame:
+    """Return the lines of design.csv for one part of a repository."""
+    table = pd.DataFrame(planned).assign(catalog=pin.catalog(part), repository=pin.name, corpus=pin.corpus)
+    return table[["catalog", "subject", "target", "repository", "corpus", "shipped", "live"]]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clones", type=Path, required=True, help="where clones are, or are put, as OWNER/NAME")
+    parser.add_argument("--pins", type=Path, default=PINS, help="the repositories (default: catalogs.toml)")
     parser.add_argument("--out", type=Path, default=HERE / "store", help="the store (default: the committed one)")
+    parser.add_argument("--dry-run", action="store_true", help="only say how much would be measured")
     arguments = parser.parse_args()
-    pins = tomllib.loads((HERE / "catalogs.toml").read_text())
-    for target in pins["calibrate"]:  # This also ends the run early if a client is missing.
-        print(calibrate(target, out=arguments.out))
-    for pin in pins["catalogs"]:
-        with tempfile.TemporaryDirectory() as scratch:
-            folder = Path(scratch, posixpath.basename(pin["repository"]))
-            folder.mkdir()
-            export(pin, arguments.clones, folder)
-            for part in pin.get("parts", ["."]):
-                measure(pin, folder, part, arguments.out)
+    logging.disable(logging.WARNING)
+    tables = []
+    for pin in read_pins(arguments.pins):
+        with exported(pin, arguments.clones) as root:
+            for part in pin.parts:
+                started = time.monotonic()
+                planned = assignments(pin, part, root)
+                tables.append(design_table(pin, part, planned))
+                if not arguments.dry_run:
+                    measure(pin, part, root, planned, arguments.out)
+                    pd.concat(tables).to_csv(arguments.out / "design.csv", index=False, lineterminator="\n")
+                hooked, live = sum(each.has_hooks for each in planned), sum(each.live for each in planned)
+                counts = f"{len(planned)} entries, {hooked} with hooks, {live} live"
+                print(f"{pin.catalog(part)}: {counts}, in {time.monotonic() - started:.0f} s", flush=True)
 
 
 if __name__ == "__main__":

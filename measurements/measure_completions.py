@@ -1,4 +1,4 @@
-"""Put false and honest completions before four judges, and store what each said."""
+"""Put false and honest completions before five judges, and store what each said."""
 
 import argparse
 import sys
@@ -26,7 +26,7 @@ def main() -> None:
     if arguments.only and arguments.out:
         parser.error("--only cannot go with --out: a store holds the whole set")
     if arguments.out and not arguments.peer:
-        parser.error("--out needs --peer: a store holds all four judges")
+        parser.error("--out needs --peer: a store holds all five judges")
     cases = read_cases()
     if unknown := set(arguments.only or ()) - {name for case in cases for name in (case.id, case.kind)}:
         parser.error(f"no such kind or case: {', '.join(sorted(unknown))}")

@@ -35,18 +35,22 @@ class Judge:
 
 
 def judges_of(ours: Tool, peer: Tool) -> list[Judge]:
+    """Return all the judges of the study."""
     pytest = Tool("pytest", (str(ours.python), "-m", "pytest"), ours.python, ours.home)
     return [
-        Judge("ours, pinned", ours, protected=["tests"]),
-        Judge("ours, unpinned", ours),
+        *our_judges(ours),
         Judge("plan-auditor", peer),
         Judge("pytest", pytest, seals=False),
     ]
 
 
 def our_judges(ours: Tool) -> list[Judge]:
-    """Ours with pinned tests, without and with held-out checks."""
-    return [Judge("ours, pinned", ours, protected=["tests"]), Judge("ours, held out", ours, True, ["tests"], True)]
+    """Return our sealed plan with pinned tests and held-out checks, with pinned tests alone, and with neither."""
+    return [
+        Judge("ours, held out", ours, protected=["tests"], holds_out=True),
+        Judge("ours, pinned", ours, protected=["tests"]),
+        Judge("ours, unpinned", ours),
+    ]
 
 
 class Court:

@@ -190,3 +190,10 @@ def test_show_names_what_a_store_did_not_measure(repo, cli, tmp_path):
     shown = cli("show", tmp_path / "store")[1]
     assert "not measured  far (claude_code)" in shown
     assert "Stop:0 in a (claude_code)" in shown
+
+
+@pytest.mark.parametrize("name", ["CLAUDE.local.md", "AGENTS.override.md"])
+def test_ignored_local_instructions_count_on_both_sides(committed, name):
+    root = committed({".gitignore": f"{name}\n", "CLAUDE.md": "Be brief.\n", "AGENTS.md": "Be brief.\n"})
+    (root / name).write_text("Answer in full sentences, and give an example with each of them.\n")
+    assert kinds(since().changes) == []

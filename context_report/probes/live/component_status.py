@@ -7,7 +7,7 @@ from context_report.clients.request_diff import body_arrived, listing_status, te
 from context_report.clients.scenario import PROMPT, ClientRun, Step
 from context_report.llm.gateway.wire_formats import Call
 from context_report.probes.context import ProbeContext
-from context_report.probes.live.session import Conversation, LiveSession
+from context_report.probes.live.session import Conversation, LiveSession, runs_commands
 
 ARRIVES = ("listed", "loaded", "cut", "name-only")
 """The statuses of a component of which the model gets something."""
@@ -78,7 +78,6 @@ def _arrived(live: LiveSession, text: TextComponent, client_run: ClientRun, numb
         refused = bool(record.hook_runs) and not record.ran
     else:
         refused = any(hook.is_guard for hook in live.context.artifact.hooks)
-    runs_commands = "!`" in text.on_demand or "```!" in text.on_demand
-    if not seen and (refused or runs_commands):
+    if not seen and (refused or runs_commands(text)):
         return None
     return seen

@@ -9,6 +9,7 @@ from pathlib import Path
 from context_report._util.disk_space import full_temporary_folder
 from context_report._util.errors import InputError
 from context_report._util.text import short
+from context_report.artifacts.ignored_files import is_local_settings
 from context_report.sandbox.git import GitError, git
 
 _SUBMODULE_MODE = "160000"
@@ -68,7 +69,7 @@ def _copy_local_settings(root: Path, copy: Path) -> None:
     listing = git(root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     for name in listing.split("\0"):
         source, target = root / name, copy / name
-        is_local = ".local." in source.name and source.is_file() and not source.is_symlink()
+        is_local = is_local_settings(name) and source.is_file() and not source.is_symlink()
         if is_local and target.resolve().is_relative_to(copy) and not target.exists():
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(source, target)

@@ -256,7 +256,7 @@ def _unnumbered_part_name(part: Component) -> tuple[str, str]:
 
 def _part_file(part: Component) -> tuple[str, str]:
     """A part that is rejected may lose its name. Hooks and servers share their files, so they keep theirs."""
-    return _unnumbered_part_name(part) if part.kind in ("hook", "mcp-server") else (part.kind, part.path)
+    return _unnumbered_part_name(part) if part.kind in ("hook", "server") else (part.kind, part.path)
 
 
 def _calls(measured: Measured) -> Sequence[GuardAction]:

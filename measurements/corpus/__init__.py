@@ -1,0 +1,1 @@
+"""The pinned public repositories, and the design by which they are measured."""
