@@ -23,9 +23,9 @@ def measure(pin: Pin, part: str, root: Path, planned: Sequence[Assignment], stor
     """Measure one part of an unpacked repository. Entries with the same options go into one run of `catalog`."""
     runs = defaultdict(list)
     for each in planned:
-        runs[each.target, each.live, each.samples].append(each.subject)
+        runs[each.target, each.shipped, each.live, each.samples].append(each.subject)
     name = pin.catalog(part)
-    for (target, live, samples), subjects in runs.items():
+    for (target, shipped, live, samples), subjects in runs.items():
         measure_catalog(
             root / part,
             out=store,
@@ -36,6 +36,7 @@ def measure(pin: Pin, part: str, root: Path, planned: Sequence[Assignment], stor
             n=samples,
             live=live,
             prefetch=not live,
+            battery=shipped,
             force=True,
         )
     Store.open(store).write_origin(name, url=pin.url, commit=pin.commit, path=part)

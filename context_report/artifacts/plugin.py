@@ -254,19 +254,27 @@ class _PartReader:
             self._read_language_servers(config, config.data)
 
     def _read_inline(self, part: str, config: Config, value: dict[str, Any]) -> None:
-        builder = self.builder
-        if part != "hooks":
-            self._read_inline_servers(part, config, value)
-        elif "hooks" not in value:
-            read_events(builder, config, value, "plugin")
-        elif builder.profile.plugins.inline_hooks_wrapped:
-            read_events(builder, config, value["hooks"], "plugin")
+        if part == "hooks":
+            self._read_inline_hooks(config, value)
         else:
-            drop_declared(builder, "hook", config.path, value)
+            self._read_inline_servers(part, config, value)
+
+    def _read_inline_hooks(self, config: Config, value: dict[str, Any]) -> None:
+        builder, rules = self.builder, self.builder.profile.plugins
+        is_wrapped = "hooks" in value
+        events = value["hooks"] if is_wrapped else value
+        is_read = rules.inline_hooks_wrapped if is_wrapped else rules.inline_hooks_bare
+        if is_read or not value:
+            read_events(builder, config, events, "plugin")
+            return
+        drop_declared(builder, "hook", config.path, {"hooks": events})
+        if is_wrapped:
             message = f'Inline hooks are wrapped in a second "hooks" key, so {builder.client} registers none of them.'
-            builder.rejected(
-                FindingId.HOOKS_WRAPPER, config.place("hooks"), message, 'Put the events directly under "hooks".'
-            )
+            fix = 'Put the events directly under "hooks".'
+        else:
+            message = f'Inline hooks lack a second "hooks" key around them, so {builder.client} registers none.'
+            fix = 'Move them to hooks/hooks.json, under "hooks".'
+        builder.rejected(FindingId.HOOKS_WRAPPER, config.place("hooks"), message, fix)
 
     def _read_inline_servers(self, part: str, config: Config, value: dict[str, Any]) -> None:
         builder, before = self.builder, len(self.builder.reachability)

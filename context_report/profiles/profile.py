@@ -67,6 +67,9 @@ class PluginRules:
     """For objects in the manifest, as in `userConfig.*`, all the keys that they may have. Another drops the plugin."""
     survives_bad_manifest: bool = False
     inline_hooks_wrapped: bool = False
+    """Whether hooks in the manifest are read from under a second `hooks` key, as in a hooks file."""
+    inline_hooks_bare: bool = True
+    """Whether they are read when the events stand directly under the manifest's `hooks`."""
     root_skill: bool = False
     style_wrapper: str = "{text}"
     """An output style as the system prompt carries it."""

@@ -173,3 +173,18 @@ def test_a_dead_matcher_beside_a_live_one_for_the_same_tool_is_no_fault(tree, me
     ]
     plugin = tree({".claude-plugin/plugin.json": {"name": "p"}, "hooks/hooks.json": {"hooks": {"PostToolUse": groups}}})
     assert {each["severity"] for each in measure(plugin).findings() if each["id"] == "matcher-dead"} == {severity}
+
+
+@pytest.mark.parametrize(
+    ("target", "wrapped", "lost"),
+    [
+        ("claude_code", False, False),
+        ("claude_code", True, True),
+        ("codex_cli", False, True),
+        ("codex_cli", True, False),
+    ],
+)
+def test_hooks_in_a_manifest_load_only_in_the_form_that_the_client_reads(tree, measure, target, wrapped, lost):
+    declared = hooks(target) if wrapped else hooks(target)["hooks"]
+    plugin = tree({".claude-plugin/plugin.json": {"name": "p", "hooks": declared}})
+    assert ("hooks-wrapper" in {each["id"] for each in measure(plugin, target=target).findings()}) is lost
