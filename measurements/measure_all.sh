@@ -20,8 +20,9 @@ measure() { "$bin/python" "measurements/$1" "${@:2}"; }
 
 install_peers() {
   grep -v '^#' measurements/peers.txt | while read -r pin; do
-    "$bin/python" -m venv "$peers/${pin%==*}"
-    "$peers/${pin%==*}/bin/pip" install --quiet "$pin"
+    name=${pin%%[[=]*}
+    "$bin/python" -m venv "$peers/$name"
+    "$peers/$name/bin/pip" install --quiet "$pin"
   done
   "$peers/plan-auditor/bin/pip" install --quiet "$(grep -o '^pytest==[^ ]*' paper/requirements.txt)"
 }
@@ -29,13 +30,13 @@ install_peers() {
 benchmarks() {
   local out=$store/benchmarks peer=$peers/context-report/bin/context-report
   rm -rf $out $store/catalogs/launchers
-  measure measure_launchers.py
   mkdir $out
+  measure efficacy_speed.py --peer $peer | tee $out/efficacy.txt
+  measure measure_launchers.py
   measure benchmark.py --peer $peer --agnix $peers/agnix/bin/agnix --clones $clones --out $store | tee $out/speed.txt
   measure auditor_speed.py --peer $peers/plan-auditor/bin/plan-auditor --out $out/auditor.json | tee $out/auditor.txt
   measure install_speed.py | tee $out/install.txt
   measure lift_speed.py | tee $out/lift.txt
-  measure efficacy_speed.py --peer $peer | tee $out/efficacy.txt
   PATH="$PATH:$bin" measure live_speed.py | tee $out/live.txt
 }
 
