@@ -36,6 +36,7 @@ ROW_COLUMNS = _columns(
     reasoning=_TEXT,
 )
 FINDING_COLUMNS = _columns(attribute=_TEXT, id=_TEXT, severity=_TEXT, path=_TEXT, line=_COUNT, message=_TEXT, fix=_TEXT)
+PART_COLUMNS = _columns(part_kind=_TEXT, name=_TEXT, path=_TEXT, status=_TEXT, loads=_FLAG, evidence=_TEXT)
 LATENCY_COLUMNS = _columns(
     scope=_TEXT,
     name=_TEXT,

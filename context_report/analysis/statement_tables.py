@@ -1,4 +1,4 @@
-"""Turns a statement into its lines in the tables of rows, findings, latency, tokens, guards, live rows and efficacy.
+"""Turns a statement into its lines in each of a store's tables, such as those of rows, findings and parts.
 
 A typed record fills in a text that its producer left out, and a table must show that text as missing. Such texts are
 therefore taken from the record's `stated` object.
@@ -82,6 +82,14 @@ def finding_lines(statement: Statement) -> Iterator[Line]:
     for row in statement.predicate.attributes:
         for finding in row.findings:
             yield {**finding.stated, "attribute": row.attribute}
+
+
+def part_lines(statement: Statement) -> Iterator[Line]:
+    """Yield a line for each part that the reachability row lists, with whether it reaches the agent."""
+    row = statement.measurement_row("reachability")
+    for part in (row.values_as(ReachabilityValues).components if row else None) or ():
+        status = as_text(part.stated.get("status"))
+        yield {**part.stated, "part_kind": part.stated.get("kind"), "loads": part.loads if status else None}
 
 
 def latency_lines(statement: Statement) -> list[Line]:

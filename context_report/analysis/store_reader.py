@@ -57,6 +57,7 @@ class Table:
 TABLES = {
     "rows": Table(columns.ROW_COLUMNS, statement_tables.row_lines),
     "findings": Table(columns.FINDING_COLUMNS, statement_tables.finding_lines),
+    "parts": Table(columns.PART_COLUMNS, statement_tables.part_lines),
     "latency": Table(columns.LATENCY_COLUMNS, statement_tables.latency_lines),
     "tokens": Table(columns.TOKEN_COLUMNS, statement_tables.token_lines),
     "live": Table(columns.LIVE_COLUMNS, statement_tables.live_lines),

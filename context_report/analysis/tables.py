@@ -51,7 +51,7 @@ class Tables:
         counts = {"statement": known.statements, "catalog": known.catalogs, "target": known.targets}
         held = ", ".join(counted(count, noun) for noun, count in counts.items())
         methods = "rows(), findings(), latency(), tokens(), entries(), live(), calibrations(), efficacy()"
-        methods += ", guards(), campaigns(), completions(), completion_rates(), trials()"
+        methods += ", parts(), guards(), campaigns(), completions(), completion_rates(), trials()"
         return f"<Tables of {str(self._path)!r}: {held}; {methods}>"
 
     def rows(self) -> "pd.DataFrame":
@@ -61,6 +61,10 @@ class Tables:
     def findings(self) -> "pd.DataFrame":
         """One line for each finding: where, the cause and the fix."""
         return self._contents.frame("findings")
+
+    def parts(self) -> "pd.DataFrame":
+        """One line for each skill, command, subagent, instruction file, hook and server, and whether it loads."""
+        return self._contents.frame("parts")
 
     def latency(self) -> "pd.DataFrame":
         """One line for each hook, event and server, in milliseconds. One that was not timed says why."""

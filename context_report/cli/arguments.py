@@ -22,6 +22,7 @@ _TABLES = (
     "findings",
     "latency",
     "tokens",
+    "parts",
     "guards",
     "entries",
     "live",

@@ -11,7 +11,7 @@ from context_report.statement.schema import PREDICATE_TYPE, STATEMENT_TYPE
 from context_report.store import Store
 from tests.analysis.live_statements import behaviour, calibration, live_row, token_row
 
-TABLES = ("rows", "findings", "latency", "tokens", "entries", "live", "calibrations")
+TABLES = ("rows", "findings", "parts", "latency", "tokens", "entries", "live", "calibrations")
 VECTORS = Path(__file__).parents[1] / "vectors"
 LATENCY, TOKENS = "cost.latency_ms", "cost.context_tokens"
 
@@ -238,3 +238,11 @@ def test_a_text_that_is_absent_is_missing_and_an_empty_one_is_empty(tmp_path):
     findings = [{"id": "a"}, {"id": "b", "path": "", "fix": ""}]
     tables = opened(tmp_path, statement(row("conformance", values={"findings": findings})))
     assert lines(tables.findings(), "severity", "path", "fix") == [(None, None, None), (None, "", "")]
+
+
+def test_parts_say_whether_each_one_loads_and_leave_the_unknown_missing(tmp_path):
+    statuses = {"a": "listed", "b": "dropped", "c": "needs-program", "d": None}
+    components = [{"kind": "skill", "name": name, "status": status} for name, status in statuses.items()]
+    parts = opened(tmp_path, statement(row("reachability", "FAILED", values={"components": components}))).parts()
+    assert lines(parts, "name", "loads") == [("a", True), ("b", False), ("c", None), ("d", None)]
+    assert set(lines(parts, "kind", "part_kind")) == {("plugin", "skill")}

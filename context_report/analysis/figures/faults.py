@@ -105,7 +105,7 @@ def _groups(targets: Sequence[str], faults: Sequence[dict[str, Line]]) -> dict[s
 
 
 def _draw(clients: dict[str, str], faults: Sequence[dict[str, Line]], note: str) -> layout.Page:
-    (list_lines,) = layout.split_into_columns(_groups(list(clients), faults), 1)
+    list_lines = layout.under_headings(_groups(list(clients), faults))
     used = {outcome for list_line in list_lines for outcome in list_line.item or ()}
     legend: dict[str, MarkStyle] = {
         each.meaning: {"marker": "s", "color": each.fill, "markeredgecolor": layout.GREY, "markeredgewidth": 0.5}

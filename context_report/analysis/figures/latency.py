@@ -1,8 +1,8 @@
-"""Draws each hook's and server's latency, from its median to its 95th percentile."""
+"""Draws the latency of hooks and servers: each from its median to its 95th percentile, or many by their events."""
 
-import math
+import statistics
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -14,10 +14,11 @@ from context_report.analysis.figures.layout import ListLine, MarkStyle
 from context_report.analysis.tables import Tables
 
 _TITLE = "How long each hook takes"
-_ONE_PANEL = 70
+_FEW = 40
+"""Up to this many hooks and servers get a line each."""
+_MOST_EVENTS = 20
 _ENOUGH_FOR_P95 = 20
-_NUMBERS_WIDTH = 0.95
-_FOOT = 0.42
+_POINTS, _STEP, _NUMBERS_WIDTH, _FOOT = 8.5, 0.22, 1.15, 0.42
 
 _WAITED, _BACKGROUND, _SERVER, _OTHER = (
     "p50, the agent waits",
@@ -37,7 +38,8 @@ _P95: MarkStyle = {"marker": "|", "color": layout.INK}
 def plot_latency(tables: Tables, *, out: layout.Destination = None) -> Figure:
     """Draw each hook and server from p50 to p95 on a log scale, and count those that were not timed.
 
-    `out` is a path without a suffix, for an SVG and a PNG file.
+    More than 40 are drawn as their medians, on a line for each event. `out` is a path without a suffix,
+    for an SVG and a PNG file.
     """
     lines = layout.lines_of(tables.latency())
     parts = [line for line in lines if line["scope"] != "event"]
@@ -55,7 +57,12 @@ def plot_latency(tables: Tables, *, out: layout.Destination = None) -> Figure:
     if left_out:
         notes.insert(0, f"Not timed, so not drawn: {left_out}. The latency table gives each reason.")
     with layout.house_style():
-        page = _draw(timed, notes) if timed else layout.message_page(_TITLE, "No hook or server was timed.", notes)
+        if not timed:
+            page = layout.message_page(_TITLE, "No hook or server was timed.", notes)
+        elif len(timed) <= _FEW:
+            page = _draw_each(timed, notes)
+        else:
+            page = _draw_by_event(timed, notes)
         return page.finish(out)
 
 
@@ -95,41 +102,78 @@ def runs_clause(timed: Sequence[Line]) -> str:
     return f", {low:,} to {high:,} times"
 
 
-def _caption(timed: Sequence[Line]) -> str:
+def _caption(timed: Sequence[Line], *, with_p95: bool = True) -> str:
     servers = sum(line["scope"] == "server" for line in timed)
     counts = {"hook": len(timed) - servers, "server": servers}
     drawn = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
     text = f"{drawn}, each run alone{runs_clause(timed)}. Times depend on the machine."
     few = sum(line["n"] < _ENOUGH_FOR_P95 for line in timed if line["n"])
-    if few:
+    if few and with_p95:
         text += f" With fewer than {_ENOUGH_FOR_P95} runs ({few:,} of these), p95 is just the slowest run."
     return text
 
 
-def _draw(timed: Sequence[Line], notes: Sequence[str]) -> layout.Page:
-    points, step = (8.5, 0.22) if len(timed) <= 20 else (7.0, 0.135)
-    groups = _groups(timed)
-    columns = layout.split_into_columns(groups, math.ceil(math.sqrt(len(timed) / _ONE_PANEL)))
-    widest = max(
-        layout.text_width(list_line.text, points) for list_lines in groups.values() for list_line in list_lines
-    )
-    indent = max(widest + 0.1, 2.0)
-    numbers = _NUMBERS_WIDTH * points / 7
-    height = step * max(map(len, columns)) + _FOOT
-    # Narrow plots keep the labels large on a page, unless the figure would then be scaled by its height.
-    width = max(1.35, height / 1.5 / len(columns) - indent - numbers)
-    if len(columns) == 1:
-        width = max(layout.MIN_WIDTH - 2 * layout.MARGIN - indent - numbers, 2.8)
-    pitch = indent + width + numbers + 0.2
-    used = set(map(_mark, timed))
-    legend = {name: mark for name, mark in _MARKS.items() if name in used} | {"p95": _P95}
-    page = layout.Page(_TITLE, legend, [_caption(timed), *notes], pitch * len(columns) - 0.2, height)
-    for index, list_lines in enumerate(columns):
-        axes = page.axes(index * pitch + indent, 0, width, step * len(list_lines))
-        log_axes(axes, timed)
-        layout.write_labels(axes, list_lines, indent, points)
-        _draw_ranges(axes, list_lines, points, numbers / width)
+def _draw_each(timed: Sequence[Line], notes: Sequence[str]) -> layout.Page:
+    list_lines = layout.under_headings(_groups(timed))
+    page, axes = _list_page(timed, list_lines, {"p95": _P95}, [_caption(timed), *notes])
+    for y, list_line in enumerate(list_lines):
+        line = list_line.item
+        if line is None:
+            _write_numbers(axes, y, "p50", "p95", weight="bold")
+            continue
+        _write_numbers(axes, y, milliseconds(line["p50"]), milliseconds(line["p95"]))
+        mark = _MARKS[_mark(line)]
+        axes.plot(line["p50"], y, markersize=_POINTS * 0.62, zorder=3, **mark)
+        if line["p95"]:
+            axes.plot([line["p50"], line["p95"]], [y, y], color=mark["color"], linewidth=1.3)
+            axes.plot(line["p95"], y, markersize=_POINTS, **_P95)
     return page
+
+
+def _by_event(timed: Sequence[Line]) -> list[ListLine]:
+    """Return a line for each of the commonest events, and one for the servers."""
+    events = ["MCP servers" if line["scope"] == "server" else line["event"] or "no event named" for line in timed]
+    groups: dict[str, list[Line]] = {event: [] for event, _ in Counter(events).most_common(_MOST_EVENTS)}
+    for event, line in zip(events, timed, strict=True):
+        groups.setdefault(event if event in groups else "other events", []).append(line)
+    return [ListLine(layout.label(event, 26), members) for event, members in groups.items()]
+
+
+def _draw_by_event(timed: Sequence[Line], notes: Sequence[str]) -> layout.Page:
+    list_lines = [ListLine("Event"), *_by_event(timed)]
+    caption = f"Each mark is the median of one hook or server for one client. {_caption(timed, with_p95=False)}"
+    page, axes = _list_page(timed, list_lines, {}, [caption, *notes])
+    _write_numbers(axes, 0, "count", "middle", weight="bold")
+    for y, list_line in enumerate(list_lines[1:], 1):
+        medians = [line["p50"] for line in list_line.item]
+        _write_numbers(axes, y, f"{len(medians):,}", milliseconds(statistics.median(medians)))
+        for name, mark in _MARKS.items():
+            xs = [line["p50"] for line in list_line.item if _mark(line) == name]
+            axes.plot(xs, [y] * len(xs), linestyle="", markersize=4, alpha=0.45, **mark)
+    return page
+
+
+def _list_page(
+    timed: Sequence[Line], list_lines: Sequence[ListLine], more_marks: Mapping[str, MarkStyle], notes: Sequence[str]
+) -> tuple[layout.Page, Axes]:
+    """Return a page with labels on the left, room for two numbers on the right, and the axes between them."""
+    widest = max(layout.text_width(list_line.text, _POINTS) for list_line in list_lines if list_line.item)
+    indent, height = max(widest + 0.1, 2.0), _STEP * len(list_lines)
+    width = max(layout.MIN_WIDTH - 2 * layout.MARGIN - indent - _NUMBERS_WIDTH, 2.8)
+    used = set(map(_mark, timed))
+    legend = {name: mark for name, mark in _MARKS.items() if name in used} | dict(more_marks)
+    page = layout.Page(_TITLE, legend, notes, indent + width + _NUMBERS_WIDTH, height + _FOOT)
+    axes = page.axes(indent, 0, width, height)
+    log_axes(axes, timed)
+    layout.write_labels(axes, list_lines, indent, _POINTS)
+    return page, axes
+
+
+def _write_numbers(axes: Axes, y: int, first: str, second: str, weight: str = "normal") -> None:
+    margin = _NUMBERS_WIDTH * axes.figure.dpi / axes.bbox.width
+    across = axes.get_yaxis_transform()
+    for text, x in ((first, 1 + margin / 2), (second, 1 + margin)):
+        axes.text(x, y, text, transform=across, size=_POINTS, weight=weight, ha="right", va="center_baseline")
 
 
 def log_axes(axes: Axes, timed: Sequence[Line]) -> None:
@@ -142,22 +186,6 @@ def log_axes(axes: Axes, timed: Sequence[Line]) -> None:
     axes.set_xlabel("milliseconds (log scale)")
     axes.grid(axis="x", color=layout.FAINT, linewidth=0.5)
     axes.spines["left"].set_visible(False)
-
-
-def _draw_ranges(axes: Axes, list_lines: Sequence[ListLine], points: float, margin: float) -> None:
-    across = axes.get_yaxis_transform()
-    for y, list_line in enumerate(list_lines):
-        line = list_line.item
-        for rank, x in (("p50", 1 + margin / 2), ("p95", 1 + margin)):
-            text, weight = (milliseconds(line[rank]), "normal") if line else (rank, "bold")
-            axes.text(x, y, text, transform=across, size=points, weight=weight, ha="right", va="center_baseline")
-        if not line:
-            continue
-        mark = _MARKS[_mark(line)]
-        axes.plot(line["p50"], y, markersize=points * 0.62, zorder=3, **mark)
-        if line["p95"]:
-            axes.plot([line["p50"], line["p95"]], [y, y], color=mark["color"], linewidth=1.3)
-            axes.plot(line["p95"], y, markersize=points, **_P95)
 
 
 def milliseconds(value: float | None) -> str:

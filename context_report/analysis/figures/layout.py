@@ -79,6 +79,17 @@ class NotebookFigure(Figure):
         return out.getvalue()
 
 
+def write_files(figure: NotebookFigure, out: str | os.PathLike[str]) -> None:
+    """Write a figure to `out` with `.svg` and `.png` added."""
+    for format in ("svg", "png"):
+        path = Path(f"{os.fspath(out)}.{format}")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(figure.encode(format, 200))
+        except OSError as error:
+            raise InputError(f"{path}: cannot be written: {error.strerror}") from None
+
+
 class Page:
     """A title and a legend above a body of a given size, and a caption below it."""
 
@@ -124,15 +135,8 @@ class Page:
 
     def finish(self, out: Destination) -> Figure:
         """Write the figure to `out` with `.svg` and `.png` added, if `out` is given, and return it."""
-        if out is None:
-            return self.figure
-        for format in ("svg", "png"):
-            path = Path(f"{os.fspath(out)}.{format}")
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(self.figure.encode(format, 200))
-            except OSError as error:
-                raise InputError(f"{path}: cannot be written: {error.strerror}") from None
+        if out is not None:
+            write_files(self.figure, out)
         return self.figure
 
     def _at(self, left: float, top: float) -> tuple[float, float]:
@@ -156,23 +160,13 @@ class ListLine:
     item: Any = None
 
 
-def split_into_columns(groups: Mapping[str, Sequence[ListLine]], panels: int) -> list[list[ListLine]]:
-    """Split groups into at most `panels` even columns. A heading repeats where its group carries on."""
-    total = sum(len(list_lines) + 1 for list_lines in groups.values())
-    depth = math.ceil(total / panels) + (2 if panels > 1 else 0)
-    columns: list[list[ListLine]] = [[]]
-    for heading, list_lines in groups.items():
-        for index, list_line in enumerate(list_lines):
-            starts_group = index == 0
-            lines_needed = 2 if starts_group else 1
-            if len(columns[-1]) + lines_needed > depth:
-                columns.append([])
-            if starts_group:
-                columns[-1].append(ListLine(heading))
-            elif not columns[-1]:
-                columns[-1].append(ListLine(f"{heading}, cont."))
-            columns[-1].append(list_line)
-    return columns
+def under_headings(groups: Mapping[str, Sequence[ListLine]]) -> list[ListLine]:
+    """Join groups into one list, in which each that has any lines follows its heading."""
+    list_lines: list[ListLine] = []
+    for heading, members in groups.items():
+        if members:
+            list_lines += [ListLine(heading), *members]
+    return list_lines
 
 
 def write_labels(axes: Axes, list_lines: Sequence[ListLine], indent: float, points: float) -> None:

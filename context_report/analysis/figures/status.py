@@ -1,11 +1,13 @@
-"""Draws a grid of subjects by rows, with one mark for each result."""
+"""Draws each row's results: as a grid with a line for each subject, or as counts if there are too many for that."""
 
-import math
+import textwrap
 from collections import Counter
 from collections.abc import Sequence
 
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 
 from context_report._util.errors import InputError
 from context_report._util.text import counted
@@ -16,8 +18,12 @@ from context_report.analysis.tables import Tables
 from context_report.statement.schema import ATTRIBUTES, KINDS, extension_attribute
 
 _FEW = 40
-_HEADER_HEIGHT = 0.145
-"""Inches for each point of font size."""
+"""Up to this many statements get a line each."""
+_POINTS, _STEP, _CELL, _HEADER, _LONGEST_LABEL = 8.5, 0.21, 0.3, 1.25, 50
+_READING = (
+    "In the fault and cost rows PASSED means measured, not good; a fault row fails open if any one guard does. "
+    "NotAvailable is a limit of the measurement, not a fault of the subject."
+)
 
 _COLUMN_NAMES = {
     "fault.scriptMissing": "script missing",
@@ -44,7 +50,7 @@ _MARKS: dict[str, MarkStyle] = {
 
 
 def plot_status(tables: Tables, *, kind: str | None = None, out: layout.Destination = None) -> Figure:
-    """Draw each subject's result in each row, grouped by catalog.
+    """Draw each subject's result in each row, grouped by catalog. Of more than 40, count each row's results.
 
     With no `kind`, a store with plugins and more than 40 statements shows its plugins, and any other
     store shows every subject. `out` is a path without a suffix, for an SVG and a PNG file.
@@ -66,9 +72,15 @@ def plot_status(tables: Tables, *, kind: str | None = None, out: layout.Destinat
         },
     )
     notes = [left_out, layout.delisted_note(tables)]
-    title = f"What each row found, {kind or 'subject'} by {kind or 'subject'}"
+    noun = kind or "subject"
+    title = f"What each row found, {noun} by {noun}"
     with layout.house_style():
-        page = _draw(title, subjects, notes) if subjects else layout.message_page(title, "No statements.", notes)
+        if not subjects:
+            page = layout.message_page(title, "No statements.", notes)
+        elif len(subjects) <= _FEW:
+            page = _draw_grid(title, subjects, notes)
+        else:
+            page = _draw_counts(f"What each row found in {noun}s", subjects, notes)
         return page.finish(out)
 
 
@@ -90,7 +102,7 @@ def _mark(row: Line) -> str:
     return {"fail-open": _OPEN, "fail-closed": _CLOSED}.get(row["fail_mode"], passed)
 
 
-def _groups(subjects: Sequence[Line], most: int) -> dict[str, list[ListLine]]:
+def _groups(subjects: Sequence[Line]) -> dict[str, list[ListLine]]:
     groups: dict[str, list[ListLine]] = {}
     one_kind = layout.all_same(subjects, "kind")
     for lines in layout.by_catalog(subjects).values():
@@ -100,51 +112,63 @@ def _groups(subjects: Sequence[Line], most: int) -> dict[str, list[ListLine]]:
         list_lines = []
         for line in lines:
             details = "".join(f" · {layout.label(line[column], 16)}" for column in varying)
-            list_lines.append(ListLine(layout.label(line["subject"], max(most - len(details), 16)) + details, line))
+            room = max(_LONGEST_LABEL - len(details), 16)
+            list_lines.append(ListLine(layout.label(line["subject"], room) + details, line))
         groups[layout.heading(lines, groups)] = list_lines
     return groups
 
 
-def _longest_label(subjects: Sequence[Line]) -> int:
-    """Return how many characters a label may have. It needs more where it also names the kind."""
-    if len(subjects) <= _FEW:
-        return 50
-    return 30 if layout.all_same(subjects, "kind") else 44
-
-
-def _draw(title: str, subjects: Sequence[Line], notes: Sequence[str]) -> layout.Page:
-    few = len(subjects) <= _FEW
-    points, step, cell = (8.5, 0.21, 0.3) if few else (7.0, 0.128, 0.128)
-    groups = _groups(subjects, _longest_label(subjects))
-    grid = cell * len(ATTRIBUTES)
-    widest = max(
-        layout.text_width(list_line.text, points) for list_lines in groups.values() for list_line in list_lines
-    )
-    indent = max(widest + 0.1, layout.MIN_WIDTH - 2 * layout.MARGIN - grid if few else 1.7)
-    pitch, header = indent + grid + 0.15, _HEADER_HEIGHT * points
-    # As many panels as give the page the shape of a sheet of paper.
-    upright = math.ceil(math.sqrt((len(subjects) + len(groups)) * step / (1.3 * pitch)))
-    columns = layout.split_into_columns(groups, 1 if few else max(upright, 2))
-    used = {mark for each in subjects for mark in each["marks"].values()}
-    legend = {name: mark for name, mark in _MARKS.items() if name in used}
-    caption = (
-        f"{counted(len(subjects), 'statement')}, one to a line. In the fault and cost rows PASSED "
-        "means measured, not good; a fault row fails open if any one guard does. NotAvailable is a limit "
-        "of the measurement, not a fault of the subject."
-    )
-    height = header + step * max(map(len, columns))
-    page = layout.Page(title, legend, [caption, *notes], pitch * len(columns) - 0.15, height)
-    for index, list_lines in enumerate(columns):
-        axes = page.axes(index * pitch + indent, header, grid, step * len(list_lines))
-        layout.write_labels(axes, list_lines, indent, points)
-        _draw_marks(axes, list_lines, points)
+def _draw_grid(title: str, subjects: Sequence[Line], notes: Sequence[str]) -> layout.Page:
+    list_lines = layout.under_headings(_groups(subjects))
+    grid, height = _CELL * len(ATTRIBUTES), _STEP * len(list_lines)
+    widest = max(layout.text_width(list_line.text, _POINTS) for list_line in list_lines if list_line.item)
+    indent = max(widest + 0.1, layout.MIN_WIDTH - 2 * layout.MARGIN - grid)
+    legend = {name: _MARKS[name] for name in _marks_in(subjects)}
+    caption = f"{counted(len(subjects), 'statement')}, one to a line. {_READING}"
+    page = layout.Page(title, legend, [caption, *notes], indent + grid, _HEADER + height)
+    axes = page.axes(indent, _HEADER, grid, height)
+    layout.write_labels(axes, list_lines, indent, _POINTS)
+    _draw_marks(axes, list_lines)
     return page
 
 
-def _draw_marks(axes: Axes, list_lines: Sequence[ListLine], points: float) -> None:
+def _marks_in(subjects: Sequence[Line]) -> list[str]:
+    used = {mark for each in subjects for mark in each["marks"].values()}
+    return [name for name in _MARKS if name in used]
+
+
+def _draw_counts(title: str, subjects: Sequence[Line], notes: Sequence[str]) -> layout.Page:
+    """Draw a table with a line for each row and a column for each result. A cell is darker for a larger share."""
+    marks, indent, header = _marks_in(subjects), 1.4, 0.5
+    width, height = layout.MIN_WIDTH - 2 * layout.MARGIN - indent, 0.26 * len(ATTRIBUTES)
+    caption = f"How many of {counted(len(subjects), 'statement')} have each result. {_READING}"
+    page = layout.Page(title, {}, [caption, *notes], indent + width, header + height)
+    axes = page.axes(indent, header, width, height)
+    counts = Counter(cell for each in subjects for cell in each["marks"].items())
+    for (attribute, mark), count in counts.items():
+        x, y = marks.index(mark), ATTRIBUTES.index(attribute)
+        shade = to_rgba(_MARKS[mark]["color"], 0.08 + 0.4 * count / len(subjects))
+        axes.add_patch(Rectangle((x - 0.5, y - 0.5), 1, 1, facecolor=shade, edgecolor="white"))
+        axes.text(x, y, f"{count:,}", size=_POINTS, ha="center", va="center_baseline")
+    axes.set(xlim=(-0.5, len(marks) - 0.5), ylim=(len(ATTRIBUTES) - 0.5, -0.5))
+    axes.set_xticks(range(len(marks)), [_in_short_lines(mark) for mark in marks])
+    axes.set_yticks(range(len(ATTRIBUTES)), _row_names(), size=_POINTS)
+    axes.tick_params(length=0, labeltop=True, labelbottom=False)
+    axes.spines[:].set_visible(False)
+    return page
+
+
+def _in_short_lines(mark: str) -> str:
+    return textwrap.fill(mark.replace("NotA", "Not A"), 11, break_long_words=False)
+
+
+def _row_names() -> list[str]:
+    return [_COLUMN_NAMES.get(attribute, attribute) for attribute in ATTRIBUTES]
+
+
+def _draw_marks(axes: Axes, list_lines: Sequence[ListLine]) -> None:
     axes.set_xlim(-0.5, len(ATTRIBUTES) - 0.5)
-    names = [_COLUMN_NAMES.get(attribute, attribute) for attribute in ATTRIBUTES]
-    axes.set_xticks(range(len(names)), names, rotation=90, size=points)
+    axes.set_xticks(range(len(ATTRIBUTES)), _row_names(), rotation=90, size=_POINTS)
     axes.tick_params(length=0, labeltop=True, labelbottom=False)
     axes.spines[:].set_visible(False)
     families = [attribute.partition(".")[0] if "." in attribute else "" for attribute in ATTRIBUTES]
@@ -158,5 +182,5 @@ def _draw_marks(axes: Axes, list_lines: Sequence[ListLine], points: float) -> No
         for attribute, name in list_line.item["marks"].items():
             cells.setdefault(name, []).append((ATTRIBUTES.index(attribute), y))
     for name, places in cells.items():
-        size = points * (1.0 if name in ("WARNED", "FAILED", "Error") else 0.66)
+        size = _POINTS * (1.0 if name in ("WARNED", "FAILED", "Error") else 0.66)
         axes.plot(*zip(*places, strict=True), linestyle="", markersize=size, label=name, **_MARKS[name])

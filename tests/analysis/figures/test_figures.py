@@ -90,7 +90,7 @@ def test_odd_names_stay_text(tmp_path, plot):
 
 
 @each_plot
-@pytest.mark.parametrize("count", [1, 150, 250])
+@pytest.mark.parametrize("count", [1, 30, 250])
 @pytest.mark.slow
 def test_figures_stay_legible(tmp_path, plot, count):
     statements = [
@@ -101,8 +101,14 @@ def test_figures_stay_legible(tmp_path, plot, count):
     assert_legible(figure)
     width, height = figure.get_size_inches()
     assert height / width < 1.8
-    if plot is not plot_tokens:
-        assert sum(text.startswith("a-plugin") for text in labels(figure)) == count
+    assert min(text.get_fontsize() for axes in figure.axes for text in axes.texts) * 7 / width > 5.5
+
+
+def test_many_subjects_are_counted_and_not_listed(tmp_path):
+    statements = [statement(f"p{n}", gap=n < 10, samples=[n + 1]) for n in range(45)]
+    tables = opened(tmp_path, statements)
+    assert sorted(labels(plot_status(tables))) == ["10", "10", "35", "35", "45", "45"]
+    assert labels(plot_latency(tables)) == ["Event", "no event named", "count", "middle", "45", "23"]
 
 
 @each_plot
