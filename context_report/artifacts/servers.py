@@ -101,11 +101,23 @@ def read_servers(builder: ArtifactBuilder, config: Config, servers: object, scop
             builder.not_read(short(name), reason, adds_no_text=True)
         elif rules.type_required and "type" not in entry:
             builder.not_read(short(name), "it has no `type`, so it only turns on a server that is declared elsewhere.")
+        elif _is_remote(entry) and not _url(entry):
+            _report_placeholder(builder, config.place(name), name)
         elif all(server.name != name for server in builder.servers):
             _report_tool_filters(builder, name, entry)
             server = _make_server(builder, config, name, entry, scope, layout)
             always_load = entry.get(rules.always_load_key) is True
             builder.servers.append(replace(server, always_load=always_load))
+
+
+def _report_placeholder(builder: ArtifactBuilder, place: Place, name: str) -> None:
+    message = (
+        f"The server {short(name, 40)} has an empty `url`, so {builder.client} shows it as not configured "
+        "and does not connect to it."
+    )
+    fix = "If it is not meant as a placeholder, give it its URL."
+    builder.noted(FindingId.SERVER_NOT_CONFIGURED, place, message, fix)
+    builder.not_read(short(name), "its `url` is empty, so there is no server to measure.", adds_no_text=True)
 
 
 def _report_tool_filters(builder: ArtifactBuilder, name: str, entry: Mapping[str, Any]) -> None:
@@ -120,7 +132,12 @@ def _reject(builder: ArtifactBuilder, place: Place, message: str, fix: str) -> N
 
 
 def _url(entry: Mapping[str, Any]) -> Any:
-    return entry.get("url") or entry.get("httpUrl")
+    return entry.get("url") or entry.get("httpUrl", entry.get("url"))
+
+
+def _is_remote(entry: Mapping[str, Any]) -> bool:
+    default_type = "stdio" if "command" in entry else "http"
+    return entry.get("type", default_type) not in ("stdio", "local")
 
 
 def _entry_problem(builder: ArtifactBuilder, entry: object) -> tuple[str, str] | None:
@@ -133,11 +150,12 @@ def _entry_problem(builder: ArtifactBuilder, entry: object) -> tuple[str, str] |
         return None if is_switch else ("has no `type`", f"Give it one of {', '.join(rules.types)}.")
     if "type" in entry and entry["type"] not in rules.types:
         return "has a `type` that this client lacks", f"Use one of {', '.join(rules.types)}."
-    default_type = "stdio" if "command" in entry else "http"
-    if entry.get("type", default_type) in ("stdio", "local"):
+    if not _is_remote(entry):
         return _command_problem(entry, rules)
     if not isinstance(_url(entry), str):
         return "has neither a `command` nor a `url`", "Give it one."
+    if not _url(entry) and not rules.empty_url_is_placeholder:
+        return "has an empty `url`", "Give it its URL."
     if rules.url_needs_type and "type" not in entry:
         return "has a `url` but no `type`", 'Add "type": "http".'
     return None
@@ -175,7 +193,7 @@ def _make_server(
     else:
         variables = {name: _PROJECT_VARIABLES.get(name, value) for name, value in env.items()}
     expander = _Expander(variables, _VARIABLE_SYNTAXES[rules.variable_syntax], uses_defaults=rules.expands_variables)
-    if "command" not in entry or entry.get("type") not in (None, "stdio", "local"):
+    if _is_remote(entry):
         return _with_address(builder, Server(name, listed_as, config.place(name), scope), entry, expander)
 
     cwd = builder.plugin_root if in_plugin and layout.server_cwd == "plugin" else PROJECT

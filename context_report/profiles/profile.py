@@ -370,6 +370,8 @@ class ServerRules:
     bare_map: Sequence[Scope] = ()
     types: Sequence[str] = ("stdio", "http", "sse")
     url_needs_type: bool = False
+    empty_url_is_placeholder: bool = False
+    """An entry with an empty `url` is valid, and stands for a server that the user sets up later."""
     type_required: bool = False
     invalid_is_fatal: bool = False
     """The client does not start at all with an invalid entry."""

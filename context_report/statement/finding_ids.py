@@ -814,6 +814,13 @@ class FindingId(StrEnum):
         "The client does not accept the entry.",
         "Mend the entry as the message says.",
     )
+    SERVER_NOT_CONFIGURED = (
+        "server-not-configured",
+        Topic.SERVERS,
+        ("note",),
+        "Its `url` is empty, which the client takes as a placeholder and does not connect to.",
+        "If it is not meant as a placeholder, give it its URL.",
+    )
     SERVER_WRAPPER = (
         "server-wrapper",
         Topic.SERVERS,

@@ -64,3 +64,17 @@ def test_variables(read):
     entry = {"command": "true", "args": ["${MODE:-fast}", "${TOKEN}"]}
     (server,) = read({".mcp.json": config(entry)}, "mcp-server").artifact.servers
     assert (list(server.argv), list(server.unset)) == (["true", "fast", "${TOKEN}"], ["TOKEN"])
+
+
+def test_an_empty_url_is_a_placeholder_that_neither_fails_nor_passes(tree, measure):
+    files = {".claude-plugin/plugin.json": {"name": "kit"}, ".mcp.json": config({"type": "http", "url": ""})}
+    report = measure(tree(files))
+    [finding] = report.values("conformance")["findings"]
+    assert (finding["id"], finding["severity"]) == ("server-not-configured", "note")
+    assert (report.alarms(), report.result("reachability")) == ({}, "NotAvailable")
+    assert not report.values("reachability").get("components")
+
+
+def test_an_empty_url_is_named_as_the_fault_where_it_is_no_placeholder(twins):
+    broken, fixed = ({".gemini/settings.json": config({"url": url})} for url in ("", URL))
+    twins(broken, fixed, "error server-invalid", "an empty `url`", "mcp-server", "gemini_cli")
