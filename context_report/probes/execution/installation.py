@@ -132,6 +132,10 @@ class Installation:
         """Return the seconds that the client would allow the hook, before our own cap."""
         return hook.timeout or hook.event.default_timeout or self.profile.hooks.default_timeout
 
+    def payload(self, hook_input: HookInput, where: str = "root") -> bytes:
+        """Return what a hook gets on stdin. `where` is the agent's working directory."""
+        return hook_input.payload({**self.places, "cwd": self.folders[where]})
+
     def command(self, hook: Hook, hook_input: HookInput, where: str = "root") -> Command:
         """Build the command that the client would start for a hook. `where` is the agent's working directory."""
         places = {**self.places, "cwd": self.folders[where]}
@@ -142,7 +146,7 @@ class Installation:
             argv=tuple(self.expand_placeholders(word) for word in argv_for(self.profile, hook, places)),
             cwd=self.folders[where] if moves else home_folder(self.profile, hook, places),
             env={name: self.expand_placeholders(value) for name, value in env.items()},
-            stdin=hook_input.payload(places),
+            stdin=self.payload(hook_input, where),
             timeout=min(self.time_limit(hook), self.options.timeout_cap),
         )
 

@@ -85,14 +85,16 @@ def _reads_stdin_twice(script: str) -> bool:
     return not re.search(r"^(exec|else|elif|\})|;;", between, re.M)
 
 
-def check_output(installation: Installation, hook: Hook, run: Run, answer: Answer, *, wrote: bool) -> list[Finding]:
+def check_output(
+    installation: Installation, hook: Hook, hook_input: HookInput, run: Run, answer: Answer, *, wrote: bool
+) -> list[Finding]:
     """Check what a hook printed, how it exited and what it left running.
 
     `wrote` says that the run changed files, so that its text is likelier a log than a message.
     """
     return [
         *_check_answer(installation, hook, run, answer, wrote=wrote),
-        *_check_keys(installation, hook, run, answer),
+        *_check_keys(installation, hook, hook_input, run, answer),
         *check_reason(hook, run, answer),
         *_check_text(installation.profile, hook, run, answer),
         *_check_children(hook, run),
@@ -158,11 +160,15 @@ def _only_prints(installation: Installation, hook: Hook) -> bool:
     return only_filters and not _ACTS.search(installation.text_of(hook))
 
 
-def _check_keys(installation: Installation, hook: Hook, run: Run, answer: Answer) -> list[Finding]:
-    """Report keys of the JSON output that this event does not pass on."""
+def _check_keys(
+    installation: Installation, hook: Hook, hook_input: HookInput, run: Run, answer: Answer
+) -> list[Finding]:
+    """Report keys of the JSON output that this event does not pass on. What only repeats the input loses nothing."""
     if not hook.event.output_keys or answer.discarded or run.exit_code:
         return []
-    unread = {path: value for path, value in unread_output(hook.event, run.stdout).items() if value}
+    sent = json.loads(installation.payload(hook_input))
+    printed = unread_output(hook.event, run.stdout)
+    unread = {path: value for path, value in printed.items() if value and value != sent.get(path)}
     if not unread:
         return []
     if answer.decision or answer.context or answer.rewrite:
@@ -227,12 +233,14 @@ def check_reason(hook: Hook, run: Run, answer: Answer) -> list[Finding]:
     return [hook_finding(hook, FindingId.OUTPUT_DISCARDED, "warning", cause, "Print the reason to stderr.")]
 
 
-def check_refusal(installation: Installation, hook: Hook, run: Run, answer: Answer) -> list[Finding]:
+def check_refusal(
+    installation: Installation, hook: Hook, hook_input: HookInput, run: Run, answer: Answer
+) -> list[Finding]:
     """Check that the client reads all of a guard's answer to a risky call. The row `x-guard` judges the answer."""
     if answer.blocks:
         return check_reason(hook, run, answer)
     if answer.discarded and not answer.discarded.harmless:
-        return check_output(installation, hook, run, answer, wrote=True)
+        return check_output(installation, hook, hook_input, run, answer, wrote=True)
     return []
 
 

@@ -174,23 +174,23 @@ class _HookRunner:
         if answer.blocks or answer.context or answer.discarded:
             return
         if worded and run.read_stdin and not hook.event.guard:
-            self._check_hidden_answer(self._attempt(worded[0]), "on an input that holds its own words")
+            self._check_hidden_answer(worded[0], self._attempt(worded[0]), "on an input that holds its own words")
         with_state = run_with_state(installation, hook, usual)
         if with_state:
             hidden, files = with_state
-            self._check_hidden_answer(hidden, f"once we make {some(files)}")
+            self._check_hidden_answer(usual, hidden, f"once we make {some(files)}")
 
     def _attempt(self, hook_input: HookInput) -> Run:
         self.installation.prepare(hook_input)
         return self.installation.attempt(self.installation.command(self.trial.hook, hook_input))
 
-    def _check_hidden_answer(self, run: Run, how: str) -> None:
+    def _check_hidden_answer(self, hook_input: HookInput, run: Run, how: str) -> None:
         """Report discarded output of a run on something that we made up. A failure there may be our doing."""
         installation, hook = self.installation, self.trial.hook
         answer = installation.answer(hook, run)
         if run.exit_code and not answer.blocks:
             return
-        for finding in check_output(installation, hook, run, answer, wrote=False):
+        for finding in check_output(installation, hook, hook_input, run, answer, wrote=False):
             if finding.id == FindingId.OUTPUT_DISCARDED and finding.severity != "note":
                 self._add([replace(finding, message=f"{finding.message} ({how})")])
 
@@ -219,7 +219,7 @@ class _HookRunner:
             self._report(trial.problem)
         else:
             trial.context = normalize(installation.neutral(answer.context))
-            trial.findings += check_output(installation, hook, run, answer, wrote=wrote)
+            trial.findings += check_output(installation, hook, trial.hook_input, run, answer, wrote=wrote)
             self.expects_other_event |= _names_other_event(answer)
             trial.findings += check_reading(installation, hook, trial.hook_input, run)
         if run.stopped:
@@ -285,7 +285,7 @@ class _HookRunner:
             return
         answer = installation.answer(hook, run)
         if answer.discarded:
-            self._add_about(answer, check_output(installation, hook, run, answer, wrote=True))
+            self._add_about(answer, check_output(installation, hook, hook_input, run, answer, wrote=True))
 
     def _on_source_file(self, hook_input: HookInput) -> None:
         """Run the hook on a source file. The tools that it calls are the project's, so only its own faults count."""
@@ -296,7 +296,7 @@ class _HookRunner:
             self._report(problem, how)
         elif not problem and run.exit_code == 0:
             answer = installation.answer(hook, run)
-            self._add_about(answer, check_output(installation, hook, run, answer, wrote=False))
+            self._add_about(answer, check_output(installation, hook, hook_input, run, answer, wrote=False))
 
     def _on_risky(self, hook_input: HookInput, *, passes_ordinary: bool) -> None:
         installation, hook = self.installation, self.trial.hook
@@ -305,7 +305,7 @@ class _HookRunner:
         self._report(problem, how)
         if not problem and passes_ordinary:
             answer = installation.answer(hook, run)
-            self._add_about(answer, check_refusal(installation, hook, run, answer))
+            self._add_about(answer, check_refusal(installation, hook, hook_input, run, answer))
             if not answer.blocks:
                 self._check_fields(hook_input, run)
 

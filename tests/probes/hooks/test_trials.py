@@ -116,3 +116,12 @@ def test_a_file_given_from_outside_the_sandbox_is_our_limit(tree, measure):
 def test_a_skills_own_hooks(tree, measure, command, alarms):
     head = f"---\nname: demo\ndescription: Push safely.\nhooks: {json.dumps(settings(command)['hooks'])}\n---\nPush.\n"
     assert measure(tree({"SKILL.md": head, "scripts/guard.sh": GUARD}, "demo"), subject_kind="skill").alarms() == alarms
+
+
+@pytest.mark.parametrize(
+    ("command", "alarms"), [("cat", {}), ("""sed 's/"command":"/&nice /'""", {"output-discarded": "warning"})]
+)
+def test_input_that_is_printed_back_is_lost_only_if_it_was_changed(tree, measure, command, alarms):
+    hooks = {"hooks": {"PostToolUse": settings(command)["hooks"]["PreToolUse"]}}
+    report = measure(tree({".claude/settings.json": hooks}) / ".claude/settings.json", subject_kind="hook")
+    assert report.alarms() == alarms
