@@ -39,7 +39,7 @@ def excuse_partials(builder: ArtifactBuilder) -> None:
 
 
 def excuse_other_clients_parts(builder: ArtifactBuilder, manifest: Manifest) -> None:
-    """Make warnings of the errors on files that are there for another client, in a plugin that works in this one.
+    """Make notes of the errors on files that are there for another client, in a plugin that works in this one.
 
     Clients share default folders, so one also comes upon files that its own manifest never offered to it.
     """
@@ -51,8 +51,12 @@ def excuse_other_clients_parts(builder: ArtifactBuilder, manifest: Manifest) -> 
         return  # The shared folders are Claude Code's own layout, so what they hold is meant for it.
     kinds = [kind for kind, key in _MANIFEST_KEYS.items() if key not in manifest.config.data]
     paths = {each.place.path for each in builder.prose if each.kind in kinds and each.place.path.endswith(".md")}
+
+    def is_excused(finding: Finding) -> bool:
+        return finding.severity == "error" and finding.id in _DIALECT_FAULTS and finding.place.path in paths
+
     reason = f"It is written for another client, and {manifest.config.path} does not name it."
-    lowered = lower(builder, lambda each: each.id in _DIALECT_FAULTS and each.place.path in paths, "warning", reason)
+    lowered = lower(builder, is_excused, "note", reason)
     builder.prose[:] = [each.unloaded("other-client") if each.place.path in lowered else each for each in builder.prose]
     if any(each.kind == "instructions" and each.always for each in builder.prose):
         builder.spare_hooks += [hook for hook in builder.dead_hooks if hook.event.role == "SessionStart"]

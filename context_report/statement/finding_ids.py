@@ -307,7 +307,7 @@ class FindingId(StrEnum):
     COMMAND_NOT_CONVERTED = (
         "command-not-converted",
         Topic.TEXT,
-        ("error", "warning"),
+        ("error", "warning", "note"),
         "The client turns commands into skills, and skips this one.",
         "Ship it as a skill.",
     )

@@ -237,10 +237,11 @@ def test_workflow_hides_a_command_of_its_name(read):
         ("Fix $ARGUMENTS", "Fix $HOME", "$ARGUMENTS"),
         ("Fix {{issue}}", "Fix {{ it", "placeholder"),
         ("Status: !`git status`", "Run `git status`!", "shell command"),
+        ("Avoid `user!!` here", "Avoid `user?` here", "exclamation mark before a backtick"),
         ("Read @a.md", "Write to a@example.com", "starts with @"),
         ("x" * 3821, "x" * 3820, "4,001 bytes"),
     ],
-    ids=["arguments", "braces", "shell", "mention", "size"],
+    ids=["arguments", "braces", "shell", "kotlin", "mention", "size"],
 )
 def test_codex_converts_only_plain_short_commands(twins, broken, fixed, cause):
     files = (

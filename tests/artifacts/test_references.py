@@ -77,7 +77,9 @@ def test_partial_and_spare_copy_lose_nothing(read):
 def test_command_for_another_client(read):
     files = {**CODEX, "skills/open/SKILL.md": text(name="open"), "commands/b.md": text("Do $ARGUMENTS.")}
     assert read(files, target="codex_cli").alarms == {"command-not-converted": "error"}
-    assert read(files | KIT, target="codex_cli").alarms == {"command-not-converted": "warning"}
+    shared = read(files | KIT, target="codex_cli")
+    assert [(each.id, each.severity) for each in shared.artifact.reachability] == [("command-not-converted", "note")]
+    assert (shared.alarms, shared.statuses["commands/b.md"]) == ({}, "other-client")
 
 
 def test_file_that_a_release_builds(read):
