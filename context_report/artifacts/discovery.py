@@ -5,7 +5,7 @@ import posixpath
 from context_report.artifacts.builder import ArtifactBuilder
 from context_report.artifacts.components import TextComponent
 from context_report.artifacts.source import join
-from context_report.artifacts.text_components import read_text_component
+from context_report.artifacts.text_components import is_hidden, read_text_component
 from context_report.profiles.profile import Scope
 from context_report.statement.finding_ids import FindingId
 from context_report.statement.findings import Place
@@ -115,8 +115,13 @@ def resolve_duplicates(builder: ArtifactBuilder) -> None:
     for index, component in enumerate(builder.prose):
         if not (component.loads and component.listed_as):
             continue
-        winner = first.setdefault((_namespace(builder, component), component.listed_as), component)
+        key = (_namespace(builder, component), component.listed_as)
+        winner = first.setdefault(key, component)
         if winner is component:
+            continue
+        if _is_listed_instead(builder, winner, component):
+            first[key] = component
+            _report_split_name(builder, winner, component)
             continue
         builder.prose[index] = component.unloaded("shadowed")
         if builder.source.real(winner.place.path) != builder.source.real(component.place.path):
@@ -130,6 +135,29 @@ def resolve_duplicates(builder: ArtifactBuilder) -> None:
             elif _work_together(winner, component):
                 report, message = builder.weakened, f"{message} One of them leads to the other's file."
             report(FindingId.NAME_SHADOWED, component.place, message, "Rename one of them.")
+
+
+def _is_listed_instead(builder: ArtifactBuilder, earlier: TextComponent, later: TextComponent) -> bool:
+    """Return whether the client lists a skill although a command, which it does not list, has the same name."""
+    rules = builder.profile.prose.get((earlier.kind, "plugin" if builder.is_plugin else "project"))
+    leaves_name = rules is not None and rules.unlisted_leaves_name and earlier.status == "unlisted"
+    return leaves_name and later.kind == "skill" and bool(later.always)
+
+
+def _report_split_name(builder: ArtifactBuilder, command: TextComponent, skill: TextComponent) -> None:
+    """Report a listed skill and an unlisted command of one name, by whose text the model gets when it calls that."""
+    rules = builder.profile.prose[command.kind, "plugin" if builder.is_plugin else "project"]
+    message = f"This skill and the {command.kind} in {command.place.path} share the name {skill.listed_as}."
+    if is_hidden(rules, builder.frontmatter[command.place.path]):
+        report, message = builder.noted, f"{message} The model gets the skill, and a user who types it the command."
+    elif command.on_demand.strip() == skill.on_demand.strip():
+        report, message = builder.noted, f"{message} They hold the same text."
+    else:
+        report = builder.unreached
+        message = f"{message} The model is offered the skill, but gets the command's text when it invokes it."
+        if _work_together(command, skill):
+            report, message = builder.weakened, f"{message} That text leads to the skill's file."
+    report(FindingId.NAME_SHADOWED, skill.place, message, "Rename one of them.")
 
 
 def _work_together(winner: TextComponent, shadowed: TextComponent) -> bool:

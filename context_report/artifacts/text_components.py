@@ -33,6 +33,12 @@ def read_text_component(
     builder.prose.append(_FileReader(builder, rules, kind, scope, path, stem, folders).read())
 
 
+def is_hidden(rules: TextRules, matter: Frontmatter) -> bool:
+    """Return whether a key of the frontmatter keeps the part from the model."""
+    by_key = any(matter.fields.get(key) not in (None, False, "false", "no", "", []) for key in rules.hidden_by)
+    return by_key or any(matter.string(key) == value for key, value in rules.hidden_by_value.items())
+
+
 def _invalid_yaml(matter: Frontmatter) -> str:
     return f"The frontmatter is not valid YAML ({matter.problem})"
 
@@ -74,10 +80,8 @@ class _FileReader:
         if own_name and self.rules.name_replaces_folders:
             self.folders = ()
         component = replace(component, listed_as=self._qualified(component.name))
-        hidden = any(matter.fields.get(key) not in (None, False, "false", "no", "", []) for key in self.rules.hidden_by)
-        hidden |= any(matter.string(key) == value for key, value in self.rules.hidden_by_value.items())
         may_be_listed = read_skill_settings(self.builder, self.rules, self.path)
-        if self.rules.listing and may_be_listed and not hidden:
+        if self.rules.listing and may_be_listed and not is_hidden(self.rules, matter):
             component = self._with_listing(component, matter)
         if component.loads:
             keys.check_effects()

@@ -126,10 +126,12 @@ def listing_status(addition: Addition, artifact: Artifact, profile: Profile, com
             return "listed"
         return component.status
     for name, rest in _listing_entries(addition, artifact, profile, component, frontmatter.string("name")):
-        if description and description[:_DESCRIPTION_START] in letters_only(rest[:400]):
+        # Two parts can go by one name, and then the entry is the other's, even if their descriptions start alike.
+        is_taken = any(_owns(other, name, addition) for other in artifact.prose if other is not component)
+        starts_alike = bool(description) and description[:_DESCRIPTION_START] in letters_only(rest[:400])
+        if starts_alike and (is_whole or not is_taken):
             return "listed" if is_whole else "cut"
-        # Two parts can go by one name, and then the entry is the other's.
-        if not any(_owns(other, name, addition) for other in artifact.prose if other is not component):
+        if not is_taken:
             bare = not rest.partition("\n")[0].strip(" ,")
             return "name-only" if bare or component.status == "name-only" else "listed"
     return "absent"

@@ -136,6 +136,8 @@ class TextRules:
     one_line: bool = False
     escapes: str = ""
     unescaped_tags: Sequence[str] = ()
+    unlisted_leaves_name: bool = False
+    """A command that is not listed lets a skill of its name be listed. Only if it is hidden does the skill also run."""
     hidden_by: Sequence[str] = ()
     hidden_by_value: Mapping[str, str] = field(default_factory=dict)
     """Keys that keep it out of the listing only if they have this value."""

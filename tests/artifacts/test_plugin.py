@@ -171,6 +171,20 @@ def test_command_hides_a_skill_of_its_name(read):
     assert reading.alarms == {"name-shadowed": "error"}
 
 
+@pytest.mark.parametrize(
+    ("command", "alarms"),
+    [
+        ("---\ndescription: Ship it.\ndisable-model-invocation: true\n---\nShip.\n", {}),
+        ("Ship.\n", {"name-shadowed": "error"}),
+        ("Follow skills/notes/SKILL.md.\n", {"name-shadowed": "warning"}),
+    ],
+    ids=["hidden", "no description", "leads to the skill"],
+)
+def test_an_unlisted_command_lets_the_skill_be_listed_and_only_a_hidden_one_lets_it_run(read, command, alarms):
+    reading = read({**plugin(), "commands/notes.md": command})
+    assert (reading.listing, reading.alarms) == (["- kit:notes: Write notes."], alarms)
+
+
 def test_listing_overflow_keeps_every_name(read):
     files = {f"skills/s{index:02}/SKILL.md": f"---\ndescription: {'x' * 1000}\n---\n" for index in range(25)}
     reading = read(plugin(files=files))

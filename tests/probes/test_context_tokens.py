@@ -96,3 +96,11 @@ def test_a_description_that_a_comment_cuts_is_whole_only_if_its_end_is_sent(tree
     artifact = read_artifact(Source(tree({**PLUGIN, "skills/one/SKILL.md": skill})), "plugin", profile)
     addition = Addition([f"- kit:one: {sent}"], [], [], [], "")
     assert listing_status(addition, artifact, profile, artifact.prose[0]) == status
+
+
+def test_a_shadowed_skill_is_not_cut_because_the_command_s_description_starts_alike(tree):
+    profile, text = load_profile("claude_code"), "---\ndescription: " + "Same words. " * 9 + "{}\n---\nDo."
+    files = {"commands/one.md": text.format("Command."), "skills/one/SKILL.md": text.format("Skill.")}
+    artifact = read_artifact(Source(tree({**PLUGIN, **files})), "plugin", profile)
+    addition = Addition([artifact.prose[0].always], [], [], [], "")
+    assert [listing_status(addition, artifact, profile, each) for each in artifact.prose] == ["listed", "absent"]

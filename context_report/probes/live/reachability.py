@@ -210,7 +210,8 @@ class _Correction:
     def _with_body(self, component: Component, text: TextComponent, arrived: bool | None) -> Component:
         if arrived is None:
             return replace(component, extra={"bodyArrives": None})  # It is null, not absent, because it was tried.
-        if not arrived:
+        foreseen = any(each.id == FindingId.NAME_SHADOWED and each.path == text.place.path for each in self.findings)
+        if not arrived and not foreseen:
             message = f"{component.name} is listed, but its text does not arrive whole when it is invoked."
             self.findings.append(Finding(FindingId.BODY_NOT_SEEN, "error", text.place, message, _REPORT))
             self.disagreements.append(Disagreement(component.name, "body arrives", "no body"))
