@@ -20,7 +20,7 @@ from context_report.probes.hooks.trials import HookTrial
 from context_report.probes.live.actions import ActionOutcome, call_outcome, failed_control_outcome, prompt_outcome
 from context_report.probes.live.hook_runs import is_run_of, ordinary_call
 from context_report.probes.live.rows import NOT_INSTALLED, live_row, not_seen, with_unseen
-from context_report.probes.live.session import LiveSession, command_key
+from context_report.probes.live.session import LiveSession, command_key, is_always_registered
 from context_report.profiles.hook_inputs import HookInput
 from context_report.statement.findings import Gap, GapCode, describe_gaps, worst_first
 from context_report.statement.model import Row
@@ -108,7 +108,8 @@ class _FaultInjector:
         active = [trial for trial in self.guards if self.live.is_active(trial.hook)]
         actions = self._on_tools([trial for trial in active if trial.hook.event.matches == "tool"])
         for trial in active:
-            if trial.hook.event.matches != "tool":
+            # A skill's own hook is registered only after our one prompt, once the skill is invoked.
+            if trial.hook.event.matches != "tool" and is_always_registered(trial.hook):
                 actions[trial.hook.id] = self._on_prompt(trial)
         return actions
 

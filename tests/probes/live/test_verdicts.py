@@ -123,6 +123,16 @@ def test_a_skill_s_own_hook_fires_once_the_skill_is_invoked(live, tree):
     assert report["x-fault.timeout"]["conditions"]["evidence"] == "client"
 
 
+def test_a_skill_s_own_prompt_guard_is_unseen_and_keeps_its_offline_faults(live, tree):
+    hooks = "hooks:\n  UserPromptSubmit:\n    - hooks:\n        - type: command\n"
+    hooks += "          command: 'grep -q secret && { echo No. >&2; exit 2; }; exit 0'\n"
+    report = live(tree({"SKILL.md": f"---\nname: a\ndescription: Does it.\n{hooks}---\nGo.\n"}, "a"))
+    values = report.values("x-fault.timeout")
+    assert [each["part"] for each in values["unseen"]] == ["UserPromptSubmit:0"]
+    assert values["perHook"]["UserPromptSubmit:0"]["failMode"] == "fail-open"
+    assert report.result("x-fault.timeout") == "PASSED"
+
+
 def test_what_start_up_hooks_print_is_counted_and_an_event_that_never_comes_is_unseen(live, plugin):
     def on(command):
         return [{"hooks": [{"type": "command", "command": command}]}]
