@@ -85,6 +85,8 @@ def test_particular_events_and_settings():
     assert not answer("claude_code", 2, "", "No", event="PermissionRequest").blocks
     assert not answer("codex_cli", 0, nested("ask")).blocks
     assert answer("copilot", 0, nested("deny"), event="PreToolUse").blocks
+    assert answer("copilot", 1, "", "No", event="PermissionRequest").blocks
+    assert answer("copilot", 127, "", "No", event="permissionRequest").blocks
     assert answer("gemini_cli", 3, "", "No").blocks
     assert answer("claude_code", 0, '{"continue": false}', event="UserPromptSubmit").blocks
 
