@@ -223,7 +223,7 @@ class FindingId(StrEnum):
     FRONTMATTER_KEY = (
         "frontmatter-key",
         Topic.TEXT,
-        ("error", "warning"),
+        ("error", "warning", "note"),
         "A key that the client needs is missing or wrong.",
         "Add or mend the key that the message names.",
     )
