@@ -234,10 +234,10 @@ def test_the_peer_s_token_count_is_recomputed():
 
 @pytest.mark.slow
 def test_efficacy_is_graded_again_from_the_transcripts_beside_it(cli, tmp_path):
-    root = Path(__file__).parents[2] / "measurements"
-    run = shutil.copytree(root / "store/efficacy/runs/own-rules", tmp_path / "run")
+    root = Path(__file__).parents[1] / "released/ablation-2"
+    run = shutil.copytree(root / "runs/own-rules", tmp_path / "run")
     file = sorted(run.glob("messages/*.json"))[0]
-    command = ("verify", file, "--subject", root / "study/messages.md", "--rederive")
+    command = ("verify", file, "--subject", root / "messages.md", "--rederive")
     code, out, _ = cli(*command)
     assert "efficacy  reproduced" in out
     assert (code, "conformance  could not be checked: it was made by an earlier version" in out) == (3, True)
