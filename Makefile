@@ -16,8 +16,7 @@ demo: $(VENV)/installed
 	$(VENV)/bin/context-report catalog examples --out out/store --sandbox auto
 	$(VENV)/bin/context-report show out/store
 	@CONTEXT_REPORT_STORE="$(CURDIR)/out/store" CONTEXT_REPORT_FIGURES="$(CURDIR)/out/figures" PATH="$(BIN):$$PATH" \
-		python -m nbconvert --log-level WARN --to notebook --execute --output-dir out/notebooks \
-		notebooks/catalog-status.ipynb notebooks/hook-latency.ipynb notebooks/context-tokens.ipynb
+		python -m nbconvert --log-level WARN --to notebook --execute --output-dir out/notebooks notebooks/catalog-status.ipynb
 	@echo "The statements are in out/store, and the figures in out/figures."
 
 ablation: $(VENV)/installed-local

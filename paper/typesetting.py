@@ -1,7 +1,6 @@
-"""The paper's text from the notebook's results, and that text as one HTML file."""
+"""The paper's text from the notebooks' results, and that text as one HTML file."""
 
 import re
-import tomllib
 from base64 import b64encode
 from functools import partial
 from itertools import pairwise
@@ -43,14 +42,15 @@ def as_markdown(results: dict[str, Any]) -> str:
     )
     templates.filters |= {name: partial(_formatted, form) for name, form in _FORMS.items()}
     templates.filters |= {"points": _points, "text": markdown_text, "commit": lambda commit: f"`{commit[:7]}`"}
-    published = tomllib.loads((HERE / "published.toml").read_text(encoding="utf-8"))
-    return templates.get_template("paper.md.jinja").render(**results, **results["claims"], published=published)
+    return templates.get_template("paper.md.jinja").render(**results, **results["claims"])
 
 
 def as_html(text: str, folder: Path) -> str:
-    """The figures, whose paths start from `folder`, go into the file. A link to another file becomes its words."""
+    """Return the paper as a page that holds its figures, whose paths start from `folder`. Wide tables scroll."""
     markdown = MarkdownIt("commonmark", {"html": False, "typographer": True}).enable(["table", "smartquotes"])
-    tokens = markdown.parse(re.sub(r"(?<!!)\[([^\]]+)\]\((?!https:|#)[^)]+\)", r"\1", text))
+    markdown.add_render_rule("table_open", lambda *_: '<div class="table" tabindex="0"><table>\n')
+    markdown.add_render_rule("table_close", lambda *_: "</table></div>\n")
+    tokens = markdown.parse(text)
     for before, token in pairwise(tokens):
         if before.type == "heading_open":
             before.attrs["id"] = re.sub(r"[^\w -]", "", token.content.lower()).replace(" ", "-")

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from context_report import read_statement
 from context_report.sandbox import isolation_problem
 from context_report.statement.findings_page import findings_page
 
@@ -60,12 +61,23 @@ def test_the_library_example_runs(capsys):
 @pytest.mark.battery
 @pytest.mark.skipif(isolation_problem() is not None, reason="needs bubblewrap")
 @pytest.mark.usefixtures("checkout")
-def test_the_report_in_the_readme_is_the_real_one(cli):
+def test_the_report_in_the_authors_guide_is_the_real_one(cli):
     subprocess.run(["git", "init", "-q"], check=True)
-    (transcript,) = blocks("README.md", "console")
+    shutil.copytree("examples/leaky-guard", "my-plugin")
+    (transcript,) = blocks("docs/authors.md", "console")
     command, _, shown = transcript.partition("\n")
     code, printed, _ = cli(*shlex.split(command)[2:])
     assert (code, [part for part in shown.split("...\n") if part not in printed]) == (1, [])
+
+
+def test_the_report_in_the_readme_is_that_of_the_stored_statement():
+    (transcript,) = blocks("README.md", "console")
+    (file,) = ROOT.glob("measurements/store/catalogs/karanb192*/claude_code/block-dangerous-commands.json")
+    values = read_statement(file).rows["x-guard"].to_dict()["values"]
+    shown = " ".join(transcript.split())
+    assert "risky calls stopped {count} of {of}".format(**values["riskyStopped"]) in shown
+    assert "safe calls allowed {count} of {of}".format(**values["harmlessAllowed"]) in shown
+    assert values["findings"][0]["message"] in shown
 
 
 @pytest.mark.slow

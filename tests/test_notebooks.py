@@ -1,4 +1,4 @@
-"""The notebooks on other stores than the committed one, cell by cell. `make audit-paper` runs them in Jupyter."""
+"""The notebooks for users' own data, cell by cell, on other stores. `make audit-paper` runs them all in Jupyter."""
 
 import ast
 import json
@@ -8,39 +8,26 @@ from pathlib import Path
 import pytest
 from matplotlib.figure import Figure
 
-import context_report
 from context_report.store import Store
-from tests.analysis.live_statements import behaviour, calibration, live_row, live_statement, token_row
+from tests.analysis.live_statements import live_row, live_statement, token_row
 
 ROOT = Path(__file__).parents[1]
-FIGURES = {
-    "campaign": ["campaign-cost", "campaign-latency"],
-    "catalog-status": ["catalog-status"],
-    "context-tokens": ["context-tokens"],
-    "cross-client": ["fault-matrix", "live-tokens"],
-    "efficacy": ["lift"],
-    "false-completions": ["false-completions"],
-    "hook-latency": ["hook-latency"],
-    "interval-coverage": ["interval-coverage"],
-    "launchers": ["launchers"],
-}
+FIGURES = ["catalog-status", "context-tokens", "hook-latency"]
 
 
-def cells(path):
-    return json.loads(path.read_text())["cells"]
+def code_cells(path):
+    return [cell for cell in json.loads(path.read_text())["cells"] if cell["cell_type"] == "code"]
 
 
 @pytest.fixture
 def run(monkeypatch):
     """Run a notebook, and give the value that each of its cells shows."""
-    simulate = context_report.simulate_coverage
-    monkeypatch.setattr(context_report, "simulate_coverage", lambda studies: simulate(studies=20), raising=False)
 
     def shown(name, **settings):
         for key, value in settings.items():
             monkeypatch.setenv(f"CONTEXT_REPORT_{key.upper()}", str(value))
         scope, values = {}, []
-        for cell in (cell for cell in cells(ROOT / f"notebooks/{name}.ipynb") if cell["cell_type"] == "code"):
+        for cell in code_cells(ROOT / f"notebooks/{name}.ipynb"):
             code = ast.parse("".join(cell["source"]))
             last = code.body.pop() if isinstance(code.body[-1], ast.Expr) else None
             exec(compile(code, name, "exec"), scope)
@@ -50,30 +37,29 @@ def run(monkeypatch):
     return shown
 
 
-def drawn(run, name, store, figures):
-    values = run(name, store=store, figures=figures)
-    assert sum(isinstance(value, Figure) for value in values) == len(FIGURES[name])
+def drawn(run, store, figures):
+    values = run("catalog-status", store=store, figures=figures)
+    assert sum(isinstance(value, Figure) for value in values) == len(FIGURES)
     files = {path.name: path.read_bytes() for path in figures.iterdir()}
-    assert sorted(files) == [f"{figure}.{suffix}" for figure in FIGURES[name] for suffix in ("png", "svg")]
+    assert sorted(files) == [f"{figure}.{suffix}" for figure in FIGURES for suffix in ("png", "svg")]
     return files
 
 
-def test_every_notebook_is_tested_and_stores_no_output():
-    notebooks = list(ROOT.glob("notebooks/*.ipynb"))
-    assert {path.stem for path in notebooks} == {*FIGURES, "tutorial", "does-it-help"}
-    stored = (cell for path in (*notebooks, ROOT / "paper/results.ipynb") for cell in cells(path))
-    assert not any(cell.get("outputs") or cell.get("execution_count") for cell in stored)
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+def test_a_notebook_is_committed_as_it_ran_from_top_to_bottom_with_a_figure(path):
+    cells = code_cells(path)
+    outputs = [output for cell in cells for output in cell["outputs"]]
+    assert [cell["execution_count"] for cell in cells] == list(range(1, len(cells) + 1))
+    assert any("image/png" in output.get("data", {}) for output in outputs)
+    assert not any("/tmp/" in "".join(output.get("data", {}).get("text/plain", ())) for output in outputs)
 
 
-@pytest.mark.parametrize("name", FIGURES)
-def test_it_runs_on_an_empty_store(run, tmp_path, name):
-    drawn(run, name, Store.create(tmp_path / "store").path, tmp_path / "figures")
+def test_the_first_look_runs_on_an_empty_store(run, tmp_path):
+    drawn(run, Store.create(tmp_path / "store").path, tmp_path / "figures")
 
 
-@pytest.mark.parametrize("name", ["campaign", "catalog-status", "context-tokens", "cross-client", "hook-latency"])
-def test_two_runs_on_another_store_write_the_same_bytes(run, tmp_path, name):
+def test_two_runs_on_another_store_write_the_same_bytes(run, tmp_path):
     store = Store.create(tmp_path / "store").path
-    shutil.copytree(ROOT / "tests/released/campaign-1", store / "campaigns/one")
     cases = json.loads((ROOT / "tests" / "vectors" / "statements-valid.json").read_text())["cases"]
     statements = [case["statement"] for case in cases]
     rows = statements[0]["predicate"]["attributes"]
@@ -81,14 +67,13 @@ def test_two_runs_on_another_store_write_the_same_bytes(run, tmp_path, name):
     tokens["values"] |= {"alwaysLoaded": 9, "onDemand": 0}
     fault = live_row("fault.timeout", failMode="fail-open")
     statements.append(live_statement("guard", fault, token_row(100, 95), live_row("decision", "Error")))
-    Store.open(store).write_calibration(calibration("claude_code", "2.0.0", behaviour("exit-1", "runs")))
     for index, statement in enumerate(statements):
         (store / f"{index}.json").write_text(json.dumps(statement))
-    assert drawn(run, name, store, tmp_path / "one") == drawn(run, name, store, tmp_path / "two")
+    assert drawn(run, store, tmp_path / "one") == drawn(run, store, tmp_path / "two")
 
 
 def test_the_tutorial_measures_the_reader_s_artifact(run, examples):
-    findings = run("tutorial", subject=examples / "leaky-guard")[-2]
+    findings = run("tutorial", subject=examples / "leaky-guard")[-3]
     assert "case-mismatch" in set(findings["id"])
 
 

@@ -42,7 +42,7 @@ def walk(cli, examples, tmp_path, monkeypatch):
 
 
 def test_an_author_s(walk):
-    assert "Fix: Rename it to SKILL.md." in walk("docs/authors.md")
+    assert "Fix: Name the skill's file" in walk("docs/authors.md")
 
 
 def test_a_maintainer_s(walk):
