@@ -2,6 +2,7 @@
 
 import json
 import os
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -23,14 +24,25 @@ CLIENTS = {
 store = open_store(STORE)
 
 
+@cache
+def aliases() -> pd.DataFrame:
+    """Return the entries that give the same parts of the same folder as another does. The shortest name is no alias."""
+    parts = store.parts().groupby("file")["path"].agg(lambda paths: "\n".join(sorted(paths))).rename("parts")
+    entries = store.entries().join(parts, on="file", how="inner")
+    entries = entries.assign(length=entries["subject"].str.len()).sort_values(["length", "subject"])
+    repeated = entries[entries.duplicated(["catalog", "target", "path", "parts"])]
+    return repeated[["catalog", "subject"]].drop_duplicates()
+
+
 def public(table: pd.DataFrame) -> pd.DataFrame:
-    """Keep a table's lines about the public repositories, and add the design's columns to them.
+    """Keep a table's lines about the public repositories, aliases aside, and add the design's columns to them.
 
     Those are `repository`, `corpus` (tuned or held-out), `shipped` (whether the authors ship it for that client) and
     `live`. `artifact` names a subject whatever the client, so that a rate can count it once.
     """
     design = pd.read_csv(STORE / "design.csv", dtype={"subject": "string"})
-    joined = table.merge(design, on=["catalog", "subject", "target"], validate="many_to_one")
+    is_alias = pd.MultiIndex.from_frame(design[["catalog", "subject"]]).isin(pd.MultiIndex.from_frame(aliases()))
+    joined = table.merge(design[~is_alias], on=["catalog", "subject", "target"], validate="many_to_one")
     return joined.assign(artifact=joined["catalog"] + ": " + joined["subject"], client=joined["target"].map(CLIENTS))
 
 

@@ -16,7 +16,7 @@ from context_report.analysis.tables import Tables
 _TITLE = "How long each hook takes"
 _FEW = 40
 """Up to this many hooks and servers get a line each."""
-_MOST_EVENTS = 20
+_MOST_EVENTS = 10
 _ENOUGH_FOR_P95 = 20
 _POINTS, _STEP, _NUMBERS_WIDTH, _FOOT = 8.5, 0.22, 1.15, 0.42
 
@@ -130,9 +130,16 @@ def _draw_each(timed: Sequence[Line], notes: Sequence[str]) -> layout.Page:
     return page
 
 
+def _event_of(line: Line) -> str:
+    """Return a hook's event, without the tool that follows it in brackets."""
+    if line["scope"] == "server":
+        return "MCP servers"
+    return str(line["event"] or "no event named").partition("(")[0]
+
+
 def _by_event(timed: Sequence[Line]) -> list[ListLine]:
     """Return a line for each of the commonest events, and one for the servers."""
-    events = ["MCP servers" if line["scope"] == "server" else line["event"] or "no event named" for line in timed]
+    events = [_event_of(line) for line in timed]
     groups: dict[str, list[Line]] = {event: [] for event, _ in Counter(events).most_common(_MOST_EVENTS)}
     for event, line in zip(events, timed, strict=True):
         groups.setdefault(event if event in groups else "other events", []).append(line)

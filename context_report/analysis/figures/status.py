@@ -139,8 +139,9 @@ def _marks_in(subjects: Sequence[Line]) -> list[str]:
 
 def _draw_counts(title: str, subjects: Sequence[Line], notes: Sequence[str]) -> layout.Page:
     """Draw a table with a line for each row and a column for each result. A cell is darker for a larger share."""
-    marks, indent, header = _marks_in(subjects), 1.4, 0.5
-    width, height = layout.MIN_WIDTH - 2 * layout.MARGIN - indent, 0.26 * len(ATTRIBUTES)
+    marks, indent, header = _marks_in(subjects), 1.25, 0.5
+    width = max(layout.MIN_WIDTH - 2 * layout.MARGIN - indent, 0.7 * len(marks))
+    height = 0.26 * len(ATTRIBUTES)
     caption = f"How many of {counted(len(subjects), 'statement')} have each result. {_READING}"
     page = layout.Page(title, {}, [caption, *notes], indent + width, header + height)
     axes = page.axes(indent, header, width, height)

@@ -17,6 +17,7 @@ from context_report.statement.schema import KINDS
 _TITLE = "Tokens always loaded, and tokens loaded on demand"
 _OWN_PANEL = 30
 """A kind with this many subjects is drawn apart."""
+_MOST_PANELS = 4
 _NAME_ALL = 8
 _LEFT, _FOOT, _HEAD = 0.6, 0.5, 0.25
 
@@ -46,9 +47,9 @@ def plot_tokens(tables: Tables, *, out: layout.Destination = None) -> Figure:
 
 def _panels(lines: Sequence[Line]) -> dict[str, list[Line]]:
     sizes = Counter(line["kind"] for line in lines)
-    families = [[kind] for kind, size in sizes.most_common() if size >= _OWN_PANEL]
-    families.sort(key=lambda kinds: KINDS.index(kinds[0]))
-    families.append([kind for kind in KINDS if 0 < sizes[kind] < _OWN_PANEL])
+    apart = [kind for kind, size in sizes.most_common(_MOST_PANELS - 1) if size >= _OWN_PANEL]
+    families = [[kind] for kind in KINDS if kind in apart]
+    families.append([kind for kind in KINDS if sizes[kind] and kind not in apart])
     return {", ".join(kinds): [line for line in lines if line["kind"] in kinds] for kinds in families if kinds}
 
 
