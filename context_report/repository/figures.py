@@ -1,15 +1,15 @@
 """Works out the table at the head of `check`: a few figures for each client, side by side."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from context_report._util.text import counted, one_line
+from context_report._util.text import counted, one_line, some
 from context_report.artifacts.known_clients import EVENT_ROLES
 from context_report.profiles.registry import client_title
 from context_report.repository.clients import in_order
 from context_report.repository.result import PROJECT, Measured
-from context_report.statement.findings import GapCode
+from context_report.statement.findings import NOT_FILES, GapCode
 from context_report.statement.guard_summary import GUARD_ROW
 from context_report.statement.guard_values import GuardValues, Share
 from context_report.statement.model import Row, Statement
@@ -32,11 +32,11 @@ class Table:
     clients: Sequence[str]
     lines: Sequence[Sequence[str]]
     remarks: Sequence[str] = ()
-    """They say what a client lacks where no finding would."""
+    """They say what a client lacks where no finding would, and which aliases are not counted."""
 
 
 def tables(measured: Sequence[Measured]) -> list[Table]:
-    """Return a table for each subject. Where a kind has many subjects, they share one."""
+    """Return a table for each subject. Where a kind has many subjects, they share one. An alias is not counted."""
     targets = in_order(each.target for each in measured)
     by_kind: dict[str, dict[tuple[str, str], list[Measured]]] = {}
     for each in measured:
@@ -44,17 +44,17 @@ def tables(measured: Sequence[Measured]) -> list[Table]:
     found = []
     for kind, subjects in by_kind.items():
         noun = kind.replace("-", " ").replace("mcp", "MCP")
-        groups = list(subjects.values())
+        groups = _without_aliases(map(_entries, subjects.values()))
         if len(groups) > _MOST_TABLES_OF_A_KIND:
             found.append(_table(f"{counted(len(groups), noun)} together", groups, targets))
         else:
-            found += [_table(_title(noun, group[0]), [group], targets) for group in groups]
+            found += [_table(_title(noun, group[0].own), [group], targets) for group in groups]
     return found
 
 
 def subject_table(measured: Sequence[Measured]) -> Table:
     """Return the table of one subject, which each client may know by another name."""
-    return _table(one_line(measured[0].name), [measured], in_order(each.target for each in measured))
+    return _table(one_line(measured[0].name), [_entries(measured)], in_order(each.target for each in measured))
 
 
 def _title(noun: str, subject: Measured) -> str:
@@ -69,6 +69,8 @@ class _Entry:
 
     own: Measured
     others: Sequence[Statement]
+    aliases: list[str] = field(default_factory=list)
+    """The names of the other subjects that give this client the same parts of the same folder."""
 
     @property
     def statement(self) -> Statement:
@@ -97,6 +99,16 @@ class _Entry:
         return absent
 
     @property
+    def identity(self) -> Hashable:
+        """What it shares with an alias. A part that a marketplace's entry itself defines is never shared."""
+        own = self.own
+        if not own.components or any(each.path in NOT_FILES for each in own.components):
+            return own.target, own.path, own.name
+        # Names are left out, since a client may put the entry's name before that of each part.
+        parts = Counter((each.kind, each.path, each.status) for each in own.components)
+        return own.target, own.path, frozenset(parts.items()), frozenset(self.absent.items())
+
+    @property
     def has_no_working_hook(self) -> bool:
         if self.may_have_more_parts:
             return False
@@ -104,13 +116,34 @@ class _Entry:
         return self.statement.rows["reachability"].is_measured and all(hook.loads is False for hook in hooks)
 
 
-def _table(title: str, subjects: Sequence[Sequence[Measured]], targets: Sequence[str]) -> Table:
-    """`subjects` holds, for each subject, its measurements for the clients."""
+def _entries(measurements: Sequence[Measured]) -> list[_Entry]:
+    """Return an entry for each client that one subject was measured for."""
+    return [_Entry(each, [other.statement for other in measurements if other is not each]) for each in measurements]
+
+
+def _without_aliases(subjects: Iterable[Sequence[_Entry]]) -> list[list[_Entry]]:
+    """Keep the first of the entries that are alike, and give it the names of the rest."""
+    firsts: dict[Hashable, _Entry] = {}
+    distinct = []
+    for entries in subjects:
+        kept = []
+        for entry in entries:
+            first = firsts.setdefault(entry.identity, entry)
+            if first is entry:
+                kept.append(entry)
+            else:
+                first.aliases.append(entry.own.name)
+        if kept:
+            distinct.append(kept)
+    return distinct
+
+
+def _table(title: str, subjects: Sequence[Sequence[_Entry]], targets: Sequence[str]) -> Table:
+    """`subjects` holds, for each subject, its entries for the clients."""
     by_target: dict[str, list[_Entry]] = {target: [] for target in targets}
-    for measurements in subjects:
-        for each in measurements:
-            others = [other.statement for other in measurements if other is not each]
-            by_target[each.target].append(_Entry(each, others))
+    for subject in subjects:
+        for entry in subject:
+            by_target[entry.own.target].append(entry)
     columns = {one_line(client_title(target)): entries for target, entries in by_target.items() if entries}
     lines = []
     if len(subjects) > 1:
@@ -120,7 +153,18 @@ def _table(title: str, subjects: Sequence[Sequence[Measured]], targets: Sequence
         if set(cells) != {NOTHING}:
             lines.append([label, *cells])
     remarks = [_absences(client, entries) for client, entries in columns.items()]
-    return Table(title, list(columns), lines, [remark for remark in remarks if remark])
+    return Table(title, list(columns), lines, [*filter(None, remarks), *_alias_remarks(columns)])
+
+
+def _alias_remarks(columns: Mapping[str, Sequence[_Entry]]) -> Iterator[str]:
+    """Name the aliases, with their clients unless they are aliases in all."""
+    clients_by_names: dict[str, list[str]] = {}
+    for client, entries in columns.items():
+        if names := [name for entry in entries for name in entry.aliases]:
+            clients_by_names.setdefault(some(names), []).append(client)
+    for listed, clients in clients_by_names.items():
+        where = f" for {', '.join(clients)}" if len(clients) < len(columns) else ""
+        yield one_line(f"Not counted again{where}, as another entry loads the same parts: {listed}.")
 
 
 def _absences(client: str, entries: Sequence[_Entry]) -> str:
@@ -214,17 +258,16 @@ def _safe_allowed(entries: Sequence[_Entry]) -> str:
 def _guard_figure(
     entries: Sequence[_Entry], share_of: Callable[[GuardValues], Share | None], *, all_without_guard: bool
 ) -> str:
-    """Add up a share of calls. A client that loads no guard lets through all the calls that another was shown."""
+    """Add up a share of calls. A client that loads no guard lets through all the calls that another's was shown.
 
-    def known_share(statement: Statement) -> tuple[int, int] | None:
-        row = statement.rows.get(GUARD_ROW)
-        share = share_of(row.values_as(GuardValues)) if row else None
-        return (share.count, share.of) if share and share.count is not None and share.of else None
+    A hook that was shown only harmless calls is not known to be a guard, so it gives no figure to another client.
+    """
 
     shares, is_partial = [], False
     for entry in entries:
-        row, own = entry.statement.rows.get(GUARD_ROW), known_share(entry.statement)
-        shown_elsewhere = max((share[1] for share in map(known_share, entry.others) if share), default=0)
+        row, own = entry.statement.rows.get(GUARD_ROW), _known_share(entry.statement, share_of)
+        guarded = [other for other in entry.others if _known_share(other, lambda values: values.risky_stopped)]
+        shown_elsewhere = max((share[1] for other in guarded if (share := _known_share(other, share_of))), default=0)
         if own:
             shares.append(own)
         elif row and not row.is_measured:
@@ -234,6 +277,12 @@ def _guard_figure(
     if not shares:
         return UNKNOWN if is_partial else NOTHING
     return f"{sum(count for count, _ in shares):,}{AT_LEAST if is_partial else ''} of {sum(of for _, of in shares):,}"
+
+
+def _known_share(statement: Statement, share_of: Callable[[GuardValues], Share | None]) -> tuple[int, int] | None:
+    row = statement.rows.get(GUARD_ROW)
+    share = share_of(row.values_as(GuardValues)) if row else None
+    return (share.count, share.of) if share and share.count is not None and share.of else None
 
 
 def _when_hanging(entries: Sequence[_Entry]) -> str:

@@ -184,3 +184,25 @@ def test_a_server_that_looks_for_its_install_by_its_marketplace_is_not_failed(re
         return result.exit_code(), any("marketplace's name" in each.reason for each in result.not_measured)
 
     assert (outcome(".claude/plugins/cache"), outcome("elsewhere")) == ((0, True), (1, False))
+
+
+@pytest.mark.parametrize("has_manifest", [True, False])
+def test_entries_that_load_the_same_parts_of_a_folder_count_once(has_manifest, repo, cli):
+    first = plugin("a") if has_manifest else {"a/skills/tidy/SKILL.md": SKILL.format("tidy")}
+    repo({**first, **plugin("b"), **plugin("c"), **marketplace(a="./a", old="./a", b="./b", c="./c")})
+    out = " ".join(cli("check", "--static")[1].split())
+    assert "3 plugins together Claude Code measured 3 parts that load 3 of 3" in out
+    assert "the same parts: old." in out
+
+
+@pytest.mark.parametrize("kind", ["skills", "hooks"])
+def test_entries_that_take_different_parts_from_one_folder_add_up(kind, repo, cli):
+    def own(name):
+        hooks = {"Stop": [{"hooks": [{"type": "command", "command": f"echo {name}"}]}]}
+        return [f"./parts/{name}"] if kind == "skills" else hooks
+
+    entries = [{"name": name, "source": "./", "strict": False, kind: own(name)} for name in "abc"]
+    skills = {f"parts/{name}/SKILL.md": SKILL.format(name) for name in "abc"}
+    repo({**skills, ".claude-plugin/marketplace.json": {"name": "shop", "plugins": entries}})
+    out = cli("check", "--static")[1]
+    assert ("3 plugins together" in out, "Not counted again" in out) == (True, False)
