@@ -14,6 +14,7 @@ from context_report._util.stats import as_integer_if_whole
 from context_report._util.text import counted, printable, some
 from context_report.report.calibration import summarise_calibration
 from context_report.report.inputs import StoreEntry
+from context_report.repository.live_clients import observed_clients, observed_remarks
 from context_report.repository.result import Measured, unmeasured_parts
 from context_report.statement.efficacy_verdict import VERDICTS, has_verdict, shown_result
 from context_report.statement.findings import Finding, Gap
@@ -73,12 +74,16 @@ def show_store(
     console = _console(stream)
     counts: dict[str, Counter[str]] = {}
     gaps: list[Gap] = []
+    clients: set[str] = set()
     for statement in statements:
+        clients |= observed_clients(statement)
         gaps += _gaps_in_store(statement)
         for row in statement.predicate.attributes:
             counts.setdefault(row.attribute, Counter())[shown_result(row)] += 1
         _print_if_flagged(console, statement)
     console.print(_count_table(counts))
+    for remark in observed_remarks(clients):
+        console.print(Text(remark), soft_wrap=True)
     verdicts = counts.get("efficacy", Counter())
     if any(verdicts[word] for word in VERDICTS):
         console.print(Text(f"Measured efficacy: {', '.join(f'{verdicts[word]} {word}' for word in VERDICTS)}."))

@@ -10,6 +10,7 @@ from context_report.policy.policy_file import Waiver
 from context_report.profiles.registry import client_title
 from context_report.repository.figures import AT_LEAST, NOTHING, UNKNOWN, Table, tables
 from context_report.repository.fixing.repairs import repairs
+from context_report.repository.live_clients import observed_clients, observed_remarks
 from context_report.repository.result import CheckResult, Measured, NotMeasured
 from context_report.statement.cases_files import unusable_cases_files
 from context_report.statement.findings import SEVERITIES, GapCode, Severity
@@ -84,13 +85,14 @@ def build_screen(result: CheckResult, typed: Sequence[str] = ()) -> Screen:
     problems, waived = _problems(result)
     rulings = [each for each in result.rulings if result.has_policy and each.outcome in ("breached", "undetermined")]
     cautions = [caution.text for each in result.statements for caution in Overview(each).cautions if caution.is_warning]
+    observed = observed_remarks(client for each in result.statements for client in observed_clients(each))
     return Screen(
         tables=figures,
         legend=legend(figures),
         problems=problems,
         not_measured=_not_measured(result),
         rulings=list(dict.fromkeys(one_line(ruling) for ruling in rulings)),
-        remarks=list(dict.fromkeys([*cautions, *_documented_only(result), *waived])),
+        remarks=list(dict.fromkeys([*cautions, *observed, *_documented_only(result), *waived])),
         next_step=_next_step(result, problems, typed),
     )
 

@@ -10,14 +10,13 @@ from context_report.report.calibration import summarise_calibration
 from context_report.report.inputs import ReportedStatement, ReportInput, StoreEntry
 from context_report.report.page.charts import charts
 from context_report.report.page.comparisons import comparisons
+from context_report.repository.live_clients import is_scripted
 from context_report.statement.efficacy_verdict import shown_result
 from context_report.statement.model import Row
 from context_report.statement.overview import NO_REASON, MergedFinding, by_reason, merged
 from context_report.statement.schema import ATTRIBUTES, extension_attribute
 from context_report.statement.summary import describe_evidence, summarise_row
 from context_report.statement.values import FaultValues, LatencyValues, ReachabilityValues, TokenValues
-
-_ROWS_OF_A_REAL_MODEL = ("efficacy", "x-efficacy", "x-trigger")
 
 
 class _ShownRow(NamedTuple):
@@ -114,7 +113,7 @@ def _shown_row(row: Row) -> _ShownRow:
     if row.is_measured and (row.unmeasured or row.values.lower_bound):
         caveats.append("partly measured")
     summary, evidence = one_line(summarise_row(row)), describe_evidence(row)
-    if _is_scripted(row):
+    if is_scripted(row):
         evidence += ", scripted model"
     return _ShownRow(row.attribute, shown_result(row), summary, evidence, row.basis, tuple(caveats), _unseen(row))
 
@@ -130,14 +129,9 @@ def _unseen(row: Row) -> str:
     return f"This row was not seen in the client: {groups[0].reason if len(groups) == 1 else reasons}"
 
 
-def _is_scripted(row: Row) -> bool:
-    """Whether a client ran against the scripted model. Only the rows about a model's behaviour ask a real one."""
-    return row.is_live and row.attribute not in _ROWS_OF_A_REAL_MODEL
-
-
 def _model(row: Row) -> str | None:
     name = row.conditions.model
-    if not _is_scripted(row):
+    if not is_scripted(row):
         return name
     return "scripted" if name in (None, "scripted") else f"scripted (the client was told that it is {name})"
 
