@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -46,9 +46,17 @@ def catalog_root(path: Path, profile: Profile | None) -> Path:
 
 
 def contents(
-    path: Path, root: Path, profile: Profile | None, skip: Path, ignored: IgnoredFiles = NOTHING_IGNORED
+    path: Path,
+    root: Path,
+    profile: Profile | None,
+    skip: Path,
+    ignored: IgnoredFiles = NOTHING_IGNORED,
+    passed_over: set[str] | None = None,
 ) -> tuple[str, list[Listed]]:
-    """The catalog's name, and all that it holds under names that differ. `skip` is the store."""
+    """The catalog's name, and all that it holds under names that differ. `skip` is the store.
+
+    The files that only might be artifacts are added to `passed_over`.
+    """
     places = (root / place for place in marketplace_paths(profile))
     marketplace = path if path.is_file() else next((place for place in places if os.path.lexists(place)), None)
     if marketplace and marketplace != path and is_index_of_library(marketplace, root):
@@ -59,7 +67,10 @@ def contents(
     if not marketplace:
         found = [listed for listed in found if not ignored.hides(root / listed.path)]
     if not found and not marketplace:
+        warn_of_unmarked(search.passed_over)
         raise InputError(f"{path}: holds no marketplace, artifact or agent configuration")
+    if passed_over is not None and not folder_kind(root, profile, declared=True):
+        passed_over.update(search.passed_over)  # Where the root is an artifact, the other files are its own.
     if profile and not marketplace:
         found = without_second_routes(root, found, profile)
     distinct: dict[str, Listed] = {}
@@ -70,6 +81,13 @@ def contents(
             free = f"{listed.name} ({number})"
         distinct[free] = replace(listed, name=free)
     return name or root.name or "catalog", list(distinct.values())
+
+
+def warn_of_unmarked(places: Collection[str]) -> None:
+    """Give one notice for all the files that only might be artifacts. It names those nearest the top."""
+    if places:
+        ordered = sorted(places, key=lambda place: (place.count("/"), place))
+        log.warning("%s: nothing marks these as artifacts; measure any with `produce`.", some(ordered))
 
 
 def is_index_of_library(marketplace: Path, root: Path) -> bool:
@@ -105,7 +123,7 @@ class Search:
     """Every folder that it has looked in."""
 
     def run(self) -> list[Listed]:
-        """Return every artifact, and warn of the files that only might be one."""
+        """Return every artifact. The files that only might be one are kept in `passed_over`."""
         configured = list(configuration(self.root, ".", self.profile))
         kind = folder_kind(self.root, self.profile, declared=True)
         if kind:
@@ -113,22 +131,11 @@ class Search:
             nested = [listed for listed in self._descend(".", True) if listed.kind == "plugin"]
             return [Listed(self.root.name, kind), *(each for each in configured if each.path != ".mcp.json"), *nested]
         taken = {listed.path for listed in configured}
-        found = [*configured, *(listed for listed in self._descend(".", bool(configured)) if listed.path not in taken)]
-        self._name_passed_over()
-        return found
+        return [*configured, *(listed for listed in self._descend(".", bool(configured)) if listed.path not in taken)]
 
     def below(self, *, in_project: bool) -> Iterator[Listed]:
         """Yield the artifacts under the root, without the root itself and its client's folders."""
         return self._descend(".", in_project)
-
-    def _name_passed_over(self) -> None:
-        """Warn of the files that are not measured, with one notice for each folder at the top of the catalog."""
-        by_folder: dict[str, list[str]] = {}
-        for place in self.passed_over:
-            folder, slash, _ = place.partition("/")
-            by_folder.setdefault(folder if slash else ".", []).append(place)
-        for places in by_folder.values():
-            log.warning("%s: nothing marks these as artifacts; measure any with `produce`.", some(places))
 
     def _descend(self, folder: str, in_project: bool) -> Iterator[Listed]:
         """Among a project's own files it takes more than a folder's name to count as an artifact."""

@@ -17,7 +17,7 @@ from context_report._util.text import some
 from context_report._util.tokens import DEFAULT_TOKENIZER
 from context_report.artifacts.ignored_files import FileChoice, warn_of_ignored_files
 from context_report.artifacts.marketplace import Listed
-from context_report.catalog.entries import catalog_root, contents, unlisted
+from context_report.catalog.entries import catalog_root, contents, unlisted, warn_of_unmarked
 from context_report.catalog.inputs import Machine, this_machine
 from context_report.catalog.journal import Journal
 from context_report.catalog.model import Job, Outcome
@@ -106,11 +106,14 @@ def measure_catalog(
     signer = None if key is None else _signer(Path(key), top)
     choice = FileChoice(files)
     options = replace(options, ignored=choice.ignored(folder, top))
+    unmarked: set[str] = set()
     listings = {
-        target: contents(catalog, folder, _profile(options, target), store_path, options.ignored) for target in targets
+        target: contents(catalog, folder, _profile(options, target), store_path, options.ignored, unmarked)
+        for target in targets
     }
     name = name or listings[targets[0]][0]
     if only is None:
+        warn_of_unmarked(unmarked)
         _warn_of_unlisted(folder, listings, given_profile)
     else:
         listings = _chosen(path, listings, _distinct(only))

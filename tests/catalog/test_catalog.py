@@ -209,6 +209,14 @@ def test_loose_files_are_measured_or_named(tree, run, caplog):
     assert "guard.sh" in caplog.text
 
 
+@pytest.mark.parametrize(("only", "notices"), [(None, 1), (["helper.md"], 0)])
+def test_unmarked_files_get_one_notice_and_none_with_only(only, notices, tree, run, caplog):
+    run(tree({"helper.md": SKILL, "a/x.sh": "", "b/y.sh": ""}), only=only, targets=["claude_code", "codex_cli"])
+    assert [text.partition(":")[0] for text in caplog.messages if "nothing marks" in text] == [
+        "a/x.sh, b/y.sh"
+    ] * notices
+
+
 def test_a_numbered_name_never_takes_another_entrys_place(tree, run):
     entries = [{"name": name, "source": "./kit"} for name in ("a", "a", "a (2)")]
     assert len(run(tree({**marketplace(*entries), **plugin("kit")}))) == 3

@@ -17,9 +17,9 @@ LIBRARY = {
 }
 
 
-def test_each_file_of_a_library_is_a_subject_or_is_named(tree, caplog):
-    root = tree(LIBRARY)
-    _, found = contents(root, root, None, root / "store")
+def test_each_file_of_a_library_is_a_subject_or_is_named(tree):
+    root, passed_over = tree(LIBRARY), set()
+    _, found = contents(root, root, None, root / "store", passed_over=passed_over)
     assert folder_kind(root) is None
     assert {listed.path: listed.kind for listed in found} == {
         "agents/review/security.md": "subagent",
@@ -29,8 +29,7 @@ def test_each_file_of_a_library_is_a_subject_or_is_named(tree, caplog):
         "mcps/data/redis.json": "mcp-server",
         "settings/read-only.json": "hook",
     }
-    for passed_over in ("agents/review/no-suffix", "settings/model.json", "loops/retry.md"):
-        assert passed_over in caplog.text
+    assert passed_over == {"agents/review/no-suffix", "settings/model.json", "loops/retry.md"}
 
 
 def test_a_library_within_a_project_is_searched_too(tree):
