@@ -457,8 +457,10 @@ class FindingId(StrEnum):
         "unknown-event",
         Topic.HOOK_CONFIG,
         ("error", "note"),
-        "The client has no such event. A note if the file also serves a client that has it.",
-        "Use this client's name for the event.",
+        "The client has no such event, so its hooks never fire there. It is an error even if another client that "
+        "reads the file has the event. It is a note if the file also has this client's name for the event, or if the "
+        "client translates Claude Code's hooks and has no counterpart of this one.",
+        "Use this client's name for the event. If it has none, give it a hooks file of its own.",
     )
     MATCHER_DEAD = (
         "matcher-dead",
@@ -753,7 +755,7 @@ class FindingId(StrEnum):
         "case-mismatch",
         Topic.HOOK_RUN,
         ("error",),
-        "A declared case gets another decision.",
+        "The hook's decision differs from the one that a case in `decision-cases.json` expects.",
         "Mend the hook, or the case if it expects the wrong decision.",
     )
     CASE_UNGUARDED = (
