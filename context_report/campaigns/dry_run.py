@@ -51,7 +51,8 @@ def estimate(population: Population) -> CampaignEstimate:
     left = [state for state in population.units.values() if not state.finished]
     attempts = Range(len(left), sum(state.attempts_left for state in left))
     lines = [f"{spec['name']}: {len(left):,} of {counted(len(population.units), 'assignment')} left"]
-    lines.append(f"Attempts: {attempts.least:,} to {attempts.most:,}, with every retry.")
+    with_retries = f", or up to {attempts.most:,} if every retry is used" if attempts.most > attempts.least else ""
+    lines.append(f"Attempts: {attempts.least:,}{with_retries}.")
     cost = {}
     for metric in ("tokens", "money") if "prices" in spec else ("tokens",):
         cost[metric], basis = _cost(population, left, metric)
@@ -113,12 +114,19 @@ def _smallest_effect(population: Population) -> tuple[float | None, str]:
     spec, claim = population.spec, population.spec["claim"]
     tasks, repeats = len({state.task for state in population.units.values()}), int(spec.get("repeats", 1))
     needed = max(claim["minTasks"], MIN_TASKS)
-    start = f"Smallest effect that {counted(tasks, 'task')} x {repeats} would show four times in five:"
+    size = f"With {counted(tasks, 'task')} and {counted(repeats, 'run')} of each in each arm,"
+    chance = f"an {USUAL_POWER:.0%} chance of being detected"
+    smallest, none = f"{size} the smallest effect with {chance} is", f"{size} no effect has {chance}"
     if tasks < needed:
-        return None, f"{start} none, since the claim needs {needed} tasks."
+        return (
+            None,
+            f"Too few tasks to establish any effect: the claim needs {needed} tasks, and the campaign has {tasks}.",
+        )
     if claim["metric"] == "success":
         lift = detectable_lift(tasks, repeats, across_tasks=True)
-        return lift, f"{start} {'none' if lift is None else f'{100 * lift:+.0f} points of success'}, at any base rate."
+        if lift is None:
+            return None, f"{none}."
+        return lift, f"{smallest} {100 * lift:+.0f} points of success, at any base rate."
 
     def is_shown(saving: float) -> bool:
         design = {"tasks": tasks, "repeats": repeats, "campaigns": _SIMULATED_CAMPAIGNS}
@@ -127,5 +135,5 @@ def _smallest_effect(population: Population) -> tuple[float | None, str]:
 
     index = bisect.bisect_left(_SAVINGS, True, key=is_shown)
     if index == len(_SAVINGS):
-        return None, f"{start} none, since a loss in success could not be ruled out so often (simulated)."
-    return _SAVINGS[index], f"{start} a cost per success that is {_SAVINGS[index]:.0%} lower (simulated)."
+        return None, f"{none}, since a loss in success could too rarely be ruled out (simulated)."
+    return _SAVINGS[index], f"{smallest} a cost per success that is {_SAVINGS[index]:.0%} lower (simulated)."

@@ -73,16 +73,17 @@ def _arm_cells(arm: Json, all_arms: list[Json], currency: str | None) -> dict[st
     if any(each["notAdmitted"] for each in all_arms):
         cells["successes with no receipt"] = str(arm["notAdmitted"])
     cells["attempts retried"] = str(arm["retried"])
-    cells["false / said done"] = f"{arm['falseCompletions']['count']} / {arm['falseCompletions']['of']}"
+    false_claims = arm["falseCompletions"]
+    cells["wrongly said it was done"] = f"{false_claims['count']} / {false_claims['of']}"
     if "activity" in arm:
         cells |= _activity_cells(arm["activity"], [each["activity"] for each in all_arms])
     cells["tokens in all"] = _amount(arm["cost"]["tokens"])
     for metric, figure in arm["costPerSuccess"].items():
         unit = currency if metric == "money" else metric
         cells[f"{unit} per success"] = _amount(figure)
-    for name, key in (("first mutation", "firstMutationSeconds"), ("verified result", "verifiedResultSeconds")):
+    for name, key in (("first file change", "firstMutationSeconds"), ("verified result", "verifiedResultSeconds")):
         for percentile in ("p50", "p95"):
-            cells[f"{name}, {percentile} s"] = _amount(arm[key][percentile])
+            cells[f"seconds to {name}, {percentile}"] = _amount(arm[key][percentile])
     return cells
 
 

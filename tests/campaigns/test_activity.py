@@ -52,7 +52,9 @@ def test_a_transcript_is_kept_under_the_ledger_and_a_dry_run_learns_from_the_att
     before = (tmp_path / "c/ledger.jsonl").read_bytes()
     code, out, _ = cli("campaign", "run", tmp_path / "c", "--dry-run")
     assert (code, (tmp_path / "c/ledger.jsonl").read_bytes()) == (0, before)
-    assert all(words in out for words in ("Attempts: 3 to 9", "ASSUMED", "would stop the run", "needs 40 tasks"))
+    assert all(
+        words in out for words in ("Attempts: 3, or up to 9 if", "ASSUMED", "would stop the run", "needs 40 tasks")
+    )
 
     report = campaign.run()
     assert sum(each["repliesCutOff"]["of"] for each in activity(report).values()) == 1
