@@ -12,6 +12,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
+from matplotlib.transforms import Bbox
 
 from context_report.analysis.figures import layout
 from context_report.analysis.figures.layout import BLUE, FAINT, GREY, INK, ORANGE, RED, SKY
@@ -31,9 +32,11 @@ def _chart(name: str, title: str, height: float) -> Iterator[layout.NotebookFigu
         figure = layout.NotebookFigure(figsize=(_WIDTH, height + 0.22 * len(lines)), layout="constrained")
         figure.suptitle("\n".join(lines), x=0.012, ha="left", size=12, weight="bold")
         yield figure
-        # The layout is settled once, since each further pass would move it a little.
+        # The layout's solver can differ in its last digits from run to run, so it is run once and then rounded.
         figure.draw_without_rendering()
         figure.set_layout_engine("none")
+        for axes in figure.axes:
+            axes.set_position(Bbox(axes.get_position().get_points().round(4)))
         layout.write_files(figure, FIGURES / name)
 
 
