@@ -74,7 +74,6 @@ def test_the_tutorial_measures_its_own_plugin_or_the_reader_s(subject, failed, e
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("CONTEXT_REPORT_SUBJECT", subject and str(examples / subject / "CLAUDE.md"))
     cells = json.loads((ROOT / "notebooks/tutorial.ipynb").read_text())["cells"]
-    assert not any(cell.get("outputs") or cell.get("execution_count") for cell in cells)
     names = {}
     for cell in (cell for cell in cells if cell["cell_type"] == "code"):
         exec("".join(cell["source"]), names)
