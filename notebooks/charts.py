@@ -15,12 +15,13 @@ from matplotlib.ticker import PercentFormatter
 from matplotlib.transforms import Bbox
 
 from context_report.analysis.figures import layout
-from context_report.analysis.figures.layout import BLUE, FAINT, GREY, INK, ORANGE, RED, SKY
+from context_report.analysis.figures.latency import milliseconds
+from context_report.analysis.figures.layout import BLUE, FAINT, GREY, INK, ORANGE, RED
 
 FIGURES = Path(os.environ.get("CONTEXT_REPORT_FIGURES", Path(__file__).resolve().parents[1] / "figures"))
 
 _WIDTH, _POINTS, _TITLE_COLUMNS = 5.0, 10.5, 47
-_SERIES = (BLUE, ORANGE, SKY)
+_SERIES = (BLUE, ORANGE)
 _VERDICTS = {"helps": (BLUE, "o"), "inconclusive": (GREY, "x"), "harms": (RED, "v")}
 
 
@@ -48,15 +49,20 @@ def _list_axes(axes: Axes, labels: Sequence[object], xlabel: str) -> None:
     axes.spines["left"].set_visible(False)
 
 
-def shares(name: str, title: str, counts: pd.DataFrame, xlabel: str) -> Figure:
+def _share_axes(axes: Axes, labels: Sequence[object], xlabel: str) -> None:
+    _list_axes(axes, labels, xlabel)
+    axes.set(xlim=(0, 1), xticks=(0, 0.5, 1))
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+
+
+def shares(name: str, title: str, table: pd.DataFrame, xlabel: str) -> Figure:
     """Draw the column `sum` as a share of `count`, with both written out.
 
-    The index gives each line's label. If it has a second level, a line has one bar for each value of that.
+    The index's first level gives each line's label, and a line has one bar for each of the second level's two values.
     """
-    table = counts if counts.index.nlevels == 2 else counts.set_index(np.full(len(counts), ""), append=True)
     labels, series = (list(table.index.unique(level)) for level in (0, 1))
     thickness = 0.8 / len(series)
-    height = 0.6 + len(labels) * (0.07 + 0.2 * len(series)) + 0.3 * (len(series) > 1)
+    height = 0.6 + len(labels) * (0.07 + 0.2 * len(series)) + 0.3
     with _chart(name, title, height) as figure:
         axes = figure.subplots()
         for number, each in enumerate(series):
@@ -68,11 +74,8 @@ def shares(name: str, title: str, counts: pd.DataFrame, xlabel: str) -> Figure:
                 axes.annotate(
                     f"{part:,} of {whole:,}", (1, y), (4, 0), textcoords="offset points", va="center_baseline"
                 )
-        _list_axes(axes, labels, xlabel)
-        axes.set(xlim=(0, 1), xticks=(0, 0.5, 1))
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
-        if len(series) > 1:
-            figure.legend(loc="outside lower center", ncols=len(series))
+        _share_axes(axes, labels, xlabel)
+        figure.legend(loc="outside lower center", ncols=len(series))
     return figure
 
 
@@ -90,9 +93,7 @@ def variants(name: str, title: str, table: pd.DataFrame, xlabel: str) -> Figure:
                     0, y + down, text, family="DejaVu Sans Mono", color=colour, va="center_baseline", in_layout=False
                 )
             axes.text(1.02, y + 0.32, f"{line['sum']} of {line['count']}", va="center_baseline")
-        _list_axes(axes, [""] * len(table), xlabel)
-        axes.set(xlim=(0, 1), xticks=(0, 0.5, 1))
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        _share_axes(axes, [""] * len(table), xlabel)
     return figure
 
 
@@ -107,8 +108,7 @@ def strips(name: str, title: str, groups: Mapping[str, "pd.Series[float]"], xlab
             axes.plot(values.astype(float), ys, ".", color=BLUE, alpha=0.35 if many else 1, markeredgewidth=0)
             middle = float(values.median())
             axes.plot([middle, middle], [y - 0.32, y + 0.32], color=INK, linewidth=1.6)
-            text = f"{middle:,.0f}" if middle >= 10 else f"{middle:.1f}"
-            axes.text(1.02, y, text, transform=axes.get_yaxis_transform(), va="center_baseline")
+            axes.text(1.02, y, milliseconds(middle), transform=axes.get_yaxis_transform(), va="center_baseline")
         _list_axes(axes, list(groups), xlabel)
         ticks = layout.decades([value for values in groups.values() for value in values])
         axes.set_xscale("log")

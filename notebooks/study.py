@@ -34,15 +34,21 @@ def aliases() -> pd.DataFrame:
     return repeated[["catalog", "subject"]].drop_duplicates()
 
 
+@cache
+def _design() -> pd.DataFrame:
+    """Return the lines of design.csv that are not about an alias."""
+    design = pd.read_csv(STORE / "design.csv", dtype={"subject": "string"})
+    is_alias = pd.MultiIndex.from_frame(design[["catalog", "subject"]]).isin(pd.MultiIndex.from_frame(aliases()))
+    return design[~is_alias]
+
+
 def public(table: pd.DataFrame) -> pd.DataFrame:
     """Keep a table's lines about the public repositories, aliases aside, and add the design's columns to them.
 
     Those are `repository`, `corpus` (tuned or held-out), `shipped` (whether the authors ship it for that client) and
     `live`. `artifact` names a subject whatever the client, so that a rate can count it once.
     """
-    design = pd.read_csv(STORE / "design.csv", dtype={"subject": "string"})
-    is_alias = pd.MultiIndex.from_frame(design[["catalog", "subject"]]).isin(pd.MultiIndex.from_frame(aliases()))
-    joined = table.merge(design[~is_alias], on=["catalog", "subject", "target"], validate="many_to_one")
+    joined = table.merge(_design(), on=["catalog", "subject", "target"], validate="many_to_one")
     return joined.assign(artifact=joined["catalog"] + ": " + joined["subject"], client=joined["target"].map(CLIENTS))
 
 

@@ -10,11 +10,9 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markdown_it import MarkdownIt
 
-from context_report._util.text import markdown_text
-
 HERE = Path(__file__).resolve().parent
 
-_FORMS = {"n": ",.0f", "tenths": ",.1f", "hundredths": ".2f", "percent": ".0%", "fine_percent": ".1%"}
+_FORMS = {"n": ",.0f", "tenths": ",.1f", "percent": ".0%"}
 
 
 def _known(value: Any) -> Any:
@@ -27,10 +25,6 @@ def _formatted(form: str, value: float) -> str:
     return format(_known(value), form)
 
 
-def _points(value: float) -> str:
-    return f"{round(100 * _known(value)):+d}".replace("+0", "0").replace("-", "\N{MINUS SIGN}")
-
-
 def as_markdown(results: dict[str, Any]) -> str:
     """Fill the paper's template with the results."""
     templates = Environment(
@@ -41,7 +35,6 @@ def as_markdown(results: dict[str, Any]) -> str:
         keep_trailing_newline=True,
     )
     templates.filters |= {name: partial(_formatted, form) for name, form in _FORMS.items()}
-    templates.filters |= {"points": _points, "text": markdown_text, "commit": lambda commit: f"`{commit[:7]}`"}
     return templates.get_template("paper.md.jinja").render(**results, **results["claims"])
 
 
